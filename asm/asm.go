@@ -1,0 +1,65 @@
+// Package asm holds dsssched's bit-counting and coverage-map kernels.
+//
+// Each function has a portable, an AVX2 and an AVX-512 implementation with
+// identical results. The fastest that the CPU runs is chosen at start-up; the
+// environment variable DSSSCHED_KERNEL overrides the choice, and the purego
+// build tag leaves the assembly out. No function needs aligned arguments or
+// touches a byte outside them.
+package asm
+
+//go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg asm
+
+// ColumnBits is the height of a column: one cache line, eight words.
+const ColumnBits = 512
+
+const columnWords = ColumnBits / 64
+
+// Hamming returns the number of bits in which a and b differ.
+// It panics if their lengths differ.
+func Hamming(a, b []byte) int {
+	if len(a) != len(b) {
+		panic("asm: Hamming of slices of different lengths")
+	}
+	return active.hamming(a, b)
+}
+
+// ColumnDistances computes the Hamming distances from one bit string x to 512
+// others that are stored by column. A column is the eight words at some offset
+// in words, and its bit j says whether string j has that column's position set.
+//
+// Given the offsets of the columns that x sets, the popcount of x in weight and
+// those of the others in weights, it leaves
+//
+//	dst[j] = weights[j] + weight - 2*(number of those columns with bit j set)
+//
+// A column of zeros may be left out of offsets. It panics if a column does not
+// lie within words.
+func ColumnDistances(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
+	active.columnDistances(dst, weights, weight, words, offsets)
+}
+
+// Accumulate folds a row of distances into running scores: it adds row[j] to
+// sums[j] and raises maxima[j] to at least row[j]. It returns the row's own sum
+// and maximum, and panics if sums or maxima is shorter than row.
+func Accumulate(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32) {
+	if len(sums) < len(row) || len(maxima) < len(row) {
+		panic("asm: Accumulate of a row longer than its sums or maxima")
+	}
+	return active.accumulate(sums, maxima, row)
+}
+
+// Classify replaces each raw hit count in trace with AFL's class: bit 0 to 7
+// for 1, 2, 3, 4-7, 8-15, 16-31, 32-127 and 128-255 hits. Zero stays zero.
+func Classify(trace []byte) {
+	active.classify(trace)
+}
+
+// NewBits reports whether trace, which holds raw hit counts, reaches a class
+// whose bit is still set in virgin. It changes neither slice, and panics if
+// their lengths differ.
+func NewBits(trace, virgin []byte) bool {
+	if len(trace) != len(virgin) {
+		panic("asm: NewBits of slices of different lengths")
+	}
+	return active.newBits(trace, virgin)
+}

@@ -1,0 +1,17 @@
+package asm
+
+func runnable() []kernel { return []kernel{portable} }
+
+func (kernel) hamming(a, b []byte) int { return hammingPortable(a, b) }
+
+func (kernel) columnDistances(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
+	columnDistancesPortable(dst, weights, weight, words, offsets)
+}
+
+func (kernel) accumulate(sums []uint64, maxima, row []uint32) (uint64, uint32) {
+	return accumulatePortable(sums, maxima, row)
+}
+
+func (kernel) classify(trace []byte) { classifyPortable(trace) }
+
+func (kernel) newBits(trace, virgin []byte) bool { return newBitsPortable(trace, virgin) }

@@ -1,0 +1,102 @@
+package asm
+
+import (
+	"encoding/binary"
+	"math/bits"
+)
+
+const columnOutOfRange = "asm: ColumnDistances of a column outside words"
+
+func hammingPortable(a, b []byte) int {
+	n := 0
+	for len(a) >= 8 && len(b) >= 8 {
+		n += bits.OnesCount64(binary.LittleEndian.Uint64(a) ^ binary.LittleEndian.Uint64(b))
+		a, b = a[8:], b[8:]
+	}
+	for i := range a {
+		n += bits.OnesCount8(a[i] ^ b[i])
+	}
+	return n
+}
+
+func columnDistancesPortable(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
+	for j, w := range weights {
+		dst[j] = w + weight
+	}
+	// counters[w][b] holds eight byte-wide counts, for bit b of each byte of
+	// word w, so they are emptied every 255 columns.
+	const lowBits = 0x0101010101010101
+	for len(offsets) > 0 {
+		n := min(len(offsets), 255)
+		var counters [columnWords][8]uint64
+		for _, offset := range offsets[:n] {
+			if uint64(offset)+columnWords > uint64(len(words)) {
+				panic(columnOutOfRange)
+			}
+			for w, word := range (*[columnWords]uint64)(words[offset:]) {
+				c := &counters[w]
+				c[0] += word & lowBits
+				c[1] += word >> 1 & lowBits
+				c[2] += word >> 2 & lowBits
+				c[3] += word >> 3 & lowBits
+				c[4] += word >> 4 & lowBits
+				c[5] += word >> 5 & lowBits
+				c[6] += word >> 6 & lowBits
+				c[7] += word >> 7 & lowBits
+			}
+		}
+		for j := range dst {
+			dst[j] -= 2 * uint32(uint8(counters[j/64][j%8]>>(j&56)))
+		}
+		offsets = offsets[n:]
+	}
+}
+
+func accumulatePortable(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32) {
+	sums, maxima = sums[:len(row)], maxima[:len(row)]
+	for j, d := range row {
+		sums[j] += uint64(d)
+		maxima[j] = max(maxima[j], d)
+		sum += uint64(d)
+		maximum = max(maximum, d)
+	}
+	return sum, maximum
+}
+
+var classOf = func() (table [256]byte) {
+	for class, least := range []int{1, 2, 3, 4, 8, 16, 32, 128} {
+		for hits := least; hits < len(table); hits++ {
+			table[hits] = 1 << class
+		}
+	}
+	return table
+}()
+
+// skipZeros returns the index of the first non-zero byte from i on, or
+// len(trace). Most of a coverage map is zero.
+func skipZeros(trace []byte, i int) int {
+	for ; i+8 <= len(trace); i += 8 {
+		if word := binary.LittleEndian.Uint64(trace[i:]); word != 0 {
+			return i + bits.TrailingZeros64(word)/8
+		}
+	}
+	for i < len(trace) && trace[i] == 0 {
+		i++
+	}
+	return i
+}
+
+func classifyPortable(trace []byte) {
+	for i := skipZeros(trace, 0); i < len(trace); i = skipZeros(trace, i+1) {
+		trace[i] = classOf[trace[i]]
+	}
+}
+
+func newBitsPortable(trace, virgin []byte) bool {
+	for i := skipZeros(trace, 0); i < len(trace); i = skipZeros(trace, i+1) {
+		if classOf[trace[i]]&virgin[i] != 0 {
+			return true
+		}
+	}
+	return false
+}
