@@ -1,0 +1,54 @@
+// Package cli holds what the commands of dsssched share: their flags.
+package cli
+
+import (
+	"fmt"
+	"math"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+)
+
+// Scoring holds the flags that decide how seeds are compared and ordered.
+type Scoring struct {
+	Policy       policy.Policy
+	Bits         policy.Bits
+	MatrixMemory Size
+}
+
+// AddFlags declares --policy, --bits and --matrix-memory, and sets their defaults.
+func (s *Scoring) AddFlags(cmd *cobra.Command) {
+	*s = Scoring{Policy: policy.Default(), Bits: policy.Classes, MatrixMemory: 1 << 30}
+	flags := cmd.Flags()
+	flags.Var(&s.Policy, "policy", "a score, avg or max, and a selector: norm, none or a number λ")
+	flags.Var(&s.Bits, "bits", "compare seeds by edges and their hit-count classes, or by edges alone")
+	flags.Var(&s.MatrixMemory, "matrix-memory", "memory for stored distances; the rest are recomputed on demand")
+	Suggest(cmd, "policy", "avg/norm", "max/norm", "avg/none", "max/none", "avg/0.125", "max/0.125")
+	Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
+}
+
+// Suggest gives shell completion the usual values of a declared flag.
+func Suggest(cmd *cobra.Command, flag string, values ...string) {
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+}
+
+// Size is a flag value in bytes, such as 512MiB.
+type Size int64
+
+// String returns the size in binary units.
+func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+
+// Set reads the flag's value.
+func (s *Size) Set(text string) error {
+	bytes, err := humanize.ParseBytes(text)
+	if err != nil || bytes > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size; try 0, 512MiB or 2GiB", text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+// Type names the flag's value in help texts.
+func (*Size) Type() string { return "SIZE" }

@@ -1,0 +1,155 @@
+package shmproto
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+)
+
+// Trace is the coverage of one input: strictly ascending words edge<<3 | class,
+// where classes 0 to 7 stand for 1, 2, 3, 4–7, 8–15, 16–31, 32–127 and 128 or
+// more hits. These are the positions of the set bits of AFL's classified map.
+type Trace []uint32
+
+// Record states the present condition of one entry of a client's queue.
+type Record struct {
+	Entry     uint32
+	Retracted bool // the entry must not be picked; the fields below are unused
+	Resumed   bool // it comes from an earlier run's queue
+	ExecTime  time.Duration
+	Origin    [sha256.Size]byte // digest of the bytes it had first; zero for "these bytes"
+	Trace     Trace
+	Name      string
+	Input     []byte
+}
+
+const (
+	recordHeader   = 64
+	kindSeed       = 1
+	kindRetraction = 2
+	flagResumed    = 1
+)
+
+var le = binary.LittleEndian
+
+// Check says why the daemon would not accept r, or returns nil.
+func (r *Record) Check() error {
+	switch {
+	case r.Entry >= MaxEntries:
+		return fmt.Errorf("%w: entry number %d is not below %d", ErrLimit, r.Entry, MaxEntries)
+	case len(r.Name) > MaxText:
+		return fmt.Errorf("%w: the name of entry %d has %d bytes, over %d", ErrLimit, r.Entry, len(r.Name), MaxText)
+	case len(r.Input) > MaxInput:
+		return fmt.Errorf("%w: input %q has %d bytes, over %d; shorten it", ErrLimit, r.Name, len(r.Input), MaxInput)
+	case len(r.Trace) > MaxTrace:
+		return fmt.Errorf("%w: the trace of %q has %d set bits, over %d; instrument less of the target", ErrLimit, r.Name, len(r.Trace), MaxTrace)
+	}
+	for i := 1; i < len(r.Trace); i++ {
+		if r.Trace[i] <= r.Trace[i-1] {
+			return fmt.Errorf("%w: the trace of %q is not strictly ascending at word %d", ErrMalformed, r.Name, i)
+		}
+	}
+	if n := len(r.Trace); n > 0 && r.Trace[n-1]>>3 >= MaxMapSize {
+		return fmt.Errorf("%w: %q hits edge %d, but a map has at most %d entries; instrument less of the target", ErrLimit, r.Name, r.Trace[n-1]>>3, MaxMapSize)
+	}
+	return nil
+}
+
+// Append appends r as the ring carries it. It does not check r.
+func (r *Record) Append(stream []byte) []byte {
+	var kind, flags uint16 = kindSeed, 0
+	if r.Retracted {
+		kind, r = kindRetraction, &Record{Entry: r.Entry}
+	}
+	if r.Resumed {
+		flags = flagResumed
+	}
+	size := recordHeader + 4*len(r.Trace) + len(r.Name) + len(r.Input)
+	micros := min(max(r.ExecTime.Microseconds(), 0), math.MaxUint32)
+	stream = le.AppendUint32(slices.Grow(stream, size), uint32(size))
+	stream = le.AppendUint16(le.AppendUint16(stream, kind), flags)
+	for _, word := range []uint32{r.Entry, uint32(micros), uint32(len(r.Trace)), uint32(len(r.Name)), uint32(len(r.Input)), 0} {
+		stream = le.AppendUint32(stream, word)
+	}
+	stream = append(stream, r.Origin[:]...)
+	for _, word := range r.Trace {
+		stream = le.AppendUint32(stream, word)
+	}
+	return append(append(stream, r.Name...), r.Input...)
+}
+
+// ParseRecord checks and copies out the record that starts stream, and returns
+// its size in bytes. The size is 0 if the record is not all there yet. The record
+// is nil if it is of an unknown kind, or refused. After an error with a non-zero
+// size, which wraps ErrLimit, the stream can be read on.
+func ParseRecord(stream []byte) (*Record, int, error) {
+	if len(stream) < recordHeader {
+		return nil, 0, nil
+	}
+	size := int(le.Uint32(stream))
+	switch {
+	case size < recordHeader:
+		return nil, 0, fmt.Errorf("%w: a record of %d bytes is shorter than its header", ErrMalformed, size)
+	case size > maxRecord:
+		return nil, 0, fmt.Errorf("%w: a record of %d bytes is past the limit of %d", ErrMalformed, size, maxRecord)
+	case size > len(stream):
+		return nil, 0, nil
+	}
+	r := &Record{Entry: le.Uint32(stream[8:])}
+	switch le.Uint16(stream[4:]) {
+	case kindRetraction:
+		r.Retracted = true
+	case kindSeed:
+		if err := r.parseSeed(stream[:size]); err != nil {
+			return nil, 0, err
+		}
+	default:
+		return nil, size, nil
+	}
+	if err := r.Check(); errors.Is(err, ErrLimit) {
+		return nil, size, err
+	} else if err != nil {
+		return nil, 0, err
+	}
+	return r, size, nil
+}
+
+func (r *Record) parseSeed(record []byte) error {
+	words, name, input := int(le.Uint32(record[16:])), int(le.Uint32(record[20:])), int(le.Uint32(record[24:]))
+	body := record[recordHeader:]
+	if declared := 4*words + name + input; declared > len(body) {
+		return fmt.Errorf("%w: a record declares %d bytes of trace, name and input but holds %d", ErrMalformed, declared, len(body))
+	}
+	r.Resumed = le.Uint16(record[6:])&flagResumed != 0
+	r.ExecTime = time.Duration(le.Uint32(record[12:])) * time.Microsecond
+	copy(r.Origin[:], record[32:])
+	r.Trace = make(Trace, words)
+	for i := range r.Trace {
+		r.Trace[i] = le.Uint32(body[4*i:])
+	}
+	body = body[4*words:]
+	r.Name, r.Input = string(body[:name]), slices.Clone(body[name:name+input])
+	return nil
+}
+
+// AppendInput appends one input to the file that an "inputs" message carries.
+func AppendInput(file, input []byte) []byte {
+	return append(le.AppendUint32(file, uint32(len(input))), input...)
+}
+
+// ParseInputs splits the file that an "inputs" message carries. The inputs alias it.
+func ParseInputs(file []byte) ([][]byte, error) {
+	var inputs [][]byte
+	for len(file) > 0 {
+		if len(file) < 4 || int(le.Uint32(file)) > len(file)-4 {
+			return nil, fmt.Errorf("%w: offered input %d is cut short", ErrMalformed, len(inputs))
+		}
+		end := 4 + int(le.Uint32(file))
+		inputs, file = append(inputs, file[4:end:end]), file[end:]
+	}
+	return inputs, nil
+}
