@@ -1,0 +1,120 @@
+package forkserver
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+const victimVariable = "FORKSERVER_TEST_VICTIM"
+
+// TestMain turns the test binary into a victim for SIGKILL when asked to.
+func TestMain(m *testing.M) {
+	input, isVictim := os.LookupEnv(victimVariable)
+	if !isVictim {
+		os.Exit(m.Run())
+	}
+	s, err := Start(context.Background(), Options{Command: os.Args[1:], StartTimeout: patience})
+	if err != nil {
+		panic(err)
+	}
+	fmt.Println(s.process.pid)
+	_, _ = s.Run([]byte(input), patience)
+	time.Sleep(patience)
+}
+
+// livingInSession lists the processes of a session that are not zombies.
+func livingInSession(t testing.TB, session int) (pids []string) {
+	paths, err := filepath.Glob("/proc/[0-9]*/stat")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, path := range paths {
+		stat, _ := os.ReadFile(path) // the process may be gone
+		fields := strings.Fields(string(stat[strings.LastIndex(string(stat), ")")+1:]))
+		if len(fields) > 3 && fields[0] != "Z" && fields[3] == strconv.Itoa(session) {
+			pids = append(pids, filepath.Base(filepath.Dir(path)))
+		}
+	}
+	return pids
+}
+
+func segmentsMadeBy(t testing.TB, pid int) (n int) {
+	table, err := os.ReadFile("/proc/sysvipc/shm")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(table)) {
+		if strings.Fields(line)[4] == strconv.Itoa(pid) {
+			n++
+		}
+	}
+	return n
+}
+
+func TestNothingSurvivesSIGKILL(t *testing.T) {
+	for name, c := range map[string]struct{ target, input string }{
+		"stopped persistent child": {maze(t, "-DPERSISTENT"), "a"},
+		"hung child":               {maze(t), "#hang"},
+		"hung classic child":       {classicMaze(t), "#hang"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			victim := exec.CommandContext(t.Context(), os.Args[0], c.target)
+			victim.Env = append(os.Environ(), victimVariable+"="+c.input)
+			stdout, err := victim.StdoutPipe()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if err := victim.Start(); err != nil {
+				t.Fatal(err)
+			}
+			var session int
+			if _, err := fmt.Fscan(bufio.NewReader(stdout), &session); err != nil {
+				t.Fatal(err)
+			}
+			testenv.Eventually(t, "the server has a child", func() bool { return len(livingInSession(t, session)) == 2 })
+			if n := segmentsMadeBy(t, victim.Process.Pid); n != 2 {
+				t.Errorf("%d segments while running, want 2", n)
+			}
+			_ = victim.Process.Kill()
+			_ = victim.Wait()
+			testenv.Eventually(t, "nothing is left", func() bool {
+				return len(livingInSession(t, session)) == 0 && segmentsMadeBy(t, victim.Process.Pid) == 0
+			})
+		})
+	}
+}
+
+func TestNothingSurvivesCloseOrFailedStarts(t *testing.T) {
+	s := start(t, Options{Command: []string{maze(t, "-DPERSISTENT")}})
+	run(t, s, "a")
+	session := s.process.pid
+	s.Close()
+	testenv.Eventually(t, "the target is gone", func() bool { return len(livingInSession(t, session)) == 0 })
+
+	failing := [][]string{{"true"}, standIn(t, "abort @@"), standIn(t, ">41464c02 idle")}
+	temp := t.TempDir()
+	t.Setenv("TMPDIR", temp)
+	descriptors, _ := os.ReadDir("/proc/self/fd")
+	for i := range 100 {
+		if _, err := Start(t.Context(), Options{Command: failing[i%len(failing)]}); err == nil {
+			t.Fatal("a broken target started")
+		}
+	}
+	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(descriptors) {
+		t.Errorf("%d descriptors grew to %d", len(descriptors), len(after))
+	}
+	if files, _ := os.ReadDir(temp); len(files) > 0 {
+		t.Errorf("%d temporary files are left", len(files))
+	}
+	testenv.Eventually(t, "the segments are gone", func() bool { return segmentsMadeBy(t, os.Getpid()) == 0 })
+}
