@@ -1,3 +1,5 @@
+//go:build !amd64 || purego
+
 package asm
 
 func runnable() []kernel { return []kernel{portable} }

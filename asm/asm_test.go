@@ -1,0 +1,271 @@
+//go:build unix
+
+package asm
+
+import (
+	"bytes"
+	"math"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// eachKernel runs a test for every kernel, and reports those that cannot run.
+// All, the portable one too, are checked against the definitions in this file.
+func eachKernel(t *testing.T, test func(*testing.T, kernel)) {
+	for _, k := range []kernel{portable, avx2, avx512} {
+		t.Run(k.String(), func(t *testing.T) {
+			if !slices.Contains(runnable(), k) {
+				t.Skip("this CPU or build cannot run the kernel")
+			}
+			test(t, k)
+		})
+	}
+}
+
+func random[T uint8 | uint32 | uint64](seed uint64, n int) []T {
+	rng, values := rand.New(rand.NewPCG(seed, 0)), make([]T, n)
+	for i := range values {
+		values[i] = T(rng.Uint64())
+	}
+	return values
+}
+
+func TestHamming(t *testing.T) {
+	const longest = 1600
+	a, b := random[byte](1, longest), random[byte](2, longest)
+	want := make([]int, longest+1)
+	for i := range a {
+		want[i+1] = want[i]
+		for bit := range 8 {
+			want[i+1] += int((a[i] ^ b[i]) >> bit & 1)
+		}
+	}
+	eachKernel(t, func(t *testing.T, k kernel) {
+		x, y := guarded[byte](t, longest+64), guarded[byte](t, longest+64)
+		sweep(longest, func(n int, p, q placement) {
+			if got := k.hamming(place(x, a[:n], p), place(y, b[:n], q)); got != want[n] {
+				t.Fatalf("%d bytes at %d and %d: %d, want %d", n, p, q, got, want[n])
+			}
+		})
+	})
+}
+
+// Ones against zeros would overflow any counter that is too narrow.
+func TestHammingOfAllOnes(t *testing.T) {
+	const longest = 1<<20 + 1023
+	ones, zeros := bytes.Repeat([]byte{0xff}, longest), make([]byte, longest)
+	eachKernel(t, func(t *testing.T, k kernel) {
+		for n := longest; n > 0; n /= 2 {
+			// A length with every low bit set leaves every tail its longest.
+			for _, n := range []int{n, n | 1023, n &^ 1023} {
+				if got := k.hamming(ones[:n], zeros[:n]); got != 8*n {
+					t.Fatalf("%d bytes: %d, want %d", n, got, 8*n)
+				}
+			}
+		}
+	})
+}
+
+func TestColumnDistances(t *testing.T) {
+	const longest, wordCount, weight = 2100, 300, 70000
+	weights, offsets := random[uint32](3, ColumnBits), random[uint32](4, longest)
+	for i := range offsets {
+		offsets[i] %= wordCount - columnWords + 1
+	}
+	offsets[0], offsets[1] = 0, wordCount-columnWords
+	eachKernel(t, func(t *testing.T, k kernel) {
+		dstRegion, weightRegion := guarded[uint32](t, ColumnBits+64), guarded[uint32](t, ColumnBits+64)
+		wordRegion, offsetRegion := guarded[uint64](t, wordCount+64), guarded[uint32](t, longest+64)
+		for _, words := range [][]uint64{random[uint64](5, wordCount), slices.Repeat([]uint64{math.MaxUint64}, wordCount)} {
+			var want [ColumnBits]uint32
+			for j := range want {
+				want[j] = weights[j] + weight
+			}
+			for n := range longest {
+				nearChunkEnd := (n+2)%1023 < 5
+				for _, p := range []placement{atStart, atEnd, placement(n % 64)} {
+					if testing.Short() && n > 72 && !nearChunkEnd {
+						break
+					}
+					dst := (*[ColumnBits]uint32)(place(dstRegion, offsets[:ColumnBits], p))
+					k.columnDistances(dst, (*[ColumnBits]uint32)(place(weightRegion, weights, p)), weight,
+						place(wordRegion, words, p), place(offsetRegion, offsets[:n], p))
+					if *dst != want {
+						t.Fatalf("%d columns at %d:\n%v, want\n%v", n, p, *dst, want)
+					}
+				}
+				for j := range want {
+					want[j] -= 2 * uint32(words[int(offsets[n])+j/64]>>(j%64)&1)
+				}
+			}
+		}
+	})
+}
+
+func mustPanic(t *testing.T, want string, f func()) {
+	t.Helper()
+	defer func() {
+		t.Helper()
+		if got := recover(); got != want {
+			t.Errorf("panicked with %v, want %q", got, want)
+		}
+	}()
+	f()
+}
+
+func TestColumnOutsideWords(t *testing.T) {
+	eachKernel(t, func(t *testing.T, k kernel) {
+		var dst, weights [ColumnBits]uint32
+		words := place(guarded[uint64](t, 16), make([]uint64, 16), atEnd)
+		for at := range 43 {
+			for _, bad := range []uint32{9, 1 << 31, math.MaxUint32} {
+				offsets := make([]uint32, 43)
+				offsets[at] = bad
+				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &weights, 0, words, offsets) })
+			}
+		}
+		mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &weights, 0, words[9:], []uint32{0}) })
+		k.columnDistances(&dst, &weights, 5, nil, nil)
+		if dst[0] != 5 {
+			t.Errorf("with no columns at all: %d, want 5", dst[0])
+		}
+	})
+}
+
+func TestAccumulate(t *testing.T) {
+	const longest = 100
+	eachKernel(t, func(t *testing.T, k kernel) {
+		x, y, z := guarded[uint64](t, longest+64), guarded[uint32](t, longest+64), guarded[uint32](t, longest+64)
+		seed := uint64(0)
+		sweep(longest, func(n int, p, q placement) {
+			seed += 3
+			wantSums, wantMaxima, row := random[uint64](seed, n), random[uint32](seed+1, n), random[uint32](seed+2, n)
+			sums, maxima := place(x, wantSums, p), place(y, wantMaxima, q)
+			wantSum, wantMaximum := uint64(0), uint32(0)
+			for j, d := range row {
+				wantSums[j], wantMaxima[j] = wantSums[j]+uint64(d), max(wantMaxima[j], d)
+				wantSum, wantMaximum = wantSum+uint64(d), max(wantMaximum, d)
+			}
+			sum, maximum := k.accumulate(sums, maxima, place(z, row, p))
+			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) || !slices.Equal(maxima, wantMaxima) {
+				t.Fatalf("%d distances at %d and %d: %d %d %v %v, want %d %d %v %v",
+					n, p, q, sum, maximum, sums, maxima, wantSum, wantMaximum, wantSums, wantMaxima)
+			}
+		})
+	})
+}
+
+func naiveClass(hits byte) byte {
+	switch {
+	case hits <= 2:
+		return hits
+	case hits == 3:
+		return 4
+	case hits <= 7:
+		return 8
+	case hits <= 15:
+		return 16
+	case hits <= 31:
+		return 32
+	case hits <= 127:
+		return 64
+	default:
+		return 128
+	}
+}
+
+// traces returns raw maps and their classes: one with every count in it, one
+// with chunks to skip, and one of all ones.
+func traces(n int) (raw, classes [3][]byte) {
+	raw = [3][]byte{make([]byte, n), make([]byte, n), bytes.Repeat([]byte{0xff}, n)}
+	for i := range n {
+		raw[0][i] = byte(7 * i)
+	}
+	raw[1][n/2], raw[1][n-70] = 3, 200
+	for i := range raw {
+		for _, hits := range raw[i] {
+			classes[i] = append(classes[i], naiveClass(hits))
+		}
+	}
+	return raw, classes
+}
+
+const longestTrace = 650
+
+func TestClassify(t *testing.T) {
+	raw, classes := traces(longestTrace)
+	eachKernel(t, func(t *testing.T, k kernel) {
+		x := guarded[byte](t, longestTrace+64)
+		sweep(longestTrace, func(n int, p, _ placement) {
+			for i := range raw {
+				trace := place(x, raw[i][:n], p)
+				if k.classify(trace); !bytes.Equal(trace, classes[i][:n]) {
+					t.Fatalf("%v at %d: %v, want %v", raw[i][:n], p, trace, classes[i][:n])
+				}
+			}
+		})
+	})
+}
+
+func TestNewBitsIgnoresWhatWasSeen(t *testing.T) {
+	raw, seen := traces(longestTrace)
+	for _, virgin := range seen {
+		for j := range virgin {
+			virgin[j] = ^virgin[j]
+		}
+	}
+	eachKernel(t, func(t *testing.T, k kernel) {
+		x, y := guarded[byte](t, longestTrace+64), guarded[byte](t, longestTrace+64)
+		sweep(longestTrace, func(n int, p, q placement) {
+			for i := range raw {
+				trace, virgin := place(x, raw[i][:n], p), place(y, seen[i][:n], q)
+				if k.newBits(trace, virgin) || !bytes.Equal(trace, raw[i][:n]) || !bytes.Equal(virgin, seen[i][:n]) {
+					t.Fatalf("%v at %d and %d: found new bits or changed an argument", raw[i][:n], p, q)
+				}
+			}
+		})
+	})
+}
+
+// One hit among zeros must be noticed wherever it is, by both kernels that skip.
+func TestLoneHit(t *testing.T) {
+	eachKernel(t, func(t *testing.T, k kernel) {
+		trace, virgin := make([]byte, longestTrace), make([]byte, longestTrace)
+		for i := range trace {
+			hits := byte(1 + i%255)
+			trace[i], virgin[i] = hits, naiveClass(hits)
+			if !k.newBits(trace, virgin) || k.newBits(trace[:i], virgin[:i]) || !k.newBits(trace[:i+1], virgin[:i+1]) {
+				t.Fatalf("newBits is wrong about %d hits at %d", hits, i)
+			}
+			if k.classify(trace); !bytes.Equal(trace, virgin) {
+				t.Fatalf("classify is wrong about %d hits at %d", hits, i)
+			}
+			trace[i], virgin[i] = 0, 0
+		}
+	})
+}
+
+func TestLengthsAreChecked(t *testing.T) {
+	short, long := make([]byte, 64), make([]byte, 128)
+	mustPanic(t, "asm: Hamming of slices of different lengths", func() { Hamming(long, short) })
+	mustPanic(t, "asm: NewBits of slices of different lengths", func() { NewBits(long, short) })
+	const tooLong = "asm: Accumulate of a row longer than its sums or maxima"
+	mustPanic(t, tooLong, func() { Accumulate(nil, make([]uint32, 16), make([]uint32, 16)) })
+	mustPanic(t, tooLong, func() { Accumulate(make([]uint64, 16), nil, make([]uint32, 16)) })
+}
+
+func TestArgumentsStayOnTheStack(t *testing.T) {
+	allocations := testing.AllocsPerRun(1, func() {
+		var a, b [100]byte
+		var dst, weights [ColumnBits]uint32
+		var words [ColumnBits]uint64
+		Classify(a[:])
+		NewBits(a[:], b[:])
+		ColumnDistances(&dst, &weights, uint32(Hamming(a[:], b[:])), words[:], []uint32{0})
+		Accumulate(words[:], weights[:], dst[:])
+	})
+	if allocations != 0 {
+		t.Errorf("%v allocations, want none", allocations)
+	}
+}

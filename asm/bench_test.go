@@ -1,0 +1,75 @@
+//go:build unix
+
+package asm
+
+import (
+	"bytes"
+	"fmt"
+	"testing"
+)
+
+// benchKernels times the function that prepare returns, for each kernel and size.
+func benchKernels(b *testing.B, sizes []int, unit int, prepare func(k kernel, size int) func()) {
+	for _, k := range runnable() {
+		for _, size := range sizes {
+			b.Run(fmt.Sprintf("%s/%d", k, size), func(b *testing.B) {
+				run := prepare(k, size)
+				b.SetBytes(int64(size * unit))
+				for b.Loop() {
+					run()
+				}
+			})
+		}
+	}
+}
+
+// BenchmarkHamming reports the bytes of one operand.
+func BenchmarkHamming(b *testing.B) {
+	benchKernels(b, []int{256, 1 << 10, 8 << 10, 64 << 10}, 1, func(k kernel, size int) func() {
+		x, y := random[byte](1, size), random[byte](2, size)
+		return func() { k.hamming(x, y) }
+	})
+}
+
+// BenchmarkColumnDistances picks that many of 4,096 columns.
+func BenchmarkColumnDistances(b *testing.B) {
+	const columns = 4096
+	benchKernels(b, []int{100, 550, 4400}, ColumnBits/8, func(k kernel, size int) func() {
+		var dst, weights [ColumnBits]uint32
+		words, offsets := random[uint64](1, columns*columnWords), random[uint32](2, size)
+		for i := range offsets {
+			offsets[i] = offsets[i] % columns * columnWords
+		}
+		return func() { k.columnDistances(&dst, &weights, 0, words, offsets) }
+	})
+}
+
+func BenchmarkAccumulate(b *testing.B) {
+	benchKernels(b, []int{ColumnBits}, 4, func(k kernel, size int) func() {
+		sums, maxima, row := make([]uint64, size), make([]uint32, size), random[uint32](1, size)
+		return func() { k.accumulate(sums, maxima, row) }
+	})
+}
+
+// sparseTrace hits one edge in 128 once, as a typical run does.
+func sparseTrace(size int) []byte {
+	trace := make([]byte, size)
+	for _, edge := range random[uint32](1, size/128) {
+		trace[edge%uint32(size)] = 1
+	}
+	return trace
+}
+
+func BenchmarkClassify(b *testing.B) {
+	benchKernels(b, []int{8 << 10, 64 << 10}, 1, func(k kernel, size int) func() {
+		trace := sparseTrace(size)
+		return func() { k.classify(trace) }
+	})
+}
+
+func BenchmarkNewBits(b *testing.B) {
+	benchKernels(b, []int{8 << 10, 64 << 10}, 1, func(k kernel, size int) func() {
+		trace, virgin := sparseTrace(size), bytes.Repeat([]byte{0xfe}, size)
+		return func() { k.newBits(trace, virgin) }
+	})
+}

@@ -1,0 +1,70 @@
+package main
+
+import (
+	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
+	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // likewise
+)
+
+// An adder is a Harley-Seal counter: bit i of planes[k] is bit k of the number
+// of inputs so far that had bit i set.
+type adder struct {
+	isa
+	planes []vector
+	next   func() vector // emits the load of the next input
+}
+
+// add consumes 1<<len(planes) inputs and returns the carry out of the top plane.
+func (a adder) add() vector {
+	levels := len(a.planes)
+	switch {
+	case levels == 0:
+		return a.next()
+	case a.isa == avx512:
+		return a.ternary(levels)
+	default:
+		p, top := a.pair(levels-1), a.planes[levels-1]
+		return a.xor(a.absorb(top, p), top)
+	}
+}
+
+// ternary returns a carry of weight 1<<level. A full adder is two VPTERNLOGs.
+func (a adder) ternary(level int) vector {
+	if level == 0 {
+		return a.next()
+	}
+	x, y, plane := a.ternary(level-1), a.ternary(level-1), a.planes[level-1]
+	const parity, carryGivenSum = 0x96, 0xd4
+	VPTERNLOGQ(U8(parity), x, y, plane)
+	// The carry is x where x and y agree, and otherwise the new sum inverted.
+	VPTERNLOGQ(U8(carryGivenSum), plane, y, x)
+	return x
+}
+
+// A pair is two bits of equal weight, held as one of them and their XOR.
+// Passing carries on in this form lets two full adders share work: eight
+// two-input instructions in place of ten.
+type pair struct{ first, differ vector }
+
+// pair returns two carries of weight 1<<level.
+func (a adder) pair(level int) pair {
+	if level == 0 {
+		x := a.next()
+		return pair{x, a.xor(x, a.next())}
+	}
+	plane := a.planes[level-1]
+	one := a.absorb(plane, a.pair(level-1))
+	// Both carries are known relative to the plane as it is between the adders.
+	p := a.pair(level - 1)
+	two := a.xor(p.first, plane)
+	VPANDN(two, p.differ, two)
+	first := a.xor(one, plane)
+	VPXOR(p.differ, plane, plane)
+	return pair{first, a.xor(one, two)}
+}
+
+// absorb adds p to plane and returns the carry XOR the new plane.
+func (a adder) absorb(plane vector, p pair) vector {
+	mixed := a.or(p.differ, a.xor(p.first, plane))
+	VPXOR(p.differ, plane, plane)
+	return mixed
+}
