@@ -1,0 +1,46 @@
+package dss
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// resolveBuild fills in the campaign's name as Options describes.
+func (o *Options) resolveBuild() (err error) {
+	if o.Target == "" {
+		if o.Target, err = os.Executable(); err != nil {
+			return fmt.Errorf("dss: %w; set Options.Target", err)
+		}
+	}
+	if max(len(o.Target), len(o.Name)) > shmproto.MaxText {
+		return fmt.Errorf("dss: Options.Target and Options.Name may have at most %d bytes", shmproto.MaxText)
+	}
+	if o.Build = cmp.Or(o.Build, os.Getenv("DSSSCHED_BUILD")); o.Build != "" {
+		return shmproto.CheckBuild(o.Build)
+	}
+	if o.Build, err = digestProgram(o.Target); err != nil {
+		return fmt.Errorf("dss: cannot tell which build the target is: %w; correct its path or set DSSSCHED_BUILD", err)
+	}
+	return nil
+}
+
+func digestProgram(path string) (string, error) {
+	if found, err := exec.LookPath(path); err == nil {
+		path = found
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hex.EncodeToString(hash.Sum(nil)), err
+}
