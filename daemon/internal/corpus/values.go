@@ -1,0 +1,76 @@
+package corpus
+
+import (
+	"fmt"
+	"math/bits"
+
+	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// Values says what the numbers in trace files mean, which the files themselves do
+// not. A pointer to one is a command-line flag value.
+type Values string
+
+// The meanings.
+const (
+	Guess   Values = "auto"    // classes, unless some file has a value that is no class
+	Raw     Values = "raw"     // hit counts, from afl-showmap -r
+	Classes Values = "classes" // 1 to 8 in text; one bit of each byte in a binary map
+)
+
+// String returns the flag's value.
+func (v Values) String() string { return string(v) }
+
+// Set reads the flag's value.
+func (v *Values) Set(name string) error {
+	if Values(name) != Guess && Values(name) != Raw && Values(name) != Classes {
+		return fmt.Errorf("%q is unknown; use auto, raw or classes", name)
+	}
+	*v = Values(name)
+	return nil
+}
+
+// Type names the flag's value in help texts.
+func (*Values) Type() string { return "auto|raw|classes" }
+
+// A scale gives the class of each value, or noClass.
+type scale [256]uint8
+
+const noClass = 0xff
+
+var rawCounts, textClasses, binaryClasses = scales()
+
+func scales() (raw, text, binary *scale) {
+	raw, text, binary = new(scale), new(scale), new(scale)
+	for value := range raw {
+		raw[value], text[value], binary[value] = uint8(value), noClass, noClass
+	}
+	asm.Classify(raw[:])
+	for value, bit := range raw {
+		raw[value] = uint8(bits.TrailingZeros8(bit))
+	}
+	for class := range uint8(8) {
+		text[class+1], binary[1<<class] = class, class
+	}
+	return raw, text, binary
+}
+
+// trace converts hits in place. All their values must be on the scale.
+func (s *scale) trace(hits []hit) shmproto.Trace {
+	for i, h := range hits {
+		hits[i] = h>>8<<3 | uint32(s[uint8(h)])
+	}
+	return hits
+}
+
+// survey returns the greatest value, and the first hit that is not on the scale or else 0.
+func (s *scale) survey(hits []hit) (greatest uint8, stray hit) {
+	for _, h := range hits {
+		greatest = max(greatest, uint8(h))
+		if s[uint8(h)] == noClass && stray == 0 {
+			stray = h
+		}
+	}
+	return greatest, stray
+}
