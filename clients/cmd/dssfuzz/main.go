@@ -1,0 +1,60 @@
+// Command dssfuzz fuzzes a program that was built with one of AFL's compilers,
+// taking the order of its seeds from a dsssched daemon if there is one.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+
+	"github.com/dsssched/dsssched/clients/fuzzer"
+)
+
+func main() {
+	command, err := parse(os.Args[1:])
+	if errors.Is(err, pflag.ErrHelp) {
+		fmt.Print(usage())
+		return
+	}
+	console := newConsole(os.Stderr)
+	if err != nil {
+		console.notice(err.Error() + " (see dssfuzz --help)")
+		os.Exit(2)
+	}
+	if err := run(command, console); err != nil {
+		console.notice(err.Error())
+		os.Exit(1)
+	}
+}
+
+func run(command command, console *console) error {
+	// A campaign outlives whatever was reading its status lines.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		endings = append(endings, syscall.SIGHUP)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), endings...)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	if command.duration > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, command.duration)
+		defer cancel()
+	}
+
+	if err := bind(command.cpu, console.notice); err != nil {
+		return err
+	}
+	command.Notice, command.Progress = console.notice, console.progress
+	stats, err := fuzzer.Run(ctx, command.Options)
+	if err == nil {
+		console.summary(stats)
+	}
+	return err
+}

@@ -1,0 +1,93 @@
+package fuzzer
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+)
+
+// hangCheckPause keeps the confirming of hangs, at a second each, to a twentieth
+// of the time.
+const hangCheckPause = 19
+
+// faults is the crashes, or the hangs, that have been saved.
+type faults struct {
+	coverage.Faults
+	kind  outdir.Kind
+	saved int
+}
+
+// steadyTrace returns the last run's trace without its unreliable edges.
+func (f *fuzzer) steadyTrace() dss.Trace {
+	f.trace = coverage.Take(f.trace, f.server.Map())
+	return f.coverage.Steady(f.trace)
+}
+
+// keepFault saves the crash or hang that has just happened, if it is distinct.
+func (f *fuzzer) keepFault(input []byte, from origin, result forkserver.Result) (err error) {
+	if result.Outcome == forkserver.TimedOut {
+		// A hang that is passed over stays distinct, for when it happens again.
+		if f.elapsed() < f.nextHangCheck || !f.hangs.Add(f.steadyTrace()) {
+			return nil
+		}
+		// The timeout is tuned for speed, and a busy machine exceeds it too.
+		if f.timeout < defaultLimit {
+			if result, err = f.execute(input, defaultLimit); err != nil {
+				return err
+			}
+			if f.RandomSeed == nil {
+				f.nextHangCheck = f.elapsed() + hangCheckPause*result.Time
+			}
+		}
+		if result.Outcome == forkserver.TimedOut {
+			f.history.LastHang = time.Now().Unix()
+			return f.save(&f.hangs, f.describe(from), input)
+		}
+	}
+	if result.Outcome != forkserver.Crashed || !f.crashes.Add(f.steadyTrace()) {
+		return nil
+	}
+	f.history.LastCrash = time.Now().Unix()
+	if err := f.save(&f.crashes, fmt.Sprintf("sig:%02d,%s", int(result.Signal), f.describe(from)), input); err != nil || !f.StopAtCrash {
+		return err
+	}
+	return errFinished
+}
+
+func (f *fuzzer) save(into *faults, details string, input []byte) error {
+	file, err := f.dir.Add(into.kind, details, input)
+	if err != nil {
+		return err
+	}
+	if into.saved++; into.saved == 1 {
+		f.notice("saved the first of the %s: %s", into.kind, f.dir.Path(string(into.kind), file.Name))
+	}
+	return nil
+}
+
+// recall runs an earlier run's faults, so that their like is not saved again.
+func (f *fuzzer) recall(into *faults) error {
+	files, err := f.dir.List(into.kind)
+	if err != nil {
+		return err
+	}
+	into.saved = len(files)
+	for _, file := range files {
+		input, err := outdir.ReadInput(f.dir.Path(string(into.kind), file.Name), forkserver.MaxInput)
+		if err != nil {
+			continue // at worst a duplicate is saved
+		}
+		result, err := f.execute(input, f.timeout)
+		if err != nil {
+			return err
+		}
+		if result.Outcome != forkserver.Finished {
+			into.Add(f.steadyTrace())
+		}
+	}
+	return nil
+}

@@ -1,0 +1,127 @@
+package outdir
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+const (
+	statsFile  = "fuzzer_stats"
+	plotFile   = "plot_data"
+	plotHeader = "# relative_time, cycles_done, cur_item, corpus_count, pending_total, pending_favs, " +
+		"map_size, saved_crashes, saved_hangs, max_depth, execs_per_sec, total_execs, edges_found\n"
+)
+
+// History is the part of the statistics that a resumed run carries on.
+type History struct {
+	RunTime                       time.Duration
+	Execs                         int64
+	Cycles, Found, Imported       int
+	LastFind, LastCrash, LastHang int64 // Unix time; 0 for never
+}
+
+// Stats is the content of fuzzer_stats and of a row of plot_data.
+type Stats struct {
+	History
+	Started                      time.Time
+	RecentSpeed                  float64
+	CyclesWithoutFinds           int
+	Entries, Favoured            int
+	Pending, PendingFavoured     int
+	Current, MaxDepth            int
+	Edges, UnstableEdges, MapLen int
+	Stability                    float64
+	Crashes, Hangs               int
+	Timeout                      time.Duration
+	Target                       string
+}
+
+// afl-whatsup runs fuzzer_stats as a shell script.
+var unsafeInShell = regexp.MustCompile(`[^\w ./@=,+-]`)
+
+// WriteStats replaces fuzzer_stats and adds a row to plot_data.
+func (d *Dir) WriteStats(s Stats) error {
+	seconds := int64(s.RunTime.Seconds())
+	density := fmt.Sprintf("%.2f%%", 100*float64(s.Edges)/float64(s.MapLen))
+	var text []byte
+	for _, line := range [][2]any{
+		{"start_time", s.Started.Unix()},
+		{"last_update", time.Now().Unix()},
+		{"run_time", seconds},
+		{"fuzzer_pid", os.Getpid()},
+		{"cycles_done", s.Cycles},
+		{"cycles_wo_finds", s.CyclesWithoutFinds},
+		{"execs_done", s.Execs},
+		{"execs_per_sec", fmt.Sprintf("%.2f", float64(s.Execs)/s.RunTime.Seconds())},
+		{"corpus_count", s.Entries},
+		{"corpus_favored", s.Favoured},
+		{"corpus_found", s.Found},
+		{"corpus_imported", s.Imported},
+		{"max_depth", s.MaxDepth},
+		{"cur_item", s.Current},
+		{"pending_favs", s.PendingFavoured},
+		{"pending_total", s.Pending},
+		{"stability", fmt.Sprintf("%.2f%%", 100*s.Stability)},
+		{"bitmap_cvg", density},
+		{"saved_crashes", s.Crashes},
+		{"saved_hangs", s.Hangs},
+		{"last_find", s.LastFind},
+		{"last_crash", s.LastCrash},
+		{"last_hang", s.LastHang},
+		{"exec_timeout", s.Timeout.Milliseconds()},
+		{"edges_found", s.Edges},
+		{"total_edges", s.MapLen},
+		{"var_byte_count", s.UnstableEdges},
+		{"afl_banner", unsafeInShell.ReplaceAllString(s.Target, "_")},
+		{"afl_version", "dssfuzz"},
+		{"command_line", unsafeInShell.ReplaceAllString(strings.Join(os.Args, " "), "_")},
+	} {
+		text = fmt.Appendf(text, "%-17s : %v\n", line[0], line[1])
+	}
+	if err := d.write(statsFile, text, false); err != nil {
+		return err
+	}
+	return d.appendPlot(fmt.Sprintf("%d, %d, %d, %d, %d, %d, %s, %d, %d, %d, %.2f, %d, %d\n",
+		seconds, s.Cycles, s.Current, s.Entries, s.Pending, s.PendingFavoured,
+		density, s.Crashes, s.Hangs, s.MaxDepth, s.RecentSpeed, s.Execs, s.Edges))
+}
+
+func (d *Dir) appendPlot(row string) error {
+	file, err := os.OpenFile(d.Path(plotFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	if info, err := file.Stat(); err == nil && info.Size() == 0 {
+		row = plotHeader + row
+	}
+	_, err = file.WriteString(row)
+	return cmp.Or(err, file.Close())
+}
+
+// History reads what an earlier run, ours or afl-fuzz's, left in fuzzer_stats.
+// Whatever is missing or damaged counts from zero.
+func (d *Dir) History() History {
+	text, _ := os.ReadFile(d.Path(statsFile))
+	values := map[string]int64{}
+	for line := range strings.Lines(string(text)) {
+		key, value, _ := strings.Cut(line, ":")
+		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil && n > 0 {
+			values[strings.TrimSpace(key)] = n
+		}
+	}
+	return History{
+		RunTime:   time.Duration(values["run_time"]) * time.Second,
+		Execs:     values["execs_done"],
+		Cycles:    int(values["cycles_done"]),
+		Found:     int(values["corpus_found"]),
+		Imported:  int(values["corpus_imported"]),
+		LastFind:  values["last_find"],
+		LastCrash: values["last_crash"],
+		LastHang:  values["last_hang"],
+	}
+}

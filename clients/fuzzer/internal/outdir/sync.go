@@ -1,0 +1,87 @@
+package outdir
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+const syncedFolder = ".synced"
+
+// Sync passes to try each input of at most limit bytes that the other fuzzers
+// under the same root have queued since the last call, in this run or an earlier
+// one. It stops at try's first error, and offers that input again next time.
+func (d *Dir) Sync(limit int, try func(peer string, id int, input []byte) error) error {
+	peers, err := os.ReadDir(d.root)
+	if err != nil {
+		return fmt.Errorf("looking for other fuzzers: %w", err)
+	}
+	for _, peer := range peers {
+		if name := peer.Name(); name != d.name && name[0] != '.' {
+			if err := d.syncPeer(name, limit, try); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) error) (err error) {
+	queue, cursor := filepath.Join(d.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
+	files, _ := list(queue) // not every neighbour is a fuzzer, and a fuzzer may be restarting
+	start := 0
+	if word, _ := os.ReadFile(d.Path(cursor)); len(word) == 4 {
+		start = int(binary.NativeEndian.Uint32(word))
+	}
+	files = slices.DeleteFunc(files, func(f File) bool { return f.ID < start })
+	next := start
+	for i, file := range files {
+		input, readErr := ReadInput(filepath.Join(queue, file.Name), limit)
+		if len(input) == 0 && i == len(files)-1 {
+			break // afl-fuzz creates a file before it fills it
+		}
+		if readErr == nil {
+			if err = try(peer, file.ID, input); err != nil {
+				break
+			}
+		}
+		next = file.ID + 1
+	}
+	if next == start {
+		return err
+	}
+	if err := os.MkdirAll(d.Path(syncedFolder), 0o700); err != nil {
+		return err
+	}
+	if err := d.write(cursor, binary.NativeEndian.AppendUint32(nil, uint32(next)), false); err != nil {
+		return err
+	}
+	return err
+}
+
+// ReadInput reads a regular file of at most limit bytes.
+func ReadInput(path string, limit int) ([]byte, error) {
+	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not block
+	if err != nil {
+		return nil, errors.Unwrap(err)
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	switch {
+	case err != nil:
+		return nil, err
+	case !info.Mode().IsRegular():
+		return nil, errors.New("it is not a regular file")
+	case info.Size() > int64(limit):
+		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), limit)
+	}
+	input := make([]byte, info.Size())
+	_, err = io.ReadFull(file, input)
+	return input, err
+}

@@ -1,0 +1,131 @@
+package fuzzer
+
+import (
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+)
+
+// An entry is an input in the queue.
+type entry struct {
+	file  outdir.File
+	input []byte
+	trace dss.Trace
+	time  time.Duration // of one execution
+	cost  time.Duration // time, unless the run must be repeatable
+	text  bool
+	depth int
+
+	index    int // in the queue, and its number for the daemon
+	features []int32
+	edgesWon int // of which it is the champion; it is favoured if there are any
+	rounds   int
+}
+
+func (e *entry) price() float64 { return float64(len(e.input)) * float64(e.cost) }
+
+// A feature is an edge, or an edge with a certain class of hit count.
+type feature struct {
+	champion *entry  // the shortest and quickest entry that has it
+	effort   float64 // rounds spent on entries that have it
+	isEdge   bool
+}
+
+// A queue holds the entries, and chooses among them when no daemon does. It
+// draws a feature, preferring those that have had little effort, and answers
+// with its champion. So new code is fuzzed at once, and rare code gets as much
+// time as the code that every input passes through.
+type queue struct {
+	random    *rand.Rand
+	entries   []*entry
+	features  []feature
+	numbers   map[uint64]int32 // of features
+	edges     int
+	totalCost time.Duration
+	varied    bool      // not all entries have the same trace
+	weights   []float64 // memory for choose
+}
+
+func newQueue(random *rand.Rand) *queue { return &queue{random: random, numbers: map[uint64]int32{}} }
+
+func (q *queue) add(e *entry) {
+	e.index = len(q.entries)
+	q.entries = append(q.entries, e)
+	q.totalCost += e.cost
+	q.varied = q.varied || !slices.Equal(e.trace, q.entries[0].trace)
+	e.features = make([]int32, 0, 2*len(e.trace))
+	for _, word := range e.trace {
+		e.features = append(e.features, q.number(coverage.Edge(word), true), q.number(word, false))
+	}
+	q.contend(e)
+}
+
+func (q *queue) number(id uint32, isEdge bool) int32 {
+	key := uint64(id) << 1
+	if isEdge {
+		key++
+	}
+	number, known := q.numbers[key]
+	if !known {
+		number = int32(len(q.features))
+		q.numbers[key], q.features = number, append(q.features, feature{isEdge: isEdge})
+		if isEdge {
+			q.edges++
+		}
+	}
+	return number
+}
+
+// contend makes a new or newly trimmed entry the champion wherever it is cheaper.
+func (q *queue) contend(e *entry) {
+	for _, number := range e.features {
+		feature := &q.features[number]
+		loser := feature.champion
+		if loser != nil && loser.price() <= e.price() {
+			continue
+		}
+		feature.champion = e
+		if feature.isEdge {
+			e.edgesWon++
+			if loser != nil {
+				loser.edgesWon--
+			}
+		}
+	}
+}
+
+func (q *queue) any() *entry { return q.entries[q.random.IntN(len(q.entries))] }
+
+func (q *queue) choose() *entry {
+	// An entry that wins nothing may still be the only way to somewhere.
+	if q.random.IntN(100) < 5 {
+		return q.any()
+	}
+	total := 0.0
+	q.weights = q.weights[:0]
+	for _, feature := range q.features {
+		weight := 1 / (1 + feature.effort)
+		weight *= weight
+		if !feature.isEdge {
+			weight *= 0.03
+		}
+		total += weight
+		q.weights = append(q.weights, total)
+	}
+	drawn, _ := slices.BinarySearch(q.weights, q.random.Float64()*total)
+	return q.features[drawn].champion
+}
+
+// charge records a round of fuzzing, whoever chose the entry.
+func (q *queue) charge(e *entry, effort float64) {
+	e.rounds++
+	for _, number := range e.features {
+		q.features[number].effort += effort
+	}
+}
+
+func (q *queue) meanCost() time.Duration { return q.totalCost / time.Duration(len(q.entries)) }
