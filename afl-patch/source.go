@@ -1,0 +1,11 @@
+// Package aflpatch carries the source of the AFL++ plug-in, the patches for AFL
+// and AFL++, and the hooks that they call, for `dsssched afl` to install.
+// docs/afl.md is the manual.
+package aflpatch
+
+import "embed"
+
+// Source holds the folders src and patches.
+//
+//go:embed src patches
+var Source embed.FS
