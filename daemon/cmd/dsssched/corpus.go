@@ -25,7 +25,7 @@ import (
 
 // corpusCommands returns the commands that work on a folder and need no daemon.
 func corpusCommands() []*cobra.Command {
-	return []*cobra.Command{newRankCommand()}
+	return []*cobra.Command{newRankCommand(), newCminCommand(), newExplainCommand()}
 }
 
 const corpusUsage = "--inputs DIR (--maps DIR | -- TARGET [ARG...])"

@@ -13,7 +13,6 @@ func (s *Source) assemble(files []file) (*Corpus, error) {
 	if last := len(files) - 1; files[last].subject {
 		files, subject = files[:last], &files[last]
 	}
-	// afl-showmap writes no map for a link, so a file may borrow an equal one's.
 	traced := make(map[[sha256.Size]byte]*file, len(files))
 	for i := range files {
 		if f := &files[i]; f.fault == "" && traced[f.digest] == nil {
@@ -28,11 +27,15 @@ func (s *Source) assemble(files []file) (*Corpus, error) {
 	index := make(map[[sha256.Size]byte][]int, len(traced))
 	for i := range files {
 		f := &files[i]
-		if twin := traced[f.digest]; twin != nil && (s.Maps == "" && f.fault == "" || s.Maps != "" && f.fault != "") {
+		switch twin := traced[f.digest]; {
+		case twin == nil:
+		case s.Maps != "" && f.fault != "": // afl-showmap writes no map for a link
 			f.Trace, f.fault = twin.Trace, ""
+		case s.Maps == "": // of several runs of the same bytes, the first counts
+			f.Trace = twin.Trace
 		}
-		if f.subject = subject != nil && subject.read && f.digest == subject.digest; f.fault != "" {
-			if !f.subject {
+		if f.fault != "" {
+			if subject == nil || !subject.read || f.digest != subject.digest {
 				s.notef("%s %s; left out", show(f.Name), f.fault)
 			}
 			continue
@@ -49,9 +52,7 @@ func (s *Source) assemble(files []file) (*Corpus, error) {
 			s.notef("%s has the same bytes as %s but another trace, so both count; the target is unstable, or a trace file is stale",
 				show(f.Name), show(c.Seeds[equal[0]].Name))
 		}
-		if len(f.Trace) == 0 {
-			s.notef("%s has an empty trace; it counts as covering nothing", show(f.Name))
-		}
+		s.noteIfEmpty(f)
 		index[f.digest] = append(equal, len(c.Seeds))
 		c.Seeds = append(c.Seeds, f.Seed)
 	}
@@ -62,6 +63,12 @@ func (s *Source) assemble(files []file) (*Corpus, error) {
 		return c, s.place(c, subject, index[subject.digest])
 	}
 	return c, nil
+}
+
+func (s *Source) noteIfEmpty(f *file) {
+	if len(f.Trace) == 0 {
+		s.notef("%s has an empty trace; it counts as covering nothing", show(f.Name))
+	}
 }
 
 // place finds the subject among the seeds with its bytes, or adds it as a guest.
@@ -75,6 +82,7 @@ func (s *Source) place(c *Corpus, subject *file, equal []int) error {
 	case subject.fault != "":
 		return fmt.Errorf("%s %s", show(subject.Name), subject.fault)
 	default:
+		s.noteIfEmpty(subject)
 		c.Subject, c.Guest = len(c.Seeds), true
 		c.Seeds = append(c.Seeds, subject.Seed)
 	}

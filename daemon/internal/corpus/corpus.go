@@ -28,8 +28,8 @@ type Source struct {
 	Target  []string
 	Timeout time.Duration
 
-	// Subject is the path of one more input, in the folder or not, that is loaded
-	// even if it crashes or hangs. SubjectMap overrides the search for its trace file.
+	// Subject is the path of one more input, or the name of one in the folder. It is
+	// loaded even if it crashes or hangs. SubjectMap overrides the search for its trace file.
 	Subject, SubjectMap string
 
 	Jobs     int                   // files handled at once; at least 1
@@ -73,7 +73,11 @@ func Load(ctx context.Context, source Source) (*Corpus, error) {
 		return nil, err
 	}
 	if source.Subject != "" {
-		files = append(files, file{Seed: Seed{Name: source.Subject, path: source.Subject}, subject: true})
+		subject, err := source.findSubject(files)
+		if err != nil {
+			return nil, err
+		}
+		files = append(files, subject)
 	}
 	if source.Maps != "" {
 		err = source.readMaps(ctx, files)

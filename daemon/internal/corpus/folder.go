@@ -49,6 +49,19 @@ func (s *Source) list() ([]file, error) {
 	return w.files, nil
 }
 
+// findSubject takes the subject for a path, and failing that for a name in the folder.
+func (s *Source) findSubject(files []file) (file, error) {
+	subject := file{Seed: Seed{Name: s.Subject, path: s.Subject}, subject: true}
+	if _, err := os.Stat(s.Subject); errors.Is(err, fs.ErrNotExist) {
+		i := slices.IndexFunc(files, func(f file) bool { return f.Name == s.Subject })
+		if i < 0 {
+			return file{}, fmt.Errorf("%s does not exist, here or in %s", show(s.Subject), show(s.Inputs))
+		}
+		subject.path = files[i].path
+	}
+	return subject, nil
+}
+
 // join is filepath.Join without the cleaning, which misreads link/../name.
 func join(folder, name string) string { return strings.TrimSuffix(folder, "/") + "/" + name }
 

@@ -1,0 +1,153 @@
+package corpus
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// tree makes a fresh working directory that holds the files.
+func tree(t *testing.T, files map[string]string) {
+	t.Helper()
+	t.Chdir(t.TempDir())
+	for name, content := range files {
+		must(t, os.MkdirAll(filepath.Dir(name), 0o755))
+		must(t, os.WriteFile(name, []byte(content), 0o644))
+	}
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// load reads the folder "in", and returns the corpus and the notes.
+func load(t *testing.T, source Source) (*Corpus, string) {
+	t.Helper()
+	var notes strings.Builder
+	source.Inputs, source.Jobs, source.Timeout = "in", 3, time.Minute
+	source.Note = func(text string) { notes.WriteString(text + "\n") }
+	c, err := Load(t.Context(), source)
+	must(t, err)
+	return c, notes.String()
+}
+
+func TestValues(t *testing.T) {
+	for _, c := range []struct {
+		name, a, b string
+		values     Values
+		classOfA   uint32
+		note       string
+	}{
+		{"a value over 8 in any file", "1:5", "2:9", Guess, 3, ""},
+		{"none over 8", "1:5", "2:8", Guess, 4, "read as classes"},
+		{"only ones", "1:1", "2:1", Guess, 0, ""},
+		{"told raw", "1:5", "2:8", Raw, 3, ""},
+		{"told classes", "1:5", "2:8", Classes, 4, ""},
+		{"binary classes", "\x00\x08\x00", "\x00\x00\x80", Guess, 3, "single bit"},
+		{"binary counts in any file", "\x00\x08\x00", "\x00\x00\x03", Guess, 4, ""},
+		{"binary, told raw", "\x01\x08\x00", "\x00\x00\x80", Raw, 4, ""},
+		{"binary beside raw text", "\x00\x02", "2:9", Guess, 1, ""},
+		{"binary of two sizes", "\x00\x01", "\x00\x00\x01", Guess, 0, "maps/a has 2 bytes and maps/b has 3"},
+		{"edge 0", "0:200\n1:1", "2:1", Guess, 0, "edge 0, as in maps/a"},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			tree(t, map[string]string{"in/a": "a", "in/b": "b", "maps/a": c.a, "maps/b": c.b})
+			got, notes := load(t, Source{Maps: "maps", Values: c.values})
+			if want := (shmproto.Trace{1<<3 | c.classOfA}); !slices.Equal(got.Seeds[0].Trace, want) {
+				t.Errorf("trace %v, want %v", got.Seeds[0].Trace, want)
+			}
+			if !strings.Contains(notes, c.note) || c.note == "" && notes != "" {
+				t.Errorf("notes %q, want %q", notes, c.note)
+			}
+		})
+	}
+}
+
+func TestTargetAndShowmapAgree(t *testing.T) {
+	testenv.Need(t, "afl-showmap")
+	target := testenv.Target(t, "testdata/targets/maze.c")
+	inputs := map[string]string{"in/F": "F...", "in/sub/FU": "FU..x"}
+	for _, n := range []int{2, 3, 5, 9, 17, 40, 200} {
+		inputs["in/"+strings.Repeat("x", n)] = strings.Repeat("x", n)
+	}
+	tree(t, inputs)
+	want, _ := load(t, Source{Target: []string{target, "@@"}})
+	for _, flags := range [][]string{{"-r"}, {"-b"}, {"-b", "-r"}} {
+		maps := "maps" + strings.Join(flags, "")
+		showmap := exec.Command("afl-showmap", append(flags, "-q", "-t", "60000", "-i", "in", "-o", maps, "--", target, "@@")...)
+		if log, err := showmap.CombinedOutput(); err != nil {
+			t.Fatalf("%v\n%s", err, log)
+		}
+		got, _ := load(t, Source{Maps: maps})
+		if len(got.Seeds) != len(inputs) || !slices.EqualFunc(got.Seeds, want.Seeds, func(a, b Seed) bool { return slices.Equal(a.Trace, b.Trace) }) {
+			t.Errorf("afl-showmap %s gives\n%v\nand the target\n%v", flags, got.Seeds, want.Seeds)
+		}
+	}
+}
+
+func TestPersistentTracesDoNotDependOnOrder(t *testing.T) {
+	target := testenv.Target(t, "testdata/targets/maze.c", "-DPERSISTENT")
+	inputs := map[string]string{}
+	for _, letter := range "abcdefghijkl" {
+		inputs["in/"+string(letter)] = string(letter)
+	}
+	tree(t, inputs)
+	if _, notes := load(t, Source{Target: []string{target}}); !strings.Contains(notes, "all 12 traces are equal") {
+		t.Errorf("inputs that take one path got different traces; notes: %q", notes)
+	}
+}
+
+func TestFilesThatCannotBeInputs(t *testing.T) {
+	tree(t, map[string]string{"in/a": "a", "in/huge": "", "in/maps/a": "1:1", "in/maps/huge": "2:1"})
+	must(t, os.Truncate("in/huge", 1<<40))
+	must(t, unix.Mkfifo("in/pipe", 0o600))
+	c, notes := load(t, Source{Maps: "in/maps"})
+	want := "pipe is not a regular file; left out\nhuge cannot be read: 1,099,511,627,776 bytes are past the limit of 16 MiB; left out\n"
+	if len(c.Seeds) != 1 || notes != want {
+		t.Errorf("%d seeds, notes:\n%s", len(c.Seeds), notes)
+	}
+}
+
+func TestLoadStopsWhenCancelled(t *testing.T) {
+	tree(t, map[string]string{"in/a": "a", "in/b": "b", "maps/a": "1:1", "maps/b": "2:1"})
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	read := 0
+	_, err := Load(ctx, Source{Inputs: "in", Maps: "maps", Jobs: 1, Progress: func(int, int) { read++; cancel() }})
+	if !errors.Is(err, context.Canceled) || read != 1 {
+		t.Errorf("read %d files and returned %v", read, err)
+	}
+}
+
+func TestFailedCopyLeavesNothing(t *testing.T) {
+	tree(t, map[string]string{"in/a": "a", "in/b": "bb", "maps/a": "1:1", "maps/b": "2:1"})
+	c, _ := load(t, Source{Maps: "maps"})
+	must(t, os.WriteFile("in/b", []byte("b"), 0o644))
+	err := c.Copy(t.Context(), []int{0, 1}, "out", nil)
+	if left, _ := os.ReadDir("out"); err == nil || !strings.Contains(err.Error(), "b has changed") || len(left) != 0 {
+		t.Errorf("error %v, left behind %v", err, left)
+	}
+}
+
+func TestFlatNames(t *testing.T) {
+	long := strings.Repeat("n", 255)
+	c := Corpus{Seeds: []Seed{{Name: "a/x"}, {Name: "b/x"}, {Name: "c/2-x"}, {Name: "d/" + long}, {Name: "e/" + long}}}
+	want := []string{"x", "3-x", "2-x", long, "2-" + long[2:]}
+	if got := c.flatNames([]int{0, 1, 2, 3, 4}); !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
