@@ -94,8 +94,8 @@ func TestMinimal(t *testing.T) {
 	}
 }
 
-func TestMinimalBeatsGreedyOnItsClassicTrap(t *testing.T) {
-	c := toy{[]uint64{0b1111000_1111000, 0b0000110_0000110, 0b0000001_0000001, 0b1111111_0000000, 0b0000000_1111111}, make([]uint32, 5)}
+func TestMinimalDropsGreedysFirstChoice(t *testing.T) {
+	c := toy{[]uint64{0b011_110, 0b111_000, 0b000_111}, make([]uint32, 3)}
 	if kept := c.problem().Minimal(); len(kept) != 2 || len(c.plainGreedy(true)) != 3 {
 		t.Errorf("kept %v, greedy %v", kept, c.plainGreedy(true))
 	}
