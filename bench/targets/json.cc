@@ -1,4 +1,8 @@
 // Parses JSON with nlohmann::json (nlohmann-json3-dev) and writes it out again.
+
+// AFL++ 4.04c instruments no function with "__cxx" in its name, which under the
+// newer ABI is every one that mentions a string.
+#define _GLIBCXX_USE_CXX11_ABI 0
 #include "harness.h"
 
 #include <nlohmann/json.hpp>

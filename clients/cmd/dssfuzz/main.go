@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 
 	"github.com/spf13/pflag"
 
@@ -41,7 +42,9 @@ func run(command command, console *console) error {
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), endings...)
 	defer stop()
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	// A later signal ends the process at once. A wrapper may pass on the Ctrl-C that
+	// we got too, and that one must not.
+	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
 	if command.duration > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, command.duration)

@@ -1,0 +1,74 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+const armHelp = `
+An arm is [2x]FUZZER[+POLICY], or NAME=COMMAND:
+  afl, afl-Z, afl-fast   afl-fuzz: stock, in queue order, with -p fast
+  dssfuzz                dssfuzz without a daemon
+  afl+avg/norm           any of those under dsssched run --policy avg/norm
+  2xafl, 2xafl+avg/norm  a -M/-S pair on two CPUs, sharing one daemon if any
+  old=/opt/afl-fuzz -d   any command that takes -i, -o and -- ./target;
+                         2xold=... and old+avg/norm=... work too
+`
+
+var knownFuzzers = map[string]string{
+	"afl":      "afl-fuzz",
+	"afl-Z":    "afl-fuzz -Z",
+	"afl-fast": "afl-fuzz -p fast",
+	"dssfuzz":  "dssfuzz",
+}
+
+// An arm is one of the things being compared.
+type arm struct {
+	name    string
+	command []string
+	policy  string // empty for no daemon
+	fuzzers int
+}
+
+func parseArms(texts []string) (arms []arm, err error) {
+	for _, text := range texts {
+		name, command, custom := strings.Cut(text, "=")
+		a := arm{name: name, fuzzers: 1}
+		rest, pair := strings.CutPrefix(name, "2x")
+		if pair {
+			a.fuzzers = 2
+		}
+		fuzzer, policy, _ := strings.Cut(rest, "+")
+		if !custom {
+			command = knownFuzzers[fuzzer]
+		}
+		if a.policy, a.command = policy, strings.Fields(command); len(a.command) == 0 || fuzzer == "" {
+			return nil, fmt.Errorf("unknown arm %q\n%s", text, armHelp)
+		}
+		if slices.ContainsFunc(arms, func(other arm) bool { return other.folder() == a.folder() }) {
+			return nil, fmt.Errorf("two arms are called %s", name)
+		}
+		a.command[0] = locate(a.command[0])
+		arms = append(arms, a)
+	}
+	return arms, nil
+}
+
+func (a arm) folder() string { return strings.NewReplacer("/", "_", "..", "_").Replace(a.name) }
+
+// locate prefers the checkout's own build of a program to an installed one.
+func locate(program string) string {
+	if own := filepath.Join("bin", program); !strings.Contains(program, "/") {
+		if _, err := os.Stat(own); err == nil {
+			return own
+		}
+	}
+	if path, err := exec.LookPath(program); err == nil {
+		return path
+	}
+	return program
+}

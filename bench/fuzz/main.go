@@ -1,0 +1,100 @@
+// Command bench-fuzz compares fuzzers by repeated trials on equal CPU time.
+// docs/benchmarking.md describes it.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"github.com/spf13/pflag"
+	"golang.org/x/sys/unix"
+)
+
+// An experiment is every arm on every target, several times. Its folder holds
+// <target>/<arm>/<trial>/ for each trial.
+type experiment struct {
+	folder  string
+	targets []target
+	arms    []arm // the first is the baseline
+	trials  int
+	length  time.Duration
+	grow    time.Duration // 0 starts from the tiny seeds
+	cpus    []int
+	limit   time.Duration
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:])
+	stop()
+	if errors.Is(err, context.Canceled) || errors.Is(err, errOutOfTime) {
+		fmt.Fprintln(os.Stderr, "bench-fuzz: stopped; the same command carries on from here")
+	} else if err != nil && !errors.Is(err, pflag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench-fuzz:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string) error {
+	var e experiment
+	flags := pflag.NewFlagSet("bench-fuzz", pflag.ContinueOnError)
+	flags.SortFlags = false
+	flags.Usage = func() {
+		fmt.Print("Usage: bench-fuzz [flags] [--seeds DIR -- ./target @@]\n\n", flags.FlagUsages(), armHelp)
+	}
+	names := flags.StringSlice("targets", defaultTargets, "`names` from bench/targets; NAME-fork is the forking build")
+	seeds := flags.String("seeds", "", "seed `folder` for a target of your own, which follows --")
+	armTexts := flags.StringArray("arm", []string{"afl", "dssfuzz"}, "a `fuzzer` to try, repeated for each; the first is the baseline")
+	flags.IntVar(&e.trials, "trials", 5, "trials of each arm on each target")
+	flags.DurationVar(&e.length, "time", 15*time.Second, "length of a trial")
+	flags.DurationVar(&e.grow, "grow", 0, "start from the queue that afl-fuzz grows in this time")
+	flags.IntSliceVar(&e.cpus, "cpus", allowedCPUs(), "CPUs to use, one for each fuzzer")
+	flags.DurationVar(&e.limit, "limit", 0, "start no trial that would end after this time")
+	flags.StringVar(&e.folder, "out", "build/bench-fuzz", "`folder` for trials, the report and the plots")
+	reportOnly := flags.Bool("report", false, "run nothing, and report on the trials that are complete")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if e.trials < 1 || e.length <= 0 {
+		return errors.New("--trials and --time must be positive")
+	}
+
+	var err error
+	if e.folder, err = filepath.Abs(e.folder); err != nil {
+		return err
+	}
+	if e.arms, err = parseArms(*armTexts); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 || *seeds != "" {
+		e.targets, err = ownTarget(*seeds, flags.Args())
+	} else {
+		e.targets, err = builtInTargets(ctx, *names)
+	}
+	if err != nil {
+		return err
+	}
+	if !*reportOnly {
+		if err := e.runTrials(ctx); err != nil {
+			return err
+		}
+	}
+	return e.report(ctx, os.Stdout)
+}
+
+func allowedCPUs() (cpus []int) {
+	var allowed unix.CPUSet
+	_ = unix.SchedGetaffinity(0, &allowed) // none, if it fails: --cpus is then needed
+	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {
+		if allowed.IsSet(cpu) {
+			cpus = append(cpus, cpu)
+		}
+	}
+	return cpus
+}

@@ -1,0 +1,127 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// stopPatience is how long a program gets to end after SIGINT.
+const stopPatience = 20 * time.Second
+
+// A trial is one run of one arm.
+type trial struct {
+	target target
+	arm    arm
+	length time.Duration
+	folder string
+}
+
+// A completion is what only the running of a trial can know.
+type completion struct {
+	Started time.Time
+	CPUs    []int
+}
+
+func (t trial) completionFile() string { return filepath.Join(t.folder, "complete.json") }
+
+func (t trial) complete() bool {
+	_, err := os.Stat(t.completionFile())
+	return err == nil
+}
+
+// run ends every arm by the same clock, so starting up counts against each.
+func (t trial) run(ctx context.Context, cpus []int) error {
+	if err := os.RemoveAll(t.folder); err != nil { // what an interruption left
+		return err
+	}
+	if err := os.MkdirAll(t.folder, 0o755); err != nil {
+		return err
+	}
+	// A socket's path must be short.
+	private, err := os.MkdirTemp("", "bench-fuzz")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(private)
+	socket := filepath.Join(private, "socket")
+
+	done := completion{time.Now(), cpus}
+	timed, cancel := context.WithTimeout(ctx, t.length)
+	defer cancel()
+	group, timed := errgroup.WithContext(timed)
+	for i, cpu := range cpus {
+		group.Go(func() error {
+			if i > 0 && t.arm.policy != "" {
+				awaitFile(timed, socket) // the second joins the daemon of the first
+			}
+			return t.runUntilDone(timed, fmt.Sprintf("fuzzer%d.log", i), t.command(i, cpu, socket))
+		})
+	}
+	if err := group.Wait(); err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	return writeJSON(t.completionFile(), done)
+}
+
+func awaitFile(ctx context.Context, path string) {
+	for _, err := os.Stat(path); err != nil && ctx.Err() == nil; _, err = os.Stat(path) {
+		time.Sleep(2 * time.Millisecond)
+	}
+}
+
+// command confines a fuzzer, its target and its daemon to one CPU.
+func (t trial) command(instance, cpu int, socket string) []string {
+	command := []string{"taskset", "-c", strconv.Itoa(cpu)}
+	if t.arm.policy != "" {
+		command = append(command, locate("dsssched"), "run", "--socket", socket)
+		if instance == 0 {
+			command = append(command, "--policy", t.arm.policy)
+		}
+		command = append(command, "--")
+	}
+	command = slices.Concat(command, t.arm.command, []string{"-i", t.target.seeds, "-o", filepath.Join(t.folder, "out")})
+	if t.arm.fuzzers > 1 {
+		command = append(command, [][]string{{"-M", "main"}, {"-S", "second"}}[instance]...)
+	}
+	return slices.Concat(command, []string{"--"}, t.target.command)
+}
+
+func (t trial) runUntilDone(ctx context.Context, logName string, command []string) error {
+	log, err := os.Create(filepath.Join(t.folder, logName))
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
+	cmd.Env = append(
+		slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "DSSSCHED_SOCKET=") }),
+		"AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_NO_UI=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
+		"AFL_SYNC_TIME=1", // in minutes: the shortest that afl-fuzz allows
+	)
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
+	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.WaitDelay = stopPatience
+	if err := cmd.Run(); ctx.Err() == nil {
+		return fmt.Errorf("%s on %s ended early (%s); see %s", t.arm.name, t.target.name, ending(err), log.Name())
+	}
+	return nil
+}
+
+func ending(err error) string {
+	if err == nil {
+		return "exit status 0"
+	}
+	return err.Error()
+}
