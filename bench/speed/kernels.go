@@ -1,0 +1,54 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/dsssched/dsssched/asm"
+)
+
+// kernels lists our vector kernels that this CPU runs.
+func kernels() []string {
+	if asm.Kernel() == "avx512" {
+		return []string{"avx2", "avx512"}
+	}
+	return []string{"avx2"}
+}
+
+func measureHamming(ctx context.Context) error {
+	names := append(kernels(), "croaring", "math/bits")
+	for _, c := range []struct {
+		kibibytes int
+		target    float64
+	}{{1, 1}, {8, 1}, {64, 1.1}} {
+		bytes := c.kibibytes << 10
+		times, err := race(ctx, names, bytes, 1, 41, (200<<20)/bytes)
+		if err != nil {
+			return err
+		}
+		for _, name := range names {
+			show(fmt.Sprintf("%d KiB, %s", c.kibibytes, name), times[name].rate(bytes), " GB/s")
+		}
+		for _, kernel := range kernels() {
+			label := fmt.Sprintf("%d KiB, %s against croaring", c.kibibytes, kernel)
+			showAtLeast(label, times["croaring"].over(times[kernel]), "x", c.target)
+		}
+	}
+	return nil
+}
+
+func measureScan(ctx context.Context) error {
+	const count = 10_000
+	names := append(kernels(), "read", "croaring", "math/bits")
+	times, err := race(ctx, names, mapBytes, count, 9, 1)
+	if err != nil {
+		return err
+	}
+	for _, name := range names {
+		show(name, times[name].rate(count*mapBytes), " GB/s")
+	}
+	for _, kernel := range kernels() {
+		showAtLeast(kernel+" against read", times["read"].over(times[kernel]).times(100), "%", 80)
+	}
+	return nil
+}

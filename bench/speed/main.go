@@ -1,0 +1,117 @@
+// Speed measures dsssched beside its peers, in turn in one run, and prints the
+// ratios. Run it from the top of the checkout, after "make build":
+//
+//	go run ./bench/speed [ROW]...
+//
+// docs/performance.md explains the rows.
+package main
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/exec"
+	"os/signal"
+	"runtime"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/klauspost/cpuid/v2"
+
+	"github.com/dsssched/dsssched/asm"
+)
+
+const (
+	workDir  = "build/speed"
+	dsssched = "bin/dsssched"
+	mapBytes = 64 << 10
+)
+
+type row struct {
+	name, title string
+	measure     func(context.Context) error
+}
+
+var rows = []row{
+	{"hamming", "Pairwise Hamming distance, in cache", measureHamming},
+	{"scan", "One bitmap against 10,000 of 64 KiB", measureScan},
+	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
+	{"dense", "One insert at 10,000 bitmaps of 64 KiB, every byte a random class", measureDense},
+}
+
+func main() {
+	var err error
+	if len(os.Args) > 1 && os.Args[1] == contestantCommand {
+		err = serveContestant(os.Args[2:])
+	} else {
+		err = measure(os.Args[1:])
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "speed:", err)
+		os.Exit(1)
+	}
+}
+
+func measure(names []string) error {
+	var known []string
+	for _, r := range rows {
+		known = append(known, r.name)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("there is no row %q; choose from: %s", name, strings.Join(known, " "))
+		}
+	}
+	if err := asm.OverrideError(); err != nil {
+		return err
+	}
+	if !cpuid.CPU.Supports(cpuid.AVX2) {
+		return fmt.Errorf("the peers need an x86-64 CPU with AVX2; here, run: go test -bench . ./asm")
+	}
+	if _, err := os.Stat(dsssched); err != nil {
+		return fmt.Errorf("%w; run \"make bench\" at the top of the checkout", err)
+	}
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	if err := os.MkdirAll(workDir, 0o755); err != nil {
+		return err
+	}
+	if err := compile(ctx, peer, "-O3", "-march=native", "bench/speed/c/peer.c"); err != nil {
+		return fmt.Errorf("%w\nthe peer needs Debian's libroaring-dev", err)
+	}
+
+	fmt.Printf("%s (family %d, model %d), %d cores, %s, kernel %s\nFigures are medians, with the range over all rounds.\n",
+		cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model, runtime.NumCPU(), runtime.Version(), asm.Kernel())
+	for _, r := range rows {
+		if len(names) > 0 && !slices.Contains(names, r.name) {
+			continue
+		}
+		fmt.Printf("\n%s: %s\n", r.name, r.title)
+		if err := r.measure(ctx); err != nil {
+			return fmt.Errorf("%s: %w", r.name, err)
+		}
+	}
+	return nil
+}
+
+// command prepares a child that is asked to stop when ctx ends.
+func command(ctx context.Context, program string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, program, args...)
+	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
+	return cmd
+}
+
+// output runs cmd and returns what it printed, which an error also quotes.
+func output(cmd *exec.Cmd) (string, error) {
+	text, err := cmd.CombinedOutput()
+	if err != nil {
+		return "", fmt.Errorf("%s: %w\n%s", cmd, err, text[max(0, len(text)-2000):])
+	}
+	return string(text), nil
+}
+
+func compile(ctx context.Context, program string, args ...string) error {
+	_, err := output(command(ctx, "cc", append([]string{"-Wall", "-Wextra", "-Werror", "-o", program}, args...)...))
+	return err
+}
