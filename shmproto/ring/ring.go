@@ -89,13 +89,12 @@ func Create(capacity int) (*Reader, *os.File, error) {
 	return &Reader{shared: shared}, file, nil
 }
 
-// Read moves up to limit waiting bytes to the end of stream.
-func (r *Reader) Read(stream []byte, limit int) ([]byte, error) {
+// Read moves the waiting bytes to the end of stream.
+func (r *Reader) Read(stream []byte) ([]byte, error) {
 	n, err := r.shared.unread(r.Written(), r.read)
 	if err != nil {
 		return stream, err
 	}
-	n = min(n, limit)
 	first, wrapped := r.shared.from(r.read)
 	first = first[:min(n, len(first))]
 	stream = append(append(stream, first...), wrapped[:n-len(first)]...)

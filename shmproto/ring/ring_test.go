@@ -45,9 +45,9 @@ func TestStreamArrivesWholeThroughManyWraps(t *testing.T) {
 		}
 	}()
 	var got []byte
-	for sizes := rand.New(rand.NewPCG(2, 2)); len(got) < len(sent) && !t.Failed(); runtime.Gosched() {
+	for ; len(got) < len(sent) && !t.Failed(); runtime.Gosched() {
 		var err error
-		if got, err = reader.Read(got, sizes.IntN(400)); err != nil {
+		if got, err = reader.Read(got); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -66,7 +66,7 @@ func TestFullRingReturnsTheRest(t *testing.T) {
 func TestMovedCursorsAreCaught(t *testing.T) {
 	reader, writer, _ := pair(t, 8)
 	writer.shared.counter(writtenAt).Store(9)
-	if _, err := reader.Read(nil, 100); !errors.Is(err, ErrCorrupt) {
+	if _, err := reader.Read(nil); !errors.Is(err, ErrCorrupt) {
 		t.Errorf("reader: %v", err)
 	}
 	reader.shared.counter(readAt).Store(1)

@@ -3,29 +3,60 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"os"
+	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/daemon/internal/runner"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/daemon/internal/server"
+	"github.com/dsssched/dsssched/daemon/internal/store"
 )
 
+// version is set by the linker in a packaged build.
+var version string
+
 func main() {
-	if err := newRootCommand().Execute(); err != nil {
-		fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(err.Error()))
-		os.Exit(1)
+	err := newRootCommand().Execute()
+	if err == nil {
+		return
 	}
+	if fuzzer := runner.Ended(0); errors.As(err, &fuzzer) {
+		os.Exit(fuzzer.Mimic())
+	}
+	fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(err.Error()))
+	if errors.Is(err, server.ErrSocketInUse) || errors.Is(err, store.ErrInUse) {
+		os.Exit(runner.ExitContested)
+	}
+	os.Exit(1)
 }
 
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
-		Use:           "dsssched",
-		Short:         "Schedule a fuzzer's seeds by how much their coverage differs",
-		SilenceErrors: true,
-		SilenceUsage:  true,
+		Use:   "dsssched",
+		Short: "Schedule a fuzzer's seeds by how much their coverage differs",
+		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
+  dsssched status`,
+		Version:           programVersion(),
+		PersistentPreRunE: func(*cobra.Command, []string) error { return asm.OverrideError() },
+		SilenceErrors:     true,
+		SilenceUsage:      true,
 	}
+	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
+	})
+	root.AddCommand(newRunCommand(), newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
 	root.AddCommand(corpusCommands()...)
-	root.AddCommand(newAFLCommand())
 	return root
+}
+
+func programVersion() string {
+	if info, known := debug.ReadBuildInfo(); version == "" && known {
+		return info.Main.Version
+	}
+	return version
 }

@@ -4,6 +4,7 @@ package cli
 import (
 	"fmt"
 	"math"
+	"strconv"
 
 	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
@@ -37,8 +38,14 @@ func Suggest(cmd *cobra.Command, flag string, values ...string) {
 // Size is a flag value in bytes, such as 512MiB.
 type Size int64
 
-// String returns the size in binary units.
-func (s Size) String() string { return humanize.IBytes(uint64(s)) }
+// String returns the size in a form that Set reads back exactly.
+func (s Size) String() string {
+	rounded := humanize.IBytes(uint64(s))
+	if bytes, err := humanize.ParseBytes(rounded); err == nil && bytes == uint64(s) {
+		return rounded
+	}
+	return strconv.FormatInt(int64(s), 10)
+}
 
 // Set reads the flag's value.
 func (s *Size) Set(text string) error {

@@ -1,0 +1,105 @@
+// Package campaign schedules the seeds of each build of a target: their identity,
+// their leases and cycles, and their way to and from the store.
+package campaign
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/store"
+)
+
+// Digest is the SHA-256 of an input.
+type Digest = store.Digest
+
+// Campaign is the seeds of one build, and the clients that fuzz them. It is safe
+// for concurrent use.
+//
+// Two locks keep a pick from waiting behind a batch. scoring is held for the long
+// work on the matrix, and mu only for bookkeeping; a pick needs mu alone, and
+// reads the ranking that the last batch left. scoring is taken first.
+type Campaign struct {
+	registry *Registry
+	build    string
+	memory   atomic.Int64 // the matrix's bytes after the last batch
+
+	// Registry.mu guards these.
+	users    int
+	lastUsed time.Time
+
+	scoring sync.Mutex
+	matrix  *matrix.Matrix
+	spare   *policy.Ranking // the next ranking is built here, then swapped in
+
+	mu             sync.Mutex
+	summary        store.Summary
+	summaryUnsaved bool
+	clients        []*Client
+	lastFault      string
+	*corpus        // nil while the seeds are only in the store; set under both locks
+}
+
+// corpus is the part of a campaign that grows with its seeds. Its slices are
+// indexed by seed number.
+type corpus struct {
+	seeds    []*seed
+	turns    []turn
+	lengths  []uint32        // written under both locks, so either lets one read it
+	ranking  *policy.Ranking // of the seeds scored so far, which may be fewer
+	byDigest map[Digest]int
+	byTrace  map[uint64][]int
+	edges    []uint64 // a bit for each edge that any seed hits
+
+	unsaved    []int
+	inputBytes int // of the inputs held in memory
+	exchange
+}
+
+type seed struct {
+	store.Seed
+	holders int  // clients that hold it
+	unsaved bool // it is listed in corpus.unsaved
+	offered bool // it is listed in exchange.offers
+	// trace and input are held until they are stored.
+	trace []uint32
+	input []byte
+}
+
+// turn is what a pick reads of every seed, packed so that the scan stays in cache.
+type turn struct {
+	due     uint32 // a copy of Seed.Due
+	leases  int32
+	claimed bool // another machine is fuzzing it
+}
+
+func newCorpus() *corpus {
+	return &corpus{
+		ranking: &policy.Ranking{}, byDigest: map[Digest]int{}, byTrace: map[uint64][]int{},
+		exchange: exchange{imported: map[Digest]bool{}, claims: map[Digest]bool{}},
+	}
+}
+
+// Build returns the campaign's name.
+func (c *Campaign) Build() string { return c.build }
+
+// score adds the newest seeds' traces to the matrix, and ranks all seeds afresh.
+// The caller holds scoring and not mu.
+func (c *Campaign) score(traces [][]uint32) {
+	for i, trace := range traces {
+		traces[i] = c.registry.config.Bits.Positions(trace)
+	}
+	c.matrix.Add(traces...)
+	c.rank(c.lengths, c.spare)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.ranking, c.spare = c.spare, c.ranking
+}
+
+// rank reads the matrix as it now stands. The caller holds scoring.
+func (c *Campaign) rank(lengths []uint32, into *policy.Ranking) {
+	c.memory.Store(c.matrix.Bytes())
+	c.registry.config.Policy.Rank(policy.Seeds{Sums: c.matrix.Sums(), Maxima: c.matrix.Maxima(), Lengths: lengths}, into)
+}

@@ -1,0 +1,81 @@
+// Package picklog writes --pick-log: a line of JSON for each pick that ends.
+package picklog
+
+import (
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// line is a promise to scripts: keys may be added, and none changed.
+type line struct {
+	safetext.Name
+	Score   float64          `json:"score"`
+	Outcome shmproto.Outcome `json:"outcome"`
+	Client  safetext.Text    `json:"client"`
+	Build   string           `json:"build"`
+	Entry   uint32           `json:"entry"`
+	Seed    string           `json:"seed"`
+	Length  uint32           `json:"length"`
+	Cycle   uint32           `json:"cycle"`
+	Began   time.Time        `json:"began"`
+	Ended   time.Time        `json:"ended"`
+	Execs   uint64           `json:"execs"`
+	Seconds float64          `json:"seconds"`
+	Finds   uint64           `json:"finds"`
+}
+
+// Log is an open pick log. It is safe for concurrent use.
+type Log struct {
+	mu   sync.Mutex
+	file *os.File
+	err  error
+}
+
+// Open appends to the file at path, which it makes if need be.
+func Open(path string) (*Log, error) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
+	if err != nil {
+		return nil, fmt.Errorf("--pick-log: %w; name a file in a folder that exists and can be written", err)
+	}
+	return &Log{file: file}, nil
+}
+
+// Write logs a pick that has just ended. A failure costs the line, and shows in Err.
+func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
+	text, err := json.Marshal(line{
+		Name: safetext.JSON(pick.Name), Score: pick.Score, Outcome: round.Outcome,
+		Client: safetext.Text(pick.Client), Build: pick.Build, Entry: pick.Entry, Seed: hex.EncodeToString(pick.Digest[:]),
+		Length: pick.Length, Cycle: pick.Cycle, Began: pick.Began, Ended: pick.Ended,
+		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds,
+	})
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.err = err; err != nil {
+		return
+	}
+	var written int
+	if written, l.err = l.file.Write(append(text, '\n')); l.err != nil && written > 0 {
+		// Half a line would spoil the next one too, once the disk has room again.
+		if info, err := l.file.Stat(); err == nil {
+			_ = l.file.Truncate(info.Size() - int64(written))
+		}
+	}
+}
+
+// Err says why the last line was not written, or returns nil.
+func (l *Log) Err() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.err
+}
+
+// Close closes the file.
+func (l *Log) Close() error { return l.file.Close() }

@@ -1,0 +1,193 @@
+package server
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/ring"
+)
+
+// ringCapacity holds about 700 typical seeds.
+const ringCapacity = 2 << 20
+
+// session is one connection. Its goroutine answers packets and never scores;
+// that is the intake's work.
+type session struct {
+	server   *Server
+	conn     *shmproto.Conn
+	greeting uint64 // the number of the hello, until it is answered
+	client   *campaign.Client
+	intake   *intake
+}
+
+// run returns why the connection ended.
+func (s *session) run() error {
+	timeout := time.AfterFunc(patience, func() { _ = s.conn.Close() })
+	hello, err := s.receive()
+	timeout.Stop()
+	if err != nil {
+		return err
+	}
+	s.greeting = hello.ID
+	switch {
+	case hello.Op != shmproto.OpHello:
+		return fmt.Errorf("%w: the first message is %.20q, not hello", shmproto.ErrMalformed, hello.Op)
+	case hello.Min > shmproto.Version || hello.Max < shmproto.Version:
+		return fmt.Errorf("%w: the client speaks %d to %d and the daemon %d; upgrade the older one", errVersion, hello.Min, hello.Max, shmproto.Version)
+	case hello.Build == "":
+		return s.converse(nil)
+	}
+	return s.runFuzzer(hello)
+}
+
+func (s *session) runFuzzer(hello shmproto.Message) error {
+	defer s.server.clients.Add(-1)
+	if s.server.clients.Add(1) > MaxClients {
+		return fmt.Errorf("%w: the daemon has %d fuzzers; start a second daemon", shmproto.ErrLimit, MaxClients)
+	}
+	reader, file, err := ring.Create(ringCapacity)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	defer file.Close()
+	s.client, err = s.server.Campaigns.Attach(campaign.Hello{
+		Build: hello.Build, Target: hello.Target, Name: hello.Name, PID: s.conn.PeerPID(), Offer: reader.Offer,
+	})
+	if err != nil {
+		return err
+	}
+	defer s.client.Detach()
+	log := s.server.Log.With("name", hello.Name, "pid", s.conn.PeerPID(), "build", fmt.Sprintf("%.12s", hello.Build))
+	s.server.note(log, "fuzzer attached")
+	defer s.server.note(log, "fuzzer detached")
+
+	s.intake = startIntake(s, reader)
+	err = s.converse(file)
+	return cmp.Or(s.intake.finish(), err) // a fault in the ring is what ended the conversation
+}
+
+// converse sends the welcome, closes the ring's file, and answers packets.
+func (s *session) converse(ringFile *os.File) error {
+	err := s.send(shmproto.Message{Op: shmproto.OpWelcome, ID: s.greeting, Version: shmproto.Version}, ringFile)
+	if s.greeting = 0; ringFile != nil {
+		_ = ringFile.Close()
+	}
+	for err == nil {
+		var request shmproto.Message
+		if request, err = s.receive(); err == nil {
+			err = s.handle(request)
+		}
+	}
+	return err
+}
+
+// send does not fail on a peer that has left: its last packets are still to be read.
+func (s *session) send(m shmproto.Message, file *os.File) error {
+	if err := s.conn.Send(m, file, patience); !peerLeft(err) {
+		return err
+	}
+	return nil
+}
+
+func (s *session) receive() (shmproto.Message, error) {
+	m, file, err := s.conn.Receive()
+	if file != nil { // no client has a reason to send one
+		_ = file.Close()
+	}
+	return m, err
+}
+
+func (s *session) handle(m shmproto.Message) error {
+	switch m.Op {
+	case shmproto.OpStatus:
+		document, err := s.server.Status()
+		if err != nil {
+			return s.answer(m, shmproto.Message{}, err)
+		}
+		return s.answerWithFile(m, shmproto.Message{Op: shmproto.OpOK}, document)
+	case shmproto.OpDrop:
+		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.Drop(m.Build))
+	}
+	if s.client == nil {
+		return s.answer(m, shmproto.Message{}, fmt.Errorf("%w: %.20q, on a connection that named no build", errUnsupported, m.Op))
+	}
+	if m.Op == shmproto.OpRing && m.ID != 0 {
+		s.intake.confirm(m.ID)
+		return nil
+	}
+	defer s.intake.poke() // after the answer, which must not share a core with scoring
+	switch m.Op {
+	case shmproto.OpRing:
+	case shmproto.OpNext:
+		return s.next(m)
+	case shmproto.OpDone:
+		spent := time.Duration(min(m.Micros, math.MaxInt64/1000)) * time.Microsecond
+		s.client.Done(m.Lease, campaign.Round{Outcome: m.Outcome, Execs: m.Execs, Time: spent, Finds: m.Finds})
+	case shmproto.OpReport:
+		s.client.Report(m.Fallbacks, m.Observing, m.Text)
+	case shmproto.OpFetch:
+		return s.fetch(m)
+	default:
+		return s.answer(m, shmproto.Message{}, fmt.Errorf("%w: %.20q; the daemon may be older than the client", errUnsupported, m.Op))
+	}
+	return nil
+}
+
+func (s *session) next(request shmproto.Message) error {
+	if request.ID == 0 {
+		return fmt.Errorf("%w: next has no id to lease its pick under", shmproto.ErrMalformed)
+	}
+	behind := s.intake.behind()
+	pick, err := s.client.Next(request.ID, request.Partial || behind)
+	if pick == nil && err == nil && behind && !request.Partial && s.intake.catchUp() {
+		pick, err = s.client.Next(request.ID, false)
+	}
+	if pick == nil {
+		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose}, err)
+	}
+	return s.answer(request, shmproto.Message{Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score}, nil)
+}
+
+func (s *session) fetch(request shmproto.Message) error {
+	inputs, err := s.client.Fetch()
+	if err != nil {
+		s.server.warn("cannot offer an input", err)
+	}
+	if len(inputs) == 0 {
+		return s.answer(request, shmproto.Message{Op: shmproto.OpInputs}, nil)
+	}
+	var file []byte
+	for _, input := range inputs {
+		file = shmproto.AppendInput(file, input)
+	}
+	return s.answerWithFile(request, shmproto.Message{Op: shmproto.OpInputs, Count: uint64(len(inputs))}, file)
+}
+
+// answer sends m, or failure if there is one, unless request asked for no answer.
+func (s *session) answer(request, m shmproto.Message, failure error) error {
+	if m.ID = request.ID; failure != nil {
+		if m = errorMessage(request.ID, failure); m.Code == shmproto.CodeProtocol {
+			return failure
+		}
+	}
+	if request.ID == 0 {
+		return nil
+	}
+	return s.send(m, nil)
+}
+
+func (s *session) answerWithFile(request, m shmproto.Message, data []byte) error {
+	file, err := shmproto.NewFile(data)
+	if err != nil {
+		return s.answer(request, m, err)
+	}
+	defer file.Close()
+	m.ID = request.ID
+	return s.send(m, file)
+}

@@ -1,0 +1,79 @@
+package status
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// ErrNoDaemon is wrapped by the error for a socket that nothing listens on.
+var ErrNoDaemon = errors.New("no daemon answers")
+
+const patience = 3 * time.Second
+
+// Query asks the daemon at socket for its status. It also returns the JSON as it
+// came, which may have keys that this release does not know.
+func Query(ctx context.Context, socket string) (*Document, []byte, error) {
+	file, err := request(ctx, socket, shmproto.Message{Op: shmproto.OpStatus}, patience)
+	if err != nil {
+		return nil, nil, err
+	}
+	text, err := shmproto.ReadFile(file)
+	var document Document
+	if err == nil {
+		err = json.Unmarshal(text, &document)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("the daemon at %s sent a status that cannot be read: %w", socket, err)
+	}
+	return &document, text, nil
+}
+
+// Drop has the daemon at socket forget a campaign.
+func Drop(ctx context.Context, socket, build string) error {
+	_, err := request(ctx, socket, shmproto.Message{Op: shmproto.OpDrop, Build: build}, time.Minute)
+	return err
+}
+
+// Listening reports whether a daemon has the socket open, even a stopped one.
+func Listening(ctx context.Context, socket string) bool {
+	conn, err := shmproto.Dial(ctx, socket)
+	if err == nil {
+		_ = conn.Close()
+	}
+	return err == nil || errors.Is(err, unix.EAGAIN) // a full backlog
+}
+
+func request(ctx context.Context, socket string, m shmproto.Message, limit time.Duration) (file *os.File, err error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	conn, err := shmproto.Dial(ctx, socket)
+	if errors.Is(err, unix.ENOENT) || errors.Is(err, unix.ECONNREFUSED) {
+		return nil, fmt.Errorf("%w at %s; start one with `dsssched serve` or `dsssched run`, or name its socket with --socket", ErrNoDaemon, socket)
+	} else if err != nil {
+		return nil, fmt.Errorf("cannot reach the daemon at %s: %w", socket, err)
+	}
+	defer conn.Close()
+	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+	m.ID = 2
+	for _, m := range []shmproto.Message{{Op: shmproto.OpHello, ID: 1, Min: 1, Max: shmproto.Version}, m} {
+		_ = conn.Send(m, nil, limit) // if this fails, Receive has the daemon's reason or the same error
+		var answer shmproto.Message
+		switch answer, file, err = conn.Receive(); {
+		case err != nil && ctx.Err() != nil:
+			return nil, fmt.Errorf("the daemon at %s (pid %d) did not answer within %v; is it stopped?", socket, conn.PeerPID(), limit)
+		case err != nil:
+			return nil, fmt.Errorf("the daemon at %s hung up: %w", socket, err)
+		case answer.Op == shmproto.OpError:
+			return nil, errors.New(answer.Text)
+		}
+	}
+	return file, nil
+}
