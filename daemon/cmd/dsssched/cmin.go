@@ -20,10 +20,11 @@ import (
 )
 
 type cminFlags struct {
-	source corpusFlags
-	output string
-	keep   int // 0 for a full cover
-	bits   policy.Bits
+	source  corpusFlags
+	output  string
+	isolate bool
+	keep    int // 0 for a full cover
+	bits    policy.Bits
 }
 
 func newCminCommand() *cobra.Command {
@@ -42,6 +43,7 @@ once that is complete, each as far as possible from those before it.`,
 	flags := cmd.Flags()
 	flags.StringVarP(&f.output, "output", "o", "", "new or empty `DIR` for the inputs that are kept")
 	flags.IntVar(&f.keep, "keep", 0, "keep `K` seeds, even if that loses coverage")
+	flags.BoolVar(&f.isolate, "isolate", false, "give every input a fresh process, even if a persistent target seems to keep no state")
 	flags.Var(&f.bits, "bits", "keep every edge in each of its hit-count classes, or only every edge")
 	cli.Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
 	cobra.CheckErr(cmd.MarkFlagDirname("output"))
@@ -52,6 +54,7 @@ once that is complete, each as far as possible from those before it.`,
 		if flags.Changed("keep") && f.keep < 1 {
 			return fmt.Errorf("--keep is %d, but must be at least 1", f.keep)
 		}
+		f.source.Shortcut = !f.isolate
 		return f.minimize(ctx, cmd.OutOrStdout())
 	})
 	return cmd

@@ -97,23 +97,30 @@ func (f *corpusFlags) load(ctx context.Context) (*corpus.Corpus, error) {
 		return corpus.Load(ctx, f.Source)
 	}
 	var (
-		once sync.Once
-		bar  *progressbar.ProgressBar
+		mu  sync.Mutex
+		bar *progressbar.ProgressBar // of the pass that is under way
 	)
+	erase := func() {
+		if bar != nil {
+			_ = bar.Clear()
+			bar = nil
+		}
+	}
+	defer erase()
 	source := f.Source
-	source.Progress = func(_, total int) {
-		once.Do(func() {
+	source.Progress = func(total int) {
+		mu.Lock()
+		defer mu.Unlock()
+		if bar == nil {
 			bar = progressbar.NewOptions(total, progressbar.OptionSetWriter(os.Stderr), progressbar.OptionSetDescription("tracing"),
 				progressbar.OptionShowCount(), progressbar.OptionSetWidth(30), progressbar.OptionThrottle(100*time.Millisecond),
 				progressbar.OptionClearOnFinish())
-		})
-		_ = bar.Add(1)
+		}
+		if _ = bar.Add(1); bar.IsFinished() {
+			erase()
+		}
 	}
-	c, err := corpus.Load(ctx, source)
-	if bar != nil && !bar.IsFinished() {
-		_ = bar.Clear()
-	}
-	return c, err
+	return corpus.Load(ctx, source)
 }
 
 // addCorpusScoring declares the daemon's scoring flags, so that one set of them serves both.

@@ -27,14 +27,16 @@ type Source struct {
 
 	Target  []string
 	Timeout time.Duration
+	// Shortcut lets inputs share a persistent target's process, if a check finds no harm in it.
+	Shortcut bool
 
 	// Subject is the path of one more input, or the name of one in the folder. It is
 	// loaded even if it crashes or hangs. SubjectMap overrides the search for its trace file.
 	Subject, SubjectMap string
 
-	Jobs     int                   // files handled at once; at least 1
-	Note     func(text string)     // receives each remark, as one line that is safe to print
-	Progress func(done, total int) // optional; called concurrently
+	Jobs     int               // files handled at once; at least 1
+	Note     func(text string) // receives each remark, as one line that is safe to print
+	Progress func(total int)   // optional; called concurrently, after each file of a pass over total files
 }
 
 // A Seed is one distinct input.
@@ -99,7 +101,7 @@ var show = safetext.Terminal
 // read to visit. Of several errors it returns that of the first file, so that a
 // second run says the same.
 func (s *Source) eachInput(ctx context.Context, files []file, limit int, visit func(job, i int, input []byte) error) error {
-	var next, done atomic.Int64
+	var next atomic.Int64
 	errs := make([]error, len(files))
 	group, running := errgroup.WithContext(ctx)
 	for job := range min(s.Jobs, len(files)) {
@@ -111,6 +113,7 @@ func (s *Source) eachInput(ctx context.Context, files []file, limit int, visit f
 					break
 				}
 				f := &files[i]
+				f.read = false
 				if input, err := buffer.read(f.path, limit); err != nil {
 					f.fault = "cannot be read: " + err.Error()
 				} else {
@@ -120,7 +123,7 @@ func (s *Source) eachInput(ctx context.Context, files []file, limit int, visit f
 					}
 				}
 				if s.Progress != nil {
-					s.Progress(int(done.Add(1)), len(files))
+					s.Progress(len(files))
 				}
 			}
 			return nil

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -38,11 +39,15 @@ func must(t *testing.T, err error) {
 func load(t *testing.T, source Source) (*Corpus, string) {
 	t.Helper()
 	var notes strings.Builder
-	source.Inputs, source.Jobs, source.Timeout = "in", 3, time.Minute
+	source.Inputs, source.Jobs, source.Timeout = "in", cmp.Or(source.Jobs, 3), time.Minute
 	source.Note = func(text string) { notes.WriteString(text + "\n") }
 	c, err := Load(t.Context(), source)
 	must(t, err)
 	return c, notes.String()
+}
+
+func sameTraces(a, b *Corpus) bool {
+	return slices.EqualFunc(a.Seeds, b.Seeds, func(a, b Seed) bool { return slices.Equal(a.Trace, b.Trace) })
 }
 
 func TestValues(t *testing.T) {
@@ -93,7 +98,7 @@ func TestTargetAndShowmapAgree(t *testing.T) {
 			t.Fatalf("%v\n%s", err, log)
 		}
 		got, _ := load(t, Source{Maps: maps})
-		if len(got.Seeds) != len(inputs) || !slices.EqualFunc(got.Seeds, want.Seeds, func(a, b Seed) bool { return slices.Equal(a.Trace, b.Trace) }) {
+		if len(got.Seeds) != len(inputs) || !sameTraces(got, want) {
 			t.Errorf("afl-showmap %s gives\n%v\nand the target\n%v", flags, got.Seeds, want.Seeds)
 		}
 	}
@@ -108,6 +113,30 @@ func TestPersistentTracesDoNotDependOnOrder(t *testing.T) {
 	tree(t, inputs)
 	if _, notes := load(t, Source{Target: []string{target}}); !strings.Contains(notes, "all 12 traces are equal") {
 		t.Errorf("inputs that take one path got different traces; notes: %q", notes)
+	}
+}
+
+func TestShortcutGivesTheTracesOfFreshProcesses(t *testing.T) {
+	for _, c := range []struct {
+		source string
+		flags  []string
+		taken  bool
+	}{
+		{"testdata/targets/maze.c", nil, true},
+		{"testdata/targets/maze.c", []string{"-DPERSISTENT"}, true},
+		{"daemon/internal/corpus/testdata/stateful.c", nil, false},
+	} {
+		command := []string{testenv.Target(t, c.source, c.flags...)}
+		inputs := map[string]string{}
+		for _, input := range []string{"F...", "FU..", "FUZ!", "a", "b", "t1", "t2", "t3", "x", "xx", "xxx", "y"} {
+			inputs["in/"+input] = input
+		}
+		tree(t, inputs)
+		want, _ := load(t, Source{Target: command})
+		got, notes := load(t, Source{Target: command, Shortcut: true, Jobs: 1})
+		if !sameTraces(got, want) || strings.Contains(notes, "running every input alone") == c.taken {
+			t.Errorf("%s %s: got\n%v\nwant\n%v\nnotes: %s", c.source, c.flags, got.Seeds, want.Seeds, notes)
+		}
 	}
 }
 
@@ -127,7 +156,7 @@ func TestLoadStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	read := 0
-	_, err := Load(ctx, Source{Inputs: "in", Maps: "maps", Jobs: 1, Progress: func(int, int) { read++; cancel() }})
+	_, err := Load(ctx, Source{Inputs: "in", Maps: "maps", Jobs: 1, Progress: func(int) { read++; cancel() }})
 	if !errors.Is(err, context.Canceled) || read != 1 {
 		t.Errorf("read %d files and returned %v", read, err)
 	}

@@ -8,23 +8,34 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 )
 
-// runTarget gives each file the trace and the result of one run.
+// runTarget gives each file the trace and the result of a run in a fresh process.
+// Inputs that shared a persistent process would have traces that depend on how
+// they happened to be dealt out among the jobs.
 func (s *Source) runTarget(ctx context.Context, files []file) error {
+	if s.Shortcut {
+		if done, err := s.tryShortcut(ctx, files); done || err != nil {
+			return err
+		}
+	}
+	_, err := s.run(ctx, files, true)
+	return err
+}
+
+// run runs each file once, and reports whether the target is persistent.
+func (s *Source) run(ctx context.Context, files []file, isolate bool) (persistent bool, err error) {
 	runners := make([]struct {
 		*forkserver.Server
 		hits []hit
 	}, min(s.Jobs, len(files)))
 	for job := range runners {
-		// Without isolation, a persistent target's traces would depend on how the
-		// inputs happened to be dealt out among the jobs.
-		server, err := forkserver.Start(ctx, forkserver.Options{Command: s.Target, Isolate: true})
+		server, err := forkserver.Start(ctx, forkserver.Options{Command: s.Target, Isolate: isolate})
 		if err != nil {
-			return err
+			return false, err
 		}
 		defer server.Close()
-		runners[job].Server = server
+		runners[job].Server, persistent = server, server.Persistent()
 	}
-	return s.eachInput(ctx, files, forkserver.MaxInput, func(job, i int, input []byte) (err error) {
+	return persistent, s.eachInput(ctx, files, forkserver.MaxInput, func(job, i int, input []byte) (err error) {
 		r, f := &runners[job], &files[i]
 		if f.Result, err = r.Run(input, s.Timeout); err == nil {
 			r.hits, err = appendHits(r.hits[:0], r.Map())
