@@ -1,0 +1,125 @@
+/* Lets the Go tests call the client: one command on each line of standard input,
+ * and one line of answer. It includes the source, to reach the codec too. */
+#include "dsssched.c"
+
+#include <sys/wait.h>
+
+static struct dss_client *client;
+
+static char *word(void) { return strtok(NULL, " \n"); }
+
+static uint64_t number(void) { return strtoull(word(), NULL, 10); }
+
+static void print_hex(const uint8_t *bytes, size_t size) {
+  for (size_t i = 0; i < size; i++) printf("%02x", bytes[i]);
+}
+
+static struct dss_bytes read_named_file(void) {
+  struct dss_bytes file;
+  if (dss_read_file(word(), SIZE_MAX, 0, &file) != 0) abort();
+  return file;
+}
+
+/* Prints a message with the values of testdata/golden. */
+static void encode(const char *op) {
+  static struct dss_packet packet;
+  if (!strcmp(op, "hello")) dss_encode_hello(&packet, 1, "abc123", "./target", "default");
+  else if (!strcmp(op, "next")) dss_encode_next(&packet, 300, true);
+  else if (!strcmp(op, "done")) dss_encode_done(&packet, &(struct dss_result){300, DSS_FUZZED, 200, 5000000000, 3});
+  else if (!strcmp(op, "report")) dss_encode_report(&packet, 2, "unknown layout");
+  else dss_encode(&packet, op, !strcmp(op, "fetch") ? 4 : 0);
+  print_hex(packet.bytes, packet.size);
+}
+
+static void decode(void) {
+  struct dss_bytes file = read_named_file();
+  struct dss_message m;
+  if (dss_decode(file.data, file.size, &m))
+    printf("%.*s id=%" PRIu64 " version=%" PRIu64 " entry=%" PRIu64 " count=%" PRIu64 " text=%.*s", (int)m.op.size,
+           m.op.data, m.id, m.version, m.entry, m.count, (int)m.text.size, m.text.data);
+  else
+    printf("malformed");
+  free(file.data);
+}
+
+static void sha256(void) {
+  struct dss_bytes file = read_named_file();
+  uint8_t digest[DSS_DIGEST];
+  dss_sha256(file.data, file.size, digest);
+  print_hex(digest, sizeof digest);
+  free(file.data);
+}
+
+/* publish NUMBER PATH MICROS RESUMED MAP_FILE */
+static void publish(void) {
+  struct dss_entry entry = {.number = (uint32_t)number()};
+  entry.path = word();
+  entry.micros = (uint32_t)number();
+  entry.resumed = number();
+  struct dss_bytes map = read_named_file();
+  entry.map = map.data;
+  entry.map_size = map.size;
+  dss_publish(client, &entry);
+  free(map.data);
+  printf("%d", dss_published(client, entry.number));
+}
+
+static void record(void) {
+  struct dss_bytes bytes;
+  if (!dss_next_record(&client->entries, &bytes)) return;
+  print_hex(bytes.data, bytes.size);
+  free(bytes.data);
+}
+
+static void next(void) {
+  uint32_t entry;
+  if (dss_next(client, &entry)) printf("%" PRIu32, entry);
+  else printf("none");
+}
+
+static void take(void) {
+  size_t size;
+  for (const uint8_t *input; (input = dss_take(client, &size)); putchar(',')) print_hex(input, size);
+}
+
+/* Prints the descriptors that a target would inherit, after a forked child has
+ * closed its copy of the client. */
+static void spawn(void) {
+  if (fork() == 0) {
+    dss_close(client);
+    _exit(0);
+  }
+  wait(NULL);
+  for (int fd = 3; fd < 64; fd++)
+    if (fcntl(fd, F_GETFD) == 0) printf("%d ", fd);
+}
+
+static void run(const char *command) {
+  if (!strcmp(command, "open")) printf("%d", (client = dss_open(word(), "driver")) != NULL);
+  else if (!strcmp(command, "encode")) encode(word());
+  else if (!strcmp(command, "decode")) decode();
+  else if (!strcmp(command, "sha256")) sha256();
+  else if (!strcmp(command, "record")) record();
+  else if (!strcmp(command, "publish")) publish();
+  else if (!strcmp(command, "refresh")) dss_refresh(client, (uint32_t)number());
+  else if (!strcmp(command, "retract")) dss_retract(client, (uint32_t)number());
+  else if (!strcmp(command, "next")) next();
+  else if (!strcmp(command, "done")) dss_done(client, (enum dss_outcome)number(), 1000, 2);
+  else if (!strcmp(command, "poll")) dss_poll(client);
+  else if (!strcmp(command, "offered")) printf("%" PRIu32, dss_offered(client));
+  else if (!strcmp(command, "take")) take();
+  else if (!strcmp(command, "observe")) dss_observe(client, word());
+  else if (!strcmp(command, "attached")) printf("%d", dss_count(client).attached);
+  else if (!strcmp(command, "fallbacks")) printf("%" PRIu64, dss_count(client).fallbacks);
+  else if (!strcmp(command, "spawn")) spawn();
+  else abort();
+}
+
+int main(void) {
+  for (char line[8192]; fgets(line, sizeof line, stdin); fflush(stdout)) {
+    run(strtok(line, " \n"));
+    putchar('\n');
+  }
+  dss_close(client);
+  return 0;
+}
