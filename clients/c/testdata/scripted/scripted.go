@@ -114,7 +114,7 @@ func (d *Daemon) locked(action func()) {
 
 func (d *Daemon) drain() {
 	var err error
-	d.stream, err = d.ring.Read(d.stream, 1<<30)
+	d.stream, err = d.ring.Read(d.stream)
 	for err == nil {
 		var record *shmproto.Record
 		var size int
