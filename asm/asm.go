@@ -23,19 +23,21 @@ func Hamming(a, b []byte) int {
 	return active.hamming(a, b)
 }
 
-// ColumnDistances computes the Hamming distances from one bit string x to 512
-// others that are stored by column. A column is the eight words at some offset
-// in words, and its bit j says whether string j has that column's position set.
+// ColumnDistances turns the Hamming distances from a bit string p to 512 others
+// into the distances from a string x to the same. The others are stored by
+// column: a column is the eight words at some offset in words, and its bit j
+// says whether string j has that column's position set.
 //
-// Given the offsets of the columns that x sets, the popcount of x in weight and
-// those of the others in weights, it leaves
+// gained has the offsets of the columns that x sets and p does not, lost the
+// reverse, and growth is x's popcount less p's. Then
 //
-//	dst[j] = weights[j] + weight - 2*(number of those columns with bit j set)
+//	dst[j] = from[j] + growth - 2*(gained with bit j set) + 2*(lost with bit j set)
 //
-// A column of zeros may be left out of offsets. It panics if a column does not
-// lie within words.
-func ColumnDistances(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
-	active.columnDistances(dst, weights, weight, words, offsets)
+// To start afresh, let p be all zeros: from is then the others' popcounts. A
+// column of zeros may be left out of either list, and dst may be from itself.
+// It panics if a column does not lie within words.
+func ColumnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+	active.columnDistances(dst, from, growth, words, gained, lost)
 }
 
 // Accumulate folds a row of distances into running scores: it adds row[j] to

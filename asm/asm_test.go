@@ -32,7 +32,7 @@ func random[T uint8 | uint32 | uint64](seed uint64, n int) []T {
 }
 
 func TestHamming(t *testing.T) {
-	const longest = 1600
+	const longest = 3200
 	a, b := random[byte](1, longest), random[byte](2, longest)
 	want := make([]int, longest+1)
 	for i := range a {
@@ -68,36 +68,48 @@ func TestHammingOfAllOnes(t *testing.T) {
 }
 
 func TestColumnDistances(t *testing.T) {
-	const longest, wordCount, weight = 2100, 300, 70000
-	weights, offsets := random[uint32](3, ColumnBits), random[uint32](4, longest)
+	const longest, wordCount, growth = 2100, 300, -70000
+	from, offsets := random[uint32](3, ColumnBits), random[uint32](4, longest)
 	for i := range offsets {
 		offsets[i] %= wordCount - columnWords + 1
 	}
 	offsets[0], offsets[1] = 0, wordCount-columnWords
-	eachKernel(t, func(t *testing.T, k kernel) {
-		dstRegion, weightRegion := guarded[uint32](t, ColumnBits+64), guarded[uint32](t, ColumnBits+64)
-		wordRegion, offsetRegion := guarded[uint64](t, wordCount+64), guarded[uint32](t, longest+64)
-		for _, words := range [][]uint64{random[uint64](5, wordCount), slices.Repeat([]uint64{math.MaxUint64}, wordCount)} {
-			var want [ColumnBits]uint32
-			for j := range want {
-				want[j] = weights[j] + weight
+	// counts[n][j] is how many of the first n columns have bit j set.
+	count := func(words []uint64) [][ColumnBits]uint16 {
+		counts := make([][ColumnBits]uint16, longest+1)
+		for n, offset := range offsets {
+			for j := range ColumnBits {
+				counts[n+1][j] = counts[n][j] + uint16(words[int(offset)+j/64]>>(j%64)&1)
 			}
-			for n := range longest {
-				nearChunkEnd := (n+2)%1023 < 5
-				for _, p := range []placement{atStart, atEnd, placement(n % 64)} {
-					if testing.Short() && n > 72 && !nearChunkEnd {
-						break
-					}
-					dst := (*[ColumnBits]uint32)(place(dstRegion, offsets[:ColumnBits], p))
-					k.columnDistances(dst, (*[ColumnBits]uint32)(place(weightRegion, weights, p)), weight,
-						place(wordRegion, words, p), place(offsetRegion, offsets[:n], p))
-					if *dst != want {
-						t.Fatalf("%d columns at %d:\n%v, want\n%v", n, p, *dst, want)
-					}
+		}
+		return counts
+	}
+	inputs := [][]uint64{random[uint64](5, wordCount), slices.Repeat([]uint64{math.MaxUint64}, wordCount)}
+	counts := [][][ColumnBits]uint16{count(inputs[0]), count(inputs[1])}
+
+	eachKernel(t, func(t *testing.T, k kernel) {
+		region := func() []uint32 { return guarded[uint32](t, longest+64) }
+		dstRegion, fromRegion, gainedRegion, lostRegion := region(), region(), region(), region()
+		wordRegion := guarded[uint64](t, wordCount+64)
+		try := func(input, gained, lost int, p placement) {
+			dst := (*[ColumnBits]uint32)(place(dstRegion, offsets[:ColumnBits], p))
+			k.columnDistances(dst, (*[ColumnBits]uint32)(place(fromRegion, from, p)), growth,
+				place(wordRegion, inputs[input], p), place(gainedRegion, offsets[:gained], p), place(lostRegion, offsets[:lost], p))
+			for j, got := range dst {
+				if want := from[j] + uint32(growth-2*int(counts[input][gained][j])+2*int(counts[input][lost][j])); got != want {
+					t.Fatalf("%d gained and %d lost at %d: distance %d is %d, want %d", gained, lost, p, j, got, want)
 				}
-				for j := range want {
-					want[j] -= 2 * uint32(words[int(offsets[n])+j/64]>>(j%64)&1)
-				}
+			}
+		}
+		for n := range longest {
+			if nearCounterLimit := (n+1)%1023 < 3; testing.Short() && n > 44 && !nearCounterLimit {
+				continue
+			}
+			for input := range inputs {
+				try(input, n, 0, atStart)
+				try(input, 0, n, atEnd)
+				try(input, n, n/3, atEnd)
+				try(input, n/3, n, placement(n%64))
 			}
 		}
 	})
@@ -116,17 +128,18 @@ func mustPanic(t *testing.T, want string, f func()) {
 
 func TestColumnOutsideWords(t *testing.T) {
 	eachKernel(t, func(t *testing.T, k kernel) {
-		var dst, weights [ColumnBits]uint32
+		var dst, from [ColumnBits]uint32
 		words := place(guarded[uint64](t, 16), make([]uint64, 16), atEnd)
 		for at := range 43 {
 			for _, bad := range []uint32{9, 1 << 31, math.MaxUint32} {
 				offsets := make([]uint32, 43)
 				offsets[at] = bad
-				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &weights, 0, words, offsets) })
+				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, offsets, nil) })
+				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, nil, offsets) })
 			}
 		}
-		mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &weights, 0, words[9:], []uint32{0}) })
-		k.columnDistances(&dst, &weights, 5, nil, nil)
+		mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words[9:], []uint32{0}, nil) })
+		k.columnDistances(&dst, &from, 5, nil, nil, nil)
 		if dst[0] != 5 {
 			t.Errorf("with no columns at all: %d, want 5", dst[0])
 		}
@@ -258,12 +271,12 @@ func TestLengthsAreChecked(t *testing.T) {
 func TestArgumentsStayOnTheStack(t *testing.T) {
 	allocations := testing.AllocsPerRun(1, func() {
 		var a, b [100]byte
-		var dst, weights [ColumnBits]uint32
+		var dst, from [ColumnBits]uint32
 		var words [ColumnBits]uint64
 		Classify(a[:])
 		NewBits(a[:], b[:])
-		ColumnDistances(&dst, &weights, uint32(Hamming(a[:], b[:])), words[:], []uint32{0})
-		Accumulate(words[:], weights[:], dst[:])
+		ColumnDistances(&dst, &from, int32(Hamming(a[:], b[:])), words[:], []uint32{0}, nil)
+		Accumulate(words[:], from[:], dst[:])
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations, want none", allocations)

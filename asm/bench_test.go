@@ -35,12 +35,12 @@ func BenchmarkHamming(b *testing.B) {
 func BenchmarkColumnDistances(b *testing.B) {
 	const columns = 4096
 	benchKernels(b, []int{100, 550, 4400}, ColumnBits/8, func(k kernel, size int) func() {
-		var dst, weights [ColumnBits]uint32
+		var dst, from [ColumnBits]uint32
 		words, offsets := random[uint64](1, columns*columnWords), random[uint32](2, size)
 		for i := range offsets {
 			offsets[i] = offsets[i] % columns * columnWords
 		}
-		return func() { k.columnDistances(&dst, &weights, 0, words, offsets) }
+		return func() { k.columnDistances(&dst, &from, 0, words, offsets[:size/2], offsets[size/2:]) }
 	})
 }
 

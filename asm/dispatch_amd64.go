@@ -2,10 +2,14 @@
 
 package asm
 
-import "github.com/klauspost/cpuid/v2"
+import (
+	"unsafe"
 
-// countBits is the width of the vertical counters in the assembly.
-const countBits = 10
+	"github.com/klauspost/cpuid/v2"
+)
+
+// mostColumns is as far as the assembly's vertical counters go, up or down.
+const mostColumns = 1023
 
 func runnable() []kernel {
 	switch {
@@ -21,39 +25,44 @@ func runnable() []kernel {
 // The assembly stops at the last whole vector; the portable code does the rest.
 
 func (k kernel) hamming(a, b []byte) int {
-	var n, done int
-	switch k {
-	case avx2:
-		n, done = hammingAVX2(a, b), len(a)&^31
-	case avx512:
-		n, done = hammingAVX512(a, b), len(a)&^63
+	// Nothing is live across the common calls, so nothing is spilled for them.
+	whole := len(a) &^ 63
+	switch {
+	case k == portable || whole == 0:
+		return hammingPortable(a, b)
+	case whole < len(a):
+		return k.hammingRagged(a, b, whole)
+	case k == avx2:
+		return hammingAVX2(unsafe.SliceData(a), unsafe.SliceData(b), whole)
+	default:
+		return hammingAVX512(unsafe.SliceData(a), unsafe.SliceData(b), whole)
 	}
-	if done < len(a) {
-		n += hammingPortable(a[done:], b[done:])
-	}
-	return n
 }
 
-func (k kernel) columnDistances(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
+func (k kernel) hammingRagged(a, b []byte, whole int) int {
+	return k.hamming(a[:whole], b[:whole]) + hammingPortable(a[whole:], b[whole:])
+}
+
+func (k kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
 	if k == portable {
-		columnDistancesPortable(dst, weights, weight, words, offsets)
+		columnDistancesPortable(dst, from, growth, words, gained, lost)
 		return
 	}
 	for {
-		n := min(len(offsets), 1<<countBits-1)
+		g, l := min(len(gained), mostColumns), min(len(lost), mostColumns)
 		var ok bool
 		if k == avx2 {
-			ok = columnDistancesAVX2(dst, weights, weight, words, offsets[:n])
+			ok = columnDistancesAVX2(dst, from, growth, words, gained[:g], lost[:l])
 		} else {
-			ok = columnDistancesAVX512(dst, weights, weight, words, offsets[:n])
+			ok = columnDistancesAVX512(dst, from, growth, words, gained[:g], lost[:l])
 		}
 		if !ok {
 			panic(columnOutOfRange)
 		}
-		if n == len(offsets) {
+		if g == len(gained) && l == len(lost) {
 			return
 		}
-		weights, weight, offsets = dst, 0, offsets[n:]
+		from, growth, gained, lost = dst, 0, gained[g:], lost[l:]
 	}
 }
 

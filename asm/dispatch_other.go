@@ -6,8 +6,8 @@ func runnable() []kernel { return []kernel{portable} }
 
 func (kernel) hamming(a, b []byte) int { return hammingPortable(a, b) }
 
-func (kernel) columnDistances(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
-	columnDistancesPortable(dst, weights, weight, words, offsets)
+func (kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+	columnDistancesPortable(dst, from, growth, words, gained, lost)
 }
 
 func (kernel) accumulate(sums []uint64, maxima, row []uint32) (uint64, uint32) {

@@ -4,15 +4,15 @@
 
 package asm
 
-// hammingAVX2 counts the differing bits in the whole vectors of a and b.
+// hammingAVX2 counts the bits that differ in n bytes, a multiple of 64.
 //
 //go:noescape
-func hammingAVX2(a []byte, b []byte) int
+func hammingAVX2(a *byte, b *byte, n int) int
 
-// columnDistancesAVX2 takes fewer than 1<<10 offsets, and returns false if one is out of range.
+// columnDistancesAVX2 takes up to 1023 offsets in each list, and returns false if one is out of range.
 //
 //go:noescape
-func columnDistancesAVX2(dst *[512]uint32, weights *[512]uint32, weight uint32, words []uint64, offsets []uint32) bool
+func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
 
 // accumulateAVX2 folds the whole vectors of row into sums and maxima.
 //
@@ -29,15 +29,15 @@ func classifyAVX2(trace []byte)
 //go:noescape
 func newBitsAVX2(trace []byte, virgin []byte) bool
 
-// hammingAVX512 counts the differing bits in the whole vectors of a and b.
+// hammingAVX512 counts the bits that differ in n bytes, a multiple of 64.
 //
 //go:noescape
-func hammingAVX512(a []byte, b []byte) int
+func hammingAVX512(a *byte, b *byte, n int) int
 
-// columnDistancesAVX512 takes fewer than 1<<10 offsets, and returns false if one is out of range.
+// columnDistancesAVX512 takes up to 1023 offsets in each list, and returns false if one is out of range.
 //
 //go:noescape
-func columnDistancesAVX512(dst *[512]uint32, weights *[512]uint32, weight uint32, words []uint64, offsets []uint32) bool
+func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
 
 // accumulateAVX512 folds the whole vectors of row into sums and maxima.
 //

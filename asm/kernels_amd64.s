@@ -4,15 +4,45 @@
 
 #include "textflag.h"
 
+DATA allOnes<>+0(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+8(SB)/8, $0xffffffffffffffff
+GLOBL allOnes<>(SB), RODATA|NOPTR, $16
+
 DATA bitOfElement<>+0(SB)/8, $0x0008000400020001
 DATA bitOfElement<>+8(SB)/8, $0x0080004000200010
 DATA bitOfElement<>+16(SB)/8, $0x0800040002000100
 DATA bitOfElement<>+24(SB)/8, $0x8000400020001000
 GLOBL bitOfElement<>(SB), RODATA|NOPTR, $32
 
-DATA nibblePopcounts<>+0(SB)/8, $0x0302020102010100
-DATA nibblePopcounts<>+8(SB)/8, $0x0403030203020201
-GLOBL nibblePopcounts<>(SB), RODATA|NOPTR, $16
+DATA nibblePopcounts0<>+0(SB)/8, $0x0302020102010100
+DATA nibblePopcounts0<>+8(SB)/8, $0x0403030203020201
+DATA nibblePopcounts0<>+16(SB)/8, $0x0302020102010100
+DATA nibblePopcounts0<>+24(SB)/8, $0x0403030203020201
+GLOBL nibblePopcounts0<>(SB), RODATA|NOPTR, $32
+
+DATA nibblePopcounts1<>+0(SB)/8, $0x0604040204020200
+DATA nibblePopcounts1<>+8(SB)/8, $0x0806060406040402
+DATA nibblePopcounts1<>+16(SB)/8, $0x0604040204020200
+DATA nibblePopcounts1<>+24(SB)/8, $0x0806060406040402
+GLOBL nibblePopcounts1<>(SB), RODATA|NOPTR, $32
+
+DATA nibblePopcounts2<>+0(SB)/8, $0x0c08080408040400
+DATA nibblePopcounts2<>+8(SB)/8, $0x100c0c080c080804
+DATA nibblePopcounts2<>+16(SB)/8, $0x0c08080408040400
+DATA nibblePopcounts2<>+24(SB)/8, $0x100c0c080c080804
+GLOBL nibblePopcounts2<>(SB), RODATA|NOPTR, $32
+
+DATA nibblePopcounts3<>+0(SB)/8, $0x1810100810080800
+DATA nibblePopcounts3<>+8(SB)/8, $0x2018181018101008
+DATA nibblePopcounts3<>+16(SB)/8, $0x1810100810080800
+DATA nibblePopcounts3<>+24(SB)/8, $0x2018181018101008
+GLOBL nibblePopcounts3<>(SB), RODATA|NOPTR, $32
+
+DATA nibblePopcounts4<>+0(SB)/8, $0x3020201020101000
+DATA nibblePopcounts4<>+8(SB)/8, $0x4030302030202010
+DATA nibblePopcounts4<>+16(SB)/8, $0x3020201020101000
+DATA nibblePopcounts4<>+24(SB)/8, $0x4030302030202010
+GLOBL nibblePopcounts4<>(SB), RODATA|NOPTR, $32
 
 DATA lowNibbles<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
 DATA lowNibbles<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
@@ -28,259 +58,572 @@ DATA classOfHighNibble<>+0(SB)/8, $0x4040404040402000
 DATA classOfHighNibble<>+8(SB)/8, $0x8080808080808080
 GLOBL classOfHighNibble<>(SB), RODATA|NOPTR, $16
 
-// func hammingAVX2(a []byte, b []byte) int
-// Requires: AVX, AVX2
-TEXT ·hammingAVX2(SB), $0-56
-	MOVQ           a_base+0(FP), AX
-	MOVQ           b_base+24(FP), CX
-	MOVQ           a_len+8(FP), DX
-	VBROADCASTI128 nibblePopcounts<>+0(SB), Y0
-	VPXOR          Y1, Y1, Y1
-	VPXOR          Y2, Y2, Y2
-	CMPQ           DX, $0x00000200
-	JB             tail
-	VPXOR          Y3, Y3, Y3
-	VPXOR          Y4, Y4, Y4
-	VPXOR          Y5, Y5, Y5
-	VPXOR          Y2, Y2, Y2
-	CMPQ           DX, $0x00000200
-	JB             bytes512_done
+// func hammingAVX2(a *byte, b *byte, n int) int
+// Requires: AVX, AVX2, MMX+
+TEXT ·hammingAVX2(SB), $0-32
+	MOVQ  a+0(FP), AX
+	MOVQ  b+8(FP), CX
+	MOVQ  n+16(FP), DX
+	VPXOR Y0, Y0, Y0
+	CMPQ  DX, $0x00000400
+	JB    tail
 
-bytes512:
-	VMOVDQU (CX), Y6
-	VPXOR   (AX), Y6, Y6
-	VMOVDQU 32(CX), Y7
-	VPXOR   32(AX), Y7, Y7
+	// The first block finds the planes empty.
+	VPXOR   Y0, Y0, Y0
+	VMOVDQU (CX), Y1
+	VPXOR   (AX), Y1, Y2
+	VMOVDQU 32(CX), Y1
+	VPXOR   32(AX), Y1, Y1
+	VPXOR   Y2, Y1, Y1
+	VPOR    Y1, Y2, Y2
+	VMOVDQU 64(CX), Y3
+	VPXOR   64(AX), Y3, Y3
+	VMOVDQU 96(CX), Y4
+	VPXOR   96(AX), Y4, Y4
+	VPXOR   Y3, Y4, Y4
+	VPXOR   Y3, Y1, Y5
+	VPANDN  Y5, Y4, Y5
+	VPXOR   Y2, Y1, Y3
+	VPXOR   Y4, Y1, Y1
+	VPXOR   Y2, Y5, Y2
+	VPOR    Y2, Y3, Y3
+	VMOVDQU 128(CX), Y4
+	VPXOR   128(AX), Y4, Y5
+	VMOVDQU 160(CX), Y4
+	VPXOR   160(AX), Y4, Y4
+	VPXOR   Y5, Y4, Y4
+	VPXOR   Y5, Y1, Y5
+	VPOR    Y4, Y5, Y5
+	VPXOR   Y4, Y1, Y1
+	VMOVDQU 192(CX), Y4
+	VPXOR   192(AX), Y4, Y4
+	VMOVDQU 224(CX), Y6
+	VPXOR   224(AX), Y6, Y6
+	VPXOR   Y4, Y6, Y6
+	VPXOR   Y4, Y1, Y7
+	VPANDN  Y7, Y6, Y7
+	VPXOR   Y5, Y1, Y4
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y7, Y5
+	VPXOR   Y4, Y2, Y6
+	VPANDN  Y6, Y5, Y6
+	VPXOR   Y3, Y2, Y4
+	VPXOR   Y5, Y2, Y2
+	VPXOR   Y3, Y6, Y3
+	VPOR    Y3, Y4, Y4
+	VMOVDQU 256(CX), Y5
+	VPXOR   256(AX), Y5, Y5
+	VMOVDQU 288(CX), Y6
+	VPXOR   288(AX), Y6, Y6
+	VPXOR   Y5, Y6, Y6
+	VPXOR   Y5, Y1, Y5
+	VPOR    Y6, Y5, Y5
+	VPXOR   Y6, Y1, Y1
+	VMOVDQU 320(CX), Y6
+	VPXOR   320(AX), Y6, Y6
+	VMOVDQU 352(CX), Y7
+	VPXOR   352(AX), Y7, Y7
 	VPXOR   Y6, Y7, Y7
-	VPXOR   Y6, Y3, Y6
+	VPXOR   Y6, Y1, Y8
+	VPANDN  Y8, Y7, Y8
+	VPXOR   Y5, Y1, Y6
+	VPXOR   Y7, Y1, Y1
+	VPXOR   Y5, Y8, Y5
+	VPXOR   Y6, Y2, Y6
+	VPOR    Y5, Y6, Y6
+	VPXOR   Y5, Y2, Y2
+	VMOVDQU 384(CX), Y5
+	VPXOR   384(AX), Y5, Y7
+	VMOVDQU 416(CX), Y5
+	VPXOR   416(AX), Y5, Y5
+	VPXOR   Y7, Y5, Y5
+	VPXOR   Y7, Y1, Y7
+	VPOR    Y5, Y7, Y7
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU 448(CX), Y5
+	VPXOR   448(AX), Y5, Y5
+	VMOVDQU 480(CX), Y8
+	VPXOR   480(AX), Y8, Y8
+	VPXOR   Y5, Y8, Y8
+	VPXOR   Y5, Y1, Y9
+	VPANDN  Y9, Y8, Y9
+	VPXOR   Y7, Y1, Y5
+	VPXOR   Y8, Y1, Y1
+	VPXOR   Y7, Y9, Y7
+	VPXOR   Y5, Y2, Y8
+	VPANDN  Y8, Y7, Y8
+	VPXOR   Y6, Y2, Y5
+	VPXOR   Y7, Y2, Y2
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y5, Y3, Y7
+	VPANDN  Y7, Y6, Y7
+	VPXOR   Y4, Y3, Y5
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y4, Y7, Y4
+	VPOR    Y4, Y5, Y5
+	VMOVDQU 512(CX), Y6
+	VPXOR   512(AX), Y6, Y7
+	VMOVDQU 544(CX), Y6
+	VPXOR   544(AX), Y6, Y6
+	VPXOR   Y7, Y6, Y6
+	VPXOR   Y7, Y1, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y1, Y1
+	VMOVDQU 576(CX), Y6
+	VPXOR   576(AX), Y6, Y6
+	VMOVDQU 608(CX), Y8
+	VPXOR   608(AX), Y8, Y8
+	VPXOR   Y6, Y8, Y8
+	VPXOR   Y6, Y1, Y9
+	VPANDN  Y9, Y8, Y9
+	VPXOR   Y7, Y1, Y6
+	VPXOR   Y8, Y1, Y1
+	VPXOR   Y7, Y9, Y7
+	VPXOR   Y6, Y2, Y6
 	VPOR    Y7, Y6, Y6
-	VPXOR   Y7, Y3, Y3
-	VMOVDQU 64(CX), Y7
-	VPXOR   64(AX), Y7, Y7
-	VMOVDQU 96(CX), Y8
-	VPXOR   96(AX), Y8, Y8
-	VPXOR   Y7, Y8, Y8
-	VPXOR   Y7, Y3, Y7
-	VPANDN  Y7, Y8, Y7
-	VPXOR   Y6, Y3, Y9
-	VPXOR   Y8, Y3, Y3
-	VPXOR   Y6, Y7, Y6
-	VPXOR   Y9, Y4, Y7
-	VPOR    Y6, Y7, Y7
-	VPXOR   Y6, Y4, Y4
-	VMOVDQU 128(CX), Y6
-	VPXOR   128(AX), Y6, Y6
-	VMOVDQU 160(CX), Y8
-	VPXOR   160(AX), Y8, Y8
-	VPXOR   Y6, Y8, Y8
-	VPXOR   Y6, Y3, Y6
-	VPOR    Y8, Y6, Y6
-	VPXOR   Y8, Y3, Y3
-	VMOVDQU 192(CX), Y8
-	VPXOR   192(AX), Y8, Y8
-	VMOVDQU 224(CX), Y9
-	VPXOR   224(AX), Y9, Y9
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y3, Y8
-	VPANDN  Y8, Y9, Y8
-	VPXOR   Y6, Y3, Y10
-	VPXOR   Y9, Y3, Y3
-	VPXOR   Y6, Y8, Y6
-	VPXOR   Y10, Y4, Y8
-	VPANDN  Y8, Y6, Y8
-	VPXOR   Y7, Y4, Y9
-	VPXOR   Y6, Y4, Y4
-	VPXOR   Y7, Y8, Y6
-	VPXOR   Y9, Y5, Y7
-	VPOR    Y6, Y7, Y7
-	VPXOR   Y6, Y5, Y5
-	VMOVDQU 256(CX), Y6
-	VPXOR   256(AX), Y6, Y6
-	VMOVDQU 288(CX), Y8
-	VPXOR   288(AX), Y8, Y8
-	VPXOR   Y6, Y8, Y8
-	VPXOR   Y6, Y3, Y6
-	VPOR    Y8, Y6, Y6
-	VPXOR   Y8, Y3, Y3
-	VMOVDQU 320(CX), Y8
-	VPXOR   320(AX), Y8, Y8
-	VMOVDQU 352(CX), Y9
-	VPXOR   352(AX), Y9, Y9
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y3, Y8
-	VPANDN  Y8, Y9, Y8
-	VPXOR   Y6, Y3, Y10
-	VPXOR   Y9, Y3, Y3
-	VPXOR   Y6, Y8, Y6
-	VPXOR   Y10, Y4, Y8
-	VPOR    Y6, Y8, Y8
-	VPXOR   Y6, Y4, Y4
-	VMOVDQU 384(CX), Y6
-	VPXOR   384(AX), Y6, Y6
-	VMOVDQU 416(CX), Y9
-	VPXOR   416(AX), Y9, Y9
-	VPXOR   Y6, Y9, Y9
-	VPXOR   Y6, Y3, Y6
-	VPOR    Y9, Y6, Y6
-	VPXOR   Y9, Y3, Y3
-	VMOVDQU 448(CX), Y9
-	VPXOR   448(AX), Y9, Y9
-	VMOVDQU 480(CX), Y10
-	VPXOR   480(AX), Y10, Y10
-	VPXOR   Y9, Y10, Y10
-	VPXOR   Y9, Y3, Y9
-	VPANDN  Y9, Y10, Y9
-	VPXOR   Y6, Y3, Y11
-	VPXOR   Y10, Y3, Y3
+	VPXOR   Y7, Y2, Y2
+	VMOVDQU 640(CX), Y7
+	VPXOR   640(AX), Y7, Y8
+	VMOVDQU 672(CX), Y7
+	VPXOR   672(AX), Y7, Y7
+	VPXOR   Y8, Y7, Y7
+	VPXOR   Y8, Y1, Y8
+	VPOR    Y7, Y8, Y8
+	VPXOR   Y7, Y1, Y1
+	VMOVDQU 704(CX), Y7
+	VPXOR   704(AX), Y7, Y7
+	VMOVDQU 736(CX), Y9
+	VPXOR   736(AX), Y9, Y9
+	VPXOR   Y7, Y9, Y9
+	VPXOR   Y7, Y1, Y10
+	VPANDN  Y10, Y9, Y10
+	VPXOR   Y8, Y1, Y7
+	VPXOR   Y9, Y1, Y1
+	VPXOR   Y8, Y10, Y8
+	VPXOR   Y7, Y2, Y9
+	VPANDN  Y9, Y8, Y9
+	VPXOR   Y6, Y2, Y7
+	VPXOR   Y8, Y2, Y2
 	VPXOR   Y6, Y9, Y6
-	VPXOR   Y11, Y4, Y9
-	VPANDN  Y9, Y6, Y9
-	VPXOR   Y8, Y4, Y10
-	VPXOR   Y6, Y4, Y4
-	VPXOR   Y8, Y9, Y6
-	VPXOR   Y10, Y5, Y8
-	VPANDN  Y8, Y6, Y8
-	VPXOR   Y7, Y5, Y9
-	VPXOR   Y6, Y5, Y5
-	VPXOR   Y7, Y8, Y6
-	VPXOR   Y9, Y2, Y7
+	VPXOR   Y7, Y3, Y7
 	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y3, Y3
+	VMOVDQU 768(CX), Y6
+	VPXOR   768(AX), Y6, Y6
+	VMOVDQU 800(CX), Y8
+	VPXOR   800(AX), Y8, Y8
+	VPXOR   Y6, Y8, Y8
+	VPXOR   Y6, Y1, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y1, Y1
+	VMOVDQU 832(CX), Y8
+	VPXOR   832(AX), Y8, Y8
+	VMOVDQU 864(CX), Y9
+	VPXOR   864(AX), Y9, Y9
+	VPXOR   Y8, Y9, Y9
+	VPXOR   Y8, Y1, Y10
+	VPANDN  Y10, Y9, Y10
+	VPXOR   Y6, Y1, Y8
+	VPXOR   Y9, Y1, Y1
+	VPXOR   Y6, Y10, Y6
+	VPXOR   Y8, Y2, Y8
+	VPOR    Y6, Y8, Y8
 	VPXOR   Y6, Y2, Y2
-	VPXOR   Y7, Y2, Y6
-	VPSRLW  $0x04, Y6, Y7
+	VMOVDQU 896(CX), Y6
+	VPXOR   896(AX), Y6, Y9
+	VMOVDQU 928(CX), Y6
+	VPXOR   928(AX), Y6, Y6
+	VPXOR   Y9, Y6, Y6
+	VPXOR   Y9, Y1, Y9
+	VPOR    Y6, Y9, Y9
+	VPXOR   Y6, Y1, Y1
+	VMOVDQU 960(CX), Y6
+	VPXOR   960(AX), Y6, Y6
+	VMOVDQU 992(CX), Y10
+	VPXOR   992(AX), Y10, Y10
+	VPXOR   Y6, Y10, Y10
+	VPXOR   Y6, Y1, Y11
+	VPANDN  Y11, Y10, Y11
+	VPXOR   Y9, Y1, Y6
+	VPXOR   Y10, Y1, Y1
+	VPXOR   Y9, Y11, Y9
+	VPXOR   Y6, Y2, Y10
+	VPANDN  Y10, Y9, Y10
+	VPXOR   Y8, Y2, Y6
+	VPXOR   Y9, Y2, Y2
+	VPXOR   Y8, Y10, Y8
+	VPXOR   Y6, Y3, Y9
+	VPANDN  Y9, Y8, Y9
+	VPXOR   Y7, Y3, Y6
+	VPXOR   Y8, Y3, Y3
+	VPXOR   Y7, Y9, Y7
+	VPXOR   Y6, Y4, Y8
+	VPANDN  Y8, Y7, Y8
+	VPXOR   Y5, Y4, Y6
+	VPXOR   Y7, Y4, Y4
+	VPXOR   Y5, Y8, Y5
+	VPOR    Y5, Y6, Y6
+	VPXOR   Y6, Y5, Y6
+	VMOVDQU nibblePopcounts0<>+0(SB), Y7
+	VPSRLW  $0x04, Y6, Y8
 	VPAND   lowNibbles<>+0(SB), Y6, Y6
+	VPAND   lowNibbles<>+0(SB), Y8, Y8
+	VPSHUFB Y6, Y7, Y6
+	VPSHUFB Y8, Y7, Y8
+	VPADDB  Y6, Y8, Y8
+	VPSADBW Y0, Y8, Y0
+	ADDQ    $0x00000400, AX
+	ADDQ    $0x00000400, CX
+	SUBQ    $0x00000400, DX
+	CMPQ    DX, $0x00000400
+	JB      bytes1024_done
+
+bytes1024:
+	PREFETCHT0 2048(AX)
+	PREFETCHT0 2048(CX)
+	VMOVDQU    (CX), Y6
+	VPXOR      (AX), Y6, Y6
+	VMOVDQU    32(CX), Y7
+	VPXOR      32(AX), Y7, Y7
+	VPXOR      Y6, Y7, Y7
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y7, Y6, Y6
+	VPXOR      Y7, Y1, Y1
+	PREFETCHT0 2112(AX)
+	PREFETCHT0 2112(CX)
+	VMOVDQU    64(CX), Y7
+	VPXOR      64(AX), Y7, Y7
+	VMOVDQU    96(CX), Y8
+	VPXOR      96(AX), Y8, Y8
+	VPXOR      Y7, Y8, Y8
+	VPXOR      Y7, Y1, Y7
+	VPANDN     Y7, Y8, Y7
+	VPXOR      Y6, Y1, Y9
+	VPXOR      Y8, Y1, Y1
+	VPXOR      Y6, Y7, Y6
+	VPXOR      Y9, Y2, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y2, Y2
+	PREFETCHT0 2176(AX)
+	PREFETCHT0 2176(CX)
+	VMOVDQU    128(CX), Y6
+	VPXOR      128(AX), Y6, Y6
+	VMOVDQU    160(CX), Y8
+	VPXOR      160(AX), Y8, Y8
+	VPXOR      Y6, Y8, Y8
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y8, Y6, Y6
+	VPXOR      Y8, Y1, Y1
+	PREFETCHT0 2240(AX)
+	PREFETCHT0 2240(CX)
+	VMOVDQU    192(CX), Y8
+	VPXOR      192(AX), Y8, Y8
+	VMOVDQU    224(CX), Y9
+	VPXOR      224(AX), Y9, Y9
+	VPXOR      Y8, Y9, Y9
+	VPXOR      Y8, Y1, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y1, Y10
+	VPXOR      Y9, Y1, Y1
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y2, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y2, Y9
+	VPXOR      Y6, Y2, Y2
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y3, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y3, Y3
+	PREFETCHT0 2304(AX)
+	PREFETCHT0 2304(CX)
+	VMOVDQU    256(CX), Y6
+	VPXOR      256(AX), Y6, Y6
+	VMOVDQU    288(CX), Y8
+	VPXOR      288(AX), Y8, Y8
+	VPXOR      Y6, Y8, Y8
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y8, Y6, Y6
+	VPXOR      Y8, Y1, Y1
+	PREFETCHT0 2368(AX)
+	PREFETCHT0 2368(CX)
+	VMOVDQU    320(CX), Y8
+	VPXOR      320(AX), Y8, Y8
+	VMOVDQU    352(CX), Y9
+	VPXOR      352(AX), Y9, Y9
+	VPXOR      Y8, Y9, Y9
+	VPXOR      Y8, Y1, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y1, Y10
+	VPXOR      Y9, Y1, Y1
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y2, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y2, Y2
+	PREFETCHT0 2432(AX)
+	PREFETCHT0 2432(CX)
+	VMOVDQU    384(CX), Y6
+	VPXOR      384(AX), Y6, Y6
+	VMOVDQU    416(CX), Y9
+	VPXOR      416(AX), Y9, Y9
+	VPXOR      Y6, Y9, Y9
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y9, Y6, Y6
+	VPXOR      Y9, Y1, Y1
+	PREFETCHT0 2496(AX)
+	PREFETCHT0 2496(CX)
+	VMOVDQU    448(CX), Y9
+	VPXOR      448(AX), Y9, Y9
+	VMOVDQU    480(CX), Y10
+	VPXOR      480(AX), Y10, Y10
+	VPXOR      Y9, Y10, Y10
+	VPXOR      Y9, Y1, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y1, Y11
+	VPXOR      Y10, Y1, Y1
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y2, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y2, Y10
+	VPXOR      Y6, Y2, Y2
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y3, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y3, Y9
+	VPXOR      Y6, Y3, Y3
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y4, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y4, Y4
+	PREFETCHT0 2560(AX)
+	PREFETCHT0 2560(CX)
+	VMOVDQU    512(CX), Y6
+	VPXOR      512(AX), Y6, Y6
+	VMOVDQU    544(CX), Y8
+	VPXOR      544(AX), Y8, Y8
+	VPXOR      Y6, Y8, Y8
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y8, Y6, Y6
+	VPXOR      Y8, Y1, Y1
+	PREFETCHT0 2624(AX)
+	PREFETCHT0 2624(CX)
+	VMOVDQU    576(CX), Y8
+	VPXOR      576(AX), Y8, Y8
+	VMOVDQU    608(CX), Y9
+	VPXOR      608(AX), Y9, Y9
+	VPXOR      Y8, Y9, Y9
+	VPXOR      Y8, Y1, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y1, Y10
+	VPXOR      Y9, Y1, Y1
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y2, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y2, Y2
+	PREFETCHT0 2688(AX)
+	PREFETCHT0 2688(CX)
+	VMOVDQU    640(CX), Y6
+	VPXOR      640(AX), Y6, Y6
+	VMOVDQU    672(CX), Y9
+	VPXOR      672(AX), Y9, Y9
+	VPXOR      Y6, Y9, Y9
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y9, Y6, Y6
+	VPXOR      Y9, Y1, Y1
+	PREFETCHT0 2752(AX)
+	PREFETCHT0 2752(CX)
+	VMOVDQU    704(CX), Y9
+	VPXOR      704(AX), Y9, Y9
+	VMOVDQU    736(CX), Y10
+	VPXOR      736(AX), Y10, Y10
+	VPXOR      Y9, Y10, Y10
+	VPXOR      Y9, Y1, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y1, Y11
+	VPXOR      Y10, Y1, Y1
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y2, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y2, Y10
+	VPXOR      Y6, Y2, Y2
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y3, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y3, Y3
+	PREFETCHT0 2816(AX)
+	PREFETCHT0 2816(CX)
+	VMOVDQU    768(CX), Y6
+	VPXOR      768(AX), Y6, Y6
+	VMOVDQU    800(CX), Y9
+	VPXOR      800(AX), Y9, Y9
+	VPXOR      Y6, Y9, Y9
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y9, Y6, Y6
+	VPXOR      Y9, Y1, Y1
+	PREFETCHT0 2880(AX)
+	PREFETCHT0 2880(CX)
+	VMOVDQU    832(CX), Y9
+	VPXOR      832(AX), Y9, Y9
+	VMOVDQU    864(CX), Y10
+	VPXOR      864(AX), Y10, Y10
+	VPXOR      Y9, Y10, Y10
+	VPXOR      Y9, Y1, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y1, Y11
+	VPXOR      Y10, Y1, Y1
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y2, Y9
+	VPOR       Y6, Y9, Y9
+	VPXOR      Y6, Y2, Y2
+	PREFETCHT0 2944(AX)
+	PREFETCHT0 2944(CX)
+	VMOVDQU    896(CX), Y6
+	VPXOR      896(AX), Y6, Y6
+	VMOVDQU    928(CX), Y10
+	VPXOR      928(AX), Y10, Y10
+	VPXOR      Y6, Y10, Y10
+	VPXOR      Y6, Y1, Y6
+	VPOR       Y10, Y6, Y6
+	VPXOR      Y10, Y1, Y1
+	PREFETCHT0 3008(AX)
+	PREFETCHT0 3008(CX)
+	VMOVDQU    960(CX), Y10
+	VPXOR      960(AX), Y10, Y10
+	VMOVDQU    992(CX), Y11
+	VPXOR      992(AX), Y11, Y11
+	VPXOR      Y10, Y11, Y11
+	VPXOR      Y10, Y1, Y10
+	VPANDN     Y10, Y11, Y10
+	VPXOR      Y6, Y1, Y12
+	VPXOR      Y11, Y1, Y1
+	VPXOR      Y6, Y10, Y6
+	VPXOR      Y12, Y2, Y10
+	VPANDN     Y10, Y6, Y10
+	VPXOR      Y9, Y2, Y11
+	VPXOR      Y6, Y2, Y2
+	VPXOR      Y9, Y10, Y6
+	VPXOR      Y11, Y3, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y3, Y10
+	VPXOR      Y6, Y3, Y3
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y4, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y4, Y9
+	VPXOR      Y6, Y4, Y4
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y5, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y5, Y5
+	VPXOR      Y7, Y5, Y6
+	VMOVDQU    nibblePopcounts0<>+0(SB), Y7
+	VPSRLW     $0x04, Y6, Y8
+	VPAND      lowNibbles<>+0(SB), Y6, Y6
+	VPAND      lowNibbles<>+0(SB), Y8, Y8
+	VPSHUFB    Y6, Y7, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPADDB     Y6, Y8, Y8
+	VPXOR      Y6, Y6, Y6
+	VPSADBW    Y6, Y8, Y8
+	VPADDQ     Y8, Y0, Y0
+	ADDQ       $0x00000400, AX
+	ADDQ       $0x00000400, CX
+	SUBQ       $0x00000400, DX
+	CMPQ       DX, $0x00000400
+	JAE        bytes1024
+
+bytes1024_done:
+	VPSLLQ $0x05, Y0, Y0
+
+	// The planes add at most 31*8 to a byte: no overflow.
+	VMOVDQU nibblePopcounts0<>+0(SB), Y6
+	VPSRLW  $0x04, Y1, Y7
+	VPAND   lowNibbles<>+0(SB), Y1, Y1
 	VPAND   lowNibbles<>+0(SB), Y7, Y7
-	VPSHUFB Y6, Y0, Y6
-	VPSHUFB Y7, Y0, Y7
-	VPADDB  Y6, Y7, Y7
-	VPXOR   Y6, Y6, Y6
-	VPSADBW Y6, Y7, Y7
-	VPADDQ  Y7, Y1, Y1
-	ADDQ    $0x00000200, AX
-	ADDQ    $0x00000200, CX
-	SUBQ    $0x00000200, DX
-	CMPQ    DX, $0x00000200
-	JAE     bytes512
-
-bytes512_done:
-	VPSLLQ $0x04, Y1, Y1
-
-	// The planes add at most 15*8 to a byte, and so does the tail: no overflow.
+	VPSHUFB Y1, Y6, Y1
+	VPSHUFB Y7, Y6, Y7
+	VPADDB  Y1, Y7, Y7
+	VMOVDQU nibblePopcounts1<>+0(SB), Y1
 	VPSRLW  $0x04, Y2, Y6
 	VPAND   lowNibbles<>+0(SB), Y2, Y2
 	VPAND   lowNibbles<>+0(SB), Y6, Y6
-	VPSHUFB Y2, Y0, Y2
-	VPSHUFB Y6, Y0, Y6
+	VPSHUFB Y2, Y1, Y2
+	VPSHUFB Y6, Y1, Y6
 	VPADDB  Y2, Y6, Y6
-	VMOVDQU Y6, Y2
-	VPADDB  Y2, Y2, Y2
-	VPSRLW  $0x04, Y5, Y6
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
-	VPAND   lowNibbles<>+0(SB), Y6, Y6
-	VPSHUFB Y5, Y0, Y5
-	VPSHUFB Y6, Y0, Y6
-	VPADDB  Y5, Y6, Y6
-	VPADDB  Y6, Y2, Y2
-	VPADDB  Y2, Y2, Y2
-	VPSRLW  $0x04, Y4, Y5
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
-	VPSHUFB Y4, Y0, Y4
-	VPSHUFB Y5, Y0, Y5
-	VPADDB  Y4, Y5, Y5
-	VPADDB  Y5, Y2, Y2
-	VPADDB  Y2, Y2, Y2
-	VPSRLW  $0x04, Y3, Y4
+	VPADDB  Y6, Y7, Y7
+	VMOVDQU nibblePopcounts2<>+0(SB), Y1
+	VPSRLW  $0x04, Y3, Y2
 	VPAND   lowNibbles<>+0(SB), Y3, Y3
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
+	VPAND   lowNibbles<>+0(SB), Y2, Y2
+	VPSHUFB Y3, Y1, Y3
+	VPSHUFB Y2, Y1, Y2
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y7, Y7
+	VMOVDQU nibblePopcounts3<>+0(SB), Y1
+	VPSRLW  $0x04, Y4, Y2
+	VPAND   lowNibbles<>+0(SB), Y4, Y3
+	VPAND   lowNibbles<>+0(SB), Y2, Y2
+	VPSHUFB Y3, Y1, Y3
+	VPSHUFB Y2, Y1, Y2
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y7, Y7
+	VMOVDQU nibblePopcounts4<>+0(SB), Y1
+	VPSRLW  $0x04, Y5, Y2
+	VPAND   lowNibbles<>+0(SB), Y5, Y3
+	VPAND   lowNibbles<>+0(SB), Y2, Y2
+	VPSHUFB Y3, Y1, Y3
+	VPSHUFB Y2, Y1, Y2
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y7, Y7
+	VPXOR   Y1, Y1, Y1
+	VPSADBW Y1, Y7, Y7
+	VPADDQ  Y7, Y0, Y0
 
 tail:
-	CMPQ DX, $0x00000080
-	JB   bytes128_done
+	CMPQ DX, $0x00000040
+	JB   bytes64_done
 
-bytes128:
-	VMOVDQU (CX), Y3
-	VPXOR   (AX), Y3, Y3
-	VPSRLW  $0x04, Y3, Y4
+bytes64:
+	VMOVDQU (CX), Y1
+	VPXOR   (AX), Y1, Y1
+	VMOVDQU nibblePopcounts0<>+0(SB), Y2
+	VPSRLW  $0x04, Y1, Y3
+	VPAND   lowNibbles<>+0(SB), Y1, Y1
 	VPAND   lowNibbles<>+0(SB), Y3, Y3
+	VPSHUFB Y1, Y2, Y1
+	VPSHUFB Y3, Y2, Y3
+	VPADDB  Y1, Y3, Y3
+	VMOVDQU 32(CX), Y1
+	VPXOR   32(AX), Y1, Y1
+	VMOVDQU nibblePopcounts0<>+0(SB), Y2
+	VPSRLW  $0x04, Y1, Y4
+	VPAND   lowNibbles<>+0(SB), Y1, Y1
 	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
-	VMOVDQU 32(CX), Y3
-	VPXOR   32(AX), Y3, Y3
-	VPSRLW  $0x04, Y3, Y4
-	VPAND   lowNibbles<>+0(SB), Y3, Y3
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
-	VMOVDQU 64(CX), Y3
-	VPXOR   64(AX), Y3, Y3
-	VPSRLW  $0x04, Y3, Y4
-	VPAND   lowNibbles<>+0(SB), Y3, Y3
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
-	VMOVDQU 96(CX), Y3
-	VPXOR   96(AX), Y3, Y3
-	VPSRLW  $0x04, Y3, Y4
-	VPAND   lowNibbles<>+0(SB), Y3, Y3
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
-	ADDQ    $0x00000080, AX
-	ADDQ    $0x00000080, CX
-	SUBQ    $0x00000080, DX
-	CMPQ    DX, $0x00000080
-	JAE     bytes128
+	VPSHUFB Y1, Y2, Y1
+	VPSHUFB Y4, Y2, Y4
+	VPADDB  Y1, Y4, Y4
+	VPADDB  Y4, Y3, Y3
+	VPXOR   Y1, Y1, Y1
+	VPSADBW Y1, Y3, Y3
+	VPADDQ  Y3, Y0, Y0
+	ADDQ    $0x00000040, AX
+	ADDQ    $0x00000040, CX
+	SUBQ    $0x00000040, DX
+	CMPQ    DX, $0x00000040
+	JAE     bytes64
 
-bytes128_done:
-	CMPQ DX, $0x00000020
-	JB   bytes32_done
-
-bytes32:
-	VMOVDQU (CX), Y3
-	VPXOR   (AX), Y3, Y3
-	VPSRLW  $0x04, Y3, Y4
-	VPAND   lowNibbles<>+0(SB), Y3, Y3
-	VPAND   lowNibbles<>+0(SB), Y4, Y4
-	VPSHUFB Y3, Y0, Y3
-	VPSHUFB Y4, Y0, Y4
-	VPADDB  Y3, Y4, Y4
-	VPADDB  Y4, Y2, Y2
-	ADDQ    $0x00000020, AX
-	ADDQ    $0x00000020, CX
-	SUBQ    $0x00000020, DX
-	CMPQ    DX, $0x00000020
-	JAE     bytes32
-
-bytes32_done:
-	VPXOR        Y0, Y0, Y0
-	VPSADBW      Y0, Y2, Y2
-	VPADDQ       Y2, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X0
-	VPADDQ       X0, X1, X1
-	VPSHUFD      $0x4e, X1, X0
-	VPADDQ       X0, X1, X1
-	VMOVQ        X1, AX
-	MOVQ         AX, ret+48(FP)
+bytes64_done:
+	VEXTRACTI128 $0x01, Y0, X1
+	VPADDQ       X1, X0, X0
+	VPSHUFD      $0x4e, X0, X1
+	VPADDQ       X1, X0, X0
+	VMOVQ        X0, AX
+	MOVQ         AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX2(dst *[512]uint32, weights *[512]uint32, weight uint32, words []uint64, offsets []uint32) bool
+// func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
 // Requires: AVX, AVX2
-TEXT ·columnDistancesAVX2(SB), $704-73
+TEXT ·columnDistancesAVX2(SB), $768-97
 	LEAQ    63(SP), AX
 	ANDQ    $-64, AX
 	VPXOR   Y0, Y0, Y0
@@ -304,13 +647,18 @@ TEXT ·columnDistancesAVX2(SB), $704-73
 	VMOVDQU Y0, 544(AX)
 	VMOVDQU Y0, 576(AX)
 	VMOVDQU Y0, 608(AX)
+	VMOVDQU Y0, 640(AX)
+	VMOVDQU Y0, 672(AX)
 	MOVQ    words_base+24(FP), CX
-	MOVQ    offsets_base+48(FP), DX
-	MOVQ    offsets_len+56(FP), BX
-	MOVQ    words_len+32(FP), SI
-	SUBQ    $0x08, SI
-	CMPQ    BX, $0x00000020
-	JB      columns32_done
+	MOVQ    words_len+32(FP), DX
+	SUBQ    $0x08, DX
+	MOVQ    lost_base+72(FP), BX
+	MOVQ    lost_len+80(FP), SI
+	MOVQ    $0x00000002, DI
+
+list:
+	CMPQ SI, $0x00000020
+	JB   columns32_done
 
 columns32:
 	VMOVDQU (AX), Y0
@@ -318,26 +666,26 @@ columns32:
 	VMOVDQU 128(AX), Y2
 	VMOVDQU 192(AX), Y3
 	VMOVDQU 256(AX), Y4
-	MOVL    (DX), DI
-	CMPQ    DI, SI
+	MOVL    (BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    4(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    4(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y6
+	VMOVDQU (CX)(R8*8), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
-	MOVL    8(DX), DI
-	CMPQ    DI, SI
+	MOVL    8(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y6
-	MOVL    12(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y6
+	MOVL    12(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
+	VMOVDQU (CX)(R8*8), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPANDN  Y6, Y7, Y6
@@ -347,26 +695,26 @@ columns32:
 	VPXOR   Y8, Y1, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y1, Y1
-	MOVL    16(DX), DI
-	CMPQ    DI, SI
+	MOVL    16(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    20(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    20(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
+	VMOVDQU (CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    24(DX), DI
-	CMPQ    DI, SI
+	MOVL    24(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
-	MOVL    28(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y7
+	MOVL    28(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -381,26 +729,26 @@ columns32:
 	VPXOR   Y8, Y2, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y2
-	MOVL    32(DX), DI
-	CMPQ    DI, SI
+	MOVL    32(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    36(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    36(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
+	VMOVDQU (CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    40(DX), DI
-	CMPQ    DI, SI
+	MOVL    40(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
-	MOVL    44(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y7
+	MOVL    44(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -410,26 +758,26 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    48(DX), DI
-	CMPQ    DI, SI
+	MOVL    48(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    52(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    52(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    56(DX), DI
-	CMPQ    DI, SI
+	MOVL    56(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
-	MOVL    60(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y8
+	MOVL    60(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y9
+	VMOVDQU (CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -449,26 +797,26 @@ columns32:
 	VPXOR   Y8, Y3, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y3, Y3
-	MOVL    64(DX), DI
-	CMPQ    DI, SI
+	MOVL    64(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    68(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    68(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
+	VMOVDQU (CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    72(DX), DI
-	CMPQ    DI, SI
+	MOVL    72(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y7
-	MOVL    76(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y7
+	MOVL    76(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -478,26 +826,26 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    80(DX), DI
-	CMPQ    DI, SI
+	MOVL    80(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    84(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    84(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    88(DX), DI
-	CMPQ    DI, SI
+	MOVL    88(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
-	MOVL    92(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y8
+	MOVL    92(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y9
+	VMOVDQU (CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -512,26 +860,26 @@ columns32:
 	VPXOR   Y9, Y2, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y2
-	MOVL    96(DX), DI
-	CMPQ    DI, SI
+	MOVL    96(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    100(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    100(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
+	VMOVDQU (CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    104(DX), DI
-	CMPQ    DI, SI
+	MOVL    104(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y8
-	MOVL    108(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y8
+	MOVL    108(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y9
+	VMOVDQU (CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -541,26 +889,26 @@ columns32:
 	VPXOR   Y10, Y1, Y8
 	VPOR    Y5, Y8, Y8
 	VPXOR   Y5, Y1, Y1
-	MOVL    112(DX), DI
-	CMPQ    DI, SI
+	MOVL    112(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    116(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    116(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y9
+	VMOVDQU (CX)(R8*8), Y9
 	VPXOR   Y5, Y9, Y9
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y9, Y5, Y5
 	VPXOR   Y9, Y0, Y0
-	MOVL    120(DX), DI
-	CMPQ    DI, SI
+	MOVL    120(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y9
-	MOVL    124(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y9
+	MOVL    124(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y10
+	VMOVDQU (CX)(R8*8), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -608,25 +956,29 @@ columns32:
 	VMOVDQU Y2, 512(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 576(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 576(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 640(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 576(AX)
+	VMOVDQU Y0, 640(AX)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 160(AX), Y2
 	VMOVDQU 224(AX), Y3
 	VMOVDQU 288(AX), Y4
-	MOVL    (DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    4(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y6
+	MOVL    (BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    4(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
-	MOVL    8(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y6
-	MOVL    12(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
+	MOVL    8(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y6
+	MOVL    12(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPANDN  Y6, Y7, Y6
@@ -636,18 +988,18 @@ columns32:
 	VPXOR   Y8, Y1, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y1, Y1
-	MOVL    16(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    20(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
+	MOVL    16(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    20(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    24(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
-	MOVL    28(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    24(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
+	MOVL    28(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -662,18 +1014,18 @@ columns32:
 	VPXOR   Y8, Y2, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y2
-	MOVL    32(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    36(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
+	MOVL    32(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    36(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    40(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
-	MOVL    44(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    40(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
+	MOVL    44(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -683,18 +1035,18 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    48(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    52(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    48(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    52(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    56(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
-	MOVL    60(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y9
+	MOVL    56(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
+	MOVL    60(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -714,18 +1066,18 @@ columns32:
 	VPXOR   Y8, Y3, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y3, Y3
-	MOVL    64(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    68(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
+	MOVL    64(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    68(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    72(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y7
-	MOVL    76(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    72(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y7
+	MOVL    76(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -735,18 +1087,18 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    80(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    84(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    80(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    84(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    88(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
-	MOVL    92(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y9
+	MOVL    88(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
+	MOVL    92(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -761,18 +1113,18 @@ columns32:
 	VPXOR   Y9, Y2, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y2
-	MOVL    96(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    100(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
+	MOVL    96(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    100(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    104(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y8
-	MOVL    108(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y9
+	MOVL    104(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y8
+	MOVL    108(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -782,18 +1134,18 @@ columns32:
 	VPXOR   Y10, Y1, Y8
 	VPOR    Y5, Y8, Y8
 	VPXOR   Y5, Y1, Y1
-	MOVL    112(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    116(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y9
+	MOVL    112(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    116(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y9
 	VPXOR   Y5, Y9, Y9
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y9, Y5, Y5
 	VPXOR   Y9, Y0, Y0
-	MOVL    120(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y9
-	MOVL    124(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y10
+	MOVL    120(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y9
+	MOVL    124(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -841,41 +1193,45 @@ columns32:
 	VMOVDQU Y2, 544(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 608(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 608(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 672(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 608(AX)
-	ADDQ    $0x00000080, DX
-	SUBQ    $0x00000020, BX
-	CMPQ    BX, $0x00000020
+	VMOVDQU Y0, 672(AX)
+	ADDQ    $0x00000080, BX
+	SUBQ    $0x00000020, SI
+	CMPQ    SI, $0x00000020
 	JAE     columns32
 
 columns32_done:
-	CMPQ BX, $0x00000008
+	CMPQ SI, $0x00000008
 	JB   columns8_done
 
 columns8:
 	VMOVDQU (AX), Y0
 	VMOVDQU 64(AX), Y1
 	VMOVDQU 128(AX), Y2
-	MOVL    (DX), DI
-	CMPQ    DI, SI
+	MOVL    (BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y3
-	MOVL    4(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y3
+	MOVL    4(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y4
+	VMOVDQU (CX)(R8*8), Y4
 	VPXOR   Y3, Y4, Y4
 	VPXOR   Y3, Y0, Y3
 	VPOR    Y4, Y3, Y3
 	VPXOR   Y4, Y0, Y0
-	MOVL    8(DX), DI
-	CMPQ    DI, SI
+	MOVL    8(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y4
-	MOVL    12(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y4
+	MOVL    12(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
+	VMOVDQU (CX)(R8*8), Y5
 	VPXOR   Y4, Y5, Y5
 	VPXOR   Y4, Y0, Y4
 	VPANDN  Y4, Y5, Y4
@@ -885,26 +1241,26 @@ columns8:
 	VPXOR   Y6, Y1, Y4
 	VPOR    Y3, Y4, Y4
 	VPXOR   Y3, Y1, Y1
-	MOVL    16(DX), DI
-	CMPQ    DI, SI
+	MOVL    16(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y3
-	MOVL    20(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y3
+	MOVL    20(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
+	VMOVDQU (CX)(R8*8), Y5
 	VPXOR   Y3, Y5, Y5
 	VPXOR   Y3, Y0, Y3
 	VPOR    Y5, Y3, Y3
 	VPXOR   Y5, Y0, Y0
-	MOVL    24(DX), DI
-	CMPQ    DI, SI
+	MOVL    24(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y5
-	MOVL    28(DX), DI
-	CMPQ    DI, SI
+	VMOVDQU (CX)(R8*8), Y5
+	MOVL    28(BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y6
+	VMOVDQU (CX)(R8*8), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPANDN  Y5, Y6, Y5
@@ -948,23 +1304,27 @@ columns8:
 	VMOVDQU Y2, 512(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 576(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 576(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 640(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 576(AX)
+	VMOVDQU Y0, 640(AX)
 	VMOVDQU 32(AX), Y0
 	VMOVDQU 96(AX), Y1
 	VMOVDQU 160(AX), Y2
-	MOVL    (DX), DI
-	VMOVDQU 32(CX)(DI*8), Y3
-	MOVL    4(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y4
+	MOVL    (BX), R8
+	VMOVDQU 32(CX)(R8*8), Y3
+	MOVL    4(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y4
 	VPXOR   Y3, Y4, Y4
 	VPXOR   Y3, Y0, Y3
 	VPOR    Y4, Y3, Y3
 	VPXOR   Y4, Y0, Y0
-	MOVL    8(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y4
-	MOVL    12(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
+	MOVL    8(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y4
+	MOVL    12(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
 	VPXOR   Y4, Y5, Y5
 	VPXOR   Y4, Y0, Y4
 	VPANDN  Y4, Y5, Y4
@@ -974,18 +1334,18 @@ columns8:
 	VPXOR   Y6, Y1, Y4
 	VPOR    Y3, Y4, Y4
 	VPXOR   Y3, Y1, Y1
-	MOVL    16(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y3
-	MOVL    20(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
+	MOVL    16(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y3
+	MOVL    20(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
 	VPXOR   Y3, Y5, Y5
 	VPXOR   Y3, Y0, Y3
 	VPOR    Y5, Y3, Y3
 	VPXOR   Y5, Y0, Y0
-	MOVL    24(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y5
-	MOVL    28(DX), DI
-	VMOVDQU 32(CX)(DI*8), Y6
+	MOVL    24(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y5
+	MOVL    28(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPANDN  Y5, Y6, Y5
@@ -1029,22 +1389,140 @@ columns8:
 	VMOVDQU Y2, 544(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 608(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 608(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 672(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 608(AX)
-	ADDQ    $0x00000020, DX
-	SUBQ    $0x00000008, BX
-	CMPQ    BX, $0x00000008
+	VMOVDQU Y0, 672(AX)
+	ADDQ    $0x00000020, BX
+	SUBQ    $0x00000008, SI
+	CMPQ    SI, $0x00000008
 	JAE     columns8
 
 columns8_done:
-	CMPQ BX, $0x00000001
+	CMPQ SI, $0x00000002
+	JB   columns2_done
+
+columns2:
+	VMOVDQU (AX), Y0
+	MOVL    (BX), R8
+	CMPQ    R8, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R8*8), Y1
+	MOVL    4(BX), R8
+	CMPQ    R8, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R8*8), Y2
+	VPXOR   Y1, Y2, Y2
+	VPXOR   Y1, Y0, Y1
+	VPOR    Y2, Y1, Y1
+	VPXOR   Y2, Y0, Y0
+	VPXOR   Y1, Y0, Y1
+	VMOVDQU Y0, (AX)
+	VMOVDQU 64(AX), Y0
+	VPXOR   Y1, Y0, Y2
+	VMOVDQU Y2, 64(AX)
+	VPAND   Y1, Y0, Y0
+	VMOVDQU 128(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 128(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 192(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 192(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 256(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 256(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 320(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 320(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 384(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 384(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 448(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 448(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 512(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 512(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 576(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 576(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 640(AX), Y1
+	VPXOR   Y0, Y1, Y0
+	VMOVDQU Y0, 640(AX)
+	VMOVDQU 32(AX), Y0
+	MOVL    (BX), R8
+	VMOVDQU 32(CX)(R8*8), Y1
+	MOVL    4(BX), R8
+	VMOVDQU 32(CX)(R8*8), Y2
+	VPXOR   Y1, Y2, Y2
+	VPXOR   Y1, Y0, Y1
+	VPOR    Y2, Y1, Y1
+	VPXOR   Y2, Y0, Y0
+	VPXOR   Y1, Y0, Y1
+	VMOVDQU Y0, 32(AX)
+	VMOVDQU 96(AX), Y0
+	VPXOR   Y1, Y0, Y2
+	VMOVDQU Y2, 96(AX)
+	VPAND   Y1, Y0, Y0
+	VMOVDQU 160(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 160(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 224(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 224(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 288(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 288(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 352(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 352(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 416(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 416(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 480(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 480(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 544(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 544(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 608(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 608(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 672(AX), Y1
+	VPXOR   Y0, Y1, Y0
+	VMOVDQU Y0, 672(AX)
+	ADDQ    $0x00000008, BX
+	SUBQ    $0x00000002, SI
+	CMPQ    SI, $0x00000002
+	JAE     columns2
+
+columns2_done:
+	CMPQ SI, $0x00000001
 	JB   columns1_done
 
 columns1:
-	MOVL    (DX), DI
-	CMPQ    DI, SI
+	MOVL    (BX), R8
+	CMPQ    R8, DX
 	JG      out_of_range
-	VMOVDQU (CX)(DI*8), Y0
+	VMOVDQU (CX)(R8*8), Y0
 	VMOVDQU (AX), Y1
 	VPXOR   Y0, Y1, Y2
 	VMOVDQU Y2, (AX)
@@ -1082,10 +1560,14 @@ columns1:
 	VMOVDQU Y2, 512(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 576(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 576(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 640(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 576(AX)
-	MOVL    (DX), DI
-	VMOVDQU 32(CX)(DI*8), Y0
+	VMOVDQU Y0, 640(AX)
+	MOVL    (BX), R8
+	VMOVDQU 32(CX)(R8*8), Y0
 	VMOVDQU 32(AX), Y1
 	VPXOR   Y0, Y1, Y2
 	VMOVDQU Y2, 32(AX)
@@ -1123,26 +1605,84 @@ columns1:
 	VMOVDQU Y2, 544(AX)
 	VPAND   Y0, Y1, Y0
 	VMOVDQU 608(AX), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 608(AX)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 672(AX), Y1
 	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 608(AX)
-	ADDQ    $0x00000004, DX
-	SUBQ    $0x00000001, BX
-	CMPQ    BX, $0x00000001
+	VMOVDQU Y0, 672(AX)
+	ADDQ    $0x00000004, BX
+	SUBQ    $0x00000001, SI
+	CMPQ    SI, $0x00000001
 	JAE     columns1
 
 columns1_done:
-	MOVQ         dst+0(FP), CX
-	MOVQ         weights+8(FP), DX
-	MOVL         weight+16(FP), BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Y0
-	VMOVDQU      bitOfElement<>+0(SB), Y1
-	MOVQ         $0x00000040, BX
-	CMPQ         BX, $0x00000002
-	JB           transpose2_done
+	VBROADCASTI128 allOnes<>+0(SB), Y0
+	VPXOR          (AX), Y0, Y1
+	VMOVDQU        Y1, (AX)
+	VPXOR          32(AX), Y0, Y1
+	VMOVDQU        Y1, 32(AX)
+	VPXOR          64(AX), Y0, Y1
+	VMOVDQU        Y1, 64(AX)
+	VPXOR          96(AX), Y0, Y1
+	VMOVDQU        Y1, 96(AX)
+	VPXOR          128(AX), Y0, Y1
+	VMOVDQU        Y1, 128(AX)
+	VPXOR          160(AX), Y0, Y1
+	VMOVDQU        Y1, 160(AX)
+	VPXOR          192(AX), Y0, Y1
+	VMOVDQU        Y1, 192(AX)
+	VPXOR          224(AX), Y0, Y1
+	VMOVDQU        Y1, 224(AX)
+	VPXOR          256(AX), Y0, Y1
+	VMOVDQU        Y1, 256(AX)
+	VPXOR          288(AX), Y0, Y1
+	VMOVDQU        Y1, 288(AX)
+	VPXOR          320(AX), Y0, Y1
+	VMOVDQU        Y1, 320(AX)
+	VPXOR          352(AX), Y0, Y1
+	VMOVDQU        Y1, 352(AX)
+	VPXOR          384(AX), Y0, Y1
+	VMOVDQU        Y1, 384(AX)
+	VPXOR          416(AX), Y0, Y1
+	VMOVDQU        Y1, 416(AX)
+	VPXOR          448(AX), Y0, Y1
+	VMOVDQU        Y1, 448(AX)
+	VPXOR          480(AX), Y0, Y1
+	VMOVDQU        Y1, 480(AX)
+	VPXOR          512(AX), Y0, Y1
+	VMOVDQU        Y1, 512(AX)
+	VPXOR          544(AX), Y0, Y1
+	VMOVDQU        Y1, 544(AX)
+	VPXOR          576(AX), Y0, Y1
+	VMOVDQU        Y1, 576(AX)
+	VPXOR          608(AX), Y0, Y1
+	VMOVDQU        Y1, 608(AX)
+	VPXOR          640(AX), Y0, Y1
+	VMOVDQU        Y1, 640(AX)
+	VPXOR          672(AX), Y0, Y0
+	VMOVDQU        Y0, 672(AX)
+	MOVQ           gained_base+48(FP), BX
+	MOVQ           gained_len+56(FP), SI
+	DECQ           DI
+	JNZ            list
+	MOVQ           dst+0(FP), CX
+	MOVQ           from+8(FP), DX
+	MOVL           growth+16(FP), BX
+	VMOVD          BX, X0
+	VPBROADCASTD   X0, Y0
+	VMOVDQU        bitOfElement<>+0(SB), Y1
+	MOVQ           $0x00000040, BX
+	CMPQ           BX, $0x00000002
+	JB             transpose2_done
 
 transpose2:
 	VPXOR        Y2, Y2, Y2
+	VPBROADCASTW 640(AX), Y3
+	VPAND        Y1, Y3, Y3
+	VPCMPEQW     Y1, Y3, Y3
+	VPADDW       Y3, Y2, Y2
+	VPADDW       Y2, Y2, Y2
 	VPBROADCASTW 576(AX), Y3
 	VPAND        Y1, Y3, Y3
 	VPCMPEQW     Y1, Y3, Y3
@@ -1194,12 +1734,12 @@ transpose2:
 	VPSUBW       Y3, Y2, Y2
 	VPADDW       Y2, Y2, Y2
 	VEXTRACTI128 $0x01, Y2, X3
-	VPMOVZXWD    X2, Y2
-	VPSUBD       Y2, Y0, Y2
+	VPMOVSXWD    X2, Y2
+	VPADDD       Y2, Y0, Y2
 	VPADDD       (DX), Y2, Y2
 	VMOVDQU      Y2, (CX)
-	VPMOVZXWD    X3, Y2
-	VPSUBD       Y2, Y0, Y2
+	VPMOVSXWD    X3, Y2
+	VPADDD       Y2, Y0, Y2
 	VPADDD       32(DX), Y2, Y2
 	VMOVDQU      Y2, 32(CX)
 	ADDQ         $0x00000040, CX
@@ -1211,13 +1751,13 @@ transpose2:
 
 transpose2_done:
 	MOVB $0x01, AL
-	MOVB AL, ret+72(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 out_of_range:
 	MOVB $0x00, AL
-	MOVB AL, ret+72(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
@@ -1443,12 +1983,12 @@ found:
 	VZEROUPPER
 	RET
 
-// func hammingAVX512(a []byte, b []byte) int
+// func hammingAVX512(a *byte, b *byte, n int) int
 // Requires: AVX, AVX2, AVX512F, AVX512VPOPCNTDQ
-TEXT ·hammingAVX512(SB), $0-56
-	MOVQ   a_base+0(FP), AX
-	MOVQ   b_base+24(FP), CX
-	MOVQ   a_len+8(FP), DX
+TEXT ·hammingAVX512(SB), $0-32
+	MOVQ   a+0(FP), AX
+	MOVQ   b+8(FP), CX
+	MOVQ   n+16(FP), DX
 	VPXORQ Z0, Z0, Z0
 	VPXORQ Z1, Z1, Z1
 	CMPQ   DX, $0x00000100
@@ -1501,13 +2041,13 @@ bytes64_done:
 	VPSHUFD       $0x4e, X0, X1
 	VPADDQ        X1, X0, X0
 	VMOVQ         X0, AX
-	MOVQ          AX, ret+48(FP)
+	MOVQ          AX, ret+24(FP)
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX512(dst *[512]uint32, weights *[512]uint32, weight uint32, words []uint64, offsets []uint32) bool
+// func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
 // Requires: AVX, AVX512BW, AVX512F
-TEXT ·columnDistancesAVX512(SB), $704-73
+TEXT ·columnDistancesAVX512(SB), $768-97
 	LEAQ      63(SP), AX
 	ANDQ      $-64, AX
 	VPXORQ    Z0, Z0, Z0
@@ -1521,13 +2061,17 @@ TEXT ·columnDistancesAVX512(SB), $704-73
 	VMOVDQU64 Z0, 448(AX)
 	VMOVDQU64 Z0, 512(AX)
 	VMOVDQU64 Z0, 576(AX)
+	VMOVDQU64 Z0, 640(AX)
 	MOVQ      words_base+24(FP), CX
-	MOVQ      offsets_base+48(FP), DX
-	MOVQ      offsets_len+56(FP), BX
-	MOVQ      words_len+32(FP), SI
-	SUBQ      $0x08, SI
-	CMPQ      BX, $0x00000020
-	JB        columns32_done
+	MOVQ      words_len+32(FP), DX
+	SUBQ      $0x08, DX
+	MOVQ      lost_base+72(FP), BX
+	MOVQ      lost_len+80(FP), SI
+	MOVQ      $0x00000002, DI
+
+list:
+	CMPQ SI, $0x00000020
+	JB   columns32_done
 
 columns32:
 	VMOVDQU64  (AX), Z0
@@ -1535,92 +2079,92 @@ columns32:
 	VMOVDQU64  128(AX), Z3
 	VMOVDQU64  192(AX), Z4
 	VMOVDQU64  256(AX), Z5
-	MOVL       (DX), DI
-	CMPQ       DI, SI
+	MOVL       (BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z6
-	MOVL       4(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z6
+	MOVL       4(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
+	VMOVDQU64  (CX)(R8*8), Z7
 	VPTERNLOGQ $0x96, Z6, Z7, Z0
 	VPTERNLOGQ $0xd4, Z0, Z7, Z6
-	MOVL       8(DX), DI
-	CMPQ       DI, SI
+	MOVL       8(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
-	MOVL       12(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z7
+	MOVL       12(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
+	VMOVDQU64  (CX)(R8*8), Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z0
 	VPTERNLOGQ $0xd4, Z0, Z8, Z7
 	VPTERNLOGQ $0x96, Z6, Z7, Z2
 	VPTERNLOGQ $0xd4, Z2, Z7, Z6
-	MOVL       16(DX), DI
-	CMPQ       DI, SI
+	MOVL       16(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
-	MOVL       20(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z7
+	MOVL       20(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
+	VMOVDQU64  (CX)(R8*8), Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z0
 	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       24(DX), DI
-	CMPQ       DI, SI
+	MOVL       24(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       28(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       28(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z2
 	VPTERNLOGQ $0xd4, Z2, Z8, Z7
 	VPTERNLOGQ $0x96, Z6, Z7, Z3
 	VPTERNLOGQ $0xd4, Z3, Z7, Z6
-	MOVL       32(DX), DI
-	CMPQ       DI, SI
+	MOVL       32(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
-	MOVL       36(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z7
+	MOVL       36(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
+	VMOVDQU64  (CX)(R8*8), Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z0
 	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       40(DX), DI
-	CMPQ       DI, SI
+	MOVL       40(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       44(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       44(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z2
 	VPTERNLOGQ $0xd4, Z2, Z8, Z7
-	MOVL       48(DX), DI
-	CMPQ       DI, SI
+	MOVL       48(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       52(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       52(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       56(DX), DI
-	CMPQ       DI, SI
+	MOVL       56(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
-	MOVL       60(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z9
+	MOVL       60(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z10
+	VMOVDQU64  (CX)(R8*8), Z10
 	VPTERNLOGQ $0x96, Z9, Z10, Z0
 	VPTERNLOGQ $0xd4, Z0, Z10, Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z2
@@ -1629,92 +2173,92 @@ columns32:
 	VPTERNLOGQ $0xd4, Z3, Z8, Z7
 	VPTERNLOGQ $0x96, Z6, Z7, Z4
 	VPTERNLOGQ $0xd4, Z4, Z7, Z6
-	MOVL       64(DX), DI
-	CMPQ       DI, SI
+	MOVL       64(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
-	MOVL       68(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z7
+	MOVL       68(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
+	VMOVDQU64  (CX)(R8*8), Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z0
 	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       72(DX), DI
-	CMPQ       DI, SI
+	MOVL       72(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       76(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       76(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z2
 	VPTERNLOGQ $0xd4, Z2, Z8, Z7
-	MOVL       80(DX), DI
-	CMPQ       DI, SI
+	MOVL       80(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       84(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       84(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       88(DX), DI
-	CMPQ       DI, SI
+	MOVL       88(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
-	MOVL       92(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z9
+	MOVL       92(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z10
+	VMOVDQU64  (CX)(R8*8), Z10
 	VPTERNLOGQ $0x96, Z9, Z10, Z0
 	VPTERNLOGQ $0xd4, Z0, Z10, Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z2
 	VPTERNLOGQ $0xd4, Z2, Z9, Z8
 	VPTERNLOGQ $0x96, Z7, Z8, Z3
 	VPTERNLOGQ $0xd4, Z3, Z8, Z7
-	MOVL       96(DX), DI
-	CMPQ       DI, SI
+	MOVL       96(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z8
-	MOVL       100(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z8
+	MOVL       100(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
+	VMOVDQU64  (CX)(R8*8), Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       104(DX), DI
-	CMPQ       DI, SI
+	MOVL       104(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
-	MOVL       108(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z9
+	MOVL       108(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z10
+	VMOVDQU64  (CX)(R8*8), Z10
 	VPTERNLOGQ $0x96, Z9, Z10, Z0
 	VPTERNLOGQ $0xd4, Z0, Z10, Z9
 	VPTERNLOGQ $0x96, Z8, Z9, Z2
 	VPTERNLOGQ $0xd4, Z2, Z9, Z8
-	MOVL       112(DX), DI
-	CMPQ       DI, SI
+	MOVL       112(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z9
-	MOVL       116(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z9
+	MOVL       116(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z10
+	VMOVDQU64  (CX)(R8*8), Z10
 	VPTERNLOGQ $0x96, Z9, Z10, Z0
 	VPTERNLOGQ $0xd4, Z0, Z10, Z9
-	MOVL       120(DX), DI
-	CMPQ       DI, SI
+	MOVL       120(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z10
-	MOVL       124(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z10
+	MOVL       124(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z11
+	VMOVDQU64  (CX)(R8*8), Z11
 	VPTERNLOGQ $0x96, Z10, Z11, Z0
 	VPTERNLOGQ $0xd4, Z0, Z11, Z10
 	VPTERNLOGQ $0x96, Z9, Z10, Z2
@@ -1747,61 +2291,65 @@ columns32:
 	VMOVDQU64  Z3, 512(AX)
 	VPANDQ     Z0, Z2, Z0
 	VMOVDQU64  576(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 576(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  640(AX), Z2
 	VPXORQ     Z0, Z2, Z0
-	VMOVDQU64  Z0, 576(AX)
-	ADDQ       $0x00000080, DX
-	SUBQ       $0x00000020, BX
-	CMPQ       BX, $0x00000020
+	VMOVDQU64  Z0, 640(AX)
+	ADDQ       $0x00000080, BX
+	SUBQ       $0x00000020, SI
+	CMPQ       SI, $0x00000020
 	JAE        columns32
 
 columns32_done:
-	CMPQ BX, $0x00000008
+	CMPQ SI, $0x00000008
 	JB   columns8_done
 
 columns8:
 	VMOVDQU64  (AX), Z0
 	VMOVDQU64  64(AX), Z2
 	VMOVDQU64  128(AX), Z3
-	MOVL       (DX), DI
-	CMPQ       DI, SI
+	MOVL       (BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z4
-	MOVL       4(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z4
+	MOVL       4(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z5
+	VMOVDQU64  (CX)(R8*8), Z5
 	VPTERNLOGQ $0x96, Z4, Z5, Z0
 	VPTERNLOGQ $0xd4, Z0, Z5, Z4
-	MOVL       8(DX), DI
-	CMPQ       DI, SI
+	MOVL       8(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z5
-	MOVL       12(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z5
+	MOVL       12(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z6
+	VMOVDQU64  (CX)(R8*8), Z6
 	VPTERNLOGQ $0x96, Z5, Z6, Z0
 	VPTERNLOGQ $0xd4, Z0, Z6, Z5
 	VPTERNLOGQ $0x96, Z4, Z5, Z2
 	VPTERNLOGQ $0xd4, Z2, Z5, Z4
-	MOVL       16(DX), DI
-	CMPQ       DI, SI
+	MOVL       16(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z5
-	MOVL       20(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z5
+	MOVL       20(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z6
+	VMOVDQU64  (CX)(R8*8), Z6
 	VPTERNLOGQ $0x96, Z5, Z6, Z0
 	VPTERNLOGQ $0xd4, Z0, Z6, Z5
-	MOVL       24(DX), DI
-	CMPQ       DI, SI
+	MOVL       24(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z6
-	MOVL       28(DX), DI
-	CMPQ       DI, SI
+	VMOVDQU64  (CX)(R8*8), Z6
+	MOVL       28(BX), R8
+	CMPQ       R8, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(DI*8), Z7
+	VMOVDQU64  (CX)(R8*8), Z7
 	VPTERNLOGQ $0x96, Z6, Z7, Z0
 	VPTERNLOGQ $0xd4, Z0, Z7, Z6
 	VPTERNLOGQ $0x96, Z5, Z6, Z2
@@ -1836,22 +2384,87 @@ columns8:
 	VMOVDQU64  Z3, 512(AX)
 	VPANDQ     Z0, Z2, Z0
 	VMOVDQU64  576(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 576(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  640(AX), Z2
 	VPXORQ     Z0, Z2, Z0
-	VMOVDQU64  Z0, 576(AX)
-	ADDQ       $0x00000020, DX
-	SUBQ       $0x00000008, BX
-	CMPQ       BX, $0x00000008
+	VMOVDQU64  Z0, 640(AX)
+	ADDQ       $0x00000020, BX
+	SUBQ       $0x00000008, SI
+	CMPQ       SI, $0x00000008
 	JAE        columns8
 
 columns8_done:
-	CMPQ BX, $0x00000001
+	CMPQ SI, $0x00000002
+	JB   columns2_done
+
+columns2:
+	VMOVDQU64  (AX), Z0
+	MOVL       (BX), R8
+	CMPQ       R8, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R8*8), Z2
+	MOVL       4(BX), R8
+	CMPQ       R8, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R8*8), Z3
+	VPTERNLOGQ $0x96, Z2, Z3, Z0
+	VPTERNLOGQ $0xd4, Z0, Z3, Z2
+	VMOVDQU64  Z0, (AX)
+	VMOVDQU64  64(AX), Z0
+	VPXORQ     Z2, Z0, Z3
+	VMOVDQU64  Z3, 64(AX)
+	VPANDQ     Z2, Z0, Z0
+	VMOVDQU64  128(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 128(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  192(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 192(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  256(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 256(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  320(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 320(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  384(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 384(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  448(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 448(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  512(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 512(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  576(AX), Z2
+	VPXORQ     Z0, Z2, Z3
+	VMOVDQU64  Z3, 576(AX)
+	VPANDQ     Z0, Z2, Z0
+	VMOVDQU64  640(AX), Z2
+	VPXORQ     Z0, Z2, Z0
+	VMOVDQU64  Z0, 640(AX)
+	ADDQ       $0x00000008, BX
+	SUBQ       $0x00000002, SI
+	CMPQ       SI, $0x00000002
+	JAE        columns2
+
+columns2_done:
+	CMPQ SI, $0x00000001
 	JB   columns1_done
 
 columns1:
-	MOVL      (DX), DI
-	CMPQ      DI, SI
+	MOVL      (BX), R8
+	CMPQ      R8, DX
 	JG        out_of_range
-	VMOVDQU64 (CX)(DI*8), Z0
+	VMOVDQU64 (CX)(R8*8), Z0
 	VMOVDQU64 (AX), Z2
 	VPXORQ    Z0, Z2, Z3
 	VMOVDQU64 Z3, (AX)
@@ -1889,42 +2502,75 @@ columns1:
 	VMOVDQU64 Z3, 512(AX)
 	VPANDQ    Z0, Z2, Z0
 	VMOVDQU64 576(AX), Z2
+	VPXORQ    Z0, Z2, Z3
+	VMOVDQU64 Z3, 576(AX)
+	VPANDQ    Z0, Z2, Z0
+	VMOVDQU64 640(AX), Z2
 	VPXORQ    Z0, Z2, Z0
-	VMOVDQU64 Z0, 576(AX)
-	ADDQ      $0x00000004, DX
-	SUBQ      $0x00000001, BX
-	CMPQ      BX, $0x00000001
+	VMOVDQU64 Z0, 640(AX)
+	ADDQ      $0x00000004, BX
+	SUBQ      $0x00000001, SI
+	CMPQ      SI, $0x00000001
 	JAE       columns1
 
 columns1_done:
-	MOVQ         dst+0(FP), CX
-	MOVQ         weights+8(FP), DX
-	MOVL         weight+16(FP), BX
-	VMOVD        BX, X0
-	VPBROADCASTD X0, Z0
-	MOVL         $0x00000002, BX
-	VPBROADCASTW BX, Z2
-	MOVL         $0x00000004, BX
-	VPBROADCASTW BX, Z3
-	MOVL         $0x00000008, BX
-	VPBROADCASTW BX, Z4
-	MOVL         $0x00000010, BX
-	VPBROADCASTW BX, Z5
-	MOVL         $0x00000020, BX
-	VPBROADCASTW BX, Z6
-	MOVL         $0x00000040, BX
-	VPBROADCASTW BX, Z7
-	MOVL         $0x00000080, BX
-	VPBROADCASTW BX, Z8
-	MOVL         $0x00000100, BX
-	VPBROADCASTW BX, Z9
-	MOVL         $0x00000200, BX
-	VPBROADCASTW BX, Z10
-	MOVL         $0x00000400, BX
-	VPBROADCASTW BX, Z11
-	MOVQ         $0x00000040, BX
-	CMPQ         BX, $0x00000004
-	JB           transpose4_done
+	VBROADCASTI32X4 allOnes<>+0(SB), Z0
+	VPXORQ          (AX), Z0, Z2
+	VMOVDQU64       Z2, (AX)
+	VPXORQ          64(AX), Z0, Z2
+	VMOVDQU64       Z2, 64(AX)
+	VPXORQ          128(AX), Z0, Z2
+	VMOVDQU64       Z2, 128(AX)
+	VPXORQ          192(AX), Z0, Z2
+	VMOVDQU64       Z2, 192(AX)
+	VPXORQ          256(AX), Z0, Z2
+	VMOVDQU64       Z2, 256(AX)
+	VPXORQ          320(AX), Z0, Z2
+	VMOVDQU64       Z2, 320(AX)
+	VPXORQ          384(AX), Z0, Z2
+	VMOVDQU64       Z2, 384(AX)
+	VPXORQ          448(AX), Z0, Z2
+	VMOVDQU64       Z2, 448(AX)
+	VPXORQ          512(AX), Z0, Z2
+	VMOVDQU64       Z2, 512(AX)
+	VPXORQ          576(AX), Z0, Z2
+	VMOVDQU64       Z2, 576(AX)
+	VPXORQ          640(AX), Z0, Z0
+	VMOVDQU64       Z0, 640(AX)
+	MOVQ            gained_base+48(FP), BX
+	MOVQ            gained_len+56(FP), SI
+	DECQ            DI
+	JNZ             list
+	MOVQ            dst+0(FP), CX
+	MOVQ            from+8(FP), DX
+	MOVL            growth+16(FP), BX
+	VMOVD           BX, X0
+	VPBROADCASTD    X0, Z0
+	MOVL            $0x00000002, BX
+	VPBROADCASTW    BX, Z2
+	MOVL            $0x00000004, BX
+	VPBROADCASTW    BX, Z3
+	MOVL            $0x00000008, BX
+	VPBROADCASTW    BX, Z4
+	MOVL            $0x00000010, BX
+	VPBROADCASTW    BX, Z5
+	MOVL            $0x00000020, BX
+	VPBROADCASTW    BX, Z6
+	MOVL            $0x00000040, BX
+	VPBROADCASTW    BX, Z7
+	MOVL            $0x00000080, BX
+	VPBROADCASTW    BX, Z8
+	MOVL            $0x00000100, BX
+	VPBROADCASTW    BX, Z9
+	MOVL            $0x00000200, BX
+	VPBROADCASTW    BX, Z10
+	MOVL            $0x00000400, BX
+	VPBROADCASTW    BX, Z11
+	MOVL            $0x0000f800, BX
+	VPBROADCASTW    BX, Z12
+	MOVQ            $0x00000040, BX
+	CMPQ            BX, $0x00000004
+	JB              transpose4_done
 
 transpose4:
 	VPXORQ        Z1, Z1, Z1
@@ -1948,15 +2594,17 @@ transpose4:
 	VPADDW        Z10, Z1, K1, Z1
 	KMOVD         576(AX), K1
 	VPADDW        Z11, Z1, K1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y12
-	VPMOVZXWD     Y1, Z13
-	VPSUBD        Z13, Z0, Z13
-	VPADDD        (DX), Z13, Z13
-	VMOVDQU64     Z13, (CX)
-	VPMOVZXWD     Y12, Z12
-	VPSUBD        Z12, Z0, Z12
-	VPADDD        64(DX), Z12, Z12
-	VMOVDQU64     Z12, 64(CX)
+	KMOVD         640(AX), K1
+	VPADDW        Z12, Z1, K1, Z1
+	VEXTRACTI64X4 $0x01, Z1, Y13
+	VPMOVSXWD     Y1, Z14
+	VPADDD        Z14, Z0, Z14
+	VPADDD        (DX), Z14, Z14
+	VMOVDQU64     Z14, (CX)
+	VPMOVSXWD     Y13, Z13
+	VPADDD        Z13, Z0, Z13
+	VPADDD        64(DX), Z13, Z13
+	VMOVDQU64     Z13, 64(CX)
 	ADDQ          $0x00000080, CX
 	ADDQ          $0x00000080, DX
 	ADDQ          $0x00000004, AX
@@ -1966,13 +2614,13 @@ transpose4:
 
 transpose4_done:
 	MOVB $0x01, AL
-	MOVB AL, ret+72(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 
 out_of_range:
 	MOVB $0x00, AL
-	MOVB AL, ret+72(FP)
+	MOVB AL, ret+96(FP)
 	VZEROUPPER
 	RET
 

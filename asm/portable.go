@@ -19,10 +19,16 @@ func hammingPortable(a, b []byte) int {
 	return n
 }
 
-func columnDistancesPortable(dst, weights *[ColumnBits]uint32, weight uint32, words []uint64, offsets []uint32) {
-	for j, w := range weights {
-		dst[j] = w + weight
+func columnDistancesPortable(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+	for j, d := range from {
+		dst[j] = d + uint32(growth)
 	}
+	addColumns(dst, -2, words, gained)
+	addColumns(dst, 2, words, lost)
+}
+
+// addColumns adds worth to dst[j] for each of the columns that has bit j set.
+func addColumns(dst *[ColumnBits]uint32, worth int32, words []uint64, offsets []uint32) {
 	// counters[w][b] holds eight byte-wide counts, for bit b of each byte of
 	// word w, so they are emptied every 255 columns.
 	const lowBits = 0x0101010101010101
@@ -46,7 +52,7 @@ func columnDistancesPortable(dst, weights *[ColumnBits]uint32, weight uint32, wo
 			}
 		}
 		for j := range dst {
-			dst[j] -= 2 * uint32(uint8(counters[j/64][j%8]>>(j&56)))
+			dst[j] += uint32(worth) * uint32(uint8(counters[j/64][j%8]>>(j&56)))
 		}
 		offsets = offsets[n:]
 	}

@@ -6,7 +6,8 @@ import (
 )
 
 // An adder is a Harley-Seal counter: bit i of planes[k] is bit k of the number
-// of inputs so far that had bit i set.
+// of inputs so far that had bit i set. For AVX2 a plane may start as nil, which
+// stands for zero and saves the instructions that would add to it.
 type adder struct {
 	isa
 	planes []vector
@@ -22,8 +23,8 @@ func (a adder) add() vector {
 	case a.isa == avx512:
 		return a.ternary(levels)
 	default:
-		p, top := a.pair(levels-1), a.planes[levels-1]
-		return a.xor(a.absorb(top, p), top)
+		mixed := a.absorb(levels-1, a.pair(levels-1))
+		return a.xor(mixed, a.planes[levels-1])
 	}
 }
 
@@ -51,8 +52,8 @@ func (a adder) pair(level int) pair {
 		x := a.next()
 		return pair{x, a.xor(x, a.next())}
 	}
+	one := a.absorb(level-1, a.pair(level-1))
 	plane := a.planes[level-1]
-	one := a.absorb(plane, a.pair(level-1))
 	// Both carries are known relative to the plane as it is between the adders.
 	p := a.pair(level - 1)
 	two := a.xor(p.first, plane)
@@ -62,8 +63,13 @@ func (a adder) pair(level int) pair {
 	return pair{first, a.xor(one, two)}
 }
 
-// absorb adds p to plane and returns the carry XOR the new plane.
-func (a adder) absorb(plane vector, p pair) vector {
+// absorb adds p to a plane and returns the carry XOR the new plane.
+func (a adder) absorb(level int, p pair) vector {
+	plane := a.planes[level]
+	if plane == nil {
+		a.planes[level] = p.differ
+		return a.or(p.differ, p.first)
+	}
 	mixed := a.or(p.differ, a.xor(p.first, plane))
 	VPXOR(p.differ, plane, plane)
 	return mixed

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
@@ -9,16 +10,19 @@ import (
 )
 
 const (
-	columnBytes = 64
-	countPlanes = 10 // keep equal to countBits in package asm
+	columnBytes = cacheLine
+	countPlanes = 11 // two's complement; mostColumns in package asm follows from it
 )
 
 // columnDistances counts vertically into bit planes on the stack, each as wide
 // as a column, and then transposes the planes into one number for each bit.
+//
+// Inverting every plane turns n into -1-n. So adding the lost columns,
+// inverting, adding the gained ones and inverting again leaves lost - gained.
 func (s isa) columnDistances() {
 	s.function("columnDistances",
-		"func(dst, weights *[512]uint32, weight uint32, words []uint64, offsets []uint32) bool",
-		fmt.Sprintf("takes fewer than 1<<%d offsets, and returns false if one is out of range.", countPlanes))
+		"func(dst, from *[512]uint32, growth int32, words []uint64, gained, lost []uint32) bool",
+		fmt.Sprintf("takes up to %d offsets in each list, and returns false if one is out of range.", 1<<(countPlanes-1)-1))
 	planes := Mem{Base: GP64()}
 	LEAQ(AllocLocal((countPlanes+1)*columnBytes).Offset(columnBytes-1), planes.Base)
 	ANDQ(I8(-columnBytes), planes.Base)
@@ -26,12 +30,14 @@ func (s isa) columnDistances() {
 	for at := 0; at < countPlanes*columnBytes; at += s.size() {
 		s.move(zero, planes.Offset(at))
 	}
-
-	words, offsets := slice("words", 0), slice("offsets", 4)
-	left := Load(Param("offsets").Len(), GP64())
+	words := slice("words", 0)
 	lastOffset := Load(Param("words").Len(), GP64())
 	SUBQ(U8(columnBytes/8), lastOffset)
-	for _, levels := range []int{5, 3, 0} {
+
+	offsets, left, lists := slice("lost", 4), Load(Param("lost").Len(), GP64()), GP64()
+	MOVQ(U32(2), lists)
+	Label("list")
+	for _, levels := range []int{5, 3, 1, 0} {
 		loop("columns", left, 1<<levels, []cursor{offsets}, func() {
 			for part := 0; part < columnBytes; part += s.size() {
 				next := offsets.Mem
@@ -48,11 +54,22 @@ func (s isa) columnDistances() {
 			}
 		})
 	}
-	s.subtractPlanes(planes)
+	ones := s.repeat(allOnes)
+	for at := 0; at < countPlanes*columnBytes; at += s.size() {
+		s.move(s.xor(planes.Offset(at), ones), planes.Offset(at))
+	}
+	Load(Param("gained").Base(), offsets.Base)
+	Load(Param("gained").Len(), left)
+	DECQ(lists)
+	JNZ(LabelRef("list"))
+
+	s.storeDistances(planes)
 	returnBool(true)
 	Label("out_of_range")
 	returnBool(false)
 }
+
+var allOnes = constant("allOnes", bytes.Repeat([]byte{0xff}, 16)...)
 
 // addToPlanes adds 1<<levels inputs to the planes in memory.
 func (s isa) addToPlanes(planes Mem, levels int, next func() vector) {
@@ -73,17 +90,15 @@ func (s isa) addToPlanes(planes Mem, levels int, next func() vector) {
 	}
 }
 
-// subtractPlanes stores weights + weight - 2*count, a vector of 16-bit counts at a time.
-func (s isa) subtractPlanes(planes Mem) {
-	dst := cursor{Mem{Base: Load(Param("dst"), GP64())}, 4 * 8}
-	weights := cursor{Mem{Base: Load(Param("weights"), GP64())}, 4 * 8}
-	weight := s.vector()
-	VMOVD(Load(Param("weight"), GP32()), weight.AsX())
-	VPBROADCASTD(weight.AsX(), weight)
+// storeDistances stores from + growth + 2*count, a vector of 16-bit counts at a time.
+func (s isa) storeDistances(planes Mem) {
+	dst, from, growth := pointer("dst", 4*8), pointer("from", 4*8), s.vector()
+	VMOVD(Load(Param("growth"), GP32()), growth.AsX())
+	VPBROADCASTD(growth.AsX(), growth)
 	transpose := pick(s, transposeByCompare, transposeByMask)()
 	left := GP64()
 	MOVQ(U32(columnBytes), left)
-	loop("transpose", left, s.size()/16, []cursor{dst, weights, {planes, 1}}, func() {
+	loop("transpose", left, s.size()/16, []cursor{dst, from, {planes, 1}}, func() {
 		twice, upper := transpose(planes), s.vector()
 		var halves []reg.Register
 		if s == avx2 {
@@ -95,9 +110,9 @@ func (s isa) subtractPlanes(planes Mem) {
 		}
 		for h, half := range halves {
 			v := s.vector()
-			VPMOVZXWD(half, v)
-			VPSUBD(v, weight, v)
-			VPADDD(weights.Offset(h*s.size()), v, v)
+			VPMOVSXWD(half, v)
+			VPADDD(v, growth, v)
+			VPADDD(from.Offset(h*s.size()), v, v)
 			s.move(v, dst.Offset(h*s.size()))
 		}
 	})
@@ -120,7 +135,11 @@ func transposeByCompare() transposer {
 			VPBROADCASTW(planes.Offset(k*columnBytes), v)
 			VPAND(bit, v, v)
 			VPCMPEQW(bit, v, v)
-			VPSUBW(v, twice, twice)
+			if k == countPlanes-1 {
+				VPADDW(v, twice, twice) // v is -1, and the top plane is the sign
+			} else {
+				VPSUBW(v, twice, twice)
+			}
 			VPADDW(twice, twice, twice)
 		}
 		return twice
@@ -131,10 +150,14 @@ func transposeByMask() transposer {
 	const s = avx512
 	worth := make([]vector, countPlanes)
 	for k := range worth {
-		value := GP32()
+		value := int16(2 << k)
+		if k == countPlanes-1 {
+			value = -value
+		}
+		scalar := GP32()
 		worth[k] = s.vector()
-		MOVL(U32(2<<k), value)
-		VPBROADCASTW(value, worth[k])
+		MOVL(U32(uint16(value)), scalar)
+		VPBROADCASTW(scalar, worth[k])
 	}
 	return func(planes Mem) vector {
 		twice := s.zero()

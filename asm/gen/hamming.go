@@ -1,27 +1,52 @@
 package main
 
 import (
+	"fmt"
+	"math/bits"
+
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // likewise
 	"github.com/mmcloughlin/avo/reg"
 )
 
-var nibblePopcounts = constant("nibblePopcounts", 0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4)
+// nibblePopcounts[k] is the popcount of each nibble, times 1<<k.
+var nibblePopcounts = func() (tables [hammingPlanes]Mem) {
+	for k := range tables {
+		table := make([]byte, avx2)
+		for i := range table {
+			table[i] = byte(bits.OnesCount(uint(i%16)) << k)
+		}
+		tables[k] = constant(fmt.Sprint("nibblePopcounts", k), table...)
+	}
+	return tables
+}()
+
+const (
+	hammingPlanes = 5
+
+	// The hardware's prefetcher alone leaves the AVX2 loop waiting for operands
+	// that are not in the first-level cache. A prefetch never faults.
+	prefetchAhead = 2048
+)
 
 func (s isa) hamming() {
-	s.function("hamming", "func(a, b []byte) int", "counts the differing bits in the whole vectors of a and b.")
-	a, b := slice("a", 1), slice("b", 1)
-	left := Load(Param("a").Len(), GP64())
+	s.function("hamming", "func(a, b *byte, n int) int", "counts the bits that differ in n bytes, a multiple of 64.")
+	a, b := pointer("a", 1), pointer("b", 1)
+	left := Load(Param("n"), GP64())
 	total := pick(s, harleySeal, nativePopcount)(a, b, left)
 	Store(s.sum(total), ReturnIndex(0))
 	leave()
 }
 
 // differences returns a function that emits a XOR b for successive vectors.
-func (s isa) differences(a, b cursor) func() vector {
+func (s isa) differences(a, b cursor, prefetch bool) func() vector {
 	at := -s.size()
 	return func() vector {
 		at += s.size()
+		if prefetch && at%cacheLine == 0 {
+			PREFETCHT0(a.Offset(at + prefetchAhead))
+			PREFETCHT0(b.Offset(at + prefetchAhead))
+		}
 		return s.xor(a.Offset(at), s.load(b.Offset(at)))
 	}
 }
@@ -31,7 +56,7 @@ func nativePopcount(a, b cursor, left reg.Register) vector {
 	totals := []vector{s.zero(), s.zero()}
 	for _, vectors := range []int{4, 1} {
 		loop("bytes", left, vectors*s.size(), []cursor{a, b}, func() {
-			next := s.differences(a, b)
+			next := s.differences(a, b, false)
 			for i := range vectors {
 				v := next()
 				VPOPCNTQ(v, v)
@@ -43,51 +68,53 @@ func nativePopcount(a, b cursor, left reg.Register) vector {
 	return totals[0]
 }
 
-// harleySeal compresses sixteen vectors to one before it counts any bits.
+// harleySeal compresses 32 vectors to one before it counts any bits.
 func harleySeal(a, b cursor, left reg.Register) vector {
-	const s, levels = avx2, 4
-	const block = int(s) << levels
-	table, total, perByte := s.repeat(nibblePopcounts), s.zero(), s.zero()
-	popcount := func(v vector) vector {
-		high := s.vector()
-		VPSRLW(U8(4), v, high)
-		low, high := s.and(lowNibbles, v), s.and(lowNibbles, high)
-		VPSHUFB(low, table, low)
-		VPSHUFB(high, table, high)
-		VPADDB(low, high, high)
-		return high
-	}
-	addToTotal := func(counts vector) {
-		VPSADBW(s.zero(), counts, counts)
-		VPADDQ(counts, total, total)
-	}
-
+	const s = avx2
+	const block = int(s) << hammingPlanes
+	total := s.zero()
 	CMPQ(left, U32(block))
 	JB(LabelRef("tail"))
-	planes := make([]vector, levels)
-	for k := range planes {
-		planes[k] = s.zero()
-	}
+
+	Comment("The first block finds the planes empty.")
+	planes := make([]vector, hammingPlanes)
+	VPSADBW(s.zero(), popcountBytes(adder{s, planes, s.differences(a, b, false)}.add(), 0), total)
+	advance(left, block, []cursor{a, b})
 	loop("bytes", left, block, []cursor{a, b}, func() {
-		addToTotal(popcount(adder{s, planes, s.differences(a, b)}.add()))
+		addBytes(popcountBytes(adder{s, planes, s.differences(a, b, true)}.add(), 0), total)
 	})
-	VPSLLQ(U8(levels), total, total)
-	Comment("The planes add at most 15*8 to a byte, and so does the tail: no overflow.")
-	s.move(popcount(planes[levels-1]), perByte)
-	for k := levels - 2; k >= 0; k-- {
-		VPADDB(perByte, perByte, perByte)
-		VPADDB(popcount(planes[k]), perByte, perByte)
+	VPSLLQ(U8(hammingPlanes), total, total)
+	Comment("The planes add at most 31*8 to a byte: no overflow.")
+	perByte := popcountBytes(planes[0], 0)
+	for k := 1; k < hammingPlanes; k++ {
+		VPADDB(popcountBytes(planes[k], k), perByte, perByte)
 	}
+	addBytes(perByte, total)
 
 	Label("tail")
-	for _, vectors := range []int{4, 1} {
-		loop("bytes", left, vectors*s.size(), []cursor{a, b}, func() {
-			next := s.differences(a, b)
-			for range vectors {
-				VPADDB(popcount(next()), perByte, perByte)
-			}
-		})
-	}
-	addToTotal(perByte)
+	loop("bytes", left, cacheLine, []cursor{a, b}, func() {
+		next := s.differences(a, b, false)
+		perByte := popcountBytes(next(), 0)
+		VPADDB(popcountBytes(next(), 0), perByte, perByte)
+		addBytes(perByte, total)
+	})
 	return total
+}
+
+// popcountBytes returns the popcount of each byte of v, times 1<<k.
+func popcountBytes(v vector, k int) vector {
+	const s = avx2
+	table, high := s.load(nibblePopcounts[k]), s.vector()
+	VPSRLW(U8(4), v, high)
+	low, high := s.and(lowNibbles, v), s.and(lowNibbles, high)
+	VPSHUFB(low, table, low)
+	VPSHUFB(high, table, high)
+	VPADDB(low, high, high)
+	return high
+}
+
+// addBytes adds the bytes of v to the 64-bit elements of total.
+func addBytes(v, total vector) {
+	VPSADBW(avx2.zero(), v, v)
+	VPADDQ(v, total, total)
 }

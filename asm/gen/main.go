@@ -26,6 +26,8 @@ func main() {
 	Generate()
 }
 
+const cacheLine = 64
+
 type vector = reg.VecVirtual
 
 // An isa is an instruction set, named by its vector size in bytes.
@@ -137,6 +139,10 @@ func slice(name string, stride int) cursor {
 	return cursor{Mem{Base: Load(Param(name).Base(), GP64())}, stride}
 }
 
+func pointer(name string, stride int) cursor {
+	return cursor{Mem{Base: Load(Param(name), GP64())}, stride}
+}
+
 // loop runs body while at least step units are left, and consumes them.
 func loop(name string, left reg.Register, step int, cursors []cursor, body func()) {
 	top := fmt.Sprintf("%s%d", name, step)
@@ -144,13 +150,17 @@ func loop(name string, left reg.Register, step int, cursors []cursor, body func(
 	JB(LabelRef(top + "_done"))
 	Label(top)
 	body()
+	advance(left, step, cursors)
+	CMPQ(left, U32(step))
+	JAE(LabelRef(top))
+	Label(top + "_done")
+}
+
+func advance(left reg.Register, step int, cursors []cursor) {
 	for _, c := range cursors {
 		ADDQ(U32(step*c.stride), c.Base)
 	}
 	SUBQ(U32(step), left)
-	CMPQ(left, U32(step))
-	JAE(LabelRef(top))
-	Label(top + "_done")
 }
 
 func leave() {

@@ -11,6 +11,8 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,9 +24,20 @@ import (
 )
 
 const (
-	peer              = workDir + "/peer"
+	// Built for this CPU, CRoaring's AVX2 source may use AVX-512's three-input
+	// logic. That is its fastest form, and the peer for all but our AVX2 kernel.
+	croaring     = "croaring"
+	croaringAVX2 = "croaring-avx2"
+	plainRead    = "read"
+	goLoop       = "math/bits"
+
+	nativePeer        = workDir + "/peer"
+	avx2Peer          = workDir + "/peer-avx2"
 	contestantCommand = "-contestant"
 )
+
+// A contestant works on its main thread, which is the one that race pins.
+func init() { runtime.LockOSThread() }
 
 // A contestant is a process that compares one bitmap with others on request,
 // as c/peer.c describes. Each has its own, because a process has one kernel.
@@ -34,14 +47,19 @@ type contestant struct {
 	answer  *bufio.Reader
 }
 
-// startContestant starts "croaring", "read", "math/bits" or one of our kernels,
-// and waits until it has made a first pass.
+// startContestant starts a peer or one of our kernels, and waits until it has
+// made a first pass.
 func startContestant(ctx context.Context, name string, bytes, count int, traceFile ...string) (*contestant, error) {
 	args := append([]string{name, strconv.Itoa(bytes), strconv.Itoa(count)}, traceFile...)
-	c := &contestant{cmd: command(ctx, peer, args...)}
-	if name != "croaring" && name != "read" {
+	c := new(contestant)
+	switch name {
+	case croaringAVX2:
+		c.cmd = command(ctx, avx2Peer, args...)
+	case croaring, plainRead:
+		c.cmd = command(ctx, nativePeer, args...)
+	default:
 		c.cmd = command(ctx, "/proc/self/exe", append([]string{contestantCommand}, args...)...)
-		if name != "math/bits" {
+		if name != goLoop {
 			c.cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+name)
 		}
 	}
@@ -80,8 +98,23 @@ func (c *contestant) stop() {
 	_ = c.cmd.Wait()
 }
 
-// race times the contestants in turn, round after round.
+// lastCore returns a set with one of the cores that this process may use.
+func lastCore() (*unix.CPUSet, error) {
+	var set unix.CPUSet
+	err := unix.SchedGetaffinity(0, &set)
+	for core := 0; set.Count() > 1; core++ {
+		set.Clear(core)
+	}
+	return &set, err
+}
+
+// race times the contestants in turn, round after round. They share one core,
+// because in a virtual machine each core has neighbours of its own.
 func race(ctx context.Context, names []string, bytes, count, rounds, passes int) (map[string]series, error) {
+	core, err := lastCore()
+	if err != nil {
+		return nil, err
+	}
 	var field []*contestant
 	for _, name := range names {
 		c, err := startContestant(ctx, name, bytes, count)
@@ -89,12 +122,19 @@ func race(ctx context.Context, names []string, bytes, count, rounds, passes int)
 			return nil, err
 		}
 		defer c.stop()
+		if err := unix.SchedSetaffinity(c.cmd.Process.Pid, core); err != nil {
+			return nil, err
+		}
 		field = append(field, c)
 	}
 	times := map[string]series{}
 	for range rounds {
-		for i, c := range field {
-			t, err := c.time(passes)
+		for _, i := range rand.Perm(len(field)) {
+			// The core takes a while to settle after another kind of code.
+			if _, err := field[i].time((passes + 1) / 2); err != nil {
+				return nil, err
+			}
+			t, err := field[i].time(passes)
 			if err != nil {
 				return nil, err
 			}
@@ -124,7 +164,7 @@ func serveContestant(args []string) error {
 	for at := 0; at < len(bitmaps); at += 8 {
 		binary.LittleEndian.PutUint64(bitmaps[at:], rand.Uint64())
 	}
-	one, plain := bitmaps[:bytes], name == "math/bits"
+	one, others := bitmaps[:bytes], slices.Collect(slices.Chunk(bitmaps[bytes:], bytes))
 	for {
 		if _, err := fmt.Scanln(&passes); errors.Is(err, io.EOF) {
 			return nil
@@ -132,25 +172,40 @@ func serveContestant(args []string) error {
 			return err
 		}
 		start := time.Now()
-		for range passes {
-			for at := bytes; at < len(bitmaps); at += bytes {
-				if plain {
-					sink = mathBits(one, bitmaps[at:at+bytes])
-				} else {
-					sink = asm.Hamming(one, bitmaps[at:at+bytes])
-				}
-			}
+		if name == goLoop {
+			repeatMathBits(passes, one, others)
+		} else {
+			repeatHamming(passes, one, others)
 		}
 		fmt.Println(float64(time.Since(start)) / float64(passes))
 	}
 }
 
-// mathBits is the loop that a Go programmer would write over []uint64.
-func mathBits(a, b []byte) (n int) {
-	x := unsafe.Slice((*uint64)(unsafe.Pointer(&a[0])), len(a)/8)
-	y := unsafe.Slice((*uint64)(unsafe.Pointer(&b[0])), len(x))
-	for i := range x {
-		n += bits.OnesCount64(x[i] ^ y[i])
+func repeatHamming(passes int, one []byte, others [][]byte) {
+	for range passes {
+		for _, other := range others {
+			sink = asm.Hamming(one, other)
+		}
+	}
+}
+
+func repeatMathBits(passes int, one []byte, others [][]byte) {
+	words := func(b []byte) []uint64 { return unsafe.Slice((*uint64)(unsafe.Pointer(&b[0])), len(b)/8) }
+	for range passes {
+		for _, other := range others {
+			sink = mathBits(words(one), words(other))
+		}
+	}
+}
+
+// mathBits is the loop that a Go programmer would write. Inlined, it would keep
+// its count in memory and run at half the speed.
+//
+//go:noinline
+func mathBits(a, b []uint64) (n int) {
+	b = b[:len(a)]
+	for i := range a {
+		n += bits.OnesCount64(a[i] ^ b[i])
 	}
 	return n
 }

@@ -16,13 +16,13 @@ func kernels() []string {
 }
 
 func measureHamming(ctx context.Context) error {
-	names := append(kernels(), "croaring", "math/bits")
+	names := append(kernels(), croaringAVX2, croaring, goLoop)
 	for _, c := range []struct {
 		kibibytes int
 		target    float64
 	}{{1, 1}, {8, 1}, {64, 1.1}} {
 		bytes := c.kibibytes << 10
-		times, err := race(ctx, names, bytes, 1, 41, (200<<20)/bytes)
+		times, err := race(ctx, names, bytes, 1, 201, (32<<20)/bytes)
 		if err != nil {
 			return err
 		}
@@ -30,8 +30,9 @@ func measureHamming(ctx context.Context) error {
 			show(fmt.Sprintf("%d KiB, %s", c.kibibytes, name), times[name].rate(bytes), " GB/s")
 		}
 		for _, kernel := range kernels() {
-			label := fmt.Sprintf("%d KiB, %s against croaring", c.kibibytes, kernel)
-			showAtLeast(label, times["croaring"].over(times[kernel]), "x", c.target)
+			peer := map[string]string{"avx2": croaringAVX2, "avx512": croaring}[kernel]
+			label := fmt.Sprintf("%d KiB, %s against %s", c.kibibytes, kernel, peer)
+			showAtLeast(label, times[peer].over(times[kernel]), "x", c.target)
 		}
 	}
 	return nil
@@ -39,7 +40,7 @@ func measureHamming(ctx context.Context) error {
 
 func measureScan(ctx context.Context) error {
 	const count = 10_000
-	names := append(kernels(), "read", "croaring", "math/bits")
+	names := append(kernels(), plainRead, croaring, goLoop)
 	times, err := race(ctx, names, mapBytes, count, 9, 1)
 	if err != nil {
 		return err
@@ -48,7 +49,7 @@ func measureScan(ctx context.Context) error {
 		show(name, times[name].rate(count*mapBytes), " GB/s")
 	}
 	for _, kernel := range kernels() {
-		showAtLeast(kernel+" against read", times["read"].over(times[kernel]).times(100), "%", 80)
+		showAtLeast(kernel+" against read", times[plainRead].over(times[kernel]).times(100), "%", 80)
 	}
 	return nil
 }

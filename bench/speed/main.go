@@ -77,11 +77,13 @@ func measure(names []string) error {
 	if err := os.MkdirAll(workDir, 0o755); err != nil {
 		return err
 	}
-	if err := compile(ctx, peer, "-O3", "-march=native", "bench/speed/c/peer.c"); err != nil {
-		return fmt.Errorf("%w\nthe peer needs Debian's libroaring-dev", err)
+	for program, arch := range map[string]string{nativePeer: "native", avx2Peer: "haswell"} {
+		if err := compile(ctx, program, "-O3", "-march="+arch, "bench/speed/c/peer.c"); err != nil {
+			return fmt.Errorf("%w\nthe peer needs Debian's libroaring-dev", err)
+		}
 	}
 
-	fmt.Printf("%s (family %d, model %d), %d cores, %s, kernel %s\nFigures are medians, with the range over all rounds.\n",
+	fmt.Printf("%s (family %d, model %d), %d cores, %s, kernel %s\nFigures are medians, with the 10th to 90th percentile of the rounds.\n",
 		cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model, runtime.NumCPU(), runtime.Version(), asm.Kernel())
 	for _, r := range rows {
 		if len(names) > 0 && !slices.Contains(names, r.name) {

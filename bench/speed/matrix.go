@@ -72,7 +72,7 @@ func measureInsert(ctx context.Context) error {
 	if err := traces.writeTraces(traceFile, manySeeds+insertRounds*inserts); err != nil {
 		return err
 	}
-	scan, err := startContestant(ctx, "croaring", mapBytes, manySeeds, traceFile)
+	scan, err := startContestant(ctx, croaring, mapBytes, manySeeds, traceFile)
 	if err != nil {
 		return err
 	}
@@ -89,7 +89,7 @@ func measureInsert(ctx context.Context) error {
 }
 
 func measureDense(ctx context.Context) error {
-	scan, err := startContestant(ctx, "croaring", mapBytes, 10_000)
+	scan, err := startContestant(ctx, croaring, mapBytes, 10_000)
 	if err != nil {
 		return err
 	}

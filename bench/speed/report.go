@@ -40,7 +40,7 @@ func (s series) rate(bytes int) series {
 func (s series) format(unit string) string {
 	text := significant(s.median()) + unit
 	if len(s) > 1 {
-		text += fmt.Sprintf(" (%s-%s)", significant(slices.Min(s)), significant(slices.Max(s)))
+		text += fmt.Sprintf(" (%s-%s)", significant(s.quantile(0.1)), significant(s.quantile(0.9)))
 	}
 	return text
 }

@@ -14,9 +14,11 @@ const (
 	batchRows = 128
 	batchBits = 1 << 20
 
-	// columnsPerWorker is the least work worth waking another core for: about
-	// half a millisecond.
-	columnsPerWorker = 1 << 17
+	// Work is counted in cache lines: a row costs each strip one for a column
+	// and scoreLines for distances and scores. Less than linesPerWorker, about
+	// half a millisecond, is not worth waking another core for.
+	scoreLines     = 160
+	linesPerWorker = 1 << 17
 )
 
 // Add appends a seed for each row and updates every sum and maximum. A row
@@ -24,8 +26,8 @@ const (
 // no reference to it. Large amounts of work are spread over all cores.
 func (m *Matrix) Add(rows ...[]uint32) {
 	for len(rows) > 0 {
-		m.batch.reset()
-		for len(rows) > 0 && m.batch.len() < batchRows && len(m.batch.values) < batchBits {
+		m.batch.reset(m.Len())
+		for len(rows) > 0 && m.batch.len() < batchRows && len(m.batch.ids.values) < batchBits {
 			m.store(rows[0])
 			rows = rows[1:]
 		}
@@ -35,22 +37,27 @@ func (m *Matrix) Add(rows ...[]uint32) {
 
 // store puts a row into the columns and the batch.
 func (m *Matrix) store(row []uint32) {
-	if m.Len()%blockSeeds == 0 {
+	i := m.Len()
+	if i%blockSeeds == 0 {
 		m.blocks = append(m.blocks, new(block))
 	}
-	m.batch.push(m.positions.appendIDs(m.batch.values, row))
-	m.blocks[len(m.blocks)-1].add(m.batch.row(m.batch.len() - 1))
-	m.triangle.extend(m.Len())
+	m.batch.ids.push(m.positions.appendIDs(m.batch.ids.values, row))
+	ids := m.batch.ids.row(i - m.batch.first)
+	m.blocks[i/blockSeeds].add(ids)
+	m.triangle.extend(i)
 	m.sums = append(m.sums, 0)
 	m.maxima = append(m.maxima, 0)
+	m.chooseBase(i, ids)
 }
 
 // scoreBatch computes the distance from each seed of the batch to each earlier
 // seed. Workers own disjoint strips, and with them those seeds' scores; what
 // they find for the batch's own seeds is merged once they are done.
 func (m *Matrix) scoreBatch() {
+	b := &m.batch
 	strips := (m.Len() + stripSeeds - 1) / stripSeeds
-	n := max(1, min(strips*len(m.batch.values)/columnsPerWorker, strips, runtime.GOMAXPROCS(0)))
+	lines := strips * (len(b.gained.values) + len(b.lost.values) + b.len()*scoreLines)
+	n := max(1, min(lines/linesPerWorker, strips, runtime.GOMAXPROCS(0)))
 	for len(m.workers) < n {
 		m.workers = append(m.workers, new(worker))
 	}
@@ -61,65 +68,57 @@ func (m *Matrix) scoreBatch() {
 	m.workers[0].score(m, 0, strips/n)
 	wg.Wait()
 
-	first := m.Len() - m.batch.len()
 	for _, w := range m.workers[:n] {
-		for r := range m.batch.len() {
-			m.sums[first+r] += w.sums[r]
-			m.maxima[first+r] = max(m.maxima[first+r], w.maxima[r])
+		for r := range b.len() {
+			m.sums[b.first+r] += w.sums[r]
+			m.maxima[b.first+r] = max(m.maxima[b.first+r], w.maxima[r])
 		}
 	}
 }
 
 type worker struct {
-	distances [stripSeeds]uint32
-	sums      [batchRows]uint64
-	maxima    [batchRows]uint32
-	offsets   rowList // the batch, translated for the current block
+	sums         [batchRows]uint64
+	maxima       [batchRows]uint32
+	gained, lost rowList // the batch's, as offsets in the current block
+	scratch      []uint32
 }
 
 // score compares the batch with the strips from lo up to hi.
 func (w *worker) score(m *Matrix, lo, hi int) {
 	clear(w.sums[:])
 	clear(w.maxima[:])
-	first := m.Len() - m.batch.len()
 	for k := lo; k < hi; k++ {
-		b := m.blocks[k/blockStrips]
 		if k == lo || k%blockStrips == 0 {
-			w.offsets.reset()
-			for r := range m.batch.len() {
-				w.offsets.push(b.appendOffsets(w.offsets.values, m.batch.row(r)))
-			}
+			w.gained.translate(&m.batch.gained, m.blocks[k/blockStrips])
+			w.lost.translate(&m.batch.lost, m.blocks[k/blockStrips])
 		}
-		s, base := b.strips[k%blockStrips], k*stripSeeds
-		for r := max(0, base+1-first); r < m.batch.len(); r++ {
-			asm.ColumnDistances(&w.distances, s.weights, uint32(len(m.batch.row(r))), s.words, w.offsets.row(r))
-			earlier := w.distances[:min(stripSeeds, first+r-base)]
-			sum, maximum := asm.Accumulate(m.sums[base:], m.maxima[base:], earlier)
+		// Rows go in order, so a base's distances are written before they are
+		// read, and overwritten only when no later row can have it as its base.
+		start := k * stripSeeds
+		for r := max(0, start+1-m.batch.first); r < m.batch.len(); r++ {
+			i := m.batch.first + r
+			earlier := w.distances(m, r, k)[:min(stripSeeds, i-start)]
+			sum, maximum := asm.Accumulate(m.sums[start:], m.maxima[start:], earlier)
 			w.sums[r] += sum
 			w.maxima[r] = max(w.maxima[r], maximum)
-			m.triangle.store(first+r, base, earlier)
+			m.triangle.store(i, start, earlier)
 		}
 	}
 }
 
-// A rowList is a list of rows in one reusable buffer.
-type rowList struct {
-	values []uint32
-	ends   []int
-}
-
-func (l *rowList) reset()       { l.values, l.ends = l.values[:0], l.ends[:0] }
-func (l *rowList) len() int     { return len(l.ends) }
-func (l *rowList) bytes() int64 { return 4*int64(cap(l.values)) + 8*int64(cap(l.ends)) }
-
-// push takes l.values with one more row appended.
-func (l *rowList) push(values []uint32) {
-	l.values, l.ends = values, append(l.ends, len(values))
-}
-
-func (l *rowList) row(r int) []uint32 {
-	if r == 0 {
-		return l.values[:l.ends[0]]
+// distances computes those from row r of the batch to the seeds of strip k.
+func (w *worker) distances(m *Matrix, r, k int) *[stripSeeds]uint32 {
+	b, block := &m.batch, m.blocks[k/blockStrips]
+	s := block.strips[k%blockStrips]
+	dst, from := &s.recent[(b.first+r)%recentSeeds], s.weights
+	if base := b.bases[r]; base != noBase {
+		if k >= base/stripSeeds { // the strip was still filling when the base came
+			w.scratch = block.distances(dst, s, b.ids.row(r), w.scratch)
+			return dst
+		}
+		from = &s.recent[base%recentSeeds]
 	}
-	return l.values[l.ends[r-1]:l.ends[r]]
+	growth := int32(len(b.gained.row(r)) - len(b.lost.row(r)))
+	asm.ColumnDistances(dst, from, growth, s.words, w.gained.row(r), w.lost.row(r))
+	return dst
 }

@@ -19,6 +19,9 @@ const (
 type strip struct {
 	words   []uint64
 	weights *[stripSeeds]uint32 // each seed's number of set bits
+
+	// recent[i%recentSeeds] has the distances from a recent seed i to these.
+	recent *[recentSeeds][stripSeeds]uint32
 }
 
 // A block is up to eight strips that lay their columns out alike, so a row is
@@ -34,7 +37,7 @@ type block struct {
 // add stores the next seed.
 func (b *block) add(ids []uint32) {
 	if b.seeds%stripSeeds == 0 {
-		b.strips = append(b.strips, strip{weights: new([stripSeeds]uint32)})
+		b.strips = append(b.strips, strip{weights: new([stripSeeds]uint32), recent: new([recentSeeds][stripSeeds]uint32)})
 	}
 	b.makeColumns(ids)
 	s, word, bit := b.cell(b.seeds)
@@ -97,22 +100,29 @@ func (b *block) ids(seed int) []uint32 {
 	return ids
 }
 
-// distance returns the distance from the row that sets ids to one seed.
-func (b *block) distance(ids []uint32, seed int) uint32 {
+// appendUnset appends those of ids that a seed does not set.
+func (b *block) appendUnset(unset, ids []uint32, seed int) []uint32 {
 	s, word, bit := b.cell(seed)
-	d := uint32(len(ids)) + s.weights[seed%stripSeeds]
-	for _, offset := range b.appendOffsets(nil, ids) {
-		if s.words[offset+word]&bit != 0 {
-			d -= 2
+	for _, id := range ids {
+		if int(id) >= len(b.offsetOf) || b.offsetOf[id] == absent || s.words[b.offsetOf[id]+word]&bit == 0 {
+			unset = append(unset, id)
 		}
 	}
-	return d
+	return unset
+}
+
+// distances computes those from the row that sets ids to the seeds of strip s,
+// with no help from another row. It returns scratch, grown if need be.
+func (b *block) distances(dst *[stripSeeds]uint32, s strip, ids, scratch []uint32) []uint32 {
+	scratch = b.appendOffsets(scratch[:0], ids)
+	asm.ColumnDistances(dst, s.weights, int32(len(ids)), s.words, scratch, nil)
+	return scratch
 }
 
 func (b *block) bytes() int64 {
 	n := 4 * int64(cap(b.offsetOf)+cap(b.idOf))
 	for _, s := range b.strips {
-		n += 8*int64(cap(s.words)) + 4*stripSeeds
+		n += 8*int64(cap(s.words)) + 4*stripSeeds*(1+recentSeeds)
 	}
 	return n
 }

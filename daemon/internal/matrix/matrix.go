@@ -3,7 +3,8 @@
 //
 // The strings, one for each seed, are stored by column: for each position a bit
 // vector over seeds. The distance from x to every y is |x| + |y| - 2|x∧y|, and
-// |x∧y| is a vertical popcount over only the columns that x sets.
+// |x∧y| is a vertical popcount over only the columns that x sets. If a recent
+// seed is much like x, only the columns in which the two differ are read.
 // docs/kernels.md describes the layout.
 package matrix
 
@@ -21,9 +22,10 @@ type Matrix struct {
 	sums      []uint64
 	maxima    []uint32
 	triangle  triangle
+	recent    [recentSeeds][]uint32 // at i%recentSeeds, the position ids of a recent seed i
 
 	// Scratch space, kept so that adding one seed makes no garbage.
-	batch   rowList
+	batch   batch
 	workers []*worker
 }
 
@@ -54,7 +56,10 @@ func (m *Matrix) Bytes() int64 {
 		n += b.bytes()
 	}
 	for _, w := range m.workers {
-		n += w.offsets.bytes()
+		n += w.gained.bytes() + w.lost.bytes() + 4*int64(cap(w.scratch))
+	}
+	for _, ids := range m.recent {
+		n += 4 * int64(cap(ids))
 	}
 	return n
 }
@@ -76,7 +81,9 @@ func (m *Matrix) Distance(i, j int) uint32 {
 	}
 	ids := m.ids(i)
 	b, seed := m.locate(j)
-	return b.distance(ids, seed)
+	s, _, _ := b.cell(seed)
+	shared := len(ids) - len(b.appendUnset(nil, ids, seed))
+	return uint32(len(ids)-2*shared) + s.weights[seed%stripSeeds]
 }
 
 // Row returns the distances from seed i to every seed, in dst if it has room.
@@ -92,7 +99,7 @@ func (m *Matrix) Row(i int, dst []uint32) []uint32 {
 	for _, b := range m.blocks {
 		offsets = b.appendOffsets(offsets[:0], ids)
 		for _, s := range b.strips {
-			asm.ColumnDistances(&distances, s.weights, uint32(len(ids)), s.words, offsets)
+			asm.ColumnDistances(&distances, s.weights, int32(len(ids)), s.words, offsets, nil)
 			rest = rest[copy(rest, distances[:]):]
 		}
 	}

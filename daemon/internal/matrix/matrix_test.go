@@ -183,7 +183,7 @@ func TestRowsAreNotRetained(t *testing.T) {
 func TestMemoryFollowsWhatWasHit(t *testing.T) {
 	m := New(0)
 	m.Add([]uint32{0, 1 << 26, maxPosition})
-	if m.Bytes() > 64<<10 {
+	if m.Bytes() > 128<<10 {
 		t.Errorf("three far-flung positions take %d bytes", m.Bytes())
 	}
 
@@ -192,7 +192,7 @@ func TestMemoryFollowsWhatWasHit(t *testing.T) {
 	m.Add(span(1, wide))
 	before := m.Bytes()
 	m.Add([]uint32{wide})
-	if grown := m.Bytes() - before; grown > 16*wide {
+	if grown := m.Bytes() - before; grown > 32*wide {
 		t.Errorf("a block with one column takes %d bytes after a seed with %d", grown, wide)
 	}
 }
