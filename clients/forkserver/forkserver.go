@@ -26,9 +26,6 @@ const MaxInput = 1 << 20
 const (
 	maxMapSize          = 8 << 20
 	defaultStartTimeout = 10 * time.Second
-	// serverPatience bounds the steps that involve only the fork server, which
-	// are instant unless the machine is in deep trouble.
-	serverPatience = 30 * time.Second
 )
 
 // Options describes a target. Only Command is required.
@@ -85,6 +82,8 @@ type Result struct {
 type Server struct {
 	target   *target
 	process  *process
+	watchdog *watchdog
+	pacer    pacer
 	features features
 	isolate  bool
 
@@ -132,6 +131,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 	if s.process, err = launch.start(); err != nil {
 		return err
 	}
+	s.watchdog = newWatchdog(s.process)
 	timeout := cmp.Or(options.StartTimeout, defaultStartTimeout)
 	stop := context.AfterFunc(ctx, s.process.kill)
 	s.features, err = handshake(s.process.pipes, time.Now().Add(timeout))
@@ -172,36 +172,16 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 	return result, nil
 }
 
-// execute is the exchange of three words: go, the child's pid, its wait status.
 func (s *Server) execute(timeout time.Duration) (Result, error) {
-	pipes := s.process.pipes
-	var request uint32
-	if s.killedChild {
-		request, s.killedChild = 1, false
-	}
 	started := time.Now()
-	if err := pipes.send(request); err != nil {
-		return Result{}, err
-	}
-	word, err := pipes.receive(started.Add(serverPatience))
-	if err != nil {
-		return Result{}, err
-	}
-	// Passed to kill, 0 and the negative numbers would name whole groups.
-	child := int(int32(word))
-	if child <= 1 {
-		return Result{}, fmt.Errorf("it reported the process id %d", child)
-	}
-	word, err = pipes.receive(started.Add(timeout))
-	if errors.Is(err, os.ErrDeadlineExceeded) {
-		s.killChild(child)
-		word, err = pipes.receive(time.Now().Add(serverPatience))
-	}
-	if err != nil {
-		return Result{}, err
-	}
+	s.watchdog.arm(started, timeout)
+	child, status, err := s.exchange(s.pacer.wait(timeout))
+	s.killedChild = s.watchdog.disarm()
 	result := Result{Time: time.Since(started)}
-	switch status := syscall.WaitStatus(word); {
+	s.pacer.finished(started, result.Time)
+	switch {
+	case err != nil:
+		return Result{}, err
 	case status.Signaled() && s.killedChild && status.Signal() == syscall.SIGKILL:
 		result.Outcome = TimedOut
 	case status.Signaled():
@@ -209,14 +189,33 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 	case status.Exited() && s.target.isSanitizerExit(status.ExitStatus()):
 		result.Outcome = Crashed
 	case status.Stopped() && s.isolate:
-		s.killChild(child)
+		_ = unix.Kill(child, unix.SIGKILL) // the watchdog may have been first
+		s.killedChild = true
 	}
 	return result, nil
 }
 
-func (s *Server) killChild(pid int) {
-	_ = unix.Kill(pid, unix.SIGKILL) // it may have just ended by itself
-	s.killedChild = true
+// exchange is the three words of a run: go, the child's pid, its wait status.
+func (s *Server) exchange(how wait) (child int, status syscall.WaitStatus, err error) {
+	pipes := s.process.pipes
+	var request uint32
+	if s.killedChild {
+		request = 1
+	}
+	if err := pipes.send(request); err != nil {
+		return 0, 0, err
+	}
+	word, err := pipes.receive(how)
+	if err != nil {
+		return 0, 0, err
+	}
+	// Passed to kill, 0 and the negative numbers would name whole groups.
+	if child = int(int32(word)); child <= 1 {
+		return 0, 0, fmt.Errorf("it reported the process id %d", child)
+	}
+	s.watchdog.watch(child)
+	word, err = pipes.receive(how)
+	return child, syscall.WaitStatus(word), err
 }
 
 // Map returns the raw hit counts of the last run, a byte for each edge, at the

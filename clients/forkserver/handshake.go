@@ -36,11 +36,11 @@ const (
 )
 
 func handshake(p *pipes, deadline time.Time) (features, error) {
-	hello, err := p.receive(deadline)
+	hello, err := p.receive(wait{deadline: deadline})
 	if err != nil {
 		return features{}, err
 	}
-	c := conversation{pipes: p, deadline: deadline, features: features{mapSize: classicMapSize}}
+	c := conversation{pipes: p, wait: wait{deadline: deadline}, features: features{mapSize: classicMapSize}}
 	switch {
 	case hello&0xffff0000 == versionedError:
 		c.err = startupFailure(hello & 0xffff)
@@ -60,14 +60,14 @@ func handshake(p *pipes, deadline time.Time) (features, error) {
 // A conversation does nothing more after its first error.
 type conversation struct {
 	features
-	pipes    *pipes
-	deadline time.Time
-	err      error
+	pipes *pipes
+	wait  wait
+	err   error
 }
 
 func (c *conversation) hear() (word uint32) {
 	if c.err == nil {
-		word, c.err = c.pipes.receive(c.deadline)
+		word, c.err = c.pipes.receive(c.wait)
 	}
 	return word
 }
@@ -125,7 +125,7 @@ func (c *conversation) hearDictionary() {
 		return
 	}
 	data := make([]byte, size)
-	c.err = c.pipes.receiveBytes(data, c.deadline)
+	c.err = c.pipes.receiveBytes(data, c.wait)
 	for len(data) > 0 && int(data[0]) < len(data) {
 		end := 1 + int(data[0])
 		if end > 1 {

@@ -8,7 +8,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The system calls of a run bypass Go's scheduler. Told of each one, it would
+// These system calls of a run bypass Go's scheduler. Told of each one, it would
 // wake its monitor thread and pass the goroutine between threads, on the very
 // core that the target needs. To the scheduler a raw call looks like
 // computation, so each of these is brief or is interrupted by preemption.
@@ -47,21 +47,17 @@ func create(path *byte) (int, error) {
 	return outcome(unix.RawSyscall6(unix.SYS_OPENAT, uintptr(cwd), uintptr(unsafe.Pointer(path)), flags, 0o600, 0, 0))
 }
 
-// rawWait is the longest that a wait keeps its processor from other goroutines.
-const rawWait = 10 * time.Millisecond
+// holdUntilReadable waits for fd, for at most limit, without giving up the
+// goroutine's processor. A request to preempt the goroutine ends it early.
+func holdUntilReadable(fd int, limit time.Duration) bool {
+	poll, timeout := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(limit))
+	n, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	return n == 1
+}
 
-// awaitReadable reports whether fd became readable within limit. It may give up
-// early; a caller that has already waited passes patient, and then waits in the
-// ordinary way.
-func awaitReadable(fd int, limit time.Duration, patient bool) bool {
-	poll := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}
-	var n uintptr
-	if patient {
-		timeout := unix.NsecToTimespec(int64(limit))
-		n, _, _ = unix.Syscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
-	} else {
-		timeout := unix.NsecToTimespec(int64(min(limit, rawWait)))
-		n, _, _ = unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
-	}
+// awaitReadable is the same wait made in the ordinary way. A signal ends it early.
+func awaitReadable(fd int, limit time.Duration) bool {
+	timeout := unix.NsecToTimespec(int64(limit))
+	n, _ := unix.Ppoll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, &timeout, nil)
 	return n == 1
 }

@@ -54,6 +54,7 @@ func run(command command, console *console) error {
 	if err := bind(command.cpu, console.notice); err != nil {
 		return err
 	}
+	takeTurns()
 	command.Notice, command.Progress = console.notice, console.progress
 	stats, err := fuzzer.Run(ctx, command.Options)
 	if err == nil {

@@ -48,13 +48,32 @@ func bind(cpu int, notice func(string)) error {
 	var only unix.CPUSet
 	only.Set(cpu)
 	runtime.GOMAXPROCS(1)
-	// A second pass catches a thread that an unbound one started during the first.
+	err := eachThread(func(id int) error { return unix.SchedSetaffinity(id, &only) })
+	if err != nil {
+		return fmt.Errorf("binding to CPU %d: %w; choose another with -b, or set AFL_NO_AFFINITY=1", cpu, err)
+	}
+	return nil
+}
+
+// takeTurns stops this process, the fork server and the target, which inherit the
+// policy, from preempting each other on waking. Each is about to block anyway, so
+// a run takes five context switches in place of seven. Their share of the CPU
+// does not change, and a policy that the user chose is left alone.
+func takeTurns() {
+	if attr, err := unix.SchedGetAttr(0, 0); err == nil && attr.Policy == unix.SCHED_NORMAL {
+		batch := unix.SchedAttr{Policy: unix.SCHED_BATCH, Nice: attr.Nice}
+		_ = eachThread(func(id int) error { return unix.SchedSetAttr(id, &batch, 0) }) // only speed is at stake
+	}
+}
+
+func eachThread(change func(id int) error) error {
+	// A second pass catches a thread that an unchanged one started during the first.
 	for range 2 {
 		threads, _ := filepath.Glob("/proc/self/task/*")
 		for _, thread := range append(threads, "0") {
 			id, _ := strconv.Atoi(filepath.Base(thread))
-			if err := unix.SchedSetaffinity(id, &only); err != nil && !errors.Is(err, unix.ESRCH) {
-				return fmt.Errorf("binding to CPU %d: %w; choose another with -b, or set AFL_NO_AFFINITY=1", cpu, err)
+			if err := change(id); err != nil && !errors.Is(err, unix.ESRCH) {
+				return err
 			}
 		}
 	}

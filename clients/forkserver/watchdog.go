@@ -1,0 +1,77 @@
+package forkserver
+
+import (
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	recheckInterval = 10 * time.Millisecond
+	// maxRechecks is half a minute's worth. A fork server's own steps are instant
+	// unless the machine is in deep trouble.
+	maxRechecks = 3000
+)
+
+// A watchdog ends a run that takes too long, so that waiting for the run needs
+// no timeout of its own. It kills the child, which the fork server then reports,
+// or failing that the server, which closes its pipe.
+type watchdog struct {
+	process *process
+	timer   *time.Timer
+
+	mu       sync.Mutex
+	deadline time.Time // zero between runs
+	child    int       // 0 until the server has named it
+	killed   bool
+	rechecks int
+}
+
+func newWatchdog(p *process) *watchdog {
+	w := &watchdog{process: p}
+	w.timer = time.AfterFunc(time.Hour, w.check)
+	w.timer.Stop()
+	return w
+}
+
+func (w *watchdog) arm(now time.Time, timeout time.Duration) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.deadline, w.child, w.killed, w.rechecks = now.Add(timeout), 0, false, 0
+	w.timer.Reset(timeout)
+}
+
+func (w *watchdog) watch(child int) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.child = child
+}
+
+// disarm reports whether the child was killed. None will be after it returns.
+func (w *watchdog) disarm() (killed bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.deadline = time.Time{}
+	w.timer.Stop()
+	return w.killed
+}
+
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.deadline.IsZero() || time.Now().Before(w.deadline) {
+		return // a late call, for an earlier run
+	}
+	switch w.rechecks++; {
+	case w.rechecks > maxRechecks:
+		w.process.kill()
+		return
+	case awaitReadable(w.process.pipes.status, 0):
+		// The answer is there; it is this process that was kept waiting.
+	case w.child != 0 && !w.killed:
+		_ = unix.Kill(w.child, unix.SIGKILL) // it may have just ended by itself
+		w.killed = true
+	}
+	w.timer.Reset(recheckInterval)
+}
