@@ -39,8 +39,8 @@ const (
 // A contestant works on its main thread, which is the one that race pins.
 func init() { runtime.LockOSThread() }
 
-// A contestant is a process that compares one bitmap with others on request,
-// as c/peer.c describes. Each has its own, because a process has one kernel.
+// A contestant is a process that times its own work on request, as c/peer.c
+// describes. Each of our kernels is one too, because a process has one kernel.
 type contestant struct {
 	cmd     *exec.Cmd
 	request io.WriteCloser
@@ -51,28 +51,20 @@ type contestant struct {
 // made a first pass.
 func startContestant(ctx context.Context, name string, bytes, count int, traceFile ...string) (*contestant, error) {
 	args := append([]string{name, strconv.Itoa(bytes), strconv.Itoa(count)}, traceFile...)
-	c := new(contestant)
+	var cmd *exec.Cmd
 	switch name {
 	case croaringAVX2:
-		c.cmd = command(ctx, avx2Peer, args...)
+		cmd = command(ctx, avx2Peer, args...)
 	case croaring, plainRead:
-		c.cmd = command(ctx, nativePeer, args...)
+		cmd = command(ctx, nativePeer, args...)
 	default:
-		c.cmd = command(ctx, "/proc/self/exe", append([]string{contestantCommand}, args...)...)
+		cmd = command(ctx, "/proc/self/exe", append([]string{contestantCommand}, args...)...)
 		if name != goLoop {
-			c.cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+name)
+			cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+name)
 		}
 	}
-	c.cmd.Stderr = os.Stderr
-	answer, err := c.cmd.StdoutPipe()
+	c, err := start(cmd)
 	if err != nil {
-		return nil, err
-	}
-	c.answer = bufio.NewReader(answer)
-	if c.request, err = c.cmd.StdinPipe(); err != nil {
-		return nil, err
-	}
-	if err := c.cmd.Start(); err != nil {
 		return nil, err
 	}
 	if _, err := c.time(1); err != nil {
@@ -82,15 +74,36 @@ func startContestant(ctx context.Context, name string, bytes, count int, traceFi
 	return c, nil
 }
 
-// time returns the nanoseconds of one pass.
-func (c *contestant) time(passes int) (nanoseconds float64, err error) {
-	if _, err = fmt.Fprintln(c.request, passes); err == nil {
-		_, err = fmt.Fscanln(c.answer, &nanoseconds)
+func start(cmd *exec.Cmd) (*contestant, error) {
+	cmd.Stderr = os.Stderr
+	answer, err := cmd.StdoutPipe()
+	if err != nil {
+		return nil, err
+	}
+	request, err := cmd.StdinPipe()
+	if err != nil {
+		return nil, err
+	}
+	return &contestant{cmd, request, bufio.NewReader(answer)}, cmd.Start()
+}
+
+// ask sends a number and reads so many in answer.
+func (c *contestant) ask(number, answers int) (series, error) {
+	values := make(series, answers)
+	_, err := fmt.Fprintln(c.request, number)
+	for i := 0; err == nil && i < answers; i++ {
+		_, err = fmt.Fscanln(c.answer, &values[i])
 	}
 	if err != nil {
-		return 0, fmt.Errorf("%s: %w", c.cmd, err)
+		err = fmt.Errorf("%s: %w", c.cmd, err)
 	}
-	return nanoseconds, nil
+	return values, err
+}
+
+// time returns the nanoseconds of one pass.
+func (c *contestant) time(passes int) (float64, error) {
+	values, err := c.ask(passes, 1)
+	return values[0], err
 }
 
 func (c *contestant) stop() {

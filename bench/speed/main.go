@@ -37,6 +37,10 @@ var rows = []row{
 	{"hamming", "Pairwise Hamming distance, in cache", measureHamming},
 	{"scan", "One bitmap against 10,000 of 64 KiB", measureScan},
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
+	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
+	{"pick", "A pick from C at 50,000 seeds, during 1,000 inserts a second", measurePick},
+	{"cpu", "The daemon's CPU beside one fuzzer", measureCPU},
+	{"scale", "From 50,000 to 500,000 seeds, with --matrix-memory 0", measureScale},
 	{"dense", "One insert at 10,000 bitmaps of 64 KiB, every byte a random class", measureDense},
 }
 

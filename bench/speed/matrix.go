@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	traceFile    = workDir + "/traces"
-	matrixTests  = workDir + "/matrix.test"
-	insertRounds = 6
+	traceFile       = workDir + "/traces"
+	matrixTests     = workDir + "/matrix.test"
+	insertRounds    = 6
+	insertsPerRound = 200
 )
 
 var nanosecondsPerOp = regexp.MustCompile(`([0-9.]+) ns/op`)
@@ -64,12 +65,11 @@ func compareWithScan(scan *contestant, label string, target float64, inserts fun
 }
 
 func measureInsert(ctx context.Context) error {
-	const inserts = 200
 	traces, err := newSplicer(ctx)
 	if err != nil {
 		return err
 	}
-	if err := traces.writeTraces(traceFile, manySeeds+insertRounds*inserts); err != nil {
+	if err := traces.writeTraces(manySeeds + insertRounds*insertsPerRound); err != nil {
 		return err
 	}
 	scan, err := startContestant(ctx, croaring, mapBytes, manySeeds, traceFile)
@@ -79,13 +79,23 @@ func measureInsert(ctx context.Context) error {
 	defer scan.stop()
 	for _, kernel := range kernels() {
 		err := compareWithScan(scan, "matrix, "+kernel, 1000, func() (series, error) {
-			return benchmarkMatrix(ctx, kernel, "AddTrace", inserts, "-traces", traceFile)
+			return benchmarkMatrix(ctx, kernel, "AddTrace", insertsPerRound, "-traces", traceFile)
 		})
 		if err != nil {
 			return err
 		}
 	}
-	return nil
+	return compareWithScan(scan, "round trip through the daemon", 1000, func() (series, error) {
+		d, err := startDaemon(ctx, traces.restarted())
+		if err != nil {
+			return nil, err
+		}
+		defer d.stop()
+		if err := d.growTo(ctx, manySeeds); err != nil {
+			return nil, err
+		}
+		return d.timeInserts(ctx)
+	})
 }
 
 func measureDense(ctx context.Context) error {

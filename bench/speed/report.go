@@ -47,7 +47,7 @@ func (s series) format(unit string) string {
 
 func significant(v float64) string {
 	decimals := 0
-	if v > 0 {
+	if v > 0 && !math.IsInf(v, 1) {
 		decimals = max(0, 2-int(math.Floor(math.Log10(v))))
 	}
 	return fmt.Sprintf("%.*f", decimals, v)
@@ -60,7 +60,7 @@ const (
 )
 
 func show(label string, s series, unit string) {
-	fmt.Printf("  %-50s %s\n", label, s.format(unit))
+	fmt.Printf("  %-52s %s\n", label, s.format(unit))
 }
 
 func showAtLeast(label string, s series, unit string, target float64) {
@@ -76,5 +76,5 @@ func showTarget(label string, s series, unit, target string, met bool) {
 	if met {
 		verdict = "met"
 	}
-	fmt.Printf("  %-50s %-28s %s: %s%s\n", label, s.format(unit), verdict, target, unit)
+	fmt.Printf("  %-52s %-28s %s: %s%s\n", label, s.format(unit), verdict, target, unit)
 }

@@ -99,7 +99,12 @@ func newSplicer(ctx context.Context) (*splicer, error) {
 			trace[i] += shift
 		}
 	}
-	return &splicer{light: light, heavy: heavy, rng: rand.New(rand.NewPCG(1, 1))}, nil
+	return (&splicer{light: light, heavy: heavy}).restarted(), nil
+}
+
+// restarted returns a splicer that yields the same traces from the first on.
+func (s *splicer) restarted() *splicer {
+	return &splicer{light: s.light, heavy: s.heavy, rng: rand.New(rand.NewPCG(1, 1))}
 }
 
 // next joins one trace's edges below a random edge to another's from it on.
@@ -124,10 +129,10 @@ func input(i int) []byte {
 	return append(binary.LittleEndian.AppendUint64(nil, uint64(i)), make([]byte, i*37%256)...)
 }
 
-// writeTraces saves n traces, each a count and that many positions, all 32-bit
+// writeTraces saves n traces in traceFile, each a count and that many positions, all 32-bit
 // little-endian, and describes them.
-func (s *splicer) writeTraces(path string, n int) error {
-	file, err := os.Create(path)
+func (s *splicer) writeTraces(n int) error {
+	file, err := os.Create(traceFile)
 	if err != nil {
 		return err
 	}

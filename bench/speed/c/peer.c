@@ -5,20 +5,11 @@
  *
  * Bitmaps are random, or the first COUNT traces of a file. For each number on
  * standard input it makes that many passes and prints the nanoseconds of one. */
-#include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <time.h>
+#include "common.h"
 
 #include <roaring/portability.h>
 
 #include <roaring/bitset_util.h>
-
-static _Noreturn void die(const char *what) {
-  fprintf(stderr, "peer: %s\n", what);
-  exit(1);
-}
 
 static void fill_random(uint64_t *words, size_t count) {
   uint64_t state = 1;
@@ -26,18 +17,9 @@ static void fill_random(uint64_t *words, size_t count) {
 }
 
 static void fill_from_traces(uint8_t *bitmaps, size_t bytes, size_t count, const char *path) {
-  FILE *file = fopen(path, "rb");
-  if (!file) die("cannot open the traces");
-  for (size_t i = 0; i < count; i++, bitmaps += bytes) {
-    uint32_t length, position;
-    memset(bitmaps, 0, bytes);
-    if (fread(&length, sizeof length, 1, file) != 1) die("too few traces");
-    while (length--) {
-      if (fread(&position, sizeof position, 1, file) != 1 || position / 8 >= bytes) die("bad trace");
-      bitmaps[position / 8] |= 1 << position % 8;
-    }
-  }
-  fclose(file);
+  FILE *traces = open_traces(path);
+  for (size_t i = 0; i < count; i++) read_trace(traces, bitmaps + i * bytes, bytes);
+  fclose(traces);
 }
 
 static uint64_t read_all(const __m256i *p, size_t vectors) {
@@ -62,8 +44,7 @@ int main(int argc, char **argv) {
     fill_random((uint64_t *)one, (count + 1) * bytes / 8);
 
   for (long passes; scanf("%ld", &passes) == 1;) {
-    struct timespec start, end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    double start = nanoseconds();
     for (long pass = 0; pass < passes; pass++) {
       for (size_t i = 1; i <= count; i++) {
         const __m256i *other = one + i * vectors;
@@ -71,8 +52,7 @@ int main(int argc, char **argv) {
         __asm__ volatile("" : : "r"(result) : "memory"); /* no pass may be optimized away */
       }
     }
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    printf("%f\n", ((end.tv_sec - start.tv_sec) * 1e9 + (end.tv_nsec - start.tv_nsec)) / passes);
+    printf("%f\n", (nanoseconds() - start) / passes);
     fflush(stdout);
   }
   free(one);

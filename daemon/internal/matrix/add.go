@@ -21,6 +21,10 @@ const (
 	linesPerWorker = 1 << 17
 )
 
+// startupCores is read before the daemon adds a thread to GOMAXPROCS, which it
+// keeps for answering picks and a batch must leave free.
+var startupCores = runtime.GOMAXPROCS(0)
+
 // Add appends a seed for each row and updates every sum and maximum. A row
 // lists the seed's set positions, strictly ascending and below 1<<27. Add keeps
 // no reference to it. Large amounts of work are spread over all cores.
@@ -57,7 +61,7 @@ func (m *Matrix) scoreBatch() {
 	b := &m.batch
 	strips := (m.Len() + stripSeeds - 1) / stripSeeds
 	lines := strips * (len(b.gained.values) + len(b.lost.values) + b.len()*scoreLines)
-	n := max(1, min(lines/linesPerWorker, strips, runtime.GOMAXPROCS(0)))
+	n := max(1, min(lines/linesPerWorker, strips, m.cores))
 	for len(m.workers) < n {
 		m.workers = append(m.workers, new(worker))
 	}

@@ -22,6 +22,7 @@ type Matrix struct {
 	sums      []uint64
 	maxima    []uint32
 	triangle  triangle
+	cores     int
 	recent    [recentSeeds][]uint32 // at i%recentSeeds, the position ids of a recent seed i
 
 	// Scratch space, kept so that adding one seed makes no garbage.
@@ -32,7 +33,7 @@ type Matrix struct {
 // New returns an empty matrix that spends at most memory bytes on remembering
 // single distances. Any that do not fit are recomputed when asked for.
 func New(memory int64) *Matrix {
-	return &Matrix{triangle: triangle{limit: memory}}
+	return &Matrix{triangle: triangle{limit: memory}, cores: startupCores}
 }
 
 // Len returns the number of seeds.

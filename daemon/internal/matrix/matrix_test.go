@@ -3,7 +3,6 @@ package matrix
 import (
 	"math/bits"
 	"math/rand/v2"
-	"runtime"
 	"slices"
 	"testing"
 )
@@ -131,7 +130,6 @@ func TestRandomOrderMatchesAlgorithm1(t *testing.T) {
 
 // The rows drift through 192 positions, so blocks differ in their columns.
 func TestAcrossStripsBlocksAndWorkers(t *testing.T) {
-	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(5))
 	n := 2*blockSeeds + stripSeeds + 3
 	if testing.Short() {
 		n = blockSeeds + 3
@@ -146,7 +144,11 @@ func TestAcrossStripsBlocksAndWorkers(t *testing.T) {
 		}
 	}
 	m := New(1 << 20)
+	m.cores = 5
 	addInRandomBatches(rng, m, rows)
+	if len(m.workers) < 2 && !testing.Short() {
+		t.Error("no batch was spread over several workers")
+	}
 	check(t, m, rows, 0, stripSeeds-1, stripSeeds, blockSeeds-1, blockSeeds, n-1)
 	for i := 0; i < n; i += int(100 / rounds(100)) {
 		a, sum, maximum := masks[i], 0, 0
