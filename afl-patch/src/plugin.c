@@ -25,7 +25,6 @@ static struct {
   uint32_t hidden_favourites;
   bool cursor_parked;
   bool ran, confirmed;   /* since the last offer: an execution; the custom stage */
-  unsigned false_starts; /* in this turn, rounds that ran but ended unconfirmed */
 
   bool offer_is_next, offer_ran_last;
   uint64_t offers_due;
@@ -78,11 +77,10 @@ static void begin_round(void) {
 static void end_round(void) {
   reveal_favourites();
   publish_if_calibrated();
-  plugin.false_starts += plugin.ran && !plugin.confirmed;
-  if (plugin.confirmed || plugin.false_starts == 2) {
-    dss_end_turn(plugin.confirmed || dss_turn.finds ? DSS_FUZZED : DSS_REFUSED);
-    plugin.false_starts = 0;
-  }
+  /* One round that ends short of the custom stage may have only trimmed. A second
+   * one mutated: in deterministic stages that were skipped, or in MOpt's. */
+  dss_turn.false_starts += plugin.ran && !plugin.confirmed;
+  if (plugin.confirmed || dss_turn.false_starts == 2) dss_end_turn(DSS_FUZZED);
   plugin.ran = plugin.confirmed = plugin.cursor_parked = false;
 }
 

@@ -22,7 +22,7 @@ struct afl_queue {
 
 struct afl_counters {
   uint32_t queued, variable, at_start, others[4];
-  uint32_t unfuzzed, pending_favourites, more[5];
+  uint32_t unfuzzed, pending_favourites, skipped, depth, max_depth, more[2];
   uint32_t current, havoc_divisor;
 };
 
@@ -43,7 +43,8 @@ static struct {
  * no fault. */
 static bool peek(const int pipe_ends[2], const void *from, void *to, size_t size) {
   ssize_t written = write(pipe_ends[1], from, size);
-  return written > 0 && read(pipe_ends[0], to, (size_t)written) == (ssize_t)size;
+  /* Read even after a failure, which in some kernels uses up a slot of the pipe. */
+  return read(pipe_ends[0], to, size) == (ssize_t)size && written == (ssize_t)size;
 }
 
 static bool peek_entry(const int pipe_ends[2], const struct afl_queue *queue, uint32_t id, struct afl_entry *entry) {
@@ -66,7 +67,8 @@ static uint32_t match_queue(const int pipe_ends[2], const struct afl_queue *queu
 }
 
 static bool match_counters(const struct afl_counters *counters, uint32_t queued) {
-  const struct afl_counters fresh = {.queued = queued, .at_start = queued, .unfuzzed = queued, .havoc_divisor = 1};
+  const struct afl_counters fresh = {
+      .queued = queued, .at_start = queued, .unfuzzed = queued, .max_depth = counters->max_depth, .havoc_divisor = 1};
   return memcmp(counters, &fresh, sizeof fresh) == 0;
 }
 

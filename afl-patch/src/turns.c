@@ -21,8 +21,9 @@ static struct {
     DSS_PICKED,
   } kind;
   uint32_t entry, offers;
-  uint64_t execs; /* counted by the caller, without those of offered inputs */
-  uint32_t finds;
+  /* The caller counts these. Offered inputs are no part of a turn. */
+  uint64_t execs;
+  uint32_t finds, false_starts;
 } dss_turn;
 
 static bool dss_steering(void) { return dss_turn.kind == DSS_HELD || dss_turn.kind == DSS_PICKED; }

@@ -1,0 +1,234 @@
+package aflpatch
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// An integration is an afl-fuzz and its way to the daemon.
+type integration struct {
+	program string
+	patched bool
+	classic bool
+}
+
+// eachIntegration runs a test on the afl-fuzz on PATH with the plug-in, and on
+// each patched binary in DSSSCHED_PATCHED_AFL, which is a list like PATH.
+func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
+	t.Run("plug-in", func(t *testing.T) {
+		testenv.Need(t, "afl-fuzz", "cc")
+		test(t, integration{program: "afl-fuzz"})
+	})
+	for _, program := range filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL")) {
+		t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) {
+			test(t, integration{program, true, !bytes.Contains(read(t, program), []byte("AFL_CUSTOM_MUTATOR_LIBRARY"))})
+		})
+	}
+}
+
+func pluginPath(t *testing.T) string {
+	t.Helper()
+	cmd := exec.Command(testenv.Program(t, "dsssched"), "afl", "plugin")
+	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+testenv.Path("build", "test", "cache"))
+	path, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v: %s", err, path)
+	}
+	return strings.TrimSpace(string(path))
+}
+
+func wordsTarget(t *testing.T, flags ...string) string {
+	return testenv.Target(t, "afl-patch/testdata/words.c", flags...)
+}
+
+func seedFolder(t *testing.T, seeds ...string) string {
+	folder := t.TempDir()
+	for i, seed := range seeds {
+		write(t, filepath.Join(folder, fmt.Sprint("seed", i)), seed)
+	}
+	return folder
+}
+
+// launch is a command line of afl-fuzz. Every field but socket has a default.
+type launch struct {
+	socket, target, seeds, output string
+	role, name                    string // -M or -S, and its argument
+	flags, environ                []string
+	mutator                       string // the user's own
+}
+
+type fuzzer struct {
+	launch
+	*process
+}
+
+func (in integration) start(t *testing.T, l launch) *fuzzer {
+	t.Helper()
+	if l.target == "" {
+		l.target = wordsTarget(t, "-DPERSISTENT")
+	}
+	if l.seeds == "" {
+		l.seeds = seedFolder(t, "first seed", "second seed x", "third seed xx")
+	}
+	if l.output == "" {
+		l.output = t.TempDir()
+	}
+	if l.role == "" {
+		l.role, l.name = "-S", "one"
+	}
+	libraries := l.mutator
+	if !in.patched {
+		libraries = strings.TrimSuffix(pluginPath(t)+";"+l.mutator, ";")
+	}
+	cmd := exec.Command(in.program, "-i", l.seeds, "-o", l.output, l.role, l.name, "-m", "none", "-t", "5000")
+	cmd.Args = append(append(cmd.Args, l.flags...), "--", l.target)
+	cmd.Env = append([]string{
+		"PATH=" + os.Getenv("PATH"), "DSSSCHED_SOCKET=" + l.socket, "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1",
+		"AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
+	}, l.environ...)
+	if libraries != "" {
+		cmd.Env = append(cmd.Env, "AFL_CUSTOM_MUTATOR_LIBRARY="+libraries)
+	}
+	return &fuzzer{l, startProcess(t, cmd)}
+}
+
+// queue returns the paths of the entries, by their ids.
+func (f *fuzzer) queue() []string {
+	paths, err := filepath.Glob(filepath.Join(f.output, f.name, "queue", "id:*"))
+	check(f.t, err)
+	return paths
+}
+
+// rounds counts those that AFL has logged.
+func (f *fuzzer) rounds() int { return bytes.Count(f.log(), []byte("Fuzzing test case #")) }
+
+func (f *fuzzer) awaitRounds(more int) {
+	f.t.Helper()
+	want := f.rounds() + more
+	f.await("afl-fuzz has fuzzed on", func() bool { return f.rounds() >= want })
+}
+
+// stat returns a number from fuzzer_stats.
+func (f *fuzzer) stat(key string) int {
+	f.t.Helper()
+	match := regexp.MustCompile(`(?m)^` + key + ` *: (\d+)`).FindSubmatch(read(f.t, filepath.Join(f.output, f.name, "fuzzer_stats")))
+	if match == nil {
+		f.t.Fatalf("fuzzer_stats has no %s", key)
+	}
+	value, err := strconv.Atoi(string(match[1]))
+	check(f.t, err)
+	return value
+}
+
+var parentPattern = regexp.MustCompile(`^id:\d+,src:(\d+)`)
+
+// parent returns the entry that a find was mutated from; -1 for a seed or an import.
+func parent(path string) int {
+	name := filepath.Base(path)
+	match := parentPattern.FindStringSubmatch(name)
+	if match == nil || strings.Contains(name, "dsssched") {
+		return -1
+	}
+	id, _ := strconv.Atoi(match[1]) // the pattern admits only digits
+	return id
+}
+
+// process is a child that logs to a file, and is stopped when the test ends.
+type process struct {
+	t       *testing.T
+	cmd     *exec.Cmd
+	logPath string
+	exited  chan struct{}
+	err     error
+	ending  sync.Once
+}
+
+func startProcess(t *testing.T, cmd *exec.Cmd) *process {
+	t.Helper()
+	p := &process{t: t, cmd: cmd, logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
+	log, err := os.Create(p.logPath)
+	check(t, err)
+	defer log.Close()
+	cmd.Stdout, cmd.Stderr = log, log
+	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} // in case the test binary dies
+	check(t, cmd.Start())
+	go func() {
+		p.err = cmd.Wait()
+		close(p.exited)
+	}()
+	t.Cleanup(func() {
+		p.stop()
+		if log := p.log(); t.Failed() {
+			t.Logf("%s:\n%s", cmd, log[max(0, len(log)-3000):])
+		}
+	})
+	return p
+}
+
+func (p *process) log() []byte { return read(p.t, p.logPath) }
+
+func (p *process) signal(signal syscall.Signal) { _ = p.cmd.Process.Signal(signal) } // it may be gone
+
+// await is testenv.Eventually, but gives up as soon as the process has exited.
+func (p *process) await(what string, done func() bool) {
+	p.t.Helper()
+	testenv.Eventually(p.t, what, func() bool {
+		select {
+		case <-p.exited:
+			p.t.Fatalf("%s ended (%v) before %s", p.cmd.Path, p.err, what)
+		case <-time.After(20 * time.Millisecond):
+		}
+		return done()
+	})
+}
+
+// stop interrupts the process, which must then exit cleanly.
+func (p *process) stop() {
+	p.ending.Do(func() {
+		p.signal(syscall.SIGINT)
+		p.signal(syscall.SIGCONT)
+		defer time.AfterFunc(time.Minute, func() { p.signal(syscall.SIGKILL) }).Stop()
+		if <-p.exited; p.err != nil {
+			p.t.Errorf("%s: %v", p.cmd.Path, p.err)
+		}
+	})
+}
+
+func (p *process) kill() {
+	p.ending.Do(func() {
+		p.signal(syscall.SIGKILL)
+		<-p.exited
+	})
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func read(t *testing.T, path string) []byte {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	check(t, err)
+	return data
+}
+
+func write(t *testing.T, path, text string) {
+	t.Helper()
+	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+}
