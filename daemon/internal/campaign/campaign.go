@@ -78,7 +78,7 @@ type turn struct {
 func newCorpus() *corpus {
 	return &corpus{
 		ranking: &policy.Ranking{}, byDigest: map[Digest]int{}, byTrace: map[uint64][]int{},
-		exchange: exchange{imported: map[Digest]bool{}, claims: map[Digest]bool{}},
+		exchange: newExchange(),
 	}
 }
 

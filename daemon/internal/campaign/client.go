@@ -57,6 +57,7 @@ func (r *Registry) Attach(hello Hello) (*Client, error) {
 		entries: map[uint32]binding{}, twins: map[int][]uint32{}, leases: map[uint64]lease{},
 	}
 	c.clients = append(c.clients, client)
+	c.noteAttendance()
 	c.summary.Target, c.summary.LastAttached = hello.Target, client.attached
 	c.touchSummary()
 	c.announceOffers(nil)
@@ -78,6 +79,7 @@ func (client *Client) Detach() {
 	}
 	c.lastFault = client.fault()
 	c.clients = slices.DeleteFunc(c.clients, func(other *Client) bool { return other == client })
+	c.noteAttendance()
 	c.mu.Unlock()
 	c.Release()
 }

@@ -137,7 +137,7 @@ func (c *Campaign) addSeed(record *shmproto.Record, f form) (id int) {
 	c.summary.LastFind = now
 	c.addForm(id, record, f)
 	c.touch(id)
-	c.signalExchange()
+	signal(c.found)
 	return id
 }
 
@@ -164,7 +164,7 @@ func (c *corpus) place(stored store.Seed, traceHash uint64) (id int) {
 
 func (c *corpus) index(id int, digest Digest) {
 	c.byDigest[digest] = id
-	c.turns[id].claimed = c.turns[id].claimed || c.claims[digest]
+	c.inherit(id, digest)
 }
 
 // markEdges returns how many of a trace's edges no earlier seed hit.

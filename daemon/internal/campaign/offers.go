@@ -1,8 +1,8 @@
 package campaign
 
 const (
-	// maxInputBytes bounds the inputs that a campaign holds in memory: those not yet
-	// stored, and those imported. A seed past it is scheduled, but cannot be offered.
+	// maxInputBytes bounds the seeds' inputs that a campaign holds in memory, which are
+	// those not yet stored. A seed past it is scheduled, but cannot be offered.
 	maxInputBytes = 256 << 20
 	// One Fetch ends at whichever of these comes first.
 	fetchBytes  = 1 << 20

@@ -31,10 +31,7 @@ func (c *Campaign) touch(id int) {
 
 func (c *Campaign) touchSummary() {
 	c.summaryUnsaved = true
-	select {
-	case c.registry.changed <- struct{}{}:
-	default:
-	}
+	signal(c.registry.changed)
 }
 
 // keepSaving writes behind the scheduler, which therefore never waits for the disk

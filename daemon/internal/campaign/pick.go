@@ -62,7 +62,7 @@ func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
 	c.summary.Picks++
 	c.summary.PickedBytes += uint64(s.Length)
 	c.touchSummary()
-	c.signalExchange()
+	signal(c.picked)
 	return &pick, nil
 }
 
@@ -119,7 +119,6 @@ func (client *Client) Done(number uint64, round Round) {
 		if round.Outcome != shmproto.Abandoned {
 			client.record(l, round)
 		}
-		c.signalExchange()
 	}
 	c.mu.Unlock()
 	if onEnd := c.registry.config.OnPickEnd; open && onEnd != nil {
@@ -138,6 +137,7 @@ func (client *Client) record(l lease, round Round) {
 	s.Spent += round.Time
 	s.Finds += round.Finds
 	c.spendTurn(l.seed, l.Cycle)
+	c.noteTurn(l)
 	if round.Outcome == shmproto.Fuzzed {
 		client.fuzzed++
 		client.missedInARow = 0

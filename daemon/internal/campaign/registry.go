@@ -44,6 +44,8 @@ type Registry struct {
 	stop    chan struct{}
 	saver   sync.WaitGroup
 
+	onFirstClient func(build string)
+
 	saving sync.Mutex // keeps a save from reviving a campaign that is being dropped; taken before mu
 	fresh  bool       // Config.Fresh is yet to be acted on
 
