@@ -51,7 +51,7 @@ type corpus struct {
 	ranking  *policy.Ranking // of the seeds scored so far, which may be fewer
 	byDigest map[Digest]int
 	byTrace  map[uint64][]int
-	edges    []uint64 // a bit for each edge that any seed hits
+	edges    edgeSet // that any seed hits
 
 	unsaved    []int
 	inputBytes int // of the inputs held in memory

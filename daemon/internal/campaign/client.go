@@ -30,6 +30,10 @@ type Client struct {
 
 	nextOffer, announcedOffers int
 
+	hit         edgeSet // by any entry that it has sent; Campaign.scoring guards this one
+	edges       int     // in hit
+	neverPicked int     // seeds that it holds and that no fuzzer has had
+
 	picks, fuzzed, refused, fallbacks uint64
 	pickedBytes                       uint64
 	lastFind                          time.Time // when it last brought a seed that the campaign lacked
@@ -115,8 +119,15 @@ func (client *Client) hold(entry uint32, id int) {
 		client.held = append(client.held, make([]uint32, missing)...)
 	}
 	client.held[id] = entry + 1
-	client.campaign.seeds[id].holders++
+	client.countHeld(id, +1)
 	client.campaign.share(id)
+}
+
+func (client *Client) countHeld(id, change int) {
+	s := client.campaign.seeds[id]
+	if s.holders += change; s.Picks == 0 {
+		client.neverPicked += change
+	}
 }
 
 func (client *Client) unbind(entry uint32) {
@@ -132,7 +143,7 @@ func (client *Client) unbind(entry uint32) {
 		client.held[b.seed], twins = twins[0]+1, twins[1:]
 	default:
 		client.held[b.seed] = 0
-		client.campaign.seeds[b.seed].holders--
+		client.countHeld(b.seed, -1)
 	}
 	if client.twins[b.seed] = twins; len(twins) == 0 {
 		delete(client.twins, b.seed)

@@ -22,8 +22,9 @@ func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
 	var traces [][]uint32
 	rescore, outOfMemory := false, c.registry.checkMemory()
 	for _, record := range records {
-		form := formOf(record)
+		form, freshEdges := formOf(record), client.hit.mark(record.Trace)
 		c.mu.Lock() // for one record at a time, so that picks get in between
+		client.edges += freshEdges
 		id, known := c.identify(record, form)
 		switch {
 		case record.Retracted:
@@ -133,7 +134,7 @@ func (c *Campaign) addSeed(record *shmproto.Record, f form) (id int) {
 	}
 	c.summary.Seeds++
 	c.summary.SeedBytes += uint64(s.Length)
-	c.summary.Edges += c.markEdges(record.Trace)
+	c.summary.Edges += c.edges.mark(record.Trace)
 	c.summary.LastFind = now
 	c.addForm(id, record, f)
 	c.touch(id)
@@ -167,17 +168,22 @@ func (c *corpus) index(id int, digest Digest) {
 	c.inherit(id, digest)
 }
 
-// markEdges returns how many of a trace's edges no earlier seed hit.
-func (c *corpus) markEdges(trace []uint32) (fresh int) {
+// edgeSet has a bit for each edge.
+type edgeSet []uint64
+
+// mark adds a trace's edges, and returns how many are new.
+func (set *edgeSet) mark(trace []uint32) (fresh int) {
+	edges := *set
 	for _, word := range trace {
 		index, bit := int(word>>3/64), uint64(1)<<(word>>3%64)
-		if index >= len(c.edges) {
-			c.edges = append(c.edges, make([]uint64, index+1-len(c.edges))...)
+		if index >= len(edges) {
+			edges = append(edges, make([]uint64, index+1-len(edges))...)
 		}
-		if c.edges[index]&bit == 0 {
-			c.edges[index] |= bit
+		if edges[index]&bit == 0 {
+			edges[index] |= bit
 			fresh++
 		}
 	}
+	*set = edges
 	return fresh
 }

@@ -132,7 +132,7 @@ func (c *Campaign) load() error {
 	if words := 0; c.summary.Seeds > 0 {
 		err := c.registry.store.Load(c.build, c.summary.Seeds, func(stored store.Seed, trace []uint32) {
 			loading.place(stored, hashTrace(trace))
-			loading.markEdges(trace)
+			loading.edges.mark(trace)
 			if batch, words = append(batch, config.Bits.Positions(trace)), words+len(trace); words >= loadBatch {
 				distances.Add(batch...)
 				batch, words = nil, 0

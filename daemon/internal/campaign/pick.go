@@ -131,6 +131,11 @@ func (client *Client) record(l lease, round Round) {
 	s := c.seeds[l.seed]
 	if s.Picks++; s.Picks == 1 {
 		c.summary.SeedsPicked++
+		for _, other := range c.clients {
+			if other.holds(l.seed) {
+				other.neverPicked--
+			}
+		}
 	}
 	s.LastPicked = l.Began
 	s.Execs += round.Execs

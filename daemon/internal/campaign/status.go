@@ -43,7 +43,9 @@ type ClientStatus struct {
 	PID      int           `json:"pid"`
 	Attached time.Time     `json:"attached"`
 	Seeds    int           `json:"seeds"`
+	Edges    int           `json:"edges"`
 	Tally
+	NeverPicked      int             `json:"never_picked"` // of its seeds, by any fuzzer
 	MeanPickedLength float64         `json:"mean_picked_length"`
 	LastFind         time.Time       `json:"last_find,omitzero"`
 	Fuzzing          []safetext.Text `json:"fuzzing"` // the names of its open picks
@@ -87,6 +89,7 @@ func (c *Campaign) status() Status {
 		}
 		status.Fuzzers = append(status.Fuzzers, ClientStatus{
 			Name: safetext.Text(client.hello.Name), PID: client.hello.PID, Attached: client.attached, Seeds: len(client.entries),
+			Edges: client.edges, NeverPicked: client.neverPicked,
 			Tally:            Tally{client.picks, client.fuzzed, client.refused, client.fallbacks},
 			MeanPickedLength: float64(client.pickedBytes) / float64(max(client.picks, 1)), LastFind: client.lastFind,
 			Fuzzing: fuzzing, Observing: client.observing, Fault: safetext.Text(client.fault()),

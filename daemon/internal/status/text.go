@@ -41,7 +41,7 @@ func (d *Document) Text(now time.Time) string {
 	if len(d.Campaigns) == 0 {
 		fmt.Fprintf(&text, "\nNo fuzzer has attached yet. Start one with `dsssched run --socket %s -- afl-fuzz ...`.\n", shown(d.Socket))
 	} else if len(shownCampaigns) == 0 {
-		shownCampaigns = d.Campaigns[len(d.Campaigns)-1:]
+		shownCampaigns = []campaign.Status{slices.MaxFunc(d.Campaigns, func(a, b campaign.Status) int { return a.LastAttached.Compare(b.LastAttached) })}
 	}
 	for i := range shownCampaigns {
 		writeCampaign(&text, &shownCampaigns[i], now)
@@ -58,16 +58,19 @@ func writeCampaign(text *strings.Builder, c *campaign.Status, now time.Time) {
 	fmt.Fprintf(text, "  picks   %d, %s really fuzzed; %d fallbacks; cycle %d\n", c.Picks, FuzzedShare(c.Tally, c.Fuzzers...), c.Fallbacks, c.Cycle)
 	fmt.Fprintf(text, "  length  %.0f bytes for the mean pick, %.0f for the mean seed\n", c.MeanPickedLength, c.MeanLength)
 	if len(c.Fuzzers) == 0 {
+		if c.LastFault != "" {
+			fmt.Fprintf(text, "FAULT: the fuzzer that left last %s\n", c.LastFault)
+		}
 		return
 	}
 	table := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "\n  FUZZER\tPID\tSEEDS\tPICKS\tFUZZED\tFALLBACKS\tPICKED LENGTH\tLAST FIND\tNOW ON")
+	fmt.Fprintln(table, "\n  FUZZER\tPID\tSEEDS\tUNPICKED\tEDGES\tPICKS\tFUZZED\tFALLBACKS\tMEAN PICK\tLAST FIND\tNOW ON")
 	for _, f := range c.Fuzzers {
 		nowOn := "-"
 		if len(f.Fuzzing) > 0 {
-			nowOn = fmt.Sprintf("%.32s", shown(f.Fuzzing[0]))
+			nowOn = fmt.Sprintf("%.20s", shown(f.Fuzzing[0]))
 		}
-		fmt.Fprintf(table, "  %s\t%d\t%d\t%d\t%s\t%d\t%.0f\t%s\t%s\n", shown(f.Name), f.PID, f.Seeds, f.Picks,
+		fmt.Fprintf(table, "  %s\t%d\t%d\t%d\t%d\t%d\t%s\t%d\t%.0f B\t%s\t%s\n", shown(f.Name), f.PID, f.Seeds, f.NeverPicked, f.Edges, f.Picks,
 			FuzzedShare(f.Tally, f), f.Fallbacks, f.MeanPickedLength, ago(f.LastFind, now), nowOn)
 	}
 	_ = table.Flush()

@@ -1,0 +1,138 @@
+package web
+
+import (
+	"net/http"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/daemon/internal/status"
+)
+
+// A metric is a number read from a part of the status. Its name is a promise, and is
+// listed in docs/monitoring.md. One that ends in _total is a counter, any other a gauge.
+type metric[T any] struct {
+	name, help string
+	value      func(T) float64
+}
+
+type (
+	daemonStatus   = *status.Document
+	campaignStatus = *campaign.Status
+	fuzzerStatus   = *campaign.ClientStatus
+	clusterStatus  = *status.Cluster
+	exchangeStatus = *status.ClusterCampaign
+)
+
+var infoMetrics = []metric[daemonStatus]{
+	{"info", "Always 1; the labels give the daemon's release and settings.", func(daemonStatus) float64 { return 1 }},
+}
+
+var daemonMetrics = []metric[daemonStatus]{
+	{"warnings", "Warnings that the status shows.", func(d daemonStatus) float64 { return float64(len(d.Warnings)) }},
+}
+
+var campaignMetrics = []metric[campaignStatus]{
+	{"picks_total", "Seeds handed to fuzzers.", func(c campaignStatus) float64 { return float64(c.Picks) }},
+	{"picks_fuzzed_total", "Picks that were really fuzzed.", func(c campaignStatus) float64 { return float64(c.Fuzzed) }},
+	{"picks_refused_total", "Picks that a fuzzer refused.", func(c campaignStatus) float64 { return float64(c.Refused) }},
+	{"fallbacks_total", "Rounds in which a fuzzer had to choose for itself.", func(c campaignStatus) float64 { return float64(c.Fallbacks) }},
+	{"fuzzers", "Fuzzers attached.", func(c campaignStatus) float64 { return float64(c.Clients) }},
+	{"seeds", "Seeds in the campaign.", func(c campaignStatus) float64 { return float64(c.Seeds) }},
+	{"seeds_never_picked", "Seeds that have yet to have a turn.", func(c campaignStatus) float64 { return float64(c.NeverPicked) }},
+	{"edges", "Edges that any seed hits.", func(c campaignStatus) float64 { return float64(c.Edges) }},
+	{"cycle", "The running cycle, from 1.", func(c campaignStatus) float64 { return float64(c.Cycle) }},
+	{"last_find_timestamp_seconds", "When the newest seed came, or 0.", func(c campaignStatus) float64 { return timestamp(c.LastFind) }},
+	{"mean_seed_length_bytes", "Length of the mean seed.", func(c campaignStatus) float64 { return c.MeanLength }},
+	{"mean_picked_length_bytes", "Length of the mean pick.", func(c campaignStatus) float64 { return c.MeanPickedLength }},
+	{"matrix_bytes", "Memory that the distance matrix holds.", func(c campaignStatus) float64 { return float64(c.MatrixBytes) }},
+}
+
+var fuzzerMetrics = []metric[fuzzerStatus]{
+	{"fuzzer_fault", "1 if the fuzzer is not being steered; the status says why.", func(f fuzzerStatus) float64 { return truth(f.Fault != "") }},
+	{"fuzzer_seeds", "Entries in the fuzzer's queue.", func(f fuzzerStatus) float64 { return float64(f.Seeds) }},
+	{"fuzzer_edges", "Edges that the fuzzer's entries hit.", func(f fuzzerStatus) float64 { return float64(f.Edges) }},
+	{"fuzzer_picks_total", "Seeds handed to the fuzzer since it attached.", func(f fuzzerStatus) float64 { return float64(f.Picks) }},
+	{"fuzzer_picks_fuzzed_total", "Picks that the fuzzer really fuzzed.", func(f fuzzerStatus) float64 { return float64(f.Fuzzed) }},
+	{"fuzzer_fallbacks_total", "Rounds in which the fuzzer had to choose for itself.", func(f fuzzerStatus) float64 { return float64(f.Fallbacks) }},
+}
+
+var clusterMetrics = []metric[clusterStatus]{
+	{"nats_connected", "1 while the NATS server is reached.", func(c clusterStatus) float64 { return truth(c.Connected) }},
+	{"nats_reconnects_total", "Times the connection to NATS was made again.", func(c clusterStatus) float64 { return float64(c.Reconnects) }},
+	{"nats_sent_bytes_total", "Bytes sent to NATS.", func(c clusterStatus) float64 { return float64(c.SentBytes) }},
+	{"nats_received_bytes_total", "Bytes received from NATS.", func(c clusterStatus) float64 { return float64(c.ReceivedBytes) }},
+}
+
+var exchangeMetrics = []metric[exchangeStatus]{
+	{"cluster_peers", "Other daemons in the campaign.", func(e exchangeStatus) float64 { return float64(len(e.Peers)) }},
+	{"cluster_published_total", "Inputs added to the stream.", func(e exchangeStatus) float64 { return float64(e.Published) }},
+	{"cluster_imported_total", "Other machines' inputs, offered to the fuzzers here.", func(e exchangeStatus) float64 { return float64(e.Imported) }},
+	{"cluster_skipped_total", "Corrupt or foreign messages.", func(e exchangeStatus) float64 { return float64(e.Skipped) }},
+	{"cluster_unsent_seeds", "Seeds not yet known to be in the stream.", func(e exchangeStatus) float64 { return float64(e.Unsent) }},
+	{"cluster_lag_messages", "Messages in the stream not yet read.", func(e exchangeStatus) float64 { return float64(e.Lag) }},
+	{"cluster_claimed_seeds", "Seeds that other machines are fuzzing.", func(e exchangeStatus) float64 { return float64(e.Claims) }},
+}
+
+func metricsHandler(report func() *status.Document) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collector(report), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{})
+}
+
+// collector reads every metric from one status, so they agree with it and each other,
+// and cost nothing between scrapes.
+type collector func() *status.Document
+
+// Describe names nothing, which is how a collector says that its series come and go.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (report collector) Collect(out chan<- prometheus.Metric) {
+	d := report()
+	emit(out, infoMetrics, d, prometheus.Labels{"version": d.Version, "kernel": d.Kernel, "policy": d.Policy, "bits": d.Bits})
+	emit(out, daemonMetrics, d, nil)
+	for _, c := range d.Campaigns {
+		build, target := safetext.Terminal(c.Build), safetext.Terminal(filepath.Base(string(c.Target)))
+		emit(out, campaignMetrics, &c, prometheus.Labels{"build": build, "target": target})
+		seen := map[string]int{}
+		for _, f := range c.Fuzzers {
+			name := safetext.Terminal(string(f.Name))
+			for seen[name]++; seen[name] > 1; seen[name]++ { // two equal series would fail the whole scrape
+				name += "#" + strconv.Itoa(seen[name])
+			}
+			emit(out, fuzzerMetrics, &f, prometheus.Labels{"build": build, "target": target, "fuzzer": name})
+		}
+	}
+	if d.Cluster != nil {
+		emit(out, clusterMetrics, d.Cluster, nil)
+		for _, e := range d.Cluster.Campaigns {
+			emit(out, exchangeMetrics, &e, prometheus.Labels{"build": safetext.Terminal(e.Build)})
+		}
+	}
+}
+
+func emit[T any](out chan<- prometheus.Metric, metrics []metric[T], from T, labels prometheus.Labels) {
+	for _, m := range metrics {
+		kind := prometheus.GaugeValue
+		if strings.HasSuffix(m.name, "_total") {
+			kind = prometheus.CounterValue
+		}
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("dsssched_"+m.name, m.help, nil, labels), kind, m.value(from))
+	}
+}
+
+func timestamp(t time.Time) float64 { return float64(max(t.UnixMilli(), 0)) / 1000 }
+
+func truth(holds bool) float64 {
+	if holds {
+		return 1
+	}
+	return 0
+}
