@@ -21,6 +21,7 @@ type command struct {
 	fuzzer.Options
 	duration time.Duration
 	cpu      int
+	version  bool
 }
 
 // rawFlags holds the flags that need more than copying.
@@ -47,23 +48,32 @@ func newFlagSet(c *command, raw *rawFlags) *pflag.FlagSet {
 	flags.StringVarP(&raw.secondary, "secondary", "S", "", "`name` of this fuzzer, as one of several there")
 	flags.StringVarP(&c.Target.InputFile, "file", "f", "", "`path` from which the target reads its input")
 	flags.IntVarP(&c.cpu, "cpu", "b", 0, "`number` of the CPU to run on (default: a free one)")
+	flags.BoolVar(&c.version, "version", false, "print the version")
 	return flags
 }
 
+// usage has the layout of dsssched's help, from which the manual pages are made.
 func usage() string {
-	return `Usage: dssfuzz -i SEEDS -o OUTPUT [flags] -- ./target [arguments]
+	return `Fuzz a program that was built with one of AFL's compilers.
 
-Fuzzes a program built with one of AFL's compilers. In its arguments @@ stands
-for a file with the input; without it the input is on standard input. The daemon
-in DSSSCHED_SOCKET, if any, chooses the seeds: dsssched run -- dssfuzz ...
+In its arguments @@ stands for a file with the input; without it the input is on
+standard input. The daemon in DSSSCHED_SOCKET, if any, chooses the seeds.
 
+Usage:
+  dssfuzz -i SEEDS -o OUTPUT [flags] -- TARGET [ARG...]
+
+Examples:
+  dsssched run -- dssfuzz -i seeds -o out -- ./target @@
+  dssfuzz -i - -o out -V 3600 -- ./target @@
+
+Flags:
 ` + newFlagSet(&command{}, &rawFlags{}).FlagUsages()
 }
 
 func parse(args []string) (c command, err error) {
 	var raw rawFlags
 	flags := newFlagSet(&c, &raw)
-	if err := flags.Parse(args); err != nil {
+	if err := flags.Parse(args); err != nil || c.version {
 		return c, err
 	}
 	switch {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 	"time"
 
@@ -16,10 +17,17 @@ import (
 	"github.com/dsssched/dsssched/clients/fuzzer"
 )
 
+// version is set by the linker in a packaged build.
+var version string
+
 func main() {
 	command, err := parse(os.Args[1:])
 	if errors.Is(err, pflag.ErrHelp) {
 		fmt.Print(usage())
+		return
+	}
+	if err == nil && command.version {
+		fmt.Println("dssfuzz version", programVersion())
 		return
 	}
 	console := newConsole(os.Stderr)
@@ -31,6 +39,13 @@ func main() {
 		console.notice(err.Error())
 		os.Exit(1)
 	}
+}
+
+func programVersion() string {
+	if info, known := debug.ReadBuildInfo(); version == "" && known {
+		return info.Main.Version
+	}
+	return version
 }
 
 func run(command command, console *console) error {

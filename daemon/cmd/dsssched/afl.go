@@ -13,6 +13,8 @@ func newAFLCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "afl",
 		Short: "Attach AFL and AFL++",
+		Example: `  dsssched afl plugin
+  dsssched afl patch ~/src/AFLplusplus`,
 		// Without these two, cobra answers a mistyped subcommand with help and exit status 0.
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
@@ -43,6 +45,7 @@ func newPatchCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:               "patch DIR",
 		Short:             "Patch the source of AFL 2.57b, AFL++ 4.04c or AFL++ v4.21c",
+		Example:           "  dsssched afl patch ~/src/AFLplusplus && make -C ~/src/AFLplusplus\n  dsssched afl patch --revert ~/src/AFLplusplus",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -51,6 +51,7 @@ func newRootCommand() *cobra.Command {
 	})
 	root.AddCommand(newRunCommand(), newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
 	root.AddCommand(corpusCommands()...)
+	addHelpCommands(root)
 	return root
 }
 
