@@ -33,7 +33,7 @@ func (f *fuzzer) execute(input []byte, timeout time.Duration) (forkserver.Result
 	if err != nil {
 		return forkserver.Result{Outcome: forkserver.Crashed}, f.restartServer(err)
 	}
-	f.serverFailures = 0
+	f.serverFailures, f.busy = 0, f.busy+result.Time
 	return result, nil
 }
 

@@ -93,8 +93,9 @@ type fuzzer struct {
 	mapSize        int
 	timeout        time.Duration
 	nextHangCheck  time.Duration
-	execs          int64 // of this run alone
-	serverFailures int   // in a row
+	busy           time.Duration // in the target
+	execs          int64         // of this run alone
+	serverFailures int           // in a row
 	progress
 }
 

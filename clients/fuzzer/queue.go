@@ -10,6 +10,12 @@ import (
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 )
 
+const (
+	// countWeight is what a hit count is worth beside an edge.
+	countWeight   = 0.03
+	anyEntryEvery = 20
+)
+
 // An entry is an input in the queue.
 type entry struct {
 	file  outdir.File
@@ -102,7 +108,7 @@ func (q *queue) any() *entry { return q.entries[q.random.IntN(len(q.entries))] }
 
 func (q *queue) choose() *entry {
 	// An entry that wins nothing may still be the only way to somewhere.
-	if q.random.IntN(100) < 5 {
+	if q.random.IntN(anyEntryEvery) == 0 {
 		return q.any()
 	}
 	total := 0.0
@@ -111,7 +117,7 @@ func (q *queue) choose() *entry {
 		weight := 1 / (1 + feature.effort)
 		weight *= weight
 		if !feature.isEdge {
-			weight *= 0.03
+			weight *= countWeight
 		}
 		total += weight
 		q.weights = append(q.weights, total)

@@ -38,12 +38,19 @@ func (f *fuzzer) fuzz() error {
 	}
 }
 
-// roundLength returns the executions that a round gives an entry of mean cost.
-// Rounds are short, so that the next choice knows the latest finds, but long
-// enough to make choosing cheap.
-func (f *fuzzer) roundLength() float64 {
-	return min(max(float64(time.Duration(20)*time.Millisecond)/float64(f.queue.meanCost()), float64(128)), float64(512))
-}
+// Rounds are short, so that each choice knows the latest finds, but long enough
+// to make choosing cheap.
+const (
+	roundTime      = 20 * time.Millisecond
+	minRoundExecs  = 128
+	maxRoundExecs  = 512
+	maxShares      = 4 // of a round that keeps finding edges
+	maxOvertime    = 2
+	spliceEvery    = 7
+	donorExecs     = 8 // with one donor, which spares a cache miss on each
+	trimResolution = 64
+	minTrimBlock   = 4
+)
 
 // round fuzzes one entry.
 func (f *fuzzer) round(e *entry) error {
@@ -53,41 +60,37 @@ func (f *fuzzer) round(e *entry) error {
 		}
 	}
 	// Entries get about equal time, not equal executions.
-	length, meanCost := f.roundLength(), float64(f.queue.meanCost())
-	share := int(length * min(max(meanCost/float64(e.cost), 1.0/16), 2))
-	fairTime := time.Duration(length * meanCost)
-	started := time.Now()
-	overtime := func() float64 {
-		if f.RandomSeed != nil {
-			return 0
-		}
-		return float64(time.Since(started)) / float64(fairTime)
-	}
+	meanCost := f.queue.meanCost()
+	fairTime := min(max(roundTime, minRoundExecs*meanCost), maxRoundExecs*meanCost)
+	share := max(int(fairTime/max(e.cost, meanCost/2)), minRoundExecs/16)
 
-	shares := 1
-	for done := 0; done < shares*share && overtime() < float64(4*shares); done++ {
-		novelty, err := f.tryMutant(e)
+	started, shares, overtime := f.busy, 1, 0.0
+	var donor []byte
+	for done := 0; done < shares*share && overtime < maxOvertime; done++ {
+		if done%donorExecs == 0 {
+			donor = f.queue.any().input
+		}
+		derive, stage := f.mutator.Havoc, "havoc"
+		if done%spliceEvery == spliceEvery-1 {
+			derive, stage = f.mutator.Splice, "splice"
+		}
+		novelty, err := f.try(derive(e.input, donor, e.text), origin{e, stage}, f.timeout)
+		if err == nil {
+			err = f.takeOffers()
+		}
 		if err != nil {
 			return err
 		}
-		if novelty == coverage.NewEdge && shares < 4 && done >= (shares-1)*share {
+		if novelty == coverage.NewEdge && shares < maxShares && done >= (shares-1)*share {
 			shares++ // one find makes another likelier
 		}
-		if err := f.takeOffers(); err != nil {
-			return err
+		if f.RandomSeed == nil {
+			overtime = float64(f.busy-started) / float64(fairTime) / float64(shares)
 		}
 	}
-	// An entry whose mutants are slow or hang pays for the time that they took.
-	f.queue.charge(e, max(1, overtime()/float64(shares)))
+	// An entry whose mutants are slow or hang pays dearly for the time that they took.
+	f.queue.charge(e, max(1, min(overtime*overtime, 64)))
 	return nil
-}
-
-func (f *fuzzer) tryMutant(e *entry) (coverage.Novelty, error) {
-	donor := f.queue.any().input
-	if f.queue.random.IntN(100) < 15 {
-		return f.try(f.mutator.Splice(e.input, donor, e.text), origin{e, "splice"}, f.timeout)
-	}
-	return f.try(f.mutator.Havoc(e.input, donor, e.text), origin{e, "havoc"}, f.timeout)
 }
 
 // trim removes the blocks of an entry that its trace does not depend on, so that
@@ -96,7 +99,7 @@ func (f *fuzzer) trim(e *entry) error {
 	input := e.input
 	want := f.coverage.Steady(slices.Clone(e.trace))
 	var shorter []byte
-	finest := max(len(input)/64, 4)
+	finest := max(len(input)/trimResolution, minTrimBlock)
 	for block := max(len(input)/4, finest); block >= finest; block /= 2 {
 		for end := len(input); end > 0 && block < len(input); end -= block {
 			shorter = append(append(shorter[:0], input[:max(end-block, 0)]...), input[end:]...)

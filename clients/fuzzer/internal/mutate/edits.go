@@ -22,7 +22,7 @@ var edits = []struct {
 	{(*Mutator).copyOwnBlock, 3, 3},
 	{(*Mutator).insertRun, 1, 1},
 	{(*Mutator).fillRun, 2, 1},
-	{(*Mutator).repeatBlock, 1, 2},
+	{(*Mutator).repeatBlock, 1, 1},
 	{(*Mutator).appendNoise, 1, 1},
 	{(*Mutator).insertDonorBlock, 3, 10},
 	{(*Mutator).copyDonorBlock, 4, 5},

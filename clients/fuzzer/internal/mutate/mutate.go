@@ -90,7 +90,7 @@ func (m *Mutator) oneIn(n int) bool { return m.below(n) == 0 }
 // fields that must change together tend to be neighbours.
 func (m *Mutator) place(n int) int {
 	const reach = 4
-	if m.focus >= 0 && m.below(100) < 25 {
+	if m.focus >= 0 && m.oneIn(4) {
 		m.focus = min(max(m.focus-reach+m.below(2*reach+1), 0), n-1)
 	} else {
 		m.focus = m.below(n)
@@ -107,9 +107,9 @@ func (m *Mutator) blockLength(limit int) int {
 	switch roll := m.below(4096); {
 	case roll == 0:
 		longest = maxBlock
-	case roll < 16:
+	case roll < 8:
 		longest = 1024
-	case roll < 128:
+	case roll < 64:
 		longest = 128
 	case roll < 2048:
 		longest = 8
