@@ -5,19 +5,23 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 )
 
 const armHelp = `
-An arm is [2x]FUZZER[+POLICY], or NAME=COMMAND:
-  afl, afl-Z, afl-fast   afl-fuzz: stock, in queue order, with -p fast
-  dssfuzz                dssfuzz without a daemon
-  afl+avg/norm           any of those under dsssched run --policy avg/norm
-  2xafl, 2xafl+avg/norm  a -M/-S pair on two CPUs, sharing one daemon if any
-  old=/opt/afl-fuzz -d   any command that takes -i, -o and -- ./target;
-                         2xold=... and old+avg/norm=... work too
+An arm is [2x]FUZZER[+POLICY], or [2x]NAME[+POLICY]=COMMAND:
+  afl, afl-Z, afl-fast       afl-fuzz: stock, in queue order, with -p fast
+  dssfuzz                    dssfuzz without a daemon
+  afl+avg/norm               any of those under dsssched run --policy avg/norm
+  afl+avg/norm --bits edges  the same with more of the daemon's flags
+  2xafl, 2xafl+avg/norm      a -M/-S pair on two CPUs, sharing one daemon if any
+  old=/opt/afl-fuzz -d       any command that takes -i, -o and -- ./target
+  raw=X=1 afl-fuzz           the same with variables, which a daemon gets too
 `
+
+var defaultArms = []string{"afl", "afl-Z", "afl+avg/norm", "dssfuzz"}
 
 var knownFuzzers = map[string]string{
 	"afl":      "afl-fuzz",
@@ -29,10 +33,13 @@ var knownFuzzers = map[string]string{
 // An arm is one of the things being compared.
 type arm struct {
 	name    string
+	env     []string
 	command []string
-	policy  string // empty for no daemon
+	daemon  []string // the policy, then other flags; empty for no daemon
 	fuzzers int
 }
+
+var variableSetting = regexp.MustCompile(`^\w+=`)
 
 func parseArms(texts []string) (arms []arm, err error) {
 	for _, text := range texts {
@@ -42,11 +49,15 @@ func parseArms(texts []string) (arms []arm, err error) {
 		if pair {
 			a.fuzzers = 2
 		}
-		fuzzer, policy, _ := strings.Cut(rest, "+")
+		fuzzer, daemon, scheduled := strings.Cut(rest, "+")
 		if !custom {
 			command = knownFuzzers[fuzzer]
 		}
-		if a.policy, a.command = policy, strings.Fields(command); len(a.command) == 0 || fuzzer == "" {
+		a.daemon, a.command = strings.Fields(daemon), strings.Fields(command)
+		for len(a.command) > 0 && variableSetting.MatchString(a.command[0]) {
+			a.env, a.command = append(a.env, a.command[0]), a.command[1:]
+		}
+		if len(a.command) == 0 || fuzzer == "" || scheduled && len(a.daemon) == 0 {
 			return nil, fmt.Errorf("unknown arm %q\n%s", text, armHelp)
 		}
 		if slices.ContainsFunc(arms, func(other arm) bool { return other.folder() == a.folder() }) {
@@ -58,7 +69,9 @@ func parseArms(texts []string) (arms []arm, err error) {
 	return arms, nil
 }
 
-func (a arm) folder() string { return strings.NewReplacer("/", "_", "..", "_").Replace(a.name) }
+func (a arm) folder() string {
+	return strings.NewReplacer("/", "_", "..", "_", " ", "_").Replace(a.name)
+}
 
 // locate prefers the checkout's own build of a program to an installed one.
 func locate(program string) string {

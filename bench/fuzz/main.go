@@ -6,9 +6,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
@@ -27,11 +29,13 @@ type experiment struct {
 	grow    time.Duration // 0 starts from the tiny seeds
 	cpus    []int
 	limit   time.Duration
+
+	skipTrials, skipReport bool
 }
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:])
+	err := run(ctx, os.Args[1:], os.Stdout)
 	stop()
 	if errors.Is(err, context.Canceled) || errors.Is(err, errOutOfTime) {
 		fmt.Fprintln(os.Stderr, "bench-fuzz: stopped; the same command carries on from here")
@@ -41,51 +45,77 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, args []string) error {
-	var e experiment
+func run(ctx context.Context, args []string, out io.Writer) error {
+	e, err := parse(ctx, args, out)
+	if err != nil {
+		return err
+	}
+	if e.skipTrials {
+		_, err = e.merge(e.timing())
+	} else {
+		err = e.runTrials(ctx)
+	}
+	if err != nil || e.skipReport {
+		return err
+	}
+	return e.report(ctx, out)
+}
+
+func parse(ctx context.Context, args []string, help io.Writer) (e *experiment, err error) {
+	e = &experiment{}
 	flags := pflag.NewFlagSet("bench-fuzz", pflag.ContinueOnError)
 	flags.SortFlags = false
 	flags.Usage = func() {
-		fmt.Print("Usage: bench-fuzz [flags] [--seeds DIR -- ./target @@]\n\n", flags.FlagUsages(), armHelp)
+		fmt.Fprint(help, "Usage: bench-fuzz [flags] [--seeds DIR -- ./target @@]\n\n", flags.FlagUsages(), armHelp)
 	}
 	names := flags.StringSlice("targets", defaultTargets, "`names` from bench/targets; NAME-fork is the forking build")
 	seeds := flags.String("seeds", "", "seed `folder` for a target of your own, which follows --")
-	armTexts := flags.StringArray("arm", []string{"afl", "dssfuzz"}, "a `fuzzer` to try, repeated for each; the first is the baseline")
+	armTexts := flags.StringArray("arm", defaultArms, "a `fuzzer` to try, repeated for each; the first is the baseline")
 	flags.IntVar(&e.trials, "trials", 5, "trials of each arm on each target")
-	flags.DurationVar(&e.length, "time", 15*time.Second, "length of a trial")
+	flags.DurationVar(&e.length, "time", 20*time.Second, "length of a trial")
 	flags.DurationVar(&e.grow, "grow", 0, "start from the queue that afl-fuzz grows in this time")
 	flags.IntSliceVar(&e.cpus, "cpus", allowedCPUs(), "CPUs to use, one for each fuzzer")
 	flags.DurationVar(&e.limit, "limit", 0, "start no trial that would end after this time")
 	flags.StringVar(&e.folder, "out", "build/bench-fuzz", "`folder` for trials, the report and the plots")
-	reportOnly := flags.Bool("report", false, "run nothing, and report on the trials that are complete")
+	flags.BoolVar(&e.skipTrials, "report", false, "run nothing, and report on the trials that are complete")
+	flags.BoolVar(&e.skipReport, "no-report", false, "run the trials, and leave their replay for --report")
 	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if e.trials < 1 || e.length <= 0 {
-		return errors.New("--trials and --time must be positive")
-	}
-
-	var err error
-	if e.folder, err = filepath.Abs(e.folder); err != nil {
-		return err
+		return nil, err
 	}
 	if e.arms, err = parseArms(*armTexts); err != nil {
-		return err
+		return nil, err
+	}
+	if err := e.check(); err != nil {
+		return nil, err
+	}
+	if e.folder, err = filepath.Abs(e.folder); err != nil {
+		return nil, err
 	}
 	if flags.NArg() > 0 || *seeds != "" {
 		e.targets, err = ownTarget(*seeds, flags.Args())
 	} else {
 		e.targets, err = builtInTargets(ctx, *names)
 	}
-	if err != nil {
-		return err
+	return e, err
+}
+
+func (e *experiment) check() error {
+	switch {
+	case e.trials < 1 || e.length <= 0 || e.grow < 0:
+		return errors.New("--trials, --time and --grow must be positive")
+	case e.limit > 0 && e.limit <= max(e.length, e.grow):
+		return fmt.Errorf("--limit %v leaves no room for a run of %v", e.limit, max(e.length, e.grow))
+	case e.skipTrials && e.skipReport:
+		return errors.New("--report and --no-report leave nothing to do")
+	case len(slices.Compact(slices.Sorted(slices.Values(e.cpus)))) < len(e.cpus):
+		return errors.New("--cpus names a CPU twice")
 	}
-	if !*reportOnly {
-		if err := e.runTrials(ctx); err != nil {
-			return err
+	for _, a := range e.arms {
+		if a.fuzzers > len(e.cpus) && !e.skipTrials {
+			return fmt.Errorf("arm %s needs %d CPUs, and there are %d", a.name, a.fuzzers, len(e.cpus))
 		}
 	}
-	return e.report(ctx, os.Stdout)
+	return nil
 }
 
 func allowedCPUs() (cpus []int) {

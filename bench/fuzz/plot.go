@@ -18,6 +18,9 @@ func (e *experiment) plot(target string, all results) error {
 	p := plot.New()
 	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = target, "seconds", "edges"
 	p.Add(plotter.NewGrid())
+	if !slices.ContainsFunc(e.arms, func(a arm) bool { return len(all[[2]string{target, a.name}]) > 0 }) {
+		return nil
+	}
 	for i, a := range e.arms {
 		trials := all[[2]string{target, a.name}]
 		if len(trials) == 0 {

@@ -21,9 +21,12 @@ func summarize(values []float64) summary {
 // and Delaney's A12: the chance that a trial of the arm beats one of the
 // baseline, with a tie as half a win.
 func compare(arm, baseline []float64) (p, a12 float64) {
-	test, err := stats.MannWhitneyUTest(arm, baseline, stats.LocationDiffers)
-	if err != nil { // every value is the same
+	// The library's own two-sided test takes U's distribution to be symmetric.
+	// With ties it is not, and p would be too small, even 0.
+	less, err := stats.MannWhitneyUTest(arm, baseline, stats.LocationLess)
+	greater, swappedErr := stats.MannWhitneyUTest(baseline, arm, stats.LocationLess)
+	if err != nil || swappedErr != nil { // every value is the same
 		return 1, 0.5
 	}
-	return min(test.P, 1), test.U / float64(len(arm)*len(baseline))
+	return min(2*min(less.P, greater.P), 1), less.U / float64(len(arm)*len(baseline))
 }

@@ -7,13 +7,11 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
-var defaultTargets = []string{
-	"stb_image", "stb_image-fork", "demangle", "demangle-fork", "json", "json-fork",
-	"stb_truetype", "stb_vorbis", "duktape",
-}
+var defaultTargets = []string{"stb_image", "demangle", "json", "stb_truetype", "stb_vorbis", "duktape"}
 
 type target struct {
 	name    string
@@ -23,7 +21,10 @@ type target struct {
 
 // builtInTargets builds targets of the checkout, which is the working directory.
 func builtInTargets(ctx context.Context, names []string) (targets []target, err error) {
-	for _, name := range names {
+	for i, name := range names {
+		if slices.Contains(names[:i], name) {
+			return nil, fmt.Errorf("--targets names %s twice", name)
+		}
 		program, forking := strings.CutSuffix(name, "-fork")
 		t := target{name: name, seeds: "bench/targets/" + program + ".seeds", command: []string{"build/targets/" + name}}
 		if _, err := os.Stat(t.seeds); err != nil {

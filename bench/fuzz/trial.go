@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,7 +63,7 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 	group, timed := errgroup.WithContext(timed)
 	for i, cpu := range cpus {
 		group.Go(func() error {
-			if i > 0 && t.arm.policy != "" {
+			if i > 0 && len(t.arm.daemon) > 0 {
 				awaitFile(timed, socket) // the second joins the daemon of the first
 			}
 			return t.runUntilDone(timed, fmt.Sprintf("fuzzer%d.log", i), t.command(i, cpu, socket))
@@ -83,10 +84,10 @@ func awaitFile(ctx context.Context, path string) {
 // command confines a fuzzer, its target and its daemon to one CPU.
 func (t trial) command(instance, cpu int, socket string) []string {
 	command := []string{"taskset", "-c", strconv.Itoa(cpu)}
-	if t.arm.policy != "" {
+	if len(t.arm.daemon) > 0 {
 		command = append(command, locate("dsssched"), "run", "--socket", socket)
 		if instance == 0 {
-			command = append(command, "--policy", t.arm.policy)
+			command = append(append(command, "--policy"), t.arm.daemon...)
 		}
 		command = append(command, "--")
 	}
@@ -109,10 +110,13 @@ func (t trial) runUntilDone(ctx context.Context, logName string, command []strin
 		"AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_NO_UI=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
 		"AFL_SYNC_TIME=1", // in minutes: the shortest that afl-fuzz allows
 	)
+	cmd.Env = append(cmd.Env, t.arm.env...)
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
 	cmd.WaitDelay = stopPatience
+	runtime.LockOSThread() // the death signal follows the thread that forked
+	defer runtime.UnlockOSThread()
 	if err := cmd.Run(); ctx.Err() == nil {
 		return fmt.Errorf("%s on %s ended early (%s); see %s", t.arm.name, t.target.name, ending(err), log.Name())
 	}

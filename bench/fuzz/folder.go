@@ -1,0 +1,111 @@
+package main
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// settings names each condition under which a folder's trials were made.
+type settings map[string]string
+
+func (e *experiment) settingsFile() string { return filepath.Join(e.folder, "settings.json") }
+
+// lockFolder keeps a second benchmark from deleting the trials that are running.
+func (e *experiment) lockFolder() (*os.File, error) {
+	if err := os.MkdirAll(e.folder, 0o755); err != nil {
+		return nil, err
+	}
+	lock, err := os.Open(e.folder)
+	if err != nil {
+		return nil, err
+	}
+	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
+		lock.Close()
+		return nil, fmt.Errorf("%s is in use by another benchmark (%w); wait for it, or choose another --out", e.folder, err)
+	}
+	return lock, nil
+}
+
+// timing is the settings on which even a report depends.
+func (e *experiment) timing() settings {
+	return settings{"--time": e.length.String(), "--grow": e.grow.String()}
+}
+
+// merge adds now to the folder's settings, and refuses to change any of them.
+func (e *experiment) merge(now settings) (settings, error) {
+	all := settings{}
+	if err := readJSON(e.settingsFile(), &all); errors.Is(err, fs.ErrNotExist) {
+		if files, _ := os.ReadDir(e.folder); len(files) > 0 {
+			return nil, fmt.Errorf("%s holds files that are not a benchmark's; choose another --out", e.folder)
+		}
+	} else if err != nil {
+		return nil, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(now)) {
+		if old, known := all[key]; known && old != now[key] {
+			return nil, fmt.Errorf("%s has trials for which %s was %s, and now it is %s; change it back, or choose another --out", e.folder, key, old, now[key])
+		}
+		all[key] = now[key]
+	}
+	return all, nil
+}
+
+// recordSettings refuses to mix new trials with ones made under other conditions.
+// More trials, arms and targets may be added to a folder.
+func (e *experiment) recordSettings() error {
+	now, programs := e.timing(), map[string]string{}
+	for _, t := range e.targets {
+		now["target "+t.name], programs["the program of "+t.name] = fmt.Sprint(t.seeds, t.command), t.command[0]
+	}
+	for _, a := range e.arms {
+		now["arm "+a.name], programs["the program of arm "+a.name] = strings.Join(slices.Concat(a.env, a.command), " "), a.command[0]
+		if len(a.daemon) > 0 {
+			programs["the daemon of arm "+a.name] = locate("dsssched")
+		}
+	}
+	for key, path := range programs {
+		image, err := os.ReadFile(path)
+		if err != nil {
+			return fmt.Errorf("%s is missing; build or install it: %w", key, err)
+		}
+		now[key] = fmt.Sprintf("SHA-256 %.6x", sha256.Sum256(image))
+	}
+	all, err := e.merge(now)
+	if err != nil {
+		return err
+	}
+	return writeJSON(e.settingsFile(), all)
+}
+
+func readJSON(path string, into any) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	if err := json.Unmarshal(text, into); err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	return nil
+}
+
+// writeJSON replaces a file in one step, since its presence marks work as done.
+func writeJSON(path string, value any) error {
+	text, err := json.MarshalIndent(value, "", " ")
+	if err != nil {
+		return err
+	}
+	if err := os.WriteFile(path+".partial", text, 0o644); err != nil {
+		return err
+	}
+	return os.Rename(path+".partial", path)
+}
