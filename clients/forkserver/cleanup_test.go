@@ -48,19 +48,6 @@ func livingInSession(t testing.TB, session int) (pids []string) {
 	return pids
 }
 
-func segmentsMadeBy(t testing.TB, pid int) (n int) {
-	table, err := os.ReadFile("/proc/sysvipc/shm")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for line := range strings.Lines(string(table)) {
-		if strings.Fields(line)[4] == strconv.Itoa(pid) {
-			n++
-		}
-	}
-	return n
-}
-
 func TestNothingSurvivesSIGKILL(t *testing.T) {
 	for name, c := range map[string]struct{ target, input string }{
 		"stopped persistent child": {maze(t, "-DPERSISTENT"), "a"},
@@ -82,13 +69,13 @@ func TestNothingSurvivesSIGKILL(t *testing.T) {
 				t.Fatal(err)
 			}
 			testenv.Eventually(t, "the server has a child", func() bool { return len(livingInSession(t, session)) == 2 })
-			if n := segmentsMadeBy(t, victim.Process.Pid); n != 2 {
+			if n := testenv.SegmentsMadeBy(t, victim.Process.Pid); n != 2 {
 				t.Errorf("%d segments while running, want 2", n)
 			}
 			_ = victim.Process.Kill()
 			_ = victim.Wait()
 			testenv.Eventually(t, "nothing is left", func() bool {
-				return len(livingInSession(t, session)) == 0 && segmentsMadeBy(t, victim.Process.Pid) == 0
+				return len(livingInSession(t, session)) == 0 && testenv.SegmentsMadeBy(t, victim.Process.Pid) == 0
 			})
 		})
 	}
@@ -113,8 +100,14 @@ func TestNothingSurvivesCloseOrFailedStarts(t *testing.T) {
 	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(descriptors) {
 		t.Errorf("%d descriptors grew to %d", len(descriptors), len(after))
 	}
+	lists, _ := filepath.Glob("/proc/self/task/*/children")
+	for _, list := range lists {
+		if children, _ := os.ReadFile(list); len(children) > 0 {
+			t.Errorf("processes %s are left", children)
+		}
+	}
 	if files, _ := os.ReadDir(temp); len(files) > 0 {
 		t.Errorf("%d temporary files are left", len(files))
 	}
-	testenv.Eventually(t, "the segments are gone", func() bool { return segmentsMadeBy(t, os.Getpid()) == 0 })
+	testenv.Eventually(t, "the segments are gone", func() bool { return testenv.SegmentsMadeBy(t, os.Getpid()) == 0 })
 }

@@ -42,6 +42,8 @@ type Options struct {
 	Output *os.File
 	// StartTimeout bounds the wait for the handshake. The default is 10 s.
 	StartTimeout time.Duration
+	// MemoryLimit, if positive, bounds the address space of each run, in bytes.
+	MemoryLimit int64
 	// Isolate gives each input a fresh process even if the target is
 	// persistent. It is slower, but no run depends on those before it.
 	Isolate bool
@@ -102,6 +104,10 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	if options.MemoryLimit > 0 && (target.lsan || target.msan) {
+		return nil, fmt.Errorf("target %s has a sanitizer, which reserves more address space than any memory limit allows; "+
+			"run it with no limit, and set the sanitizer's hard_rss_limit_mb", target.path)
+	}
 	s := &Server{target: target, isolate: options.Isolate}
 	if err := s.start(ctx, options); err != nil {
 		s.Close()
@@ -141,7 +147,7 @@ func (s *Server) start(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return s.explainStart(ctx, err, launch, timeout)
 	}
-	return nil
+	return s.process.limitMemory(options.MemoryLimit)
 }
 
 // Run executes the target on input and kills it if it needs longer than

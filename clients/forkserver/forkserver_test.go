@@ -143,6 +143,20 @@ func TestSanitizerReportIsACrash(t *testing.T) {
 	}
 }
 
+func TestMemoryLimit(t *testing.T) {
+	const limit = 200 << 20
+	for limit, want := range map[int64]Outcome{0: Finished, limit: Crashed} {
+		s := start(t, Options{Command: []string{maze(t)}, MemoryLimit: limit})
+		if greedy, modest := run(t, s, "#grab"), run(t, s, "a"); greedy.Outcome != want || modest.Outcome != Finished {
+			t.Errorf("limit %d: a greedy run %v and a modest one %v", limit, greedy.Outcome, modest.Outcome)
+		}
+	}
+	_, err := Start(t.Context(), Options{Command: []string{maze(t, "-fsanitize=address")}, MemoryLimit: limit})
+	if err == nil || !strings.Contains(err.Error(), "has a sanitizer") {
+		t.Error(err)
+	}
+}
+
 func TestUsersSanitizerOptionsWin(t *testing.T) {
 	env := strings.Join((&target{}).environment([]string{"ASAN_OPTIONS=detect_leaks=1"}, 1, 2), "\n")
 	if !strings.Contains(env, "ASAN_OPTIONS=abort_on_error=1:") || !strings.Contains(env, ":detect_leaks=1\n") {

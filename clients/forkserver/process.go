@@ -122,6 +122,17 @@ func forbidCoreDumps(pid int) {
 	_ = unix.Prlimit(pid, unix.RLIMIT_CORE, &unix.Rlimit{Cur: 1, Max: 1}, nil)
 }
 
+// limitMemory bounds the server's address space, and so that of each child.
+func (p *process) limitMemory(bytes int64) error {
+	if bytes <= 0 {
+		return nil
+	}
+	if err := unix.Prlimit(p.pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: uint64(bytes), Max: uint64(bytes)}, nil); err != nil {
+		return fmt.Errorf("limiting the target's memory to %d bytes: %w; ask for no more than `ulimit -Hv` allows", bytes, err)
+	}
+	return nil
+}
+
 // kill may be called from any goroutine, at any time.
 func (p *process) kill() {
 	p.mu.Lock()

@@ -41,8 +41,12 @@ type Options struct {
 	Main bool
 	// Dictionaries are files or folders of tokens, as for afl-fuzz -x.
 	Dictionaries []string
-	// Timeout limits one execution. The default follows from the seeds' times.
+	// Timeout limits one execution. The default follows from the seeds' times,
+	// or is that of the run being resumed.
 	Timeout time.Duration
+	// MaxLength bounds the inputs that mutation makes; a longer seed is cut to it
+	// as it is mutated. The default is forkserver.MaxInput.
+	MaxLength int
 	// RandomSeed, if not nil, makes the run repeatable: it seeds the mutations,
 	// and no choice depends on measured time. Set Timeout too.
 	RandomSeed *uint64
@@ -103,9 +107,7 @@ type fuzzer struct {
 // error. It binds nothing to a CPU, though that is worth doing: a fuzzer and its
 // target are fastest on one core.
 func Run(ctx context.Context, options Options) (Stats, error) {
-	f := &fuzzer{Options: options, ctx: ctx}
-	f.Name = cmp.Or(f.Name, "default")
-	f.started = time.Now()
+	f := newFuzzer(ctx, options)
 	defer f.close()
 	err := f.open()
 	if err == nil {
@@ -113,6 +115,11 @@ func Run(ctx context.Context, options Options) (Stats, error) {
 		err = cmp.Or(f.failure(err), f.writeStats())
 	}
 	return f.stats(), f.failure(err)
+}
+
+func newFuzzer(ctx context.Context, options Options) *fuzzer {
+	options.Name = cmp.Or(options.Name, "default")
+	return &fuzzer{Options: options, ctx: ctx, progress: progress{started: time.Now()}}
 }
 
 // failure returns err unless it stands for an ordinary end.
@@ -131,6 +138,8 @@ func (o Options) check() error {
 		return errors.New("no seed folder is named")
 	case o.Timeout < 0:
 		return fmt.Errorf("the timeout is %v but must be positive", o.Timeout)
+	case o.MaxLength < 0 || o.MaxLength > forkserver.MaxInput:
+		return fmt.Errorf("the longest input is to have %d bytes, but 1 to %d are possible", o.MaxLength, forkserver.MaxInput)
 	}
 	return asm.OverrideError()
 }
@@ -173,7 +182,7 @@ func (f *fuzzer) open() (err error) {
 	if f.RandomSeed != nil {
 		random.Seed(*f.RandomSeed, 0)
 	}
-	f.mutator = mutate.New(random, append(tokens, f.server.Dictionary()...), forkserver.MaxInput)
+	f.mutator = mutate.New(random, append(tokens, f.server.Dictionary()...), cmp.Or(f.MaxLength, forkserver.MaxInput))
 	f.queue = newQueue(rand.New(random))
 	f.mapSize = len(f.server.Map())
 	f.coverage = coverage.NewMap(f.mapSize)

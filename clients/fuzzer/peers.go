@@ -20,6 +20,7 @@ func (f *fuzzer) announce() {
 	if f.daemon.Stats().Socket == "" {
 		f.notice("no daemon (DSSSCHED_SOCKET is not set): fuzzing alone, in plain order, least-fuzzed coverage first")
 	}
+	f.watchDaemon()
 }
 
 // watchDaemon reports each change between having a daemon and not.
@@ -35,7 +36,7 @@ func (f *fuzzer) watchDaemon() {
 	if f.daemonState = state; stats.Attached {
 		f.notice("the daemon at %s chooses the seeds", stats.Socket)
 	} else {
-		f.notice("no daemon at %s (%v): fuzzing alone, in plain order, until it answers", stats.Socket, stats.Problem)
+		f.notice("%v; fuzzing alone, in plain order, until it answers", stats.Problem)
 	}
 }
 

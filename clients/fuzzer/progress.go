@@ -15,7 +15,7 @@ const (
 type progress struct {
 	started time.Time
 	earlier outdir.History // as the resumed run left it
-	history outdir.History // up to date, but for RunTime and Execs
+	history outdir.History // up to date, but for RunTime, Execs and Timeout
 
 	lastTick      time.Duration // since started
 	execsAtTick   int64
@@ -80,9 +80,9 @@ func (f *fuzzer) writeStats() error {
 		History: f.history, Started: f.started, RecentSpeed: now.ExecsPerSecond, CyclesWithoutFinds: f.barrenCycles,
 		Entries: now.Queue, Edges: now.Edges, UnstableEdges: now.UnstableEdges, MapLen: f.mapSize,
 		Stability: max(1-float64(now.UnstableEdges)/float64(now.Edges), 0),
-		Crashes:   now.Crashes, Hangs: now.Hangs, Timeout: f.timeout, Target: f.server.Path(),
+		Crashes:   now.Crashes, Hangs: now.Hangs, Target: f.server.Path(),
 	}
-	s.RunTime, s.Execs = now.Elapsed, now.Execs
+	s.RunTime, s.Execs, s.Timeout = now.Elapsed, now.Execs, f.timeout
 	if f.current != nil {
 		s.Current = f.current.index
 	}

@@ -97,11 +97,14 @@ func (f *fuzzer) skip(name, reason string) {
 
 // takeSeeds calibrates the seeds, queues those that run, and sets the timeout.
 func (f *fuzzer) takeSeeds(seeds []seed) error {
-	f.timeout = cmp.Or(f.Timeout, defaultLimit)
+	f.timeout = cmp.Or(f.Timeout, max(defaultLimit, f.earlier.Timeout))
 	var usable []*entry
 	failures := map[forkserver.Outcome]int{}
 	for _, s := range seeds {
 		c, err := f.calibrate(s.input, nil, f.timeout)
+		if err == nil && c.Outcome == forkserver.TimedOut { // a busy machine must not cost a seed
+			c, err = f.calibrate(s.input, nil, f.timeout)
+		}
 		if err != nil {
 			return err
 		}
@@ -124,7 +127,7 @@ func (f *fuzzer) takeSeeds(seeds []seed) error {
 		return fmt.Errorf("target %s reports no coverage on any seed; the code that it runs is not instrumented", f.server.Path())
 	}
 	if f.Timeout == 0 {
-		f.timeout = automaticTimeout(usable)
+		f.timeout = automaticTimeout(usable, f.earlier.Timeout)
 	}
 	for _, e := range usable {
 		if !f.Resume {
@@ -147,14 +150,20 @@ func originalName(name string) string {
 }
 
 // automaticTimeout is a few times the seeds' mean time. A slower input costs more
-// than it is likely to find.
-func automaticTimeout(seeds []*entry) time.Duration {
+// than it is likely to find. An earlier run's timeout stands unless the target has
+// become slower: its queue has entries close to that limit, so allowing for the
+// slowest would raise it at every resumption.
+func automaticTimeout(seeds []*entry, earlier time.Duration) time.Duration {
 	var total, slowest time.Duration
 	for _, e := range seeds {
 		total, slowest = total+e.time, max(slowest, e.time)
 	}
-	timeout := max(5*total/time.Duration(len(seeds)), slowest*3/2)
-	return min(timeout.Truncate(timeoutStep)+timeoutStep, defaultLimit)
+	timeout := 5 * total / time.Duration(len(seeds))
+	if timeout < earlier {
+		return earlier
+	}
+	timeout = max(timeout, slowest*3/2)
+	return min(timeout.Truncate(timeoutStep)+timeoutStep, max(defaultLimit, earlier))
 }
 
 func takesFile(command []string) bool {

@@ -3,6 +3,7 @@
  *   FUZ!   aborts: the planted crash, found a byte at a time
  *   #hang  never ends
  *   #heap  overflows a heap block, which only a sanitizer notices
+ *   #grab  aborts unless it can reserve 256 MiB
  *   #kill  kills the fork server
  *   #gone  removes the input file
  *   open-sesame-7f3a91  raises SIGSEGV: out of reach without a dictionary
@@ -59,6 +60,11 @@ static void run(const unsigned char *data, size_t size, const char *path) {
   if (starts_with(data, size, "open-sesame-7f3a91")) raise(SIGSEGV);
   if (starts_with(data, size, "#hang"))
     for (;;) pause();
+  if (starts_with(data, size, "#grab")) {
+    void *volatile block = malloc(256 << 20);
+    if (!block) abort();
+    free(block);
+  }
   if (starts_with(data, size, "#kill")) kill(getppid(), SIGKILL);
   if (starts_with(data, size, "#gone") && path) unlink(path);
   if (starts_with(data, size, "#heap")) {

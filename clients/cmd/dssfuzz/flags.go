@@ -26,9 +26,9 @@ type command struct {
 
 // rawFlags holds the flags that need more than copying.
 type rawFlags struct {
-	main, secondary, timeout string
-	seconds                  uint32
-	seed                     uint64
+	main, secondary, timeout, memory string
+	seconds                          uint32
+	seed                             uint64
 }
 
 func newFlagSet(c *command, raw *rawFlags) *pflag.FlagSet {
@@ -40,6 +40,8 @@ func newFlagSet(c *command, raw *rawFlags) *pflag.FlagSet {
 	flags.StringVarP(&c.Output, "output", "o", "", "`folder` for the queue, crashes and hangs")
 	flags.StringArrayVarP(&c.Dictionaries, "dictionary", "x", nil, "`file` or folder of tokens; may be repeated")
 	flags.StringVarP(&raw.timeout, "timeout", "t", "", "limit of one execution in `ms` (default: from the seeds' times)")
+	flags.StringVarP(&raw.memory, "memory", "m", "none", "limit of the target's address space in `MiB`")
+	flags.IntVarP(&c.MaxLength, "max-length", "G", 0, "most `bytes` in a mutated input (default 1 MiB)")
 	flags.Uint32VarP(&raw.seconds, "duration", "V", 0, "stop after this many `seconds`")
 	flags.Int64VarP(&c.MaxExecs, "executions", "E", 0, "stop after this `number` of executions")
 	flags.BoolVar(&c.StopAtCrash, "stop-at-crash", false, "stop when a crash has been saved")
@@ -105,6 +107,13 @@ func parse(args []string) (c command, err error) {
 		if c.Timeout, err = milliseconds("-t", strings.TrimSuffix(raw.timeout, "+")); err != nil {
 			return c, err
 		}
+	}
+	if raw.memory != "none" {
+		mebibytes, err := strconv.ParseUint(strings.TrimSuffix(raw.memory, "M"), 10, 32)
+		if err != nil {
+			return c, fmt.Errorf("-m is %q but must be a number of MiB, or none", raw.memory)
+		}
+		c.Target.MemoryLimit = int64(mebibytes) << 20
 	}
 	return c, c.readEnvironment()
 }

@@ -40,12 +40,13 @@ func IsText(input []byte) bool {
 // Havoc returns an edited copy of parent, valid until the next call. Some edits
 // borrow from donor, another input.
 func (m *Mutator) Havoc(parent, donor []byte, text bool) []byte {
-	m.data = append(m.data[:0], parent...)
+	m.data = append(m.data[:0], parent[:min(len(parent), m.limit)]...)
 	return m.edit(donor, text)
 }
 
 // Splice is Havoc on the head of parent joined to the tail of donor.
 func (m *Mutator) Splice(parent, donor []byte, text bool) []byte {
+	parent = parent[:min(len(parent), m.limit)]
 	// A cut inside the shared prefix would merely reproduce donor.
 	shorter, same := min(len(parent), len(donor)), 0
 	for same < shorter && parent[same] == donor[same] {

@@ -19,7 +19,7 @@ const (
 
 // History is the part of the statistics that a resumed run carries on.
 type History struct {
-	RunTime                       time.Duration
+	RunTime, Timeout              time.Duration
 	Execs                         int64
 	Cycles, Found, Imported       int
 	LastFind, LastCrash, LastHang int64 // Unix time; 0 for never
@@ -37,7 +37,6 @@ type Stats struct {
 	Edges, UnstableEdges, MapLen int
 	Stability                    float64
 	Crashes, Hangs               int
-	Timeout                      time.Duration
 	Target                       string
 }
 
@@ -116,6 +115,7 @@ func (d *Dir) History() History {
 	}
 	return History{
 		RunTime:   time.Duration(values["run_time"]) * time.Second,
+		Timeout:   time.Duration(values["exec_timeout"]) * time.Millisecond,
 		Execs:     values["execs_done"],
 		Cycles:    int(values["cycles_done"]),
 		Found:     int(values["corpus_found"]),

@@ -39,6 +39,10 @@ func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) err
 	if word, _ := os.ReadFile(d.Path(cursor)); len(word) == 4 {
 		start = int(binary.NativeEndian.Uint32(word))
 	}
+	saved := start
+	if len(files) > 0 && files[len(files)-1].ID+1 < start {
+		start = 0 // the peer has begun a new queue
+	}
 	files = slices.DeleteFunc(files, func(f File) bool { return f.ID < start })
 	next := start
 	for i, file := range files {
@@ -53,7 +57,7 @@ func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) err
 		}
 		next = file.ID + 1
 	}
-	if next == start {
+	if next == saved {
 		return err
 	}
 	if err := os.MkdirAll(d.Path(syncedFolder), 0o700); err != nil {

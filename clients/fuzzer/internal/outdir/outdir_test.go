@@ -1,0 +1,158 @@
+package outdir
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+func open(t *testing.T, root, name string, resume bool) *Dir {
+	t.Helper()
+	d, err := Open(root, name, resume)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { d.Close() })
+	return d
+}
+
+func add(t *testing.T, d *Dir, kind Kind, inputs ...string) (last File) {
+	t.Helper()
+	for _, input := range inputs {
+		var err error
+		if last, err = d.Add(kind, "test", []byte(input)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return last
+}
+
+func TestOpenNeverTakesOverByAccident(t *testing.T) {
+	for _, kind := range []Kind{Queue, Crashes, Hangs} {
+		root := t.TempDir()
+		refused := func(name string, resume bool, want string) {
+			t.Helper()
+			if _, err := Open(root, name, resume); err == nil || !strings.Contains(err.Error(), want) {
+				t.Errorf("got %v, want %q", err, want)
+			}
+		}
+		refused("../a", false, "letters, digits")
+		refused("a", true, "no earlier run")
+		d := open(t, root, "a", false)
+		add(t, d, kind, "0", "1")
+		refused("a", true, "in use")
+		d.Close()
+		refused("a", false, "holds an earlier run")
+		if file := add(t, open(t, root, "a", true), kind, "2"); file.Name != "id:000002,test" {
+			t.Errorf("after resuming: %s", file.Name)
+		}
+	}
+}
+
+func TestReadersSeeOnlyWholeFiles(t *testing.T) {
+	const size = 1 << 18
+	d := open(t, t.TempDir(), "a", false)
+	file := add(t, d, Queue, strings.Repeat("a", size))
+	written := make(chan error)
+	go func() {
+		var err error
+		for i := 0; i < 50 && err == nil; i++ {
+			err = d.Replace(file, bytes.Repeat([]byte{byte(i)}, size))
+		}
+		written <- err
+	}()
+	for {
+		select {
+		case err := <-written:
+			if err != nil {
+				t.Fatal(err)
+			}
+			return
+		default:
+		}
+		names, _ := os.ReadDir(d.Path("queue"))
+		input, err := os.ReadFile(d.Path("queue", file.Name))
+		if err != nil || len(names) != 1 || len(input) != size || bytes.Count(input, input[:1]) != size {
+			t.Errorf("%d files, one of %d bytes: %v", len(names), len(input), err)
+			<-written
+			return
+		}
+	}
+}
+
+func TestFailedWriteLeavesNoFileAndNoGap(t *testing.T) {
+	d := open(t, t.TempDir(), "a", false)
+	if err := os.Symlink("/dev/full", d.Path(".partial")); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := d.Add(Queue, "test", []byte("lost")); err == nil || !strings.Contains(err.Error(), "no space left on device; what was saved before is intact") {
+		t.Error(err)
+	}
+	os.Remove(d.Path(".partial"))
+	add(t, d, Queue, "kept")
+	if files, _ := d.List(Queue); fmt.Sprint(files) != "[{0 id:000000,test}]" {
+		t.Error(files)
+	}
+}
+
+func TestSyncPassesEachInputOnce(t *testing.T) {
+	root := t.TempDir()
+	us, peer := open(t, root, "us", false), open(t, root, "peer", false)
+	stop := errors.New("stop")
+	expect := func(stopAt, want string) {
+		t.Helper()
+		var got string
+		err := us.Sync(4, func(name string, id int, input []byte) error {
+			if string(input) == stopAt {
+				return stop
+			}
+			got += fmt.Sprintf("%s/%d=%s ", name, id, input)
+			return nil
+		})
+		if got != want || errors.Is(err, stop) != (stopAt != "-") {
+			t.Errorf("got %q and %v, want %q", got, err, want)
+		}
+	}
+	add(t, us, Queue, "own")
+	add(t, peer, Queue, "a", "too long", "b", "c")
+	expect("c", "peer/0=a peer/2=b ")
+	unfinished := add(t, peer, Queue, "")
+	expect("-", "peer/3=c ")
+
+	us.Close()
+	us = open(t, root, "us", true)
+	if err := peer.Replace(unfinished, []byte("d")); err != nil {
+		t.Fatal(err)
+	}
+	expect("-", "peer/4=d ")
+	expect("-", "")
+
+	if err := os.RemoveAll(peer.Path()); err != nil {
+		t.Fatal(err)
+	}
+	add(t, open(t, root, "peer", false), Queue, "new")
+	expect("-", "peer/0=new ")
+	expect("-", "")
+}
+
+func TestHistorySurvivesInStatsThatAreSafeToSource(t *testing.T) {
+	d := open(t, t.TempDir(), "a", false)
+	want := History{
+		RunTime: time.Hour, Timeout: 40 * time.Millisecond, Execs: 1 << 40,
+		Cycles: 1, Found: 2, Imported: 3, LastFind: 4, LastCrash: 5, LastHang: 6,
+	}
+	if err := d.WriteStats(Stats{History: want, MapLen: 1, Target: "./a\"$(b)`c`\nd"}); err != nil {
+		t.Fatal(err)
+	}
+	if got := d.History(); got != want {
+		t.Errorf("got %+v", got)
+	}
+	if text, _ := os.ReadFile(filepath.Join(d.Path(), statsFile)); !strings.Contains(string(text), ": ./a___b__c__d\n") {
+		t.Errorf("%s", text)
+	}
+}
