@@ -44,6 +44,9 @@ var variableSetting = regexp.MustCompile(`^\w+=`)
 func parseArms(texts []string) (arms []arm, err error) {
 	for _, text := range texts {
 		name, command, custom := strings.Cut(text, "=")
+		if strings.Contains(name, " ") { // the "=" is in one of the daemon's flags
+			name, custom = text, false
+		}
 		a := arm{name: name, fuzzers: 1}
 		rest, pair := strings.CutPrefix(name, "2x")
 		if pair {

@@ -48,8 +48,8 @@ func TestCommandsOfArms(t *testing.T) {
 		"afl":      {"taskset -c 7 afl-fuzz " + files + " -- ./t @@"},
 		"afl-Z":    {"taskset -c 7 afl-fuzz -Z " + files + " -- ./t @@"},
 		"afl-fast": {"taskset -c 7 afl-fuzz -p fast " + files + " -- ./t @@"},
-		"dssfuzz+max/norm --bits edges": {
-			"taskset -c 7 dsssched run --socket S --policy max/norm --bits edges -- dssfuzz " + files + " -- ./t @@",
+		"dssfuzz+max/norm --bits=edges": {
+			"taskset -c 7 dsssched run --socket S --policy max/norm --bits=edges -- dssfuzz " + files + " -- ./t @@",
 		},
 		"old=X=1 /opt/afl -d": {"taskset -c 7 /opt/afl -d " + files + " -- ./t @@"},
 		"2xafl": {

@@ -35,7 +35,7 @@ $(OUT):
 
 $(OUT)/duktape $(OUT)/duktape-fork: $(OUT)/duktape-library.o
 $(OUT)/duktape-library.o: /usr/share/duktape/duktape.c | $(OUT)
-	$(AFL_CC) -O1 -g -w -c $< -o $@
+	AFL_DONT_OPTIMIZE=1 $(AFL_CC) -O1 -w -c $< -o $@
 
 LIBIBERTY := cplus-dem cp-demangle rust-demangle d-demangle safe-ctype xmalloc xexit xstrdup
 $(OUT)/demangle $(OUT)/demangle-fork: INCLUDES := -isystem $(OUT)/binutils/include

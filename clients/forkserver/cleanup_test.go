@@ -3,12 +3,14 @@ package forkserver
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -100,11 +102,8 @@ func TestNothingSurvivesCloseOrFailedStarts(t *testing.T) {
 	if after, _ := os.ReadDir("/proc/self/fd"); len(after) > len(descriptors) {
 		t.Errorf("%d descriptors grew to %d", len(descriptors), len(after))
 	}
-	lists, _ := filepath.Glob("/proc/self/task/*/children")
-	for _, list := range lists {
-		if children, _ := os.ReadFile(list); len(children) > 0 {
-			t.Errorf("processes %s are left", children)
-		}
+	if pid, err := syscall.Wait4(-1, nil, syscall.WNOHANG, nil); !errors.Is(err, syscall.ECHILD) {
+		t.Errorf("a child process is left: %d, %v", pid, err)
 	}
 	if files, _ := os.ReadDir(temp); len(files) > 0 {
 		t.Errorf("%d temporary files are left", len(files))
