@@ -70,13 +70,20 @@ func findFuzzer(command []string) (int, executable) {
 
 // mutates says whether a custom mutator library has a mutation stage, or might.
 func mutates(library string) bool {
+	names, err := dynamicSymbols(library)
+	return err != nil || slices.Contains(names, "afl_custom_fuzz") || slices.Contains(names, "afl_custom_mutator")
+}
+
+func dynamicSymbols(library string) ([]string, error) {
 	file, err := elf.Open(library)
 	if err != nil {
-		return true
+		return nil, err
 	}
 	defer file.Close()
 	symbols, err := file.DynamicSymbols()
-	return err != nil || slices.ContainsFunc(symbols, func(symbol elf.Symbol) bool {
-		return symbol.Name == "afl_custom_fuzz" || symbol.Name == "afl_custom_mutator"
-	})
+	var names []string
+	for _, symbol := range symbols {
+		names = append(names, symbol.Name)
+	}
+	return names, err
 }
