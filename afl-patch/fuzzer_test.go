@@ -27,6 +27,7 @@ type integration struct {
 // eachIntegration runs a test on the afl-fuzz on PATH with the plug-in, and on
 // each patched binary in DSSSCHED_PATCHED_AFL, which is a list like PATH.
 func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
+	t.Parallel()
 	t.Run("plug-in", func(t *testing.T) {
 		testenv.Need(t, "afl-fuzz", "cc")
 		test(t, integration{program: "afl-fuzz"})
@@ -203,13 +204,6 @@ func (p *process) stop() {
 		if <-p.exited; p.err != nil {
 			p.t.Errorf("%s: %v", p.cmd.Path, p.err)
 		}
-	})
-}
-
-func (p *process) kill() {
-	p.ending.Do(func() {
-		p.signal(syscall.SIGKILL)
-		<-p.exited
 	})
 }
 

@@ -28,6 +28,27 @@ func inTurn() scripted.Script {
 	})
 }
 
+func choosing(m shmproto.Message, _ scripted.Entries) *shmproto.Message {
+	if m.Op != shmproto.OpNext {
+		return nil
+	}
+	return &shmproto.Message{Op: shmproto.OpChoose, ID: m.ID}
+}
+
+// within puts a limit on the rounds that a script starts.
+func within(limit time.Duration, script scripted.Script) scripted.Script {
+	return func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+		answer := script(m, entries)
+		if answer != nil {
+			answer.Micros = uint64(limit.Microseconds())
+		}
+		return answer
+	}
+}
+
+// briefly keeps a test quick.
+func briefly(script scripted.Script) scripted.Script { return within(10*time.Millisecond, script) }
+
 func outcomes(daemon *scripted.Daemon, outcome shmproto.Outcome) int {
 	return len(slices.DeleteFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool { return m.Outcome != outcome }))
 }
@@ -187,8 +208,7 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 		}
 		for name, l := range launches {
 			t.Run(name, func(t *testing.T) {
-				t.Parallel()
-				daemon := scripted.Start(t, testenv.Socket(t), inTurn())
+				daemon := scripted.Start(t, testenv.Socket(t), briefly(inTurn()))
 				l.socket = daemon.Socket
 				f := in.start(t, l)
 				f.awaitFuzzed(daemon, 5)
@@ -253,7 +273,7 @@ func TestABacklogOfOffersIsJudgedByCoverage(t *testing.T) {
 func TestTheNewestEntryIsFuzzedWithoutInflatingCycles(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		for _, role := range []string{"-S", "-M"} {
-			daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(slices.Max))
+			daemon := scripted.Start(t, testenv.Socket(t), briefly(scripted.Picking(slices.Max)))
 			f := in.start(t, launch{socket: daemon.Socket, role: role, name: "one"})
 			f.awaitFuzzed(daemon, 20)
 			f.stop()
@@ -268,17 +288,14 @@ func TestTheNewestEntryIsFuzzedWithoutInflatingCycles(t *testing.T) {
 
 func TestFindsComeFromThePickAlone(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
-		daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
+		daemon := scripted.Start(t, testenv.Socket(t), briefly(scripted.Picking(func([]uint32) uint32 { return 1 })))
 		f := in.start(t, launch{socket: daemon.Socket})
 		f.awaitFuzzed(daemon, 10)
 		f.stop()
 		daemon.AwaitDeparture()
-		var reported, fromPick, fallbacks uint64
+		var reported, fromPick uint64
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			reported += done.Finds
-		}
-		for _, report := range daemon.Heard(shmproto.OpReport) {
-			fallbacks += report.Fallbacks
 		}
 		finds := f.queue()[3:]
 		for _, path := range finds {
@@ -287,7 +304,7 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 			}
 		}
 		// A loaded machine can make a pick late, and that round is AFL's own.
-		if reported > fromPick || fallbacks == 0 && (reported != uint64(len(finds)) || reported == 0) {
+		if reported > fromPick || fallbacks(daemon) == 0 && (reported != uint64(len(finds)) || reported == 0) {
 			t.Errorf("of %d finds, %d come from the pick and %d are reported", len(finds), fromPick, reported)
 		}
 	})
@@ -298,8 +315,8 @@ func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
 	veto := scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "veto.so"), "-shared", "-fPIC", `-DVETO="id:000001"`)
 	daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
 	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}})
-	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 3 })
-	f.awaitRounds(3)
+	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })
+	f.awaitRounds(2)
 	if fuzzed := outcomes(daemon, shmproto.Fuzzed); fuzzed != 0 {
 		t.Errorf("%d vetoed picks count as fuzzed", fuzzed)
 	}

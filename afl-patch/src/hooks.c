@@ -11,11 +11,15 @@ static uint64_t dss_afl_execs(void);
  * Returns false if the fuzzer is stopping. */
 static bool dss_afl_import(uint8_t *input, uint32_t size, uint32_t serial);
 
+/* Makes this step the stage's last, if dss_stage_is_overdue. */
+static void dss_afl_limit_stage(void);
+
+/* One call of fuzz_one. */
 static struct {
-  uint32_t entry;
-  uint32_t queued; /* before the round; what imports add is added here too */
+  uint32_t queued; /* before it; what imports add is added here too */
   uint64_t execs;  /* likewise */
-} dss_round;
+  bool mutated;
+} dss_call;
 
 static void dss_detach(void) {
   dss_close(dss_client);
@@ -32,17 +36,24 @@ static bool dss_attach(const char *target, const char *name) {
 
 /* Returns the entry to fuzz. */
 static uint32_t dss_begin_round(uint32_t offered) {
-  dss_round.queued = dss_afl_queued();
-  dss_round.execs = dss_afl_execs();
-  return dss_round.entry = dss_take_turn(offered);
+  uint32_t entry = dss_take_turn(offered);
+  dss_call.queued = dss_afl_queued();
+  dss_call.execs = dss_afl_execs();
+  dss_call.mutated = false;
+  dss_start_clock();
+  return entry;
 }
 
+/* AFL also calls a round skipped that it gave up halfway, over timeouts or at the
+ * user's wish. */
 static void dss_end_round(bool skipped, bool stopping) {
-  dss_turn.execs = dss_afl_execs() - dss_round.execs;
-  dss_turn.finds = dss_afl_queued() - dss_round.queued;
-  if (dss_turn.execs) dss_refresh(dss_client, dss_round.entry);
-  if (!skipped || dss_turn.finds) dss_end_turn(DSS_FUZZED);
-  else if (stopping) dss_end_turn(dss_turn.execs ? DSS_FUZZED : DSS_ABANDONED);
+  dss_stop_clock();
+  uint64_t execs = dss_afl_execs() - dss_call.execs;
+  dss_turn.round.execs += execs;
+  dss_turn.round.finds += dss_afl_queued() - dss_call.queued;
+  if (execs) dss_refresh(dss_client, dss_turn.round.entry);
+  if (!skipped || dss_call.mutated) dss_end_turn(DSS_FUZZED);
+  else if (stopping) dss_end_turn(DSS_ABANDONED);
   else if (dss_steering()) dss_end_turn(DSS_REFUSED);
 }
 
@@ -50,19 +61,23 @@ static void dss_import_offers(void) {
   static uint32_t serial;
   uint32_t queued = dss_afl_queued();
   uint64_t execs = dss_afl_execs();
+  dss_stop_clock();
   size_t size;
   for (uint8_t *input; (input = dss_take(dss_client, &size)); dss_poll(dss_client))
     if (size && size <= MAX_FILE && !dss_afl_import(input, (uint32_t)size, serial++)) break;
-  dss_round.queued += dss_afl_queued() - queued;
-  dss_round.execs += dss_afl_execs() - execs;
+  dss_start_clock();
+  dss_call.queued += dss_afl_queued() - queued;
+  dss_call.execs += dss_afl_execs() - execs;
 }
 
 int dss_hook_steering(void) { return dss_steering(); }
 
 void dss_hook_before_run(void) {
   if (!dss_client) return;
+  dss_call.mutated = true;
   dss_poll(dss_client);
   if (dss_offered(dss_client)) dss_import_offers();
+  if (dss_turn.limit) dss_afl_limit_stage();
 }
 
 /* The first key is also how dsssched and the plug-in know a patched binary. */

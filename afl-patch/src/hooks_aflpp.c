@@ -13,6 +13,10 @@ static bool dss_afl_can_fuzz(uint32_t entry) {
   return !q->disabled && q->cal_failed < CAL_CHANCES;
 }
 
+static void dss_afl_limit_stage(void) {
+  if (dss_stage_is_overdue((const char *)dss_afl->stage_name)) dss_afl->stage_max = dss_afl->stage_cur + 1;
+}
+
 static void dss_swap_buffers(u8 **a, u8 **b) {
   u8 *held = *a;
   *a = *b;

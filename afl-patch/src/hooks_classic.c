@@ -15,6 +15,10 @@ static uint64_t dss_afl_execs(void) { return total_execs; }
 
 static bool dss_afl_can_fuzz(uint32_t entry) { return dss_queue[entry]->cal_failed < CAL_CHANCES; }
 
+static void dss_afl_limit_stage(void) {
+  if (dss_stage_is_overdue((const char *)stage_name)) stage_max = stage_cur + 1;
+}
+
 static bool dss_afl_import(uint8_t *input, uint32_t size, uint32_t serial) {
   write_to_testcase(input, size);
   u8 fault = run_target(dss_argv, exec_tmout);

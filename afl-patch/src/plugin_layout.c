@@ -13,7 +13,7 @@ struct afl_entry {
   uint8_t disabled;
 };
 
-enum { AFL_CALIBRATION_CHANCES = 3 };
+enum { AFL_CALIBRATION_CHANCES = 3, AFL_MAX_INPUT = 1 << 20 };
 
 /* Three runs of neighbouring fields in the state that afl_custom_init receives. */
 struct afl_queue {
@@ -36,7 +36,7 @@ struct afl_stage {
 static struct {
   struct afl_queue *queue; /* NULL unless the layout is recognised */
   struct afl_counters *counters;
-  struct afl_stage *stage; /* may be NULL even so; it only hastens offered inputs */
+  struct afl_stage *stage; /* may be NULL even so; it only serves imports and limits */
 } afl;
 
 /* Copies up to a page through a pipe, so that a wild pointer gives an error and
@@ -104,7 +104,7 @@ static bool recognise_layout(void *state, const char *first_path) {
   free(copy);
 
   if (stages != 1) afl.stage = NULL;
-  if (queues != 1 || counters != 1) afl.queue = NULL;
+  if (queues != 1 || counters != 1) afl.queue = NULL, afl.stage = NULL;
   return afl.queue != NULL;
 }
 

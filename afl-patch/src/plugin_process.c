@@ -8,6 +8,7 @@ static struct {
   bool sequential; /* -Z or -M: AFL walks its queue in order */
   bool resumed;
   bool other_mutators;
+  bool keeps_originals; /* AFL saves an input as it was before post-processing */
   const uint8_t *map;
   size_t map_size;
 } fuzzer;
@@ -49,6 +50,7 @@ static void read_command_line(void) {
 
   const char *libraries = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
   fuzzer.other_mutators = getenv("AFL_PYTHON_MODULE") || (libraries && strpbrk(libraries, ";:,"));
+  fuzzer.keeps_originals = getenv("AFL_POST_PROCESS_KEEP_ORIGINAL") != NULL;
 }
 
 /* entry_path is <out>/<name>/queue/<file>. Call this before the dry run, when

@@ -20,20 +20,47 @@ static struct {
     DSS_HELD,      /* AFL offered an entry that the daemon does not know of */
     DSS_PICKED,
   } kind;
-  uint32_t entry, offers;
-  /* The caller counts these. Offered inputs are no part of a turn. */
-  uint64_t execs;
-  uint32_t finds, false_starts;
+  uint32_t offers, false_starts;
+  struct dss_round round; /* the caller counts its executions and finds */
+  uint64_t working_since; /* 0 while the time is not the turn's, as during imports */
+  uint64_t limit, havoc_began;
 } dss_turn;
 
 static bool dss_steering(void) { return dss_turn.kind == DSS_HELD || dss_turn.kind == DSS_PICKED; }
 
+static void dss_start_clock(void) {
+  if (!dss_turn.working_since) dss_turn.working_since = dss_now();
+}
+
+static void dss_stop_clock(void) {
+  if (dss_turn.working_since) dss_turn.round.micros += dss_now() - dss_turn.working_since;
+  dss_turn.working_since = 0;
+}
+
 static void dss_end_turn(enum dss_outcome outcome) {
-  if (dss_turn.kind == DSS_PICKED) dss_done(dss_client, outcome, dss_turn.execs, dss_turn.finds);
+  dss_stop_clock();
+  dss_turn.round.outcome = outcome;
+  dss_done(dss_client, &dss_turn.round);
   /* After a refusal AFL chooses once, so that it fuzzes even if it refuses every pick. */
   bool refused = outcome == DSS_REFUSED && dss_steering();
   memset(&dss_turn, 0, sizeof dss_turn);
   dss_turn.kind = refused ? DSS_OWN_ORDER : DSS_UNDECIDED;
+}
+
+/* Havoc and splicing are random, so they lose nothing but time by ending early. A
+ * name with a dot is the file of a custom mutator. */
+static bool dss_is_random_stage(const char *stage) {
+  return (strstr(stage, "havoc") || strstr(stage, "splice")) && !strchr(stage, '.');
+}
+
+/* Whether a turn with a limit should make this step the last of its stage. Ending
+ * stages, and not the round, leaves AFL's accounts as after a whole one. Havoc
+ * comes first, and leaves half of the time to splicing. */
+static bool dss_stage_is_overdue(const char *stage) {
+  if (!dss_turn.working_since || !dss_is_random_stage(stage)) return false;
+  uint64_t spent = dss_turn.round.micros + dss_now() - dss_turn.working_since;
+  if (!dss_turn.havoc_began) dss_turn.havoc_began = spent + 1; /* never 0 */
+  return spent + 1 - dss_turn.havoc_began >= (strstr(stage, "havoc") ? dss_turn.limit / 2 : dss_turn.limit);
 }
 
 /* The dry run disables entries after their calibration has published them. */
@@ -46,15 +73,17 @@ static void dss_retract_disabled(void) {
 
 static void dss_decide_turn(uint32_t offered) {
   dss_retract_disabled();
-  dss_turn.execs = dss_turn.finds = 0;
-  dss_turn.entry = offered;
-  if (!dss_published(dss_client, offered) && dss_afl_can_fuzz(offered)) {
+  dss_turn.round = (struct dss_round){.entry = offered};
+  if (!dss_published(dss_client, offered) && dss_afl_can_fuzz(offered) && dss_count(dss_client).attached) {
     dss_turn.kind = DSS_HELD; /* or it would starve */
     return;
   }
-  dss_turn.kind = dss_next(dss_client, &dss_turn.entry) ? DSS_PICKED : DSS_OWN_ORDER;
-  if (dss_turn.kind == DSS_PICKED && !dss_afl_can_fuzz(dss_turn.entry)) {
-    dss_retract(dss_client, dss_turn.entry);
+  struct dss_pick pick;
+  dss_turn.kind = dss_next(dss_client, &pick) ? DSS_PICKED : DSS_OWN_ORDER;
+  dss_turn.round.entry = pick.entry;
+  dss_turn.limit = pick.micros;
+  if (dss_turn.kind == DSS_PICKED && !dss_afl_can_fuzz(pick.entry)) {
+    dss_retract(dss_client, pick.entry);
     dss_end_turn(DSS_REFUSED);
   }
 }
@@ -63,5 +92,6 @@ static void dss_decide_turn(uint32_t offered) {
 static uint32_t dss_take_turn(uint32_t offered) {
   if (++dss_turn.offers > DSS_MAX_OFFERS) dss_end_turn(DSS_REFUSED);
   if (dss_turn.kind == DSS_UNDECIDED) dss_decide_turn(offered);
-  return dss_steering() ? dss_turn.entry : offered;
+  if (!dss_steering()) dss_turn.round.entry = offered;
+  return dss_turn.round.entry;
 }

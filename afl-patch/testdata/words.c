@@ -1,6 +1,7 @@
 /* A deterministic target with a few hundred easy edges. An input that starts
  * with a long word reaches an edge that no fuzzer finds by itself; one that
- * starts with "crash" aborts. It reads standard input, or shared memory. */
+ * starts with "crash" aborts. It reads standard input, or shared memory.
+ * -DSLOW=N makes it sleep for N microseconds. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -22,6 +23,9 @@ static void run(const unsigned char *data, size_t size) {
   if (starts_with(data, size, "found elsewhere, first")) sink++;
   if (starts_with(data, size, "found elsewhere, second")) sink++;
   if (starts_with(data, size, "crash")) abort();
+#ifdef SLOW
+  usleep(SLOW);
+#endif
   if (size < 2) return;
   switch (data[0]) { PAIR64(0) PAIR64(64) }
   for (const unsigned char *x = data; (x = memchr(x, 'x', size - (size_t)(x - data))); x++) sink++;

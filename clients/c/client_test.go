@@ -109,13 +109,13 @@ func TestPickTrimAndDone(t *testing.T) {
 	}
 	d.write("entry5", []byte("un"))
 	d.do("refresh 5")
-	d.do("done 0")
+	d.do("done 5")
 	d.stop()
 	daemon.AwaitDeparture()
 
 	asked, ended := daemon.Heard(shmproto.OpNext), daemon.Heard(shmproto.OpDone)
 	done := ended[len(ended)-1]
-	if done.Lease != asked[len(asked)-1].ID || done.Outcome != shmproto.Fuzzed || done.Execs != 1000 || done.Finds != 2 || done.Micros == 0 {
+	if done.Lease != asked[len(asked)-1].ID || done.Outcome != shmproto.Fuzzed || done.Execs != 1000 || done.Finds != 2 || done.Micros != 250 {
 		t.Errorf("got %+v", done)
 	}
 	if got := daemon.Entries()[5]; string(got.Input) != "un" || got.Origin != sha256.Sum256([]byte("untrimmed")) {
@@ -172,13 +172,30 @@ func TestLosesNothingToAFrozenDaemon(t *testing.T) {
 	d.pollUntil("the daemon has every entry", func() bool { return len(daemon.Entries()) == 1000 })
 }
 
-func TestChooseIsNoFallback(t *testing.T) {
-	d, _ := attach(t, nil)
-	d.pollUntil("an answer arrives in time", func() bool {
-		before := d.do("fallbacks")
-		d.want("none", "next")
-		return d.do("fallbacks") == before
+func TestItsOwnChoiceIsReportedAndNoFallback(t *testing.T) {
+	d, daemon := attach(t, func(m shmproto.Message, _ scripted.Entries) *shmproto.Message {
+		if m.Op == shmproto.OpNext {
+			return &shmproto.Message{Op: shmproto.OpChoose, ID: m.ID, Micros: 70_000}
+		}
+		return nil
 	})
+	var fallbacks string
+	d.pollUntil("an answer arrives in time", func() bool {
+		fallbacks = d.do("fallbacks")
+		return d.do("next") == "none within 70000"
+	})
+	d.want(fallbacks, "fallbacks")
+	d.do("done 9")
+	d.stop()
+	daemon.AwaitDeparture()
+
+	asked := daemon.Heard(shmproto.OpNext)
+	want := shmproto.Message{
+		Op: shmproto.OpDone, Lease: asked[len(asked)-1].ID, Entry: 9, Outcome: shmproto.Fuzzed, Execs: 1000, Micros: 250, Finds: 2,
+	}
+	if got := daemon.Heard(shmproto.OpDone); len(got) != 1 || got[0] != want {
+		t.Errorf("got %+v, want %+v", got, want)
+	}
 }
 
 func TestRefusesAnEntryThatItDoesNotHold(t *testing.T) {

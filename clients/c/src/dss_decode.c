@@ -10,7 +10,7 @@ struct dss_text {
 
 struct dss_message {
   struct dss_text op, text;
-  uint64_t id, version, entry, count;
+  uint64_t id, version, entry, micros, count;
 };
 
 static bool dss_text_is(struct dss_text text, const char *word) {
@@ -107,6 +107,7 @@ static bool dss_decode(const uint8_t *bytes, size_t size, struct dss_message *me
                  : dss_text_is(key, "id")      ? dss_as_number(&value, &message->id)
                  : dss_text_is(key, "version") ? dss_as_number(&value, &message->version)
                  : dss_text_is(key, "entry")   ? dss_as_number(&value, &message->entry)
+                 : dss_text_is(key, "micros")  ? dss_as_number(&value, &message->micros)
                  : dss_text_is(key, "count")   ? dss_as_number(&value, &message->count)
                                                : dss_skip_elements(&reader, &value, 1);
     if (!valid) return false;

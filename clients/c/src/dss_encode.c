@@ -75,19 +75,19 @@ static void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial
 
 struct dss_result {
   uint64_t lease; /* 0 for no result */
-  enum dss_outcome outcome;
-  uint64_t execs, micros;
-  uint32_t finds;
+  struct dss_round round;
 };
 
 static void dss_encode_done(struct dss_packet *packet, const struct dss_result *result) {
+  const struct dss_round *round = &result->round;
   dss_encode(packet, "done", 0);
+  dss_put_number(packet, "entry", round->entry);
   dss_put_number(packet, "lease", result->lease);
   dss_put_text(packet, "outcome",
-               result->outcome == DSS_FUZZED ? "fuzzed" : result->outcome == DSS_REFUSED ? "refused" : "abandoned");
-  dss_put_number(packet, "execs", result->execs);
-  dss_put_number(packet, "micros", result->micros);
-  dss_put_number(packet, "finds", result->finds);
+               round->outcome == DSS_FUZZED ? "fuzzed" : round->outcome == DSS_REFUSED ? "refused" : "abandoned");
+  dss_put_number(packet, "execs", round->execs);
+  dss_put_number(packet, "micros", round->micros);
+  dss_put_number(packet, "finds", round->finds);
 }
 
 /* reason is why the client only observes, or NULL if it steers. */

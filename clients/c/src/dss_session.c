@@ -10,15 +10,20 @@ enum {
   DSS_MAX_PACKETS = 16,                /* read in one call */
 };
 
+/* An answer to `next` whose round has not ended. */
+struct dss_lease {
+  uint64_t id; /* 0 for none */
+  bool picked; /* otherwise the fuzzer chooses */
+  struct dss_pick pick;
+};
+
 /* What ends with the connection. A request's field holds its id until it is
  * answered, and 0 otherwise. */
 struct dss_session {
   uint64_t last_id, hello, next, fetch;
-  bool waiting;            /* dss_next still wants the answer to `next` */
-  bool chosen;             /* that answer was `choose` */
+  bool waiting; /* dss_next still wants the answer to `next` */
   bool just_heard_error;
-  uint64_t lease, leased_at;
-  uint32_t leased_entry;
+  struct dss_lease lease;
   struct dss_result result; /* owed; no `next` is sent before it, so one is enough */
   bool owes_doorbell, owes_report, owes_fetch;
   uint64_t offered_seen;
@@ -88,13 +93,10 @@ static bool dss_on_welcome(struct dss_client *client, const struct dss_message *
 
 static void dss_on_pick(struct dss_client *client, const struct dss_message *message) {
   struct dss_session *session = &client->session;
-  if (session->waiting && dss_seed_of(&client->entries, message->entry)) {
-    session->lease = message->id;
-    session->leased_entry = (uint32_t)message->entry;
-    session->leased_at = dss_now();
-  } else {
-    session->result = (struct dss_result){.lease = message->id, .outcome = session->waiting ? DSS_REFUSED : DSS_ABANDONED};
-  }
+  if (session->waiting && dss_seed_of(&client->entries, message->entry))
+    session->lease = (struct dss_lease){message->id, true, {(uint32_t)message->entry, message->micros}};
+  else
+    session->result = (struct dss_result){message->id, {.outcome = session->waiting ? DSS_REFUSED : DSS_ABANDONED}};
 }
 
 /* Returns false if the daemon broke the protocol. */
@@ -108,8 +110,9 @@ static bool dss_on_message(struct dss_client *client, const struct dss_message *
   if (message->id == session->hello && dss_text_is(message->op, "welcome")) return dss_on_welcome(client, message, fd);
   if (message->id == session->next) {
     session->next = 0;
-    session->chosen = dss_text_is(message->op, "choose");
     if (dss_text_is(message->op, "pick")) dss_on_pick(client, message);
+    else if (dss_text_is(message->op, "choose") && session->waiting)
+      session->lease = (struct dss_lease){.id = message->id, .pick.micros = message->micros};
   } else if (message->id == session->fetch) {
     session->fetch = 0;
     if (!dss_text_is(message->op, "inputs") || !message->count) return true;

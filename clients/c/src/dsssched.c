@@ -117,12 +117,11 @@ void dss_refresh(struct dss_client *client, uint32_t number) {
 
 void dss_retract(struct dss_client *client, uint32_t number) { dss_forget(&client->entries, number); }
 
-bool dss_next(struct dss_client *client, uint32_t *number) {
+bool dss_next(struct dss_client *client, struct dss_pick *pick) {
   struct dss_session *session = &client->session;
-  dss_done(client, DSS_ABANDONED, 0, 0); /* in case the last pick is still open */
+  dss_done(client, &(struct dss_round){.outcome = DSS_ABANDONED}); /* in case the last round is still open */
   dss_pump(client);
 
-  session->chosen = false;
   if (client->link.ring && !session->next && !session->result.lease) {
     dss_encode_next(&client->out, ++session->last_id, dss_has_backlog(client));
     if (dss_send(client)) {
@@ -132,20 +131,18 @@ bool dss_next(struct dss_client *client, uint32_t *number) {
       session->waiting = false;
     }
   }
-  if (!session->lease) {
-    client->fallbacks += !session->chosen;
-    return false;
-  }
-  client->picks++;
-  *number = session->leased_entry;
-  return true;
+  *pick = session->lease.pick;
+  client->fallbacks += !session->lease.id;
+  client->picks += session->lease.picked;
+  return session->lease.picked;
 }
 
-void dss_done(struct dss_client *client, enum dss_outcome outcome, uint64_t execs, uint32_t finds) {
+void dss_done(struct dss_client *client, const struct dss_round *round) {
   struct dss_session *session = &client->session;
-  if (!session->lease) return; /* it ended with its connection */
-  session->result = (struct dss_result){session->lease, outcome, execs, dss_now() - session->leased_at, finds};
-  session->lease = 0;
+  if (!session->lease.id) return; /* the round was a fallback, or has outlived its connection */
+  session->result = (struct dss_result){session->lease.id, *round};
+  if (session->lease.picked) session->result.round.entry = 0; /* the lease says which */
+  session->lease = (struct dss_lease){0};
   dss_flush(client);
 }
 

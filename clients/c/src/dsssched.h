@@ -51,9 +51,14 @@ void dss_refresh(struct dss_client *client, uint32_t number);
 /* Withdraws an entry that the fuzzer will no longer fuzz. */
 void dss_retract(struct dss_client *client, uint32_t number);
 
-/* Asks which entry to fuzz. On true, fuzz it and call dss_done. On false, choose
- * one yourself, and ask again only after fuzzing it. */
-bool dss_next(struct dss_client *client, uint32_t *number);
+struct dss_pick {
+  uint32_t entry;
+  uint64_t micros; /* how long the daemon wants the round to last at most, or 0 */
+};
+
+/* Asks which entry to fuzz. On true, fuzz pick->entry; on false, choose one
+ * yourself. pick->micros holds either way, and either round ends with dss_done. */
+bool dss_next(struct dss_client *client, struct dss_pick *pick);
 
 enum dss_outcome {
   DSS_FUZZED,
@@ -61,8 +66,15 @@ enum dss_outcome {
   DSS_ABANDONED /* the fuzzer is stopping; it keeps its turn */
 };
 
-/* Ends the pick, with the executions it took and the entries it added. */
-void dss_done(struct dss_client *client, enum dss_outcome outcome, uint64_t execs, uint32_t finds);
+struct dss_round {
+  enum dss_outcome outcome;
+  uint32_t entry;         /* what was fuzzed */
+  uint64_t execs, micros; /* what that cost, not counting other fuzzers' finds */
+  uint32_t finds;         /* the entries that it added */
+};
+
+/* Ends the round. The daemon learns from these figures which seeds pay. */
+void dss_done(struct dss_client *client, const struct dss_round *round);
 
 /* Returns the number of other fuzzers' finds that wait to be run. */
 uint32_t dss_offered(const struct dss_client *client);

@@ -25,7 +25,7 @@ static void encode(const char *op) {
   static struct dss_packet packet;
   if (!strcmp(op, "hello")) dss_encode_hello(&packet, 1, "abc123", "./target", "default");
   else if (!strcmp(op, "next")) dss_encode_next(&packet, 300, true);
-  else if (!strcmp(op, "done")) dss_encode_done(&packet, &(struct dss_result){300, DSS_FUZZED, 200, 5000000000, 3});
+  else if (!strcmp(op, "done")) dss_encode_done(&packet, &(struct dss_result){300, {DSS_FUZZED, 0, 200, 5000000000, 3}});
   else if (!strcmp(op, "report")) dss_encode_report(&packet, 2, "unknown layout");
   else dss_encode(&packet, op, !strcmp(op, "fetch") ? 4 : 0);
   print_hex(packet.bytes, packet.size);
@@ -72,9 +72,10 @@ static void record(void) {
 }
 
 static void next(void) {
-  uint32_t entry;
-  if (dss_next(client, &entry)) printf("%" PRIu32, entry);
+  struct dss_pick pick;
+  if (dss_next(client, &pick)) printf("%" PRIu32, pick.entry);
   else printf("none");
+  if (pick.micros) printf(" within %" PRIu64, pick.micros);
 }
 
 static void take(void) {
@@ -104,7 +105,7 @@ static void run(const char *command) {
   else if (!strcmp(command, "refresh")) dss_refresh(client, (uint32_t)number());
   else if (!strcmp(command, "retract")) dss_retract(client, (uint32_t)number());
   else if (!strcmp(command, "next")) next();
-  else if (!strcmp(command, "done")) dss_done(client, (enum dss_outcome)number(), 1000, 2);
+  else if (!strcmp(command, "done")) dss_done(client, &(struct dss_round){DSS_FUZZED, (uint32_t)number(), 1000, 250, 2});
   else if (!strcmp(command, "poll")) dss_poll(client);
   else if (!strcmp(command, "offered")) printf("%" PRIu32, dss_offered(client));
   else if (!strcmp(command, "take")) take();

@@ -1,0 +1,203 @@
+package aflpatch
+
+import (
+	"bytes"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/c/testdata/scripted"
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// These tests are about what happens within a round of the real afl-fuzz.
+
+var roundPattern = regexp.MustCompile(`Fuzzing test case #(\d+)`)
+
+// fuzzedEntries returns the entry of each round that AFL has logged.
+func (f *fuzzer) fuzzedEntries() (entries []uint64) {
+	for _, match := range roundPattern.FindAllSubmatch(f.log(), -1) {
+		entry, err := strconv.ParseUint(string(match[1]), 10, 32)
+		check(f.t, err)
+		entries = append(entries, entry)
+	}
+	return entries
+}
+
+func fallbacks(daemon *scripted.Daemon) (count uint64) {
+	for _, report := range daemon.Heard(shmproto.OpReport) {
+		count += report.Fallbacks
+	}
+	return count
+}
+
+// ownChoices runs a fuzzer until it has chosen some rounds itself.
+func ownChoices(t *testing.T, in integration, l launch, script scripted.Script) (*fuzzer, *scripted.Daemon) {
+	daemon := scripted.Start(t, testenv.Socket(t), script)
+	l.socket = daemon.Socket
+	f := in.start(t, l)
+	f.awaitFuzzed(daemon, 12)
+	f.stop()
+	daemon.AwaitDeparture()
+	return f, daemon
+}
+
+func TestItsOwnChoicesAreReportedExactly(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		l := launch{output: t.TempDir(), environ: []string{"AFL_IMPORT_FIRST=1"}}
+		write(t, filepath.Join(l.output, "peer", "is_main_node"), "")
+		write(t, filepath.Join(l.output, "peer", "queue", "id:000000,orig:a"), "found elsewhere, first")
+		f, daemon := ownChoices(t, in, l, briefly(choosing))
+
+		unreported := map[uint64]int{} // finds, by parent
+		for _, path := range f.queue() {
+			if id := parent(path); id >= 0 {
+				unreported[uint64(id)]++
+			}
+		}
+		var entries []uint64
+		execs := uint64(0)
+		for _, done := range daemon.Heard(shmproto.OpDone) {
+			entries, execs = append(entries, done.Entry), execs+done.Execs
+			if unreported[done.Entry] -= int(done.Finds); unreported[done.Entry] < 0 || done.Outcome == shmproto.Fuzzed && done.Micros < done.Execs {
+				t.Errorf("got %+v", done)
+			}
+		}
+		if fallbacks(daemon) > 0 {
+			return // a loaded machine made an answer late, and that round went unreported
+		}
+		// The last round may have been stopped before it began.
+		if logged := f.fuzzedEntries(); len(entries) > len(logged)+1 || !slices.Equal(entries[:12], logged[:12]) {
+			t.Errorf("reported %v, but fuzzed %v", entries, logged)
+		}
+		for id, finds := range unreported {
+			if finds != 0 {
+				t.Errorf("%d finds of entry %d are not reported", finds, id)
+			}
+		}
+		// The rest are the dry run's and the sync's.
+		if total := uint64(f.stat("execs_done")); execs > total || execs+60 < total {
+			t.Errorf("reported %d of %d executions", execs, total)
+		}
+	})
+}
+
+func TestLeftToChooseItFuzzesAsWithoutUs(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		if in.classic {
+			t.Skip("its random numbers cannot be fixed")
+		}
+		// Under these options no timing enters AFL's choices.
+		l := launch{flags: []string{"-s", "7", "-p", "rare"}}
+		attached, _ := ownChoices(t, in, l, choosing)
+		alone := in.start(t, l)
+		alone.awaitRounds(13)
+		alone.stop()
+
+		if got, want := attached.fuzzedEntries()[:12], alone.fuzzedEntries()[:12]; !slices.Equal(got, want) {
+			t.Errorf("fuzzed %v, and alone %v", got, want)
+		}
+		got, want := attached.queue(), alone.queue()
+		timeless := func(path string) string {
+			return regexp.MustCompile(`time:\d+`).ReplaceAllString(filepath.Base(path), "")
+		}
+		for i := range min(len(got), len(want)) {
+			if timeless(got[i]) != timeless(want[i]) {
+				t.Fatalf("found %s, and alone %s", got[i], want[i])
+			}
+		}
+	})
+}
+
+func TestPicksDoNotDisturbAWalkInOrder(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		// Every other round is entry 0's. A walk that went on from there would stay at 1.
+		asked := 0
+		daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, _ scripted.Entries) *shmproto.Message {
+			if m.Op != shmproto.OpNext {
+				return nil
+			}
+			asked++
+			return &shmproto.Message{Op: []shmproto.Op{shmproto.OpPick, shmproto.OpChoose}[asked%2], ID: m.ID, Micros: 1}
+		})
+		l := launch{socket: daemon.Socket}
+		if !in.classic {
+			l.flags = []string{"-Z"}
+		}
+		f := in.start(t, l)
+		f.awaitRounds(40)
+		if fuzzed := slices.Compact(slices.Sorted(slices.Values(f.fuzzedEntries()[:40]))); len(fuzzed) < 10 {
+			t.Errorf("fuzzed %v", f.fuzzedEntries())
+		}
+	})
+}
+
+func TestALimitShortensTheRound(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		const sleep, limit = 2000, 40_000
+		daemon := scripted.Start(t, testenv.Socket(t), within(limit*time.Microsecond, scripted.Picking(slices.Min)))
+		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget(t, sleep), seeds: seedFolder(t, "ab", "cd x")})
+		f.awaitFuzzed(daemon, 4)
+		for _, done := range daemon.Heard(shmproto.OpDone) {
+			// Each of up to 32 stages runs once even when it is late, and a find is calibrated.
+			if done.Execs > limit/sleep+32+12*done.Finds || done.Outcome == shmproto.Fuzzed && done.Micros < limit/4 {
+				t.Errorf("got %+v", done)
+			}
+		}
+	})
+}
+
+func slowTarget(t *testing.T, micros int) string {
+	return wordsTarget(t, "-DPERSISTENT", "-DSLOW="+strconv.Itoa(micros))
+}
+
+func TestOffersArriveInTheMiddleOfALongStage(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		// Trimming would shorten the seed, and so the deterministic stages.
+		noTrim := []string{"AFL_DISABLE_TRIM=1"}
+		deterministic := launch{role: "-M", name: "main", environ: noTrim, seeds: seedFolder(t, strings.Repeat("ax", 60))}
+		if !in.classic {
+			deterministic.flags = []string{"-D"}
+		}
+		for name, l := range map[string]launch{"havoc": {seeds: seedFolder(t, "ab")}, "deterministic": deterministic} {
+			t.Run(name, func(t *testing.T) {
+				daemon := scripted.Start(t, testenv.Socket(t), inTurn())
+				l.socket, l.target = daemon.Socket, slowTarget(t, 8000)
+				f := in.start(t, l)
+				f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
+				start := time.Now()
+				daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
+				f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })
+				t.Log("they took", time.Since(start))
+				if f.rounds() != 1 {
+					t.Errorf("they waited until round %d", f.rounds())
+				}
+				if name == "deterministic" {
+					checkStageGoesOn(t, f)
+				}
+			})
+		}
+	})
+}
+
+// checkStageGoesOn checks that a deterministic stage still has its own bytes
+// after an import. The seed is "axax...", so what it finds next differs little.
+func checkStageGoesOn(t *testing.T, f *fuzzer) {
+	seed := read(t, f.queue()[0])
+	var find []byte
+	queued := len(f.queue())
+	f.await("the stage finds more", func() bool {
+		if queue := f.queue(); len(queue) > queued {
+			find = read(t, queue[queued])
+		}
+		return len(find) > 0
+	})
+	if bytes.Contains(find, []byte("found")) || len(find) != len(seed) {
+		t.Errorf("found %q", find)
+	}
+}
