@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	bolt "go.etcd.io/bbolt"
-	bolterrors "go.etcd.io/bbolt/errors"
 )
 
 // Change is the new condition of one seed.
@@ -21,6 +20,11 @@ type Change struct {
 // summary.Seeds must all be stored once it is done.
 func (s *Store) Save(summary Summary, changes []Change) error {
 	return s.update(func(all *bolt.Bucket) error {
+		if all.Bucket([]byte(summary.Build)) == nil {
+			if err := recount(all, +1); err != nil {
+				return err
+			}
+		}
 		campaign, err := all.CreateBucketIfNotExists([]byte(summary.Build))
 		if err != nil {
 			return err
@@ -52,10 +56,10 @@ func (s *Store) Save(summary Summary, changes []Change) error {
 // Drop removes a campaign, if it is there.
 func (s *Store) Drop(build string) error {
 	return s.update(func(all *bolt.Bucket) error {
-		if err := all.DeleteBucket([]byte(build)); !errors.Is(err, bolterrors.ErrBucketNotFound) {
-			return err
+		if all.Bucket([]byte(build)) == nil {
+			return nil
 		}
-		return nil
+		return errors.Join(all.DeleteBucket([]byte(build)), recount(all, -1))
 	})
 }
 

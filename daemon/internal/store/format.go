@@ -73,7 +73,18 @@ func checksum(key, value []byte) uint32 {
 	return crc32.Update(crc32.Checksum(key, castagnoli), castagnoli, value)
 }
 
+// recount keeps a bucket's sequence number equal to its number of keys, so that a
+// key that vanishes is noticed.
+func recount(bucket *bolt.Bucket, change int64) error {
+	return bucket.SetSequence(bucket.Sequence() + uint64(change))
+}
+
 func put(bucket *bolt.Bucket, key, value []byte) error {
+	if bucket.Get(key) == nil {
+		if err := recount(bucket, +1); err != nil {
+			return err
+		}
+	}
 	sealed := binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(value)), checksum(key, value))
 	return bucket.Put(key, append(sealed, value...))
 }

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -46,8 +47,16 @@ func (s *Store) verify() (campaigns []Summary, err error) {
 }
 
 func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {
-	if info, err := os.Stat(tx.DB().Path()); err != nil || info.Size() < tx.Size() {
+	file, err := os.Open(tx.DB().Path())
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	if info, err := file.Stat(); err != nil || info.Size() < tx.Size() {
 		return nil, errors.New("it is cut short")
+	}
+	if err := checkPages(tx, file); err != nil {
+		return nil, err
 	}
 	meta := tx.Bucket(metaBucket)
 	if meta == nil {
@@ -74,15 +83,8 @@ func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {
 		campaigns = append(campaigns, summary)
 		return nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	// Check runs in a goroutine that guarded does not cover, so it goes last, over
-	// pages that have all been read once. It adds the list of free pages.
-	for fault := range tx.Check() {
-		if err == nil {
-			err = fault
-		}
+	if err == nil && uint64(len(campaigns)) != all.Sequence() {
+		err = fmt.Errorf("%d of its %d campaigns are there", len(campaigns), all.Sequence())
 	}
 	return campaigns, err
 }
@@ -92,12 +94,21 @@ func verifyCampaign(campaign *bolt.Bucket) (summary Summary, err error) {
 		return summary, fmt.Errorf("summary: %w", err)
 	}
 	for _, name := range [][]byte{seedsBucket, tracesBucket, inputsBucket} {
-		bucket := campaign.Bucket(name)
-		for id := range summary.Seeds {
-			_, err := get(bucket, seedKey(id))
-			if optional := string(name) == string(inputsBucket); err != nil && (!optional || !errors.Is(err, errMissing)) {
-				return summary, fmt.Errorf("%s, number %d: %w", name, id, err)
-			}
+		bucket, count := campaign.Bucket(name), 0
+		if bucket == nil {
+			return summary, fmt.Errorf("its %s are missing", name)
+		}
+		// Looking each key up again proves that the branches lead to it.
+		err := bucket.ForEach(func(key, _ []byte) error {
+			count++
+			_, err := get(bucket, key)
+			return err
+		})
+		if err != nil {
+			return summary, fmt.Errorf("%s, value %d: %w", name, count, err)
+		}
+		if uint64(count) != bucket.Sequence() || count != summary.Seeds && !bytes.Equal(name, inputsBucket) {
+			return summary, fmt.Errorf("%d %s are there for %d seeds", count, name, summary.Seeds)
 		}
 	}
 	return summary, nil

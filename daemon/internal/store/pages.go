@@ -1,0 +1,165 @@
+package store
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"slices"
+
+	bolt "go.etcd.io/bbolt"
+)
+
+// pageCheck proves that the file's pages form trees and that the rest are free,
+// before bbolt follows them. Tx.Check cannot serve: bbolt trusts every count and
+// pointer, so one flipped bit can make it fault or allocate without end, which no
+// recover stops.
+type pageCheck struct {
+	file     io.ReaderAt
+	pageSize int
+	used     []bool
+}
+
+// The parts of bbolt's layout, version 2, that say where pages and values lie.
+const (
+	pageHeaderSize = 16 // id 8, kind 2, count 2, overflow 4
+	elementSize    = 16 // branch: offset 4, key size 4, child 8; leaf: flags 4, offset 4, key size 4, value size 4
+	bucketSize     = 16 // root 8, sequence 8; a bucket with root 0 is followed by its one page
+
+	branchPage, leafPage, freelistPage = 0x01, 0x02, 0x10
+	bucketElement                      = 0x01
+	metaRootAt, metaFreelistAt         = 32, 48
+	longFreelist                       = 0xffff // as a count: the real one is the list's first word
+
+	// maxDepth is above four nested buckets' trees of any size.
+	maxDepth = 64
+)
+
+var native = binary.NativeEndian
+
+// checkPages relies only on the meta page, which bbolt has checked against its checksum.
+func checkPages(tx *bolt.Tx, file io.ReaderAt) error {
+	size := tx.DB().Info().PageSize
+	c := pageCheck{file: file, pageSize: size, used: make([]bool, tx.Size()/int64(size))}
+	meta := make([]byte, metaFreelistAt+8)
+	if _, err := file.ReadAt(meta, int64(tx.ID()%2*size)); err != nil {
+		return err
+	}
+	if err := c.claim(0, 2); err != nil {
+		return err
+	}
+	if err := c.tree(native.Uint64(meta[metaRootAt:]), 0); err != nil {
+		return err
+	}
+	if err := c.freelist(native.Uint64(meta[metaFreelistAt:])); err != nil {
+		return err
+	}
+	if id := slices.Index(c.used, false); id >= 0 {
+		return fmt.Errorf("page %d is neither used nor free", id)
+	}
+	return nil
+}
+
+// claim marks pages as accounted for, which each must be exactly once.
+func (c *pageCheck) claim(first, count uint64) error {
+	for i := range count {
+		if first >= uint64(len(c.used))-i || c.used[first+i] {
+			return fmt.Errorf("page %d is used twice, or is past the end", first+i)
+		}
+		c.used[first+i] = true
+	}
+	return nil
+}
+
+// read claims and returns a page, with those that it overflows into.
+func (c *pageCheck) read(id uint64) ([]byte, error) {
+	if err := c.claim(id, 1); err != nil {
+		return nil, err
+	}
+	page, at := make([]byte, c.pageSize), int64(id)*int64(c.pageSize)
+	if _, err := c.file.ReadAt(page, at); err != nil {
+		return nil, err
+	}
+	if native.Uint64(page) != id {
+		return nil, fmt.Errorf("page %d bears another number", id)
+	}
+	overflow := uint64(native.Uint32(page[12:]))
+	if err := c.claim(id+1, overflow); err != nil || overflow == 0 {
+		return page, err
+	}
+	page = make([]byte, (1+int(overflow))*c.pageSize)
+	_, err := c.file.ReadAt(page, at)
+	return page, err
+}
+
+func kindAndCount(page []byte) (kind uint16, count int) {
+	return native.Uint16(page[8:]), int(native.Uint16(page[10:]))
+}
+
+func (c *pageCheck) tree(id uint64, depth int) error {
+	page, err := c.read(id)
+	if err != nil {
+		return err
+	}
+	kind, count := kindAndCount(page)
+	if kind == leafPage {
+		return c.leaf(id, page, depth)
+	} else if kind != branchPage || count == 0 || pageHeaderSize+count*elementSize > len(page) || depth > maxDepth {
+		return fmt.Errorf("page %d is not the branch or leaf that it should be", id)
+	}
+	for i := 0; i < count && err == nil; i++ {
+		element := page[pageHeaderSize+i*elementSize:]
+		if uint64(native.Uint32(element))+uint64(native.Uint32(element[4:])) > uint64(len(element)) {
+			return fmt.Errorf("a key runs out of page %d", id)
+		}
+		err = c.tree(native.Uint64(element[8:]), depth+1)
+	}
+	return err
+}
+
+// leaf checks page id, or a small bucket's page that lies inside it.
+func (c *pageCheck) leaf(id uint64, page []byte, depth int) (err error) {
+	malformed := fmt.Errorf("a leaf in page %d is malformed", id)
+	if len(page) < pageHeaderSize || depth > maxDepth {
+		return malformed
+	}
+	kind, count := kindAndCount(page)
+	if kind != leafPage || pageHeaderSize+count*elementSize > len(page) {
+		return malformed
+	}
+	for i := 0; i < count && err == nil; i++ {
+		element := page[pageHeaderSize+i*elementSize:]
+		start := uint64(native.Uint32(element[4:])) + uint64(native.Uint32(element[8:]))
+		end := start + uint64(native.Uint32(element[12:]))
+		switch {
+		case end > uint64(len(element)):
+			return malformed
+		case native.Uint32(element)&bucketElement == 0:
+		case end-start < bucketSize:
+			return malformed
+		case native.Uint64(element[start:]) == 0:
+			err = c.leaf(id, element[start+bucketSize:end], depth+1)
+		default:
+			err = c.tree(native.Uint64(element[start:]), depth+1)
+		}
+	}
+	return err
+}
+
+func (c *pageCheck) freelist(id uint64) error {
+	page, err := c.read(id)
+	if err != nil {
+		return err
+	}
+	kind, short := kindAndCount(page)
+	count, ids := uint64(short), page[pageHeaderSize:]
+	if count == longFreelist {
+		count, ids = native.Uint64(ids), ids[8:]
+	}
+	if kind != freelistPage || count > uint64(len(ids)/8) {
+		return fmt.Errorf("page %d is not the list of free pages that it should be", id)
+	}
+	for i := uint64(0); i < count && err == nil; i++ {
+		err = c.claim(native.Uint64(ids[8*i:]), 1)
+	}
+	return err
+}
