@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // Daemon is a real `dsssched serve`, on a socket and a state folder of its own.
@@ -150,4 +152,13 @@ func Scale[T any](quick, full T) T {
 		return full
 	}
 	return quick
+}
+
+// Freeze stops the daemon with SIGSTOP, and waits until it has stopped.
+func (d *Daemon) Freeze() {
+	d.Signal(syscall.SIGSTOP)
+	var info unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, d.PID(), &info, unix.WSTOPPED, nil); err != nil {
+		d.t.Fatal(err)
+	}
 }

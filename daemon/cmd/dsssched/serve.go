@@ -11,6 +11,7 @@ import (
 	"os/signal"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -103,6 +104,8 @@ func (d *daemon) status() *status.Document {
 func serve(ctx context.Context, flags *daemonFlags, fresh bool) (err error) {
 	// While a batch has a thread on every core, a spare one still reads the sockets.
 	runtime.GOMAXPROCS(runtime.GOMAXPROCS(0) + 1)
+	// Left alone, the collector lets the heap double, which the matrices' half leaves no room for.
+	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), machineMemory()/4*3))
 	d := &daemon{log: slog.New(slog.NewTextHandler(os.Stderr, nil))}
 	socket, err := places.Socket(flags.socket)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto"
 )
@@ -20,8 +21,13 @@ func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
 	c.scoring.Lock()
 	defer c.scoring.Unlock()
 	var traces [][]uint32
-	rescore, outOfMemory := false, c.registry.checkMemory()
+	rescore, room := false, c.registry.room()
 	for _, record := range records {
+		need := matrix.MostGrowth(len(record.Trace))
+		if need > room && len(traces) > 0 { // most seeds take far less than they might, so look again
+			c.score(traces)
+			traces, rescore, room = nil, false, c.registry.room()
+		}
 		form, freshEdges := formOf(record), client.hit.mark(record.Trace)
 		c.mu.Lock() // for one record at a time, so that picks get in between
 		client.edges += freshEdges
@@ -32,12 +38,12 @@ func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
 		case known:
 			rescore = c.addForm(id, record, form) || rescore
 			client.bind(record.Entry, id, record.Name)
-		case outOfMemory != nil:
-			refusal = outOfMemory
+		case need > room:
+			refusal = c.registry.noRoomFor(record, room)
 		case len(c.seeds) >= c.registry.config.MaxSeeds:
 			refusal = fmt.Errorf("%w: the campaign has %d seeds, so new ones are not scheduled; raise --max-seeds", shmproto.ErrLimit, len(c.seeds))
 		default:
-			traces, rescore = append(traces, record.Trace), true
+			traces, rescore, room = append(traces, record.Trace), true, room-need
 			client.bind(record.Entry, c.addSeed(record, form), record.Name)
 			client.lastFind = c.summary.LastFind
 		}
@@ -52,12 +58,13 @@ func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
 	return refusal
 }
 
-func (r *Registry) checkMemory() error {
-	if used := r.memory(); used > r.config.MaxMemory {
-		return fmt.Errorf("%w: the matrices take %s, so new seeds are not scheduled; raise --max-memory from %s",
-			shmproto.ErrLimit, humanize.IBytes(uint64(used)), humanize.IBytes(uint64(r.config.MaxMemory)))
-	}
-	return nil
+// room returns the bytes by which the matrices may still grow.
+func (r *Registry) room() int64 { return r.config.MaxMemory - r.memory() }
+
+func (r *Registry) noRoomFor(record *shmproto.Record, room int64) error {
+	return fmt.Errorf("%w: the matrices take %s and a seed of %d set bits may add %s, so it is not scheduled; raise --max-memory from %s",
+		shmproto.ErrLimit, humanize.IBytes(uint64(r.config.MaxMemory-room)), len(record.Trace),
+		humanize.IBytes(uint64(matrix.MostGrowth(len(record.Trace)))), humanize.IBytes(uint64(r.config.MaxMemory)))
 }
 
 // form is what tells one version of a seed's bytes from another.

@@ -65,6 +65,12 @@ func (m *Matrix) Bytes() int64 {
 	return n
 }
 
+// MostGrowth returns the bytes that a row's own positions can add: each may be new,
+// and then takes a leaf of the index and a column in every strip of a block.
+func MostGrowth(positions int) int64 {
+	return int64(positions) * (4<<leafBits + 8*columnWords*blockStrips)
+}
+
 // Bits returns the positions that seed i sets, ascending.
 func (m *Matrix) Bits(i int) []uint32 {
 	bits := m.ids(i)

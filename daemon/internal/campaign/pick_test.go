@@ -1,0 +1,222 @@
+package campaign
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"math/bits"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+func TestFigure1InCycles(t *testing.T) {
+	for name, cycle := range map[string]string{
+		"avg/none": "s5 s2 s3 s1 s4 ", "max/none": "s2 s5 s1 s4 s3 ",
+		"avg/norm": "s3 s4 s5 s2 s1 ", "max/norm": "s4 s3 s2 s5 s1 ", "avg/0.125": "s3 s4 ",
+	} {
+		t.Run(name, func(t *testing.T) {
+			attachFuzzer(t, mustOpen(t, configFor(t, name)), figure1()...).expect(strings.Repeat(cycle, 3))
+		})
+	}
+}
+
+// algorithm1 is the paper's ChooseNext from scratch, on dense bit strings and exact
+// fractions. It returns the eligible seeds in the order of their picks.
+func algorithm1(name string, strings [][]byte, lengths []int) (order []int, scores []*big.Rat) {
+	n, mean, variance := len(strings), 0.0, 0.0
+	for _, length := range lengths {
+		mean += float64(length) / float64(n)
+	}
+	for _, length := range lengths {
+		variance += (float64(length) - mean) * (float64(length) - mean) / float64(n)
+	}
+	var all []int
+	for i := range strings {
+		sum, farthest := 0, 0
+		for j := range strings {
+			distance := 0
+			for k := range strings[i] {
+				distance += bits.OnesCount8(strings[i][k] ^ strings[j][k])
+			}
+			sum, farthest = sum+distance, max(farthest, distance)
+		}
+		score := big.NewRat(int64(farthest), 1)
+		if name[:3] == "avg" {
+			score = big.NewRat(int64(sum), int64(max(n-1, 1)))
+		}
+		if name[4:] == "norm" {
+			score.Quo(score, big.NewRat(int64(max(lengths[i], 1)), 1))
+		}
+		scores, all = append(scores, score), append(all, i)
+		if name[4:] != "0.125" || float64(lengths[i]) < mean+0.125*math.Sqrt(variance)-1e-9 {
+			order = append(order, i)
+		}
+	}
+	if order == nil {
+		order = all
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(scores[b].Cmp(scores[a]), a-b) })
+	return order, scores
+}
+
+func TestRandomCorporaAgreeWithAlgorithm1(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		name := []string{"avg", "max"}[random.IntN(2)] + []string{"/norm", "/none", "/0.125"}[random.IntN(3)]
+		config := configFor(t, name)
+		config.Bits, config.MatrixMemory = []policy.Bits{policy.Classes, policy.Edges}[random.IntN(2)], random.Int64N(2)<<20
+		var records []*shmproto.Record
+		var bitStrings [][]byte
+		var lengths []int
+		for i := range 1 + random.IntN(40) {
+			record := seedRecord(uint32(i), fmt.Sprint(i), strings.Repeat(string(rune('0'+i)), 1+random.IntN(6)))
+			dense := make([]byte, 24)
+			for edge := range dense {
+				if class := random.IntN(24); class < 8 {
+					record.Trace = append(record.Trace, uint32(edge<<3|class))
+					if dense[edge] = 1; config.Bits == policy.Classes {
+						dense[edge] <<= class
+					}
+				}
+			}
+			records, bitStrings, lengths = append(records, record), append(bitStrings, dense), append(lengths, len(record.Input))
+		}
+		f := attachFuzzer(t, mustOpen(t, config))
+		for batch := range slices.Chunk(records, 1+random.IntN(8)) {
+			f.publish(batch...)
+		}
+		order, scores := algorithm1(name, bitStrings, lengths)
+		for _, want := range append(order, order[0]) {
+			score, _ := scores[want].Float64()
+			if pick := f.take(); int(pick.Entry) != want || math.Abs(pick.Score-score) > 1e-12*score {
+				t.Fatalf("%s, %s: picked %d at %v, want %d at %v", name, config.Bits, pick.Entry, pick.Score, want, score)
+			}
+			f.end(shmproto.Fuzzed)
+		}
+	}
+}
+
+func TestDegenerateCorpora(t *testing.T) {
+	for _, name := range []string{"avg/norm", "max/none", "avg/0.125"} {
+		f := attachFuzzer(t, mustOpen(t, configFor(t, name)))
+		if pick, err := f.Next(99, false); pick != nil || err != nil {
+			t.Errorf("%s picked %v from nothing: %v", name, pick, err)
+		}
+		f.publish(seedRecord(0, "empty", ""))
+		f.expect("empty empty")
+	}
+}
+
+func TestNewSeedJoinsTheRunningCycle(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
+	f.expect("s5 s2")
+	f.publish(seedRecord(6, "far", "6", 10, 11, 12, 13, 14, 15, 16))
+	f.expect("far s3 s1 s4 far s5")
+}
+
+func TestOutcomes(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
+	f.take()
+	f.end(shmproto.Abandoned)
+	f.expect("s5")
+	f.take()
+	f.end(shmproto.Refused)
+	f.end(shmproto.Fuzzed) // not open any more
+	f.expect("s3 s1 s4 s5 s2")
+	if got, want := f.campaign.status().Tally, (Tally{Picks: 8, Fuzzed: 6, Refused: 1}); got != want {
+		t.Errorf("tally %+v, want %+v", got, want)
+	}
+}
+
+func TestLeasesKeepFuzzersApart(t *testing.T) {
+	r := mustOpen(t, configFor(t, "avg/0.125")) // only s3 and s4 are eligible
+	var fuzzers []*testFuzzer
+	var got []string
+	for range 7 {
+		f := attachFuzzer(t, r, figure1()...)
+		fuzzers, got = append(fuzzers, f), append(got, f.take().Name)
+	}
+	if want := "s3 s4 s5 s2 s1 s3 s4"; strings.Join(got, " ") != want {
+		t.Fatalf("picked %v, want %s", got, want)
+	}
+	fuzzers[3].Detach()
+	fuzzers[0].end(shmproto.Fuzzed)
+	fuzzers[0].expect("s2") // the only free one
+}
+
+func TestTwoFuzzersDivideEachCycle(t *testing.T) {
+	r := mustOpen(t, configFor(t, "avg/none"))
+	a, b := attachFuzzer(t, r, figure1()...), attachFuzzer(t, r, figure1()...)
+	a.expect("s5")
+	b.expect("s2 s3")
+	a.expect("s1 s4 s5")
+	b.expect("s2")
+}
+
+func TestFastFuzzerDoesNotStarveASlowOnesSeeds(t *testing.T) {
+	r := mustOpen(t, configFor(t, "avg/none"))
+	slow, fast := attachFuzzer(t, r, figure1()...), attachFuzzer(t, r, seedRecord(0, "own", "own"))
+	for name := range strings.FieldsSeq("s5 s2 s3 s1 s4 s5 s2 s3 s1 s4") {
+		slow.expect(name)
+		fast.expect("own own own")
+	}
+}
+
+func TestPartialClientDoesNotEndTheCycle(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()[:1]...)
+	f.expect("s1")
+	if pick, err := f.Next(99, true); pick != nil || err != nil {
+		t.Errorf("picked %v, %v", pick, err)
+	}
+}
+
+func TestPickDoesNotWaitForScoring(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
+	f.campaign.scoring.Lock() // as a batch of any length would
+	defer f.campaign.scoring.Unlock()
+	f.expect("s5 s2")
+	if status := f.campaign.registry.Status(); status[0].Picks != 2 {
+		t.Errorf("status %+v", status)
+	}
+}
+
+func TestLeaseLimits(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
+	for range shmproto.MaxLeases {
+		f.take()
+	}
+	if _, err := f.Next(1, false); !errors.Is(err, shmproto.ErrMalformed) {
+		t.Errorf("a reused number: %v", err)
+	}
+	if _, err := f.Next(1e6, false); !errors.Is(err, shmproto.ErrLimit) {
+		t.Errorf("one lease too many: %v", err)
+	}
+}
+
+func TestFaultsAreNamed(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
+	check := func(want string) {
+		t.Helper()
+		if got := string(f.campaign.status().Fuzzers[0].Fault); !strings.HasPrefix(got, want) || (want == "") != (got == "") {
+			t.Errorf("fault %q, want %q", got, want)
+		}
+	}
+	f.Report(0, true, "odd layout")
+	check("only observes: odd layout")
+	f.Report(20, false, "")
+	check("fell back")
+	f.expect("s5")
+	check("")
+	for range 10 {
+		f.take()
+		f.end(shmproto.Refused)
+	}
+	check("refuses most picks")
+}

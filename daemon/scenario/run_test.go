@@ -1,0 +1,151 @@
+package scenario
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"io"
+	"log"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// playFuzzer publishes ten seeds from the number in its first argument, and prints
+// its socket. It then fuzzes one pick for each line of its input.
+func playFuzzer(arguments []string) {
+	ctx := context.Background()
+	client, err := dss.Attach(dss.Options{Build: "test", Patience: time.Minute})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer client.Close()
+	first, _ := strconv.Atoi(arguments[0])
+	for n := range 10 {
+		_ = client.Publish(ctx, seed(first+n))
+	}
+	_ = client.Flush(ctx)
+	fmt.Println(client.Stats().Socket)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); fmt.Println("fuzzed") {
+		pick, err := client.Next(ctx)
+		for ; err != nil; pick, err = client.Next(ctx) {
+			time.Sleep(20 * time.Millisecond)
+		}
+		_ = client.Done(ctx, pick, dss.Round{})
+	}
+}
+
+// running is a `dsssched run` whose fuzzer has printed its first line.
+type running struct {
+	t         *testing.T
+	cmd       *exec.Cmd
+	input     io.WriteCloser
+	output    *bufio.Scanner
+	errors    strings.Builder
+	firstLine string
+}
+
+func startRun(t *testing.T, arguments ...string) *running {
+	t.Helper()
+	r := &running{t: t, cmd: exec.Command(testenv.Program(t, "dsssched"), append([]string{"run"}, arguments...)...)}
+	r.cmd.Stderr, r.cmd.SysProcAttr = &r.errors, &syscall.SysProcAttr{Setsid: true}
+	r.input, _ = r.cmd.StdinPipe()
+	output, _ := r.cmd.StdoutPipe()
+	must(t, r.cmd.Start())
+	t.Cleanup(func() { r.finish() })
+	if r.output = bufio.NewScanner(output); !r.output.Scan() {
+		t.Fatalf("the fuzzer did not start: %s", r.finish())
+	}
+	r.firstLine = r.output.Text()
+	return r
+}
+
+func (r *running) fuzz(picks int) *running {
+	for range picks {
+		if fmt.Fprintln(r.input); !r.output.Scan() {
+			r.t.Fatalf("the fuzzer has gone: %s", r.finish())
+		}
+	}
+	return r
+}
+
+func (r *running) finish() (summary string) {
+	_ = r.input.Close()
+	_ = r.cmd.Wait()
+	return r.errors.String()
+}
+
+func TestRunEndsAsItsFuzzerDoes(t *testing.T) {
+	for script, want := range map[string]string{
+		"exit 0": "exit status 0", "exit 7": "exit status 7", "kill -SEGV $$": "signal: segmentation fault", "kill -KILL $$": "signal: killed",
+	} {
+		r := startRun(t, "--", "sh", "-c", "ulimit -c 0; echo $DSSSCHED_SOCKET; "+script)
+		if r.finish(); r.cmd.ProcessState.String() != want {
+			t.Errorf("%s: %v\n%s", script, r.cmd.ProcessState, r.errors.String())
+		}
+		if left, _ := filepath.Glob(r.firstLine + "*"); len(left) > 0 {
+			t.Errorf("left behind: %v", left)
+		}
+	}
+}
+
+func TestRunPassesSignalsOn(t *testing.T) {
+	for name, signal := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "USR1": syscall.SIGUSR1} {
+		r := startRun(t, "--", "sh", "-c", "trap 'exit 42' "+name+"; echo; for i in $(seq 6000); do sleep 0.01; done")
+		must(t, r.cmd.Process.Signal(signal))
+		if r.finish(); r.cmd.ProcessState.ExitCode() != 42 {
+			t.Errorf("%s: %v", name, r.cmd.ProcessState)
+		}
+	}
+}
+
+func TestRunKeepsStateBesideTheOutput(t *testing.T) {
+	out := t.TempDir()
+	run := func(first, input string, picks int) string {
+		return startRun(t, "--policy", "max/none", "--", self(t), "fuzzer", first, "-i", input, "-o", out).fuzz(picks).finish()
+	}
+	expectText(t, run("0", "seeds", 3), "10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
+	expectText(t, run("5", "-", 2), "15 seeds, 2 picks")
+	if _, exit := dsssched(t, "run", "--", "false", "-i", "seeds", "-o", out); exit != 1 { // as when AFL will not overwrite a run
+		t.Errorf("exit %d", exit)
+	}
+	listed, _ := dsssched(t, "campaigns", "--json", "--state", filepath.Join(out, ".dsssched"))
+	expectText(t, listed, `"seeds":15`, `"picks":5`)
+	expectText(t, run("100", "seeds", 1), "10 seeds, 1 picks")
+}
+
+func TestRunReplacesADaemonThatDies(t *testing.T) {
+	r := startRun(t, "--", self(t), "fuzzer", "0", "-o", t.TempDir())
+	daemon := testenv.NewDaemon(t)
+	daemon.Socket = r.firstLine
+	must(t, syscall.Kill(daemon.Status().PID, syscall.SIGKILL))
+	expectText(t, r.fuzz(2).finish(), "10 seeds, 2 picks", "the daemon died")
+}
+
+func TestRunsWithOneOutputFolderShareADaemon(t *testing.T) {
+	out := t.TempDir()
+	main := startRun(t, "--", self(t), "fuzzer", "0", "-M", "main", "-o", out)
+	second := startRun(t, "--", self(t), "fuzzer", "10", "-Ssecond", "-o"+out)
+	expectText(t, main.fuzz(1).finish(), "20 seeds, 1 picks", "1 still attached")
+	expectText(t, second.fuzz(2).finish(), "joining", "20 seeds, 3 picks") // it has taken over
+}
+
+func TestRunJoinsANamedDaemonAndLeavesItRunning(t *testing.T) {
+	daemon := testenv.StartDaemon(t)
+	t.Setenv("DSSSCHED_SOCKET", daemon.Socket)
+	for range 2 {
+		summary := startRun(t, "--bits", "edges", "--", self(t), "fuzzer", "0").fuzz(4).finish()
+		expectText(t, summary, "--bits has no effect", "10 seeds, 4 picks")
+	}
+	if got := daemon.Campaign().Picks; got != 8 {
+		t.Errorf("%d picks", got)
+	}
+}

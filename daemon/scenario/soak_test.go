@@ -1,0 +1,62 @@
+package scenario
+
+import (
+	"context"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// 64 clients pick, fetch, publish and reconnect over a fixed corpus, so whatever
+// grows in the daemon is a leak.
+func TestManyClientsLeakNothing(t *testing.T) {
+	const clients, corpus, window = 64, 2000, 100
+	length := testenv.Scale(4*time.Second, 10*time.Minute)
+	daemon := testenv.StartDaemon(t, "--pick-log=/dev/null")
+	first := attach(t, daemon, "test")
+	publish(t, first, 0, corpus)
+	must(t, first.Close())
+	idle := func() testenv.Status {
+		testenv.Eventually(t, "every client has left", func() bool { return daemon.Campaign().Clients == 0 })
+		return daemon.Status()
+	}
+	before := idle()
+
+	ctx, cancel := context.WithCancel(t.Context())
+	var workers sync.WaitGroup
+	for worker := range clients {
+		workers.Go(func() {
+			for from := worker * 29; ctx.Err() == nil; from += window {
+				client, _ := dss.Attach(dss.Options{Socket: daemon.Socket, Build: "test"})
+				for round := 0; round < window && ctx.Err() == nil; round++ {
+					_ = client.Publish(ctx, seed((from+round)%corpus))
+					pick, _ := client.Next(ctx)
+					time.Sleep(length / 3000)
+					_ = client.Done(ctx, pick, dss.Round{Execs: 1})
+					_, _ = client.Fetch(ctx)
+				}
+				_ = client.Close()
+			}
+		})
+	}
+	var peaks [2]int64 // of memory, in each half
+	for sample := range 20 {
+		time.Sleep(length / 20)
+		s := daemon.Status()
+		peaks[sample/10] = max(peaks[sample/10], s.MemoryBytes)
+		t.Logf("%2d clients, %7d picks: %3d MiB, %d descriptors, %d goroutines", s.Campaigns[0].Clients, s.Campaigns[0].Picks, s.MemoryBytes>>20, s.Descriptors, s.Goroutines)
+	}
+	cancel()
+	workers.Wait()
+
+	// The slack is for the garbage collector's pace, and for status connections on their way out.
+	if peaks[1] > peaks[0]*3/2+testenv.Scale[int64](32<<20, 0) {
+		t.Errorf("memory went from %d to %d bytes", peaks[0], peaks[1])
+	}
+	if after := idle(); after.Descriptors > before.Descriptors+3 || after.Goroutines > before.Goroutines+3 || after.Campaigns[0].Seeds != corpus {
+		t.Errorf("before %+v\nafter  %+v", before, after)
+	}
+}
