@@ -28,16 +28,17 @@ const (
 // another takes over.
 type Keeper struct {
 	Socket string
-	// Command returns the command that serves Socket; first is true only once.
+	// Command returns the command that serves Socket; first is true until this
+	// Keeper has seen a daemon there, its own or another's.
 	Command func(first bool) *exec.Cmd
 	// LogPath, if set, is the file that the daemon's log is appended to.
 	LogPath string
 
-	mu       sync.Mutex
-	daemon   *daemonProcess // nil if the socket is another's
-	launched bool
-	cpu      time.Duration // of the daemons that have ended
-	deaths   int
+	mu     sync.Mutex
+	daemon *daemonProcess // nil if the socket is another's
+	served bool
+	cpu    time.Duration // of the daemons that have ended
+	deaths int
 }
 
 type daemonProcess struct {
@@ -57,6 +58,7 @@ func (k *Keeper) Ensure(ctx context.Context) (own bool, err error) {
 		}
 		switch {
 		case status.Listening(ctx, k.Socket):
+			k.served = true
 			return k.daemon != nil, nil
 		case ctx.Err() != nil:
 			return false, ctx.Err()
@@ -114,8 +116,7 @@ func (k *Keeper) Stop() (cpu time.Duration, deaths int, err error) {
 }
 
 func (k *Keeper) launch() (*daemonProcess, error) {
-	d := &daemonProcess{cmd: k.Command(!k.launched), log: &daemonLog{path: k.LogPath}, ended: make(chan struct{})}
-	k.launched = true
+	d := &daemonProcess{cmd: k.Command(!k.served), log: &daemonLog{path: k.LogPath}, ended: make(chan struct{})}
 	d.cmd.Stderr = d.log
 	// In a group of its own it misses Ctrl-C, and is there for the fuzzer's last words.
 	d.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
