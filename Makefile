@@ -1,0 +1,67 @@
+# Each target installs the Debian packages that it lacks. `make help` lists them.
+
+GO ?= go
+GOLANGCI_LINT ?= golangci-lint
+MODULES := . asm/gen bench/fuzz daemon/packaging
+
+DEMO_PACKAGES := afl++ libstb-dev
+TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb
+BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
+
+.PHONY: build demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
+
+build: ## build dsssched and dssfuzz into bin/
+	CGO_ENABLED=0 $(GO) build -o bin/ ./daemon/cmd/dsssched ./clients/cmd/dssfuzz
+
+# The AFL settings spare a newcomer its demands on the kernel's set-up, and on a free core.
+demo: build ## fuzz stb_image under the scheduler for half a minute
+	@.ci/packages $(DEMO_PACKAGES)
+	$(MAKE) -C bench/targets stb_image
+	rm -rf build/demo
+	AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_TRY_AFFINITY=1 \
+	bin/dsssched run $(ARGS) -- afl-fuzz -V 30 -i bench/targets/stb_image.seeds -o build/demo -- build/targets/stb_image
+
+test-packages:
+	@.ci/packages $(TEST_PACKAGES)
+
+# -count=1: most tests run our programs, whose changes Go's test cache does not see.
+test: test-packages ## run the tests
+	$(GO) test -count=1 ./...
+	$(GO) test -count=1 -C bench/fuzz ./...
+
+test-long: test-packages ## run the tests at full size, for about an hour
+	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
+
+RACE ?= ./...
+test-race: test-packages ## run the tests under the race detector
+	$(GO) test -count=1 -race $(RACE)
+
+test-avx512: ## run every kernel and fallback on emulated CPUs
+	bench/emulate/run
+
+lint: ## run go vet and golangci-lint on every module
+	@set -ex; for module in $(MODULES); do \
+		(cd $$module && packages="./... $$(find . -path './build' -prune -o -path '*/testdata/*' -name '*.go' -printf '%h\n' | sort -u)" && \
+		$(GO) vet $$packages && $(GOLANGCI_LINT) run $$packages); \
+	done
+
+generate: ## regenerate the assembly
+	$(GO) generate ./asm
+
+bench: build ## measure speed beside the peers (docs/performance.md)
+	@.ci/packages $(BENCH_PACKAGES)
+	$(GO) run ./bench/speed $(ARGS)
+
+bench-fuzz: build ## compare fuzzers by coverage (docs/benchmarking.md)
+	@.ci/packages $(BENCH_PACKAGES)
+	$(GO) build -C bench/fuzz -o ../../bin/bench-fuzz .
+	bin/bench-fuzz $(ARGS)
+
+dist: ## build a tarball and a .deb into dist/
+	$(GO) run -C daemon/packaging .
+
+clean: ## remove all that was built
+	rm -rf bin build dist
+
+help:
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "make %-12s %s\n", $$1, $$2 }' Makefile
