@@ -80,8 +80,10 @@ func TestItsOwnChoicesAreReportedExactly(t *testing.T) {
 				t.Errorf("%d finds of entry %d are not reported", finds, id)
 			}
 		}
-		// The rest are the dry run's and the sync's.
-		if total := uint64(f.stat("execs_done")); execs > total || execs+60 < total {
+		// The rest are the dry run's and the sync's. AFL takes longer to calibrate a
+		// persistent target than AFL++ does.
+		others := map[bool]uint64{false: 60, true: 170}[in.classic]
+		if total := uint64(f.stat("execs_done")); execs > total || execs+others < total {
 			t.Errorf("reported %d of %d executions", execs, total)
 		}
 	})

@@ -311,10 +311,11 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 }
 
 func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
+	t.Parallel()
 	testenv.Need(t, "afl-fuzz")
 	veto := scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "veto.so"), "-shared", "-fPIC", `-DVETO="id:000001"`)
 	daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
-	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}})
+	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
 	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })
 	f.awaitRounds(2)
 	if fuzzed := outcomes(daemon, shmproto.Fuzzed); fuzzed != 0 {

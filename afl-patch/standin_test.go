@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -20,21 +19,23 @@ import (
 
 // host is a running testdata/host.c.
 type host struct {
-	t   *testing.T
-	cmd *exec.Cmd
-	in  io.WriteCloser
-	out *bufio.Reader
+	t        *testing.T
+	cmd      *exec.Cmd
+	in       io.WriteCloser
+	out      *bufio.Reader
+	warnings *strings.Builder
 }
 
 func startHost(t *testing.T, program, socket string, seeds ...string) *host {
 	cmd := exec.CommandContext(t.Context(), program, append([]string{t.TempDir()}, seeds...)...)
-	cmd.Env, cmd.Stderr = []string{"DSSSCHED_SOCKET=" + socket}, os.Stderr
+	var warnings strings.Builder
+	cmd.Env, cmd.Stderr = []string{"DSSSCHED_SOCKET=" + socket}, &warnings
 	in, err := cmd.StdinPipe()
 	check(t, err)
 	out, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	return &host{t, cmd, in, bufio.NewReader(out)}
+	return &host{t, cmd, in, bufio.NewReader(out), &warnings}
 }
 
 // round returns the entry that was fuzzed, and where the host's own walk stands.
@@ -52,7 +53,9 @@ func (h *host) finish() string {
 	h.in.Close()
 	stats, err := io.ReadAll(h.out)
 	check(h.t, err)
-	check(h.t, h.cmd.Wait())
+	if err := h.cmd.Wait(); err != nil || strings.Contains(h.warnings.String(), "is left to the fuzzer's own order") {
+		h.t.Errorf("%v: %s", err, h.warnings)
+	}
 	return string(stats)
 }
 

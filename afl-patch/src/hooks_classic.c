@@ -59,8 +59,10 @@ static void dss_point_at(uint32_t entry) {
   queue_cur = dss_queue[entry];
 }
 
+/* AFL writes a find's file only after calibrating it, so the patch calls this
+ * once more then, whatever came of the calibration. */
 void dss_hook_calibrated(void *host, struct queue_entry *q) {
-  if (!dss_attach_to(host)) return;
+  if (!dss_attach_to(host) || q->cal_failed || access((const char *)q->fname, F_OK) != 0) return;
   uint32_t number = dss_number_of(q);
   dss_publish(dss_client, &(struct dss_entry){.number = number, .path = (const char *)q->fname, .map = trace_bits,
                                               .map_size = MAP_SIZE, .micros = (uint32_t)q->exec_us,

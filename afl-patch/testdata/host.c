@@ -92,6 +92,9 @@ static u8 judge(const u8 *input, size_t size) {
 #endif
   snprintf(q->fname, sizeof q->fname, "%s/%u,%s", queue_folder, q->id,
            STATE(syncing_party) ? (char *)STATE(syncing_party) : "own");
+#ifdef CLASSIC
+  dss_hook_calibrated(HOST, q); /* the first of two calls, before there is a file */
+#endif
   save(q, input, size);
   if (input[0] != '?') dss_hook_calibrated(HOST, q);
   if (input[0] == '!') q->disabled = 1, q->cal_failed = CAL_CHANCES;
