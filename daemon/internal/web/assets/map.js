@@ -1,10 +1,10 @@
 // The corpus map: drawing, zooming and pointing.
 
-import { blend, shade, unpack } from "./seeds.js";
+import { drawDots } from "./dots.js";
+import { blend, channels, shade, unpack } from "./seeds.js";
 import { byId, bytes, counted, fill, rough } from "./text.js";
 
 const padding = 22, reach = 14; // pixels
-const manySeeds = 8000; // beyond this, dots are too small to look round, and squares are quicker
 
 export class CorpusMap {
   #canvas = byId("map");
@@ -42,13 +42,16 @@ export class CorpusMap {
     fill(byId("map-note"), note);
   }
 
-  // show returns the number of seeds.
-  show(buffer) {
+  // show returns the number of seeds, which may be short of the campaign's total.
+  show(buffer, total = 0) {
     const seeds = (this.#seeds = unpack(buffer));
     const extent = (values) => [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
     this.#bounds = [...extent(seeds.x), ...extent(seeds.y)];
     fill(byId("map-note"), seeds.count ? "" : "No seeds yet");
-    fill(byId("fidelity"), seeds.fidelity ? `drawn and true distances correlate ${seeds.fidelity.toFixed(2)}` : "");
+    fill(byId("fidelity"), [
+      seeds.count < total && `the first ${counted(seeds.count, "seed")}`,
+      seeds.fidelity && `drawn and true distances correlate ${seeds.fidelity.toFixed(2)}`,
+    ].filter(Boolean).join("; "));
     this.#recolour();
     return seeds.count;
   }
@@ -88,12 +91,13 @@ export class CorpusMap {
     this.#redraw();
   }
 
+  // Of seeds in one place, the one with a ring is meant; its panel lists the others.
   #seedAt({ offsetX, offsetY }) {
-    const { scale, left, top } = this.#view(), { x, y, count } = this.#seeds;
+    const { scale, left, top } = this.#view(), { x, y, leased, count } = this.#seeds;
     let best = -1, least = reach ** 2;
     for (let id = 0; id < count; id++) {
       const square = (x[id] * scale + left - offsetX) ** 2 + (y[id] * scale + top - offsetY) ** 2;
-      if (square < least) [best, least] = [id, square];
+      if (square < least || (square === least && leased[id])) [best, least] = [id, square];
     }
     return best;
   }
@@ -115,27 +119,17 @@ export class CorpusMap {
     const canvas = this.#canvas, { clientWidth: width, clientHeight: height } = canvas, pen = canvas.getContext("2d");
     const style = getComputedStyle(canvas), colour = (name) => style.getPropertyValue(`--${name}`).trim();
     const stops = colour("ramp").split(" "), { x, y, leased, count } = this.#seeds, { scale, zoom, left, top } = this.#view();
-    byId("ramp").style.background = `linear-gradient(to right, ${stops})`;
+    const { least, most } = this.#shading;
+    byId("ramp").style.background = least === most ? stops[stops.length >> 1] : `linear-gradient(to right, ${stops})`;
     Object.assign(canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
     if (count === 0 || !(scale > 0)) return;
     pen.scale(devicePixelRatio, devicePixelRatio);
 
-    const at = (id) => [x[id] * scale + left, y[id] * scale + top];
+    const across = x.map((value) => value * scale + left), down = y.map((value) => value * scale + top);
+    const at = (id) => [across[id], down[id]];
     const circle = (id, radius) => { pen.beginPath(); pen.arc(...at(id), radius, 0, 2 * Math.PI); };
-    const radius = Math.min(Math.max(110 / Math.sqrt(count), 0.8) * Math.sqrt(zoom), 5);
-    const dots = (ids, fillStyle) => {
-      pen.fillStyle = fillStyle;
-      for (const id of ids) {
-        const across = x[id] * scale + left, down = y[id] * scale + top;
-        if (across < 0 || down < 0 || across > width || down > height) continue;
-        if (count > manySeeds && radius < 3) pen.fillRect(across - radius, down - radius, 2 * radius, 2 * radius);
-        else circle(id, radius), pen.fill();
-      }
-    };
-    pen.globalAlpha = 0.85;
-    dots(this.#shading.blanks, colour("blank"));
-    blend(stops).forEach((fillStyle, i) => dots(this.#shading.shades[i], fillStyle)); // the highest on top
-    pen.globalAlpha = 1;
+    const radius = Math.min(Math.max(100 / Math.sqrt(count), 0.8) * Math.sqrt(zoom), 4.5), { blanks, shades } = this.#shading;
+    drawDots(pen, [[channels(colour("blank")), blanks], ...blend(stops).map((rgb, i) => [rgb, shades[i]])], across, down, radius);
 
     const ring = (id, size, name) => {
       circle(id, size);

@@ -39,8 +39,9 @@ async function refreshMap(campaign) {
   const version = [campaign.seeds, campaign.picks, campaign.fuzzed, campaign.refused, campaign.clients, campaign.mean_length].join();
   if (version === mapVersion || performance.now() < mapDue) return;
   await get("map", { campaign: campaign.build }).then((buffer) => {
-    mapVersion = map.show(buffer) < campaign.seeds ? "" : version; // some were still being scored
-    mapDue = performance.now() + (pause * campaign.seeds) / seedsPerPause;
+    const shown = map.show(buffer, campaign.seeds);
+    mapVersion = shown < campaign.seeds ? "" : version; // some may still be being scored
+    mapDue = performance.now() + (pause * shown) / seedsPerPause;
     if (suggested < 0) suggested = map.suggest();
   }, unlessRefused((reason) => map.clear(reason)));
 }

@@ -84,9 +84,13 @@ function showCluster(cluster, build, now) {
   fillTable(byId("peers"), ["Peer", "Fuzzers", "Seeds", "Last seen"], (c?.peers ?? []).map((p) => [p.name, whole(p.fuzzers), whole(p.seeds), ago(p.last_seen, now)]));
 }
 
+// The name shown is that of the first one's file.
+const holders = ([first = "no attached fuzzer", ...others]) =>
+  others.length ? `${first} (by this name), ${others.length > 1 ? `${others.length} others` : others[0]}` : first;
+
 // showSeed shows a seed, or else a note.
 export function showSeed(seed, now, note) {
-  fill(byId("seed-name"), seed?.name ?? note);
+  fill(byId("seed-name"), ...(seed?.name ?? note).split(/(?<=,)/).flatMap((part) => [part, element("wbr", {})]));
   fillFacts(byId("seed-facts"), !seed ? [] : [
     ["Score", element("b", {}, rough(seed.score))],
     ["Rank", `${whole(seed.rank)} of ${whole(seed.of)}${seed.eligible ? "" : ", not eligible"}`],
@@ -94,8 +98,8 @@ export function showSeed(seed, now, note) {
     ["Length", counted(seed.length, "byte")],
     ["Arrived", ago(seed.added, now)],
     ["Picked", [seed.leased && "now", seed.picks && `${counted(seed.picks, "time")}, last ${ago(seed.last_picked, now)}`].filter(Boolean).join(", and ") || "never"],
-    ["Yield", `${counted(seed.finds, "find")} from ${compact(seed.execs)} runs in ${seed.seconds < 60 ? `${rough(seed.seconds)} s` : duration(seed.seconds)}`],
-    ["Held by", seed.holders.length > 3 ? counted(seed.holders.length, "fuzzer") : seed.holders.join(", ") || "no attached fuzzer"],
+    ["Yield", !seed.picks ? "-" : `${counted(seed.finds, "find")} from ${compact(seed.execs)} runs in ${seed.seconds < 60 ? `${rough(seed.seconds)} s` : duration(seed.seconds)}`],
+    ["Held by", holders(seed.holders)],
     ["SHA-256", element("span", { className: "name", title: seed.digest }, seed.digest.slice(0, 24))],
   ]);
   fillTable(byId("neighbours"), ["Nearest neighbours", "Length", "Distance"],

@@ -40,11 +40,13 @@ export function shade(seeds, name) {
   return { shades, blanks, least, most, blank: colouring.blank ?? "" };
 }
 
-// blend returns shadeCount colours along a list of #rrggbb stops.
+// channels reads #rrggbb.
+export const channels = (hex) => [1, 3, 5].map((at) => parseInt(hex.slice(at, at + 2), 16));
+
+// blend returns the channels of shadeCount colours along a list of #rrggbb stops.
 export function blend(stops) {
-  const channel = (stop, k) => parseInt(stops[stop].substr(1 + 2 * k, 2), 16);
   return Array.from({ length: shadeCount }, (_, i) => {
-    const at = (i / (shadeCount - 1)) * (stops.length - 1), from = Math.min(Math.floor(at), stops.length - 2);
-    return `rgb(${[0, 1, 2].map((k) => Math.round(channel(from, k) + (at - from) * (channel(from + 1, k) - channel(from, k))))})`;
+    const at = (i / (shadeCount - 1)) * (stops.length - 1), from = Math.min(Math.floor(at), stops.length - 2), to = channels(stops[from + 1]);
+    return channels(stops[from]).map((value, k) => Math.round(value + (at - from) * (to[k] - value)));
   });
 }

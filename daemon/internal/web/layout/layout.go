@@ -68,7 +68,7 @@ func (l *Layout) fit(rows Rows, n int) {
 			between[k] = append(between[k], float32(row[id]))
 		}
 	}
-	l.anchors = l.arrange(between)
+	l.anchors = level(l.arrange(between))
 	l.Points, l.fitted = make([]Point, 0, n), n
 	l.placeColumns(table)
 	l.Fidelity = l.measure(rows)
@@ -121,6 +121,33 @@ func (l *Layout) arrange(between [][]float32) []Point {
 		return fresh
 	}
 	return kept
+}
+
+// level turns a picture to suit a window twice as wide as high. As turning loses the
+// viewer's bearings, it does so only to show the picture a good deal larger.
+func level(points []Point) []Point {
+	const worthwhile, angles = 1.3, 24
+	best, least := points, room(points)/worthwhile
+	for k := -angles / 2; k < angles/2; k++ {
+		sin, cos := math.Sincos(math.Pi * float64(k) / angles)
+		turned := make([]Point, len(points))
+		for i, p := range points {
+			turned[i] = Point{p.X*float32(cos) - p.Y*float32(sin), p.X*float32(sin) + p.Y*float32(cos)}
+		}
+		if needed := room(turned); needed < least {
+			best, least = turned, needed
+		}
+	}
+	return best
+}
+
+// room returns the width of the smallest such window that holds the points.
+func room(points []Point) float32 {
+	low, high := points[0], points[0]
+	for _, p := range points {
+		low, high = Point{min(low.X, p.X), min(low.Y, p.Y)}, Point{max(high.X, p.X), max(high.Y, p.Y)}
+	}
+	return max(high.X-low.X, 2*(high.Y-low.Y))
 }
 
 // placeColumns places a seed for each column of a table that has a row for each landmark.
