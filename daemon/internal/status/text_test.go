@@ -1,0 +1,103 @@
+package status
+
+import (
+	"bufio"
+	"encoding/json"
+	"log/slog"
+	"math"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestTextFollowsEachFuzzer(t *testing.T) {
+	campaigns, err := campaign.Open(campaign.Config{
+		Policy: policy.Default(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler),
+	})
+	must(t, err)
+	attach := func(name string, records ...*shmproto.Record) *campaign.Client {
+		client, err := campaigns.Attach(campaign.Hello{Build: "b", Target: "/x/parser", Name: name, PID: 7, Offer: func() {}})
+		must(t, err)
+		must(t, client.Apply(records))
+		return client
+	}
+	expect := func(lines ...string) {
+		t.Helper()
+		now := time.Now()
+		document := Document{Started: now.Add(-100 * time.Second), Process: Process{CPUSeconds: 0.5, MemoryBytes: 3 << 20}, Campaigns: campaigns.Status()}
+		text := document.Text(now)
+		for _, line := range lines {
+			if !strings.Contains(strings.Join(strings.Fields(text), " "), line) {
+				t.Errorf("no %q in:\n%s", line, text)
+			}
+		}
+	}
+	expect("0.50 s of CPU (0.5% of a core), 3.0 MiB of memory", "No fuzzer has attached yet")
+
+	short := &shmproto.Record{Entry: 0, Name: "short", Input: []byte("s"), Trace: shmproto.Trace{1 << 3, 2 << 3}}
+	long := &shmproto.Record{Entry: 1, Name: "long", Input: []byte("longest"), Trace: shmproto.Trace{2<<3 | 1, 3 << 3}}
+	both, one := attach("both", short, long), attach("one", short)
+	expect("starting, no pick", "seeds 2, 2 never picked; 3 edges", "both 7 2 2 3 0 - 0", "one 7 1 1 2 0 - 0 0 B never -")
+
+	for number := range uint64(2) {
+		_, err = both.Next(number+1, false)
+		must(t, err)
+	}
+	both.Done(1, campaign.Round{Outcome: shmproto.Fuzzed})
+	expect("steering 1 fuzzer", "picks 2, 100.0% really fuzzed", "both 7 2 1 3 2 100.0% 0 4 B", "ago long", "one 7 1 0 2 0")
+
+	both.Done(2, campaign.Round{Outcome: shmproto.Refused})
+	must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
+	one.Report(12, false, "")
+	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "both 7 2 0 3 2 50.0%", "one 7 2 1 3 0 - 12",
+		"FAULT: one fell back to its own order for its last 12 rounds")
+
+	both.Detach()
+	one.Report(0, true, "its layout is unknown")
+	one.Detach()
+	expect("idle, no fuzzer", "FAULT: the fuzzer that left last only observes: its layout is unknown")
+}
+
+func TestWatchFollowsADaemonThroughARestart(t *testing.T) {
+	daemon := testenv.StartDaemon(t)
+	watch := exec.CommandContext(t.Context(), testenv.Program(t, "dsssched"), "status", "--watch", "--json", "--socket", daemon.Socket)
+	output, err := watch.StdoutPipe()
+	must(t, err)
+	watch.Stderr = watch.Stdout
+	must(t, watch.Start())
+	t.Cleanup(func() { _ = watch.Wait() })
+	defer time.AfterFunc(2*time.Minute, func() { _ = watch.Process.Kill() }).Stop()
+
+	lines := bufio.NewScanner(output)
+	await := func(what string, wanted func(line []byte) bool) {
+		for lines.Scan() {
+			if wanted(lines.Bytes()) {
+				return
+			}
+		}
+		t.Fatalf("--watch ended before it showed %s", what)
+	}
+	fromTheDaemon := func(line []byte) bool {
+		var document Document
+		return json.Unmarshal(line, &document) == nil && document.PID == daemon.PID()
+	}
+	await("the daemon", fromTheDaemon)
+	daemon.Stop(syscall.SIGTERM)
+	await("its absence", func(line []byte) bool { return strings.Contains(string(line), ErrNoDaemon.Error()) })
+	daemon.Start()
+	await("the new daemon", fromTheDaemon)
+}
