@@ -66,7 +66,7 @@ func run(ctx context.Context, flags *daemonFlags, settings, command []string) er
 	if err != nil {
 		return err
 	}
-	fuzzer.Env = append(environment, shmproto.SocketVariable+"="+keeper.Socket)
+	fuzzer.Env = append(flags.cluster.withoutLogin(environment), shmproto.SocketVariable+"="+keeper.Socket)
 
 	own, err := keeper.Ensure(ctx)
 	if err != nil {
@@ -75,6 +75,7 @@ func run(ctx context.Context, flags *daemonFlags, settings, command []string) er
 	summary := runner.Summary{}
 	summary.Before, _, _ = status.Query(ctx, keeper.Socket) // a stopped daemon must not keep the fuzzer from starting
 	announce(keeper.Socket, own, settings, summary.Before)
+	announceCluster(ctx, keeper.Socket, summary.Before)
 	watching, stopWatching := context.WithCancel(ctx)
 	defer stopWatching()
 	if mayReplace = mayReplace || own; mayReplace {
@@ -103,6 +104,10 @@ func newKeeper(flags *daemonFlags, settings, command []string) (keeper *runner.K
 	if err != nil {
 		return nil, false, err
 	}
+	environment, err := flags.cluster.daemonEnvironment()
+	if err != nil {
+		return nil, false, err
+	}
 	self, err := os.Executable()
 	if err != nil {
 		return nil, false, err
@@ -118,7 +123,9 @@ func newKeeper(flags *daemonFlags, settings, command []string) (keeper *runner.K
 	fresh := flags.state == "" && output.StartsAfresh()
 	keeper = &runner.Keeper{Socket: socket, Command: func(first bool) *exec.Cmd {
 		arguments := append([]string{"serve"}, settings...)
-		return exec.Command(self, append(arguments, "--socket="+socket, "--state="+cmp.Or(state, noState), fmt.Sprint("--fresh=", fresh && first))...)
+		daemon := exec.Command(self, append(arguments, "--socket="+socket, "--state="+cmp.Or(state, noState), fmt.Sprint("--fresh=", fresh && first))...)
+		daemon.Env = environment
+		return daemon
 	}}
 	if state != "" {
 		keeper.LogPath = filepath.Join(state, "daemon.log")

@@ -17,6 +17,8 @@ type exchange struct {
 	earlyDues map[Digest]uint32 // turns taken elsewhere on inputs that are no seeds here yet
 	taken     map[Digest]uint32 // turns taken here since Exchange.Work; nil without an Exchange
 
+	ownShare, shares int // see Divide
+
 	found, picked chan struct{} // nil without an Exchange
 	deserted      chan struct{} // closed when the last client leaves
 }
@@ -76,7 +78,7 @@ func (r *Registry) Exchange(build string) (*Exchange, error) {
 	return &Exchange{c, c.found, c.picked, deserted}, nil
 }
 
-// Close lets go of the campaign. The caller has withdrawn every Claim.
+// Close lets go of the campaign. The caller has withdrawn every Claim, and undone Divide.
 func (e *Exchange) Close() {
 	c := e.campaign
 	c.mu.Lock()
@@ -110,7 +112,7 @@ func (e *Exchange) Input(id int) ([]byte, error) { return e.campaign.input(id) }
 
 // Import offers another machine's input to every client, once, and reports whether
 // it was news here. It keeps the slice. There is no room, and it must be called again
-// later, while the memory for imports is taken by ones that a client has yet to fetch.
+// later, while the memory for imports is taken by ones that have yet to be fetched.
 func (e *Exchange) Import(digest Digest, input []byte) (news, room bool) {
 	c := e.campaign
 	c.mu.Lock()
@@ -132,10 +134,18 @@ func (e *Exchange) Import(digest Digest, input []byte) (news, room bool) {
 	return !known, true
 }
 
-// makeRoom forgets the oldest imports that every client has tried, as need be.
+// makeRoom forgets the oldest imports that have been fetched, as need be. Where
+// clients share their seeds, one that is stopped need not hold up the rest: it is
+// still offered whatever they keep.
 func (c *Campaign) makeRoom(size int) bool {
 	for ; c.importBytes+size > maxImportBytes; c.evicted++ {
-		if len(c.clients) == 0 || slices.ContainsFunc(c.clients, func(client *Client) bool { return client.nextOffer <= c.evicted }) {
+		fetched := 0
+		for _, client := range c.clients {
+			if client.nextOffer > c.evicted {
+				fetched++
+			}
+		}
+		if fetched == 0 || fetched < len(c.clients) && !c.registry.config.Share {
 			return false
 		}
 		c.importBytes -= len(c.offers[c.evicted].input)

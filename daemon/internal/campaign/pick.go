@@ -49,6 +49,7 @@ func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
 	if id < 0 || partial && cycle > client.cycle {
 		return nil, nil
 	}
+	id = client.divide(id, cycle)
 	client.cycle, c.summary.Cycle = cycle, max(cycle, c.summary.Cycle)
 	s, entry := c.seeds[id], client.held[id]-1
 	pick := Pick{

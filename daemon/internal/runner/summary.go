@@ -72,6 +72,9 @@ func (s *Summary) Text() string {
 		if text.WriteString("\n"); c.LastFault != "" {
 			fmt.Fprintf(&text, "dsssched: the fuzzer %s\n", c.LastFault)
 		}
+		if exchange := s.After.Cluster.Summary(c.Build); exchange != "" {
+			fmt.Fprintf(&text, "dsssched: NATS: %s\n", exchange)
+		}
 	}
 	if !s.Attached() {
 		text.WriteString("dsssched: the fuzzer never attached, so nothing was scheduled; it must be AFL++, a patched AFL, dssfuzz or another client of ours\n")

@@ -15,17 +15,19 @@ import (
 type Cluster struct {
 	Server        safetext.Text     `json:"server"` // the URL without its credentials
 	Connected     bool              `json:"connected"`
+	Problem       safetext.Text     `json:"problem,omitempty"` // why not, once an attempt has failed
 	Reconnects    uint64            `json:"reconnects"`
 	SentBytes     uint64            `json:"sent_bytes"`
 	ReceivedBytes uint64            `json:"received_bytes"`
-	Campaigns     []ClusterCampaign `json:"campaigns"` // those that have a fuzzer here
+	Campaigns     []ClusterCampaign `json:"campaigns"` // those that have had a fuzzer here
 }
 
 // ClusterCampaign is the exchange of one campaign.
 type ClusterCampaign struct {
 	Build     string `json:"build"`
+	Stream    string `json:"stream"`    // its inputs' stream on the server
 	Published uint64 `json:"published"` // inputs that this daemon added to the stream
-	Imported  uint64 `json:"imported"`  // other machines' inputs, offered to the fuzzers here
+	Imported  uint64 `json:"imported"`  // inputs that were new here, offered to the fuzzers
 	Skipped   uint64 `json:"skipped"`   // corrupt or foreign messages
 	Unsent    uint64 `json:"unsent"`    // seeds not yet known to be in the stream
 	Lag       uint64 `json:"lag"`       // messages in the stream not yet read, when last connected
@@ -51,11 +53,29 @@ func (c *Cluster) lines() []string {
 	lines := []string{fmt.Sprintf("nats    %s: %s; %s sent, %s received",
 		shown(c.Server), state, humanize.IBytes(c.SentBytes), humanize.IBytes(c.ReceivedBytes))}
 	for _, campaign := range c.Campaigns {
-		lines = append(lines, fmt.Sprintf("        build %.12s: %d published, %d imported, %d skipped; lag %d in, %d out; %s claimed by %s",
-			campaign.Build, campaign.Published, campaign.Imported, campaign.Skipped, campaign.Lag, campaign.Unsent,
-			english.Plural(campaign.Claims, "seed", ""), peerNames(campaign.Peers)))
+		lines = append(lines,
+			fmt.Sprintf("        build %.12s: %s, fuzzing %s", campaign.Build, peerNames(campaign.Peers), english.Plural(campaign.Claims, "seed", "")),
+			fmt.Sprintf("          %s; lag %d to read, %d to send", campaign.inputs(), campaign.Lag, campaign.Unsent))
 	}
 	return lines
+}
+
+// Summary describes a campaign's exchange in a few words, or returns "" if it has none.
+func (c *Cluster) Summary(build string) string {
+	for i := 0; c != nil && i < len(c.Campaigns); i++ {
+		if c.Campaigns[i].Build == build {
+			return c.Campaigns[i].inputs()
+		}
+	}
+	return ""
+}
+
+func (c *ClusterCampaign) inputs() string {
+	text := fmt.Sprintf("%s published, %d imported", english.Plural(int(c.Published), "input", ""), c.Imported)
+	if c.Skipped > 0 {
+		text += fmt.Sprintf(", %s skipped", english.Plural(int(c.Skipped), "corrupt message", ""))
+	}
+	return text
 }
 
 func peerNames(peers []Peer) string {

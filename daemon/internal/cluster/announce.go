@@ -1,0 +1,89 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"time"
+)
+
+// announcementBudget is the announcements a second that the server is to deliver for
+// one campaign. Each of n daemons hears all n, so each may speak budget/n² times.
+const announcementBudget = 20_000
+
+// announcer tells the other daemons what is being fuzzed here, and what has been.
+type announcer struct {
+	*session
+	claims              []hexDigest // as last announced
+	fuzzers             int
+	announced, loggedAt time.Time
+}
+
+// keepAnnouncing runs until the campaign is deserted. A new claim goes out at once:
+// until it arrives, others may pick the same seed. The end of a claim can wait.
+func (s *session) keepAnnouncing(ctx context.Context) {
+	a := &announcer{session: s}
+	tick := time.NewTicker(s.node.timing.tick)
+	defer tick.Stop()
+	for ctx.Err() == nil {
+		last := s.deserted()
+		daemons := time.Duration(s.peers.count() + 1)
+		pause := min(daemons*daemons*time.Second/announcementBudget, s.node.timing.refresh)
+		began := time.Now()
+		err := a.announce(ctx)
+		if err == nil && (last || time.Since(a.loggedAt) >= max(s.node.timing.tick, 10*pause)) {
+			err = a.logTurns(ctx)
+		}
+		if s.wrote(ctx, "announce", "cannot share its claims", err); last {
+			_ = s.bucket.Delete(ctx, s.node.id) // failing that, it expires
+			return
+		}
+		select {
+		case <-time.After(pause - time.Since(began)):
+		case <-s.exchange.Deserted:
+		case <-ctx.Done():
+		}
+		select {
+		case <-s.exchange.Picked:
+		case <-tick.C:
+		case <-s.exchange.Deserted:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// announce updates this daemon's value in the bucket, if it is out of date or getting old.
+func (a *announcer) announce(ctx context.Context) error {
+	leased, taken := a.exchange.Work()
+	for digest, cycle := range taken {
+		a.unannounced[hexDigest(digest)], a.unlogged[hexDigest(digest)] = cycle, cycle
+	}
+	news := announcement{Name: a.node.name, Turns: a.unannounced.some()}
+	news.Fuzzers, news.Seeds = a.exchange.Census()
+	for _, digest := range leased[:min(len(leased), maxClaims)] {
+		news.Claims = append(news.Claims, hexDigest(digest))
+	}
+	slices.SortFunc(news.Claims, func(x, y hexDigest) int { return slices.Compare(x[:], y[:]) })
+	if len(news.Turns) == 0 && slices.Equal(news.Claims, a.claims) && news.Fuzzers == a.fuzzers && time.Since(a.announced) < a.node.timing.refresh {
+		return nil
+	}
+	if _, err := a.bucket.Put(ctx, a.node.id, news.encode()); err != nil {
+		a.announced = time.Time{} // it may have arrived even so
+		return err
+	}
+	a.claims, a.fuzzers, a.announced = news.Claims, news.Fuzzers, time.Now()
+	clear(a.unannounced) // what did not fit reaches the others through logTurns
+	return nil
+}
+
+// logTurns adds finished turns to their stream, for daemons that are not listening now.
+func (a *announcer) logTurns(ctx context.Context) error {
+	for len(a.unlogged) > 0 {
+		record := announcement{Turns: a.unlogged.some()}
+		if _, err := a.js.Publish(ctx, a.names.turnSubject, record.encode()); err != nil {
+			return err
+		}
+		a.unlogged.remove(record.Turns)
+		a.loggedAt = time.Now()
+	}
+	return nil
+}

@@ -1,0 +1,104 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/campaign"
+)
+
+// tally counts a campaign's exchange; status.ClusterCampaign says what each is.
+type tally struct {
+	published, imported, skipped, lag atomic.Uint64
+	sent                              atomic.Int64 // seeds known to be in the stream
+}
+
+// link is a campaign's exchange from its first client to its last.
+type link struct {
+	*member
+	node     *Node
+	exchange *campaign.Exchange
+	names    names
+	ledger   ledger
+	peers    peers
+
+	// One session at a time uses these.
+	ledgerStreams *streams // as they were opened when the ledger was begun
+	stalledAt     uint64   // the message whose object last failed to arrive
+	// The turns taken here that the bucket and the stream of turns have yet to get.
+	unannounced, unlogged turns
+}
+
+func newLink(n *Node, m *member, exchange *campaign.Exchange) *link {
+	l := &link{
+		member: m, node: n, exchange: exchange, names: namesOf(m.build),
+		peers: peers{exchange: exchange, ownID: n.id, byID: map[string]*peer{}}, unannounced: turns{}, unlogged: turns{},
+	}
+	l.ledger.forget()
+	return l
+}
+
+// run returns once the campaign is deserted and its last finds are out, or cannot be.
+func (l *link) run(ctx context.Context) {
+	ctx, stop := context.WithCancel(ctx)
+	var background sync.WaitGroup
+	defer background.Wait()
+	defer stop()
+	background.Go(func() { l.peers.keepExpiring(ctx, l.node.timing) })
+	background.Go(func() {
+		select {
+		case <-l.exchange.Deserted:
+			sleep(ctx, l.node.timing.farewell)
+			stop()
+		case <-ctx.Done():
+		}
+	})
+	for retry := (backoff{longest: l.node.timing.retry}); ctx.Err() == nil; retry.wait(ctx) {
+		c := l.node.awaitConnection(ctx, l.exchange.Deserted)
+		if c == nil {
+			return
+		}
+		began := time.Now()
+		switch err := l.runSession(ctx, c); {
+		case err == nil:
+			return
+		case errors.Is(err, errReplaced):
+			l.node.log.Warn("NATS has lost part of a campaign; filling it again", "build", l.build, "cause", err)
+			l.ledger.forget()
+			l.sent.Store(0)
+		case ctx.Err() == nil && c.alive.Err() == nil:
+			if l.complain("join", "is not being shared", c.explain(err)); l.deserted() {
+				return
+			}
+		}
+		retry.resetAfter(began)
+	}
+}
+
+func (l *link) deserted() bool {
+	select {
+	case <-l.exchange.Deserted:
+		return true
+	default:
+		return false
+	}
+}
+
+// complain keeps a warning in the status until it is called with no error.
+func (l *link) complain(activity, consequence string, err error) {
+	if err != nil {
+		err = fmt.Errorf("campaign %.12s %s: %w", l.build, consequence, err)
+	}
+	l.troubles.set(activity, err)
+}
+
+// skip counts a message that is of no use.
+func (l *link) skip(what string, reason error) {
+	if n := l.skipped.Add(1); n&(n-1) == 0 { // ever more rarely
+		l.node.log.Warn("skipped a corrupt or foreign message", "build", l.build, "message", what, "reason", reason, "so_far", n)
+	}
+}
