@@ -60,10 +60,12 @@ func TestKillsLoseNothing(t *testing.T) {
 		client := attach(t, daemon, "test")
 		clients = append(clients, client)
 		workers.Go(func() {
-			for ctx := t.Context(); !over.Load() && ctx.Err() == nil; time.Sleep(20 * time.Millisecond) {
+			for ctx := t.Context(); !over.Load() && ctx.Err() == nil; time.Sleep(50 * time.Millisecond) {
 				n := int(found.Add(1)) - 1
 				_ = client.Publish(ctx, seed(n))
-				_ = client.Publish(ctx, seed(n/2)) // as if synced from another, perhaps before its trim
+				synced := seed(n / 2) // as if from another fuzzer, perhaps before its trim
+				synced.Entry = 1<<20 + uint32(n)
+				_ = client.Publish(ctx, synced)
 				pick, _ := client.Next(ctx)
 				_ = client.Done(ctx, pick, dss.Round{Execs: 1})
 				if n%3 == 0 {
@@ -73,8 +75,11 @@ func TestKillsLoseNothing(t *testing.T) {
 		})
 	}
 	random := rand.New(rand.NewPCG(5, 6))
-	for range testenv.Scale(6, 200) { // at any moment: starting, loading, serving, saving
-		time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(1500*time.Millisecond)))
+	for kill := range testenv.Scale(6, 200) { // at any moment: starting, loading, serving, saving
+		if kill%3 != 0 { // or most would come before any client is back
+			testenv.Eventually(t, "a client is back", func() bool { return clients[kill%len(clients)].Stats().Attached })
+		}
+		time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(1200*time.Millisecond)))
 		if exit := daemon.Stop(syscall.SIGKILL); exit != -1 {
 			t.Fatalf("the daemon had already exited with %d", exit)
 		}
