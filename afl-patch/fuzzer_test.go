@@ -34,9 +34,17 @@ func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
 	})
 	for _, program := range filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL")) {
 		t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) {
-			test(t, integration{program, true, !bytes.Contains(read(t, program), []byte("AFL_CUSTOM_MUTATOR_LIBRARY"))})
+			in := integration{program: program, patched: true}
+			in.classic = !in.mentions(t, "AFL_CUSTOM_MUTATOR_LIBRARY")
+			test(t, in)
 		})
 	}
+}
+
+func (in integration) mentions(t *testing.T, text string) bool {
+	path, err := exec.LookPath(in.program)
+	check(t, err)
+	return bytes.Contains(read(t, path), []byte(text))
 }
 
 func pluginPath(t *testing.T) string {

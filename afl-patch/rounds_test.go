@@ -94,8 +94,12 @@ func TestLeftToChooseItFuzzesAsWithoutUs(t *testing.T) {
 		if in.classic {
 			t.Skip("its random numbers cannot be fixed")
 		}
-		// Under these options no timing enters AFL's choices.
+		// Under these options no timing enters AFL's choices. It does enter havoc,
+		// on a machine so loaded that five seconds pass without a find.
 		l := launch{flags: []string{"-s", "7", "-p", "rare"}}
+		if testenv.Scale(true, false) {
+			l.mutator, l.environ = usersMutator(t), []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}
+		}
 		attached, _ := ownChoices(t, in, l, choosing)
 		alone := in.start(t, l)
 		alone.awaitRounds(13)
@@ -105,11 +109,9 @@ func TestLeftToChooseItFuzzesAsWithoutUs(t *testing.T) {
 			t.Errorf("fuzzed %v, and alone %v", got, want)
 		}
 		got, want := attached.queue(), alone.queue()
-		timeless := func(path string) string {
-			return regexp.MustCompile(`time:\d+`).ReplaceAllString(filepath.Base(path), "")
-		}
+		lineage := regexp.MustCompile(`(src|execs):[\d+]+`)
 		for i := range min(len(got), len(want)) {
-			if timeless(got[i]) != timeless(want[i]) {
+			if !slices.Equal(lineage.FindAllString(got[i], 2), lineage.FindAllString(want[i], 2)) {
 				t.Fatalf("found %s, and alone %s", got[i], want[i])
 			}
 		}

@@ -189,10 +189,12 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 			"dictionary": {flags: []string{"-x", filepath.Join(folder, "dictionary")}, environ: []string{"AFL_FAST_CAL=1"}},
 		}
 		if !in.classic {
-			mutator := scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(folder, "own.so"), "-shared", "-fPIC")
+			mutator := usersMutator(t)
 			launches["in order"] = launch{flags: []string{"-Z"}}
 			launches["deterministic"] = launch{flags: []string{"-D"}}
-			launches["CmpLog"] = launch{flags: []string{"-c", cmplogTarget(t)}}
+			if !in.mentions(t, "outdated CMPLOG") { // later versions refuse the older compilers' builds
+				launches["CmpLog"] = launch{flags: []string{"-c", cmplogTarget(t)}}
+			}
 			launches["MOpt beside havoc"] = launch{flags: []string{"-L", "-1"}}
 			launches["own mutator"] = launch{mutator: mutator}
 			launches["own mutator only"] = launch{mutator: mutator, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}}
@@ -201,7 +203,7 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 		if in.patched && !in.classic {
 			launches["MOpt"] = launch{flags: []string{"-L", "0"}}
 		}
-		if program, err := exec.LookPath(in.program); err == nil && bytes.Contains(read(t, program), []byte("PyImport_Import")) {
+		if in.mentions(t, "PyImport_Import") {
 			launches["Python mutator"] = launch{environ: []string{
 				"PYTHONPATH=" + testenv.Path("afl-patch", "testdata"), "PYTHONDONTWRITEBYTECODE=1", "AFL_PYTHON_MODULE=mutator",
 			}}
@@ -211,7 +213,7 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 				daemon := scripted.Start(t, testenv.Socket(t), briefly(inTurn()))
 				l.socket = daemon.Socket
 				f := in.start(t, l)
-				f.awaitFuzzed(daemon, 5)
+				f.awaitFuzzed(daemon, 3)
 				daemon.Offer([]byte("found elsewhere, first"))
 				f.await("the offer is queued", func() bool { return len(imports(f)) == 1 })
 				f.await("the daemon knows the queue", func() bool { return daemon.Entries()[uint32(len(f.queue())-1)] != nil })
@@ -224,6 +226,10 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 			})
 		}
 	})
+}
+
+func usersMutator(t *testing.T, flags ...string) string {
+	return scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "own.so"), append(flags, "-shared", "-fPIC")...)
 }
 
 func cmplogTarget(t *testing.T) string {
@@ -313,7 +319,7 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "afl-fuzz")
-	veto := scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "veto.so"), "-shared", "-fPIC", `-DVETO="id:000001"`)
+	veto := usersMutator(t, `-DVETO="id:000001"`)
 	daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
 	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
 	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })

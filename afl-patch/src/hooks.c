@@ -51,7 +51,7 @@ static void dss_end_round(bool skipped, bool stopping) {
   uint64_t execs = dss_afl_execs() - dss_call.execs;
   dss_turn.round.execs += execs;
   dss_turn.round.finds += dss_afl_queued() - dss_call.queued;
-  if (execs) dss_refresh(dss_client, dss_turn.round.entry);
+  if (execs && !dss_call.mutated) dss_refresh(dss_client, dss_turn.round.entry);
   if (!skipped || dss_call.mutated) dss_end_turn(DSS_FUZZED);
   else if (stopping) dss_end_turn(DSS_ABANDONED);
   else if (dss_steering()) dss_end_turn(DSS_REFUSED);
@@ -74,6 +74,7 @@ int dss_hook_steering(void) { return dss_steering(); }
 
 void dss_hook_before_run(void) {
   if (!dss_client) return;
+  if (!dss_call.mutated) dss_refresh(dss_client, dss_turn.round.entry); /* trimming is over */
   dss_call.mutated = true;
   dss_poll(dss_client);
   if (dss_offered(dss_client)) dss_import_offers();

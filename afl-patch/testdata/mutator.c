@@ -11,6 +11,11 @@ void *afl_custom_init(void *afl, unsigned seed) {
   return afl;
 }
 
+uint32_t afl_custom_fuzz_count(void *self, const uint8_t *bytes, size_t size) {
+  (void)self, (void)bytes, (void)size;
+  return 50;
+}
+
 size_t afl_custom_fuzz(void *self, uint8_t *bytes, size_t size, uint8_t **out) {
   (void)self, (void)bytes, (void)size;
   mutated[0] = (uint8_t)rand();

@@ -6,6 +6,10 @@ def init(seed):
     random.seed(seed)
 
 
+def fuzz_count(buf):
+    return 50
+
+
 def fuzz(buf, add_buf, max_size):
     return bytearray(random.randbytes(2))
 
