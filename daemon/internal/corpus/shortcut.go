@@ -7,6 +7,9 @@ import (
 	"github.com/dsssched/dsssched/shmproto"
 )
 
+// probeFiles is the size of a sample that shows most stateful targets for what they are.
+const probeFiles = 128
+
 // tryShortcut lets the inputs share a persistent target's process, which is many
 // times quicker than a fork for each, and then checks that this made no
 // difference. If it did, it returns false and the traces are worthless.
@@ -15,6 +18,15 @@ import (
 // So it runs again, each in a fresh process, witnesses that between them have
 // every (edge, class) pair that was seen.
 func (s *Source) tryShortcut(ctx context.Context, files []file) (done bool, err error) {
+	if stride := len(files) / probeFiles; stride > 8 {
+		sample := make([]file, probeFiles)
+		for k := range sample {
+			sample[k] = files[k*stride]
+		}
+		if done, err := s.tryShortcut(ctx, sample); !done || err != nil {
+			return false, err
+		}
+	}
 	if persistent, err := s.run(ctx, files, false); !persistent || err != nil {
 		return true, err
 	}

@@ -17,19 +17,17 @@ type Problem struct {
 // New poses the problem. A row lists the distinct bits that a seed sets.
 func New(rows [][]uint32, lengths []uint32) *Problem {
 	p := &Problem{lengths: lengths, bits: make([][]uint32, len(rows))}
-	numbers := map[uint32]uint32{}
+	var numbers numbering
 	var counts []int
 	for seed, row := range rows {
-		p.bits[seed] = make([]uint32, len(row))
+		bits := make([]uint32, len(row))
 		for k, position := range row {
-			bit, known := numbers[position]
-			if !known {
-				bit = uint32(len(counts))
-				numbers[position], counts = bit, append(counts, 0)
+			if bits[k] = numbers.of(position); int(bits[k]) == len(counts) {
+				counts = append(counts, 0)
 			}
-			p.bits[seed][k] = bit
-			counts[bit]++
+			counts[bits[k]]++
 		}
+		p.bits[seed] = bits
 	}
 	for _, count := range counts {
 		p.setters = append(p.setters, make([]uint32, 0, count))
@@ -40,6 +38,31 @@ func New(rows [][]uint32, lengths []uint32) *Problem {
 		}
 	}
 	return p
+}
+
+// A numbering counts positions off as they first appear. It is a table in pages,
+// because positions are sparse in a range of 2^27 and a map is slow.
+type numbering struct {
+	pages []*[pageSize]uint32 // number + 1, or 0
+	count uint32
+}
+
+const pageSize = 512
+
+func (n *numbering) of(position uint32) uint32 {
+	page := int(position / pageSize)
+	if page >= len(n.pages) {
+		n.pages = append(n.pages, make([]*[pageSize]uint32, page+1-len(n.pages))...)
+	}
+	if n.pages[page] == nil {
+		n.pages[page] = new([pageSize]uint32)
+	}
+	number := &n.pages[page][position%pageSize]
+	if *number == 0 {
+		n.count++
+		*number = n.count
+	}
+	return *number - 1
 }
 
 // Bits returns the number of bits that any seed sets.

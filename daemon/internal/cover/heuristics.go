@@ -6,22 +6,42 @@ import "slices"
 // none adds any. Of equals it takes the first under order.
 //
 // A gain can only fall, so candidates wait in a bucket for the gain they last
-// had, and only those in the highest bucket are counted again.
+// had, and are moved down only when theirs is the highest.
 func (p *Problem) greedy(chosen, candidates []int, order func(a, b int) int) []int {
-	t := p.tally(chosen)
-	buckets := make([][]int, p.Bits()+1)
-	for _, seed := range candidates {
-		gain := len(p.bits[seed])
-		buckets[gain] = append(buckets[gain], seed)
+	gains := make([]int32, len(p.bits))
+	for seed, bits := range p.bits {
+		gains[seed] = int32(len(bits))
 	}
+	covered := make([]bool, p.Bits())
+	take := func(seed int) {
+		for _, bit := range p.bits[seed] {
+			if !covered[bit] {
+				covered[bit] = true
+				for _, setter := range p.setters[bit] {
+					gains[setter]--
+				}
+			}
+		}
+	}
+	for _, seed := range chosen {
+		take(seed)
+	}
+	buckets := make([][]int, p.Bits()+1)
+	buckets[p.Bits()] = slices.Clone(candidates)
 	for best := p.Bits(); best > 0; best-- {
-		slices.SortFunc(buckets[best], order)
-		for _, seed := range buckets[best] {
-			if gain := t.gain(p.bits[seed]); gain == best {
-				chosen = append(chosen, seed)
-				t.add(p.bits[seed], 1)
-			} else if gain > 0 {
+		movedDown := func(seed int) bool {
+			gain := int(gains[seed])
+			if gain < best {
 				buckets[gain] = append(buckets[gain], seed)
+			}
+			return gain < best
+		}
+		bucket := slices.DeleteFunc(buckets[best], movedDown)
+		slices.SortFunc(bucket, order)
+		for _, seed := range bucket {
+			if !movedDown(seed) {
+				chosen = append(chosen, seed)
+				take(seed)
 			}
 		}
 		buckets[best] = nil
