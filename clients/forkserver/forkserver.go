@@ -237,6 +237,10 @@ func (s *Server) Dictionary() [][]byte { return s.features.dictionary }
 // Path returns the target's executable, as found through $PATH.
 func (s *Server) Path() string { return s.target.path }
 
+// PID returns the process id of the fork server, whose affinity and limits the
+// runs inherit. It must not be called after Close.
+func (s *Server) PID() int { return s.process.pid }
+
 // Persistent reports whether the target can run many inputs in one process.
 func (s *Server) Persistent() bool { return s.target.persistent }
 

@@ -98,14 +98,15 @@ func (s *Source) notef(format string, args ...any) { s.Note(fmt.Sprintf(format, 
 var show = safetext.Terminal
 
 // eachInput reads every file, s.Jobs at a time, and passes those that could be
-// read to visit. Of several errors it returns that of the first file, so that a
-// second run says the same.
-func (s *Source) eachInput(ctx context.Context, files []file, limit int, visit func(job, i int, input []byte) error) error {
+// read to visit. Each job is a goroutine that first calls begin. Of several errors
+// it returns that of the first file, so that a second run says the same.
+func (s *Source) eachInput(ctx context.Context, files []file, limit int, begin func(job int), visit func(job, i int, input []byte) error) error {
 	var next atomic.Int64
 	errs := make([]error, len(files))
 	group, running := errgroup.WithContext(ctx)
 	for job := range min(s.Jobs, len(files)) {
 		group.Go(func() error {
+			begin(job)
 			var buffer readBuffer
 			for running.Err() == nil {
 				i := int(next.Add(1)) - 1

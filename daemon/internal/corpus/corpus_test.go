@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -136,6 +137,24 @@ func TestShortcutGivesTheTracesOfFreshProcesses(t *testing.T) {
 		got, notes := load(t, Source{Target: command, Shortcut: true, Jobs: 1})
 		if !sameTraces(got, want) || strings.Contains(notes, "running every input alone") == c.taken {
 			t.Errorf("%s %s: got\n%v\nwant\n%v\nnotes: %s", c.source, c.flags, got.Seeds, want.Seeds, notes)
+		}
+	}
+}
+
+// A corpus this large is probed first, and outlasts the target's loop of 1,000 runs.
+func TestShortcutOnALargeCorpus(t *testing.T) {
+	inputs := map[string]string{}
+	for i := range 10 * probeFiles {
+		inputs[fmt.Sprint("in/", i)] = fmt.Sprint("tu"[i%3/2:], i, strings.Repeat("x", i%5))
+	}
+	stateless := testenv.Target(t, "testdata/targets/maze.c", "-DPERSISTENT")
+	stateful := testenv.Target(t, "daemon/internal/corpus/testdata/stateful.c")
+	tree(t, inputs)
+	for target, taken := range map[string]bool{stateless: true, stateful: false} {
+		want, _ := load(t, Source{Target: []string{target}, Jobs: len(allowedCPUs())})
+		got, notes := load(t, Source{Target: []string{target}, Shortcut: true, Jobs: 1})
+		if !sameTraces(got, want) || strings.Contains(notes, "running every input alone") == taken {
+			t.Errorf("%s: equal traces %v, notes: %s", target, sameTraces(got, want), notes)
 		}
 	}
 }

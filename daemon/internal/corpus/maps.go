@@ -35,7 +35,7 @@ func (m *mapFile) classes() *scale {
 func (s *Source) readMaps(ctx context.Context, files []file) error {
 	maps := make([]mapFile, len(files))
 	readers := make([]mapReader, s.Jobs)
-	err := s.eachInput(ctx, files, shmproto.MaxInput, func(job, i int, _ []byte) (err error) {
+	err := s.eachInput(ctx, files, shmproto.MaxInput, func(int) {}, func(job, i int, _ []byte) (err error) {
 		maps[i], err = readers[job].read(s.mapPaths(&files[i]))
 		return err
 	})

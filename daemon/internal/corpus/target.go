@@ -35,7 +35,14 @@ func (s *Source) run(ctx context.Context, files []file, isolate bool) (persisten
 		defer server.Close()
 		runners[job].Server, persistent = server, server.Persistent()
 	}
-	return persistent, s.eachInput(ctx, files, forkserver.MaxInput, func(job, i int, input []byte) (err error) {
+	cpus := allowedCPUs()
+	begin := func(job int) {
+		// With fewer jobs, the kernel knows better which CPUs are free.
+		if len(runners) == len(cpus) {
+			shareCPU(cpus[job], runners[job].PID())
+		}
+	}
+	return persistent, s.eachInput(ctx, files, forkserver.MaxInput, begin, func(job, i int, input []byte) (err error) {
 		r, f := &runners[job], &files[i]
 		if f.Result, err = r.Run(input, s.Timeout); err == nil {
 			r.hits, err = appendHits(r.hits[:0], r.Map())
