@@ -28,6 +28,7 @@ test-packages:
 test: test-packages ## run the tests
 	$(GO) test -count=1 ./...
 	$(GO) test -count=1 -C bench/fuzz ./...
+	$(GO) test -C daemon/packaging -count=1 ./...
 
 test-long: test-packages ## run the tests at full size, for about an hour
 	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
@@ -58,7 +59,7 @@ bench-fuzz: build ## compare fuzzers by coverage (docs/benchmarking.md)
 	bin/bench-fuzz $(ARGS)
 
 dist: ## build a tarball and a .deb into dist/
-	$(GO) run -C daemon/packaging .
+	$(GO) run -C daemon/packaging . -version '$(VERSION)'
 
 clean: ## remove all that was built
 	rm -rf bin build dist
