@@ -249,6 +249,7 @@ func (s *Server) Persistent() bool { return s.target.persistent }
 func (s *Server) Close() error {
 	var errs []error
 	if s.process != nil {
+		s.watchdog.timer.Stop()
 		s.process.end()
 	}
 	if s.file != nil {

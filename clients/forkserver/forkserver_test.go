@@ -82,6 +82,18 @@ func TestOutcomes(t *testing.T) {
 	})
 }
 
+func TestEachRunHasItsOwnTimeout(t *testing.T) {
+	s := start(t, Options{Command: []string{maze(t)}})
+	for _, timeouts := range [][2]time.Duration{{time.Hour, 20 * time.Millisecond}, {20 * time.Millisecond, 100 * time.Millisecond}} {
+		if _, err := s.Run([]byte("quick"), timeouts[0]); err != nil {
+			t.Fatal(err)
+		}
+		if got, err := s.Run([]byte("#hang"), timeouts[1]); err != nil || got.Outcome != TimedOut || got.Time < timeouts[1] {
+			t.Errorf("timeouts of %v: %+v, %v", timeouts, got, err)
+		}
+	}
+}
+
 func TestMapsEqualShowmaps(t *testing.T) {
 	testenv.Need(t, "afl-showmap")
 	inputs := []string{"a", "FU", "xxxxx", strings.Repeat("x", 200), "FUZx"}

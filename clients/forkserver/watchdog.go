@@ -17,12 +17,16 @@ const (
 // A watchdog ends a run that takes too long, so that waiting for the run needs
 // no timeout of its own. It kills the child, which the fork server then reports,
 // or failing that the server, which closes its pipe.
+//
+// The timer stays set from run to run, and follows the deadline only when it
+// fires: setting and stopping it for each of many quick runs is measurable.
 type watchdog struct {
 	process *process
 	timer   *time.Timer
 
 	mu       sync.Mutex
 	deadline time.Time // zero between runs
+	alarm    time.Time // when the timer fires; zero if it is not set
 	child    int       // 0 until the server has named it
 	killed   bool
 	rechecks int
@@ -39,7 +43,14 @@ func (w *watchdog) arm(now time.Time, timeout time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.deadline, w.child, w.killed, w.rechecks = now.Add(timeout), 0, false, 0
-	w.timer.Reset(timeout)
+	if w.alarm.IsZero() || w.deadline.Before(w.alarm) {
+		w.setAlarm(w.deadline)
+	}
+}
+
+func (w *watchdog) setAlarm(at time.Time) {
+	w.alarm = at
+	w.timer.Reset(time.Until(at))
 }
 
 func (w *watchdog) watch(child int) {
@@ -53,15 +64,18 @@ func (w *watchdog) disarm() (killed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.deadline = time.Time{}
-	w.timer.Stop()
 	return w.killed
 }
 
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.deadline.IsZero() || time.Now().Before(w.deadline) {
-		return // a late call, for an earlier run
+	if w.alarm = (time.Time{}); w.deadline.IsZero() {
+		return
+	}
+	if time.Now().Before(w.deadline) { // the alarm was an earlier run's
+		w.setAlarm(w.deadline)
+		return
 	}
 	switch w.rechecks++; {
 	case w.rechecks > maxRechecks:
@@ -73,5 +87,5 @@ func (w *watchdog) check() {
 		_ = unix.Kill(w.child, unix.SIGKILL) // it may have just ended by itself
 		w.killed = true
 	}
-	w.timer.Reset(recheckInterval)
+	w.setAlarm(time.Now().Add(recheckInterval))
 }
