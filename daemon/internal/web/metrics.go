@@ -74,7 +74,7 @@ var clusterMetrics = []metric[clusterStatus]{
 var exchangeMetrics = []metric[exchangeStatus]{
 	{"cluster_peers", "Other daemons in the campaign.", func(e exchangeStatus) float64 { return float64(len(e.Peers)) }},
 	{"cluster_published_total", "Inputs added to the stream.", func(e exchangeStatus) float64 { return float64(e.Published) }},
-	{"cluster_imported_total", "Other machines' inputs, offered to the fuzzers here.", func(e exchangeStatus) float64 { return float64(e.Imported) }},
+	{"cluster_imported_total", "Other machines' inputs that were new here.", func(e exchangeStatus) float64 { return float64(e.Imported) }},
 	{"cluster_skipped_total", "Corrupt or foreign messages.", func(e exchangeStatus) float64 { return float64(e.Skipped) }},
 	{"cluster_unsent_seeds", "Seeds not yet known to be in the stream.", func(e exchangeStatus) float64 { return float64(e.Unsent) }},
 	{"cluster_lag_messages", "Messages in the stream not yet read.", func(e exchangeStatus) float64 { return float64(e.Lag) }},
