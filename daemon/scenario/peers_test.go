@@ -162,10 +162,10 @@ func TestOneClientTooManyIsToldSo(t *testing.T) {
 		attachRaw(t, daemon)
 	}
 	extra, err := dialRaw(daemon.Socket)
-	defer extra.Close()
 	if err == nil || !strings.Contains(err.Error(), "start a second daemon") {
-		t.Errorf("the last was told %v", err)
+		t.Fatalf("the last was told %v", err)
 	}
+	must(t, extra.Close())
 	if got := daemon.Campaign().Clients; got != server.MaxClients {
 		t.Errorf("%d clients", got)
 	}
