@@ -9,10 +9,10 @@ package asm
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg asm
 
-// ColumnBits is the height of a column: one cache line, eight words.
+// ColumnBits is the height of a column: one cache line, sixteen words.
 const ColumnBits = 512
 
-const columnWords = ColumnBits / 64
+const columnWords = ColumnBits / 32
 
 // Hamming returns the number of bits in which a and b differ.
 // It panics if their lengths differ.
@@ -25,18 +25,19 @@ func Hamming(a, b []byte) int {
 
 // ColumnDistances turns the Hamming distances from a bit string p to 512 others
 // into the distances from a string x to the same. The others are stored by
-// column: a column is the eight words at some offset in words, and its bit j
-// says whether string j has that column's position set.
+// column: a column is the sixteen words at some offset in words, with a bit
+// that says whether string j has the column's position set. That is bit j/16 of
+// word j%16, an order in which the counts need no shuffling.
 //
 // gained has the offsets of the columns that x sets and p does not, lost the
 // reverse, and growth is x's popcount less p's. Then
 //
-//	dst[j] = from[j] + growth - 2*(gained with bit j set) + 2*(lost with bit j set)
+//	dst[j] = from[j] + growth - 2*(gained that j sets) + 2*(lost that j sets)
 //
 // To start afresh, let p be all zeros: from is then the others' popcounts. A
 // column of zeros may be left out of either list, and dst may be from itself.
 // It panics if a column does not lie within words.
-func ColumnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+func ColumnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
 	active.columnDistances(dst, from, growth, words, gained, lost)
 }
 

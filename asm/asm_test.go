@@ -74,23 +74,23 @@ func TestColumnDistances(t *testing.T) {
 		offsets[i] %= wordCount - columnWords + 1
 	}
 	offsets[0], offsets[1] = 0, wordCount-columnWords
-	// counts[n][j] is how many of the first n columns have bit j set.
-	count := func(words []uint64) [][ColumnBits]uint16 {
+	// counts[n][j] is how many of the first n columns string j sets.
+	count := func(words []uint32) [][ColumnBits]uint16 {
 		counts := make([][ColumnBits]uint16, longest+1)
 		for n, offset := range offsets {
 			for j := range ColumnBits {
-				counts[n+1][j] = counts[n][j] + uint16(words[int(offset)+j/64]>>(j%64)&1)
+				counts[n+1][j] = counts[n][j] + uint16(words[int(offset)+j%16]>>(j/16)&1)
 			}
 		}
 		return counts
 	}
-	inputs := [][]uint64{random[uint64](5, wordCount), slices.Repeat([]uint64{math.MaxUint64}, wordCount)}
+	inputs := [][]uint32{random[uint32](5, wordCount), slices.Repeat([]uint32{math.MaxUint32}, wordCount)}
 	counts := [][][ColumnBits]uint16{count(inputs[0]), count(inputs[1])}
 
 	eachKernel(t, func(t *testing.T, k kernel) {
 		region := func() []uint32 { return guarded[uint32](t, longest+64) }
 		dstRegion, fromRegion, gainedRegion, lostRegion := region(), region(), region(), region()
-		wordRegion := guarded[uint64](t, wordCount+64)
+		wordRegion := guarded[uint32](t, wordCount+64)
 		try := func(input, gained, lost int, p placement) {
 			dst := (*[ColumnBits]uint32)(place(dstRegion, offsets[:ColumnBits], p))
 			k.columnDistances(dst, (*[ColumnBits]uint32)(place(fromRegion, from, p)), growth,
@@ -102,7 +102,7 @@ func TestColumnDistances(t *testing.T) {
 			}
 		}
 		for n := range longest {
-			if nearCounterLimit := (n+1)%1023 < 3; testing.Short() && n > 44 && !nearCounterLimit {
+			if nearCounterLimit := (n+1)%1023 < 3; testing.Short() && n > 64 && !nearCounterLimit {
 				continue
 			}
 			for input := range inputs {
@@ -129,10 +129,10 @@ func mustPanic(t *testing.T, want string, f func()) {
 func TestColumnOutsideWords(t *testing.T) {
 	eachKernel(t, func(t *testing.T, k kernel) {
 		var dst, from [ColumnBits]uint32
-		words := place(guarded[uint64](t, 16), make([]uint64, 16), atEnd)
-		for at := range 43 {
+		words := place(guarded[uint32](t, 24), make([]uint32, 24), atEnd)
+		for at := range 63 {
 			for _, bad := range []uint32{9, 1 << 31, math.MaxUint32} {
-				offsets := make([]uint32, 43)
+				offsets := make([]uint32, 63)
 				offsets[at] = bad
 				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, offsets, nil) })
 				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, nil, offsets) })
@@ -272,11 +272,11 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 	allocations := testing.AllocsPerRun(1, func() {
 		var a, b [100]byte
 		var dst, from [ColumnBits]uint32
-		var words [ColumnBits]uint64
+		var sums [ColumnBits]uint64
 		Classify(a[:])
 		NewBits(a[:], b[:])
-		ColumnDistances(&dst, &from, int32(Hamming(a[:], b[:])), words[:], []uint32{0}, nil)
-		Accumulate(words[:], from[:], dst[:])
+		ColumnDistances(&dst, &from, int32(Hamming(a[:], b[:])), from[:], []uint32{0}, nil)
+		Accumulate(sums[:], from[:], dst[:])
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations, want none", allocations)

@@ -36,7 +36,7 @@ func BenchmarkColumnDistances(b *testing.B) {
 	const columns = 4096
 	benchKernels(b, []int{100, 550, 4400}, ColumnBits/8, func(k kernel, size int) func() {
 		var dst, from [ColumnBits]uint32
-		words, offsets := random[uint64](1, columns*columnWords), random[uint32](2, size)
+		words, offsets := random[uint32](1, columns*columnWords), random[uint32](2, size)
 		for i := range offsets {
 			offsets[i] = offsets[i] % columns * columnWords
 		}

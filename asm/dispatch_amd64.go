@@ -43,7 +43,7 @@ func (k kernel) hammingRagged(a, b []byte, whole int) int {
 	return k.hamming(a[:whole], b[:whole]) + hammingPortable(a[whole:], b[whole:])
 }
 
-func (k kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+func (k kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
 	if k == portable {
 		columnDistancesPortable(dst, from, growth, words, gained, lost)
 		return

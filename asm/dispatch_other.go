@@ -6,7 +6,7 @@ func runnable() []kernel { return []kernel{portable} }
 
 func (kernel) hamming(a, b []byte) int { return hammingPortable(a, b) }
 
-func (kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+func (kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
 	columnDistancesPortable(dst, from, growth, words, gained, lost)
 }
 

@@ -12,7 +12,7 @@ func hammingAVX2(a *byte, b *byte, n int) int
 // columnDistancesAVX2 takes up to 1023 offsets in each list, and returns false if one is out of range.
 //
 //go:noescape
-func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
+func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
 
 // accumulateAVX2 folds the whole vectors of row into sums and maxima.
 //
@@ -37,7 +37,7 @@ func hammingAVX512(a *byte, b *byte, n int) int
 // columnDistancesAVX512 takes up to 1023 offsets in each list, and returns false if one is out of range.
 //
 //go:noescape
-func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
+func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
 
 // accumulateAVX512 folds the whole vectors of row into sums and maxima.
 //

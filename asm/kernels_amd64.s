@@ -8,12 +8,6 @@ DATA allOnes<>+0(SB)/8, $0xffffffffffffffff
 DATA allOnes<>+8(SB)/8, $0xffffffffffffffff
 GLOBL allOnes<>(SB), RODATA|NOPTR, $16
 
-DATA bitOfElement<>+0(SB)/8, $0x0008000400020001
-DATA bitOfElement<>+8(SB)/8, $0x0080004000200010
-DATA bitOfElement<>+16(SB)/8, $0x0800040002000100
-DATA bitOfElement<>+24(SB)/8, $0x8000400020001000
-GLOBL bitOfElement<>(SB), RODATA|NOPTR, $32
-
 DATA nibblePopcounts0<>+0(SB)/8, $0x0302020102010100
 DATA nibblePopcounts0<>+8(SB)/8, $0x0403030203020201
 DATA nibblePopcounts0<>+16(SB)/8, $0x0302020102010100
@@ -57,6 +51,56 @@ GLOBL classOfLowNibble<>(SB), RODATA|NOPTR, $16
 DATA classOfHighNibble<>+0(SB)/8, $0x4040404040402000
 DATA classOfHighNibble<>+8(SB)/8, $0x8080808080808080
 GLOBL classOfHighNibble<>(SB), RODATA|NOPTR, $16
+
+DATA lowHalves1<>+0(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+8(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+16(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+24(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+32(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+40(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+48(SB)/8, $0x5555555555555555
+DATA lowHalves1<>+56(SB)/8, $0x5555555555555555
+GLOBL lowHalves1<>(SB), RODATA|NOPTR, $64
+
+DATA lowHalves2<>+0(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+8(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+16(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+24(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+32(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+40(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+48(SB)/8, $0x3333333333333333
+DATA lowHalves2<>+56(SB)/8, $0x3333333333333333
+GLOBL lowHalves2<>(SB), RODATA|NOPTR, $64
+
+DATA lowHalves4<>+0(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+8(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+16(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+24(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+32(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+40(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+48(SB)/8, $0x0f0f0f0f0f0f0f0f
+DATA lowHalves4<>+56(SB)/8, $0x0f0f0f0f0f0f0f0f
+GLOBL lowHalves4<>(SB), RODATA|NOPTR, $64
+
+DATA lowHalves8<>+0(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+8(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+16(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+24(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+32(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+40(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+48(SB)/8, $0x00ff00ff00ff00ff
+DATA lowHalves8<>+56(SB)/8, $0x00ff00ff00ff00ff
+GLOBL lowHalves8<>(SB), RODATA|NOPTR, $64
+
+DATA lowHalves16<>+0(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+8(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+16(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+24(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+32(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+40(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+48(SB)/8, $0x0000ffff0000ffff
+DATA lowHalves16<>+56(SB)/8, $0x0000ffff0000ffff
+GLOBL lowHalves16<>(SB), RODATA|NOPTR, $64
 
 // func hammingAVX2(a *byte, b *byte, n int) int
 // Requires: AVX, AVX2, MMX+
@@ -621,71 +665,62 @@ bytes64_done:
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
+// func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
 // Requires: AVX, AVX2
-TEXT ·columnDistancesAVX2(SB), $768-97
-	LEAQ    63(SP), AX
-	ANDQ    $-64, AX
-	VPXOR   Y0, Y0, Y0
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y0, 32(AX)
-	VMOVDQU Y0, 64(AX)
-	VMOVDQU Y0, 96(AX)
-	VMOVDQU Y0, 128(AX)
-	VMOVDQU Y0, 160(AX)
-	VMOVDQU Y0, 192(AX)
-	VMOVDQU Y0, 224(AX)
-	VMOVDQU Y0, 256(AX)
-	VMOVDQU Y0, 288(AX)
-	VMOVDQU Y0, 320(AX)
-	VMOVDQU Y0, 352(AX)
-	VMOVDQU Y0, 384(AX)
-	VMOVDQU Y0, 416(AX)
-	VMOVDQU Y0, 448(AX)
-	VMOVDQU Y0, 480(AX)
-	VMOVDQU Y0, 512(AX)
-	VMOVDQU Y0, 544(AX)
-	VMOVDQU Y0, 576(AX)
-	VMOVDQU Y0, 608(AX)
-	VMOVDQU Y0, 640(AX)
-	VMOVDQU Y0, 672(AX)
-	MOVQ    words_base+24(FP), CX
-	MOVQ    words_len+32(FP), DX
-	SUBQ    $0x08, DX
-	MOVQ    lost_base+72(FP), BX
-	MOVQ    lost_len+80(FP), SI
-	MOVQ    $0x00000002, DI
+TEXT ·columnDistancesAVX2(SB), $416-97
+	MOVQ words_base+24(FP), CX
+	LEAQ 31(SP), AX
+	ANDQ $-32, AX
+	MOVQ words_len+32(FP), DX
+	SUBQ $0x10, DX
+	MOVQ dst+0(FP), BX
+	MOVQ from+8(FP), SI
+	MOVQ $0x00000040, DI
+	CMPQ DI, $0x00000020
+	JB   part32_done
+
+part32:
+	VPXOR          Y0, Y0, Y0
+	VPXOR          Y1, Y1, Y1
+	VPXOR          Y2, Y2, Y2
+	VPXOR          Y3, Y3, Y3
+	VPXOR          Y4, Y4, Y4
+	VMOVDQU        Y0, 192(AX)
+	VMOVDQU        Y0, 224(AX)
+	VMOVDQU        Y0, 256(AX)
+	VMOVDQU        Y0, 288(AX)
+	VMOVDQU        Y0, 320(AX)
+	VBROADCASTI128 allOnes<>+0(SB), Y5
+	VMOVDQU        Y5, 352(AX)
+	MOVQ           lost_base+72(FP), R8
+	MOVQ           lost_len+80(FP), R9
+	MOVQ           $0x00000002, R10
 
 list:
-	CMPQ SI, $0x00000020
+	CMPQ R9, $0x00000020
 	JB   columns32_done
 
 columns32:
-	VMOVDQU (AX), Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 128(AX), Y2
-	VMOVDQU 192(AX), Y3
-	VMOVDQU 256(AX), Y4
-	MOVL    (BX), R8
-	CMPQ    R8, DX
+	MOVL    (R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    4(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    4(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y6
+	VMOVDQU (CX)(R11*4), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
-	MOVL    8(BX), R8
-	CMPQ    R8, DX
+	MOVL    8(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y6
-	MOVL    12(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y6
+	MOVL    12(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
+	VMOVDQU (CX)(R11*4), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPANDN  Y6, Y7, Y6
@@ -695,26 +730,26 @@ columns32:
 	VPXOR   Y8, Y1, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y1, Y1
-	MOVL    16(BX), R8
-	CMPQ    R8, DX
+	MOVL    16(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    20(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    20(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
+	VMOVDQU (CX)(R11*4), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    24(BX), R8
-	CMPQ    R8, DX
+	MOVL    24(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
-	MOVL    28(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y7
+	MOVL    28(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -729,26 +764,26 @@ columns32:
 	VPXOR   Y8, Y2, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y2
-	MOVL    32(BX), R8
-	CMPQ    R8, DX
+	MOVL    32(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    36(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    36(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
+	VMOVDQU (CX)(R11*4), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    40(BX), R8
-	CMPQ    R8, DX
+	MOVL    40(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
-	MOVL    44(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y7
+	MOVL    44(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -758,26 +793,26 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    48(BX), R8
-	CMPQ    R8, DX
+	MOVL    48(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    52(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    52(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    56(BX), R8
-	CMPQ    R8, DX
+	MOVL    56(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
-	MOVL    60(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y8
+	MOVL    60(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y9
+	VMOVDQU (CX)(R11*4), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -797,26 +832,26 @@ columns32:
 	VPXOR   Y8, Y3, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y3, Y3
-	MOVL    64(BX), R8
-	CMPQ    R8, DX
+	MOVL    64(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    68(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    68(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
+	VMOVDQU (CX)(R11*4), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    72(BX), R8
-	CMPQ    R8, DX
+	MOVL    72(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y7
-	MOVL    76(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y7
+	MOVL    76(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -826,26 +861,26 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    80(BX), R8
-	CMPQ    R8, DX
+	MOVL    80(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    84(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    84(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    88(BX), R8
-	CMPQ    R8, DX
+	MOVL    88(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
-	MOVL    92(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y8
+	MOVL    92(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y9
+	VMOVDQU (CX)(R11*4), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -860,26 +895,26 @@ columns32:
 	VPXOR   Y9, Y2, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y2
-	MOVL    96(BX), R8
-	CMPQ    R8, DX
+	MOVL    96(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    100(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    100(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
+	VMOVDQU (CX)(R11*4), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    104(BX), R8
-	CMPQ    R8, DX
+	MOVL    104(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y8
-	MOVL    108(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y8
+	MOVL    108(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y9
+	VMOVDQU (CX)(R11*4), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -889,26 +924,26 @@ columns32:
 	VPXOR   Y10, Y1, Y8
 	VPOR    Y5, Y8, Y8
 	VPXOR   Y5, Y1, Y1
-	MOVL    112(BX), R8
-	CMPQ    R8, DX
+	MOVL    112(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    116(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y5
+	MOVL    116(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y9
+	VMOVDQU (CX)(R11*4), Y9
 	VPXOR   Y5, Y9, Y9
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y9, Y5, Y5
 	VPXOR   Y9, Y0, Y0
-	MOVL    120(BX), R8
-	CMPQ    R8, DX
+	MOVL    120(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y9
-	MOVL    124(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y9
+	MOVL    124(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y10
+	VMOVDQU (CX)(R11*4), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -934,822 +969,707 @@ columns32:
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y4, Y4
 	VPXOR   Y6, Y4, Y5
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 64(AX)
-	VMOVDQU Y2, 128(AX)
-	VMOVDQU Y3, 192(AX)
-	VMOVDQU Y4, 256(AX)
-	VMOVDQU 320(AX), Y0
-	VPXOR   Y5, Y0, Y1
-	VMOVDQU Y1, 320(AX)
-	VPAND   Y5, Y0, Y0
-	VMOVDQU 384(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 384(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 448(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 448(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 512(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 512(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 576(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 576(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 640(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 640(AX)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 160(AX), Y2
-	VMOVDQU 224(AX), Y3
-	VMOVDQU 288(AX), Y4
-	MOVL    (BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    4(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y6
-	VPXOR   Y5, Y6, Y6
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y6, Y5, Y5
-	VPXOR   Y6, Y0, Y0
-	MOVL    8(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y6
-	MOVL    12(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	VPXOR   Y6, Y7, Y7
-	VPXOR   Y6, Y0, Y6
-	VPANDN  Y6, Y7, Y6
-	VPXOR   Y5, Y0, Y8
-	VPXOR   Y7, Y0, Y0
+	VMOVDQU 192(AX), Y6
+	VPXOR   Y5, Y6, Y7
+	VMOVDQU Y7, 192(AX)
+	VPAND   Y5, Y6, Y5
+	VMOVDQU 224(AX), Y6
+	VPXOR   Y5, Y6, Y7
+	VMOVDQU Y7, 224(AX)
+	VPAND   Y5, Y6, Y5
+	VMOVDQU 256(AX), Y6
+	VPXOR   Y5, Y6, Y7
+	VMOVDQU Y7, 256(AX)
+	VPAND   Y5, Y6, Y5
+	VMOVDQU 288(AX), Y6
+	VPXOR   Y5, Y6, Y7
+	VMOVDQU Y7, 288(AX)
+	VPAND   Y5, Y6, Y5
+	VMOVDQU 320(AX), Y6
+	VPXOR   Y5, Y6, Y7
+	VMOVDQU Y7, 320(AX)
+	VPAND   Y5, Y6, Y5
+	VMOVDQU 352(AX), Y6
 	VPXOR   Y5, Y6, Y5
-	VPXOR   Y8, Y1, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y1, Y1
-	MOVL    16(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    20(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	VPXOR   Y5, Y7, Y7
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y7, Y5, Y5
-	VPXOR   Y7, Y0, Y0
-	MOVL    24(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	MOVL    28(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y7, Y8, Y8
-	VPXOR   Y7, Y0, Y7
-	VPANDN  Y7, Y8, Y7
-	VPXOR   Y5, Y0, Y9
-	VPXOR   Y8, Y0, Y0
-	VPXOR   Y5, Y7, Y5
-	VPXOR   Y9, Y1, Y7
-	VPANDN  Y7, Y5, Y7
-	VPXOR   Y6, Y1, Y8
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y6, Y7, Y5
-	VPXOR   Y8, Y2, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y2, Y2
-	MOVL    32(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    36(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	VPXOR   Y5, Y7, Y7
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y7, Y5, Y5
-	VPXOR   Y7, Y0, Y0
-	MOVL    40(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	MOVL    44(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y7, Y8, Y8
-	VPXOR   Y7, Y0, Y7
-	VPANDN  Y7, Y8, Y7
-	VPXOR   Y5, Y0, Y9
-	VPXOR   Y8, Y0, Y0
-	VPXOR   Y5, Y7, Y5
-	VPXOR   Y9, Y1, Y7
-	VPOR    Y5, Y7, Y7
-	VPXOR   Y5, Y1, Y1
-	MOVL    48(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    52(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y5, Y8, Y8
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y8, Y5, Y5
-	VPXOR   Y8, Y0, Y0
-	MOVL    56(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	MOVL    60(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y9
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y0, Y8
-	VPANDN  Y8, Y9, Y8
-	VPXOR   Y5, Y0, Y10
-	VPXOR   Y9, Y0, Y0
-	VPXOR   Y5, Y8, Y5
-	VPXOR   Y10, Y1, Y8
-	VPANDN  Y8, Y5, Y8
-	VPXOR   Y7, Y1, Y9
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y7, Y8, Y5
-	VPXOR   Y9, Y2, Y7
-	VPANDN  Y7, Y5, Y7
-	VPXOR   Y6, Y2, Y8
-	VPXOR   Y5, Y2, Y2
-	VPXOR   Y6, Y7, Y5
-	VPXOR   Y8, Y3, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y3, Y3
-	MOVL    64(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    68(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	VPXOR   Y5, Y7, Y7
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y7, Y5, Y5
-	VPXOR   Y7, Y0, Y0
-	MOVL    72(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y7
-	MOVL    76(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y7, Y8, Y8
-	VPXOR   Y7, Y0, Y7
-	VPANDN  Y7, Y8, Y7
-	VPXOR   Y5, Y0, Y9
-	VPXOR   Y8, Y0, Y0
-	VPXOR   Y5, Y7, Y5
-	VPXOR   Y9, Y1, Y7
-	VPOR    Y5, Y7, Y7
-	VPXOR   Y5, Y1, Y1
-	MOVL    80(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    84(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y5, Y8, Y8
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y8, Y5, Y5
-	VPXOR   Y8, Y0, Y0
-	MOVL    88(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	MOVL    92(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y9
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y0, Y8
-	VPANDN  Y8, Y9, Y8
-	VPXOR   Y5, Y0, Y10
-	VPXOR   Y9, Y0, Y0
-	VPXOR   Y5, Y8, Y5
-	VPXOR   Y10, Y1, Y8
-	VPANDN  Y8, Y5, Y8
-	VPXOR   Y7, Y1, Y9
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y7, Y8, Y5
-	VPXOR   Y9, Y2, Y7
-	VPOR    Y5, Y7, Y7
-	VPXOR   Y5, Y2, Y2
-	MOVL    96(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    100(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	VPXOR   Y5, Y8, Y8
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y8, Y5, Y5
-	VPXOR   Y8, Y0, Y0
-	MOVL    104(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y8
-	MOVL    108(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y9
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y0, Y8
-	VPANDN  Y8, Y9, Y8
-	VPXOR   Y5, Y0, Y10
-	VPXOR   Y9, Y0, Y0
-	VPXOR   Y5, Y8, Y5
-	VPXOR   Y10, Y1, Y8
-	VPOR    Y5, Y8, Y8
-	VPXOR   Y5, Y1, Y1
-	MOVL    112(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    116(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y9
-	VPXOR   Y5, Y9, Y9
-	VPXOR   Y5, Y0, Y5
-	VPOR    Y9, Y5, Y5
-	VPXOR   Y9, Y0, Y0
-	MOVL    120(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y9
-	MOVL    124(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y10
-	VPXOR   Y9, Y10, Y10
-	VPXOR   Y9, Y0, Y9
-	VPANDN  Y9, Y10, Y9
-	VPXOR   Y5, Y0, Y11
-	VPXOR   Y10, Y0, Y0
-	VPXOR   Y5, Y9, Y5
-	VPXOR   Y11, Y1, Y9
-	VPANDN  Y9, Y5, Y9
-	VPXOR   Y8, Y1, Y10
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y8, Y9, Y5
-	VPXOR   Y10, Y2, Y8
-	VPANDN  Y8, Y5, Y8
-	VPXOR   Y7, Y2, Y9
-	VPXOR   Y5, Y2, Y2
-	VPXOR   Y7, Y8, Y5
-	VPXOR   Y9, Y3, Y7
-	VPANDN  Y7, Y5, Y7
-	VPXOR   Y6, Y3, Y8
-	VPXOR   Y5, Y3, Y3
-	VPXOR   Y6, Y7, Y5
-	VPXOR   Y8, Y4, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y4, Y4
-	VPXOR   Y6, Y4, Y5
-	VMOVDQU Y0, 32(AX)
-	VMOVDQU Y1, 96(AX)
-	VMOVDQU Y2, 160(AX)
-	VMOVDQU Y3, 224(AX)
-	VMOVDQU Y4, 288(AX)
-	VMOVDQU 352(AX), Y0
-	VPXOR   Y5, Y0, Y1
-	VMOVDQU Y1, 352(AX)
-	VPAND   Y5, Y0, Y0
-	VMOVDQU 416(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 416(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 480(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 480(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 544(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 544(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 608(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 608(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 672(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 672(AX)
-	ADDQ    $0x00000080, BX
-	SUBQ    $0x00000020, SI
-	CMPQ    SI, $0x00000020
+	VMOVDQU Y5, 352(AX)
+	ADDQ    $0x00000080, R8
+	SUBQ    $0x00000020, R9
+	CMPQ    R9, $0x00000020
 	JAE     columns32
 
 columns32_done:
-	CMPQ SI, $0x00000008
-	JB   columns8_done
+	VPXOR   Y5, Y5, Y5
+	VPXOR   Y6, Y6, Y6
+	TESTQ   $0x00000001, R9
+	JZ      no_group1
+	MOVL    (R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y6
+	VMOVDQU Y6, Y6
+	ADDQ    $0x00000004, R8
 
-columns8:
-	VMOVDQU (AX), Y0
-	VMOVDQU 64(AX), Y1
-	VMOVDQU 128(AX), Y2
-	MOVL    (BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y3
-	MOVL    4(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y4
-	VPXOR   Y3, Y4, Y4
-	VPXOR   Y3, Y0, Y3
-	VPOR    Y4, Y3, Y3
-	VPXOR   Y4, Y0, Y0
-	MOVL    8(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y4
-	MOVL    12(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	VPXOR   Y4, Y5, Y5
-	VPXOR   Y4, Y0, Y4
-	VPANDN  Y4, Y5, Y4
-	VPXOR   Y3, Y0, Y6
-	VPXOR   Y5, Y0, Y0
-	VPXOR   Y3, Y4, Y3
-	VPXOR   Y6, Y1, Y4
-	VPOR    Y3, Y4, Y4
-	VPXOR   Y3, Y1, Y1
-	MOVL    16(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y3
-	MOVL    20(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	VPXOR   Y3, Y5, Y5
-	VPXOR   Y3, Y0, Y3
-	VPOR    Y5, Y3, Y3
-	VPXOR   Y5, Y0, Y0
-	MOVL    24(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y5
-	MOVL    28(BX), R8
-	CMPQ    R8, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y6
+no_group1:
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
-	VPANDN  Y5, Y6, Y5
-	VPXOR   Y3, Y0, Y7
+	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
-	VPXOR   Y3, Y5, Y3
-	VPXOR   Y7, Y1, Y5
-	VPANDN  Y5, Y3, Y5
-	VPXOR   Y4, Y1, Y6
-	VPXOR   Y3, Y1, Y1
-	VPXOR   Y4, Y5, Y3
-	VPXOR   Y6, Y2, Y4
-	VPOR    Y3, Y4, Y4
-	VPXOR   Y3, Y2, Y2
-	VPXOR   Y4, Y2, Y3
-	VMOVDQU Y0, (AX)
-	VMOVDQU Y1, 64(AX)
-	VMOVDQU Y2, 128(AX)
-	VMOVDQU 192(AX), Y0
-	VPXOR   Y3, Y0, Y1
-	VMOVDQU Y1, 192(AX)
-	VPAND   Y3, Y0, Y0
-	VMOVDQU 256(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 256(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 320(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 320(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 384(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 384(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 448(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 448(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 512(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 512(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 576(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 576(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 640(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 640(AX)
-	VMOVDQU 32(AX), Y0
-	VMOVDQU 96(AX), Y1
-	VMOVDQU 160(AX), Y2
-	MOVL    (BX), R8
-	VMOVDQU 32(CX)(R8*8), Y3
-	MOVL    4(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y4
-	VPXOR   Y3, Y4, Y4
-	VPXOR   Y3, Y0, Y3
-	VPOR    Y4, Y3, Y3
-	VPXOR   Y4, Y0, Y0
-	MOVL    8(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y4
-	MOVL    12(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	VPXOR   Y4, Y5, Y5
-	VPXOR   Y4, Y0, Y4
-	VPANDN  Y4, Y5, Y4
-	VPXOR   Y3, Y0, Y6
-	VPXOR   Y5, Y0, Y0
-	VPXOR   Y3, Y4, Y3
-	VPXOR   Y6, Y1, Y4
-	VPOR    Y3, Y4, Y4
-	VPXOR   Y3, Y1, Y1
-	MOVL    16(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y3
-	MOVL    20(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	VPXOR   Y3, Y5, Y5
-	VPXOR   Y3, Y0, Y3
-	VPOR    Y5, Y3, Y3
-	VPXOR   Y5, Y0, Y0
-	MOVL    24(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y5
-	MOVL    28(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y6
-	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
-	VPANDN  Y5, Y6, Y5
-	VPXOR   Y3, Y0, Y7
-	VPXOR   Y6, Y0, Y0
-	VPXOR   Y3, Y5, Y3
-	VPXOR   Y7, Y1, Y5
-	VPANDN  Y5, Y3, Y5
-	VPXOR   Y4, Y1, Y6
-	VPXOR   Y3, Y1, Y1
-	VPXOR   Y4, Y5, Y3
-	VPXOR   Y6, Y2, Y4
-	VPOR    Y3, Y4, Y4
-	VPXOR   Y3, Y2, Y2
-	VPXOR   Y4, Y2, Y3
-	VMOVDQU Y0, 32(AX)
-	VMOVDQU Y1, 96(AX)
-	VMOVDQU Y2, 160(AX)
-	VMOVDQU 224(AX), Y0
-	VPXOR   Y3, Y0, Y1
-	VMOVDQU Y1, 224(AX)
-	VPAND   Y3, Y0, Y0
-	VMOVDQU 288(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 288(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 352(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 352(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 416(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 416(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 480(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 480(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 544(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 544(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 608(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 608(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 672(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 672(AX)
-	ADDQ    $0x00000020, BX
-	SUBQ    $0x00000008, SI
-	CMPQ    SI, $0x00000008
-	JAE     columns8
-
-columns8_done:
-	CMPQ SI, $0x00000002
-	JB   columns2_done
-
-columns2:
-	VMOVDQU (AX), Y0
-	MOVL    (BX), R8
-	CMPQ    R8, DX
+	VPXOR   Y6, Y6, Y6
+	TESTQ   $0x00000002, R9
+	JZ      no_group2
+	MOVL    (R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y1
-	MOVL    4(BX), R8
-	CMPQ    R8, DX
+	VMOVDQU (CX)(R11*4), Y6
+	MOVL    4(R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y2
-	VPXOR   Y1, Y2, Y2
-	VPXOR   Y1, Y0, Y1
-	VPOR    Y2, Y1, Y1
-	VPXOR   Y2, Y0, Y0
-	VPXOR   Y1, Y0, Y1
-	VMOVDQU Y0, (AX)
-	VMOVDQU 64(AX), Y0
-	VPXOR   Y1, Y0, Y2
-	VMOVDQU Y2, 64(AX)
-	VPAND   Y1, Y0, Y0
-	VMOVDQU 128(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 128(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 192(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 192(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 256(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 256(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 320(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 320(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 384(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 384(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 448(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 448(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 512(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 512(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 576(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 576(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 640(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 640(AX)
-	VMOVDQU 32(AX), Y0
-	MOVL    (BX), R8
-	VMOVDQU 32(CX)(R8*8), Y1
-	MOVL    4(BX), R8
-	VMOVDQU 32(CX)(R8*8), Y2
-	VPXOR   Y1, Y2, Y2
-	VPXOR   Y1, Y0, Y1
-	VPOR    Y2, Y1, Y1
-	VPXOR   Y2, Y0, Y0
-	VPXOR   Y1, Y0, Y1
-	VMOVDQU Y0, 32(AX)
-	VMOVDQU 96(AX), Y0
-	VPXOR   Y1, Y0, Y2
-	VMOVDQU Y2, 96(AX)
-	VPAND   Y1, Y0, Y0
-	VMOVDQU 160(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 160(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 224(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 224(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 288(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 288(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 352(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 352(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 416(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 416(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 480(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 480(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 544(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 544(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 608(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 608(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 672(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 672(AX)
-	ADDQ    $0x00000008, BX
-	SUBQ    $0x00000002, SI
-	CMPQ    SI, $0x00000002
-	JAE     columns2
+	VMOVDQU (CX)(R11*4), Y7
+	VPXOR   Y6, Y7, Y7
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y7, Y6, Y6
+	VPXOR   Y7, Y0, Y0
+	VPXOR   Y6, Y0, Y6
+	VMOVDQU Y6, Y6
+	ADDQ    $0x00000008, R8
 
-columns2_done:
-	CMPQ SI, $0x00000001
-	JB   columns1_done
-
-columns1:
-	MOVL    (BX), R8
-	CMPQ    R8, DX
+no_group2:
+	VPXOR   Y5, Y6, Y6
+	VPXOR   Y5, Y1, Y5
+	VPOR    Y6, Y5, Y5
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y1, Y5
+	VPXOR   Y6, Y6, Y6
+	TESTQ   $0x00000004, R9
+	JZ      no_group4
+	MOVL    (R8), R11
+	CMPQ    R11, DX
 	JG      out_of_range
-	VMOVDQU (CX)(R8*8), Y0
-	VMOVDQU (AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, (AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 64(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 64(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 128(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 128(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 192(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 192(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 256(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 256(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 320(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 320(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 384(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 384(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 448(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 448(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 512(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 512(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 576(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 576(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 640(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 640(AX)
-	MOVL    (BX), R8
-	VMOVDQU 32(CX)(R8*8), Y0
-	VMOVDQU 32(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 32(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 96(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 96(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 160(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 160(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 224(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 224(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 288(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 288(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 352(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 352(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 416(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 416(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 480(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 480(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 544(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 544(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 608(AX), Y1
-	VPXOR   Y0, Y1, Y2
-	VMOVDQU Y2, 608(AX)
-	VPAND   Y0, Y1, Y0
-	VMOVDQU 672(AX), Y1
-	VPXOR   Y0, Y1, Y0
-	VMOVDQU Y0, 672(AX)
-	ADDQ    $0x00000004, BX
-	SUBQ    $0x00000001, SI
-	CMPQ    SI, $0x00000001
-	JAE     columns1
+	VMOVDQU (CX)(R11*4), Y6
+	MOVL    4(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y7
+	VPXOR   Y6, Y7, Y7
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y7, Y6, Y6
+	VPXOR   Y7, Y0, Y0
+	MOVL    8(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y7
+	MOVL    12(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y8
+	VPXOR   Y7, Y8, Y8
+	VPXOR   Y7, Y0, Y7
+	VPANDN  Y7, Y8, Y7
+	VPXOR   Y6, Y0, Y9
+	VPXOR   Y8, Y0, Y0
+	VPXOR   Y6, Y7, Y6
+	VPXOR   Y9, Y1, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y7, Y1, Y6
+	VMOVDQU Y6, Y6
+	ADDQ    $0x00000010, R8
 
-columns1_done:
-	VBROADCASTI128 allOnes<>+0(SB), Y0
-	VPXOR          (AX), Y0, Y1
-	VMOVDQU        Y1, (AX)
-	VPXOR          32(AX), Y0, Y1
-	VMOVDQU        Y1, 32(AX)
-	VPXOR          64(AX), Y0, Y1
-	VMOVDQU        Y1, 64(AX)
-	VPXOR          96(AX), Y0, Y1
-	VMOVDQU        Y1, 96(AX)
-	VPXOR          128(AX), Y0, Y1
-	VMOVDQU        Y1, 128(AX)
-	VPXOR          160(AX), Y0, Y1
-	VMOVDQU        Y1, 160(AX)
-	VPXOR          192(AX), Y0, Y1
-	VMOVDQU        Y1, 192(AX)
-	VPXOR          224(AX), Y0, Y1
-	VMOVDQU        Y1, 224(AX)
-	VPXOR          256(AX), Y0, Y1
-	VMOVDQU        Y1, 256(AX)
-	VPXOR          288(AX), Y0, Y1
-	VMOVDQU        Y1, 288(AX)
-	VPXOR          320(AX), Y0, Y1
-	VMOVDQU        Y1, 320(AX)
-	VPXOR          352(AX), Y0, Y1
-	VMOVDQU        Y1, 352(AX)
-	VPXOR          384(AX), Y0, Y1
-	VMOVDQU        Y1, 384(AX)
-	VPXOR          416(AX), Y0, Y1
-	VMOVDQU        Y1, 416(AX)
-	VPXOR          448(AX), Y0, Y1
-	VMOVDQU        Y1, 448(AX)
-	VPXOR          480(AX), Y0, Y1
-	VMOVDQU        Y1, 480(AX)
-	VPXOR          512(AX), Y0, Y1
-	VMOVDQU        Y1, 512(AX)
-	VPXOR          544(AX), Y0, Y1
-	VMOVDQU        Y1, 544(AX)
-	VPXOR          576(AX), Y0, Y1
-	VMOVDQU        Y1, 576(AX)
-	VPXOR          608(AX), Y0, Y1
-	VMOVDQU        Y1, 608(AX)
-	VPXOR          640(AX), Y0, Y1
-	VMOVDQU        Y1, 640(AX)
-	VPXOR          672(AX), Y0, Y0
-	VMOVDQU        Y0, 672(AX)
-	MOVQ           gained_base+48(FP), BX
-	MOVQ           gained_len+56(FP), SI
-	DECQ           DI
+no_group4:
+	VPXOR   Y5, Y6, Y6
+	VPXOR   Y5, Y2, Y5
+	VPOR    Y6, Y5, Y5
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y2, Y5
+	VPXOR   Y6, Y6, Y6
+	TESTQ   $0x00000008, R9
+	JZ      no_group8
+	MOVL    (R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y6
+	MOVL    4(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y7
+	VPXOR   Y6, Y7, Y7
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y7, Y6, Y6
+	VPXOR   Y7, Y0, Y0
+	MOVL    8(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y7
+	MOVL    12(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y8
+	VPXOR   Y7, Y8, Y8
+	VPXOR   Y7, Y0, Y7
+	VPANDN  Y7, Y8, Y7
+	VPXOR   Y6, Y0, Y9
+	VPXOR   Y8, Y0, Y0
+	VPXOR   Y6, Y7, Y6
+	VPXOR   Y9, Y1, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y1, Y1
+	MOVL    16(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y6
+	MOVL    20(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y8
+	VPXOR   Y6, Y8, Y8
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y0, Y0
+	MOVL    24(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y8
+	MOVL    28(R8), R11
+	CMPQ    R11, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R11*4), Y9
+	VPXOR   Y8, Y9, Y9
+	VPXOR   Y8, Y0, Y8
+	VPANDN  Y8, Y9, Y8
+	VPXOR   Y6, Y0, Y10
+	VPXOR   Y9, Y0, Y0
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y10, Y1, Y8
+	VPANDN  Y8, Y6, Y8
+	VPXOR   Y7, Y1, Y9
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y7, Y8, Y6
+	VPXOR   Y9, Y2, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y7, Y2, Y6
+	VMOVDQU Y6, Y6
+	ADDQ    $0x00000020, R8
+
+no_group8:
+	VPXOR   Y5, Y6, Y6
+	VPXOR   Y5, Y3, Y5
+	VPOR    Y6, Y5, Y5
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y5, Y3, Y5
+	VPXOR   Y6, Y6, Y6
+	TESTQ   $0x00000010, R9
+	JZ      no_group16
+	MOVL    (R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y6
+	MOVL    4(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y7
+	VPXOR   Y6, Y7, Y7
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y7, Y6, Y6
+	VPXOR   Y7, Y0, Y0
+	MOVL    8(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y7
+	MOVL    12(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y8
+	VPXOR   Y7, Y8, Y8
+	VPXOR   Y7, Y0, Y7
+	VPANDN  Y7, Y8, Y7
+	VPXOR   Y6, Y0, Y9
+	VPXOR   Y8, Y0, Y0
+	VPXOR   Y6, Y7, Y6
+	VPXOR   Y9, Y1, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y1, Y1
+	MOVL    16(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y6
+	MOVL    20(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y8
+	VPXOR   Y6, Y8, Y8
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y0, Y0
+	MOVL    24(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y8
+	MOVL    28(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y9
+	VPXOR   Y8, Y9, Y9
+	VPXOR   Y8, Y0, Y8
+	VPANDN  Y8, Y9, Y8
+	VPXOR   Y6, Y0, Y10
+	VPXOR   Y9, Y0, Y0
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y10, Y1, Y8
+	VPANDN  Y8, Y6, Y8
+	VPXOR   Y7, Y1, Y9
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y7, Y8, Y6
+	VPXOR   Y9, Y2, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y2, Y2
+	MOVL    32(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y6
+	MOVL    36(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y8
+	VPXOR   Y6, Y8, Y8
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y0, Y0
+	MOVL    40(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y8
+	MOVL    44(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y9
+	VPXOR   Y8, Y9, Y9
+	VPXOR   Y8, Y0, Y8
+	VPANDN  Y8, Y9, Y8
+	VPXOR   Y6, Y0, Y10
+	VPXOR   Y9, Y0, Y0
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y10, Y1, Y8
+	VPOR    Y6, Y8, Y8
+	VPXOR   Y6, Y1, Y1
+	MOVL    48(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y6
+	MOVL    52(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y9
+	VPXOR   Y6, Y9, Y9
+	VPXOR   Y6, Y0, Y6
+	VPOR    Y9, Y6, Y6
+	VPXOR   Y9, Y0, Y0
+	MOVL    56(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y9
+	MOVL    60(R8), R9
+	CMPQ    R9, DX
+	JG      out_of_range
+	VMOVDQU (CX)(R9*4), Y10
+	VPXOR   Y9, Y10, Y10
+	VPXOR   Y9, Y0, Y9
+	VPANDN  Y9, Y10, Y9
+	VPXOR   Y6, Y0, Y11
+	VPXOR   Y10, Y0, Y0
+	VPXOR   Y6, Y9, Y6
+	VPXOR   Y11, Y1, Y9
+	VPANDN  Y9, Y6, Y9
+	VPXOR   Y8, Y1, Y10
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y8, Y9, Y6
+	VPXOR   Y10, Y2, Y8
+	VPANDN  Y8, Y6, Y8
+	VPXOR   Y7, Y2, Y9
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y7, Y8, Y6
+	VPXOR   Y9, Y3, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y7, Y3, Y6
+	VMOVDQU Y6, Y6
+	ADDQ    $0x00000040, R8
+
+no_group16:
+	VPXOR          Y5, Y6, Y6
+	VPXOR          Y5, Y4, Y5
+	VPOR           Y6, Y5, Y5
+	VPXOR          Y6, Y4, Y4
+	VPXOR          Y5, Y4, Y5
+	VMOVDQU        192(AX), Y6
+	VPXOR          Y5, Y6, Y7
+	VMOVDQU        Y7, 192(AX)
+	VPAND          Y5, Y6, Y5
+	VMOVDQU        224(AX), Y6
+	VPXOR          Y5, Y6, Y7
+	VMOVDQU        Y7, 224(AX)
+	VPAND          Y5, Y6, Y5
+	VMOVDQU        256(AX), Y6
+	VPXOR          Y5, Y6, Y7
+	VMOVDQU        Y7, 256(AX)
+	VPAND          Y5, Y6, Y5
+	VMOVDQU        288(AX), Y6
+	VPXOR          Y5, Y6, Y7
+	VMOVDQU        Y7, 288(AX)
+	VPAND          Y5, Y6, Y5
+	VMOVDQU        320(AX), Y6
+	VPXOR          Y5, Y6, Y7
+	VMOVDQU        Y7, 320(AX)
+	VPAND          Y5, Y6, Y5
+	VMOVDQU        352(AX), Y6
+	VPXOR          Y5, Y6, Y5
+	VMOVDQU        Y5, 352(AX)
+	VBROADCASTI128 allOnes<>+0(SB), Y5
+	VPXOR          Y5, Y0, Y0
+	VPXOR          Y5, Y1, Y1
+	VPXOR          Y5, Y2, Y2
+	VPXOR          Y5, Y3, Y3
+	VPXOR          Y5, Y4, Y4
+	VPXOR          192(AX), Y5, Y6
+	VMOVDQU        Y6, 192(AX)
+	VPXOR          224(AX), Y5, Y6
+	VMOVDQU        Y6, 224(AX)
+	VPXOR          256(AX), Y5, Y6
+	VMOVDQU        Y6, 256(AX)
+	VPXOR          288(AX), Y5, Y6
+	VMOVDQU        Y6, 288(AX)
+	VPXOR          320(AX), Y5, Y6
+	VMOVDQU        Y6, 320(AX)
+	VPXOR          352(AX), Y5, Y5
+	VMOVDQU        Y5, 352(AX)
+	MOVQ           gained_base+48(FP), R8
+	MOVQ           gained_len+56(FP), R9
+	DECQ           R10
 	JNZ            list
-	MOVQ           dst+0(FP), CX
-	MOVQ           from+8(FP), DX
-	MOVL           growth+16(FP), BX
-	VMOVD          BX, X0
-	VPBROADCASTD   X0, Y0
-	VMOVDQU        bitOfElement<>+0(SB), Y1
-	MOVQ           $0x00000040, BX
-	CMPQ           BX, $0x00000002
-	JB             transpose2_done
+	MOVL           growth+16(FP), R8
+	SUBL           $0x00000800, R8
+	VMOVD          R8, X5
+	VPBROADCASTD   X5, Y5
+	VPAND          lowHalves1<>+0(SB), Y0, Y6
+	VPSLLD         $0x01, Y6, Y7
+	VPXOR          Y6, Y0, Y0
+	VPSRLD         $0x01, Y1, Y6
+	VPXOR          Y6, Y2, Y6
+	VPAND          lowHalves1<>+0(SB), Y6, Y6
+	VPSLLD         $0x01, Y6, Y8
+	VPXOR          Y8, Y1, Y1
+	VPXOR          Y6, Y2, Y2
+	VPSRLD         $0x02, Y7, Y6
+	VPXOR          Y6, Y1, Y6
+	VPAND          lowHalves2<>+0(SB), Y6, Y6
+	VPSLLD         $0x02, Y6, Y8
+	VPXOR          Y8, Y7, Y7
+	VPXOR          Y6, Y1, Y1
+	VPSRLD         $0x02, Y0, Y6
+	VPXOR          Y6, Y2, Y6
+	VPAND          lowHalves2<>+0(SB), Y6, Y6
+	VPSLLD         $0x02, Y6, Y8
+	VPXOR          Y8, Y0, Y0
+	VPXOR          Y6, Y2, Y2
+	VMOVDQU        Y7, (AX)
+	VMOVDQU        Y0, 32(AX)
+	VMOVDQU        Y1, 64(AX)
+	VMOVDQU        Y2, 96(AX)
+	VMOVDQU        192(AX), Y0
+	VMOVDQU        224(AX), Y1
+	VPSRLD         $0x01, Y3, Y2
+	VPXOR          Y2, Y4, Y2
+	VPAND          lowHalves1<>+0(SB), Y2, Y2
+	VPSLLD         $0x01, Y2, Y6
+	VPXOR          Y6, Y3, Y3
+	VPXOR          Y2, Y4, Y2
+	VPSRLD         $0x01, Y0, Y4
+	VPXOR          Y4, Y1, Y4
+	VPAND          lowHalves1<>+0(SB), Y4, Y4
+	VPSLLD         $0x01, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y1, Y1
+	VPSRLD         $0x02, Y3, Y4
+	VPXOR          Y4, Y0, Y4
+	VPAND          lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD         $0x02, Y4, Y6
+	VPXOR          Y6, Y3, Y3
+	VPXOR          Y4, Y0, Y0
+	VPSRLD         $0x02, Y2, Y4
+	VPXOR          Y4, Y1, Y4
+	VPAND          lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD         $0x02, Y4, Y6
+	VPXOR          Y6, Y2, Y2
+	VPXOR          Y4, Y1, Y1
+	VMOVDQU        Y3, 128(AX)
+	VMOVDQU        Y2, 160(AX)
+	VMOVDQU        Y0, 192(AX)
+	VMOVDQU        Y1, 224(AX)
+	VMOVDQU        256(AX), Y0
+	VMOVDQU        288(AX), Y1
+	VMOVDQU        320(AX), Y2
+	VMOVDQU        352(AX), Y3
+	VPSRLD         $0x01, Y0, Y4
+	VPXOR          Y4, Y1, Y4
+	VPAND          lowHalves1<>+0(SB), Y4, Y4
+	VPSLLD         $0x01, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y1, Y1
+	VPSRLD         $0x01, Y2, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves1<>+0(SB), Y4, Y4
+	VPSLLD         $0x01, Y4, Y6
+	VPXOR          Y6, Y2, Y2
+	VPXOR          Y4, Y3, Y3
+	VPSRLD         $0x02, Y0, Y4
+	VPXOR          Y4, Y2, Y4
+	VPAND          lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD         $0x02, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y2, Y2
+	VPSRLD         $0x02, Y1, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD         $0x02, Y4, Y6
+	VPXOR          Y6, Y1, Y1
+	VPXOR          Y4, Y3, Y3
+	VMOVDQU        Y0, 256(AX)
+	VMOVDQU        Y1, 288(AX)
+	VMOVDQU        Y2, 320(AX)
+	VMOVDQU        Y3, 352(AX)
+	VMOVDQU        (AX), Y0
+	VMOVDQU        128(AX), Y1
+	VMOVDQU        256(AX), Y2
+	VPSRLD         $0x04, Y0, Y3
+	VPXOR          Y3, Y1, Y3
+	VPAND          lowHalves4<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y4
+	VPXOR          Y4, Y0, Y0
+	VPXOR          Y3, Y1, Y1
+	VPAND          lowHalves4<>+0(SB), Y2, Y3
+	VPSRLD         $0x04, Y2, Y2
+	VPAND          lowHalves4<>+0(SB), Y2, Y2
+	VPSRLD         $0x08, Y0, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y3, Y3
+	VPSRLD         $0x08, Y1, Y4
+	VPXOR          Y4, Y2, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y1, Y1
+	VPXOR          Y4, Y2, Y2
+	VPAND          lowHalves16<>+0(SB), Y0, Y4
+	VPSRLD         $0x10, Y0, Y0
+	VPAND          lowHalves16<>+0(SB), Y1, Y6
+	VPSRLD         $0x10, Y1, Y1
+	VPAND          lowHalves16<>+0(SB), Y3, Y7
+	VPSRLD         $0x10, Y3, Y3
+	VPAND          lowHalves16<>+0(SB), Y2, Y8
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         Y5, Y4, Y4
+	VPADDD         (SI), Y4, Y4
+	VMOVDQU        Y4, (BX)
+	VPADDD         Y5, Y6, Y6
+	VPADDD         256(SI), Y6, Y6
+	VMOVDQU        Y6, 256(BX)
+	VPADDD         Y5, Y7, Y7
+	VPADDD         512(SI), Y7, Y7
+	VMOVDQU        Y7, 512(BX)
+	VPADDD         Y5, Y8, Y8
+	VPADDD         768(SI), Y8, Y8
+	VMOVDQU        Y8, 768(BX)
+	VPADDD         Y5, Y0, Y0
+	VPADDD         1024(SI), Y0, Y0
+	VMOVDQU        Y0, 1024(BX)
+	VPADDD         Y5, Y1, Y1
+	VPADDD         1280(SI), Y1, Y1
+	VMOVDQU        Y1, 1280(BX)
+	VPADDD         Y5, Y3, Y3
+	VPADDD         1536(SI), Y3, Y3
+	VMOVDQU        Y3, 1536(BX)
+	VPADDD         Y5, Y2, Y2
+	VPADDD         1792(SI), Y2, Y2
+	VMOVDQU        Y2, 1792(BX)
+	VMOVDQU        32(AX), Y0
+	VMOVDQU        160(AX), Y1
+	VMOVDQU        288(AX), Y2
+	VPSRLD         $0x04, Y0, Y3
+	VPXOR          Y3, Y1, Y3
+	VPAND          lowHalves4<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y4
+	VPXOR          Y4, Y0, Y0
+	VPXOR          Y3, Y1, Y1
+	VPAND          lowHalves4<>+0(SB), Y2, Y3
+	VPSRLD         $0x04, Y2, Y2
+	VPAND          lowHalves4<>+0(SB), Y2, Y2
+	VPSRLD         $0x08, Y0, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y3, Y3
+	VPSRLD         $0x08, Y1, Y4
+	VPXOR          Y4, Y2, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y1, Y1
+	VPXOR          Y4, Y2, Y2
+	VPAND          lowHalves16<>+0(SB), Y0, Y4
+	VPSRLD         $0x10, Y0, Y0
+	VPAND          lowHalves16<>+0(SB), Y1, Y6
+	VPSRLD         $0x10, Y1, Y1
+	VPAND          lowHalves16<>+0(SB), Y3, Y7
+	VPSRLD         $0x10, Y3, Y3
+	VPAND          lowHalves16<>+0(SB), Y2, Y8
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         Y5, Y4, Y4
+	VPADDD         64(SI), Y4, Y4
+	VMOVDQU        Y4, 64(BX)
+	VPADDD         Y5, Y6, Y6
+	VPADDD         320(SI), Y6, Y6
+	VMOVDQU        Y6, 320(BX)
+	VPADDD         Y5, Y7, Y7
+	VPADDD         576(SI), Y7, Y7
+	VMOVDQU        Y7, 576(BX)
+	VPADDD         Y5, Y8, Y8
+	VPADDD         832(SI), Y8, Y8
+	VMOVDQU        Y8, 832(BX)
+	VPADDD         Y5, Y0, Y0
+	VPADDD         1088(SI), Y0, Y0
+	VMOVDQU        Y0, 1088(BX)
+	VPADDD         Y5, Y1, Y1
+	VPADDD         1344(SI), Y1, Y1
+	VMOVDQU        Y1, 1344(BX)
+	VPADDD         Y5, Y3, Y3
+	VPADDD         1600(SI), Y3, Y3
+	VMOVDQU        Y3, 1600(BX)
+	VPADDD         Y5, Y2, Y2
+	VPADDD         1856(SI), Y2, Y2
+	VMOVDQU        Y2, 1856(BX)
+	VMOVDQU        64(AX), Y0
+	VMOVDQU        192(AX), Y1
+	VMOVDQU        320(AX), Y2
+	VPSRLD         $0x04, Y0, Y3
+	VPXOR          Y3, Y1, Y3
+	VPAND          lowHalves4<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y4
+	VPXOR          Y4, Y0, Y0
+	VPXOR          Y3, Y1, Y1
+	VPAND          lowHalves4<>+0(SB), Y2, Y3
+	VPSRLD         $0x04, Y2, Y2
+	VPAND          lowHalves4<>+0(SB), Y2, Y2
+	VPSRLD         $0x08, Y0, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y3, Y3
+	VPSRLD         $0x08, Y1, Y4
+	VPXOR          Y4, Y2, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y1, Y1
+	VPXOR          Y4, Y2, Y2
+	VPAND          lowHalves16<>+0(SB), Y0, Y4
+	VPSRLD         $0x10, Y0, Y0
+	VPAND          lowHalves16<>+0(SB), Y1, Y6
+	VPSRLD         $0x10, Y1, Y1
+	VPAND          lowHalves16<>+0(SB), Y3, Y7
+	VPSRLD         $0x10, Y3, Y3
+	VPAND          lowHalves16<>+0(SB), Y2, Y8
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         Y5, Y4, Y4
+	VPADDD         128(SI), Y4, Y4
+	VMOVDQU        Y4, 128(BX)
+	VPADDD         Y5, Y6, Y6
+	VPADDD         384(SI), Y6, Y6
+	VMOVDQU        Y6, 384(BX)
+	VPADDD         Y5, Y7, Y7
+	VPADDD         640(SI), Y7, Y7
+	VMOVDQU        Y7, 640(BX)
+	VPADDD         Y5, Y8, Y8
+	VPADDD         896(SI), Y8, Y8
+	VMOVDQU        Y8, 896(BX)
+	VPADDD         Y5, Y0, Y0
+	VPADDD         1152(SI), Y0, Y0
+	VMOVDQU        Y0, 1152(BX)
+	VPADDD         Y5, Y1, Y1
+	VPADDD         1408(SI), Y1, Y1
+	VMOVDQU        Y1, 1408(BX)
+	VPADDD         Y5, Y3, Y3
+	VPADDD         1664(SI), Y3, Y3
+	VMOVDQU        Y3, 1664(BX)
+	VPADDD         Y5, Y2, Y2
+	VPADDD         1920(SI), Y2, Y2
+	VMOVDQU        Y2, 1920(BX)
+	VMOVDQU        96(AX), Y0
+	VMOVDQU        224(AX), Y1
+	VMOVDQU        352(AX), Y2
+	VPSRLD         $0x04, Y0, Y3
+	VPXOR          Y3, Y1, Y3
+	VPAND          lowHalves4<>+0(SB), Y3, Y3
+	VPSLLD         $0x04, Y3, Y4
+	VPXOR          Y4, Y0, Y0
+	VPXOR          Y3, Y1, Y1
+	VPAND          lowHalves4<>+0(SB), Y2, Y3
+	VPSRLD         $0x04, Y2, Y2
+	VPAND          lowHalves4<>+0(SB), Y2, Y2
+	VPSRLD         $0x08, Y0, Y4
+	VPXOR          Y4, Y3, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y0, Y0
+	VPXOR          Y4, Y3, Y3
+	VPSRLD         $0x08, Y1, Y4
+	VPXOR          Y4, Y2, Y4
+	VPAND          lowHalves8<>+0(SB), Y4, Y4
+	VPSLLD         $0x08, Y4, Y6
+	VPXOR          Y6, Y1, Y1
+	VPXOR          Y4, Y2, Y2
+	VPAND          lowHalves16<>+0(SB), Y0, Y4
+	VPSRLD         $0x10, Y0, Y0
+	VPAND          lowHalves16<>+0(SB), Y1, Y6
+	VPSRLD         $0x10, Y1, Y1
+	VPAND          lowHalves16<>+0(SB), Y3, Y7
+	VPSRLD         $0x10, Y3, Y3
+	VPAND          lowHalves16<>+0(SB), Y2, Y8
+	VPSRLD         $0x10, Y2, Y2
+	VPADDD         Y5, Y4, Y4
+	VPADDD         192(SI), Y4, Y4
+	VMOVDQU        Y4, 192(BX)
+	VPADDD         Y5, Y6, Y6
+	VPADDD         448(SI), Y6, Y6
+	VMOVDQU        Y6, 448(BX)
+	VPADDD         Y5, Y7, Y7
+	VPADDD         704(SI), Y7, Y7
+	VMOVDQU        Y7, 704(BX)
+	VPADDD         Y5, Y8, Y8
+	VPADDD         960(SI), Y8, Y8
+	VMOVDQU        Y8, 960(BX)
+	VPADDD         Y5, Y0, Y0
+	VPADDD         1216(SI), Y0, Y0
+	VMOVDQU        Y0, 1216(BX)
+	VPADDD         Y5, Y1, Y1
+	VPADDD         1472(SI), Y1, Y1
+	VMOVDQU        Y1, 1472(BX)
+	VPADDD         Y5, Y3, Y3
+	VPADDD         1728(SI), Y3, Y3
+	VMOVDQU        Y3, 1728(BX)
+	VPADDD         Y5, Y2, Y2
+	VPADDD         1984(SI), Y2, Y2
+	VMOVDQU        Y2, 1984(BX)
+	ADDQ           $0x00000020, BX
+	ADDQ           $0x00000020, SI
+	ADDQ           $0x00000020, CX
+	SUBQ           $0x00000020, DI
+	CMPQ           DI, $0x00000020
+	JAE            part32
 
-transpose2:
-	VPXOR        Y2, Y2, Y2
-	VPBROADCASTW 640(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPADDW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 576(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 512(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 448(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 384(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 320(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 256(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 192(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 128(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW 64(AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VPBROADCASTW (AX), Y3
-	VPAND        Y1, Y3, Y3
-	VPCMPEQW     Y1, Y3, Y3
-	VPSUBW       Y3, Y2, Y2
-	VPADDW       Y2, Y2, Y2
-	VEXTRACTI128 $0x01, Y2, X3
-	VPMOVSXWD    X2, Y2
-	VPADDD       Y2, Y0, Y2
-	VPADDD       (DX), Y2, Y2
-	VMOVDQU      Y2, (CX)
-	VPMOVSXWD    X3, Y2
-	VPADDD       Y2, Y0, Y2
-	VPADDD       32(DX), Y2, Y2
-	VMOVDQU      Y2, 32(CX)
-	ADDQ         $0x00000040, CX
-	ADDQ         $0x00000040, DX
-	ADDQ         $0x00000002, AX
-	SUBQ         $0x00000002, BX
-	CMPQ         BX, $0x00000002
-	JAE          transpose2
-
-transpose2_done:
+part32_done:
 	MOVB $0x01, AL
 	MOVB AL, ret+96(FP)
 	VZEROUPPER
@@ -2045,574 +1965,851 @@ bytes64_done:
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint64, gained []uint32, lost []uint32) bool
-// Requires: AVX, AVX512BW, AVX512F
-TEXT ·columnDistancesAVX512(SB), $768-97
-	LEAQ      63(SP), AX
-	ANDQ      $-64, AX
-	VPXORQ    Z0, Z0, Z0
-	VMOVDQU64 Z0, (AX)
-	VMOVDQU64 Z0, 64(AX)
-	VMOVDQU64 Z0, 128(AX)
-	VMOVDQU64 Z0, 192(AX)
-	VMOVDQU64 Z0, 256(AX)
-	VMOVDQU64 Z0, 320(AX)
-	VMOVDQU64 Z0, 384(AX)
-	VMOVDQU64 Z0, 448(AX)
-	VMOVDQU64 Z0, 512(AX)
-	VMOVDQU64 Z0, 576(AX)
-	VMOVDQU64 Z0, 640(AX)
-	MOVQ      words_base+24(FP), CX
-	MOVQ      words_len+32(FP), DX
-	SUBQ      $0x08, DX
-	MOVQ      lost_base+72(FP), BX
-	MOVQ      lost_len+80(FP), SI
-	MOVQ      $0x00000002, DI
+// func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
+// Requires: AVX, AVX512F
+TEXT ·columnDistancesAVX512(SB), $832-97
+	MOVQ words_base+24(FP), CX
+	LEAQ 63(SP), AX
+	ANDQ $-64, AX
+	MOVQ words_len+32(FP), DX
+	SUBQ $0x10, DX
+	MOVQ dst+0(FP), BX
+	MOVQ from+8(FP), SI
+	MOVQ $0x00000040, DI
+	CMPQ DI, $0x00000040
+	JB   part64_done
+
+part64:
+	VPXORQ          Z0, Z0, Z0
+	VPXORQ          Z1, Z1, Z1
+	VPXORQ          Z2, Z2, Z2
+	VPXORQ          Z3, Z3, Z3
+	VPXORQ          Z4, Z4, Z4
+	VMOVDQU64       Z0, 384(AX)
+	VMOVDQU64       Z0, 448(AX)
+	VMOVDQU64       Z0, 512(AX)
+	VMOVDQU64       Z0, 576(AX)
+	VMOVDQU64       Z0, 640(AX)
+	VBROADCASTI32X4 allOnes<>+0(SB), Z5
+	VMOVDQU64       Z5, 704(AX)
+	MOVQ            lost_base+72(FP), R8
+	MOVQ            lost_len+80(FP), R9
+	MOVQ            $0x00000002, R10
 
 list:
-	CMPQ SI, $0x00000020
+	CMPQ R9, $0x00000020
 	JB   columns32_done
 
 columns32:
-	VMOVDQU64  (AX), Z0
-	VMOVDQU64  64(AX), Z2
-	VMOVDQU64  128(AX), Z3
-	VMOVDQU64  192(AX), Z4
-	VMOVDQU64  256(AX), Z5
-	MOVL       (BX), R8
-	CMPQ       R8, DX
+	MOVL       (R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z6
-	MOVL       4(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z5
+	MOVL       4(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
-	VPTERNLOGQ $0x96, Z6, Z7, Z0
-	VPTERNLOGQ $0xd4, Z0, Z7, Z6
-	MOVL       8(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z12
+	VPTERNLOGQ $0x96, Z5, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z5
+	MOVL       8(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
-	MOVL       12(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z12
+	MOVL       12(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z0
-	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	VPTERNLOGQ $0x96, Z6, Z7, Z2
-	VPTERNLOGQ $0xd4, Z2, Z7, Z6
-	MOVL       16(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	VPTERNLOGQ $0x96, Z5, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z5
+	MOVL       16(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
-	MOVL       20(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z12
+	MOVL       20(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z0
-	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       24(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	MOVL       24(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       28(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       28(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z2
-	VPTERNLOGQ $0xd4, Z2, Z8, Z7
-	VPTERNLOGQ $0x96, Z6, Z7, Z3
-	VPTERNLOGQ $0xd4, Z3, Z7, Z6
-	MOVL       32(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z1
+	VPTERNLOGQ $0xd4, Z1, Z13, Z12
+	VPTERNLOGQ $0x96, Z5, Z12, Z2
+	VPTERNLOGQ $0xd4, Z2, Z12, Z5
+	MOVL       32(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
-	MOVL       36(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z12
+	MOVL       36(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z0
-	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       40(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	MOVL       40(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       44(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       44(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z2
-	VPTERNLOGQ $0xd4, Z2, Z8, Z7
-	MOVL       48(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z1
+	VPTERNLOGQ $0xd4, Z1, Z13, Z12
+	MOVL       48(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       52(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       52(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       56(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	MOVL       56(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	MOVL       60(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	MOVL       60(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z10
-	VPTERNLOGQ $0x96, Z9, Z10, Z0
-	VPTERNLOGQ $0xd4, Z0, Z10, Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z2
-	VPTERNLOGQ $0xd4, Z2, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z3
-	VPTERNLOGQ $0xd4, Z3, Z8, Z7
-	VPTERNLOGQ $0x96, Z6, Z7, Z4
-	VPTERNLOGQ $0xd4, Z4, Z7, Z6
-	MOVL       64(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z15
+	VPTERNLOGQ $0x96, Z14, Z15, Z0
+	VPTERNLOGQ $0xd4, Z0, Z15, Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z1
+	VPTERNLOGQ $0xd4, Z1, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z2
+	VPTERNLOGQ $0xd4, Z2, Z13, Z12
+	VPTERNLOGQ $0x96, Z5, Z12, Z3
+	VPTERNLOGQ $0xd4, Z3, Z12, Z5
+	MOVL       64(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
-	MOVL       68(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z12
+	MOVL       68(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z0
-	VPTERNLOGQ $0xd4, Z0, Z8, Z7
-	MOVL       72(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	MOVL       72(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       76(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       76(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z2
-	VPTERNLOGQ $0xd4, Z2, Z8, Z7
-	MOVL       80(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z1
+	VPTERNLOGQ $0xd4, Z1, Z13, Z12
+	MOVL       80(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       84(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       84(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       88(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	MOVL       88(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	MOVL       92(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	MOVL       92(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z10
-	VPTERNLOGQ $0x96, Z9, Z10, Z0
-	VPTERNLOGQ $0xd4, Z0, Z10, Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z2
-	VPTERNLOGQ $0xd4, Z2, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z3
-	VPTERNLOGQ $0xd4, Z3, Z8, Z7
-	MOVL       96(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z15
+	VPTERNLOGQ $0x96, Z14, Z15, Z0
+	VPTERNLOGQ $0xd4, Z0, Z15, Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z1
+	VPTERNLOGQ $0xd4, Z1, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z2
+	VPTERNLOGQ $0xd4, Z2, Z13, Z12
+	MOVL       96(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z8
-	MOVL       100(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z13
+	MOVL       100(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z8
-	MOVL       104(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	MOVL       104(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	MOVL       108(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	MOVL       108(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z10
-	VPTERNLOGQ $0x96, Z9, Z10, Z0
-	VPTERNLOGQ $0xd4, Z0, Z10, Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z2
-	VPTERNLOGQ $0xd4, Z2, Z9, Z8
-	MOVL       112(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z15
+	VPTERNLOGQ $0x96, Z14, Z15, Z0
+	VPTERNLOGQ $0xd4, Z0, Z15, Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z1
+	VPTERNLOGQ $0xd4, Z1, Z14, Z13
+	MOVL       112(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z9
-	MOVL       116(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z14
+	MOVL       116(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z10
-	VPTERNLOGQ $0x96, Z9, Z10, Z0
-	VPTERNLOGQ $0xd4, Z0, Z10, Z9
-	MOVL       120(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z15
+	VPTERNLOGQ $0x96, Z14, Z15, Z0
+	VPTERNLOGQ $0xd4, Z0, Z15, Z14
+	MOVL       120(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z10
-	MOVL       124(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z15
+	MOVL       124(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z11
-	VPTERNLOGQ $0x96, Z10, Z11, Z0
-	VPTERNLOGQ $0xd4, Z0, Z11, Z10
-	VPTERNLOGQ $0x96, Z9, Z10, Z2
-	VPTERNLOGQ $0xd4, Z2, Z10, Z9
-	VPTERNLOGQ $0x96, Z8, Z9, Z3
-	VPTERNLOGQ $0xd4, Z3, Z9, Z8
-	VPTERNLOGQ $0x96, Z7, Z8, Z4
-	VPTERNLOGQ $0xd4, Z4, Z8, Z7
-	VPTERNLOGQ $0x96, Z6, Z7, Z5
-	VPTERNLOGQ $0xd4, Z5, Z7, Z6
-	VMOVDQU64  Z0, (AX)
-	VMOVDQU64  Z2, 64(AX)
-	VMOVDQU64  Z3, 128(AX)
-	VMOVDQU64  Z4, 192(AX)
-	VMOVDQU64  Z5, 256(AX)
-	VMOVDQU64  320(AX), Z0
-	VPXORQ     Z6, Z0, Z2
-	VMOVDQU64  Z2, 320(AX)
-	VPANDQ     Z6, Z0, Z0
-	VMOVDQU64  384(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 384(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  448(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 448(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  512(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 512(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  576(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 576(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  640(AX), Z2
-	VPXORQ     Z0, Z2, Z0
-	VMOVDQU64  Z0, 640(AX)
-	ADDQ       $0x00000080, BX
-	SUBQ       $0x00000020, SI
-	CMPQ       SI, $0x00000020
+	VMOVDQU64  (CX)(R11*4), Z16
+	VPTERNLOGQ $0x96, Z15, Z16, Z0
+	VPTERNLOGQ $0xd4, Z0, Z16, Z15
+	VPTERNLOGQ $0x96, Z14, Z15, Z1
+	VPTERNLOGQ $0xd4, Z1, Z15, Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z2
+	VPTERNLOGQ $0xd4, Z2, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z3
+	VPTERNLOGQ $0xd4, Z3, Z13, Z12
+	VPTERNLOGQ $0x96, Z5, Z12, Z4
+	VPTERNLOGQ $0xd4, Z4, Z12, Z5
+	VMOVDQU64  384(AX), Z12
+	VPXORQ     Z5, Z12, Z13
+	VMOVDQU64  Z13, 384(AX)
+	VPANDQ     Z5, Z12, Z5
+	VMOVDQU64  448(AX), Z12
+	VPXORQ     Z5, Z12, Z13
+	VMOVDQU64  Z13, 448(AX)
+	VPANDQ     Z5, Z12, Z5
+	VMOVDQU64  512(AX), Z12
+	VPXORQ     Z5, Z12, Z13
+	VMOVDQU64  Z13, 512(AX)
+	VPANDQ     Z5, Z12, Z5
+	VMOVDQU64  576(AX), Z12
+	VPXORQ     Z5, Z12, Z13
+	VMOVDQU64  Z13, 576(AX)
+	VPANDQ     Z5, Z12, Z5
+	VMOVDQU64  640(AX), Z12
+	VPXORQ     Z5, Z12, Z13
+	VMOVDQU64  Z13, 640(AX)
+	VPANDQ     Z5, Z12, Z5
+	VMOVDQU64  704(AX), Z12
+	VPXORQ     Z5, Z12, Z5
+	VMOVDQU64  Z5, 704(AX)
+	ADDQ       $0x00000080, R8
+	SUBQ       $0x00000020, R9
+	CMPQ       R9, $0x00000020
 	JAE        columns32
 
 columns32_done:
-	CMPQ SI, $0x00000008
-	JB   columns8_done
+	VPXORQ    Z6, Z6, Z6
+	VPXORQ    Z7, Z7, Z7
+	TESTQ     $0x00000001, R9
+	JZ        no_group1
+	MOVL      (R8), R11
+	CMPQ      R11, DX
+	JG        out_of_range
+	VMOVDQU64 (CX)(R11*4), Z5
+	VMOVDQU64 Z5, Z7
+	ADDQ      $0x00000004, R8
 
-columns8:
-	VMOVDQU64  (AX), Z0
-	VMOVDQU64  64(AX), Z2
-	VMOVDQU64  128(AX), Z3
-	MOVL       (BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z4
-	MOVL       4(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z5
-	VPTERNLOGQ $0x96, Z4, Z5, Z0
-	VPTERNLOGQ $0xd4, Z0, Z5, Z4
-	MOVL       8(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z5
-	MOVL       12(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z6
-	VPTERNLOGQ $0x96, Z5, Z6, Z0
-	VPTERNLOGQ $0xd4, Z0, Z6, Z5
-	VPTERNLOGQ $0x96, Z4, Z5, Z2
-	VPTERNLOGQ $0xd4, Z2, Z5, Z4
-	MOVL       16(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z5
-	MOVL       20(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z6
-	VPTERNLOGQ $0x96, Z5, Z6, Z0
-	VPTERNLOGQ $0xd4, Z0, Z6, Z5
-	MOVL       24(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z6
-	MOVL       28(BX), R8
-	CMPQ       R8, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z7
+no_group1:
 	VPTERNLOGQ $0x96, Z6, Z7, Z0
 	VPTERNLOGQ $0xd4, Z0, Z7, Z6
-	VPTERNLOGQ $0x96, Z5, Z6, Z2
-	VPTERNLOGQ $0xd4, Z2, Z6, Z5
-	VPTERNLOGQ $0x96, Z4, Z5, Z3
-	VPTERNLOGQ $0xd4, Z3, Z5, Z4
-	VMOVDQU64  Z0, (AX)
-	VMOVDQU64  Z2, 64(AX)
-	VMOVDQU64  Z3, 128(AX)
-	VMOVDQU64  192(AX), Z0
-	VPXORQ     Z4, Z0, Z2
-	VMOVDQU64  Z2, 192(AX)
-	VPANDQ     Z4, Z0, Z0
-	VMOVDQU64  256(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 256(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  320(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 320(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  384(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 384(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  448(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 448(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  512(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 512(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  576(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 576(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  640(AX), Z2
-	VPXORQ     Z0, Z2, Z0
-	VMOVDQU64  Z0, 640(AX)
-	ADDQ       $0x00000020, BX
-	SUBQ       $0x00000008, SI
-	CMPQ       SI, $0x00000008
-	JAE        columns8
-
-columns8_done:
-	CMPQ SI, $0x00000002
-	JB   columns2_done
-
-columns2:
-	VMOVDQU64  (AX), Z0
-	MOVL       (BX), R8
-	CMPQ       R8, DX
+	VPXORQ     Z8, Z8, Z8
+	TESTQ      $0x00000002, R9
+	JZ         no_group2
+	MOVL       (R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z2
-	MOVL       4(BX), R8
-	CMPQ       R8, DX
+	VMOVDQU64  (CX)(R11*4), Z5
+	MOVL       4(R8), R11
+	CMPQ       R11, DX
 	JG         out_of_range
-	VMOVDQU64  (CX)(R8*8), Z3
-	VPTERNLOGQ $0x96, Z2, Z3, Z0
-	VPTERNLOGQ $0xd4, Z0, Z3, Z2
-	VMOVDQU64  Z0, (AX)
-	VMOVDQU64  64(AX), Z0
-	VPXORQ     Z2, Z0, Z3
-	VMOVDQU64  Z3, 64(AX)
-	VPANDQ     Z2, Z0, Z0
-	VMOVDQU64  128(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 128(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  192(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 192(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  256(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 256(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  320(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 320(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  384(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 384(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  448(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 448(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  512(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 512(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  576(AX), Z2
-	VPXORQ     Z0, Z2, Z3
-	VMOVDQU64  Z3, 576(AX)
-	VPANDQ     Z0, Z2, Z0
-	VMOVDQU64  640(AX), Z2
-	VPXORQ     Z0, Z2, Z0
-	VMOVDQU64  Z0, 640(AX)
-	ADDQ       $0x00000008, BX
-	SUBQ       $0x00000002, SI
-	CMPQ       SI, $0x00000002
-	JAE        columns2
+	VMOVDQU64  (CX)(R11*4), Z8
+	VPTERNLOGQ $0x96, Z5, Z8, Z0
+	VPTERNLOGQ $0xd4, Z0, Z8, Z5
+	VMOVDQU64  Z5, Z8
+	ADDQ       $0x00000008, R8
 
-columns2_done:
-	CMPQ SI, $0x00000001
-	JB   columns1_done
+no_group2:
+	VPTERNLOGQ $0x96, Z6, Z8, Z1
+	VPTERNLOGQ $0xd4, Z1, Z8, Z6
+	VPXORQ     Z9, Z9, Z9
+	TESTQ      $0x00000004, R9
+	JZ         no_group4
+	MOVL       (R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z5
+	MOVL       4(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z9
+	VPTERNLOGQ $0x96, Z5, Z9, Z0
+	VPTERNLOGQ $0xd4, Z0, Z9, Z5
+	MOVL       8(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z9
+	MOVL       12(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z12
+	VPTERNLOGQ $0x96, Z9, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z9
+	VPTERNLOGQ $0x96, Z5, Z9, Z1
+	VPTERNLOGQ $0xd4, Z1, Z9, Z5
+	VMOVDQU64  Z5, Z9
+	ADDQ       $0x00000010, R8
 
-columns1:
-	MOVL      (BX), R8
-	CMPQ      R8, DX
-	JG        out_of_range
-	VMOVDQU64 (CX)(R8*8), Z0
-	VMOVDQU64 (AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, (AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 64(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 64(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 128(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 128(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 192(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 192(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 256(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 256(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 320(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 320(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 384(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 384(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 448(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 448(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 512(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 512(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 576(AX), Z2
-	VPXORQ    Z0, Z2, Z3
-	VMOVDQU64 Z3, 576(AX)
-	VPANDQ    Z0, Z2, Z0
-	VMOVDQU64 640(AX), Z2
-	VPXORQ    Z0, Z2, Z0
-	VMOVDQU64 Z0, 640(AX)
-	ADDQ      $0x00000004, BX
-	SUBQ      $0x00000001, SI
-	CMPQ      SI, $0x00000001
-	JAE       columns1
+no_group4:
+	VPTERNLOGQ $0x96, Z6, Z9, Z2
+	VPTERNLOGQ $0xd4, Z2, Z9, Z6
+	VPXORQ     Z10, Z10, Z10
+	TESTQ      $0x00000008, R9
+	JZ         no_group8
+	MOVL       (R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z5
+	MOVL       4(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z10
+	VPTERNLOGQ $0x96, Z5, Z10, Z0
+	VPTERNLOGQ $0xd4, Z0, Z10, Z5
+	MOVL       8(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z10
+	MOVL       12(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z12
+	VPTERNLOGQ $0x96, Z10, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z10
+	VPTERNLOGQ $0x96, Z5, Z10, Z1
+	VPTERNLOGQ $0xd4, Z1, Z10, Z5
+	MOVL       16(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z10
+	MOVL       20(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z12
+	VPTERNLOGQ $0x96, Z10, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z10
+	MOVL       24(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z12
+	MOVL       28(R8), R11
+	CMPQ       R11, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R11*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	VPTERNLOGQ $0x96, Z10, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z10
+	VPTERNLOGQ $0x96, Z5, Z10, Z2
+	VPTERNLOGQ $0xd4, Z2, Z10, Z5
+	VMOVDQU64  Z5, Z10
+	ADDQ       $0x00000020, R8
 
-columns1_done:
-	VBROADCASTI32X4 allOnes<>+0(SB), Z0
-	VPXORQ          (AX), Z0, Z2
-	VMOVDQU64       Z2, (AX)
-	VPXORQ          64(AX), Z0, Z2
-	VMOVDQU64       Z2, 64(AX)
-	VPXORQ          128(AX), Z0, Z2
-	VMOVDQU64       Z2, 128(AX)
-	VPXORQ          192(AX), Z0, Z2
-	VMOVDQU64       Z2, 192(AX)
-	VPXORQ          256(AX), Z0, Z2
-	VMOVDQU64       Z2, 256(AX)
-	VPXORQ          320(AX), Z0, Z2
-	VMOVDQU64       Z2, 320(AX)
-	VPXORQ          384(AX), Z0, Z2
-	VMOVDQU64       Z2, 384(AX)
-	VPXORQ          448(AX), Z0, Z2
-	VMOVDQU64       Z2, 448(AX)
-	VPXORQ          512(AX), Z0, Z2
-	VMOVDQU64       Z2, 512(AX)
-	VPXORQ          576(AX), Z0, Z2
-	VMOVDQU64       Z2, 576(AX)
-	VPXORQ          640(AX), Z0, Z0
-	VMOVDQU64       Z0, 640(AX)
-	MOVQ            gained_base+48(FP), BX
-	MOVQ            gained_len+56(FP), SI
-	DECQ            DI
+no_group8:
+	VPTERNLOGQ $0x96, Z6, Z10, Z3
+	VPTERNLOGQ $0xd4, Z3, Z10, Z6
+	VPXORQ     Z11, Z11, Z11
+	TESTQ      $0x00000010, R9
+	JZ         no_group16
+	MOVL       (R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z5
+	MOVL       4(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z11
+	VPTERNLOGQ $0x96, Z5, Z11, Z0
+	VPTERNLOGQ $0xd4, Z0, Z11, Z5
+	MOVL       8(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z11
+	MOVL       12(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	VPTERNLOGQ $0x96, Z5, Z11, Z1
+	VPTERNLOGQ $0xd4, Z1, Z11, Z5
+	MOVL       16(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z11
+	MOVL       20(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVL       24(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	MOVL       28(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z11
+	VPTERNLOGQ $0x96, Z5, Z11, Z2
+	VPTERNLOGQ $0xd4, Z2, Z11, Z5
+	MOVL       32(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z11
+	MOVL       36(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVL       40(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	MOVL       44(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z11
+	MOVL       48(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z12
+	MOVL       52(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	MOVL       56(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z13
+	MOVL       60(R8), R9
+	CMPQ       R9, DX
+	JG         out_of_range
+	VMOVDQU64  (CX)(R9*4), Z14
+	VPTERNLOGQ $0x96, Z13, Z14, Z0
+	VPTERNLOGQ $0xd4, Z0, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z1
+	VPTERNLOGQ $0xd4, Z1, Z13, Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z2
+	VPTERNLOGQ $0xd4, Z2, Z12, Z11
+	VPTERNLOGQ $0x96, Z5, Z11, Z3
+	VPTERNLOGQ $0xd4, Z3, Z11, Z5
+	VMOVDQU64  Z5, Z11
+	ADDQ       $0x00000040, R8
+
+no_group16:
+	VPTERNLOGQ      $0x96, Z6, Z11, Z4
+	VPTERNLOGQ      $0xd4, Z4, Z11, Z6
+	VMOVDQU64       384(AX), Z5
+	VPXORQ          Z6, Z5, Z12
+	VMOVDQU64       Z12, 384(AX)
+	VPANDQ          Z6, Z5, Z5
+	VMOVDQU64       448(AX), Z12
+	VPXORQ          Z5, Z12, Z13
+	VMOVDQU64       Z13, 448(AX)
+	VPANDQ          Z5, Z12, Z5
+	VMOVDQU64       512(AX), Z12
+	VPXORQ          Z5, Z12, Z13
+	VMOVDQU64       Z13, 512(AX)
+	VPANDQ          Z5, Z12, Z5
+	VMOVDQU64       576(AX), Z12
+	VPXORQ          Z5, Z12, Z13
+	VMOVDQU64       Z13, 576(AX)
+	VPANDQ          Z5, Z12, Z5
+	VMOVDQU64       640(AX), Z12
+	VPXORQ          Z5, Z12, Z13
+	VMOVDQU64       Z13, 640(AX)
+	VPANDQ          Z5, Z12, Z5
+	VMOVDQU64       704(AX), Z12
+	VPXORQ          Z5, Z12, Z5
+	VMOVDQU64       Z5, 704(AX)
+	VBROADCASTI32X4 allOnes<>+0(SB), Z5
+	VPXORQ          Z5, Z0, Z0
+	VPXORQ          Z5, Z1, Z1
+	VPXORQ          Z5, Z2, Z2
+	VPXORQ          Z5, Z3, Z3
+	VPXORQ          Z5, Z4, Z4
+	VPXORQ          384(AX), Z5, Z12
+	VMOVDQU64       Z12, 384(AX)
+	VPXORQ          448(AX), Z5, Z12
+	VMOVDQU64       Z12, 448(AX)
+	VPXORQ          512(AX), Z5, Z12
+	VMOVDQU64       Z12, 512(AX)
+	VPXORQ          576(AX), Z5, Z12
+	VMOVDQU64       Z12, 576(AX)
+	VPXORQ          640(AX), Z5, Z12
+	VMOVDQU64       Z12, 640(AX)
+	VPXORQ          704(AX), Z5, Z5
+	VMOVDQU64       Z5, 704(AX)
+	MOVQ            gained_base+48(FP), R8
+	MOVQ            gained_len+56(FP), R9
+	DECQ            R10
 	JNZ             list
-	MOVQ            dst+0(FP), CX
-	MOVQ            from+8(FP), DX
-	MOVL            growth+16(FP), BX
-	VMOVD           BX, X0
-	VPBROADCASTD    X0, Z0
-	MOVL            $0x00000002, BX
-	VPBROADCASTW    BX, Z2
-	MOVL            $0x00000004, BX
-	VPBROADCASTW    BX, Z3
-	MOVL            $0x00000008, BX
-	VPBROADCASTW    BX, Z4
-	MOVL            $0x00000010, BX
-	VPBROADCASTW    BX, Z5
-	MOVL            $0x00000020, BX
-	VPBROADCASTW    BX, Z6
-	MOVL            $0x00000040, BX
-	VPBROADCASTW    BX, Z7
-	MOVL            $0x00000080, BX
-	VPBROADCASTW    BX, Z8
-	MOVL            $0x00000100, BX
-	VPBROADCASTW    BX, Z9
-	MOVL            $0x00000200, BX
-	VPBROADCASTW    BX, Z10
-	MOVL            $0x00000400, BX
-	VPBROADCASTW    BX, Z11
-	MOVL            $0x0000f800, BX
-	VPBROADCASTW    BX, Z12
-	MOVQ            $0x00000040, BX
-	CMPQ            BX, $0x00000004
-	JB              transpose4_done
+	MOVL            growth+16(FP), R8
+	SUBL            $0x00000800, R8
+	VMOVD           R8, X5
+	VPBROADCASTD    X5, Z5
+	VPANDQ          lowHalves1<>+0(SB), Z0, Z12
+	VPSLLD          $0x01, Z12, Z13
+	VPXORQ          Z12, Z0, Z12
+	VPSRLD          $0x01, Z1, Z14
+	VPXORQ          Z14, Z2, Z14
+	VPANDQ          lowHalves1<>+0(SB), Z14, Z14
+	VPSLLD          $0x01, Z14, Z15
+	VPXORQ          Z15, Z1, Z15
+	VPXORQ          Z14, Z2, Z14
+	VPSRLD          $0x02, Z13, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x02, Z12, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z14, Z14
+	VMOVDQU64       Z13, (AX)
+	VMOVDQU64       Z12, 64(AX)
+	VMOVDQU64       Z15, 128(AX)
+	VMOVDQU64       Z14, 192(AX)
+	VMOVDQU64       384(AX), Z12
+	VMOVDQU64       448(AX), Z13
+	VPSRLD          $0x01, Z3, Z14
+	VPXORQ          Z14, Z4, Z14
+	VPANDQ          lowHalves1<>+0(SB), Z14, Z14
+	VPSLLD          $0x01, Z14, Z15
+	VPXORQ          Z15, Z3, Z15
+	VPXORQ          Z14, Z4, Z14
+	VPSRLD          $0x01, Z12, Z16
+	VPXORQ          Z16, Z13, Z16
+	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
+	VPSLLD          $0x01, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z13, Z13
+	VPSRLD          $0x02, Z15, Z16
+	VPXORQ          Z16, Z12, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z15, Z15
+	VPXORQ          Z16, Z12, Z12
+	VPSRLD          $0x02, Z14, Z16
+	VPXORQ          Z16, Z13, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z14, Z14
+	VPXORQ          Z16, Z13, Z13
+	VMOVDQU64       Z15, 256(AX)
+	VMOVDQU64       Z14, 320(AX)
+	VMOVDQU64       Z12, 384(AX)
+	VMOVDQU64       Z13, 448(AX)
+	VMOVDQU64       512(AX), Z12
+	VMOVDQU64       576(AX), Z13
+	VMOVDQU64       640(AX), Z14
+	VMOVDQU64       704(AX), Z15
+	VPSRLD          $0x01, Z12, Z16
+	VPXORQ          Z16, Z13, Z16
+	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
+	VPSLLD          $0x01, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z13, Z13
+	VPSRLD          $0x01, Z14, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
+	VPSLLD          $0x01, Z16, Z17
+	VPXORQ          Z17, Z14, Z14
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x02, Z12, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z14, Z14
+	VPSRLD          $0x02, Z13, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
+	VPSLLD          $0x02, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z15, Z15
+	VMOVDQU64       Z12, 512(AX)
+	VMOVDQU64       Z13, 576(AX)
+	VMOVDQU64       Z14, 640(AX)
+	VMOVDQU64       Z15, 704(AX)
+	VMOVDQU64       (AX), Z12
+	VMOVDQU64       256(AX), Z13
+	VMOVDQU64       512(AX), Z14
+	VPSRLD          $0x04, Z12, Z15
+	VPXORQ          Z15, Z13, Z15
+	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
+	VPSLLD          $0x04, Z15, Z16
+	VPXORQ          Z16, Z12, Z12
+	VPXORQ          Z15, Z13, Z13
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
+	VPSRLD          $0x04, Z14, Z14
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
+	VPSRLD          $0x08, Z12, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x08, Z13, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z14, Z14
+	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
+	VPSRLD          $0x10, Z12, Z12
+	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
+	VPSRLD          $0x10, Z13, Z13
+	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
+	VPSRLD          $0x10, Z15, Z15
+	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
+	VPSRLD          $0x10, Z14, Z14
+	VPADDD          Z5, Z16, Z16
+	VPADDD          (SI), Z16, Z16
+	VMOVDQU64       Z16, (BX)
+	VPADDD          Z5, Z17, Z17
+	VPADDD          256(SI), Z17, Z17
+	VMOVDQU64       Z17, 256(BX)
+	VPADDD          Z5, Z18, Z18
+	VPADDD          512(SI), Z18, Z18
+	VMOVDQU64       Z18, 512(BX)
+	VPADDD          Z5, Z19, Z19
+	VPADDD          768(SI), Z19, Z19
+	VMOVDQU64       Z19, 768(BX)
+	VPADDD          Z5, Z12, Z12
+	VPADDD          1024(SI), Z12, Z12
+	VMOVDQU64       Z12, 1024(BX)
+	VPADDD          Z5, Z13, Z13
+	VPADDD          1280(SI), Z13, Z13
+	VMOVDQU64       Z13, 1280(BX)
+	VPADDD          Z5, Z15, Z15
+	VPADDD          1536(SI), Z15, Z15
+	VMOVDQU64       Z15, 1536(BX)
+	VPADDD          Z5, Z14, Z14
+	VPADDD          1792(SI), Z14, Z14
+	VMOVDQU64       Z14, 1792(BX)
+	VMOVDQU64       64(AX), Z12
+	VMOVDQU64       320(AX), Z13
+	VMOVDQU64       576(AX), Z14
+	VPSRLD          $0x04, Z12, Z15
+	VPXORQ          Z15, Z13, Z15
+	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
+	VPSLLD          $0x04, Z15, Z16
+	VPXORQ          Z16, Z12, Z12
+	VPXORQ          Z15, Z13, Z13
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
+	VPSRLD          $0x04, Z14, Z14
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
+	VPSRLD          $0x08, Z12, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x08, Z13, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z14, Z14
+	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
+	VPSRLD          $0x10, Z12, Z12
+	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
+	VPSRLD          $0x10, Z13, Z13
+	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
+	VPSRLD          $0x10, Z15, Z15
+	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
+	VPSRLD          $0x10, Z14, Z14
+	VPADDD          Z5, Z16, Z16
+	VPADDD          64(SI), Z16, Z16
+	VMOVDQU64       Z16, 64(BX)
+	VPADDD          Z5, Z17, Z17
+	VPADDD          320(SI), Z17, Z17
+	VMOVDQU64       Z17, 320(BX)
+	VPADDD          Z5, Z18, Z18
+	VPADDD          576(SI), Z18, Z18
+	VMOVDQU64       Z18, 576(BX)
+	VPADDD          Z5, Z19, Z19
+	VPADDD          832(SI), Z19, Z19
+	VMOVDQU64       Z19, 832(BX)
+	VPADDD          Z5, Z12, Z12
+	VPADDD          1088(SI), Z12, Z12
+	VMOVDQU64       Z12, 1088(BX)
+	VPADDD          Z5, Z13, Z13
+	VPADDD          1344(SI), Z13, Z13
+	VMOVDQU64       Z13, 1344(BX)
+	VPADDD          Z5, Z15, Z15
+	VPADDD          1600(SI), Z15, Z15
+	VMOVDQU64       Z15, 1600(BX)
+	VPADDD          Z5, Z14, Z14
+	VPADDD          1856(SI), Z14, Z14
+	VMOVDQU64       Z14, 1856(BX)
+	VMOVDQU64       128(AX), Z12
+	VMOVDQU64       384(AX), Z13
+	VMOVDQU64       640(AX), Z14
+	VPSRLD          $0x04, Z12, Z15
+	VPXORQ          Z15, Z13, Z15
+	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
+	VPSLLD          $0x04, Z15, Z16
+	VPXORQ          Z16, Z12, Z12
+	VPXORQ          Z15, Z13, Z13
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
+	VPSRLD          $0x04, Z14, Z14
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
+	VPSRLD          $0x08, Z12, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x08, Z13, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z14, Z14
+	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
+	VPSRLD          $0x10, Z12, Z12
+	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
+	VPSRLD          $0x10, Z13, Z13
+	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
+	VPSRLD          $0x10, Z15, Z15
+	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
+	VPSRLD          $0x10, Z14, Z14
+	VPADDD          Z5, Z16, Z16
+	VPADDD          128(SI), Z16, Z16
+	VMOVDQU64       Z16, 128(BX)
+	VPADDD          Z5, Z17, Z17
+	VPADDD          384(SI), Z17, Z17
+	VMOVDQU64       Z17, 384(BX)
+	VPADDD          Z5, Z18, Z18
+	VPADDD          640(SI), Z18, Z18
+	VMOVDQU64       Z18, 640(BX)
+	VPADDD          Z5, Z19, Z19
+	VPADDD          896(SI), Z19, Z19
+	VMOVDQU64       Z19, 896(BX)
+	VPADDD          Z5, Z12, Z12
+	VPADDD          1152(SI), Z12, Z12
+	VMOVDQU64       Z12, 1152(BX)
+	VPADDD          Z5, Z13, Z13
+	VPADDD          1408(SI), Z13, Z13
+	VMOVDQU64       Z13, 1408(BX)
+	VPADDD          Z5, Z15, Z15
+	VPADDD          1664(SI), Z15, Z15
+	VMOVDQU64       Z15, 1664(BX)
+	VPADDD          Z5, Z14, Z14
+	VPADDD          1920(SI), Z14, Z14
+	VMOVDQU64       Z14, 1920(BX)
+	VMOVDQU64       192(AX), Z12
+	VMOVDQU64       448(AX), Z13
+	VMOVDQU64       704(AX), Z14
+	VPSRLD          $0x04, Z12, Z15
+	VPXORQ          Z15, Z13, Z15
+	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
+	VPSLLD          $0x04, Z15, Z16
+	VPXORQ          Z16, Z12, Z12
+	VPXORQ          Z15, Z13, Z13
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
+	VPSRLD          $0x04, Z14, Z14
+	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
+	VPSRLD          $0x08, Z12, Z16
+	VPXORQ          Z16, Z15, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z12, Z12
+	VPXORQ          Z16, Z15, Z15
+	VPSRLD          $0x08, Z13, Z16
+	VPXORQ          Z16, Z14, Z16
+	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
+	VPSLLD          $0x08, Z16, Z17
+	VPXORQ          Z17, Z13, Z13
+	VPXORQ          Z16, Z14, Z14
+	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
+	VPSRLD          $0x10, Z12, Z12
+	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
+	VPSRLD          $0x10, Z13, Z13
+	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
+	VPSRLD          $0x10, Z15, Z15
+	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
+	VPSRLD          $0x10, Z14, Z14
+	VPADDD          Z5, Z16, Z16
+	VPADDD          192(SI), Z16, Z16
+	VMOVDQU64       Z16, 192(BX)
+	VPADDD          Z5, Z17, Z17
+	VPADDD          448(SI), Z17, Z17
+	VMOVDQU64       Z17, 448(BX)
+	VPADDD          Z5, Z18, Z18
+	VPADDD          704(SI), Z18, Z18
+	VMOVDQU64       Z18, 704(BX)
+	VPADDD          Z5, Z19, Z19
+	VPADDD          960(SI), Z19, Z19
+	VMOVDQU64       Z19, 960(BX)
+	VPADDD          Z5, Z12, Z12
+	VPADDD          1216(SI), Z12, Z12
+	VMOVDQU64       Z12, 1216(BX)
+	VPADDD          Z5, Z13, Z13
+	VPADDD          1472(SI), Z13, Z13
+	VMOVDQU64       Z13, 1472(BX)
+	VPADDD          Z5, Z15, Z15
+	VPADDD          1728(SI), Z15, Z15
+	VMOVDQU64       Z15, 1728(BX)
+	VPADDD          Z5, Z14, Z14
+	VPADDD          1984(SI), Z14, Z14
+	VMOVDQU64       Z14, 1984(BX)
+	ADDQ            $0x00000040, BX
+	ADDQ            $0x00000040, SI
+	ADDQ            $0x00000040, CX
+	SUBQ            $0x00000040, DI
+	CMPQ            DI, $0x00000040
+	JAE             part64
 
-transpose4:
-	VPXORQ        Z1, Z1, Z1
-	KMOVD         (AX), K1
-	VPADDW        Z2, Z1, K1, Z1
-	KMOVD         64(AX), K1
-	VPADDW        Z3, Z1, K1, Z1
-	KMOVD         128(AX), K1
-	VPADDW        Z4, Z1, K1, Z1
-	KMOVD         192(AX), K1
-	VPADDW        Z5, Z1, K1, Z1
-	KMOVD         256(AX), K1
-	VPADDW        Z6, Z1, K1, Z1
-	KMOVD         320(AX), K1
-	VPADDW        Z7, Z1, K1, Z1
-	KMOVD         384(AX), K1
-	VPADDW        Z8, Z1, K1, Z1
-	KMOVD         448(AX), K1
-	VPADDW        Z9, Z1, K1, Z1
-	KMOVD         512(AX), K1
-	VPADDW        Z10, Z1, K1, Z1
-	KMOVD         576(AX), K1
-	VPADDW        Z11, Z1, K1, Z1
-	KMOVD         640(AX), K1
-	VPADDW        Z12, Z1, K1, Z1
-	VEXTRACTI64X4 $0x01, Z1, Y13
-	VPMOVSXWD     Y1, Z14
-	VPADDD        Z14, Z0, Z14
-	VPADDD        (DX), Z14, Z14
-	VMOVDQU64     Z14, (CX)
-	VPMOVSXWD     Y13, Z13
-	VPADDD        Z13, Z0, Z13
-	VPADDD        64(DX), Z13, Z13
-	VMOVDQU64     Z13, 64(CX)
-	ADDQ          $0x00000080, CX
-	ADDQ          $0x00000080, DX
-	ADDQ          $0x00000004, AX
-	SUBQ          $0x00000004, BX
-	CMPQ          BX, $0x00000004
-	JAE           transpose4
-
-transpose4_done:
+part64_done:
 	MOVB $0x01, AL
 	MOVB AL, ret+96(FP)
 	VZEROUPPER

@@ -19,7 +19,7 @@ func hammingPortable(a, b []byte) int {
 	return n
 }
 
-func columnDistancesPortable(dst, from *[ColumnBits]uint32, growth int32, words []uint64, gained, lost []uint32) {
+func columnDistancesPortable(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
 	for j, d := range from {
 		dst[j] = d + uint32(growth)
 	}
@@ -27,32 +27,34 @@ func columnDistancesPortable(dst, from *[ColumnBits]uint32, growth int32, words 
 	addColumns(dst, 2, words, lost)
 }
 
-// addColumns adds worth to dst[j] for each of the columns that has bit j set.
-func addColumns(dst *[ColumnBits]uint32, worth int32, words []uint64, offsets []uint32) {
-	// counters[w][b] holds eight byte-wide counts, for bit b of each byte of
-	// word w, so they are emptied every 255 columns.
+// addColumns adds worth to dst[j] for each of the columns that string j sets.
+func addColumns(dst *[ColumnBits]uint32, worth int32, words, offsets []uint32) {
+	// counters[p][b] holds eight byte-wide counts, for bit b of each byte of the
+	// p'th pair of words, so they are emptied every 255 columns.
 	const lowBits = 0x0101010101010101
 	for len(offsets) > 0 {
 		n := min(len(offsets), 255)
-		var counters [columnWords][8]uint64
+		var counters [columnWords / 2][8]uint64
 		for _, offset := range offsets[:n] {
 			if uint64(offset)+columnWords > uint64(len(words)) {
 				panic(columnOutOfRange)
 			}
-			for w, word := range (*[columnWords]uint64)(words[offset:]) {
-				c := &counters[w]
-				c[0] += word & lowBits
-				c[1] += word >> 1 & lowBits
-				c[2] += word >> 2 & lowBits
-				c[3] += word >> 3 & lowBits
-				c[4] += word >> 4 & lowBits
-				c[5] += word >> 5 & lowBits
-				c[6] += word >> 6 & lowBits
-				c[7] += word >> 7 & lowBits
+			column := (*[columnWords]uint32)(words[offset:])
+			for p := range counters {
+				c, pair := &counters[p], uint64(column[2*p])|uint64(column[2*p+1])<<32
+				c[0] += pair & lowBits
+				c[1] += pair >> 1 & lowBits
+				c[2] += pair >> 2 & lowBits
+				c[3] += pair >> 3 & lowBits
+				c[4] += pair >> 4 & lowBits
+				c[5] += pair >> 5 & lowBits
+				c[6] += pair >> 6 & lowBits
+				c[7] += pair >> 7 & lowBits
 			}
 		}
-		for j := range dst {
-			dst[j] += uint32(worth) * uint32(uint8(counters[j/64][j%8]>>(j&56)))
+		for j := range uint(ColumnBits) {
+			word, bit := j%columnWords, j/columnWords
+			dst[j] += uint32(worth) * uint32(uint8(counters[word/2][bit%8]>>(word%2*32+bit&^7)))
 		}
 		offsets = offsets[n:]
 	}

@@ -11,191 +11,142 @@ import (
 
 const (
 	columnBytes = cacheLine
-	countPlanes = 11 // two's complement; mostColumns in package asm follows from it
+	wordBytes   = 4
+
+	// A count has countPlanes bits and starts at bias, so that it can go either
+	// way. mostColumns in package asm follows from this.
+	countPlanes = 11
+	bias        = 1 << (countPlanes - 1)
+	// The low planes stay in registers; the others change once in 32 columns.
+	lowPlanes = 5
 )
 
-// columnDistances counts vertically into bit planes on the stack, each as wide
-// as a column, and then transposes the planes into one number for each bit.
+// columnDistances counts vertically into bit planes, and then transposes the
+// planes into one number for each bit. AVX2 takes a column in two passes.
 //
 // Inverting every plane turns n into -1-n. So adding the lost columns,
 // inverting, adding the gained ones and inverting again leaves lost - gained.
 func (s isa) columnDistances() {
 	s.function("columnDistances",
-		"func(dst, from *[512]uint32, growth int32, words []uint64, gained, lost []uint32) bool",
-		fmt.Sprintf("takes up to %d offsets in each list, and returns false if one is out of range.", 1<<(countPlanes-1)-1))
-	planes := Mem{Base: GP64()}
-	LEAQ(AllocLocal((countPlanes+1)*columnBytes).Offset(columnBytes-1), planes.Base)
-	ANDQ(I8(-columnBytes), planes.Base)
-	zero := s.zero()
-	for at := 0; at < countPlanes*columnBytes; at += s.size() {
-		s.move(zero, planes.Offset(at))
-	}
-	words := slice("words", 0)
-	lastOffset := Load(Param("words").Len(), GP64())
-	SUBQ(U8(columnBytes/8), lastOffset)
+		"func(dst, from *[512]uint32, growth int32, words, gained, lost []uint32) bool",
+		fmt.Sprintf("takes up to %d offsets in each list, and returns false if one is out of range.", bias-1))
+	c := counter{isa: s, stack: Mem{Base: GP64()}, words: slice("words", 1)}
+	LEAQ(AllocLocal((countPlanes+2)*s.size()).Offset(s.size()-1), c.stack.Base)
+	ANDQ(I8(-s.size()), c.stack.Base)
+	c.lastOffset = Load(Param("words").Len(), GP64())
+	SUBQ(U8(columnBytes/wordBytes), c.lastOffset)
+	dst, from, left := pointer("dst", 1), pointer("from", 1), GP64()
+	MOVQ(U32(columnBytes), left)
 
-	offsets, left, lists := slice("lost", 4), Load(Param("lost").Len(), GP64()), GP64()
-	MOVQ(U32(2), lists)
-	Label("list")
-	for _, levels := range []int{5, 3, 1, 0} {
-		loop("columns", left, 1<<levels, []cursor{offsets}, func() {
-			for part := 0; part < columnBytes; part += s.size() {
-				next := offsets.Mem
-				s.addToPlanes(planes.Offset(part), levels, func() vector {
-					offset := GP64()
-					MOVL(next, offset.As32())
-					next = next.Offset(offsets.stride)
-					if part == 0 {
-						CMPQ(offset, lastOffset)
-						JG(LabelRef("out_of_range"))
-					}
-					return s.load(words.Idx(offset, 8).Offset(part))
-				})
-			}
+	loop("part", left, s.size(), []cursor{dst, from, c.words}, func() {
+		c.reset()
+		offsets, count, lists := slice("lost", wordBytes), Load(Param("lost").Len(), GP64()), GP64()
+		MOVQ(U32(2), lists)
+		Label("list")
+		c.addColumns(offsets, count)
+		c.invert()
+		Load(Param("gained").Base(), offsets.Base)
+		Load(Param("gained").Len(), count)
+		DECQ(lists)
+		JNZ(LabelRef("list"))
+
+		base, scalar := s.vector(), Load(Param("growth"), GP32())
+		SUBL(U32(2*bias), scalar)
+		VMOVD(scalar, base.AsX())
+		VPBROADCASTD(base.AsX(), base)
+		s.transpose(c.doubled(), c.stack, func(bit int, twice vector) {
+			VPADDD(base, twice, twice)
+			VPADDD(from.Offset(bit*columnBytes), twice, twice)
+			s.move(twice, dst.Offset(bit*columnBytes))
 		})
-	}
-	ones := s.repeat(allOnes)
-	for at := 0; at < countPlanes*columnBytes; at += s.size() {
-		s.move(s.xor(planes.Offset(at), ones), planes.Offset(at))
-	}
-	Load(Param("gained").Base(), offsets.Base)
-	Load(Param("gained").Len(), left)
-	DECQ(lists)
-	JNZ(LabelRef("list"))
-
-	s.storeDistances(planes)
+	})
 	returnBool(true)
 	Label("out_of_range")
 	returnBool(false)
 }
 
+// A counter has a number for each bit of a vector, held as bit planes.
+type counter struct {
+	isa
+	low        []vector
+	stack      Mem // the other planes
+	words      cursor
+	lastOffset reg.Register
+}
+
+func (c *counter) high(k int) Mem { return c.stack.Offset((k + 1) * c.size()) }
+
 var allOnes = constant("allOnes", bytes.Repeat([]byte{0xff}, 16)...)
 
-// addToPlanes adds 1<<levels inputs to the planes in memory.
-func (s isa) addToPlanes(planes Mem, levels int, next func() vector) {
-	low := make([]vector, levels)
-	for k := range low {
-		low[k] = s.load(planes.Offset(k * columnBytes))
+func (c *counter) reset() {
+	for range lowPlanes {
+		c.low = append(c.low, c.zero())
 	}
-	carry := adder{s, low, next}.add()
-	for k, v := range low {
-		s.move(v, planes.Offset(k*columnBytes))
+	for k := lowPlanes; k < countPlanes-1; k++ {
+		c.move(c.low[0], c.high(k))
 	}
-	for k := levels; k < countPlanes; k++ {
-		v := s.load(planes.Offset(k * columnBytes))
-		s.move(s.xor(carry, v), planes.Offset(k*columnBytes))
+	c.move(c.repeat(allOnes), c.high(countPlanes-1))
+}
+
+func (c *counter) invert() {
+	ones := c.repeat(allOnes)
+	for _, plane := range c.low {
+		c.xorInto(ones, plane)
+	}
+	for k := lowPlanes; k < countPlanes; k++ {
+		c.move(c.xor(c.high(k), ones), c.high(k))
+	}
+}
+
+// doubled returns the planes of twice the counts.
+func (c *counter) doubled() []Op {
+	planes := []Op{nil}
+	for _, plane := range c.low {
+		planes = append(planes, plane)
+	}
+	for k := lowPlanes; k < countPlanes; k++ {
+		planes = append(planes, c.high(k))
+	}
+	return planes
+}
+
+// addColumns consumes a list. What whole groups of 32 leave over is taken by its
+// binary digits, smallest first, so that one carry ripples up for all of them.
+func (c *counter) addColumns(offsets cursor, count reg.Register) {
+	loop("columns", count, 1<<lowPlanes, []cursor{offsets}, func() { c.carryHigh(c.addGroup(offsets, lowPlanes)) })
+	carry := c.zero()
+	for k, plane := range c.low {
+		group, skip := c.zero(), fmt.Sprint("no_group", 1<<k)
+		TESTQ(U32(1<<k), count)
+		JZ(LabelRef(skip))
+		c.move(c.addGroup(offsets, k), group)
+		ADDQ(U32(offsets.stride<<k), offsets.Base)
+		Label(skip)
+		inputs := []vector{carry, group}
+		carry = adder{c.isa, []vector{plane}, func() (v vector) { v, inputs = inputs[0], inputs[1:]; return v }}.add()
+	}
+	c.carryHigh(carry)
+}
+
+// addGroup adds 1<<levels columns to so many planes, and returns the carry.
+func (c *counter) addGroup(offsets cursor, levels int) vector {
+	next := offsets.Mem
+	return adder{c.isa, c.low[:levels], func() vector {
+		offset := GP64()
+		MOVL(next, offset.As32())
+		next = next.Offset(offsets.stride)
+		CMPQ(offset, c.lastOffset)
+		JG(LabelRef("out_of_range"))
+		return c.load(c.words.Idx(offset, wordBytes))
+	}}.add()
+}
+
+func (c *counter) carryHigh(carry vector) {
+	for k := lowPlanes; k < countPlanes; k++ {
+		plane := c.load(c.high(k))
+		c.move(c.xor(carry, plane), c.high(k))
 		if k+1 < countPlanes {
-			carry = s.and(carry, v)
+			carry = c.and(carry, plane)
 		}
 	}
-}
-
-// storeDistances stores from + growth + 2*count, a vector of 16-bit counts at a time.
-func (s isa) storeDistances(planes Mem) {
-	dst, from, growth := pointer("dst", 4*8), pointer("from", 4*8), s.vector()
-	VMOVD(Load(Param("growth"), GP32()), growth.AsX())
-	VPBROADCASTD(growth.AsX(), growth)
-	transpose := pick(s, transposeByCompare, transposeByMask)()
-	left := GP64()
-	MOVQ(U32(columnBytes), left)
-	loop("transpose", left, s.size()/16, []cursor{dst, from, {planes, 1}}, func() {
-		twice, upper := transpose(planes), s.vector()
-		var halves []reg.Register
-		if s == avx2 {
-			VEXTRACTI128(U8(1), twice, upper.AsX())
-			halves = []reg.Register{twice.AsX(), upper.AsX()}
-		} else {
-			VEXTRACTI64X4(U8(1), twice, upper.AsY())
-			halves = []reg.Register{twice.AsY(), upper.AsY()}
-		}
-		for h, half := range halves {
-			v := s.vector()
-			VPMOVSXWD(half, v)
-			VPADDD(v, growth, v)
-			VPADDD(from.Offset(h*s.size()), v, v)
-			s.move(v, dst.Offset(h*s.size()))
-		}
-	})
-}
-
-// A transposer emits twice the counts for the first bits of planes, as 16-bit elements.
-type transposer func(planes Mem) vector
-
-var bitOfElement = constant("bitOfElement",
-	1, 0, 2, 0, 4, 0, 8, 0, 16, 0, 32, 0, 64, 0, 128, 0,
-	0, 1, 0, 2, 0, 4, 0, 8, 0, 16, 0, 32, 0, 64, 0, 128)
-
-func transposeByCompare() transposer {
-	const s = avx2
-	bit := s.load(bitOfElement)
-	return func(planes Mem) vector {
-		twice := s.zero()
-		for k := countPlanes - 1; k >= 0; k-- {
-			v := s.vector()
-			VPBROADCASTW(planes.Offset(k*columnBytes), v)
-			VPAND(bit, v, v)
-			VPCMPEQW(bit, v, v)
-			if k == countPlanes-1 {
-				VPADDW(v, twice, twice) // v is -1, and the top plane is the sign
-			} else {
-				VPSUBW(v, twice, twice)
-			}
-			VPADDW(twice, twice, twice)
-		}
-		return twice
-	}
-}
-
-func transposeByMask() transposer {
-	const s = avx512
-	worth := make([]vector, countPlanes)
-	for k := range worth {
-		value := int16(2 << k)
-		if k == countPlanes-1 {
-			value = -value
-		}
-		scalar := GP32()
-		worth[k] = s.vector()
-		MOVL(U32(uint16(value)), scalar)
-		VPBROADCASTW(scalar, worth[k])
-	}
-	return func(planes Mem) vector {
-		twice := s.zero()
-		for k := range worth {
-			mask := K()
-			KMOVD(planes.Offset(k*columnBytes), mask)
-			VPADDW(worth[k], twice, mask, twice)
-		}
-		return twice
-	}
-}
-
-func (s isa) accumulate() {
-	s.function("accumulate", "func(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32)",
-		"folds the whole vectors of row into sums and maxima.")
-	sums, maxima, row := slice("sums", 8), slice("maxima", 4), slice("row", 4)
-	left := Load(Param("row").Len(), GP64())
-	sum, maximum := s.zero(), s.zero()
-	loop("distances", left, s.size()/4, []cursor{sums, maxima, row}, func() {
-		v := s.load(row.Mem)
-		VPMAXUD(v, maximum, maximum)
-		VPMAXUD(maxima.Mem, v, v)
-		s.move(v, maxima.Mem)
-		for half := range 2 {
-			wide := s.vector()
-			VPMOVZXDQ(row.Offset(half*s.size()/2), wide)
-			VPADDQ(wide, sum, sum)
-			VPADDQ(sums.Offset(half*s.size()), wide, wide)
-			s.move(wide, sums.Offset(half*s.size()))
-		}
-	})
-	Store(s.sum(sum), Return("sum"))
-	x, other, result := s.fold(maximum, VPMAXUD), XMM(), GP32()
-	for _, swap := range []U8{0b01_00_11_10, 0b10_11_00_01} {
-		VPSHUFD(swap, x, other)
-		VPMAXUD(other, x, x)
-	}
-	VMOVD(x, result)
-	Store(result, Return("maximum"))
-	leave()
 }

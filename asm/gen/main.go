@@ -67,7 +67,7 @@ func (s isa) load(src Op) vector {
 
 func (s isa) zero() vector {
 	v := s.vector()
-	pick(s, VPXOR, func(a, b, dst Op) { VPXORQ(a, b, dst) })(v, v, v)
+	s.xorInto(v, v)
 	return v
 }
 
@@ -85,6 +85,10 @@ func (s isa) binary(forAVX2 func(a, b, dst Op), forAVX512 func(...Op), a, b Op) 
 func (s isa) and(a, b Op) vector { return s.binary(VPAND, VPANDQ, a, b) }
 func (s isa) or(a, b Op) vector  { return s.binary(VPOR, VPORQ, a, b) }
 func (s isa) xor(a, b Op) vector { return s.binary(VPXOR, VPXORQ, a, b) }
+
+func (s isa) xorInto(a Op, v vector) {
+	pick(s, VPXOR, func(a, b, dst Op) { VPXORQ(a, b, dst) })(a, v, v)
+}
 
 // test sets the zero flag if a AND b has no bit set.
 func (s isa) test(a, b vector) {

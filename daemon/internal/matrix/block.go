@@ -8,7 +8,7 @@ import (
 
 const (
 	stripSeeds  = asm.ColumnBits
-	columnWords = stripSeeds / 64
+	columnWords = stripSeeds / 32
 	blockStrips = 8
 	blockSeeds  = blockStrips * stripSeeds
 
@@ -17,7 +17,7 @@ const (
 
 // A strip holds 512 consecutive seeds, one cache line for each column.
 type strip struct {
-	words   []uint64
+	words   []uint32
 	weights *[stripSeeds]uint32 // each seed's number of set bits
 
 	// recent[i%recentSeeds] has the distances from a recent seed i to these.
@@ -62,7 +62,7 @@ func (b *block) makeColumns(ids []uint32) {
 	}
 	for i := range b.strips {
 		s := &b.strips[i]
-		s.words = append(s.words, make([]uint64, len(b.idOf)*columnWords-len(s.words))...)
+		s.words = append(s.words, make([]uint32, len(b.idOf)*columnWords-len(s.words))...)
 	}
 }
 
@@ -74,8 +74,8 @@ func (b *block) trim() {
 }
 
 // cell says where in each column a seed's bit is.
-func (b *block) cell(seed int) (s strip, word uint32, bit uint64) {
-	return b.strips[seed/stripSeeds], uint32(seed % stripSeeds / 64), 1 << (seed % 64)
+func (b *block) cell(seed int) (s strip, word, bit uint32) {
+	return b.strips[seed/stripSeeds], uint32(seed % columnWords), 1 << (seed % stripSeeds / columnWords)
 }
 
 // appendOffsets appends the offsets of the columns that the block has for ids.
@@ -122,7 +122,7 @@ func (b *block) distances(dst *[stripSeeds]uint32, s strip, ids, scratch []uint3
 func (b *block) bytes() int64 {
 	n := 4 * int64(cap(b.offsetOf)+cap(b.idOf))
 	for _, s := range b.strips {
-		n += 8*int64(cap(s.words)) + 4*stripSeeds*(1+recentSeeds)
+		n += 4*int64(cap(s.words)) + 4*stripSeeds*(1+recentSeeds)
 	}
 	return n
 }
