@@ -9,10 +9,13 @@ package asm
 
 //go:generate go run -C gen . -out ../kernels_amd64.s -stubs ../kernels_amd64.go -pkg asm
 
-// ColumnBits is the height of a column: one cache line, sixteen words.
-const ColumnBits = 512
+// LineBits is the number of bit strings that one Line speaks for.
+const LineBits = 512
 
-const columnWords = ColumnBits / 32
+// A Line says which of 512 bit strings set some position. String j has bit j/16
+// of word j%16, an order in which vector code needs no shuffles. It is the size
+// of a cache line.
+type Line [LineBits / 32]uint32
 
 // Hamming returns the number of bits in which a and b differ.
 // It panics if their lengths differ.
@@ -23,22 +26,27 @@ func Hamming(a, b []byte) int {
 	return active.hamming(a, b)
 }
 
-// ColumnDistances turns the Hamming distances from a bit string p to 512 others
+// ColumnDistances turns the Hamming distances from a bit string p to many others
 // into the distances from a string x to the same. The others are stored by
-// column: a column is the sixteen words at some offset in words, with a bit
-// that says whether string j has the column's position set. That is bit j/16 of
-// word j%16, an order in which the counts need no shuffling.
+// column: a position's column is len(dst)/LineBits consecutive lines, the first
+// for strings 0 to 511, and so on. It is named by its first index in lines.
 //
-// gained has the offsets of the columns that x sets and p does not, lost the
-// reverse, and growth is x's popcount less p's. Then
+// gained has the columns that x sets and p does not, lost the reverse, and
+// growth is x's popcount less p's. Then
 //
 //	dst[j] = from[j] + growth - 2*(gained that j sets) + 2*(lost that j sets)
 //
 // To start afresh, let p be all zeros: from is then the others' popcounts. A
 // column of zeros may be left out of either list, and dst may be from itself.
-// It panics if a column does not lie within words.
-func ColumnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
-	active.columnDistances(dst, from, growth, words, gained, lost)
+// It panics unless dst and from have one length, a multiple of LineBits, and
+// every column lies within lines.
+func ColumnDistances(dst, from []uint32, growth int32, lines []Line, gained, lost []uint32) {
+	if len(dst) != len(from) || len(dst)%LineBits != 0 {
+		panic("asm: ColumnDistances needs dst and from of one length, a multiple of LineBits")
+	}
+	if len(dst) > 0 {
+		active.columnDistances(dst, from, growth, lines, gained, lost)
+	}
 }
 
 // Accumulate folds a row of distances into running scores: it adds row[j] to

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"testing"
+	"unsafe"
 )
 
 // eachKernel runs a test for every kernel, and reports those that cannot run.
@@ -67,37 +68,46 @@ func TestHammingOfAllOnes(t *testing.T) {
 	})
 }
 
+func asLines(words []uint32) []Line {
+	return unsafe.Slice((*Line)(unsafe.Pointer(unsafe.SliceData(words))), len(words)/lineWords)
+}
+
+const lineWords = len(Line{})
+
 func TestColumnDistances(t *testing.T) {
-	const longest, wordCount, growth = 2100, 300, -70000
-	from, offsets := random[uint32](3, ColumnBits), random[uint32](4, longest)
-	for i := range offsets {
-		offsets[i] %= wordCount - columnWords + 1
+	// The lists repeat a few columns, so that the expected counts are cheap to keep.
+	const longest, period, lineCount, tallest, growth = 2100, 67, 20, 3, -70000
+	from, starts := random[uint32](3, tallest*LineBits), random[uint32](4, period)
+	for i := range starts {
+		starts[i] %= lineCount - tallest + 1
 	}
-	offsets[0], offsets[1] = 0, wordCount-columnWords
+	starts[0], starts[1] = 0, lineCount-tallest
 	// counts[n][j] is how many of the first n columns string j sets.
-	count := func(words []uint32) [][ColumnBits]uint16 {
-		counts := make([][ColumnBits]uint16, longest+1)
-		for n, offset := range offsets {
-			for j := range ColumnBits {
-				counts[n+1][j] = counts[n][j] + uint16(words[int(offset)+j%16]>>(j/16)&1)
+	count := func(words []uint32) (counts [period + 1][tallest * LineBits]int) {
+		for n, start := range starts {
+			for j := range counts[n] {
+				line := asLines(words)[int(start)+j/LineBits]
+				counts[n+1][j] = counts[n][j] + int(line[j%16]>>(j%LineBits/16)&1)
 			}
 		}
 		return counts
 	}
-	inputs := [][]uint32{random[uint32](5, wordCount), slices.Repeat([]uint32{math.MaxUint32}, wordCount)}
-	counts := [][][ColumnBits]uint16{count(inputs[0]), count(inputs[1])}
+	inputs := [][]uint32{random[uint32](5, lineCount*lineWords), slices.Repeat([]uint32{math.MaxUint32}, lineCount*lineWords)}
+	counts := [][period + 1][tallest * LineBits]int{count(inputs[0]), count(inputs[1])}
+	list := slices.Repeat(starts, longest/period+1)
 
 	eachKernel(t, func(t *testing.T, k kernel) {
 		region := func() []uint32 { return guarded[uint32](t, longest+64) }
-		dstRegion, fromRegion, gainedRegion, lostRegion := region(), region(), region(), region()
-		wordRegion := guarded[uint32](t, wordCount+64)
-		try := func(input, gained, lost int, p placement) {
-			dst := (*[ColumnBits]uint32)(place(dstRegion, offsets[:ColumnBits], p))
-			k.columnDistances(dst, (*[ColumnBits]uint32)(place(fromRegion, from, p)), growth,
-				place(wordRegion, inputs[input], p), place(gainedRegion, offsets[:gained], p), place(lostRegion, offsets[:lost], p))
+		dstRegion, fromRegion, lineRegion, gainedRegion, lostRegion := region(), region(), region(), region(), region()
+		try := func(input, height, gained, lost int, p placement) {
+			dst := place(dstRegion, list[:height*LineBits], p)
+			k.columnDistances(dst, place(fromRegion, from[:len(dst)], p), growth, asLines(place(lineRegion, inputs[input], p)),
+				place(gainedRegion, list[:gained], p), place(lostRegion, list[:lost], p))
+			c := &counts[input]
+			all, gainedRest, lostRest, periods := &c[period], &c[gained%period], &c[lost%period], lost/period-gained/period
 			for j, got := range dst {
-				if want := from[j] + uint32(growth-2*int(counts[input][gained][j])+2*int(counts[input][lost][j])); got != want {
-					t.Fatalf("%d gained and %d lost at %d: distance %d is %d, want %d", gained, lost, p, j, got, want)
+				if want := from[j] + uint32(growth+2*(periods*all[j]+lostRest[j]-gainedRest[j])); got != want {
+					t.Fatalf("%d gained and %d lost at %d: distance %d of %d is %d, want %d", gained, lost, p, j, len(dst), got, want)
 				}
 			}
 		}
@@ -106,10 +116,10 @@ func TestColumnDistances(t *testing.T) {
 				continue
 			}
 			for input := range inputs {
-				try(input, n, 0, atStart)
-				try(input, 0, n, atEnd)
-				try(input, n, n/3, atEnd)
-				try(input, n/3, n, placement(n%64))
+				try(input, 1, n, 0, atStart)
+				try(input, 1, 0, n, atEnd)
+				try(input, tallest, n, n/3, atEnd)
+				try(input, 2, n/3, n, placement(n%64))
 			}
 		}
 	})
@@ -126,20 +136,21 @@ func mustPanic(t *testing.T, want string, f func()) {
 	f()
 }
 
-func TestColumnOutsideWords(t *testing.T) {
+func TestColumnOutsideLines(t *testing.T) {
 	eachKernel(t, func(t *testing.T, k kernel) {
-		var dst, from [ColumnBits]uint32
-		words := place(guarded[uint32](t, 24), make([]uint32, 24), atEnd)
-		for at := range 63 {
-			for _, bad := range []uint32{9, 1 << 31, math.MaxUint32} {
-				offsets := make([]uint32, 63)
-				offsets[at] = bad
-				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, offsets, nil) })
-				mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words, nil, offsets) })
+		dst := make([]uint32, 2*LineBits)
+		lines := asLines(place(guarded[uint32](t, 3*lineWords), dst[:3*lineWords], atEnd))
+		for at := range 5 {
+			for _, bad := range []uint32{2, 1 << 26, 1 << 31, math.MaxUint32} {
+				columns := make([]uint32, 5)
+				columns[at] = bad
+				mustPanic(t, columnOutOfRange, func() { k.columnDistances(dst, dst, 0, lines, columns, nil) })
+				mustPanic(t, columnOutOfRange, func() { k.columnDistances(dst, dst, 0, lines, nil, columns) })
 			}
 		}
-		mustPanic(t, columnOutOfRange, func() { k.columnDistances(&dst, &from, 0, words[9:], []uint32{0}, nil) })
-		k.columnDistances(&dst, &from, 5, nil, nil, nil)
+		mustPanic(t, columnOutOfRange, func() { k.columnDistances(dst, dst, 0, lines[2:], []uint32{0}, nil) })
+		clear(dst)
+		k.columnDistances(dst, dst, 5, nil, nil, nil)
 		if dst[0] != 5 {
 			t.Errorf("with no columns at all: %d, want 5", dst[0])
 		}
@@ -263,6 +274,10 @@ func TestLengthsAreChecked(t *testing.T) {
 	short, long := make([]byte, 64), make([]byte, 128)
 	mustPanic(t, "asm: Hamming of slices of different lengths", func() { Hamming(long, short) })
 	mustPanic(t, "asm: NewBits of slices of different lengths", func() { NewBits(long, short) })
+	const ragged = "asm: ColumnDistances needs dst and from of one length, a multiple of LineBits"
+	mustPanic(t, ragged, func() { ColumnDistances(make([]uint32, LineBits), nil, 0, nil, nil, nil) })
+	mustPanic(t, ragged, func() { ColumnDistances(make([]uint32, 8), make([]uint32, 8), 0, nil, nil, nil) })
+	ColumnDistances(nil, nil, 0, nil, nil, nil)
 	const tooLong = "asm: Accumulate of a row longer than its sums or maxima"
 	mustPanic(t, tooLong, func() { Accumulate(nil, make([]uint32, 16), make([]uint32, 16)) })
 	mustPanic(t, tooLong, func() { Accumulate(make([]uint64, 16), nil, make([]uint32, 16)) })
@@ -271,11 +286,12 @@ func TestLengthsAreChecked(t *testing.T) {
 func TestArgumentsStayOnTheStack(t *testing.T) {
 	allocations := testing.AllocsPerRun(1, func() {
 		var a, b [100]byte
-		var dst, from [ColumnBits]uint32
-		var sums [ColumnBits]uint64
+		var dst, from [LineBits]uint32
+		var sums [LineBits]uint64
 		Classify(a[:])
 		NewBits(a[:], b[:])
-		ColumnDistances(&dst, &from, int32(Hamming(a[:], b[:])), from[:], []uint32{0}, nil)
+		var lines [1]Line
+		ColumnDistances(dst[:], from[:], int32(Hamming(a[:], b[:])), lines[:], []uint32{0}, nil)
 		Accumulate(sums[:], from[:], dst[:])
 	})
 	if allocations != 0 {

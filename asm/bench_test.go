@@ -34,18 +34,18 @@ func BenchmarkHamming(b *testing.B) {
 // BenchmarkColumnDistances picks that many of 4,096 columns.
 func BenchmarkColumnDistances(b *testing.B) {
 	const columns = 4096
-	benchKernels(b, []int{100, 550, 4400}, ColumnBits/8, func(k kernel, size int) func() {
-		var dst, from [ColumnBits]uint32
-		words, offsets := random[uint32](1, columns*columnWords), random[uint32](2, size)
-		for i := range offsets {
-			offsets[i] = offsets[i] % columns * columnWords
+	benchKernels(b, []int{100, 550, 4400}, LineBits/8, func(k kernel, size int) func() {
+		dst, from := make([]uint32, LineBits), make([]uint32, LineBits)
+		lines, starts := asLines(random[uint32](1, columns*lineWords)), random[uint32](2, size)
+		for i := range starts {
+			starts[i] %= columns
 		}
-		return func() { k.columnDistances(&dst, &from, 0, words, offsets[:size/2], offsets[size/2:]) }
+		return func() { k.columnDistances(dst, from, 0, lines, starts[:size/2], starts[size/2:]) }
 	})
 }
 
 func BenchmarkAccumulate(b *testing.B) {
-	benchKernels(b, []int{ColumnBits}, 4, func(k kernel, size int) func() {
+	benchKernels(b, []int{LineBits}, 4, func(k kernel, size int) func() {
 		sums, maxima, row := make([]uint64, size), make([]uint32, size), random[uint32](1, size)
 		return func() { k.accumulate(sums, maxima, row) }
 	})

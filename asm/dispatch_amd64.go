@@ -43,18 +43,19 @@ func (k kernel) hammingRagged(a, b []byte, whole int) int {
 	return k.hamming(a[:whole], b[:whole]) + hammingPortable(a[whole:], b[whole:])
 }
 
-func (k kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
+func (k kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, gained, lost []uint32) {
 	if k == portable {
-		columnDistancesPortable(dst, from, growth, words, gained, lost)
+		columnDistancesPortable(dst, from, growth, lines, gained, lost)
 		return
 	}
+	first, lastStart := (*[len(Line{})]uint32)(unsafe.SliceData(lines)), len(lines)-len(dst)/LineBits
 	for {
 		g, l := min(len(gained), mostColumns), min(len(lost), mostColumns)
 		var ok bool
 		if k == avx2 {
-			ok = columnDistancesAVX2(dst, from, growth, words, gained[:g], lost[:l])
+			ok = columnDistancesAVX2(dst, from, growth, first, lastStart, gained[:g], lost[:l])
 		} else {
-			ok = columnDistancesAVX512(dst, from, growth, words, gained[:g], lost[:l])
+			ok = columnDistancesAVX512(dst, from, growth, first, lastStart, gained[:g], lost[:l])
 		}
 		if !ok {
 			panic(columnOutOfRange)

@@ -6,8 +6,8 @@ func runnable() []kernel { return []kernel{portable} }
 
 func (kernel) hamming(a, b []byte) int { return hammingPortable(a, b) }
 
-func (kernel) columnDistances(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
-	columnDistancesPortable(dst, from, growth, words, gained, lost)
+func (kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, gained, lost []uint32) {
+	columnDistancesPortable(dst, from, growth, lines, gained, lost)
 }
 
 func (kernel) accumulate(sums []uint64, maxima, row []uint32) (uint64, uint32) {

@@ -9,10 +9,10 @@ package asm
 //go:noescape
 func hammingAVX2(a *byte, b *byte, n int) int
 
-// columnDistancesAVX2 takes up to 1023 offsets in each list, and returns false if one is out of range.
+// columnDistancesAVX2 takes up to 1023 columns in each list, and returns false if one starts past lastStart.
 //
 //go:noescape
-func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
+func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 
 // accumulateAVX2 folds the whole vectors of row into sums and maxima.
 //
@@ -34,10 +34,10 @@ func newBitsAVX2(trace []byte, virgin []byte) bool
 //go:noescape
 func hammingAVX512(a *byte, b *byte, n int) int
 
-// columnDistancesAVX512 takes up to 1023 offsets in each list, and returns false if one is out of range.
+// columnDistancesAVX512 takes up to 1023 columns in each list, and returns false if one starts past lastStart.
 //
 //go:noescape
-func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
+func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 
 // accumulateAVX512 folds the whole vectors of row into sums and maxima.
 //

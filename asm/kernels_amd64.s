@@ -323,8 +323,8 @@ TEXT ·hammingAVX2(SB), $0-32
 	JB      bytes1024_done
 
 bytes1024:
-	PREFETCHT0 2048(AX)
-	PREFETCHT0 2048(CX)
+	PREFETCHT0 1024(AX)
+	PREFETCHT0 1024(CX)
 	VMOVDQU    (CX), Y6
 	VPXOR      (AX), Y6, Y6
 	VMOVDQU    32(CX), Y7
@@ -333,8 +333,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y7, Y6, Y6
 	VPXOR      Y7, Y1, Y1
-	PREFETCHT0 2112(AX)
-	PREFETCHT0 2112(CX)
+	PREFETCHT0 1088(AX)
+	PREFETCHT0 1088(CX)
 	VMOVDQU    64(CX), Y7
 	VPXOR      64(AX), Y7, Y7
 	VMOVDQU    96(CX), Y8
@@ -348,8 +348,8 @@ bytes1024:
 	VPXOR      Y9, Y2, Y7
 	VPOR       Y6, Y7, Y7
 	VPXOR      Y6, Y2, Y2
-	PREFETCHT0 2176(AX)
-	PREFETCHT0 2176(CX)
+	PREFETCHT0 1152(AX)
+	PREFETCHT0 1152(CX)
 	VMOVDQU    128(CX), Y6
 	VPXOR      128(AX), Y6, Y6
 	VMOVDQU    160(CX), Y8
@@ -358,8 +358,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y8, Y6, Y6
 	VPXOR      Y8, Y1, Y1
-	PREFETCHT0 2240(AX)
-	PREFETCHT0 2240(CX)
+	PREFETCHT0 1216(AX)
+	PREFETCHT0 1216(CX)
 	VMOVDQU    192(CX), Y8
 	VPXOR      192(AX), Y8, Y8
 	VMOVDQU    224(CX), Y9
@@ -378,8 +378,8 @@ bytes1024:
 	VPXOR      Y9, Y3, Y7
 	VPOR       Y6, Y7, Y7
 	VPXOR      Y6, Y3, Y3
-	PREFETCHT0 2304(AX)
-	PREFETCHT0 2304(CX)
+	PREFETCHT0 1280(AX)
+	PREFETCHT0 1280(CX)
 	VMOVDQU    256(CX), Y6
 	VPXOR      256(AX), Y6, Y6
 	VMOVDQU    288(CX), Y8
@@ -388,8 +388,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y8, Y6, Y6
 	VPXOR      Y8, Y1, Y1
-	PREFETCHT0 2368(AX)
-	PREFETCHT0 2368(CX)
+	PREFETCHT0 1344(AX)
+	PREFETCHT0 1344(CX)
 	VMOVDQU    320(CX), Y8
 	VPXOR      320(AX), Y8, Y8
 	VMOVDQU    352(CX), Y9
@@ -403,8 +403,8 @@ bytes1024:
 	VPXOR      Y10, Y2, Y8
 	VPOR       Y6, Y8, Y8
 	VPXOR      Y6, Y2, Y2
-	PREFETCHT0 2432(AX)
-	PREFETCHT0 2432(CX)
+	PREFETCHT0 1408(AX)
+	PREFETCHT0 1408(CX)
 	VMOVDQU    384(CX), Y6
 	VPXOR      384(AX), Y6, Y6
 	VMOVDQU    416(CX), Y9
@@ -413,8 +413,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y9, Y6, Y6
 	VPXOR      Y9, Y1, Y1
-	PREFETCHT0 2496(AX)
-	PREFETCHT0 2496(CX)
+	PREFETCHT0 1472(AX)
+	PREFETCHT0 1472(CX)
 	VMOVDQU    448(CX), Y9
 	VPXOR      448(AX), Y9, Y9
 	VMOVDQU    480(CX), Y10
@@ -438,8 +438,8 @@ bytes1024:
 	VPXOR      Y9, Y4, Y7
 	VPOR       Y6, Y7, Y7
 	VPXOR      Y6, Y4, Y4
-	PREFETCHT0 2560(AX)
-	PREFETCHT0 2560(CX)
+	PREFETCHT0 1536(AX)
+	PREFETCHT0 1536(CX)
 	VMOVDQU    512(CX), Y6
 	VPXOR      512(AX), Y6, Y6
 	VMOVDQU    544(CX), Y8
@@ -448,8 +448,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y8, Y6, Y6
 	VPXOR      Y8, Y1, Y1
-	PREFETCHT0 2624(AX)
-	PREFETCHT0 2624(CX)
+	PREFETCHT0 1600(AX)
+	PREFETCHT0 1600(CX)
 	VMOVDQU    576(CX), Y8
 	VPXOR      576(AX), Y8, Y8
 	VMOVDQU    608(CX), Y9
@@ -463,8 +463,8 @@ bytes1024:
 	VPXOR      Y10, Y2, Y8
 	VPOR       Y6, Y8, Y8
 	VPXOR      Y6, Y2, Y2
-	PREFETCHT0 2688(AX)
-	PREFETCHT0 2688(CX)
+	PREFETCHT0 1664(AX)
+	PREFETCHT0 1664(CX)
 	VMOVDQU    640(CX), Y6
 	VPXOR      640(AX), Y6, Y6
 	VMOVDQU    672(CX), Y9
@@ -473,8 +473,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y9, Y6, Y6
 	VPXOR      Y9, Y1, Y1
-	PREFETCHT0 2752(AX)
-	PREFETCHT0 2752(CX)
+	PREFETCHT0 1728(AX)
+	PREFETCHT0 1728(CX)
 	VMOVDQU    704(CX), Y9
 	VPXOR      704(AX), Y9, Y9
 	VMOVDQU    736(CX), Y10
@@ -493,8 +493,8 @@ bytes1024:
 	VPXOR      Y10, Y3, Y8
 	VPOR       Y6, Y8, Y8
 	VPXOR      Y6, Y3, Y3
-	PREFETCHT0 2816(AX)
-	PREFETCHT0 2816(CX)
+	PREFETCHT0 1792(AX)
+	PREFETCHT0 1792(CX)
 	VMOVDQU    768(CX), Y6
 	VPXOR      768(AX), Y6, Y6
 	VMOVDQU    800(CX), Y9
@@ -503,8 +503,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y9, Y6, Y6
 	VPXOR      Y9, Y1, Y1
-	PREFETCHT0 2880(AX)
-	PREFETCHT0 2880(CX)
+	PREFETCHT0 1856(AX)
+	PREFETCHT0 1856(CX)
 	VMOVDQU    832(CX), Y9
 	VPXOR      832(AX), Y9, Y9
 	VMOVDQU    864(CX), Y10
@@ -518,8 +518,8 @@ bytes1024:
 	VPXOR      Y11, Y2, Y9
 	VPOR       Y6, Y9, Y9
 	VPXOR      Y6, Y2, Y2
-	PREFETCHT0 2944(AX)
-	PREFETCHT0 2944(CX)
+	PREFETCHT0 1920(AX)
+	PREFETCHT0 1920(CX)
 	VMOVDQU    896(CX), Y6
 	VPXOR      896(AX), Y6, Y6
 	VMOVDQU    928(CX), Y10
@@ -528,8 +528,8 @@ bytes1024:
 	VPXOR      Y6, Y1, Y6
 	VPOR       Y10, Y6, Y6
 	VPXOR      Y10, Y1, Y1
-	PREFETCHT0 3008(AX)
-	PREFETCHT0 3008(CX)
+	PREFETCHT0 1984(AX)
+	PREFETCHT0 1984(CX)
 	VMOVDQU    960(CX), Y10
 	VPXOR      960(AX), Y10, Y10
 	VMOVDQU    992(CX), Y11
@@ -665,16 +665,68 @@ bytes64_done:
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX2(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
-// Requires: AVX, AVX2
-TEXT ·columnDistancesAVX2(SB), $416-97
-	MOVQ words_base+24(FP), CX
+// func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
+// Requires: AVX, AVX2, MMX+
+TEXT ·columnDistancesAVX2(SB), $416-121
+	MOVQ lines+56(FP), CX
 	LEAQ 31(SP), AX
 	ANDQ $-32, AX
-	MOVQ words_len+32(FP), DX
-	SUBQ $0x10, DX
-	MOVQ dst+0(FP), BX
-	MOVQ from+8(FP), SI
+	MOVQ dst_base+0(FP), DX
+	MOVQ from_base+24(FP), BX
+	MOVQ dst_len+8(FP), SI
+	MOVQ lost_base+96(FP), DI
+	MOVQ lost_len+104(FP), R8
+	MOVQ lastStart+64(FP), R9
+	MOVQ SI, R10
+	SHRQ $0x03, R10
+	CMPQ R8, $0x00000001
+	JB   lost1_done
+
+lost1:
+	MOVL (DI), R11
+	CMPQ R11, R9
+	JG   out_of_range
+	SHLQ $0x06, R11
+	LEAQ (R11)(R10*1), R12
+
+lost_line:
+	PREFETCHT0 (CX)(R11*1)
+	ADDQ       $0x40, R11
+	CMPQ       R11, R12
+	JB         lost_line
+	ADDQ       $0x00000004, DI
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JAE        lost1
+
+lost1_done:
+	MOVQ gained_base+72(FP), DI
+	MOVQ gained_len+80(FP), R8
+	MOVQ lastStart+64(FP), R9
+	MOVQ SI, R10
+	SHRQ $0x03, R10
+	CMPQ R8, $0x00000001
+	JB   gained1_done
+
+gained1:
+	MOVL (DI), R11
+	CMPQ R11, R9
+	JG   out_of_range
+	SHLQ $0x06, R11
+	LEAQ (R11)(R10*1), R12
+
+gained_line:
+	PREFETCHT0 (CX)(R11*1)
+	ADDQ       $0x40, R11
+	CMPQ       R11, R12
+	JB         gained_line
+	ADDQ       $0x00000004, DI
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JAE        gained1
+
+gained1_done:
+line:
 	MOVQ $0x00000040, DI
 	CMPQ DI, $0x00000020
 	JB   part32_done
@@ -692,8 +744,8 @@ part32:
 	VMOVDQU        Y0, 320(AX)
 	VBROADCASTI128 allOnes<>+0(SB), Y5
 	VMOVDQU        Y5, 352(AX)
-	MOVQ           lost_base+72(FP), R8
-	MOVQ           lost_len+80(FP), R9
+	MOVQ           lost_base+96(FP), R8
+	MOVQ           lost_len+104(FP), R9
 	MOVQ           $0x00000002, R10
 
 list:
@@ -702,25 +754,21 @@ list:
 
 columns32:
 	MOVL    (R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    4(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
 	MOVL    8(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	MOVL    12(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPANDN  Y6, Y7, Y6
@@ -731,25 +779,21 @@ columns32:
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y1, Y1
 	MOVL    16(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    20(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
 	MOVL    24(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	MOVL    28(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -765,25 +809,21 @@ columns32:
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y2
 	MOVL    32(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    36(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
 	MOVL    40(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	MOVL    44(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -794,25 +834,21 @@ columns32:
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
 	MOVL    48(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    52(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
 	MOVL    56(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	MOVL    60(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -833,25 +869,21 @@ columns32:
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y3, Y3
 	MOVL    64(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    68(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
 	MOVL    72(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	MOVL    76(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -862,25 +894,21 @@ columns32:
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
 	MOVL    80(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    84(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
 	MOVL    88(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	MOVL    92(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -896,25 +924,21 @@ columns32:
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y2
 	MOVL    96(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    100(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
 	MOVL    104(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	MOVL    108(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -925,25 +949,21 @@ columns32:
 	VPOR    Y5, Y8, Y8
 	VPXOR   Y5, Y1, Y1
 	MOVL    112(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y5
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y5
 	MOVL    116(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	VPXOR   Y5, Y9, Y9
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y9, Y5, Y5
 	VPXOR   Y9, Y0, Y0
 	MOVL    120(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	MOVL    124(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y10
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -1003,9 +1023,8 @@ columns32_done:
 	TESTQ   $0x00000001, R9
 	JZ      no_group1
 	MOVL    (R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	VMOVDQU Y6, Y6
 	ADDQ    $0x00000004, R8
 
@@ -1019,13 +1038,11 @@ no_group1:
 	TESTQ   $0x00000002, R9
 	JZ      no_group2
 	MOVL    (R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	MOVL    4(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
@@ -1044,25 +1061,21 @@ no_group2:
 	TESTQ   $0x00000004, R9
 	JZ      no_group4
 	MOVL    (R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	MOVL    4(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
 	MOVL    8(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	MOVL    12(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1086,25 +1099,21 @@ no_group4:
 	TESTQ   $0x00000008, R9
 	JZ      no_group8
 	MOVL    (R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	MOVL    4(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
 	MOVL    8(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y7
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y7
 	MOVL    12(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1115,25 +1124,21 @@ no_group4:
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y1, Y1
 	MOVL    16(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y6
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y6
 	MOVL    20(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
 	MOVL    24(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y8
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y8
 	MOVL    28(R8), R11
-	CMPQ    R11, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R11*4), Y9
+	SHLQ    $0x06, R11
+	VMOVDQU (CX)(R11*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1162,25 +1167,21 @@ no_group8:
 	TESTQ   $0x00000010, R9
 	JZ      no_group16
 	MOVL    (R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y6
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y6
 	MOVL    4(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y7
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
 	MOVL    8(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y7
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y7
 	MOVL    12(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y8
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1191,25 +1192,21 @@ no_group8:
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y1, Y1
 	MOVL    16(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y6
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y6
 	MOVL    20(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y8
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
 	MOVL    24(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y8
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y8
 	MOVL    28(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y9
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1225,25 +1222,21 @@ no_group8:
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y2, Y2
 	MOVL    32(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y6
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y6
 	MOVL    36(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y8
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
 	MOVL    40(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y8
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y8
 	MOVL    44(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y9
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1254,25 +1247,21 @@ no_group8:
 	VPOR    Y6, Y8, Y8
 	VPXOR   Y6, Y1, Y1
 	MOVL    48(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y6
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y6
 	MOVL    52(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y9
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y9
 	VPXOR   Y6, Y9, Y9
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y9, Y6, Y6
 	VPXOR   Y9, Y0, Y0
 	MOVL    56(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y9
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y9
 	MOVL    60(R8), R9
-	CMPQ    R9, DX
-	JG      out_of_range
-	VMOVDQU (CX)(R9*4), Y10
+	SHLQ    $0x06, R9
+	VMOVDQU (CX)(R9*1), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -1343,11 +1332,11 @@ no_group16:
 	VMOVDQU        Y6, 320(AX)
 	VPXOR          352(AX), Y5, Y5
 	VMOVDQU        Y5, 352(AX)
-	MOVQ           gained_base+48(FP), R8
-	MOVQ           gained_len+56(FP), R9
+	MOVQ           gained_base+72(FP), R8
+	MOVQ           gained_len+80(FP), R9
 	DECQ           R10
 	JNZ            list
-	MOVL           growth+16(FP), R8
+	MOVL           growth+48(FP), R8
 	SUBL           $0x00000800, R8
 	VMOVD          R8, X5
 	VPBROADCASTD   X5, Y5
@@ -1471,29 +1460,29 @@ no_group16:
 	VPAND          lowHalves16<>+0(SB), Y2, Y8
 	VPSRLD         $0x10, Y2, Y2
 	VPADDD         Y5, Y4, Y4
-	VPADDD         (SI), Y4, Y4
-	VMOVDQU        Y4, (BX)
+	VPADDD         (BX), Y4, Y4
+	VMOVDQU        Y4, (DX)
 	VPADDD         Y5, Y6, Y6
-	VPADDD         256(SI), Y6, Y6
-	VMOVDQU        Y6, 256(BX)
+	VPADDD         256(BX), Y6, Y6
+	VMOVDQU        Y6, 256(DX)
 	VPADDD         Y5, Y7, Y7
-	VPADDD         512(SI), Y7, Y7
-	VMOVDQU        Y7, 512(BX)
+	VPADDD         512(BX), Y7, Y7
+	VMOVDQU        Y7, 512(DX)
 	VPADDD         Y5, Y8, Y8
-	VPADDD         768(SI), Y8, Y8
-	VMOVDQU        Y8, 768(BX)
+	VPADDD         768(BX), Y8, Y8
+	VMOVDQU        Y8, 768(DX)
 	VPADDD         Y5, Y0, Y0
-	VPADDD         1024(SI), Y0, Y0
-	VMOVDQU        Y0, 1024(BX)
+	VPADDD         1024(BX), Y0, Y0
+	VMOVDQU        Y0, 1024(DX)
 	VPADDD         Y5, Y1, Y1
-	VPADDD         1280(SI), Y1, Y1
-	VMOVDQU        Y1, 1280(BX)
+	VPADDD         1280(BX), Y1, Y1
+	VMOVDQU        Y1, 1280(DX)
 	VPADDD         Y5, Y3, Y3
-	VPADDD         1536(SI), Y3, Y3
-	VMOVDQU        Y3, 1536(BX)
+	VPADDD         1536(BX), Y3, Y3
+	VMOVDQU        Y3, 1536(DX)
 	VPADDD         Y5, Y2, Y2
-	VPADDD         1792(SI), Y2, Y2
-	VMOVDQU        Y2, 1792(BX)
+	VPADDD         1792(BX), Y2, Y2
+	VMOVDQU        Y2, 1792(DX)
 	VMOVDQU        32(AX), Y0
 	VMOVDQU        160(AX), Y1
 	VMOVDQU        288(AX), Y2
@@ -1527,29 +1516,29 @@ no_group16:
 	VPAND          lowHalves16<>+0(SB), Y2, Y8
 	VPSRLD         $0x10, Y2, Y2
 	VPADDD         Y5, Y4, Y4
-	VPADDD         64(SI), Y4, Y4
-	VMOVDQU        Y4, 64(BX)
+	VPADDD         64(BX), Y4, Y4
+	VMOVDQU        Y4, 64(DX)
 	VPADDD         Y5, Y6, Y6
-	VPADDD         320(SI), Y6, Y6
-	VMOVDQU        Y6, 320(BX)
+	VPADDD         320(BX), Y6, Y6
+	VMOVDQU        Y6, 320(DX)
 	VPADDD         Y5, Y7, Y7
-	VPADDD         576(SI), Y7, Y7
-	VMOVDQU        Y7, 576(BX)
+	VPADDD         576(BX), Y7, Y7
+	VMOVDQU        Y7, 576(DX)
 	VPADDD         Y5, Y8, Y8
-	VPADDD         832(SI), Y8, Y8
-	VMOVDQU        Y8, 832(BX)
+	VPADDD         832(BX), Y8, Y8
+	VMOVDQU        Y8, 832(DX)
 	VPADDD         Y5, Y0, Y0
-	VPADDD         1088(SI), Y0, Y0
-	VMOVDQU        Y0, 1088(BX)
+	VPADDD         1088(BX), Y0, Y0
+	VMOVDQU        Y0, 1088(DX)
 	VPADDD         Y5, Y1, Y1
-	VPADDD         1344(SI), Y1, Y1
-	VMOVDQU        Y1, 1344(BX)
+	VPADDD         1344(BX), Y1, Y1
+	VMOVDQU        Y1, 1344(DX)
 	VPADDD         Y5, Y3, Y3
-	VPADDD         1600(SI), Y3, Y3
-	VMOVDQU        Y3, 1600(BX)
+	VPADDD         1600(BX), Y3, Y3
+	VMOVDQU        Y3, 1600(DX)
 	VPADDD         Y5, Y2, Y2
-	VPADDD         1856(SI), Y2, Y2
-	VMOVDQU        Y2, 1856(BX)
+	VPADDD         1856(BX), Y2, Y2
+	VMOVDQU        Y2, 1856(DX)
 	VMOVDQU        64(AX), Y0
 	VMOVDQU        192(AX), Y1
 	VMOVDQU        320(AX), Y2
@@ -1583,29 +1572,29 @@ no_group16:
 	VPAND          lowHalves16<>+0(SB), Y2, Y8
 	VPSRLD         $0x10, Y2, Y2
 	VPADDD         Y5, Y4, Y4
-	VPADDD         128(SI), Y4, Y4
-	VMOVDQU        Y4, 128(BX)
+	VPADDD         128(BX), Y4, Y4
+	VMOVDQU        Y4, 128(DX)
 	VPADDD         Y5, Y6, Y6
-	VPADDD         384(SI), Y6, Y6
-	VMOVDQU        Y6, 384(BX)
+	VPADDD         384(BX), Y6, Y6
+	VMOVDQU        Y6, 384(DX)
 	VPADDD         Y5, Y7, Y7
-	VPADDD         640(SI), Y7, Y7
-	VMOVDQU        Y7, 640(BX)
+	VPADDD         640(BX), Y7, Y7
+	VMOVDQU        Y7, 640(DX)
 	VPADDD         Y5, Y8, Y8
-	VPADDD         896(SI), Y8, Y8
-	VMOVDQU        Y8, 896(BX)
+	VPADDD         896(BX), Y8, Y8
+	VMOVDQU        Y8, 896(DX)
 	VPADDD         Y5, Y0, Y0
-	VPADDD         1152(SI), Y0, Y0
-	VMOVDQU        Y0, 1152(BX)
+	VPADDD         1152(BX), Y0, Y0
+	VMOVDQU        Y0, 1152(DX)
 	VPADDD         Y5, Y1, Y1
-	VPADDD         1408(SI), Y1, Y1
-	VMOVDQU        Y1, 1408(BX)
+	VPADDD         1408(BX), Y1, Y1
+	VMOVDQU        Y1, 1408(DX)
 	VPADDD         Y5, Y3, Y3
-	VPADDD         1664(SI), Y3, Y3
-	VMOVDQU        Y3, 1664(BX)
+	VPADDD         1664(BX), Y3, Y3
+	VMOVDQU        Y3, 1664(DX)
 	VPADDD         Y5, Y2, Y2
-	VPADDD         1920(SI), Y2, Y2
-	VMOVDQU        Y2, 1920(BX)
+	VPADDD         1920(BX), Y2, Y2
+	VMOVDQU        Y2, 1920(DX)
 	VMOVDQU        96(AX), Y0
 	VMOVDQU        224(AX), Y1
 	VMOVDQU        352(AX), Y2
@@ -1639,45 +1628,49 @@ no_group16:
 	VPAND          lowHalves16<>+0(SB), Y2, Y8
 	VPSRLD         $0x10, Y2, Y2
 	VPADDD         Y5, Y4, Y4
-	VPADDD         192(SI), Y4, Y4
-	VMOVDQU        Y4, 192(BX)
+	VPADDD         192(BX), Y4, Y4
+	VMOVDQU        Y4, 192(DX)
 	VPADDD         Y5, Y6, Y6
-	VPADDD         448(SI), Y6, Y6
-	VMOVDQU        Y6, 448(BX)
+	VPADDD         448(BX), Y6, Y6
+	VMOVDQU        Y6, 448(DX)
 	VPADDD         Y5, Y7, Y7
-	VPADDD         704(SI), Y7, Y7
-	VMOVDQU        Y7, 704(BX)
+	VPADDD         704(BX), Y7, Y7
+	VMOVDQU        Y7, 704(DX)
 	VPADDD         Y5, Y8, Y8
-	VPADDD         960(SI), Y8, Y8
-	VMOVDQU        Y8, 960(BX)
+	VPADDD         960(BX), Y8, Y8
+	VMOVDQU        Y8, 960(DX)
 	VPADDD         Y5, Y0, Y0
-	VPADDD         1216(SI), Y0, Y0
-	VMOVDQU        Y0, 1216(BX)
+	VPADDD         1216(BX), Y0, Y0
+	VMOVDQU        Y0, 1216(DX)
 	VPADDD         Y5, Y1, Y1
-	VPADDD         1472(SI), Y1, Y1
-	VMOVDQU        Y1, 1472(BX)
+	VPADDD         1472(BX), Y1, Y1
+	VMOVDQU        Y1, 1472(DX)
 	VPADDD         Y5, Y3, Y3
-	VPADDD         1728(SI), Y3, Y3
-	VMOVDQU        Y3, 1728(BX)
+	VPADDD         1728(BX), Y3, Y3
+	VMOVDQU        Y3, 1728(DX)
 	VPADDD         Y5, Y2, Y2
-	VPADDD         1984(SI), Y2, Y2
-	VMOVDQU        Y2, 1984(BX)
+	VPADDD         1984(BX), Y2, Y2
+	VMOVDQU        Y2, 1984(DX)
+	ADDQ           $0x00000020, DX
 	ADDQ           $0x00000020, BX
-	ADDQ           $0x00000020, SI
 	ADDQ           $0x00000020, CX
 	SUBQ           $0x00000020, DI
 	CMPQ           DI, $0x00000020
 	JAE            part32
 
 part32_done:
+	ADDQ $0x000007c0, DX
+	ADDQ $0x000007c0, BX
+	SUBQ $0x00000200, SI
+	JNZ  line
 	MOVB $0x01, AL
-	MOVB AL, ret+96(FP)
+	MOVB AL, ret+120(FP)
 	VZEROUPPER
 	RET
 
 out_of_range:
 	MOVB $0x00, AL
-	MOVB AL, ret+96(FP)
+	MOVB AL, ret+120(FP)
 	VZEROUPPER
 	RET
 
@@ -1965,16 +1958,68 @@ bytes64_done:
 	VZEROUPPER
 	RET
 
-// func columnDistancesAVX512(dst *[512]uint32, from *[512]uint32, growth int32, words []uint32, gained []uint32, lost []uint32) bool
-// Requires: AVX, AVX512F
-TEXT ·columnDistancesAVX512(SB), $832-97
-	MOVQ words_base+24(FP), CX
+// func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
+// Requires: AVX, AVX512F, MMX+
+TEXT ·columnDistancesAVX512(SB), $832-121
+	MOVQ lines+56(FP), CX
 	LEAQ 63(SP), AX
 	ANDQ $-64, AX
-	MOVQ words_len+32(FP), DX
-	SUBQ $0x10, DX
-	MOVQ dst+0(FP), BX
-	MOVQ from+8(FP), SI
+	MOVQ dst_base+0(FP), DX
+	MOVQ from_base+24(FP), BX
+	MOVQ dst_len+8(FP), SI
+	MOVQ lost_base+96(FP), DI
+	MOVQ lost_len+104(FP), R8
+	MOVQ lastStart+64(FP), R9
+	MOVQ SI, R10
+	SHRQ $0x03, R10
+	CMPQ R8, $0x00000001
+	JB   lost1_done
+
+lost1:
+	MOVL (DI), R11
+	CMPQ R11, R9
+	JG   out_of_range
+	SHLQ $0x06, R11
+	LEAQ (R11)(R10*1), R12
+
+lost_line:
+	PREFETCHT0 (CX)(R11*1)
+	ADDQ       $0x40, R11
+	CMPQ       R11, R12
+	JB         lost_line
+	ADDQ       $0x00000004, DI
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JAE        lost1
+
+lost1_done:
+	MOVQ gained_base+72(FP), DI
+	MOVQ gained_len+80(FP), R8
+	MOVQ lastStart+64(FP), R9
+	MOVQ SI, R10
+	SHRQ $0x03, R10
+	CMPQ R8, $0x00000001
+	JB   gained1_done
+
+gained1:
+	MOVL (DI), R11
+	CMPQ R11, R9
+	JG   out_of_range
+	SHLQ $0x06, R11
+	LEAQ (R11)(R10*1), R12
+
+gained_line:
+	PREFETCHT0 (CX)(R11*1)
+	ADDQ       $0x40, R11
+	CMPQ       R11, R12
+	JB         gained_line
+	ADDQ       $0x00000004, DI
+	SUBQ       $0x00000001, R8
+	CMPQ       R8, $0x00000001
+	JAE        gained1
+
+gained1_done:
+line:
 	MOVQ $0x00000040, DI
 	CMPQ DI, $0x00000040
 	JB   part64_done
@@ -1992,8 +2037,8 @@ part64:
 	VMOVDQU64       Z0, 640(AX)
 	VBROADCASTI32X4 allOnes<>+0(SB), Z5
 	VMOVDQU64       Z5, 704(AX)
-	MOVQ            lost_base+72(FP), R8
-	MOVQ            lost_len+80(FP), R9
+	MOVQ            lost_base+96(FP), R8
+	MOVQ            lost_len+104(FP), R9
 	MOVQ            $0x00000002, R10
 
 list:
@@ -2002,45 +2047,37 @@ list:
 
 columns32:
 	MOVL       (R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z5
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z5
 	MOVL       4(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	VPTERNLOGQ $0x96, Z5, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z5
 	MOVL       8(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	MOVL       12(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z5, Z12, Z1
 	VPTERNLOGQ $0xd4, Z1, Z12, Z5
 	MOVL       16(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	MOVL       20(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	MOVL       24(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       28(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
@@ -2048,45 +2085,37 @@ columns32:
 	VPTERNLOGQ $0x96, Z5, Z12, Z2
 	VPTERNLOGQ $0xd4, Z2, Z12, Z5
 	MOVL       32(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	MOVL       36(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	MOVL       40(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       44(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
 	MOVL       48(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       52(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	MOVL       56(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	MOVL       60(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z15
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
@@ -2096,45 +2125,37 @@ columns32:
 	VPTERNLOGQ $0x96, Z5, Z12, Z3
 	VPTERNLOGQ $0xd4, Z3, Z12, Z5
 	MOVL       64(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	MOVL       68(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	MOVL       72(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       76(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
 	MOVL       80(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       84(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	MOVL       88(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	MOVL       92(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z15
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
@@ -2142,45 +2163,37 @@ columns32:
 	VPTERNLOGQ $0x96, Z12, Z13, Z2
 	VPTERNLOGQ $0xd4, Z2, Z13, Z12
 	MOVL       96(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	MOVL       100(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	MOVL       104(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	MOVL       108(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z15
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
 	VPTERNLOGQ $0xd4, Z1, Z14, Z13
 	MOVL       112(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z14
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z14
 	MOVL       116(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z15
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	MOVL       120(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z15
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z15
 	MOVL       124(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z16
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z16
 	VPTERNLOGQ $0x96, Z15, Z16, Z0
 	VPTERNLOGQ $0xd4, Z0, Z16, Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z1
@@ -2225,9 +2238,8 @@ columns32_done:
 	TESTQ     $0x00000001, R9
 	JZ        no_group1
 	MOVL      (R8), R11
-	CMPQ      R11, DX
-	JG        out_of_range
-	VMOVDQU64 (CX)(R11*4), Z5
+	SHLQ      $0x06, R11
+	VMOVDQU64 (CX)(R11*1), Z5
 	VMOVDQU64 Z5, Z7
 	ADDQ      $0x00000004, R8
 
@@ -2238,13 +2250,11 @@ no_group1:
 	TESTQ      $0x00000002, R9
 	JZ         no_group2
 	MOVL       (R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z5
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z5
 	MOVL       4(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z8
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z8
 	VPTERNLOGQ $0x96, Z5, Z8, Z0
 	VPTERNLOGQ $0xd4, Z0, Z8, Z5
 	VMOVDQU64  Z5, Z8
@@ -2257,23 +2267,19 @@ no_group2:
 	TESTQ      $0x00000004, R9
 	JZ         no_group4
 	MOVL       (R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z5
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z5
 	MOVL       4(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z9
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z9
 	VPTERNLOGQ $0x96, Z5, Z9, Z0
 	VPTERNLOGQ $0xd4, Z0, Z9, Z5
 	MOVL       8(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z9
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z9
 	MOVL       12(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	VPTERNLOGQ $0x96, Z9, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z9
 	VPTERNLOGQ $0x96, Z5, Z9, Z1
@@ -2288,45 +2294,37 @@ no_group4:
 	TESTQ      $0x00000008, R9
 	JZ         no_group8
 	MOVL       (R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z5
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z5
 	MOVL       4(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z10
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z10
 	VPTERNLOGQ $0x96, Z5, Z10, Z0
 	VPTERNLOGQ $0xd4, Z0, Z10, Z5
 	MOVL       8(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z10
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z10
 	MOVL       12(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	VPTERNLOGQ $0x96, Z10, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z10
 	VPTERNLOGQ $0x96, Z5, Z10, Z1
 	VPTERNLOGQ $0xd4, Z1, Z10, Z5
 	MOVL       16(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z10
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z10
 	MOVL       20(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	VPTERNLOGQ $0x96, Z10, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z10
 	MOVL       24(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z12
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z12
 	MOVL       28(R8), R11
-	CMPQ       R11, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R11*4), Z13
+	SHLQ       $0x06, R11
+	VMOVDQU64  (CX)(R11*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z10, Z12, Z1
@@ -2343,45 +2341,37 @@ no_group8:
 	TESTQ      $0x00000010, R9
 	JZ         no_group16
 	MOVL       (R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z5
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z5
 	MOVL       4(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z11
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z11
 	VPTERNLOGQ $0x96, Z5, Z11, Z0
 	VPTERNLOGQ $0xd4, Z0, Z11, Z5
 	MOVL       8(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z11
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z11
 	MOVL       12(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
 	VPTERNLOGQ $0x96, Z5, Z11, Z1
 	VPTERNLOGQ $0xd4, Z1, Z11, Z5
 	MOVL       16(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z11
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z11
 	MOVL       20(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
 	MOVL       24(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	MOVL       28(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z13
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z1
@@ -2389,45 +2379,37 @@ no_group8:
 	VPTERNLOGQ $0x96, Z5, Z11, Z2
 	VPTERNLOGQ $0xd4, Z2, Z11, Z5
 	MOVL       32(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z11
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z11
 	MOVL       36(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
 	MOVL       40(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	MOVL       44(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z13
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z1
 	VPTERNLOGQ $0xd4, Z1, Z12, Z11
 	MOVL       48(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z12
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z12
 	MOVL       52(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z13
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	MOVL       56(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z13
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z13
 	MOVL       60(R8), R9
-	CMPQ       R9, DX
-	JG         out_of_range
-	VMOVDQU64  (CX)(R9*4), Z14
+	SHLQ       $0x06, R9
+	VMOVDQU64  (CX)(R9*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
@@ -2483,11 +2465,11 @@ no_group16:
 	VMOVDQU64       Z12, 640(AX)
 	VPXORQ          704(AX), Z5, Z5
 	VMOVDQU64       Z5, 704(AX)
-	MOVQ            gained_base+48(FP), R8
-	MOVQ            gained_len+56(FP), R9
+	MOVQ            gained_base+72(FP), R8
+	MOVQ            gained_len+80(FP), R9
 	DECQ            R10
 	JNZ             list
-	MOVL            growth+16(FP), R8
+	MOVL            growth+48(FP), R8
 	SUBL            $0x00000800, R8
 	VMOVD           R8, X5
 	VPBROADCASTD    X5, Z5
@@ -2611,29 +2593,29 @@ no_group16:
 	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
 	VPSRLD          $0x10, Z14, Z14
 	VPADDD          Z5, Z16, Z16
-	VPADDD          (SI), Z16, Z16
-	VMOVDQU64       Z16, (BX)
+	VPADDD          (BX), Z16, Z16
+	VMOVDQU64       Z16, (DX)
 	VPADDD          Z5, Z17, Z17
-	VPADDD          256(SI), Z17, Z17
-	VMOVDQU64       Z17, 256(BX)
+	VPADDD          256(BX), Z17, Z17
+	VMOVDQU64       Z17, 256(DX)
 	VPADDD          Z5, Z18, Z18
-	VPADDD          512(SI), Z18, Z18
-	VMOVDQU64       Z18, 512(BX)
+	VPADDD          512(BX), Z18, Z18
+	VMOVDQU64       Z18, 512(DX)
 	VPADDD          Z5, Z19, Z19
-	VPADDD          768(SI), Z19, Z19
-	VMOVDQU64       Z19, 768(BX)
+	VPADDD          768(BX), Z19, Z19
+	VMOVDQU64       Z19, 768(DX)
 	VPADDD          Z5, Z12, Z12
-	VPADDD          1024(SI), Z12, Z12
-	VMOVDQU64       Z12, 1024(BX)
+	VPADDD          1024(BX), Z12, Z12
+	VMOVDQU64       Z12, 1024(DX)
 	VPADDD          Z5, Z13, Z13
-	VPADDD          1280(SI), Z13, Z13
-	VMOVDQU64       Z13, 1280(BX)
+	VPADDD          1280(BX), Z13, Z13
+	VMOVDQU64       Z13, 1280(DX)
 	VPADDD          Z5, Z15, Z15
-	VPADDD          1536(SI), Z15, Z15
-	VMOVDQU64       Z15, 1536(BX)
+	VPADDD          1536(BX), Z15, Z15
+	VMOVDQU64       Z15, 1536(DX)
 	VPADDD          Z5, Z14, Z14
-	VPADDD          1792(SI), Z14, Z14
-	VMOVDQU64       Z14, 1792(BX)
+	VPADDD          1792(BX), Z14, Z14
+	VMOVDQU64       Z14, 1792(DX)
 	VMOVDQU64       64(AX), Z12
 	VMOVDQU64       320(AX), Z13
 	VMOVDQU64       576(AX), Z14
@@ -2667,29 +2649,29 @@ no_group16:
 	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
 	VPSRLD          $0x10, Z14, Z14
 	VPADDD          Z5, Z16, Z16
-	VPADDD          64(SI), Z16, Z16
-	VMOVDQU64       Z16, 64(BX)
+	VPADDD          64(BX), Z16, Z16
+	VMOVDQU64       Z16, 64(DX)
 	VPADDD          Z5, Z17, Z17
-	VPADDD          320(SI), Z17, Z17
-	VMOVDQU64       Z17, 320(BX)
+	VPADDD          320(BX), Z17, Z17
+	VMOVDQU64       Z17, 320(DX)
 	VPADDD          Z5, Z18, Z18
-	VPADDD          576(SI), Z18, Z18
-	VMOVDQU64       Z18, 576(BX)
+	VPADDD          576(BX), Z18, Z18
+	VMOVDQU64       Z18, 576(DX)
 	VPADDD          Z5, Z19, Z19
-	VPADDD          832(SI), Z19, Z19
-	VMOVDQU64       Z19, 832(BX)
+	VPADDD          832(BX), Z19, Z19
+	VMOVDQU64       Z19, 832(DX)
 	VPADDD          Z5, Z12, Z12
-	VPADDD          1088(SI), Z12, Z12
-	VMOVDQU64       Z12, 1088(BX)
+	VPADDD          1088(BX), Z12, Z12
+	VMOVDQU64       Z12, 1088(DX)
 	VPADDD          Z5, Z13, Z13
-	VPADDD          1344(SI), Z13, Z13
-	VMOVDQU64       Z13, 1344(BX)
+	VPADDD          1344(BX), Z13, Z13
+	VMOVDQU64       Z13, 1344(DX)
 	VPADDD          Z5, Z15, Z15
-	VPADDD          1600(SI), Z15, Z15
-	VMOVDQU64       Z15, 1600(BX)
+	VPADDD          1600(BX), Z15, Z15
+	VMOVDQU64       Z15, 1600(DX)
 	VPADDD          Z5, Z14, Z14
-	VPADDD          1856(SI), Z14, Z14
-	VMOVDQU64       Z14, 1856(BX)
+	VPADDD          1856(BX), Z14, Z14
+	VMOVDQU64       Z14, 1856(DX)
 	VMOVDQU64       128(AX), Z12
 	VMOVDQU64       384(AX), Z13
 	VMOVDQU64       640(AX), Z14
@@ -2723,29 +2705,29 @@ no_group16:
 	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
 	VPSRLD          $0x10, Z14, Z14
 	VPADDD          Z5, Z16, Z16
-	VPADDD          128(SI), Z16, Z16
-	VMOVDQU64       Z16, 128(BX)
+	VPADDD          128(BX), Z16, Z16
+	VMOVDQU64       Z16, 128(DX)
 	VPADDD          Z5, Z17, Z17
-	VPADDD          384(SI), Z17, Z17
-	VMOVDQU64       Z17, 384(BX)
+	VPADDD          384(BX), Z17, Z17
+	VMOVDQU64       Z17, 384(DX)
 	VPADDD          Z5, Z18, Z18
-	VPADDD          640(SI), Z18, Z18
-	VMOVDQU64       Z18, 640(BX)
+	VPADDD          640(BX), Z18, Z18
+	VMOVDQU64       Z18, 640(DX)
 	VPADDD          Z5, Z19, Z19
-	VPADDD          896(SI), Z19, Z19
-	VMOVDQU64       Z19, 896(BX)
+	VPADDD          896(BX), Z19, Z19
+	VMOVDQU64       Z19, 896(DX)
 	VPADDD          Z5, Z12, Z12
-	VPADDD          1152(SI), Z12, Z12
-	VMOVDQU64       Z12, 1152(BX)
+	VPADDD          1152(BX), Z12, Z12
+	VMOVDQU64       Z12, 1152(DX)
 	VPADDD          Z5, Z13, Z13
-	VPADDD          1408(SI), Z13, Z13
-	VMOVDQU64       Z13, 1408(BX)
+	VPADDD          1408(BX), Z13, Z13
+	VMOVDQU64       Z13, 1408(DX)
 	VPADDD          Z5, Z15, Z15
-	VPADDD          1664(SI), Z15, Z15
-	VMOVDQU64       Z15, 1664(BX)
+	VPADDD          1664(BX), Z15, Z15
+	VMOVDQU64       Z15, 1664(DX)
 	VPADDD          Z5, Z14, Z14
-	VPADDD          1920(SI), Z14, Z14
-	VMOVDQU64       Z14, 1920(BX)
+	VPADDD          1920(BX), Z14, Z14
+	VMOVDQU64       Z14, 1920(DX)
 	VMOVDQU64       192(AX), Z12
 	VMOVDQU64       448(AX), Z13
 	VMOVDQU64       704(AX), Z14
@@ -2779,45 +2761,49 @@ no_group16:
 	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
 	VPSRLD          $0x10, Z14, Z14
 	VPADDD          Z5, Z16, Z16
-	VPADDD          192(SI), Z16, Z16
-	VMOVDQU64       Z16, 192(BX)
+	VPADDD          192(BX), Z16, Z16
+	VMOVDQU64       Z16, 192(DX)
 	VPADDD          Z5, Z17, Z17
-	VPADDD          448(SI), Z17, Z17
-	VMOVDQU64       Z17, 448(BX)
+	VPADDD          448(BX), Z17, Z17
+	VMOVDQU64       Z17, 448(DX)
 	VPADDD          Z5, Z18, Z18
-	VPADDD          704(SI), Z18, Z18
-	VMOVDQU64       Z18, 704(BX)
+	VPADDD          704(BX), Z18, Z18
+	VMOVDQU64       Z18, 704(DX)
 	VPADDD          Z5, Z19, Z19
-	VPADDD          960(SI), Z19, Z19
-	VMOVDQU64       Z19, 960(BX)
+	VPADDD          960(BX), Z19, Z19
+	VMOVDQU64       Z19, 960(DX)
 	VPADDD          Z5, Z12, Z12
-	VPADDD          1216(SI), Z12, Z12
-	VMOVDQU64       Z12, 1216(BX)
+	VPADDD          1216(BX), Z12, Z12
+	VMOVDQU64       Z12, 1216(DX)
 	VPADDD          Z5, Z13, Z13
-	VPADDD          1472(SI), Z13, Z13
-	VMOVDQU64       Z13, 1472(BX)
+	VPADDD          1472(BX), Z13, Z13
+	VMOVDQU64       Z13, 1472(DX)
 	VPADDD          Z5, Z15, Z15
-	VPADDD          1728(SI), Z15, Z15
-	VMOVDQU64       Z15, 1728(BX)
+	VPADDD          1728(BX), Z15, Z15
+	VMOVDQU64       Z15, 1728(DX)
 	VPADDD          Z5, Z14, Z14
-	VPADDD          1984(SI), Z14, Z14
-	VMOVDQU64       Z14, 1984(BX)
+	VPADDD          1984(BX), Z14, Z14
+	VMOVDQU64       Z14, 1984(DX)
+	ADDQ            $0x00000040, DX
 	ADDQ            $0x00000040, BX
-	ADDQ            $0x00000040, SI
 	ADDQ            $0x00000040, CX
 	SUBQ            $0x00000040, DI
 	CMPQ            DI, $0x00000040
 	JAE             part64
 
 part64_done:
+	ADDQ $0x000007c0, DX
+	ADDQ $0x000007c0, BX
+	SUBQ $0x00000200, SI
+	JNZ  line
 	MOVB $0x01, AL
-	MOVB AL, ret+96(FP)
+	MOVB AL, ret+120(FP)
 	VZEROUPPER
 	RET
 
 out_of_range:
 	MOVB $0x00, AL
-	MOVB AL, ret+96(FP)
+	MOVB AL, ret+120(FP)
 	VZEROUPPER
 	RET
 

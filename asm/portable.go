@@ -5,7 +5,7 @@ import (
 	"math/bits"
 )
 
-const columnOutOfRange = "asm: ColumnDistances of a column outside words"
+const columnOutOfRange = "asm: ColumnDistances of a column outside lines"
 
 func hammingPortable(a, b []byte) int {
 	n := 0
@@ -19,29 +19,33 @@ func hammingPortable(a, b []byte) int {
 	return n
 }
 
-func columnDistancesPortable(dst, from *[ColumnBits]uint32, growth int32, words, gained, lost []uint32) {
+func columnDistancesPortable(dst, from []uint32, growth int32, lines []Line, gained, lost []uint32) {
 	for j, d := range from {
 		dst[j] = d + uint32(growth)
 	}
-	addColumns(dst, -2, words, gained)
-	addColumns(dst, 2, words, lost)
+	for k := range len(dst) / LineBits {
+		part := (*[LineBits]uint32)(dst[k*LineBits:])
+		addLines(part, -2, lines, gained, k)
+		addLines(part, 2, lines, lost, k)
+	}
 }
 
-// addColumns adds worth to dst[j] for each of the columns that string j sets.
-func addColumns(dst *[ColumnBits]uint32, worth int32, words, offsets []uint32) {
+// addLines adds worth to dst[j] for each column in whose k'th line string j is set.
+func addLines(dst *[LineBits]uint32, worth int32, lines []Line, columns []uint32, k int) {
+	const lineWords = uint(len(Line{}))
 	// counters[p][b] holds eight byte-wide counts, for bit b of each byte of the
 	// p'th pair of words, so they are emptied every 255 columns.
 	const lowBits = 0x0101010101010101
-	for len(offsets) > 0 {
-		n := min(len(offsets), 255)
-		var counters [columnWords / 2][8]uint64
-		for _, offset := range offsets[:n] {
-			if uint64(offset)+columnWords > uint64(len(words)) {
+	for len(columns) > 0 {
+		n := min(len(columns), 255)
+		var counters [lineWords / 2][8]uint64
+		for _, start := range columns[:n] {
+			if uint64(start)+uint64(k) >= uint64(len(lines)) {
 				panic(columnOutOfRange)
 			}
-			column := (*[columnWords]uint32)(words[offset:])
+			line := &lines[int(start)+k]
 			for p := range counters {
-				c, pair := &counters[p], uint64(column[2*p])|uint64(column[2*p+1])<<32
+				c, pair := &counters[p], uint64(line[2*p])|uint64(line[2*p+1])<<32
 				c[0] += pair & lowBits
 				c[1] += pair >> 1 & lowBits
 				c[2] += pair >> 2 & lowBits
@@ -52,11 +56,11 @@ func addColumns(dst *[ColumnBits]uint32, worth int32, words, offsets []uint32) {
 				c[7] += pair >> 7 & lowBits
 			}
 		}
-		for j := range uint(ColumnBits) {
-			word, bit := j%columnWords, j/columnWords
+		for j := range uint(LineBits) {
+			word, bit := j%lineWords, j/lineWords
 			dst[j] += uint32(worth) * uint32(uint8(counters[word/2][bit%8]>>(word%2*32+bit&^7)))
 		}
-		offsets = offsets[n:]
+		columns = columns[n:]
 	}
 }
 

@@ -3,6 +3,7 @@ package main
 import (
 	"bytes"
 	"fmt"
+	"math/bits"
 
 	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // likewise
@@ -10,8 +11,8 @@ import (
 )
 
 const (
-	columnBytes = cacheLine
-	wordBytes   = 4
+	wordBytes = 4
+	lineBits  = 8 * cacheLine
 
 	// A count has countPlanes bits and starts at bias, so that it can go either
 	// way. mostColumns in package asm follows from this.
@@ -22,61 +23,93 @@ const (
 )
 
 // columnDistances counts vertically into bit planes, and then transposes the
-// planes into one number for each bit. AVX2 takes a column in two passes.
-//
-// Inverting every plane turns n into -1-n. So adding the lost columns,
-// inverting, adding the gained ones and inverting again leaves lost - gained.
+// planes into one number for each bit. It takes the columns a vector at a time.
 func (s isa) columnDistances() {
 	s.function("columnDistances",
-		"func(dst, from *[512]uint32, growth int32, words, gained, lost []uint32) bool",
-		fmt.Sprintf("takes up to %d offsets in each list, and returns false if one is out of range.", bias-1))
-	c := counter{isa: s, stack: Mem{Base: GP64()}, words: slice("words", 1)}
+		"func(dst, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained, lost []uint32) bool",
+		fmt.Sprintf("takes up to %d columns in each list, and returns false if one starts past lastStart.", bias-1))
+	c := counter{isa: s, stack: Mem{Base: GP64()}, lines: pointer("lines", 1)}
 	LEAQ(AllocLocal((countPlanes+2)*s.size()).Offset(s.size()-1), c.stack.Base)
 	ANDQ(I8(-s.size()), c.stack.Base)
-	c.lastOffset = Load(Param("words").Len(), GP64())
-	SUBQ(U8(columnBytes/wordBytes), c.lastOffset)
-	dst, from, left := pointer("dst", 1), pointer("from", 1), GP64()
-	MOVQ(U32(columnBytes), left)
-
-	loop("part", left, s.size(), []cursor{dst, from, c.words}, func() {
-		c.reset()
-		offsets, count, lists := slice("lost", wordBytes), Load(Param("lost").Len(), GP64()), GP64()
-		MOVQ(U32(2), lists)
-		Label("list")
-		c.addColumns(offsets, count)
-		c.invert()
-		Load(Param("gained").Base(), offsets.Base)
-		Load(Param("gained").Len(), count)
-		DECQ(lists)
-		JNZ(LabelRef("list"))
-
+	dst, from, stringsLeft := slice("dst", 1), slice("from", 1), Load(Param("dst").Len(), GP64())
+	for _, list := range []string{"lost", "gained"} {
+		checkAndPrefetch(list, c.lines, stringsLeft)
+	}
+	Label("line")
+	bytesLeft := GP64()
+	MOVQ(U32(cacheLine), bytesLeft)
+	loop("part", bytesLeft, s.size(), []cursor{dst, from, c.lines}, func() {
+		c.countLostLessGained()
 		base, scalar := s.vector(), Load(Param("growth"), GP32())
 		SUBL(U32(2*bias), scalar)
 		VMOVD(scalar, base.AsX())
 		VPBROADCASTD(base.AsX(), base)
 		s.transpose(c.doubled(), c.stack, func(bit int, twice vector) {
 			VPADDD(base, twice, twice)
-			VPADDD(from.Offset(bit*columnBytes), twice, twice)
-			s.move(twice, dst.Offset(bit*columnBytes))
+			VPADDD(from.Offset(bit*cacheLine), twice, twice)
+			s.move(twice, dst.Offset(bit*cacheLine))
 		})
 	})
+	ADDQ(U32(lineBits*wordBytes-cacheLine), dst.Base)
+	ADDQ(U32(lineBits*wordBytes-cacheLine), from.Base)
+	SUBQ(U32(lineBits), stringsLeft)
+	JNZ(LabelRef("line"))
 	returnBool(true)
 	Label("out_of_range")
 	returnBool(false)
 }
 
+// checkAndPrefetch goes through a list before any counting. The adders fill the
+// CPU's window so fast that they could have only a few cache misses in flight,
+// and memory is quickest when asked for a column's lines together.
+func checkAndPrefetch(list string, lines cursor, strings reg.Register) {
+	starts, count := slice(list, wordBytes), Load(Param(list).Len(), GP64())
+	lastStart, height := Load(Param("lastStart"), GP64()), GP64()
+	MOVQ(strings, height)
+	SHRQ(U8(3), height)
+	loop(list, count, 1, []cursor{starts}, func() {
+		at, end := GP64(), GP64()
+		MOVL(starts.Mem, at.As32())
+		CMPQ(at, lastStart)
+		JG(LabelRef("out_of_range"))
+		linesToBytes(at)
+		LEAQ(Mem{Base: at, Index: height, Scale: 1}, end)
+		Label(list + "_line")
+		PREFETCHT0(lines.Idx(at, 1))
+		ADDQ(U8(cacheLine), at)
+		CMPQ(at, end)
+		JB(LabelRef(list + "_line"))
+	})
+}
+
+func linesToBytes(n reg.Register) { SHLQ(U8(bits.TrailingZeros(cacheLine)), n) }
+
 // A counter has a number for each bit of a vector, held as bit planes.
 type counter struct {
 	isa
-	low        []vector
-	stack      Mem // the other planes
-	words      cursor
-	lastOffset reg.Register
+	low   []vector
+	stack Mem // the other planes
+	lines cursor
 }
 
 func (c *counter) high(k int) Mem { return c.stack.Offset((k + 1) * c.size()) }
 
 var allOnes = constant("allOnes", bytes.Repeat([]byte{0xff}, 16)...)
+
+// Inverting every plane turns n into -1-n. So adding the lost columns,
+// inverting, adding the gained ones and inverting again leaves lost - gained.
+func (c *counter) countLostLessGained() {
+	c.reset()
+	starts, count, lists := slice("lost", wordBytes), Load(Param("lost").Len(), GP64()), GP64()
+	MOVQ(U32(2), lists)
+	Label("list")
+	c.addColumns(starts, count)
+	c.invert()
+	Load(Param("gained").Base(), starts.Base)
+	Load(Param("gained").Len(), count)
+	DECQ(lists)
+	JNZ(LabelRef("list"))
+}
 
 func (c *counter) reset() {
 	for range lowPlanes {
@@ -112,15 +145,15 @@ func (c *counter) doubled() []Op {
 
 // addColumns consumes a list. What whole groups of 32 leave over is taken by its
 // binary digits, smallest first, so that one carry ripples up for all of them.
-func (c *counter) addColumns(offsets cursor, count reg.Register) {
-	loop("columns", count, 1<<lowPlanes, []cursor{offsets}, func() { c.carryHigh(c.addGroup(offsets, lowPlanes)) })
+func (c *counter) addColumns(starts cursor, count reg.Register) {
+	loop("columns", count, 1<<lowPlanes, []cursor{starts}, func() { c.carryHigh(c.addGroup(starts, lowPlanes)) })
 	carry := c.zero()
 	for k, plane := range c.low {
 		group, skip := c.zero(), fmt.Sprint("no_group", 1<<k)
 		TESTQ(U32(1<<k), count)
 		JZ(LabelRef(skip))
-		c.move(c.addGroup(offsets, k), group)
-		ADDQ(U32(offsets.stride<<k), offsets.Base)
+		c.move(c.addGroup(starts, k), group)
+		ADDQ(U32(starts.stride<<k), starts.Base)
 		Label(skip)
 		inputs := []vector{carry, group}
 		carry = adder{c.isa, []vector{plane}, func() (v vector) { v, inputs = inputs[0], inputs[1:]; return v }}.add()
@@ -129,15 +162,14 @@ func (c *counter) addColumns(offsets cursor, count reg.Register) {
 }
 
 // addGroup adds 1<<levels columns to so many planes, and returns the carry.
-func (c *counter) addGroup(offsets cursor, levels int) vector {
-	next := offsets.Mem
+func (c *counter) addGroup(starts cursor, levels int) vector {
+	next := starts.Mem
 	return adder{c.isa, c.low[:levels], func() vector {
-		offset := GP64()
-		MOVL(next, offset.As32())
-		next = next.Offset(offsets.stride)
-		CMPQ(offset, c.lastOffset)
-		JG(LabelRef("out_of_range"))
-		return c.load(c.words.Idx(offset, wordBytes))
+		at := GP64()
+		MOVL(next, at.As32())
+		next = next.Offset(starts.stride)
+		linesToBytes(at)
+		return c.load(c.lines.Idx(at, 1))
 	}}.add()
 }
 

@@ -26,7 +26,7 @@ const (
 
 	// The hardware's prefetcher alone leaves the AVX2 loop waiting for operands
 	// that are not in the first-level cache. A prefetch never faults.
-	prefetchAhead = 2048
+	prefetchAhead = 1024
 )
 
 func (s isa) hamming() {

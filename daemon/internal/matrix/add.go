@@ -10,9 +10,11 @@ import (
 const (
 	// Rows are scored in batches, all of them against one strip before the
 	// next, so that the strip is fetched from memory once. A batch is small
-	// enough to share the second-level cache with a strip.
-	batchRows = 128
-	batchBits = 1 << 20
+	// enough to share the second-level cache with a strip. Fewer than
+	// stripwiseRows have too few columns in common, and take a block at a time.
+	batchRows     = 128
+	batchBits     = 1 << 20
+	stripwiseRows = 32
 
 	// Work is counted in cache lines: a row costs each strip one for a column
 	// and scoreLines for distances and scores. Less than linesPerWorker, about
@@ -43,7 +45,7 @@ func (m *Matrix) Add(rows ...[]uint32) {
 func (m *Matrix) store(row []uint32) {
 	i := m.Len()
 	if i%blockSeeds == 0 {
-		m.blocks = append(m.blocks, new(block))
+		m.blocks = append(m.blocks, newBlock())
 	}
 	m.batch.ids.push(m.positions.appendIDs(m.batch.ids.values, row))
 	ids := m.batch.ids.row(i - m.batch.first)
@@ -59,7 +61,7 @@ func (m *Matrix) store(row []uint32) {
 // they find for the batch's own seeds is merged once they are done.
 func (m *Matrix) scoreBatch() {
 	b := &m.batch
-	strips := (m.Len() + stripSeeds - 1) / stripSeeds
+	strips := wholeStrips(m.Len()) / stripSeeds
 	lines := strips * (len(b.gained.values) + len(b.lost.values) + b.len()*scoreLines)
 	n := max(1, min(lines/linesPerWorker, strips, m.cores))
 	for len(m.workers) < n {
@@ -67,9 +69,9 @@ func (m *Matrix) scoreBatch() {
 	}
 	var wg sync.WaitGroup
 	for k := 1; k < n; k++ {
-		wg.Go(func() { m.workers[k].score(m, strips*k/n, strips*(k+1)/n) })
+		wg.Go(func() { m.workers[k].score(m, strips*k/n*stripSeeds, strips*(k+1)/n*stripSeeds) })
 	}
-	m.workers[0].score(m, 0, strips/n)
+	m.workers[0].score(m, 0, strips/n*stripSeeds)
 	wg.Wait()
 
 	for _, w := range m.workers[:n] {
@@ -83,25 +85,29 @@ func (m *Matrix) scoreBatch() {
 type worker struct {
 	sums         [batchRows]uint64
 	maxima       [batchRows]uint32
-	gained, lost rowList // the batch's, as offsets in the current block
+	gained, lost rowList // the batch's, as columns of the current block
 	scratch      []uint32
 }
 
-// score compares the batch with the strips from lo up to hi.
+// score compares the batch with the seeds from lo up to hi, which are whole strips.
 func (w *worker) score(m *Matrix, lo, hi int) {
 	clear(w.sums[:])
 	clear(w.maxima[:])
-	for k := lo; k < hi; k++ {
-		if k == lo || k%blockStrips == 0 {
-			w.gained.translate(&m.batch.gained, m.blocks[k/blockStrips])
-			w.lost.translate(&m.batch.lost, m.blocks[k/blockStrips])
+	b, step := &m.batch, blockSeeds
+	if b.len() >= stripwiseRows {
+		step = stripSeeds
+	}
+	for start, end := lo, 0; start < hi; start = end {
+		end = min(hi, start-start%step+step)
+		if start == lo || start%blockSeeds == 0 {
+			w.gained.translate(&b.gained, m.blocks[start/blockSeeds])
+			w.lost.translate(&b.lost, m.blocks[start/blockSeeds])
 		}
 		// Rows go in order, so a base's distances are written before they are
 		// read, and overwritten only when no later row can have it as its base.
-		start := k * stripSeeds
-		for r := max(0, start+1-m.batch.first); r < m.batch.len(); r++ {
-			i := m.batch.first + r
-			earlier := w.distances(m, r, k)[:min(stripSeeds, i-start)]
+		for r := max(0, start+1-b.first); r < b.len(); r++ {
+			i := b.first + r
+			earlier := w.distances(m, r, start, min(end, i))
 			sum, maximum := asm.Accumulate(m.sums[start:], m.maxima[start:], earlier)
 			w.sums[r] += sum
 			w.maxima[r] = max(w.maxima[r], maximum)
@@ -110,19 +116,21 @@ func (w *worker) score(m *Matrix, lo, hi int) {
 	}
 }
 
-// distances computes those from row r of the batch to the seeds of strip k.
-func (w *worker) distances(m *Matrix, r, k int) *[stripSeeds]uint32 {
-	b, block := &m.batch, m.blocks[k/blockStrips]
-	s := block.strips[k%blockStrips]
-	dst, from := &s.recent[(b.first+r)%recentSeeds], s.weights
+// distances computes those from row r of the batch to the seeds from start, the
+// first of a strip, up to end, which is within the same block.
+func (w *worker) distances(m *Matrix, r, start, end int) []uint32 {
+	b := &m.batch
+	block, seed := m.locate(start)
+	dst := block.recent[(b.first+r)%recentSeeds][seed:][:wholeStrips(end-start)]
+	from := block.weights[seed:][:len(dst)]
 	if base := b.bases[r]; base != noBase {
-		if k >= base/stripSeeds { // the strip was still filling when the base came
-			w.scratch = block.distances(dst, s, b.ids.row(r), w.scratch)
-			return dst
+		// The base knows only the strips that were full when it came.
+		known := max(0, min(len(dst), base-base%stripSeeds-start))
+		if from = block.recent[base%recentSeeds][seed:][:known]; known < len(dst) {
+			w.scratch = block.distances(dst[known:], seed+known, b.ids.row(r), w.scratch)
 		}
-		from = &s.recent[base%recentSeeds]
 	}
 	growth := int32(len(b.gained.row(r)) - len(b.lost.row(r)))
-	asm.ColumnDistances(dst, from, growth, s.words, w.gained.row(r), w.lost.row(r))
-	return dst
+	asm.ColumnDistances(dst[:len(from)], from, growth, block.linesFrom(seed), w.gained.row(r), w.lost.row(r))
+	return dst[:end-start]
 }

@@ -58,7 +58,7 @@ func (m *Matrix) nearestRecent(i int, ids []uint32) int {
 	for j := oldest; j < i; j++ {
 		if j == oldest || j%stripSeeds == 0 {
 			block, seed := m.locate(j)
-			b.scratch = block.distances(&b.distances, block.strips[seed/stripSeeds], ids, b.scratch)
+			b.scratch = block.distances(b.distances[:], seed-seed%stripSeeds, ids, b.scratch)
 		}
 		if d := b.distances[j%stripSeeds]; d < least {
 			base, least = j, d
@@ -89,10 +89,10 @@ func (l *rowList) row(r int) []uint32 {
 	return l.values[l.ends[r-1]:l.ends[r]]
 }
 
-// translate fills l with a block's offsets for each row of position ids.
+// translate fills l with a block's columns for each row of position ids.
 func (l *rowList) translate(ids *rowList, b *block) {
 	l.reset()
 	for r := range ids.len() {
-		l.push(b.appendOffsets(l.values, ids.row(r)))
+		l.push(b.appendColumns(l.values, ids.row(r)))
 	}
 }

@@ -1,99 +1,92 @@
 package matrix
 
-import (
-	"slices"
-
-	"github.com/dsssched/dsssched/asm"
-)
+import "github.com/dsssched/dsssched/asm"
 
 const (
-	stripSeeds  = asm.ColumnBits
-	columnWords = stripSeeds / 32
-	blockStrips = 8
+	// A strip is 512 consecutive seeds: one cache line of each column.
+	stripSeeds = asm.LineBits
+	// An odd number, so that the lines of one strip spread over all sets of a cache.
+	blockStrips = 9
 	blockSeeds  = blockStrips * stripSeeds
 
-	absent = ^uint32(0)
+	lineWords = len(asm.Line{})
+	lineBytes = asm.LineBits / 8
+	absent    = ^uint32(0)
 )
 
-// A strip holds 512 consecutive seeds, one cache line for each column.
-type strip struct {
-	words   []uint32
-	weights *[stripSeeds]uint32 // each seed's number of set bits
+// A block holds consecutive seeds, with a column only for the positions that
+// they set. A column's lines lie together, since memory delivers them so much
+// faster than scattered ones.
+type block struct {
+	startOf []uint32 // by position id: the index of its column's first line, or absent
+	idOf    []uint32 // by column
+	lines   []asm.Line
+	seeds   int
+	weights *[blockSeeds]uint32 // each seed's number of set bits
 
 	// recent[i%recentSeeds] has the distances from a recent seed i to these.
-	recent *[recentSeeds][stripSeeds]uint32
+	recent *[recentSeeds][blockSeeds]uint32
 }
 
-// A block is up to eight strips that lay their columns out alike, so a row is
-// translated to offsets once for all of them. It has a column only for the
-// positions that its own seeds set.
-type block struct {
-	offsetOf []uint32 // by position id: where the column starts in each strip, or absent
-	idOf     []uint32 // by column
-	strips   []strip
-	seeds    int
+func newBlock() *block {
+	return &block{weights: new([blockSeeds]uint32), recent: new([recentSeeds][blockSeeds]uint32)}
 }
 
 // add stores the next seed.
 func (b *block) add(ids []uint32) {
-	if b.seeds%stripSeeds == 0 {
-		b.strips = append(b.strips, strip{weights: new([stripSeeds]uint32), recent: new([recentSeeds][stripSeeds]uint32)})
-	}
 	b.makeColumns(ids)
-	s, word, bit := b.cell(b.seeds)
+	strip, word, bit := cell(b.seeds)
 	for _, id := range ids {
-		s.words[b.offsetOf[id]+word] |= bit
+		b.lines[b.startOf[id]+strip][word] |= bit
 	}
-	s.weights[b.seeds%stripSeeds] = uint32(len(ids))
+	b.weights[b.seeds] = uint32(len(ids))
 	if b.seeds++; b.seeds == blockSeeds {
-		b.trim()
+		b.reallocate(len(b.lines)) // gives back the room for growth
 	}
 }
 
 func (b *block) makeColumns(ids []uint32) {
 	for _, id := range ids {
-		for int(id) >= len(b.offsetOf) {
-			b.offsetOf = append(b.offsetOf, absent)
+		for int(id) >= len(b.startOf) {
+			b.startOf = append(b.startOf, absent)
 		}
-		if b.offsetOf[id] == absent {
-			b.offsetOf[id] = uint32(len(b.idOf) * columnWords)
+		if b.startOf[id] == absent {
+			b.startOf[id] = uint32(len(b.idOf) * blockStrips)
 			b.idOf = append(b.idOf, id)
 		}
 	}
-	for i := range b.strips {
-		s := &b.strips[i]
-		s.words = append(s.words, make([]uint32, len(b.idOf)*columnWords-len(s.words))...)
+	needed := len(b.idOf) * blockStrips
+	if needed > cap(b.lines) {
+		b.reallocate(needed + needed/2)
 	}
+	b.lines = b.lines[:needed]
 }
 
-// trim gives back the room for growth, which a full block no longer needs.
-func (b *block) trim() {
-	for i := range b.strips {
-		b.strips[i].words = slices.Clone(b.strips[i].words)
-	}
+func (b *block) reallocate(capacity int) {
+	b.lines = append(make([]asm.Line, 0, capacity), b.lines...)
 }
 
 // cell says where in each column a seed's bit is.
-func (b *block) cell(seed int) (s strip, word, bit uint32) {
-	return b.strips[seed/stripSeeds], uint32(seed % columnWords), 1 << (seed % stripSeeds / columnWords)
+func cell(seed int) (strip uint32, word int, bit uint32) {
+	return uint32(seed / stripSeeds), seed % lineWords, 1 << (seed % stripSeeds / lineWords)
 }
 
-// appendOffsets appends the offsets of the columns that the block has for ids.
-func (b *block) appendOffsets(offsets, ids []uint32) []uint32 {
+// appendColumns appends the starts of the columns that the block has for ids.
+func (b *block) appendColumns(columns, ids []uint32) []uint32 {
 	for _, id := range ids {
-		if int(id) < len(b.offsetOf) && b.offsetOf[id] != absent {
-			offsets = append(offsets, b.offsetOf[id])
+		if int(id) < len(b.startOf) && b.startOf[id] != absent {
+			columns = append(columns, b.startOf[id])
 		}
 	}
-	return offsets
+	return columns
 }
 
 // ids reads a seed back out of the columns.
 func (b *block) ids(seed int) []uint32 {
-	s, word, bit := b.cell(seed)
-	ids := make([]uint32, 0, s.weights[seed%stripSeeds])
+	strip, word, bit := cell(seed)
+	ids := make([]uint32, 0, b.weights[seed])
 	for column, id := range b.idOf {
-		if s.words[column*columnWords+int(word)]&bit != 0 {
+		if b.lines[column*blockStrips+int(strip)][word]&bit != 0 {
 			ids = append(ids, id)
 		}
 	}
@@ -102,27 +95,31 @@ func (b *block) ids(seed int) []uint32 {
 
 // appendUnset appends those of ids that a seed does not set.
 func (b *block) appendUnset(unset, ids []uint32, seed int) []uint32 {
-	s, word, bit := b.cell(seed)
+	strip, word, bit := cell(seed)
 	for _, id := range ids {
-		if int(id) >= len(b.offsetOf) || b.offsetOf[id] == absent || s.words[b.offsetOf[id]+word]&bit == 0 {
+		if int(id) >= len(b.startOf) || b.startOf[id] == absent || b.lines[b.startOf[id]+strip][word]&bit == 0 {
 			unset = append(unset, id)
 		}
 	}
 	return unset
 }
 
-// distances computes those from the row that sets ids to the seeds of strip s,
-// with no help from another row. It returns scratch, grown if need be.
-func (b *block) distances(dst *[stripSeeds]uint32, s strip, ids, scratch []uint32) []uint32 {
-	scratch = b.appendOffsets(scratch[:0], ids)
-	asm.ColumnDistances(dst, s.weights, int32(len(ids)), s.words, scratch, nil)
+// linesFrom returns the lines such that every column starts with a seed's strip.
+func (b *block) linesFrom(seed int) []asm.Line {
+	return b.lines[min(seed/stripSeeds, len(b.lines)):]
+}
+
+// distances fills dst, which covers whole strips from a seed on, with the
+// distances from the row that sets ids. It returns scratch, grown if need be.
+func (b *block) distances(dst []uint32, seed int, ids, scratch []uint32) []uint32 {
+	scratch = b.appendColumns(scratch[:0], ids)
+	asm.ColumnDistances(dst, b.weights[seed:][:len(dst)], int32(len(ids)), b.linesFrom(seed), scratch, nil)
 	return scratch
 }
 
 func (b *block) bytes() int64 {
-	n := 4 * int64(cap(b.offsetOf)+cap(b.idOf))
-	for _, s := range b.strips {
-		n += 4*int64(cap(s.words)) + 4*stripSeeds*(1+recentSeeds)
-	}
-	return n
+	return 4*int64(cap(b.startOf)+cap(b.idOf)+blockSeeds*(1+recentSeeds)) + lineBytes*int64(cap(b.lines))
 }
+
+// wholeStrips rounds a number of seeds up.
+func wholeStrips(seeds int) int { return (seeds + stripSeeds - 1) / stripSeeds * stripSeeds }

@@ -10,8 +10,6 @@ package matrix
 
 import (
 	"slices"
-
-	"github.com/dsssched/dsssched/asm"
 )
 
 // A Matrix numbers its seeds from 0 in the order in which they were added.
@@ -88,9 +86,8 @@ func (m *Matrix) Distance(i, j int) uint32 {
 	}
 	ids := m.ids(i)
 	b, seed := m.locate(j)
-	s, _, _ := b.cell(seed)
 	shared := len(ids) - len(b.appendUnset(nil, ids, seed))
-	return uint32(len(ids)-2*shared) + s.weights[seed%stripSeeds]
+	return uint32(len(ids)-2*shared) + b.weights[seed]
 }
 
 // Row returns the distances from seed i to every seed, in dst if it has room.
@@ -100,15 +97,11 @@ func (m *Matrix) Row(i int, dst []uint32) []uint32 {
 		return dst
 	}
 	ids := m.ids(i)
-	offsets := make([]uint32, 0, len(ids))
-	var distances [stripSeeds]uint32
-	rest := dst
-	for _, b := range m.blocks {
-		offsets = b.appendOffsets(offsets[:0], ids)
-		for _, s := range b.strips {
-			asm.ColumnDistances(&distances, s.weights, int32(len(ids)), s.words, offsets, nil)
-			rest = rest[copy(rest, distances[:]):]
-		}
+	var distances [blockSeeds]uint32
+	var scratch []uint32
+	for k, b := range m.blocks {
+		scratch = b.distances(distances[:wholeStrips(b.seeds)], 0, ids, scratch)
+		copy(dst[k*blockSeeds:], distances[:b.seeds])
 	}
 	return dst
 }

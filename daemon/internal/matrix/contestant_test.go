@@ -1,0 +1,123 @@
+package matrix
+
+import (
+	"encoding/binary"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"log"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/asm"
+)
+
+var contestant = flag.String("contestant", "", `time inserts for bench/speed, of the seeds in a file of its traces or else "dense"`)
+
+func TestMain(m *testing.M) {
+	if flag.Parse(); *contestant == "" {
+		os.Exit(m.Run())
+	}
+	rowOf, seeds := denseRow, 10_000
+	if *contestant != "dense" {
+		rows, err := readTraces(*contestant)
+		if err != nil {
+			log.Fatal(err)
+		}
+		rowOf, seeds = func(i int, _ []uint32) []uint32 { return rows[i] }, 50_000
+	}
+	if err := contest(rowOf, seeds); err != nil {
+		log.Fatal(err)
+	}
+}
+
+const mapBytes = 64 << 10
+
+// A rowSource returns the i'th row, and may use buffer for it.
+type rowSource func(i int, buffer []uint32) []uint32
+
+// denseRow is the worst case: every byte of the map has a random class.
+func denseRow(i int, row []uint32) []uint32 {
+	rng := rand.NewPCG(uint64(i), 0)
+	for row = row[:0]; len(row) < mapBytes; {
+		for classes, k := rng.Uint64(), 0; k < 16; classes, k = classes/8, k+1 {
+			row = append(row, uint32(8*len(row))+uint32(classes%8))
+		}
+	}
+	return row
+}
+
+func readTraces(path string) (rows [][]uint32, err error) {
+	data, err := os.ReadFile(path)
+	words := make([]uint32, len(data)/4)
+	for i := range words {
+		words[i] = binary.LittleEndian.Uint32(data[4*i:])
+	}
+	for ; len(words) > 0; words = words[1+words[0]:] {
+		rows = append(rows, words[1:1+words[0]])
+	}
+	return rows, err
+}
+
+// contest builds a matrix with the daemon's default memory. For each number on
+// standard input it then makes that many inserts on one core, and prints the
+// nanoseconds of one. For 0 it checks the result.
+func contest(rowOf rowSource, seeds int) error {
+	m, rows := New(1<<30), make([][]uint32, 500)
+	nextRows := func(n int) [][]uint32 {
+		for k := range n {
+			rows[k] = rowOf(m.Len()+k, rows[k])
+		}
+		return rows[:n]
+	}
+	for m.Len() < seeds {
+		m.Add(nextRows(len(rows))...)
+	}
+	for m.cores = 1; ; {
+		var inserts int
+		if _, err := fmt.Scanln(&inserts); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		if inserts == 0 {
+			if err := checkAgainstBitmaps(m, rowOf, 0, m.Len()-1); err != nil {
+				return err
+			}
+		}
+		next, start := nextRows(inserts), time.Now()
+		for _, row := range next {
+			m.Add(row)
+		}
+		fmt.Println(float64(time.Since(start)) / float64(max(inserts, 1)))
+	}
+}
+
+// checkAgainstBitmaps compares some seeds' distances and scores with a dense scan.
+func checkAgainstBitmaps(m *Matrix, rowOf rowSource, seeds ...int) error {
+	var row []uint32
+	expand := func(i int, bitmap []byte) []byte {
+		clear(bitmap)
+		row = rowOf(i, row)
+		for _, position := range row {
+			bitmap[position/8] |= 1 << (position % 8)
+		}
+		return bitmap
+	}
+	other := make([]byte, mapBytes)
+	for _, i := range seeds {
+		one, want, sum := expand(i, make([]byte, mapBytes)), make([]uint32, m.Len()), uint64(0)
+		for j := range want {
+			want[j] = uint32(asm.Hamming(one, expand(j, other)))
+			sum += uint64(want[j])
+		}
+		if m.Sums()[i] != sum || m.Maxima()[i] != slices.Max(want) || !slices.Equal(m.Row(i, nil), want) {
+			return fmt.Errorf("seed %d: its sum, maximum or distances differ from the bitmaps'", i)
+		}
+	}
+	return nil
+}
