@@ -47,10 +47,50 @@ type contestant struct {
 	answer  *bufio.Reader
 }
 
+// bitmaps are count+1 maps of one size, in memory that all contestants share: in
+// a virtual machine, each process's own pages would have a speed of their own.
+type bitmaps struct {
+	file         *os.File
+	bytes, count int
+}
+
+// newBitmaps hands fill one map of zeros after another.
+func newBitmaps(bytes, count int, fill func([]byte)) (bitmaps, error) {
+	fd, err := unix.MemfdCreate("bitmaps", unix.MFD_CLOEXEC)
+	if err != nil {
+		return bitmaps{}, err
+	}
+	b, one := bitmaps{os.NewFile(uintptr(fd), "bitmaps"), bytes, count}, make([]byte, bytes)
+	for range count + 1 {
+		clear(one)
+		fill(one)
+		if _, err := b.file.Write(one); err != nil {
+			return bitmaps{}, errors.Join(err, b.file.Close())
+		}
+	}
+	return b, nil
+}
+
+func fillRandom(bitmap []byte) {
+	for at := 0; at < len(bitmap); at += 8 {
+		binary.LittleEndian.PutUint64(bitmap[at:], rand.Uint64())
+	}
+}
+
+// startPeer starts CRoaring on bitmaps of its own, of 64 KiB.
+func startPeer(ctx context.Context, count int, fill func([]byte)) (*contestant, error) {
+	b, err := newBitmaps(mapBytes, count, fill)
+	if err != nil {
+		return nil, err
+	}
+	defer b.file.Close()
+	return startContestant(ctx, croaring, b)
+}
+
 // startContestant starts a peer or one of our kernels, and waits until it has
 // made a first pass.
-func startContestant(ctx context.Context, name string, bytes, count int, traceFile ...string) (*contestant, error) {
-	args := append([]string{name, strconv.Itoa(bytes), strconv.Itoa(count)}, traceFile...)
+func startContestant(ctx context.Context, name string, b bitmaps) (*contestant, error) {
+	args := []string{name, strconv.Itoa(b.bytes), strconv.Itoa(b.count)}
 	var cmd *exec.Cmd
 	switch name {
 	case croaringAVX2:
@@ -63,6 +103,7 @@ func startContestant(ctx context.Context, name string, bytes, count int, traceFi
 			cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+name)
 		}
 	}
+	cmd.ExtraFiles = []*os.File{b.file}
 	c, err := start(cmd)
 	if err != nil {
 		return nil, err
@@ -128,9 +169,14 @@ func race(ctx context.Context, names []string, bytes, count, rounds, passes int)
 	if err != nil {
 		return nil, err
 	}
+	b, err := newBitmaps(bytes, count, fillRandom)
+	if err != nil {
+		return nil, err
+	}
+	defer b.file.Close()
 	var field []*contestant
 	for _, name := range names {
-		c, err := startContestant(ctx, name, bytes, count)
+		c, err := startContestant(ctx, name, b)
 		if err != nil {
 			return nil, err
 		}
@@ -169,15 +215,11 @@ func serveContestant(args []string) error {
 	if err := asm.OverrideError(); err != nil {
 		return err
 	}
-	// Mapped, so that the bitmaps are aligned and paged as the peer's are.
-	bitmaps, err := unix.Mmap(-1, 0, (count+1)*bytes, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+	shared, err := unix.Mmap(3, 0, (count+1)*bytes, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
 	if err != nil {
 		return err
 	}
-	for at := 0; at < len(bitmaps); at += 8 {
-		binary.LittleEndian.PutUint64(bitmaps[at:], rand.Uint64())
-	}
-	one, others := bitmaps[:bytes], slices.Collect(slices.Chunk(bitmaps[bytes:], bytes))
+	one, others := shared[:bytes], slices.Collect(slices.Chunk(shared[bytes:], bytes))
 	for {
 		if _, err := fmt.Scanln(&passes); errors.Is(err, io.EOF) {
 			return nil

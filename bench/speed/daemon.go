@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -72,7 +73,7 @@ func (d *daemon) stop() {
 	_ = os.RemoveAll(stateDir)
 }
 
-const patience = 2 * time.Minute
+const patience = 10 * time.Minute
 
 func await(ctx context.Context, what string, done func() bool) error {
 	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
@@ -130,27 +131,19 @@ func (d *daemon) growTo(ctx context.Context, seeds int) error {
 	return nil
 }
 
-// timeInserts returns each round's mean time from publishing one seed to hearing
+// timeInserts returns a round's mean time from publishing one seed to hearing
 // that all scores are updated.
-func (d *daemon) timeInserts(ctx context.Context) (times series, err error) {
-	for round := -1; round < insertRounds; round++ { // the first lets the saving of a batch end
-		var total time.Duration
-		for range insertsPerRound {
-			seed := d.nextSeed()
-			start := time.Now()
-			if err := d.client.Publish(ctx, seed); err != nil {
-				return nil, err
-			}
-			if err := d.flush(ctx); err != nil {
-				return nil, err
-			}
-			total += time.Since(start)
+func (d *daemon) timeInserts(ctx context.Context) (float64, error) {
+	var total time.Duration
+	for range insertsPerRound {
+		seed := d.nextSeed()
+		start := time.Now()
+		if err := errors.Join(d.client.Publish(ctx, seed), d.flush(ctx)); err != nil {
+			return 0, err
 		}
-		if round >= 0 {
-			times = append(times, float64(total)/insertsPerRound)
-		}
+		total += time.Since(start)
 	}
-	return times, nil
+	return float64(total) / insertsPerRound, nil
 }
 
 func measureScale(ctx context.Context) error {
@@ -170,8 +163,11 @@ func measureScale(ctx context.Context) error {
 			return err
 		}
 		show(fmt.Sprintf("growing to %d seeds", seeds), series{time.Since(start).Seconds()}, " s")
-		if inserts[i], err = d.timeInserts(ctx); err != nil {
-			return err
+		inserts[i] = make(series, insertRounds)
+		for round := range inserts[i] {
+			if inserts[i][round], err = d.timeInserts(ctx); err != nil {
+				return err
+			}
 		}
 		s, err := d.status(ctx)
 		if err != nil {
@@ -212,7 +208,7 @@ func measureCPU(ctx context.Context) error {
 	defer d.stop()
 	_ = os.RemoveAll(out)
 	defer os.RemoveAll(out)
-	fuzzer := aflFuzz(ctx, program, seeds, out, duration)
+	fuzzer := aflFuzz(ctx, program, seeds, out, "-V", fmt.Sprint(duration.Seconds()))
 	fuzzer.Env = append(fuzzer.Env, "DSSSCHED_SOCKET="+d.socket(), "DSSSCHED_BUILD="+build, "AFL_CUSTOM_MUTATOR_LIBRARY="+strings.TrimSpace(plugin))
 	if _, err := output(fuzzer); err != nil {
 		return err

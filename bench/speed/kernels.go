@@ -41,7 +41,7 @@ func measureHamming(ctx context.Context) error {
 func measureScan(ctx context.Context) error {
 	const count = 10_000
 	names := append(kernels(), plainRead, croaring, goLoop)
-	times, err := race(ctx, names, mapBytes, count, 9, 1)
+	times, err := race(ctx, names, mapBytes, count, 21, 1)
 	if err != nil {
 		return err
 	}

@@ -36,6 +36,7 @@ type row struct {
 var rows = []row{
 	{"hamming", "Pairwise Hamming distance, in cache", measureHamming},
 	{"scan", "One bitmap against 10,000 of 64 KiB", measureScan},
+	{"traces", "The 50,000 traces that the next rows use", describeTraces},
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
 	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
 	{"pick", "A pick from C at 50,000 seeds, during 1,000 inserts a second", measurePick},

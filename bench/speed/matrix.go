@@ -3,64 +3,64 @@ package main
 import (
 	"context"
 	"fmt"
-	"os"
-	"regexp"
-	"strconv"
-
-	"github.com/dsssched/dsssched/asm"
 )
 
 const (
-	traceFile       = workDir + "/traces"
 	matrixTests     = workDir + "/matrix.test"
-	insertRounds    = 6
-	insertsPerRound = 200
+	insertRounds    = 11
+	insertsPerRound = 100
 )
 
-var nanosecondsPerOp = regexp.MustCompile(`([0-9.]+) ns/op`)
-
-// benchmarkMatrix runs one of the matrix's own benchmarks, since the package is
-// internal to the daemon.
-func benchmarkMatrix(ctx context.Context, kernel, benchmark string, inserts int, flags ...string) (times series, err error) {
+// startMatrix starts the matrix's test binary as a contestant, since the package
+// is internal to the daemon. A pass is one insert, on one core.
+func startMatrix(ctx context.Context, seeds string) (*contestant, error) {
 	if _, err := output(command(ctx, "go", "test", "-c", "-o", matrixTests, "./daemon/internal/matrix")); err != nil {
 		return nil, err
 	}
-	cmd := command(ctx, matrixTests, append(flags, "-test.run=^$", "-test.bench="+benchmark,
-		fmt.Sprintf("-test.benchtime=%dx", inserts), fmt.Sprint("-test.count=", insertRounds))...)
-	cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+kernel)
-	text, err := output(cmd)
+	c, err := start(command(ctx, matrixTests, "-contestant", seeds))
 	if err != nil {
 		return nil, err
 	}
-	for _, match := range nanosecondsPerOp.FindAllStringSubmatch(text, -1) {
-		t, _ := strconv.ParseFloat(match[1], 64)
-		times = append(times, t)
+	if _, err := c.time(1); err != nil {
+		c.stop()
+		return nil, err
 	}
-	if len(times) != insertRounds {
-		return nil, fmt.Errorf("%s printed %d times, not %d:\n%s", cmd, len(times), insertRounds, text)
-	}
-	return times, nil
+	return c, nil
 }
 
-// compareWithScan times inserts between two halves of the peer's rounds.
-func compareWithScan(scan *contestant, label string, target float64, inserts func() (series, error)) error {
-	var ours, theirs series
+// compareWithScan times the peer's scan and a round of inserts in turn, and
+// returns the ratios.
+func compareWithScan(scan *contestant, label string, inserts func() (float64, error)) (series, error) {
+	ours, theirs := make(series, insertRounds), make(series, insertRounds)
 	for round := range insertRounds {
 		var err error
-		if round == insertRounds/2 {
-			if ours, err = inserts(); err != nil {
-				return err
-			}
+		if theirs[round], err = scan.time(1); err != nil {
+			return nil, err
 		}
-		t, err := scan.time(1)
-		if err != nil {
-			return err
+		if ours[round], err = inserts(); err != nil {
+			return nil, err
 		}
-		theirs = append(theirs, t)
 	}
 	show("dense croaring scan", theirs.times(milliseconds), " ms")
 	show(label, ours.times(milliseconds), " ms")
-	showAtLeast(label+" against croaring", theirs.over(ours), "x", target)
+	return theirs.over(ours), nil
+}
+
+// raceMatrix compares inserts into a matrix of the given seeds with the scan.
+func raceMatrix(ctx context.Context, scan *contestant, seeds string, inserts int, target float64) error {
+	matrix, err := startMatrix(ctx, seeds)
+	if err != nil {
+		return err
+	}
+	defer matrix.stop()
+	ratios, err := compareWithScan(scan, "insert, one core", func() (float64, error) { return matrix.time(inserts) })
+	if err != nil {
+		return err
+	}
+	if _, err := matrix.time(0); err != nil {
+		return fmt.Errorf("checking the distances: %w", err)
+	}
+	showAtLeast("insert, checked exact, against croaring", ratios, "x", target)
 	return nil
 }
 
@@ -69,42 +69,41 @@ func measureInsert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := traces.writeTraces(manySeeds + insertRounds*insertsPerRound); err != nil {
+	if err := traces.writeTraces(savedTraces); err != nil {
 		return err
 	}
-	scan, err := startContestant(ctx, croaring, mapBytes, manySeeds, traceFile)
+	scan, err := startPeer(ctx, manySeeds, func(bitmap []byte) {
+		for _, position := range traces.next() {
+			bitmap[position/8] |= 1 << (position % 8)
+		}
+	})
 	if err != nil {
 		return err
 	}
 	defer scan.stop()
-	for _, kernel := range kernels() {
-		err := compareWithScan(scan, "matrix, "+kernel, 1000, func() (series, error) {
-			return benchmarkMatrix(ctx, kernel, "AddTrace", insertsPerRound, "-traces", traceFile)
-		})
-		if err != nil {
-			return err
-		}
+	if err := raceMatrix(ctx, scan, traceFile, insertsPerRound, 1000); err != nil {
+		return err
 	}
-	return compareWithScan(scan, "round trip through the daemon", 1000, func() (series, error) {
-		d, err := startDaemon(ctx, traces.restarted())
-		if err != nil {
-			return nil, err
-		}
-		defer d.stop()
-		if err := d.growTo(ctx, manySeeds); err != nil {
-			return nil, err
-		}
-		return d.timeInserts(ctx)
-	})
+	d, err := startDaemon(ctx, traces.restarted())
+	if err != nil {
+		return err
+	}
+	defer d.stop()
+	if err := d.growTo(ctx, manySeeds); err != nil {
+		return err
+	}
+	ratios, err := compareWithScan(scan, "round trip through the daemon", func() (float64, error) { return d.timeInserts(ctx) })
+	if err == nil {
+		show("round trip against croaring", ratios, "x")
+	}
+	return err
 }
 
 func measureDense(ctx context.Context) error {
-	scan, err := startContestant(ctx, croaring, mapBytes, 10_000)
+	scan, err := startPeer(ctx, 10_000, fillRandom) // its speed does not depend on the bits
 	if err != nil {
 		return err
 	}
 	defer scan.stop()
-	return compareWithScan(scan, "matrix, checked exact", 1, func() (series, error) {
-		return benchmarkMatrix(ctx, asm.Kernel(), "AddDense", 5)
-	})
+	return raceMatrix(ctx, scan, "dense", 3, 1)
 }

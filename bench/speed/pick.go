@@ -31,7 +31,7 @@ func measurePick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(traces.writeTraces(manySeeds), writeInputs()); err != nil {
+	if err := errors.Join(traces.writeTraces(savedTraces), writeInputs()); err != nil {
 		return err
 	}
 	d, err := startDaemon(ctx, traces)
@@ -46,7 +46,9 @@ func measurePick(ctx context.Context) error {
 		return err
 	}
 	defer c.stop()
-	d.seeds = manySeeds
+	for d.seeds < manySeeds { // the picker brings these
+		d.nextSeed()
+	}
 	err = await(ctx, "the picker's seeds", func() bool {
 		s, _ := d.status(ctx)
 		return len(s.Campaigns) > 0 && s.Campaigns[0].Seeds == manySeeds

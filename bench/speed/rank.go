@@ -56,7 +56,7 @@ func measureRank(ctx context.Context) error {
 	if err := errors.Join(writeInputs(), writeMaps(traces)); err != nil {
 		return err
 	}
-	peer, err := startContestant(ctx, croaring, mapBytes, 1)
+	peer, err := startPeer(ctx, 1, fillRandom)
 	if err != nil {
 		return err
 	}

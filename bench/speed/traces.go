@@ -1,7 +1,7 @@
 package main
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -13,6 +13,8 @@ import (
 	"slices"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 )
@@ -20,6 +22,9 @@ import (
 const (
 	manySeeds = 50_000
 	meanBits  = 550
+
+	traceFile   = workDir + "/traces"
+	savedTraces = manySeeds + 1 + insertRounds*insertsPerRound
 )
 
 // buildTarget builds one of bench/targets and returns its path and its seeds'.
@@ -29,8 +34,8 @@ func buildTarget(ctx context.Context, name string) (program, seeds string, err e
 }
 
 // aflFuzz prepares a run of afl-fuzz that needs no tuning of the machine.
-func aflFuzz(ctx context.Context, program, seeds, out string, duration time.Duration) *exec.Cmd {
-	cmd := command(ctx, "afl-fuzz", "-V", fmt.Sprint(duration.Seconds()), "-i", seeds, "-o", out, "--", program)
+func aflFuzz(ctx context.Context, program, seeds, out string, flags ...string) *exec.Cmd {
+	cmd := command(ctx, "afl-fuzz", append(flags, "-i", seeds, "-o", out, "--", program)...)
 	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1")
 	return cmd
 }
@@ -45,7 +50,7 @@ func realTraces(ctx context.Context, target string) ([]dss.Trace, error) {
 	if _, err := os.Stat(queue); err != nil {
 		out := filepath.Join(workDir, target+".out")
 		defer os.RemoveAll(out)
-		if _, err := output(aflFuzz(ctx, program, seeds, out, 20*time.Second)); err != nil {
+		if _, err := output(aflFuzz(ctx, program, seeds, out, "-E", "100000", "-t", "50")); err != nil {
 			return nil, err
 		}
 		if err := os.Rename(filepath.Join(out, "default", "queue"), queue); err != nil {
@@ -75,52 +80,60 @@ func realTraces(ctx context.Context, target string) ([]dss.Trace, error) {
 	return traces, nil
 }
 
-// A splicer grows two real queues to any size. The traces of one set fewer bits
-// than meanBits and those of the other more, and it draws from whichever brings
-// the mean closer. They occupy different edges, as two parts of a program would.
+// A splicer grows real queues to any size. No one of their programs sets
+// meanBits in a run, so a trace passes through several, each on edges of its
+// own, as through the stages of a larger program. The stages vary independently,
+// which makes seeds less alike than real ones, and the matrix's work harder.
 type splicer struct {
-	light, heavy []dss.Trace
-	rng          *rand.Rand
-	surplus      int
+	stages [][]dss.Trace
+	rng    *rand.Rand
+	owed   int // bits by which the traces so far fall short of the mean
 }
 
 func newSplicer(ctx context.Context) (*splicer, error) {
-	light, err := realTraces(ctx, "stb_vorbis")
-	if err != nil {
-		return nil, err
-	}
-	heavy, err := realTraces(ctx, "duktape")
-	if err != nil {
-		return nil, err
-	}
-	shift := slices.Max(slices.Concat(light...))&^7 + 8
-	for _, trace := range heavy {
-		for i := range trace {
-			trace[i] += shift
+	var queues [][]dss.Trace
+	for _, target := range []string{"stb_vorbis", "stb_truetype", "stb_image"} {
+		queue, err := realTraces(ctx, target)
+		if err != nil {
+			return nil, err
 		}
+		queues = append(queues, queue)
 	}
-	return (&splicer{light: light, heavy: heavy}).restarted(), nil
+	s, shift := &splicer{}, uint32(0)
+	for _, queue := range slices.Repeat(queues, 2) {
+		stage := make([]dss.Trace, len(queue))
+		for i, trace := range queue {
+			for _, position := range trace {
+				stage[i] = append(stage[i], position+shift)
+			}
+		}
+		s.stages, shift = append(s.stages, stage), slices.Max(slices.Concat(stage...))&^7+8
+	}
+	return s.restarted(), nil
 }
 
 // restarted returns a splicer that yields the same traces from the first on.
 func (s *splicer) restarted() *splicer {
-	return &splicer{light: s.light, heavy: s.heavy, rng: rand.New(rand.NewPCG(1, 1))}
+	return &splicer{stages: s.stages, rng: rand.New(rand.NewPCG(1, 1))}
 }
 
-// next joins one trace's edges below a random edge to another's from it on.
+// next takes from each stage one trace's edges below a random edge, and
+// another's from it on.
 func (s *splicer) next() dss.Trace {
-	queue := s.light
-	if s.surplus < 0 {
-		queue = s.heavy
+	trace := make(dss.Trace, 0, 2*meanBits)
+	s.owed += meanBits
+	for _, queue := range s.stages {
+		head, tail := queue[s.rng.IntN(len(queue))], queue[s.rng.IntN(len(queue))]
+		if len(head) > 0 {
+			cut := s.rng.IntN(len(head))
+			rest, _ := slices.BinarySearch(tail, head[cut]&^7)
+			head, tail = head[:cut], tail[rest:]
+		}
+		if trace = append(append(trace, head...), tail...); len(trace) >= s.owed {
+			break
+		}
 	}
-	head, tail := queue[s.rng.IntN(len(queue))], queue[s.rng.IntN(len(queue))]
-	trace := tail
-	if len(head) > 0 {
-		cut := s.rng.IntN(len(head))
-		rest, _ := slices.BinarySearch(tail, head[cut]&^7)
-		trace = slices.Concat(head[:cut], tail[rest:])
-	}
-	s.surplus += len(trace) - meanBits
+	s.owed -= len(trace)
 	return trace
 }
 
@@ -129,25 +142,45 @@ func input(i int) []byte {
 	return append(binary.LittleEndian.AppendUint64(nil, uint64(i)), make([]byte, i*37%256)...)
 }
 
-// writeTraces saves n traces in traceFile, each a count and that many positions, all 32-bit
-// little-endian, and describes them.
+// writeTraces saves the first n traces in traceFile, each as a count and that
+// many positions, all 32-bit little-endian.
 func (s *splicer) writeTraces(n int) error {
-	file, err := os.Create(traceFile)
+	var data []byte
+	for s = s.restarted(); n > 0; n-- {
+		trace := s.next()
+		data = binary.LittleEndian.AppendUint32(data, uint32(len(trace)))
+		for _, position := range trace {
+			data = binary.LittleEndian.AppendUint32(data, position)
+		}
+	}
+	return replaceFile(traceFile, data)
+}
+
+// replaceFile leaves no dirty page for the kernel to write during a measurement.
+func replaceFile(path string, data []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
+	defer unix.Sync()
+	return os.WriteFile(path, data, 0o644)
+}
+
+func describeTraces(ctx context.Context) error {
+	s, err := newSplicer(ctx)
 	if err != nil {
 		return err
 	}
-	w, seen, total := bufio.NewWriter(file), map[uint32]bool{}, 0
-	for i := range n {
+	var bits series
+	seen := make([]bool, 8*mapBytes)
+	for range manySeeds {
 		trace := s.next()
-		_ = binary.Write(w, binary.LittleEndian, append([]uint32{uint32(len(trace))}, trace...)) // Flush reports errors
-		total += len(trace)
-		if i < manySeeds/5 {
-			for _, position := range trace {
-				seen[position] = true
-			}
+		bits = append(bits, float64(len(trace)))
+		for _, position := range trace {
+			seen[position] = true
 		}
 	}
-	fmt.Printf("  traces: spliced from %d real ones; %d bits each on average, of about %d positions\n",
-		len(s.light)+len(s.heavy), total/n, len(seen))
-	return errors.Join(w.Flush(), file.Close())
+	show("real traces", series{float64(len(slices.Concat(s.stages...)) / 2)}, "")
+	show("set bits in a spliced trace", bits, "")
+	show("positions that any sets", series{float64(len(slices.DeleteFunc(seen, func(set bool) bool { return !set })))}, "")
+	return errors.Join(s.writeTraces(savedTraces), writeInputs(), writeMaps(s.restarted()))
 }

@@ -1,26 +1,17 @@
 /* The peers: CRoaring's XOR-popcount, and a plain read of memory.
  *
- *   peer croaring BYTES COUNT [TRACES]   one bitmap against COUNT others
- *   peer read BYTES COUNT                only reads them
+ *   peer croaring BYTES COUNT   one bitmap against COUNT others
+ *   peer read BYTES COUNT       only reads them
  *
- * Bitmaps are random, or the first COUNT traces of a file. For each number on
+ * The bitmaps are in the file that is open as descriptor 3. For each number on
  * standard input it makes that many passes and prints the nanoseconds of one. */
+#include <sys/mman.h>
+
 #include "common.h"
 
 #include <roaring/portability.h>
 
 #include <roaring/bitset_util.h>
-
-static void fill_random(uint64_t *words, size_t count) {
-  uint64_t state = 1;
-  for (size_t i = 0; i < count; i++) words[i] = state = state * 6364136223846793005u + 1;
-}
-
-static void fill_from_traces(uint8_t *bitmaps, size_t bytes, size_t count, const char *path) {
-  FILE *traces = open_traces(path);
-  for (size_t i = 0; i < count; i++) read_trace(traces, bitmaps + i * bytes, bytes);
-  fclose(traces);
-}
 
 static uint64_t read_all(const __m256i *p, size_t vectors) {
   __m256i a = _mm256_setzero_si256(), b = a;
@@ -32,16 +23,12 @@ static uint64_t read_all(const __m256i *p, size_t vectors) {
 }
 
 int main(int argc, char **argv) {
-  if (argc < 4) die("usage: peer croaring|read BYTES COUNT [TRACES]");
+  if (argc != 4) die("usage: peer croaring|read BYTES COUNT");
   const int only_read = !strcmp(argv[1], "read");
   const size_t bytes = strtoul(argv[2], NULL, 10), count = strtoul(argv[3], NULL, 10);
   const size_t vectors = bytes / sizeof(__m256i);
-  __m256i *one = aligned_alloc(4096, (count + 1) * bytes + 4096 - (count + 1) * bytes % 4096);
-  if (!one) die("out of memory");
-  if (argc > 4)
-    fill_from_traces((uint8_t *)one, bytes, count + 1, argv[4]);
-  else
-    fill_random((uint64_t *)one, (count + 1) * bytes / 8);
+  const __m256i *one = mmap(NULL, (count + 1) * bytes, PROT_READ, MAP_SHARED | MAP_POPULATE, 3, 0);
+  if (one == MAP_FAILED) die("cannot map the bitmaps");
 
   for (long passes; scanf("%ld", &passes) == 1;) {
     double start = nanoseconds();
@@ -55,5 +42,4 @@ int main(int argc, char **argv) {
     printf("%f\n", (nanoseconds() - start) / passes);
     fflush(stdout);
   }
-  free(one);
 }

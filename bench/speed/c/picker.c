@@ -12,6 +12,17 @@
 #include "common.h"
 #include "dsssched.h"
 
+/* Expands the next trace that writeTraces saved into a classified map. */
+static void read_trace(FILE *traces, uint8_t *map, size_t size) {
+  uint32_t length, position;
+  memset(map, 0, size);
+  if (fread(&length, sizeof length, 1, traces) != 1) die("too few traces");
+  while (length--) {
+    if (fread(&position, sizeof position, 1, traces) != 1 || position / 8 >= size) die("a trace does not fit the map");
+    map[position / 8] |= 1 << position % 8;
+  }
+}
+
 static void publish(struct dss_client *client, const char *inputs, FILE *traces, uint32_t count) {
   static uint8_t map[65536];
   char path[4096];
@@ -39,7 +50,8 @@ int main(int argc, char **argv) {
   if (argc != 4) die("usage: picker INPUTS TRACES COUNT");
   struct dss_client *client = dss_open(argv[0], "picker");
   if (!client) die("DSSSCHED_SOCKET is not set");
-  FILE *traces = open_traces(argv[2]);
+  FILE *traces = fopen(argv[2], "rb");
+  if (!traces) die("cannot open the traces");
   publish(client, argv[1], traces, strtoul(argv[3], NULL, 10));
   fclose(traces);
   for (long picks;;) {
