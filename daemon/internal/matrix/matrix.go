@@ -66,7 +66,7 @@ func (m *Matrix) Bytes() int64 {
 // MostGrowth returns the bytes that a row's own positions can add: each may be new,
 // and then takes a leaf of the index and a column in every strip of a block.
 func MostGrowth(positions int) int64 {
-	return int64(positions) * (4<<leafBits + 8*columnWords*blockStrips)
+	return int64(positions) * (4<<leafBits + lineBytes*blockStrips)
 }
 
 // Bits returns the positions that seed i sets, ascending.
