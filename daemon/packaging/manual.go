@@ -13,7 +13,8 @@ func pageName(command []string) string { return strings.Join(command, "-") }
 func (h *help) manual(version string, date time.Time) string {
 	var page strings.Builder
 	name := pageName(h.command)
-	fmt.Fprintf(&page, ".TH %s 1 %s \"dsssched %s\" \"User Commands\"\n", strings.ToUpper(name), date.UTC().Format(time.DateOnly), version)
+	release, _, _ := strings.Cut(version, "-") // a commit's date and hash would overrun the footer
+	fmt.Fprintf(&page, ".TH %s 1 %s \"dsssched %s\" \"User Commands\"\n", strings.ToUpper(name), date.UTC().Format(time.DateOnly), release)
 	page.WriteString(".nh\n.ad l\n") // a flag must not be split
 	fmt.Fprintf(&page, ".SH NAME\n%s \\- %s\n", roff(name), roff(h.summary()))
 	fmt.Fprintf(&page, ".SH SYNOPSIS\n%s\n", strings.ReplaceAll(roff(strings.Join(h.usage, "\n")), "\n", "\n.br\n"))

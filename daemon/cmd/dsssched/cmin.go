@@ -35,7 +35,7 @@ func newCminCommand() *cobra.Command {
 		Long: `Copy a few small inputs that keep all of a folder's coverage.
 
 Every (edge, hit-count class) pair is kept, in no more files than a plain greedy
-cover needs. With --keep, exactly K seeds are chosen: first for coverage, and
+cover needs. With --keep, K seeds are chosen: first for coverage, and
 once that is complete, each as far as possible from those before it.`,
 		Example: `  dsssched cmin --inputs out --output small -- ./target @@
   dsssched cmin --inputs corpus --maps maps --output ci-seeds --keep 50`,

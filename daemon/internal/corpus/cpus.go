@@ -20,9 +20,8 @@ func allowedCPUs() (cpus []int) {
 }
 
 // shareCPU confines the calling goroutine and a fork server to one CPU, under a
-// policy by which neither preempts the other. They take turns, and waking another
-// CPU for each turn costs more than a quick run does. Only speed is at stake, so
-// failures are ignored.
+// policy by which neither preempts the other. They take turns, so this saves waking
+// another CPU for each run. Only speed is at stake, so failures are ignored.
 func shareCPU(cpu, server int) {
 	runtime.LockOSThread() // never unlocked, so the changed thread ends with the goroutine
 	var only unix.CPUSet
