@@ -41,6 +41,9 @@ func showmap(corpus, target string) (traces, error) {
 			if _, err := fmt.Sscanf(line, "%d:%d", &edge, &hits); err != nil {
 				return nil, err
 			}
+			if edge == 0 { // no edge of the program, and cleared when dsssched runs a target
+				continue
+			}
 			class, _ := slices.BinarySearch(leastHits, hits+1)
 			all[entry.Name()] = append(all[entry.Name()], pair{edge, class})
 		}

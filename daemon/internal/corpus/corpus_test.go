@@ -65,10 +65,9 @@ func TestValues(t *testing.T) {
 		{"told classes", "1:5", "2:8", Classes, 4, ""},
 		{"binary classes", "\x00\x08\x00", "\x00\x00\x80", Guess, 3, "single bit"},
 		{"binary counts in any file", "\x00\x08\x00", "\x00\x00\x03", Guess, 4, ""},
-		{"binary, told raw", "\x01\x08\x00", "\x00\x00\x80", Raw, 4, ""},
+		{"binary, told raw", "\x00\x08\x00", "\x00\x00\x80", Raw, 4, ""},
 		{"binary beside raw text", "\x00\x02", "2:9", Guess, 1, ""},
 		{"binary of two sizes", "\x00\x01", "\x00\x00\x01", Guess, 0, "maps/a has 2 bytes and maps/b has 3"},
-		{"edge 0", "0:200\n1:1", "2:1", Guess, 0, "edge 0, as in maps/a"},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			tree(t, map[string]string{"in/a": "a", "in/b": "b", "maps/a": c.a, "maps/b": c.b})
@@ -80,6 +79,14 @@ func TestValues(t *testing.T) {
 				t.Errorf("notes %q, want %q", notes, c.note)
 			}
 		})
+	}
+}
+
+func TestEdgeZeroOfATraceFileCounts(t *testing.T) {
+	tree(t, map[string]string{"in/a": "a", "in/b": "b", "maps/a": "0:1\n1:1", "maps/b": "\x02\x00\x01"})
+	c, _ := load(t, Source{Maps: "maps"})
+	if a, b := c.Seeds[0].Trace, c.Seeds[1].Trace; !slices.Equal(a, shmproto.Trace{0, 1 << 3}) || !slices.Equal(b, shmproto.Trace{1, 2 << 3}) {
+		t.Errorf("traces %v and %v", a, b)
 	}
 }
 

@@ -20,7 +20,8 @@ var errLongTrace = fmt.Errorf("more than %d edges are hit, which is past the lim
 type hit = uint32
 
 // parseMap appends the hits in one of afl-showmap's files to hits, in the order
-// of their edges and one for each edge.
+// of their edges and one for each edge. Edge 0 counts like any other: afl-showmap
+// has already hidden the sign of life that a target leaves there.
 func parseMap(hits []hit, data []byte) (_ []hit, isBinary bool, err error) {
 	text := asText(data)
 	if !looksBinary(text) {
@@ -67,10 +68,10 @@ func looksBinary(data []byte) bool {
 	return false
 }
 
-// appendHits appends the bytes of a coverage map that are not zero, but for byte 0.
+// appendHits appends the bytes of a coverage map that are not zero.
 func appendHits(hits []hit, coverage []byte) ([]hit, error) {
 	limit := len(hits) + shmproto.MaxTrace
-	for edge := 1; edge < len(coverage); edge++ {
+	for edge := 0; edge < len(coverage); edge++ {
 		for edge+8 < len(coverage) && binary.LittleEndian.Uint64(coverage[edge:]) == 0 {
 			edge += 8
 		}

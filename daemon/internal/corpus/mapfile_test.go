@@ -120,7 +120,7 @@ func TestRawCountsFallIntoAFLsClasses(t *testing.T) {
 
 func plainBinary(data []byte) (hits []hit) {
 	for edge, value := range data {
-		if edge != 0 && value != 0 {
+		if value != 0 {
 			hits = append(hits, hit(edge<<8)|hit(value))
 		}
 	}

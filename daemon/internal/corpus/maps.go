@@ -18,7 +18,6 @@ type mapFile struct {
 	path     string // empty if there is none
 	size     int
 	binary   bool
-	edgeZero bool
 	hits     []hit
 	greatest uint8
 	stray    hit // one that cannot be a class
@@ -43,9 +42,6 @@ func (s *Source) readMaps(ctx context.Context, files []file) error {
 		return err
 	}
 	s.matchMaps(files, maps)
-	if i := slices.IndexFunc(maps, func(m mapFile) bool { return m.edgeZero }); i >= 0 {
-		s.notef("edge 0, as in %s, is AFL's sign of life and no coverage; ignored", show(maps[i].path))
-	}
 	s.compareSizes(maps)
 	for _, binary := range []bool{false, true} {
 		scale, err := s.chooseScale(maps, binary)
@@ -96,12 +92,8 @@ func (r *mapReader) read(paths []string) (mapFile, error) {
 		} else if err != nil {
 			return m, fmt.Errorf("trace file %s: %w", show(path), err)
 		}
-		hits := r.hits
-		if m.edgeZero = len(hits) > 0 && hits[0]>>8 == 0; m.edgeZero {
-			hits = hits[1:]
-		}
-		m.hits = slices.Clone(hits)
-		m.greatest, m.stray = m.classes().survey(hits)
+		m.hits = slices.Clone(r.hits)
+		m.greatest, m.stray = m.classes().survey(m.hits)
 		return m, nil
 	}
 	return mapFile{}, nil
