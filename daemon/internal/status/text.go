@@ -55,7 +55,11 @@ func (d *Document) Text(now time.Time) string {
 func writeCampaign(text *strings.Builder, c *campaign.Status, now time.Time) {
 	fmt.Fprintf(text, "\n%s (build %.12s): %s\n", safetext.Terminal(filepath.Base(string(c.Target))), c.Build, Verdict(c))
 	fmt.Fprintf(text, "  seeds   %d, %d never picked; %d edges; last find %s\n", c.Seeds, c.NeverPicked, c.Edges, ago(c.LastFind, now))
-	fmt.Fprintf(text, "  picks   %d, %s really fuzzed; %d fallbacks; cycle %d\n", c.Picks, FuzzedShare(c.Tally, c.Fuzzers...), c.Fallbacks, c.Cycle)
+	outcome := "none has ended"
+	if share := FuzzedShare(c.Tally, c.Fuzzers...); share != noShare {
+		outcome = share + " really fuzzed"
+	}
+	fmt.Fprintf(text, "  picks   %d, %s; %d fallbacks; cycle %d\n", c.Picks, outcome, c.Fallbacks, c.Cycle)
 	fmt.Fprintf(text, "  length  %.0f bytes for the mean pick, %.0f for the mean seed\n", c.MeanPickedLength, c.MeanLength)
 	if len(c.Fuzzers) == 0 {
 		if c.LastFault != "" {
@@ -112,10 +116,12 @@ func FuzzedShare(t campaign.Tally, fuzzers ...campaign.ClientStatus) string {
 	return Percent(float64(t.Fuzzed), max(ended, float64(t.Fuzzed)))
 }
 
+const noShare = "-"
+
 // Percent formats a share, or a dash if there is no whole.
 func Percent(part, whole float64) string {
 	if whole <= 0 {
-		return "-"
+		return noShare
 	}
 	return fmt.Sprintf("%.1f%%", 100*part/whole)
 }

@@ -51,7 +51,7 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	short := &shmproto.Record{Entry: 0, Name: "short", Input: []byte("s"), Trace: shmproto.Trace{1 << 3, 2 << 3}}
 	long := &shmproto.Record{Entry: 1, Name: "long", Input: []byte("longest"), Trace: shmproto.Trace{2<<3 | 1, 3 << 3}}
 	both, one := attach("both", short, long), attach("one", short)
-	expect("starting, no pick", "seeds 2, 2 never picked; 3 edges", "both 7 2 2 3 0 - 0", "one 7 1 1 2 0 - 0 0 B never -")
+	expect("starting, no pick", "picks 0, none has ended", "seeds 2, 2 never picked; 3 edges", "both 7 2 2 3 0 - 0", "one 7 1 1 2 0 - 0 0 B never -")
 
 	for number := range uint64(2) {
 		_, err = both.Next(number+1, false)
