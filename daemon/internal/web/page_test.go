@@ -45,6 +45,7 @@ func TestThePageInABrowser(t *testing.T) {
 
 	t.Log("names are text, and can be searched for")
 	b.see("#neighbours", markup, `"a\u202egnp.\xff"`)
+	b.eval(`addEventListener("keydown", onhashchange)`) // a refresh overtakes the search, and must not lose it
 	b.search("onerror")
 	b.see("#seed-name", markup)
 	b.await(`document.querySelectorAll("main img, #fuzzers i, #peers b").length`, "0")

@@ -14,8 +14,9 @@ let timer, requests = new AbortController();
 
 class Refusal extends Error {}
 
-async function get(route, query) {
-  const response = await fetch(`page/${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.any([requests.signal, AbortSignal.timeout(30000)]) });
+// A request ends at the next refresh, unless it is given other signals.
+async function get(route, query, signals = [requests.signal]) {
+  const response = await fetch(`page/${route}?${new URLSearchParams(query)}`, { signal: AbortSignal.any([...signals, AbortSignal.timeout(30000)]) });
   if (!response.ok) throw new Refusal((await response.text()).trim());
   return route === "map" ? response.arrayBuffer() : response.json();
 }
@@ -76,7 +77,7 @@ async function refresh() {
 
 function find(name) {
   const box = byId("search");
-  get("seed", { campaign: state.build, name }).then(({ id }) => choose(id), unlessRefused((reason) => {
+  get("seed", { campaign: state.build, name }, []).then(({ id }) => choose(id), unlessRefused((reason) => {
     box.setCustomValidity(reason);
     box.reportValidity();
   })).catch(console.warn);
