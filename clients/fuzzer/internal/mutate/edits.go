@@ -199,6 +199,8 @@ func (m *Mutator) writeToken() {
 	case m.oneIn(2):
 		m.insert(m.tokens[m.below(len(m.tokens))])
 	default:
-		m.overwrite(m.tokens[m.below(len(m.tokens))])
+		token := m.tokens[m.below(len(m.tokens))]
+		m.open(len(m.data), max(len(token)-len(m.data), 0)) // part of a token matches nothing
+		m.overwrite(token)
 	}
 }

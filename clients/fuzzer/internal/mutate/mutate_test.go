@@ -71,6 +71,16 @@ func TestReachesWhatItIsFor(t *testing.T) {
 	}
 }
 
+func TestTokenOverwritesAShorterInputWhole(t *testing.T) {
+	m := newMutator(1<<10, []byte("needle"))
+	for range 100 {
+		m.data = append(m.data[:0], "hi"...)
+		if m.writeToken(); !bytes.Contains(m.data, []byte("needle")) {
+			t.Fatalf("%q", m.data)
+		}
+	}
+}
+
 func TestDoesNotAllocate(t *testing.T) {
 	m, parent, donor := newMutator(1<<20, []byte("token")), []byte("x = [1, 22, 333];"), []byte("while (1) {}")
 	if n := testing.AllocsPerRun(1, func() {
