@@ -58,7 +58,7 @@ func run(ctx context.Context, flags *daemonFlags, settings, command []string) er
 	if fuzzer.Err != nil {
 		return fmt.Errorf("cannot run the fuzzer: %w; install it (Debian and Ubuntu have afl++), or give its path", fuzzer.Err)
 	}
-	environment, _, err := afl.Environment(command, os.Environ())
+	environment, err := afl.Environment(command, os.Environ())
 	if err != nil {
 		return err
 	}

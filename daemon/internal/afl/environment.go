@@ -9,49 +9,37 @@ import (
 
 const libraryVariable = "AFL_CUSTOM_MUTATOR_LIBRARY"
 
-// Attachment is how a command's fuzzer reaches the daemon.
-type Attachment int
-
-const (
-	// Native fuzzers hold a client: a patched afl-fuzz, or dssfuzz.
-	Native Attachment = iota
-	// ByPlugin is an unpatched AFL++.
-	ByPlugin
-	// Unknown commands, such as scripts, get the plug-in's variables in case they
-	// start AFL++. They may never attach.
-	Unknown
-)
-
 // Environment returns environ with what the fuzzer in command needs, apart from
-// DSSSCHED_SOCKET. It fails for a fuzzer that could not be steered.
-func Environment(command, environ []string) ([]string, Attachment, error) {
+// DSSSCHED_SOCKET. It fails for a fuzzer that could not be steered. A command
+// that names no fuzzer, such as a script, gets the plug-in in case it starts AFL++.
+func Environment(command, environ []string) ([]string, error) {
 	env := environment(slices.Clone(environ))
-	how := ByPlugin
 	at, fuzzer := findFuzzer(command)
-	switch fuzzer.kind() {
+	kind := fuzzer.kind()
+	switch kind {
 	case ownClient:
 		env.setLibraries(env.usersLibraries())
 		env.unset("AFL_NO_STARTUP_CALIBRATION")
-		return env, Native, nil
+		return env, nil
 	case classicAFL:
-		return nil, how, fmt.Errorf("%s is an AFL that cannot load the plug-in; run `dsssched afl patch` on its source "+
+		return nil, fmt.Errorf("%s is an AFL that cannot load the plug-in; run `dsssched afl patch` on its source "+
 			"and rebuild it, or use AFL++ 4", fuzzer.path)
 	case aflPlusPlus:
 		if err := checkCommand(command[:at], command[at+1:]); err != nil {
-			return nil, how, err
+			return nil, err
 		}
 	case notAFuzzer:
-		how, fuzzer = Unknown, inspect("afl-fuzz")
+		fuzzer = inspect("afl-fuzz")
 	}
 
 	plugin, err := Plugin()
 	if err != nil {
-		return nil, how, err
+		return nil, err
 	}
 	libraries := env.usersLibraries()
 	// AFL++ 4.04 ignores this variable until some mutator has a stage. Ours would
 	// count, and nothing would be fuzzed.
-	if env.get("AFL_PYTHON_MODULE") == "" && !slices.ContainsFunc(libraries, mutates) && how == ByPlugin {
+	if env.get("AFL_PYTHON_MODULE") == "" && !slices.ContainsFunc(libraries, mutates) && kind == aflPlusPlus {
 		env.unset("AFL_CUSTOM_MUTATOR_ONLY")
 	}
 	// Ours goes first, so that other mutators are asked about the pick.
@@ -63,7 +51,7 @@ func Environment(command, environ []string) ([]string, Attachment, error) {
 	if fuzzer.mentions("AFL_NO_FASTRESUME") {
 		env.set("AFL_NO_FASTRESUME", "1")
 	}
-	return env, how, nil
+	return env, nil
 }
 
 // checkCommand looks for what would keep the plug-in out, in the words before

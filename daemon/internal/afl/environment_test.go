@@ -46,29 +46,29 @@ func TestEnvironment(t *testing.T) {
 
 	for _, c := range []struct {
 		command, environ, want string
-		how                    Attachment
 	}{
-		{older + " -i in -- ./target", "HOME=/h", "HOME=/h " + loading(plugin), ByPlugin},
-		{"timeout 5 env A=b " + older + " -L -1 ./target -L 0", "", loading(plugin), ByPlugin},
-		{older + " -T -Lucky -- -L", "AFL_NO_STARTUP_CALIBRATION=1", loading(plugin), ByPlugin},
-		{newer, "", loading(plugin) + " AFL_NO_FASTRESUME=1", ByPlugin},
-		{older, loading("a.so,/old/" + pluginName + ":b.so"), loading(plugin, "a.so", "b.so"), ByPlugin},
-		{older, only + " " + loading(mutator), only + " " + loading(plugin, mutator), ByPlugin},
-		{older, only + " AFL_PYTHON_MODULE=m", only + " AFL_PYTHON_MODULE=m " + loading(plugin), ByPlugin},
-		{older, only + " " + loading(repairer), loading(plugin, repairer), ByPlugin},
-		{patched + " -L 0", "HOME=/h", "HOME=/h", Native},
-		{patched, loading(plugin, "a.so"), loading("a.so"), Native},
-		{patched, loading(plugin), "", Native},
+		{older + " -i in -- ./target", "HOME=/h", "HOME=/h " + loading(plugin)},
+		{"timeout 5 env A=b " + older + " -L -1 ./target -L 0", "", loading(plugin)},
+		{older + " -T -Lucky -- -L", "AFL_NO_STARTUP_CALIBRATION=1", loading(plugin)},
+		{newer, "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
+		{older, loading("a.so,/old/" + pluginName + ":b.so"), loading(plugin, "a.so", "b.so")},
+		{older, only + " " + loading(mutator), only + " " + loading(plugin, mutator)},
+		{older, only + " AFL_PYTHON_MODULE=m", only + " AFL_PYTHON_MODULE=m " + loading(plugin)},
+		{older, only + " " + loading(repairer), loading(plugin, repairer)},
+		{patched + " -L 0", "HOME=/h", "HOME=/h"},
+		{patched, loading(plugin, "a.so"), loading("a.so")},
+		{patched, loading(plugin), ""},
 	} {
-		got, how, err := Environment(strings.Fields(c.command), strings.Fields(c.environ))
-		if err != nil || how != c.how || !slices.Equal(got, strings.Fields(c.want)) {
-			t.Errorf("%s %s:\n got %q, %v, %v\nwant %q, %v", c.environ, c.command, got, how, err, c.want, c.how)
+		got, err := Environment(strings.Fields(c.command), strings.Fields(c.environ))
+		if err != nil || !slices.Equal(got, strings.Fields(c.want)) {
+			t.Errorf("%s %s:\n got %q, %v\nwant %q", c.environ, c.command, got, err, c.want)
 		}
 	}
 
-	for command, want := range map[string]Attachment{"afl-fuzz": ByPlugin, "afl-showmap": Unknown, "sh fuzz.sh": Unknown, "no-such-program": Unknown} {
-		if got, how, err := Environment(strings.Fields(command), nil); err != nil || how != want || !slices.Contains(got, loading(plugin)) {
-			t.Errorf("%s: got %q, %v, %v", command, got, how, err)
+	for _, command := range []string{"afl-fuzz", "afl-showmap", "sh fuzz.sh", "no-such-program"} {
+		got, err := Environment(strings.Fields(command), []string{only})
+		if err != nil || !slices.Contains(got, loading(plugin)) || slices.Contains(got, only) == (command == "afl-fuzz") {
+			t.Errorf("%s: got %q, %v", command, got, err)
 		}
 	}
 
@@ -78,7 +78,7 @@ func TestEnvironment(t *testing.T) {
 		older + " -DL5 ./target":               "-L 5 (MOpt)",
 		"env " + loading("a.so") + " " + older: "in front of dsssched",
 	} {
-		if _, _, err := Environment(strings.Fields(command), nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Environment(strings.Fields(command), nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", command, err, want)
 		}
 	}
