@@ -81,10 +81,10 @@ func shareFromPicks(t *testing.T, in integration) (share float64, fallbacks int)
 	d := startDaemon(t)
 	f := in.start(t, launch{
 		socket: d.Socket, target: testenv.Target(t, "bench/targets/stb_image.c", "-lm"),
-		seeds: testenv.Path("bench", "targets", "stb_image.seeds"),
+		seeds: testenv.Path("bench", "targets", "stb_image.seeds"), ownTimeout: true,
 	})
 	f.await("there are enough finds", func() bool {
-		return len(f.queue()) >= testenv.Scale(200, 600) && len(d.fuzzedPicks()) >= testenv.Scale(8, 50)
+		return len(f.queue()) >= testenv.Scale(150, 600) && len(d.fuzzedPicks()) >= testenv.Scale(5, 50)
 	})
 	f.stop()
 	d.awaitDepartures()

@@ -76,6 +76,7 @@ type launch struct {
 	role, name                    string // -M or -S, and its argument
 	flags, environ                []string
 	mutator                       string // the user's own
+	ownTimeout                    bool   // for a target that some inputs make slow
 }
 
 type fuzzer struct {
@@ -101,7 +102,10 @@ func (in integration) start(t *testing.T, l launch) *fuzzer {
 	if !in.patched {
 		libraries = strings.TrimSuffix(pluginPath(t)+";"+l.mutator, ";")
 	}
-	cmd := exec.Command(in.program, "-i", l.seeds, "-o", l.output, l.role, l.name, "-m", "none", "-t", "5000")
+	cmd := exec.Command(in.program, "-i", l.seeds, "-o", l.output, l.role, l.name, "-m", "none")
+	if !l.ownTimeout {
+		cmd.Args = append(cmd.Args, "-t", "5000") // so that load makes no hangs
+	}
 	cmd.Args = append(append(cmd.Args, l.flags...), "--", l.target)
 	cmd.Env = append([]string{
 		"PATH=" + os.Getenv("PATH"), "DSSSCHED_SOCKET=" + l.socket, "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1",
