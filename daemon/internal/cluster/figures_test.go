@@ -189,12 +189,13 @@ func TestFigureOutages(t *testing.T) {
 	type phase struct {
 		name         string
 		began, ended time.Time
+		daemonCPU    float64 // of the first machine
 	}
 	var phases []phase
 	during := func(name string, length time.Duration) {
-		began := time.Now()
+		began, used := time.Now(), hosts[0].status().CPUSeconds
 		time.Sleep(length)
-		phases = append(phases, phase{name, began, time.Now()})
+		phases = append(phases, phase{name, began, time.Now(), hosts[0].status().CPUSeconds - used})
 	}
 	time.Sleep(3 * time.Second)
 	during("connected", 10*time.Second)
@@ -225,7 +226,7 @@ func TestFigureOutages(t *testing.T) {
 			}
 			rates = append(rates, int(execs/p.ended.Sub(p.began).Seconds()))
 		}
-		t.Logf("%-22s executions a second: %v", p.name, rates)
+		t.Logf("%-22s executions a second: %v; the first daemon: %s of a core", p.name, rates, status.Percent(p.daemonCPU, p.ended.Sub(p.began).Seconds()))
 	}
 
 	replay, traces := newReplayer(t, target), map[string]dss.Trace{}
