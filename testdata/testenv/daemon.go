@@ -26,12 +26,13 @@ type Daemon struct {
 }
 
 // NewDaemon prepares a daemon that is not running yet. It is killed when the test ends.
+// Unless a flag says otherwise its policy is avg/norm, whose picks do not depend on timing.
 func NewDaemon(t testing.TB, flags ...string) *Daemon {
 	t.Helper()
 	folder := t.TempDir()
 	d := &Daemon{
 		Socket: Socket(t), State: filepath.Join(folder, "state"), PickLog: filepath.Join(folder, "picks"),
-		t: t, flags: flags, log: filepath.Join(folder, "log"),
+		t: t, flags: append([]string{"--policy=avg/norm"}, flags...), log: filepath.Join(folder, "log"),
 	}
 	t.Cleanup(func() {
 		if d.Stop(syscall.SIGKILL); t.Failed() {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/corpus"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 )
 
@@ -125,7 +126,7 @@ func (f *corpusFlags) load(ctx context.Context) (*corpus.Corpus, error) {
 
 // addCorpusScoring declares the daemon's scoring flags, so that one set of them serves both.
 func addCorpusScoring(cmd *cobra.Command, scoring *cli.Scoring) {
-	scoring.AddFlags(cmd)
+	scoring.AddFlags(cmd, policy.Paper())
 	cmd.Flags().Lookup("matrix-memory").Usage = "upper bound on stored distances, as for serve; this command stores none"
 }
 

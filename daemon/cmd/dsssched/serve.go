@@ -23,6 +23,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/picklog"
 	"github.com/dsssched/dsssched/daemon/internal/places"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/server"
 	"github.com/dsssched/dsssched/daemon/internal/status"
@@ -43,7 +44,7 @@ type daemonFlags struct {
 }
 
 func (f *daemonFlags) add(cmd *cobra.Command, defaultState string) {
-	f.AddFlags(cmd)
+	f.AddFlags(cmd, policy.Auto())
 	addSocketFlag(cmd, &f.socket)
 	flags := cmd.Flags()
 	flags.StringVar(&f.state, "state", "", "keep seeds and history in `DIR`, or \"none\" (default "+defaultState+")")

@@ -51,7 +51,8 @@ type corpus struct {
 	ranking  *policy.Ranking // of the seeds scored so far, which may be fewer
 	byDigest map[Digest]int
 	byTrace  map[uint64][]int
-	edges    edgeSet // that any seed hits
+	edges    edgeSet       // that any seed hits
+	rarity   policy.Rarity // empty unless the policy learns; scoring guards it
 
 	unsaved    []int
 	inputBytes int // of the inputs held in memory
@@ -60,9 +61,10 @@ type corpus struct {
 
 type seed struct {
 	store.Seed
-	holders int  // clients that hold it
-	unsaved bool // it is listed in corpus.unsaved
-	offered bool // it is listed in exchange.offers
+	traits  policy.Traits // zero unless the policy learns
+	holders int           // clients that hold it
+	unsaved bool          // it is listed in corpus.unsaved
+	offered bool          // it is listed in exchange.offers
 	// trace and input are held until they are stored.
 	trace []uint32
 	input []byte
@@ -88,18 +90,30 @@ func (c *Campaign) Build() string { return c.build }
 // score adds the newest seeds' traces to the matrix, and ranks all seeds afresh.
 // The caller holds scoring and not mu.
 func (c *Campaign) score(traces [][]uint32) {
+	c.measure(c.corpus, traces)
+	c.rank(c.corpus)
+}
+
+// measure takes the traces of a corpus's next seeds, and overwrites the list.
+func (c *Campaign) measure(of *corpus, traces [][]uint32) {
 	for i, trace := range traces {
+		if c.learns() {
+			of.rarity.Add(trace)
+		}
 		traces[i] = c.registry.config.Bits.Positions(trace)
 	}
 	c.matrix.Add(traces...)
-	c.rank(c.lengths, c.spare)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.ranking, c.spare = c.spare, c.ranking
 }
 
-// rank reads the matrix as it now stands. The caller holds scoring.
-func (c *Campaign) rank(lengths []uint32, into *policy.Ranking) {
-	c.memory.Store(c.matrix.Bytes())
-	c.registry.config.Policy.Rank(policy.Seeds{Sums: c.matrix.Sums(), Maxima: c.matrix.Maxima(), Lengths: lengths}, into)
+// rank brings a corpus's ranking up to what has been measured.
+func (c *Campaign) rank(of *corpus) {
+	c.memory.Store(c.matrix.Bytes() + of.rarity.Bytes())
+	if c.learns() {
+		c.learnTraits(of)
+		return
+	}
+	c.registry.config.Policy.Rank(policy.Seeds{Sums: c.matrix.Sums(), Maxima: c.matrix.Maxima(), Lengths: of.lengths}, c.spare)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	of.ranking, c.spare = c.spare, of.ranking
 }

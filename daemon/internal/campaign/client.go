@@ -60,6 +60,9 @@ func (r *Registry) Attach(hello Hello) (*Client, error) {
 		campaign: c, hello: hello, attached: time.Now(), cycle: c.summary.Cycle,
 		entries: map[uint32]binding{}, twins: map[int][]uint32{}, leases: map[uint64]lease{},
 	}
+	if c.learns() {
+		client.cycle = noCycles
+	}
 	c.clients = append(c.clients, client)
 	c.noteAttendance()
 	c.summary.Target, c.summary.LastAttached = hello.Target, client.attached

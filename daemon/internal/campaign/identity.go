@@ -113,6 +113,7 @@ func (c *Campaign) addForm(id int, record *shmproto.Record, f form) (shorter boo
 		if _, known := c.byDigest[digest]; !known && digest != (Digest{}) {
 			s.Digests = append(slices.Clip(s.Digests), digest) // a save may be reading the old slice
 			c.index(id, digest)
+			c.learnHistory(id) // it may have inherited rounds
 			c.touch(id)
 		}
 	}

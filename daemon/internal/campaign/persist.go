@@ -127,24 +127,25 @@ func (c *Campaign) load() error {
 	}
 	config := &c.registry.config
 	// Stored distances are only a cache, and must not crowd out seeds.
-	loading, distances := newCorpus(), matrix.New(min(config.MatrixMemory, config.MaxMemory/4))
+	c.matrix, c.spare = matrix.New(min(config.MatrixMemory, config.MaxMemory/4)), &policy.Ranking{}
+	loading := newCorpus()
 	var batch [][]uint32
 	if words := 0; c.summary.Seeds > 0 {
 		err := c.registry.store.Load(c.build, c.summary.Seeds, func(stored store.Seed, trace []uint32) {
 			loading.place(stored, hashTrace(trace))
 			loading.edges.mark(trace)
-			if batch, words = append(batch, config.Bits.Positions(trace)), words+len(trace); words >= loadBatch {
-				distances.Add(batch...)
+			if batch, words = append(batch, trace), words+len(trace); words >= loadBatch {
+				c.measure(loading, batch)
 				batch, words = nil, 0
 			}
 		})
 		if err != nil {
+			c.matrix = nil
 			return err
 		}
 	}
-	distances.Add(batch...)
-	c.matrix, c.spare = distances, &policy.Ranking{}
-	c.rank(loading.lengths, loading.ranking)
+	c.measure(loading, batch)
+	c.rank(loading)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.corpus = loading

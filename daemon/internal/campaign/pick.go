@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -16,7 +17,8 @@ type Pick struct {
 	Digest        Digest
 	Score         float64
 	Length        uint32
-	Cycle         uint32 // counted from 1
+	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
+	Limit         time.Duration // on the round, or 0
 	Began, Ended  time.Time
 }
 
@@ -50,12 +52,17 @@ func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
 		return nil, nil
 	}
 	id = client.divide(id, cycle)
-	client.cycle, c.summary.Cycle = cycle, max(cycle, c.summary.Cycle)
 	s, entry := c.seeds[id], client.held[id]-1
 	pick := Pick{
 		Build: c.build, Client: client.hello.Name, Entry: entry, Name: client.entries[entry].name, Digest: s.Digests[0],
-		Score: c.ranking.Score(id), Length: s.Length, Cycle: c.summary.Cycle + 1, Began: time.Now(),
+		Score: c.ranking.Score(id), Length: s.Length, Began: time.Now(),
 	}
+	if client.cycle = cycle; c.learns() {
+		pick.Cycle, pick.Limit = s.Due+1, policy.RoundLimit(s.history())
+	} else {
+		pick.Cycle = max(cycle, c.summary.Cycle) + 1
+	}
+	c.summary.Cycle = max(c.summary.Cycle, pick.Cycle-1)
 	client.leases[number] = lease{pick, id}
 	client.picks++
 	client.pickedBytes += uint64(s.Length)
@@ -159,5 +166,6 @@ func (c *Campaign) spendTurn(id int, due uint32) {
 	s := c.seeds[id]
 	s.Due = max(s.Due, due)
 	c.turns[id].due = s.Due
+	c.learnHistory(id)
 	c.touch(id)
 }

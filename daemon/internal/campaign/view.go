@@ -127,9 +127,9 @@ func (v View) Row(id int, dst []uint32) []uint32 {
 // Standing places seed id, which must be below Len.
 func (v View) Standing(id int) Standing {
 	c := v.c
-	c.scoring.Lock() // the ranking is swapped under both locks, so this one will do
-	defer c.scoring.Unlock()
-	standing := Standing{Rank: 1, Distances: c.matrix.Row(id, nil)}
+	standing := Standing{Rank: 1, Distances: v.Row(id, nil)}
+	c.mu.Lock() // for one scan, as a pick does
+	defer c.mu.Unlock()
 	keys, eligible := c.ranking.Keys, c.ranking.Eligible
 	for other, key := range keys {
 		ahead := key > keys[id] || key == keys[id] && other < id

@@ -47,7 +47,7 @@ func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 	file := must(os.OpenFile(m.logPath, os.O_WRONLY, 0))
 	log := slog.New(slog.NewTextHandler(file, nil))
 	m.campaigns = must(campaign.Open(campaign.Config{
-		Policy: policy.Default(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
+		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
 	}))
 	m.node = New(must(ParseURLs(url)), m.campaigns, log)
 	m.node.timing.retry, m.node.timing.tick, m.node.timing.refresh = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond

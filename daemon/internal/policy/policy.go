@@ -18,26 +18,29 @@ type Seeds struct {
 	Lengths []uint32 // in bytes
 }
 
-// Policy is a score and a selector, written SCORE/SELECTOR. A pointer to one is a
-// command-line flag value.
+// Policy is Auto, or a score and a selector, written SCORE/SELECTOR. A pointer to one
+// is a command-line flag value.
 type Policy struct {
 	name     string
 	score    score
 	selector selector
 }
 
-// Default returns the policy that is used when none is named.
-func Default() Policy { return Policy{"avg/norm", average, perByte} }
+// Paper returns the policy that the paper found best.
+func Paper() Policy { return Policy{"avg/norm", average, perByte} }
 
-// Parse reads SCORE/SELECTOR.
+// Parse reads SCORE/SELECTOR, or auto.
 func Parse(name string) (Policy, error) {
+	if name == Auto().name {
+		return Auto(), nil
+	}
 	scoreName, selectorName, found := strings.Cut(name, "/")
 	if !found {
-		return Policy{}, fmt.Errorf("policy %q is not SCORE/SELECTOR; try avg/norm, max/none or avg/0.125", name)
+		return Policy{}, fmt.Errorf("policy %q is not auto or SCORE/SELECTOR; try avg/norm, max/none or avg/0.125", name)
 	}
 	score, known := scores[scoreName]
 	if !known {
-		return Policy{}, fmt.Errorf("policy %q has the unknown score %q; use %s", name, scoreName, strings.Join(slices.Sorted(maps.Keys(scores)), " or "))
+		return Policy{}, fmt.Errorf("policy %q has the unknown score %q; use one of %s", name, scoreName, strings.Join(slices.Sorted(maps.Keys(scores)), ", "))
 	}
 	selector, known := parseSelector(selectorName)
 	if !known {
@@ -59,7 +62,7 @@ func (p *Policy) Set(name string) error {
 }
 
 // Type names the flag's value in help texts.
-func (*Policy) Type() string { return "SCORE/SELECTOR" }
+func (*Policy) Type() string { return "POLICY" }
 
 // Rank scores every seed into r, reusing r's memory.
 func (p Policy) Rank(seeds Seeds, r *Ranking) {

@@ -151,7 +151,7 @@ func (s *session) next(request shmproto.Message) error {
 	if pick == nil {
 		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose}, err)
 	}
-	return s.answer(request, shmproto.Message{Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score}, nil)
+	return s.answer(request, shmproto.Message{Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds())}, nil)
 }
 
 func (s *session) fetch(request shmproto.Message) error {

@@ -43,7 +43,7 @@ type site struct {
 
 func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
 	t.Helper()
-	config := campaign.Config{Policy: policy.Default(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: silent}
+	config := campaign.Config{Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: silent}
 	for _, change := range changes {
 		change(&config)
 	}
