@@ -19,8 +19,7 @@ type daemon struct {
 	t *testing.T
 }
 
-// The paper's policy picks every round, which the default does not.
-func newDaemon(t *testing.T) daemon { return daemon{testenv.NewDaemon(t, "--policy", "avg/norm"), t} }
+func newDaemon(t *testing.T) daemon { return daemon{testenv.NewDaemon(t), t} }
 
 func startDaemon(t *testing.T) daemon {
 	d := newDaemon(t)
@@ -78,7 +77,7 @@ func TestFindsDescendFromPicks(t *testing.T) {
 }
 
 func shareFromPicks(t *testing.T, in integration) (share float64, fallbacks int) {
-	d := startDaemon(t)
+	d := daemon{testenv.StartDaemon(t, "--policy=auto"), t}
 	f := in.start(t, launch{
 		socket: d.Socket, target: testenv.Target(t, "bench/targets/stb_image.c", "-lm"),
 		seeds: testenv.Path("bench", "targets", "stb_image.seeds"), ownTimeout: true,

@@ -21,7 +21,7 @@ An arm is [2x]FUZZER[+POLICY], or [2x]NAME[+POLICY]=COMMAND:
   raw=X=1 afl-fuzz           the same with variables, which a daemon gets too
 `
 
-var defaultArms = []string{"afl", "afl-Z", "afl+avg/norm", "dssfuzz"}
+var defaultArms = []string{"afl", "afl+auto", "afl+avg/norm", "dssfuzz+auto"}
 
 var knownFuzzers = map[string]string{
 	"afl":      "afl-fuzz",

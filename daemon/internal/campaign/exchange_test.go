@@ -29,7 +29,7 @@ func join(t *testing.T, share bool, n int) *joined {
 	j := &joined{t: t}
 	var err error
 	j.registry, err = campaign.Open(campaign.Config{
-		Policy: policy.Default(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: share, Log: slog.New(slog.DiscardHandler),
+		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: share, Log: slog.New(slog.DiscardHandler),
 	})
 	j.check(err)
 	j.client = j.attach()

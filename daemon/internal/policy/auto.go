@@ -31,7 +31,7 @@ const (
 
 	rarityFloor = 0.05                  // so that a seed with nothing rare still gets its share
 	execFloor   = 30 * time.Microsecond // what any execution costs the fuzzer
-	firstRound  = 100 * time.Millisecond
+	firstRound  = 50 * time.Millisecond
 	lastRound   = 10 * time.Second
 )
 

@@ -26,7 +26,7 @@ func must(t *testing.T, err error) {
 
 func TestTextFollowsEachFuzzer(t *testing.T) {
 	campaigns, err := campaign.Open(campaign.Config{
-		Policy: policy.Default(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler),
+		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler),
 	})
 	must(t, err)
 	attach := func(name string, records ...*shmproto.Record) *campaign.Client {
