@@ -23,7 +23,8 @@ static struct {
   uint32_t offers, false_starts;
   struct dss_round round; /* the caller counts its executions and finds */
   uint64_t working_since; /* 0 while the time is not the turn's, as during imports */
-  uint64_t limit, havoc_began;
+  uint64_t limit, havoc_began, checked_at;
+  unsigned checks_to_skip;
 } dss_turn;
 
 static bool dss_steering(void) { return dss_turn.kind == DSS_HELD || dss_turn.kind == DSS_PICKED; }
@@ -57,10 +58,21 @@ static bool dss_is_random_stage(const char *stage) {
  * stages, and not the round, leaves AFL's accounts as after a whole one. Havoc
  * comes first, and leaves half of the time to splicing. */
 static bool dss_stage_is_overdue(const char *stage) {
-  if (!dss_turn.working_since || !dss_is_random_stage(stage)) return false;
-  uint64_t spent = dss_turn.round.micros + dss_now() - dss_turn.working_since;
-  if (!dss_turn.havoc_began) dss_turn.havoc_began = spent + 1; /* never 0 */
-  return spent + 1 - dss_turn.havoc_began >= (strstr(stage, "havoc") ? dss_turn.limit / 2 : dss_turn.limit);
+  if (dss_turn.checks_to_skip) {
+    dss_turn.checks_to_skip--;
+    return false;
+  }
+  if (!dss_turn.working_since) return false;
+  uint64_t now = dss_now(), spent = dss_turn.round.micros + now - dss_turn.working_since;
+  bool overdue = false;
+  if (dss_is_random_stage(stage)) {
+    if (!dss_turn.havoc_began) dss_turn.havoc_began = spent + 1; /* never 0 */
+    overdue = spent + 1 - dss_turn.havoc_began >= (strstr(stage, "havoc") ? dss_turn.limit / 2 : dss_turn.limit);
+  }
+  /* On a quick target, a check at every step would cost a share of the execution. */
+  if (!overdue && now - dss_turn.checked_at < DSS_MS) dss_turn.checks_to_skip = DSS_POLLS_SKIPPED;
+  dss_turn.checked_at = now;
+  return overdue;
 }
 
 /* The dry run disables entries after their calibration has published them. */

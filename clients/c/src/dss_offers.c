@@ -9,10 +9,10 @@ struct dss_batch {
 };
 
 struct dss_offers {
-  struct dss_batch batches[DSS_MAX_BATCHES]; /* a circular queue */
+  uint32_t inputs;
   unsigned first, count;
   size_t bytes;
-  uint32_t inputs;
+  struct dss_batch batches[DSS_MAX_BATCHES]; /* a circular queue */
 };
 
 /* The batch that was used last lingers, so bytes alone must not bar a fetch. */

@@ -4,6 +4,7 @@
 enum {
   DSS_PATIENCE = 50 * DSS_MS,          /* the longest wait for an answer */
   DSS_POLL_INTERVAL = 20 * DSS_MS,
+  DSS_POLLS_SKIPPED = 15,
   DSS_SENDING_BUDGET = 4 * DSS_MS,     /* for records, in one call */
   DSS_RETRY = 250 * DSS_MS,
   DSS_RETRY_REFUSED = 10 * DSS_SECOND, /* after a quarrel, which would only repeat */
@@ -32,12 +33,13 @@ struct dss_session {
 };
 
 struct dss_client {
-  uint64_t poll_at; /* by the coarse clock */
+  unsigned polls_to_skip;
+  uint64_t polled_at, poll_at; /* by the coarse clock */
+  struct dss_offers offers;    /* its count is read before each execution too */
   uint64_t connect_at;
   struct dss_link link;
   struct dss_session session;
   struct dss_entries entries;
-  struct dss_offers offers;
   char *socket_path, *build, *target, *name, *observing;
   pid_t owner;
   uint64_t picks, fallbacks, fallbacks_reported;

@@ -93,8 +93,16 @@ void dss_close(struct dss_client *client) {
 }
 
 void dss_poll(struct dss_client *client) {
+  if (__builtin_expect(client->polls_to_skip, 1)) {
+    client->polls_to_skip--;
+    return;
+  }
+  /* After a context switch even the coarse clock costs several cache misses. Calls
+   * that come faster than it ticks need not all read it. */
   uint64_t now = dss_clock(CLOCK_MONOTONIC_COARSE);
-  if (__builtin_expect(now < client->poll_at, 1)) return;
+  if (now == client->polled_at) client->polls_to_skip = DSS_POLLS_SKIPPED;
+  client->polled_at = now;
+  if (now < client->poll_at) return;
   client->poll_at = now + DSS_POLL_INTERVAL;
   dss_pump(client);
 }

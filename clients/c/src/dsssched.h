@@ -26,7 +26,7 @@ struct dss_client *dss_open(const char *target, const char *name);
 void dss_close(struct dss_client *client);
 
 /* Keeps the connection going. Call it before every execution: all but one call
- * in 20 ms only read the clock. */
+ * in 20 ms at most read the clock. */
 void dss_poll(struct dss_client *client);
 
 struct dss_entry {
