@@ -125,6 +125,26 @@ func TestColumnDistances(t *testing.T) {
 	})
 }
 
+// The assembly takes a tall column in several calls.
+func TestTallColumns(t *testing.T) {
+	const tallest = 20
+	lines, from := asLines(random[uint32](1, (tallest+2)*lineWords)), random[uint32](2, tallest*LineBits)
+	gained, lost, want := []uint32{0, 2, 0}, []uint32{1}, slices.Clone(from)
+	for j := range want {
+		bit := func(column int) uint32 { return lines[column+j/LineBits][j%16] >> (j % LineBits / 16) & 1 }
+		want[j] += 7 - 2*(2*bit(0)+bit(2)) + 2*bit(1)
+	}
+	eachKernel(t, func(t *testing.T, k kernel) {
+		for height := 1; height <= tallest; height++ {
+			dst := slices.Clone(from[:height*LineBits])
+			if k.columnDistances(dst, dst, 7, lines[:height+2], gained, lost); !slices.Equal(dst, want[:len(dst)]) {
+				t.Fatalf("wrong distances for columns of %d lines", height)
+			}
+			mustPanic(t, columnOutOfRange, func() { k.columnDistances(dst, dst, 7, lines[:height+1], gained, lost) })
+		}
+	})
+}
+
 func mustPanic(t *testing.T, want string, f func()) {
 	t.Helper()
 	defer func() {

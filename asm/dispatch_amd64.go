@@ -8,8 +8,12 @@ import (
 	"github.com/klauspost/cpuid/v2"
 )
 
-// mostColumns is as far as the assembly's vertical counters go, up or down.
-const mostColumns = 1023
+// The assembly's vertical counters go to mostColumns, up or down, and there are
+// enough of them for mostLines of each column.
+const (
+	mostColumns = 1023
+	mostLines   = 9
+)
 
 func runnable() []kernel {
 	switch {
@@ -47,6 +51,10 @@ func (k kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, 
 	if k == portable {
 		columnDistancesPortable(dst, from, growth, lines, gained, lost)
 		return
+	}
+	const most = mostLines * LineBits
+	for ; len(dst) > most; dst, from, lines = dst[most:], from[most:], lines[min(mostLines, len(lines)):] {
+		k.columnDistances(dst[:most], from[:most], growth, lines, gained, lost)
 	}
 	first, lastStart := (*[len(Line{})]uint32)(unsafe.SliceData(lines)), len(lines)-len(dst)/LineBits
 	for {

@@ -9,7 +9,7 @@ package asm
 //go:noescape
 func hammingAVX2(a *byte, b *byte, n int) int
 
-// columnDistancesAVX2 takes up to 1023 columns in each list, and returns false if one starts past lastStart.
+// columnDistancesAVX2 takes up to 1023 columns in each list, of 1 to 9 lines. It returns false if one starts past lastStart.
 //
 //go:noescape
 func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
@@ -34,7 +34,7 @@ func newBitsAVX2(trace []byte, virgin []byte) bool
 //go:noescape
 func hammingAVX512(a *byte, b *byte, n int) int
 
-// columnDistancesAVX512 takes up to 1023 columns in each list, and returns false if one starts past lastStart.
+// columnDistancesAVX512 takes up to 1023 columns in each list, of 1 to 9 lines. It returns false if one starts past lastStart.
 //
 //go:noescape
 func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool

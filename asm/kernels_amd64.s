@@ -6,7 +6,13 @@
 
 DATA allOnes<>+0(SB)/8, $0xffffffffffffffff
 DATA allOnes<>+8(SB)/8, $0xffffffffffffffff
-GLOBL allOnes<>(SB), RODATA|NOPTR, $16
+DATA allOnes<>+16(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+24(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+32(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+40(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+48(SB)/8, $0xffffffffffffffff
+DATA allOnes<>+56(SB)/8, $0xffffffffffffffff
+GLOBL allOnes<>(SB), RODATA|NOPTR, $64
 
 DATA nibblePopcounts0<>+0(SB)/8, $0x0302020102010100
 DATA nibblePopcounts0<>+8(SB)/8, $0x0403030203020201
@@ -667,108 +673,122 @@ bytes64_done:
 
 // func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 // Requires: AVX, AVX2, MMX+
-TEXT ·columnDistancesAVX2(SB), $416-121
-	MOVQ lines+56(FP), CX
-	LEAQ 31(SP), AX
-	ANDQ $-32, AX
-	MOVQ dst_base+0(FP), DX
-	MOVQ from_base+24(FP), BX
-	MOVQ dst_len+8(FP), SI
-	MOVQ lost_base+96(FP), DI
-	MOVQ lost_len+104(FP), R8
-	MOVQ lastStart+64(FP), R9
-	MOVQ SI, R10
-	SHRQ $0x03, R10
-	CMPQ R8, $0x00000001
+TEXT ·columnDistancesAVX2(SB), $23536-121
+	MOVQ dst_len+8(FP), CX
+	SHRQ $0x03, CX
+	LEAQ 63(SP), AX
+	ANDQ $-64, AX
+	MOVQ lines+56(FP), DX
+	MOVQ lastStart+64(FP), R8
+	LEAQ 7104(AX), BX
+	LEAQ 7104(AX), SI
+	LEAQ 7104(AX), DI
+	MOVQ lost_base+96(FP), R9
+	MOVQ lost_len+104(FP), R10
+	CMPQ R10, $0x00000001
 	JB   lost1_done
 
 lost1:
-	MOVL (DI), R11
-	CMPQ R11, R9
+	MOVL (R9), R11
+	CMPQ R11, R8
 	JG   out_of_range
 	SHLQ $0x06, R11
-	LEAQ (R11)(R10*1), R12
-
-lost_line:
-	PREFETCHT0 (CX)(R11*1)
-	ADDQ       $0x40, R11
-	CMPQ       R11, R12
-	JB         lost_line
-	ADDQ       $0x00000004, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JAE        lost1
+	ADDQ DX, R11
+	MOVQ R11, (DI)
+	ADDQ $0x00000004, R9
+	ADDQ $0x00000008, DI
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JAE  lost1
 
 lost1_done:
-	MOVQ gained_base+72(FP), DI
-	MOVQ gained_len+80(FP), R8
-	MOVQ lastStart+64(FP), R9
-	MOVQ SI, R10
-	SHRQ $0x03, R10
-	CMPQ R8, $0x00000001
+	MOVQ gained_base+72(FP), R9
+	MOVQ gained_len+80(FP), R10
+	CMPQ R10, $0x00000001
 	JB   gained1_done
 
 gained1:
-	MOVL (DI), R11
-	CMPQ R11, R9
+	MOVL (R9), R11
+	CMPQ R11, R8
 	JG   out_of_range
 	SHLQ $0x06, R11
-	LEAQ (R11)(R10*1), R12
-
-gained_line:
-	PREFETCHT0 (CX)(R11*1)
-	ADDQ       $0x40, R11
-	CMPQ       R11, R12
-	JB         gained_line
-	ADDQ       $0x00000004, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JAE        gained1
+	ADDQ DX, R11
+	MOVQ R11, (DI)
+	ADDQ $0x00000004, R9
+	ADDQ $0x00000008, DI
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JAE  gained1
 
 gained1_done:
-line:
-	MOVQ $0x00000040, DI
-	CMPQ DI, $0x00000020
-	JB   part32_done
+	IMUL3Q  $0x20, CX, R8
+	VPXOR   Y0, Y0, Y0
+	VMOVDQU allOnes<>+0(SB), Y1
+	XORQ    DX, DX
 
-part32:
-	VPXOR          Y0, Y0, Y0
-	VPXOR          Y1, Y1, Y1
-	VPXOR          Y2, Y2, Y2
-	VPXOR          Y3, Y3, Y3
-	VPXOR          Y4, Y4, Y4
-	VMOVDQU        Y0, 192(AX)
-	VMOVDQU        Y0, 224(AX)
-	VMOVDQU        Y0, 256(AX)
-	VMOVDQU        Y0, 288(AX)
-	VMOVDQU        Y0, 320(AX)
-	VBROADCASTI128 allOnes<>+0(SB), Y5
-	VMOVDQU        Y5, 352(AX)
-	MOVQ           lost_base+96(FP), R8
-	MOVQ           lost_len+104(FP), R9
-	MOVQ           $0x00000002, R10
+reset:
+	VMOVDQU Y0, (AX)(DX*1)
+	VMOVDQU Y0, 576(AX)(DX*1)
+	VMOVDQU Y0, 1152(AX)(DX*1)
+	VMOVDQU Y0, 1728(AX)(DX*1)
+	VMOVDQU Y0, 2304(AX)(DX*1)
+	VMOVDQU Y0, 2880(AX)(DX*1)
+	VMOVDQU Y0, 3456(AX)(DX*1)
+	VMOVDQU Y0, 4032(AX)(DX*1)
+	VMOVDQU Y0, 4608(AX)(DX*1)
+	VMOVDQU Y0, 5184(AX)(DX*1)
+	VMOVDQU Y1, 5760(AX)(DX*1)
+	ADDQ    $0x20, DX
+	CMPQ    DX, CX
+	JB      reset
+	MOVQ    lost_len+104(FP), R9
+	MOVQ    $0x00000002, R10
 
 list:
 	CMPQ R9, $0x00000020
 	JB   columns32_done
 
 columns32:
-	MOVL    (R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    4(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
+	XORQ DX, DX
+
+group:
+	ADDQ $0x00000400, R8
+
+group_column:
+	CMPQ R8, CX
+	JL   group_prefetched
+	CMPQ SI, DI
+	JAE  group_prefetched
+	MOVQ (SI), R11
+	XORQ R12, R12
+
+group_line:
+	PREFETCHT0 (R11)(R12*1)
+	ADDQ       $0x40, R12
+	CMPQ       R12, CX
+	JB         group_line
+	ADDQ       $0x08, SI
+	SUBQ       CX, R8
+	JMP        group_column
+
+group_prefetched:
+	VMOVDQU (AX)(DX*1), Y0
+	VMOVDQU 576(AX)(DX*1), Y1
+	VMOVDQU 1152(AX)(DX*1), Y2
+	VMOVDQU 1728(AX)(DX*1), Y3
+	VMOVDQU 2304(AX)(DX*1), Y4
+	MOVQ    (BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    8(BX), R11
+	VMOVDQU (R11)(DX*1), Y6
 	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y6, Y5, Y5
 	VPXOR   Y6, Y0, Y0
-	MOVL    8(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
-	MOVL    12(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    16(BX), R11
+	VMOVDQU (R11)(DX*1), Y6
+	MOVQ    24(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPANDN  Y6, Y7, Y6
@@ -778,22 +798,18 @@ columns32:
 	VPXOR   Y8, Y1, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y1, Y1
-	MOVL    16(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    20(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    32(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    40(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    24(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
-	MOVL    28(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    48(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
+	MOVQ    56(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -808,22 +824,18 @@ columns32:
 	VPXOR   Y8, Y2, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y2
-	MOVL    32(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    36(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    64(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    72(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    40(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
-	MOVL    44(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    80(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
+	MOVQ    88(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -833,22 +845,18 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    48(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    52(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    96(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    104(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    56(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
-	MOVL    60(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
+	MOVQ    112(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
+	MOVQ    120(BX), R11
+	VMOVDQU (R11)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -868,22 +876,18 @@ columns32:
 	VPXOR   Y8, Y3, Y6
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y3, Y3
-	MOVL    64(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    68(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    128(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    136(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
 	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y0, Y0
-	MOVL    72(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
-	MOVL    76(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    144(BX), R11
+	VMOVDQU (R11)(DX*1), Y7
+	MOVQ    152(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -893,22 +897,18 @@ columns32:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y1, Y1
-	MOVL    80(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    84(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    160(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    168(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    88(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
-	MOVL    92(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
+	MOVQ    176(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
+	MOVQ    184(BX), R11
+	VMOVDQU (R11)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -923,22 +923,18 @@ columns32:
 	VPXOR   Y9, Y2, Y7
 	VPOR    Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y2
-	MOVL    96(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    100(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    192(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    200(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
 	VPXOR   Y5, Y8, Y8
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y8, Y5, Y5
 	VPXOR   Y8, Y0, Y0
-	MOVL    104(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
-	MOVL    108(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
+	MOVQ    208(BX), R11
+	VMOVDQU (R11)(DX*1), Y8
+	MOVQ    216(BX), R11
+	VMOVDQU (R11)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -948,22 +944,18 @@ columns32:
 	VPXOR   Y10, Y1, Y8
 	VPOR    Y5, Y8, Y8
 	VPXOR   Y5, Y1, Y1
-	MOVL    112(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y5
-	MOVL    116(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
+	MOVQ    224(BX), R11
+	VMOVDQU (R11)(DX*1), Y5
+	MOVQ    232(BX), R11
+	VMOVDQU (R11)(DX*1), Y9
 	VPXOR   Y5, Y9, Y9
 	VPXOR   Y5, Y0, Y5
 	VPOR    Y9, Y5, Y5
 	VPXOR   Y9, Y0, Y0
-	MOVL    120(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
-	MOVL    124(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y10
+	MOVQ    240(BX), R11
+	VMOVDQU (R11)(DX*1), Y9
+	MOVQ    248(BX), R11
+	VMOVDQU (R11)(DX*1), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -989,44 +981,80 @@ columns32:
 	VPOR    Y5, Y6, Y6
 	VPXOR   Y5, Y4, Y4
 	VPXOR   Y6, Y4, Y5
-	VMOVDQU 192(AX), Y6
-	VPXOR   Y5, Y6, Y7
-	VMOVDQU Y7, 192(AX)
-	VPAND   Y5, Y6, Y5
-	VMOVDQU 224(AX), Y6
-	VPXOR   Y5, Y6, Y7
-	VMOVDQU Y7, 224(AX)
-	VPAND   Y5, Y6, Y5
-	VMOVDQU 256(AX), Y6
-	VPXOR   Y5, Y6, Y7
-	VMOVDQU Y7, 256(AX)
-	VPAND   Y5, Y6, Y5
-	VMOVDQU 288(AX), Y6
-	VPXOR   Y5, Y6, Y7
-	VMOVDQU Y7, 288(AX)
-	VPAND   Y5, Y6, Y5
-	VMOVDQU 320(AX), Y6
-	VPXOR   Y5, Y6, Y7
-	VMOVDQU Y7, 320(AX)
-	VPAND   Y5, Y6, Y5
-	VMOVDQU 352(AX), Y6
-	VPXOR   Y5, Y6, Y5
-	VMOVDQU Y5, 352(AX)
-	ADDQ    $0x00000080, R8
+	VMOVDQU Y0, (AX)(DX*1)
+	VMOVDQU Y1, 576(AX)(DX*1)
+	VMOVDQU Y2, 1152(AX)(DX*1)
+	VMOVDQU Y3, 1728(AX)(DX*1)
+	VMOVDQU Y4, 2304(AX)(DX*1)
+	VMOVDQU 2880(AX)(DX*1), Y0
+	VPXOR   Y5, Y0, Y1
+	VMOVDQU Y1, 2880(AX)(DX*1)
+	VPAND   Y5, Y0, Y0
+	VMOVDQU 3456(AX)(DX*1), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 3456(AX)(DX*1)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 4032(AX)(DX*1), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 4032(AX)(DX*1)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 4608(AX)(DX*1), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 4608(AX)(DX*1)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 5184(AX)(DX*1), Y1
+	VPXOR   Y0, Y1, Y2
+	VMOVDQU Y2, 5184(AX)(DX*1)
+	VPAND   Y0, Y1, Y0
+	VMOVDQU 5760(AX)(DX*1), Y1
+	VPXOR   Y0, Y1, Y0
+	VMOVDQU Y0, 5760(AX)(DX*1)
+	ADDQ    $0x20, DX
+	CMPQ    DX, CX
+	JB      group
+	ADDQ    $0x00000100, BX
 	SUBQ    $0x00000020, R9
 	CMPQ    R9, $0x00000020
 	JAE     columns32
 
 columns32_done:
+	XORQ DX, DX
+
+rest:
+	ADDQ $0x00000400, R8
+
+rest_column:
+	CMPQ R8, CX
+	JL   rest_prefetched
+	CMPQ SI, DI
+	JAE  rest_prefetched
+	MOVQ (SI), R11
+	XORQ R12, R12
+
+rest_line:
+	PREFETCHT0 (R11)(R12*1)
+	ADDQ       $0x40, R12
+	CMPQ       R12, CX
+	JB         rest_line
+	ADDQ       $0x08, SI
+	SUBQ       CX, R8
+	JMP        rest_column
+
+rest_prefetched:
+	VMOVDQU (AX)(DX*1), Y0
+	VMOVDQU 576(AX)(DX*1), Y1
+	VMOVDQU 1152(AX)(DX*1), Y2
+	VMOVDQU 1728(AX)(DX*1), Y3
+	VMOVDQU 2304(AX)(DX*1), Y4
+	MOVQ    BX, R11
 	VPXOR   Y5, Y5, Y5
 	VPXOR   Y6, Y6, Y6
 	TESTQ   $0x00000001, R9
 	JZ      no_group1
-	MOVL    (R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
+	MOVQ    (R11), R12
+	VMOVDQU (R12)(DX*1), Y6
 	VMOVDQU Y6, Y6
-	ADDQ    $0x00000004, R8
+	ADDQ    $0x00000008, R11
 
 no_group1:
 	VPXOR   Y5, Y6, Y6
@@ -1037,19 +1065,17 @@ no_group1:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   $0x00000002, R9
 	JZ      no_group2
-	MOVL    (R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
-	MOVL    4(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    (R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    8(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
 	VPXOR   Y6, Y0, Y6
 	VMOVDQU Y6, Y6
-	ADDQ    $0x00000008, R8
+	ADDQ    $0x00000010, R11
 
 no_group2:
 	VPXOR   Y5, Y6, Y6
@@ -1060,22 +1086,18 @@ no_group2:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   $0x00000004, R9
 	JZ      no_group4
-	MOVL    (R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
-	MOVL    4(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    (R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    8(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
-	MOVL    8(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
-	MOVL    12(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    16(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
+	MOVQ    24(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1087,7 +1109,7 @@ no_group2:
 	VPXOR   Y6, Y1, Y1
 	VPXOR   Y7, Y1, Y6
 	VMOVDQU Y6, Y6
-	ADDQ    $0x00000010, R8
+	ADDQ    $0x00000020, R11
 
 no_group4:
 	VPXOR   Y5, Y6, Y6
@@ -1098,22 +1120,18 @@ no_group4:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   $0x00000008, R9
 	JZ      no_group8
-	MOVL    (R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
-	MOVL    4(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
+	MOVQ    (R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    8(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
-	MOVL    8(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y7
-	MOVL    12(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    16(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
+	MOVQ    24(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1123,22 +1141,18 @@ no_group4:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y1, Y1
-	MOVL    16(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y6
-	MOVL    20(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
+	MOVQ    32(R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    40(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
-	MOVL    24(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y8
-	MOVL    28(R8), R11
-	SHLQ    $0x06, R11
-	VMOVDQU (CX)(R11*1), Y9
+	MOVQ    48(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
+	MOVQ    56(R11), R12
+	VMOVDQU (R12)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1155,7 +1169,7 @@ no_group4:
 	VPXOR   Y6, Y2, Y2
 	VPXOR   Y7, Y2, Y6
 	VMOVDQU Y6, Y6
-	ADDQ    $0x00000020, R8
+	ADDQ    $0x00000040, R11
 
 no_group8:
 	VPXOR   Y5, Y6, Y6
@@ -1166,22 +1180,18 @@ no_group8:
 	VPXOR   Y6, Y6, Y6
 	TESTQ   $0x00000010, R9
 	JZ      no_group16
-	MOVL    (R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y6
-	MOVL    4(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y7
+	MOVQ    (R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    8(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
 	VPXOR   Y6, Y7, Y7
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y7, Y6, Y6
 	VPXOR   Y7, Y0, Y0
-	MOVL    8(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y7
-	MOVL    12(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y8
+	MOVQ    16(R11), R12
+	VMOVDQU (R12)(DX*1), Y7
+	MOVQ    24(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y7, Y8, Y8
 	VPXOR   Y7, Y0, Y7
 	VPANDN  Y7, Y8, Y7
@@ -1191,22 +1201,18 @@ no_group8:
 	VPXOR   Y9, Y1, Y7
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y1, Y1
-	MOVL    16(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y6
-	MOVL    20(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y8
+	MOVQ    32(R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    40(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
-	MOVL    24(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y8
-	MOVL    28(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y9
+	MOVQ    48(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
+	MOVQ    56(R11), R12
+	VMOVDQU (R12)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1221,22 +1227,18 @@ no_group8:
 	VPXOR   Y9, Y2, Y7
 	VPOR    Y6, Y7, Y7
 	VPXOR   Y6, Y2, Y2
-	MOVL    32(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y6
-	MOVL    36(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y8
+	MOVQ    64(R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    72(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
 	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y8, Y6, Y6
 	VPXOR   Y8, Y0, Y0
-	MOVL    40(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y8
-	MOVL    44(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y9
+	MOVQ    80(R11), R12
+	VMOVDQU (R12)(DX*1), Y8
+	MOVQ    88(R11), R12
+	VMOVDQU (R12)(DX*1), Y9
 	VPXOR   Y8, Y9, Y9
 	VPXOR   Y8, Y0, Y8
 	VPANDN  Y8, Y9, Y8
@@ -1246,22 +1248,18 @@ no_group8:
 	VPXOR   Y10, Y1, Y8
 	VPOR    Y6, Y8, Y8
 	VPXOR   Y6, Y1, Y1
-	MOVL    48(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y6
-	MOVL    52(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y9
+	MOVQ    96(R11), R12
+	VMOVDQU (R12)(DX*1), Y6
+	MOVQ    104(R11), R12
+	VMOVDQU (R12)(DX*1), Y9
 	VPXOR   Y6, Y9, Y9
 	VPXOR   Y6, Y0, Y6
 	VPOR    Y9, Y6, Y6
 	VPXOR   Y9, Y0, Y0
-	MOVL    56(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y9
-	MOVL    60(R8), R9
-	SHLQ    $0x06, R9
-	VMOVDQU (CX)(R9*1), Y10
+	MOVQ    112(R11), R12
+	VMOVDQU (R12)(DX*1), Y9
+	MOVQ    120(R11), R12
+	VMOVDQU (R12)(DX*1), Y10
 	VPXOR   Y9, Y10, Y10
 	VPXOR   Y9, Y0, Y9
 	VPANDN  Y9, Y10, Y9
@@ -1283,388 +1281,394 @@ no_group8:
 	VPXOR   Y6, Y3, Y3
 	VPXOR   Y7, Y3, Y6
 	VMOVDQU Y6, Y6
-	ADDQ    $0x00000040, R8
+	ADDQ    $0x00000080, R11
 
 no_group16:
-	VPXOR          Y5, Y6, Y6
-	VPXOR          Y5, Y4, Y5
-	VPOR           Y6, Y5, Y5
-	VPXOR          Y6, Y4, Y4
-	VPXOR          Y5, Y4, Y5
-	VMOVDQU        192(AX), Y6
-	VPXOR          Y5, Y6, Y7
-	VMOVDQU        Y7, 192(AX)
-	VPAND          Y5, Y6, Y5
-	VMOVDQU        224(AX), Y6
-	VPXOR          Y5, Y6, Y7
-	VMOVDQU        Y7, 224(AX)
-	VPAND          Y5, Y6, Y5
-	VMOVDQU        256(AX), Y6
-	VPXOR          Y5, Y6, Y7
-	VMOVDQU        Y7, 256(AX)
-	VPAND          Y5, Y6, Y5
-	VMOVDQU        288(AX), Y6
-	VPXOR          Y5, Y6, Y7
-	VMOVDQU        Y7, 288(AX)
-	VPAND          Y5, Y6, Y5
-	VMOVDQU        320(AX), Y6
-	VPXOR          Y5, Y6, Y7
-	VMOVDQU        Y7, 320(AX)
-	VPAND          Y5, Y6, Y5
-	VMOVDQU        352(AX), Y6
-	VPXOR          Y5, Y6, Y5
-	VMOVDQU        Y5, 352(AX)
-	VBROADCASTI128 allOnes<>+0(SB), Y5
-	VPXOR          Y5, Y0, Y0
-	VPXOR          Y5, Y1, Y1
-	VPXOR          Y5, Y2, Y2
-	VPXOR          Y5, Y3, Y3
-	VPXOR          Y5, Y4, Y4
-	VPXOR          192(AX), Y5, Y6
-	VMOVDQU        Y6, 192(AX)
-	VPXOR          224(AX), Y5, Y6
-	VMOVDQU        Y6, 224(AX)
-	VPXOR          256(AX), Y5, Y6
-	VMOVDQU        Y6, 256(AX)
-	VPXOR          288(AX), Y5, Y6
-	VMOVDQU        Y6, 288(AX)
-	VPXOR          320(AX), Y5, Y6
-	VMOVDQU        Y6, 320(AX)
-	VPXOR          352(AX), Y5, Y5
-	VMOVDQU        Y5, 352(AX)
-	MOVQ           gained_base+72(FP), R8
-	MOVQ           gained_len+80(FP), R9
-	DECQ           R10
-	JNZ            list
-	MOVL           growth+48(FP), R8
-	SUBL           $0x00000800, R8
-	VMOVD          R8, X5
-	VPBROADCASTD   X5, Y5
-	VPAND          lowHalves1<>+0(SB), Y0, Y6
-	VPSLLD         $0x01, Y6, Y7
-	VPXOR          Y6, Y0, Y0
-	VPSRLD         $0x01, Y1, Y6
-	VPXOR          Y6, Y2, Y6
-	VPAND          lowHalves1<>+0(SB), Y6, Y6
-	VPSLLD         $0x01, Y6, Y8
-	VPXOR          Y8, Y1, Y1
-	VPXOR          Y6, Y2, Y2
-	VPSRLD         $0x02, Y7, Y6
-	VPXOR          Y6, Y1, Y6
-	VPAND          lowHalves2<>+0(SB), Y6, Y6
-	VPSLLD         $0x02, Y6, Y8
-	VPXOR          Y8, Y7, Y7
-	VPXOR          Y6, Y1, Y1
-	VPSRLD         $0x02, Y0, Y6
-	VPXOR          Y6, Y2, Y6
-	VPAND          lowHalves2<>+0(SB), Y6, Y6
-	VPSLLD         $0x02, Y6, Y8
-	VPXOR          Y8, Y0, Y0
-	VPXOR          Y6, Y2, Y2
-	VMOVDQU        Y7, (AX)
-	VMOVDQU        Y0, 32(AX)
-	VMOVDQU        Y1, 64(AX)
-	VMOVDQU        Y2, 96(AX)
-	VMOVDQU        192(AX), Y0
-	VMOVDQU        224(AX), Y1
-	VPSRLD         $0x01, Y3, Y2
-	VPXOR          Y2, Y4, Y2
-	VPAND          lowHalves1<>+0(SB), Y2, Y2
-	VPSLLD         $0x01, Y2, Y6
-	VPXOR          Y6, Y3, Y3
-	VPXOR          Y2, Y4, Y2
-	VPSRLD         $0x01, Y0, Y4
-	VPXOR          Y4, Y1, Y4
-	VPAND          lowHalves1<>+0(SB), Y4, Y4
-	VPSLLD         $0x01, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y1, Y1
-	VPSRLD         $0x02, Y3, Y4
-	VPXOR          Y4, Y0, Y4
-	VPAND          lowHalves2<>+0(SB), Y4, Y4
-	VPSLLD         $0x02, Y4, Y6
-	VPXOR          Y6, Y3, Y3
-	VPXOR          Y4, Y0, Y0
-	VPSRLD         $0x02, Y2, Y4
-	VPXOR          Y4, Y1, Y4
-	VPAND          lowHalves2<>+0(SB), Y4, Y4
-	VPSLLD         $0x02, Y4, Y6
-	VPXOR          Y6, Y2, Y2
-	VPXOR          Y4, Y1, Y1
-	VMOVDQU        Y3, 128(AX)
-	VMOVDQU        Y2, 160(AX)
-	VMOVDQU        Y0, 192(AX)
-	VMOVDQU        Y1, 224(AX)
-	VMOVDQU        256(AX), Y0
-	VMOVDQU        288(AX), Y1
-	VMOVDQU        320(AX), Y2
-	VMOVDQU        352(AX), Y3
-	VPSRLD         $0x01, Y0, Y4
-	VPXOR          Y4, Y1, Y4
-	VPAND          lowHalves1<>+0(SB), Y4, Y4
-	VPSLLD         $0x01, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y1, Y1
-	VPSRLD         $0x01, Y2, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves1<>+0(SB), Y4, Y4
-	VPSLLD         $0x01, Y4, Y6
-	VPXOR          Y6, Y2, Y2
-	VPXOR          Y4, Y3, Y3
-	VPSRLD         $0x02, Y0, Y4
-	VPXOR          Y4, Y2, Y4
-	VPAND          lowHalves2<>+0(SB), Y4, Y4
-	VPSLLD         $0x02, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y2, Y2
-	VPSRLD         $0x02, Y1, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves2<>+0(SB), Y4, Y4
-	VPSLLD         $0x02, Y4, Y6
-	VPXOR          Y6, Y1, Y1
-	VPXOR          Y4, Y3, Y3
-	VMOVDQU        Y0, 256(AX)
-	VMOVDQU        Y1, 288(AX)
-	VMOVDQU        Y2, 320(AX)
-	VMOVDQU        Y3, 352(AX)
-	VMOVDQU        (AX), Y0
-	VMOVDQU        128(AX), Y1
-	VMOVDQU        256(AX), Y2
-	VPSRLD         $0x04, Y0, Y3
-	VPXOR          Y3, Y1, Y3
-	VPAND          lowHalves4<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y4
-	VPXOR          Y4, Y0, Y0
-	VPXOR          Y3, Y1, Y1
-	VPAND          lowHalves4<>+0(SB), Y2, Y3
-	VPSRLD         $0x04, Y2, Y2
-	VPAND          lowHalves4<>+0(SB), Y2, Y2
-	VPSRLD         $0x08, Y0, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y3, Y3
-	VPSRLD         $0x08, Y1, Y4
-	VPXOR          Y4, Y2, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y1, Y1
-	VPXOR          Y4, Y2, Y2
-	VPAND          lowHalves16<>+0(SB), Y0, Y4
-	VPSRLD         $0x10, Y0, Y0
-	VPAND          lowHalves16<>+0(SB), Y1, Y6
-	VPSRLD         $0x10, Y1, Y1
-	VPAND          lowHalves16<>+0(SB), Y3, Y7
-	VPSRLD         $0x10, Y3, Y3
-	VPAND          lowHalves16<>+0(SB), Y2, Y8
-	VPSRLD         $0x10, Y2, Y2
-	VPADDD         Y5, Y4, Y4
-	VPADDD         (BX), Y4, Y4
-	VMOVDQU        Y4, (DX)
-	VPADDD         Y5, Y6, Y6
-	VPADDD         256(BX), Y6, Y6
-	VMOVDQU        Y6, 256(DX)
-	VPADDD         Y5, Y7, Y7
-	VPADDD         512(BX), Y7, Y7
-	VMOVDQU        Y7, 512(DX)
-	VPADDD         Y5, Y8, Y8
-	VPADDD         768(BX), Y8, Y8
-	VMOVDQU        Y8, 768(DX)
-	VPADDD         Y5, Y0, Y0
-	VPADDD         1024(BX), Y0, Y0
-	VMOVDQU        Y0, 1024(DX)
-	VPADDD         Y5, Y1, Y1
-	VPADDD         1280(BX), Y1, Y1
-	VMOVDQU        Y1, 1280(DX)
-	VPADDD         Y5, Y3, Y3
-	VPADDD         1536(BX), Y3, Y3
-	VMOVDQU        Y3, 1536(DX)
-	VPADDD         Y5, Y2, Y2
-	VPADDD         1792(BX), Y2, Y2
-	VMOVDQU        Y2, 1792(DX)
-	VMOVDQU        32(AX), Y0
-	VMOVDQU        160(AX), Y1
-	VMOVDQU        288(AX), Y2
-	VPSRLD         $0x04, Y0, Y3
-	VPXOR          Y3, Y1, Y3
-	VPAND          lowHalves4<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y4
-	VPXOR          Y4, Y0, Y0
-	VPXOR          Y3, Y1, Y1
-	VPAND          lowHalves4<>+0(SB), Y2, Y3
-	VPSRLD         $0x04, Y2, Y2
-	VPAND          lowHalves4<>+0(SB), Y2, Y2
-	VPSRLD         $0x08, Y0, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y3, Y3
-	VPSRLD         $0x08, Y1, Y4
-	VPXOR          Y4, Y2, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y1, Y1
-	VPXOR          Y4, Y2, Y2
-	VPAND          lowHalves16<>+0(SB), Y0, Y4
-	VPSRLD         $0x10, Y0, Y0
-	VPAND          lowHalves16<>+0(SB), Y1, Y6
-	VPSRLD         $0x10, Y1, Y1
-	VPAND          lowHalves16<>+0(SB), Y3, Y7
-	VPSRLD         $0x10, Y3, Y3
-	VPAND          lowHalves16<>+0(SB), Y2, Y8
-	VPSRLD         $0x10, Y2, Y2
-	VPADDD         Y5, Y4, Y4
-	VPADDD         64(BX), Y4, Y4
-	VMOVDQU        Y4, 64(DX)
-	VPADDD         Y5, Y6, Y6
-	VPADDD         320(BX), Y6, Y6
-	VMOVDQU        Y6, 320(DX)
-	VPADDD         Y5, Y7, Y7
-	VPADDD         576(BX), Y7, Y7
-	VMOVDQU        Y7, 576(DX)
-	VPADDD         Y5, Y8, Y8
-	VPADDD         832(BX), Y8, Y8
-	VMOVDQU        Y8, 832(DX)
-	VPADDD         Y5, Y0, Y0
-	VPADDD         1088(BX), Y0, Y0
-	VMOVDQU        Y0, 1088(DX)
-	VPADDD         Y5, Y1, Y1
-	VPADDD         1344(BX), Y1, Y1
-	VMOVDQU        Y1, 1344(DX)
-	VPADDD         Y5, Y3, Y3
-	VPADDD         1600(BX), Y3, Y3
-	VMOVDQU        Y3, 1600(DX)
-	VPADDD         Y5, Y2, Y2
-	VPADDD         1856(BX), Y2, Y2
-	VMOVDQU        Y2, 1856(DX)
-	VMOVDQU        64(AX), Y0
-	VMOVDQU        192(AX), Y1
-	VMOVDQU        320(AX), Y2
-	VPSRLD         $0x04, Y0, Y3
-	VPXOR          Y3, Y1, Y3
-	VPAND          lowHalves4<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y4
-	VPXOR          Y4, Y0, Y0
-	VPXOR          Y3, Y1, Y1
-	VPAND          lowHalves4<>+0(SB), Y2, Y3
-	VPSRLD         $0x04, Y2, Y2
-	VPAND          lowHalves4<>+0(SB), Y2, Y2
-	VPSRLD         $0x08, Y0, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y3, Y3
-	VPSRLD         $0x08, Y1, Y4
-	VPXOR          Y4, Y2, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y1, Y1
-	VPXOR          Y4, Y2, Y2
-	VPAND          lowHalves16<>+0(SB), Y0, Y4
-	VPSRLD         $0x10, Y0, Y0
-	VPAND          lowHalves16<>+0(SB), Y1, Y6
-	VPSRLD         $0x10, Y1, Y1
-	VPAND          lowHalves16<>+0(SB), Y3, Y7
-	VPSRLD         $0x10, Y3, Y3
-	VPAND          lowHalves16<>+0(SB), Y2, Y8
-	VPSRLD         $0x10, Y2, Y2
-	VPADDD         Y5, Y4, Y4
-	VPADDD         128(BX), Y4, Y4
-	VMOVDQU        Y4, 128(DX)
-	VPADDD         Y5, Y6, Y6
-	VPADDD         384(BX), Y6, Y6
-	VMOVDQU        Y6, 384(DX)
-	VPADDD         Y5, Y7, Y7
-	VPADDD         640(BX), Y7, Y7
-	VMOVDQU        Y7, 640(DX)
-	VPADDD         Y5, Y8, Y8
-	VPADDD         896(BX), Y8, Y8
-	VMOVDQU        Y8, 896(DX)
-	VPADDD         Y5, Y0, Y0
-	VPADDD         1152(BX), Y0, Y0
-	VMOVDQU        Y0, 1152(DX)
-	VPADDD         Y5, Y1, Y1
-	VPADDD         1408(BX), Y1, Y1
-	VMOVDQU        Y1, 1408(DX)
-	VPADDD         Y5, Y3, Y3
-	VPADDD         1664(BX), Y3, Y3
-	VMOVDQU        Y3, 1664(DX)
-	VPADDD         Y5, Y2, Y2
-	VPADDD         1920(BX), Y2, Y2
-	VMOVDQU        Y2, 1920(DX)
-	VMOVDQU        96(AX), Y0
-	VMOVDQU        224(AX), Y1
-	VMOVDQU        352(AX), Y2
-	VPSRLD         $0x04, Y0, Y3
-	VPXOR          Y3, Y1, Y3
-	VPAND          lowHalves4<>+0(SB), Y3, Y3
-	VPSLLD         $0x04, Y3, Y4
-	VPXOR          Y4, Y0, Y0
-	VPXOR          Y3, Y1, Y1
-	VPAND          lowHalves4<>+0(SB), Y2, Y3
-	VPSRLD         $0x04, Y2, Y2
-	VPAND          lowHalves4<>+0(SB), Y2, Y2
-	VPSRLD         $0x08, Y0, Y4
-	VPXOR          Y4, Y3, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y0, Y0
-	VPXOR          Y4, Y3, Y3
-	VPSRLD         $0x08, Y1, Y4
-	VPXOR          Y4, Y2, Y4
-	VPAND          lowHalves8<>+0(SB), Y4, Y4
-	VPSLLD         $0x08, Y4, Y6
-	VPXOR          Y6, Y1, Y1
-	VPXOR          Y4, Y2, Y2
-	VPAND          lowHalves16<>+0(SB), Y0, Y4
-	VPSRLD         $0x10, Y0, Y0
-	VPAND          lowHalves16<>+0(SB), Y1, Y6
-	VPSRLD         $0x10, Y1, Y1
-	VPAND          lowHalves16<>+0(SB), Y3, Y7
-	VPSRLD         $0x10, Y3, Y3
-	VPAND          lowHalves16<>+0(SB), Y2, Y8
-	VPSRLD         $0x10, Y2, Y2
-	VPADDD         Y5, Y4, Y4
-	VPADDD         192(BX), Y4, Y4
-	VMOVDQU        Y4, 192(DX)
-	VPADDD         Y5, Y6, Y6
-	VPADDD         448(BX), Y6, Y6
-	VMOVDQU        Y6, 448(DX)
-	VPADDD         Y5, Y7, Y7
-	VPADDD         704(BX), Y7, Y7
-	VMOVDQU        Y7, 704(DX)
-	VPADDD         Y5, Y8, Y8
-	VPADDD         960(BX), Y8, Y8
-	VMOVDQU        Y8, 960(DX)
-	VPADDD         Y5, Y0, Y0
-	VPADDD         1216(BX), Y0, Y0
-	VMOVDQU        Y0, 1216(DX)
-	VPADDD         Y5, Y1, Y1
-	VPADDD         1472(BX), Y1, Y1
-	VMOVDQU        Y1, 1472(DX)
-	VPADDD         Y5, Y3, Y3
-	VPADDD         1728(BX), Y3, Y3
-	VMOVDQU        Y3, 1728(DX)
-	VPADDD         Y5, Y2, Y2
-	VPADDD         1984(BX), Y2, Y2
-	VMOVDQU        Y2, 1984(DX)
-	ADDQ           $0x00000020, DX
-	ADDQ           $0x00000020, BX
-	ADDQ           $0x00000020, CX
-	SUBQ           $0x00000020, DI
-	CMPQ           DI, $0x00000020
-	JAE            part32
+	VPXOR        Y5, Y6, Y6
+	VPXOR        Y5, Y4, Y5
+	VPOR         Y6, Y5, Y5
+	VPXOR        Y6, Y4, Y4
+	VPXOR        Y5, Y4, Y5
+	VPXOR        allOnes<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, (AX)(DX*1)
+	VPXOR        allOnes<>+0(SB), Y1, Y1
+	VMOVDQU      Y1, 576(AX)(DX*1)
+	VPXOR        allOnes<>+0(SB), Y2, Y2
+	VMOVDQU      Y2, 1152(AX)(DX*1)
+	VPXOR        allOnes<>+0(SB), Y3, Y3
+	VMOVDQU      Y3, 1728(AX)(DX*1)
+	VPXOR        allOnes<>+0(SB), Y4, Y4
+	VMOVDQU      Y4, 2304(AX)(DX*1)
+	VMOVDQU      2880(AX)(DX*1), Y0
+	VPXOR        Y5, Y0, Y1
+	VPXOR        allOnes<>+0(SB), Y1, Y1
+	VMOVDQU      Y1, 2880(AX)(DX*1)
+	VPAND        Y5, Y0, Y0
+	VMOVDQU      3456(AX)(DX*1), Y1
+	VPXOR        Y0, Y1, Y2
+	VPXOR        allOnes<>+0(SB), Y2, Y2
+	VMOVDQU      Y2, 3456(AX)(DX*1)
+	VPAND        Y0, Y1, Y0
+	VMOVDQU      4032(AX)(DX*1), Y1
+	VPXOR        Y0, Y1, Y2
+	VPXOR        allOnes<>+0(SB), Y2, Y2
+	VMOVDQU      Y2, 4032(AX)(DX*1)
+	VPAND        Y0, Y1, Y0
+	VMOVDQU      4608(AX)(DX*1), Y1
+	VPXOR        Y0, Y1, Y2
+	VPXOR        allOnes<>+0(SB), Y2, Y2
+	VMOVDQU      Y2, 4608(AX)(DX*1)
+	VPAND        Y0, Y1, Y0
+	VMOVDQU      5184(AX)(DX*1), Y1
+	VPXOR        Y0, Y1, Y2
+	VPXOR        allOnes<>+0(SB), Y2, Y2
+	VMOVDQU      Y2, 5184(AX)(DX*1)
+	VPAND        Y0, Y1, Y0
+	VMOVDQU      5760(AX)(DX*1), Y1
+	VPXOR        Y0, Y1, Y0
+	VPXOR        allOnes<>+0(SB), Y0, Y0
+	VMOVDQU      Y0, 5760(AX)(DX*1)
+	ADDQ         $0x20, DX
+	CMPQ         DX, CX
+	JB           rest
+	LEAQ         (BX)(R9*8), BX
+	MOVQ         gained_len+80(FP), R9
+	DECQ         R10
+	JNZ          list
+	MOVQ         dst_base+0(FP), BX
+	MOVQ         from_base+24(FP), SI
+	MOVL         growth+48(FP), DX
+	SUBL         $0x00000800, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	XORQ         DX, DX
 
-part32_done:
-	ADDQ $0x000007c0, DX
-	ADDQ $0x000007c0, BX
-	SUBQ $0x00000200, SI
-	JNZ  line
-	MOVB $0x01, AL
-	MOVB AL, ret+120(FP)
+transpose:
+	MOVQ    DX, DI
+	ANDQ    $-64, DI
+	IMUL3Q  $0x1f, DI, DI
+	ADDQ    DX, DI
+	VMOVDQU (AX)(DX*1), Y1
+	VMOVDQU 576(AX)(DX*1), Y2
+	VMOVDQU 1152(AX)(DX*1), Y3
+	VPAND   lowHalves1<>+0(SB), Y1, Y4
+	VPSLLD  $0x01, Y4, Y5
+	VPXOR   Y4, Y1, Y1
+	VPSRLD  $0x01, Y2, Y4
+	VPXOR   Y4, Y3, Y4
+	VPAND   lowHalves1<>+0(SB), Y4, Y4
+	VPSLLD  $0x01, Y4, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y4, Y3, Y3
+	VPSRLD  $0x02, Y5, Y4
+	VPXOR   Y4, Y2, Y4
+	VPAND   lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD  $0x02, Y4, Y6
+	VPXOR   Y6, Y5, Y5
+	VPXOR   Y4, Y2, Y2
+	VPSRLD  $0x02, Y1, Y4
+	VPXOR   Y4, Y3, Y4
+	VPAND   lowHalves2<>+0(SB), Y4, Y4
+	VPSLLD  $0x02, Y4, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y4, Y3, Y3
+	VMOVDQU Y5, 6336(AX)
+	VMOVDQU Y1, 6368(AX)
+	VMOVDQU Y2, 6400(AX)
+	VMOVDQU Y3, 6432(AX)
+	VMOVDQU 1728(AX)(DX*1), Y1
+	VMOVDQU 2304(AX)(DX*1), Y2
+	VMOVDQU 2880(AX)(DX*1), Y3
+	VMOVDQU 3456(AX)(DX*1), Y4
+	VPSRLD  $0x01, Y1, Y5
+	VPXOR   Y5, Y2, Y5
+	VPAND   lowHalves1<>+0(SB), Y5, Y5
+	VPSLLD  $0x01, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y2, Y2
+	VPSRLD  $0x01, Y3, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves1<>+0(SB), Y5, Y5
+	VPSLLD  $0x01, Y5, Y6
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x02, Y1, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves2<>+0(SB), Y5, Y5
+	VPSLLD  $0x02, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y3, Y3
+	VPSRLD  $0x02, Y2, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves2<>+0(SB), Y5, Y5
+	VPSLLD  $0x02, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y4, Y4
+	VMOVDQU Y1, 6464(AX)
+	VMOVDQU Y2, 6496(AX)
+	VMOVDQU Y3, 6528(AX)
+	VMOVDQU Y4, 6560(AX)
+	VMOVDQU 4032(AX)(DX*1), Y1
+	VMOVDQU 4608(AX)(DX*1), Y2
+	VMOVDQU 5184(AX)(DX*1), Y3
+	VMOVDQU 5760(AX)(DX*1), Y4
+	VPSRLD  $0x01, Y1, Y5
+	VPXOR   Y5, Y2, Y5
+	VPAND   lowHalves1<>+0(SB), Y5, Y5
+	VPSLLD  $0x01, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y2, Y2
+	VPSRLD  $0x01, Y3, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves1<>+0(SB), Y5, Y5
+	VPSLLD  $0x01, Y5, Y6
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x02, Y1, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves2<>+0(SB), Y5, Y5
+	VPSLLD  $0x02, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y3, Y3
+	VPSRLD  $0x02, Y2, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves2<>+0(SB), Y5, Y5
+	VPSLLD  $0x02, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y4, Y4
+	VMOVDQU Y1, 6592(AX)
+	VMOVDQU Y2, 6624(AX)
+	VMOVDQU Y3, 6656(AX)
+	VMOVDQU Y4, 6688(AX)
+	VMOVDQU 6336(AX), Y1
+	VMOVDQU 6464(AX), Y2
+	VMOVDQU 6592(AX), Y3
+	VPSRLD  $0x04, Y1, Y4
+	VPXOR   Y4, Y2, Y4
+	VPAND   lowHalves4<>+0(SB), Y4, Y4
+	VPSLLD  $0x04, Y4, Y5
+	VPXOR   Y5, Y1, Y1
+	VPXOR   Y4, Y2, Y2
+	VPAND   lowHalves4<>+0(SB), Y3, Y4
+	VPSRLD  $0x04, Y3, Y3
+	VPAND   lowHalves4<>+0(SB), Y3, Y3
+	VPSRLD  $0x08, Y1, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x08, Y2, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y3, Y3
+	VPAND   lowHalves16<>+0(SB), Y1, Y5
+	VPSRLD  $0x10, Y1, Y1
+	VPAND   lowHalves16<>+0(SB), Y2, Y6
+	VPSRLD  $0x10, Y2, Y2
+	VPAND   lowHalves16<>+0(SB), Y4, Y7
+	VPSRLD  $0x10, Y4, Y4
+	VPAND   lowHalves16<>+0(SB), Y3, Y8
+	VPSRLD  $0x10, Y3, Y3
+	VPADDD  Y0, Y5, Y5
+	VPADDD  (SI)(DI*1), Y5, Y5
+	VMOVDQU Y5, (BX)(DI*1)
+	VPADDD  Y0, Y6, Y6
+	VPADDD  256(SI)(DI*1), Y6, Y6
+	VMOVDQU Y6, 256(BX)(DI*1)
+	VPADDD  Y0, Y7, Y7
+	VPADDD  512(SI)(DI*1), Y7, Y7
+	VMOVDQU Y7, 512(BX)(DI*1)
+	VPADDD  Y0, Y8, Y8
+	VPADDD  768(SI)(DI*1), Y8, Y8
+	VMOVDQU Y8, 768(BX)(DI*1)
+	VPADDD  Y0, Y1, Y1
+	VPADDD  1024(SI)(DI*1), Y1, Y1
+	VMOVDQU Y1, 1024(BX)(DI*1)
+	VPADDD  Y0, Y2, Y2
+	VPADDD  1280(SI)(DI*1), Y2, Y2
+	VMOVDQU Y2, 1280(BX)(DI*1)
+	VPADDD  Y0, Y4, Y4
+	VPADDD  1536(SI)(DI*1), Y4, Y4
+	VMOVDQU Y4, 1536(BX)(DI*1)
+	VPADDD  Y0, Y3, Y3
+	VPADDD  1792(SI)(DI*1), Y3, Y3
+	VMOVDQU Y3, 1792(BX)(DI*1)
+	VMOVDQU 6368(AX), Y1
+	VMOVDQU 6496(AX), Y2
+	VMOVDQU 6624(AX), Y3
+	VPSRLD  $0x04, Y1, Y4
+	VPXOR   Y4, Y2, Y4
+	VPAND   lowHalves4<>+0(SB), Y4, Y4
+	VPSLLD  $0x04, Y4, Y5
+	VPXOR   Y5, Y1, Y1
+	VPXOR   Y4, Y2, Y2
+	VPAND   lowHalves4<>+0(SB), Y3, Y4
+	VPSRLD  $0x04, Y3, Y3
+	VPAND   lowHalves4<>+0(SB), Y3, Y3
+	VPSRLD  $0x08, Y1, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x08, Y2, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y3, Y3
+	VPAND   lowHalves16<>+0(SB), Y1, Y5
+	VPSRLD  $0x10, Y1, Y1
+	VPAND   lowHalves16<>+0(SB), Y2, Y6
+	VPSRLD  $0x10, Y2, Y2
+	VPAND   lowHalves16<>+0(SB), Y4, Y7
+	VPSRLD  $0x10, Y4, Y4
+	VPAND   lowHalves16<>+0(SB), Y3, Y8
+	VPSRLD  $0x10, Y3, Y3
+	VPADDD  Y0, Y5, Y5
+	VPADDD  64(SI)(DI*1), Y5, Y5
+	VMOVDQU Y5, 64(BX)(DI*1)
+	VPADDD  Y0, Y6, Y6
+	VPADDD  320(SI)(DI*1), Y6, Y6
+	VMOVDQU Y6, 320(BX)(DI*1)
+	VPADDD  Y0, Y7, Y7
+	VPADDD  576(SI)(DI*1), Y7, Y7
+	VMOVDQU Y7, 576(BX)(DI*1)
+	VPADDD  Y0, Y8, Y8
+	VPADDD  832(SI)(DI*1), Y8, Y8
+	VMOVDQU Y8, 832(BX)(DI*1)
+	VPADDD  Y0, Y1, Y1
+	VPADDD  1088(SI)(DI*1), Y1, Y1
+	VMOVDQU Y1, 1088(BX)(DI*1)
+	VPADDD  Y0, Y2, Y2
+	VPADDD  1344(SI)(DI*1), Y2, Y2
+	VMOVDQU Y2, 1344(BX)(DI*1)
+	VPADDD  Y0, Y4, Y4
+	VPADDD  1600(SI)(DI*1), Y4, Y4
+	VMOVDQU Y4, 1600(BX)(DI*1)
+	VPADDD  Y0, Y3, Y3
+	VPADDD  1856(SI)(DI*1), Y3, Y3
+	VMOVDQU Y3, 1856(BX)(DI*1)
+	VMOVDQU 6400(AX), Y1
+	VMOVDQU 6528(AX), Y2
+	VMOVDQU 6656(AX), Y3
+	VPSRLD  $0x04, Y1, Y4
+	VPXOR   Y4, Y2, Y4
+	VPAND   lowHalves4<>+0(SB), Y4, Y4
+	VPSLLD  $0x04, Y4, Y5
+	VPXOR   Y5, Y1, Y1
+	VPXOR   Y4, Y2, Y2
+	VPAND   lowHalves4<>+0(SB), Y3, Y4
+	VPSRLD  $0x04, Y3, Y3
+	VPAND   lowHalves4<>+0(SB), Y3, Y3
+	VPSRLD  $0x08, Y1, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x08, Y2, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y3, Y3
+	VPAND   lowHalves16<>+0(SB), Y1, Y5
+	VPSRLD  $0x10, Y1, Y1
+	VPAND   lowHalves16<>+0(SB), Y2, Y6
+	VPSRLD  $0x10, Y2, Y2
+	VPAND   lowHalves16<>+0(SB), Y4, Y7
+	VPSRLD  $0x10, Y4, Y4
+	VPAND   lowHalves16<>+0(SB), Y3, Y8
+	VPSRLD  $0x10, Y3, Y3
+	VPADDD  Y0, Y5, Y5
+	VPADDD  128(SI)(DI*1), Y5, Y5
+	VMOVDQU Y5, 128(BX)(DI*1)
+	VPADDD  Y0, Y6, Y6
+	VPADDD  384(SI)(DI*1), Y6, Y6
+	VMOVDQU Y6, 384(BX)(DI*1)
+	VPADDD  Y0, Y7, Y7
+	VPADDD  640(SI)(DI*1), Y7, Y7
+	VMOVDQU Y7, 640(BX)(DI*1)
+	VPADDD  Y0, Y8, Y8
+	VPADDD  896(SI)(DI*1), Y8, Y8
+	VMOVDQU Y8, 896(BX)(DI*1)
+	VPADDD  Y0, Y1, Y1
+	VPADDD  1152(SI)(DI*1), Y1, Y1
+	VMOVDQU Y1, 1152(BX)(DI*1)
+	VPADDD  Y0, Y2, Y2
+	VPADDD  1408(SI)(DI*1), Y2, Y2
+	VMOVDQU Y2, 1408(BX)(DI*1)
+	VPADDD  Y0, Y4, Y4
+	VPADDD  1664(SI)(DI*1), Y4, Y4
+	VMOVDQU Y4, 1664(BX)(DI*1)
+	VPADDD  Y0, Y3, Y3
+	VPADDD  1920(SI)(DI*1), Y3, Y3
+	VMOVDQU Y3, 1920(BX)(DI*1)
+	VMOVDQU 6432(AX), Y1
+	VMOVDQU 6560(AX), Y2
+	VMOVDQU 6688(AX), Y3
+	VPSRLD  $0x04, Y1, Y4
+	VPXOR   Y4, Y2, Y4
+	VPAND   lowHalves4<>+0(SB), Y4, Y4
+	VPSLLD  $0x04, Y4, Y5
+	VPXOR   Y5, Y1, Y1
+	VPXOR   Y4, Y2, Y2
+	VPAND   lowHalves4<>+0(SB), Y3, Y4
+	VPSRLD  $0x04, Y3, Y3
+	VPAND   lowHalves4<>+0(SB), Y3, Y3
+	VPSRLD  $0x08, Y1, Y5
+	VPXOR   Y5, Y4, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y5, Y4, Y4
+	VPSRLD  $0x08, Y2, Y5
+	VPXOR   Y5, Y3, Y5
+	VPAND   lowHalves8<>+0(SB), Y5, Y5
+	VPSLLD  $0x08, Y5, Y6
+	VPXOR   Y6, Y2, Y2
+	VPXOR   Y5, Y3, Y3
+	VPAND   lowHalves16<>+0(SB), Y1, Y5
+	VPSRLD  $0x10, Y1, Y1
+	VPAND   lowHalves16<>+0(SB), Y2, Y6
+	VPSRLD  $0x10, Y2, Y2
+	VPAND   lowHalves16<>+0(SB), Y4, Y7
+	VPSRLD  $0x10, Y4, Y4
+	VPAND   lowHalves16<>+0(SB), Y3, Y8
+	VPSRLD  $0x10, Y3, Y3
+	VPADDD  Y0, Y5, Y5
+	VPADDD  192(SI)(DI*1), Y5, Y5
+	VMOVDQU Y5, 192(BX)(DI*1)
+	VPADDD  Y0, Y6, Y6
+	VPADDD  448(SI)(DI*1), Y6, Y6
+	VMOVDQU Y6, 448(BX)(DI*1)
+	VPADDD  Y0, Y7, Y7
+	VPADDD  704(SI)(DI*1), Y7, Y7
+	VMOVDQU Y7, 704(BX)(DI*1)
+	VPADDD  Y0, Y8, Y8
+	VPADDD  960(SI)(DI*1), Y8, Y8
+	VMOVDQU Y8, 960(BX)(DI*1)
+	VPADDD  Y0, Y1, Y1
+	VPADDD  1216(SI)(DI*1), Y1, Y1
+	VMOVDQU Y1, 1216(BX)(DI*1)
+	VPADDD  Y0, Y2, Y2
+	VPADDD  1472(SI)(DI*1), Y2, Y2
+	VMOVDQU Y2, 1472(BX)(DI*1)
+	VPADDD  Y0, Y4, Y4
+	VPADDD  1728(SI)(DI*1), Y4, Y4
+	VMOVDQU Y4, 1728(BX)(DI*1)
+	VPADDD  Y0, Y3, Y3
+	VPADDD  1984(SI)(DI*1), Y3, Y3
+	VMOVDQU Y3, 1984(BX)(DI*1)
+	ADDQ    $0x20, DX
+	CMPQ    DX, CX
+	JB      transpose
+	MOVB    $0x01, AL
+	MOVB    AL, ret+120(FP)
 	VZEROUPPER
 	RET
 
@@ -1960,844 +1964,842 @@ bytes64_done:
 
 // func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 // Requires: AVX, AVX512F, MMX+
-TEXT ·columnDistancesAVX512(SB), $832-121
-	MOVQ lines+56(FP), CX
+TEXT ·columnDistancesAVX512(SB), $23536-121
+	MOVQ dst_len+8(FP), CX
+	SHRQ $0x03, CX
 	LEAQ 63(SP), AX
 	ANDQ $-64, AX
-	MOVQ dst_base+0(FP), DX
-	MOVQ from_base+24(FP), BX
-	MOVQ dst_len+8(FP), SI
-	MOVQ lost_base+96(FP), DI
-	MOVQ lost_len+104(FP), R8
-	MOVQ lastStart+64(FP), R9
-	MOVQ SI, R10
-	SHRQ $0x03, R10
-	CMPQ R8, $0x00000001
+	MOVQ lines+56(FP), DX
+	MOVQ lastStart+64(FP), R8
+	LEAQ 7104(AX), BX
+	LEAQ 7104(AX), SI
+	LEAQ 7104(AX), DI
+	MOVQ lost_base+96(FP), R9
+	MOVQ lost_len+104(FP), R10
+	CMPQ R10, $0x00000001
 	JB   lost1_done
 
 lost1:
-	MOVL (DI), R11
-	CMPQ R11, R9
+	MOVL (R9), R11
+	CMPQ R11, R8
 	JG   out_of_range
 	SHLQ $0x06, R11
-	LEAQ (R11)(R10*1), R12
-
-lost_line:
-	PREFETCHT0 (CX)(R11*1)
-	ADDQ       $0x40, R11
-	CMPQ       R11, R12
-	JB         lost_line
-	ADDQ       $0x00000004, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JAE        lost1
+	ADDQ DX, R11
+	MOVQ R11, (DI)
+	ADDQ $0x00000004, R9
+	ADDQ $0x00000008, DI
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JAE  lost1
 
 lost1_done:
-	MOVQ gained_base+72(FP), DI
-	MOVQ gained_len+80(FP), R8
-	MOVQ lastStart+64(FP), R9
-	MOVQ SI, R10
-	SHRQ $0x03, R10
-	CMPQ R8, $0x00000001
+	MOVQ gained_base+72(FP), R9
+	MOVQ gained_len+80(FP), R10
+	CMPQ R10, $0x00000001
 	JB   gained1_done
 
 gained1:
-	MOVL (DI), R11
-	CMPQ R11, R9
+	MOVL (R9), R11
+	CMPQ R11, R8
 	JG   out_of_range
 	SHLQ $0x06, R11
-	LEAQ (R11)(R10*1), R12
-
-gained_line:
-	PREFETCHT0 (CX)(R11*1)
-	ADDQ       $0x40, R11
-	CMPQ       R11, R12
-	JB         gained_line
-	ADDQ       $0x00000004, DI
-	SUBQ       $0x00000001, R8
-	CMPQ       R8, $0x00000001
-	JAE        gained1
+	ADDQ DX, R11
+	MOVQ R11, (DI)
+	ADDQ $0x00000004, R9
+	ADDQ $0x00000008, DI
+	SUBQ $0x00000001, R10
+	CMPQ R10, $0x00000001
+	JAE  gained1
 
 gained1_done:
-line:
-	MOVQ $0x00000040, DI
-	CMPQ DI, $0x00000040
-	JB   part64_done
+	IMUL3Q    $0x20, CX, R8
+	VPXORQ    Z0, Z0, Z0
+	VMOVDQU64 allOnes<>+0(SB), Z1
+	XORQ      DX, DX
 
-part64:
-	VPXORQ          Z0, Z0, Z0
-	VPXORQ          Z1, Z1, Z1
-	VPXORQ          Z2, Z2, Z2
-	VPXORQ          Z3, Z3, Z3
-	VPXORQ          Z4, Z4, Z4
-	VMOVDQU64       Z0, 384(AX)
-	VMOVDQU64       Z0, 448(AX)
-	VMOVDQU64       Z0, 512(AX)
-	VMOVDQU64       Z0, 576(AX)
-	VMOVDQU64       Z0, 640(AX)
-	VBROADCASTI32X4 allOnes<>+0(SB), Z5
-	VMOVDQU64       Z5, 704(AX)
-	MOVQ            lost_base+96(FP), R8
-	MOVQ            lost_len+104(FP), R9
-	MOVQ            $0x00000002, R10
+reset:
+	VMOVDQU64 Z0, (AX)(DX*1)
+	VMOVDQU64 Z0, 576(AX)(DX*1)
+	VMOVDQU64 Z0, 1152(AX)(DX*1)
+	VMOVDQU64 Z0, 1728(AX)(DX*1)
+	VMOVDQU64 Z0, 2304(AX)(DX*1)
+	VMOVDQU64 Z0, 2880(AX)(DX*1)
+	VMOVDQU64 Z0, 3456(AX)(DX*1)
+	VMOVDQU64 Z0, 4032(AX)(DX*1)
+	VMOVDQU64 Z0, 4608(AX)(DX*1)
+	VMOVDQU64 Z0, 5184(AX)(DX*1)
+	VMOVDQU64 Z1, 5760(AX)(DX*1)
+	ADDQ      $0x40, DX
+	CMPQ      DX, CX
+	JB        reset
+	MOVQ      lost_len+104(FP), R9
+	MOVQ      $0x00000002, R10
 
 list:
 	CMPQ R9, $0x00000020
 	JB   columns32_done
 
 columns32:
-	MOVL       (R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z5
-	MOVL       4(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	VPTERNLOGQ $0x96, Z5, Z12, Z0
-	VPTERNLOGQ $0xd4, Z0, Z12, Z5
-	MOVL       8(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	MOVL       12(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
+	XORQ DX, DX
+
+group:
+	ADDQ $0x00000800, R8
+
+group_column:
+	CMPQ R8, CX
+	JL   group_prefetched
+	CMPQ SI, DI
+	JAE  group_prefetched
+	MOVQ (SI), R11
+	XORQ R12, R12
+
+group_line:
+	PREFETCHT0 (R11)(R12*1)
+	ADDQ       $0x40, R12
+	CMPQ       R12, CX
+	JB         group_line
+	ADDQ       $0x08, SI
+	SUBQ       CX, R8
+	JMP        group_column
+
+group_prefetched:
+	VMOVDQU64  (AX)(DX*1), Z0
+	VMOVDQU64  576(AX)(DX*1), Z1
+	VMOVDQU64  1152(AX)(DX*1), Z8
+	VMOVDQU64  1728(AX)(DX*1), Z9
+	VMOVDQU64  2304(AX)(DX*1), Z10
+	MOVQ       (BX), R11
+	VMOVDQU64  (R11)(DX*1), Z11
+	MOVQ       8(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVQ       16(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z12
+	MOVQ       24(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	VPTERNLOGQ $0x96, Z5, Z12, Z1
-	VPTERNLOGQ $0xd4, Z1, Z12, Z5
-	MOVL       16(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	MOVL       20(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
+	VPTERNLOGQ $0x96, Z11, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z11
+	MOVQ       32(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z12
+	MOVQ       40(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	MOVL       24(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       28(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	MOVQ       48(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       56(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
-	VPTERNLOGQ $0x96, Z5, Z12, Z2
-	VPTERNLOGQ $0xd4, Z2, Z12, Z5
-	MOVL       32(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	MOVL       36(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
+	VPTERNLOGQ $0x96, Z11, Z12, Z8
+	VPTERNLOGQ $0xd4, Z8, Z12, Z11
+	MOVQ       64(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z12
+	MOVQ       72(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	MOVL       40(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       44(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	MOVQ       80(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       88(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
-	MOVL       48(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       52(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	MOVQ       96(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       104(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
-	MOVL       56(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
-	MOVL       60(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z15
+	MOVQ       112(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
+	MOVQ       120(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
 	VPTERNLOGQ $0xd4, Z1, Z14, Z13
-	VPTERNLOGQ $0x96, Z12, Z13, Z2
-	VPTERNLOGQ $0xd4, Z2, Z13, Z12
-	VPTERNLOGQ $0x96, Z5, Z12, Z3
-	VPTERNLOGQ $0xd4, Z3, Z12, Z5
-	MOVL       64(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	MOVL       68(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z8
+	VPTERNLOGQ $0xd4, Z8, Z13, Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z9
+	VPTERNLOGQ $0xd4, Z9, Z12, Z11
+	MOVQ       128(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z12
+	MOVQ       136(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	MOVL       72(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       76(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	MOVQ       144(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       152(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
-	MOVL       80(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       84(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	MOVQ       160(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       168(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
-	MOVL       88(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
-	MOVL       92(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z15
+	MOVQ       176(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
+	MOVQ       184(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
 	VPTERNLOGQ $0xd4, Z1, Z14, Z13
-	VPTERNLOGQ $0x96, Z12, Z13, Z2
-	VPTERNLOGQ $0xd4, Z2, Z13, Z12
-	MOVL       96(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	MOVL       100(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
+	VPTERNLOGQ $0x96, Z12, Z13, Z8
+	VPTERNLOGQ $0xd4, Z8, Z13, Z12
+	MOVQ       192(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z13
+	MOVQ       200(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
-	MOVL       104(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
-	MOVL       108(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z15
+	MOVQ       208(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
+	MOVQ       216(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z1
 	VPTERNLOGQ $0xd4, Z1, Z14, Z13
-	MOVL       112(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z14
-	MOVL       116(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z15
+	MOVQ       224(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z14
+	MOVQ       232(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z0
 	VPTERNLOGQ $0xd4, Z0, Z15, Z14
-	MOVL       120(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z15
-	MOVL       124(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z16
+	MOVQ       240(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z15
+	MOVQ       248(BX), R11
+	VMOVDQU64  (R11)(DX*1), Z16
 	VPTERNLOGQ $0x96, Z15, Z16, Z0
 	VPTERNLOGQ $0xd4, Z0, Z16, Z15
 	VPTERNLOGQ $0x96, Z14, Z15, Z1
 	VPTERNLOGQ $0xd4, Z1, Z15, Z14
-	VPTERNLOGQ $0x96, Z13, Z14, Z2
-	VPTERNLOGQ $0xd4, Z2, Z14, Z13
-	VPTERNLOGQ $0x96, Z12, Z13, Z3
-	VPTERNLOGQ $0xd4, Z3, Z13, Z12
-	VPTERNLOGQ $0x96, Z5, Z12, Z4
-	VPTERNLOGQ $0xd4, Z4, Z12, Z5
-	VMOVDQU64  384(AX), Z12
-	VPXORQ     Z5, Z12, Z13
-	VMOVDQU64  Z13, 384(AX)
-	VPANDQ     Z5, Z12, Z5
-	VMOVDQU64  448(AX), Z12
-	VPXORQ     Z5, Z12, Z13
-	VMOVDQU64  Z13, 448(AX)
-	VPANDQ     Z5, Z12, Z5
-	VMOVDQU64  512(AX), Z12
-	VPXORQ     Z5, Z12, Z13
-	VMOVDQU64  Z13, 512(AX)
-	VPANDQ     Z5, Z12, Z5
-	VMOVDQU64  576(AX), Z12
-	VPXORQ     Z5, Z12, Z13
-	VMOVDQU64  Z13, 576(AX)
-	VPANDQ     Z5, Z12, Z5
-	VMOVDQU64  640(AX), Z12
-	VPXORQ     Z5, Z12, Z13
-	VMOVDQU64  Z13, 640(AX)
-	VPANDQ     Z5, Z12, Z5
-	VMOVDQU64  704(AX), Z12
-	VPXORQ     Z5, Z12, Z5
-	VMOVDQU64  Z5, 704(AX)
-	ADDQ       $0x00000080, R8
+	VPTERNLOGQ $0x96, Z13, Z14, Z8
+	VPTERNLOGQ $0xd4, Z8, Z14, Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z9
+	VPTERNLOGQ $0xd4, Z9, Z13, Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z10
+	VPTERNLOGQ $0xd4, Z10, Z12, Z11
+	VMOVDQU64  Z0, (AX)(DX*1)
+	VMOVDQU64  Z1, 576(AX)(DX*1)
+	VMOVDQU64  Z8, 1152(AX)(DX*1)
+	VMOVDQU64  Z9, 1728(AX)(DX*1)
+	VMOVDQU64  Z10, 2304(AX)(DX*1)
+	VMOVDQU64  2880(AX)(DX*1), Z0
+	VPXORQ     Z11, Z0, Z1
+	VMOVDQU64  Z1, 2880(AX)(DX*1)
+	VPANDQ     Z11, Z0, Z0
+	VMOVDQU64  3456(AX)(DX*1), Z1
+	VPXORQ     Z0, Z1, Z8
+	VMOVDQU64  Z8, 3456(AX)(DX*1)
+	VPANDQ     Z0, Z1, Z0
+	VMOVDQU64  4032(AX)(DX*1), Z1
+	VPXORQ     Z0, Z1, Z8
+	VMOVDQU64  Z8, 4032(AX)(DX*1)
+	VPANDQ     Z0, Z1, Z0
+	VMOVDQU64  4608(AX)(DX*1), Z1
+	VPXORQ     Z0, Z1, Z8
+	VMOVDQU64  Z8, 4608(AX)(DX*1)
+	VPANDQ     Z0, Z1, Z0
+	VMOVDQU64  5184(AX)(DX*1), Z1
+	VPXORQ     Z0, Z1, Z8
+	VMOVDQU64  Z8, 5184(AX)(DX*1)
+	VPANDQ     Z0, Z1, Z0
+	VMOVDQU64  5760(AX)(DX*1), Z1
+	VPXORQ     Z0, Z1, Z0
+	VMOVDQU64  Z0, 5760(AX)(DX*1)
+	ADDQ       $0x40, DX
+	CMPQ       DX, CX
+	JB         group
+	ADDQ       $0x00000100, BX
 	SUBQ       $0x00000020, R9
 	CMPQ       R9, $0x00000020
 	JAE        columns32
 
 columns32_done:
-	VPXORQ    Z6, Z6, Z6
-	VPXORQ    Z7, Z7, Z7
+	XORQ DX, DX
+
+rest:
+	ADDQ $0x00000800, R8
+
+rest_column:
+	CMPQ R8, CX
+	JL   rest_prefetched
+	CMPQ SI, DI
+	JAE  rest_prefetched
+	MOVQ (SI), R11
+	XORQ R12, R12
+
+rest_line:
+	PREFETCHT0 (R11)(R12*1)
+	ADDQ       $0x40, R12
+	CMPQ       R12, CX
+	JB         rest_line
+	ADDQ       $0x08, SI
+	SUBQ       CX, R8
+	JMP        rest_column
+
+rest_prefetched:
+	VMOVDQU64 (AX)(DX*1), Z0
+	VMOVDQU64 576(AX)(DX*1), Z1
+	VMOVDQU64 1152(AX)(DX*1), Z8
+	VMOVDQU64 1728(AX)(DX*1), Z9
+	VMOVDQU64 2304(AX)(DX*1), Z10
+	MOVQ      BX, R11
+	VPXORQ    Z2, Z2, Z2
+	VPXORQ    Z3, Z3, Z3
 	TESTQ     $0x00000001, R9
 	JZ        no_group1
-	MOVL      (R8), R11
-	SHLQ      $0x06, R11
-	VMOVDQU64 (CX)(R11*1), Z5
-	VMOVDQU64 Z5, Z7
-	ADDQ      $0x00000004, R8
+	MOVQ      (R11), R12
+	VMOVDQU64 (R12)(DX*1), Z3
+	VMOVDQU64 Z3, Z3
+	ADDQ      $0x00000008, R11
 
 no_group1:
-	VPTERNLOGQ $0x96, Z6, Z7, Z0
-	VPTERNLOGQ $0xd4, Z0, Z7, Z6
-	VPXORQ     Z8, Z8, Z8
+	VPTERNLOGQ $0x96, Z2, Z3, Z0
+	VPTERNLOGQ $0xd4, Z0, Z3, Z2
+	VPXORQ     Z4, Z4, Z4
 	TESTQ      $0x00000002, R9
 	JZ         no_group2
-	MOVL       (R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z5
-	MOVL       4(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z8
-	VPTERNLOGQ $0x96, Z5, Z8, Z0
-	VPTERNLOGQ $0xd4, Z0, Z8, Z5
-	VMOVDQU64  Z5, Z8
-	ADDQ       $0x00000008, R8
+	MOVQ       (R11), R12
+	VMOVDQU64  (R12)(DX*1), Z4
+	MOVQ       8(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	VPTERNLOGQ $0x96, Z4, Z11, Z0
+	VPTERNLOGQ $0xd4, Z0, Z11, Z4
+	VMOVDQU64  Z4, Z4
+	ADDQ       $0x00000010, R11
 
 no_group2:
-	VPTERNLOGQ $0x96, Z6, Z8, Z1
-	VPTERNLOGQ $0xd4, Z1, Z8, Z6
-	VPXORQ     Z9, Z9, Z9
+	VPTERNLOGQ $0x96, Z2, Z4, Z1
+	VPTERNLOGQ $0xd4, Z1, Z4, Z2
+	VPXORQ     Z5, Z5, Z5
 	TESTQ      $0x00000004, R9
 	JZ         no_group4
-	MOVL       (R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z5
-	MOVL       4(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z9
-	VPTERNLOGQ $0x96, Z5, Z9, Z0
-	VPTERNLOGQ $0xd4, Z0, Z9, Z5
-	MOVL       8(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z9
-	MOVL       12(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	VPTERNLOGQ $0x96, Z9, Z12, Z0
-	VPTERNLOGQ $0xd4, Z0, Z12, Z9
-	VPTERNLOGQ $0x96, Z5, Z9, Z1
-	VPTERNLOGQ $0xd4, Z1, Z9, Z5
-	VMOVDQU64  Z5, Z9
-	ADDQ       $0x00000010, R8
-
-no_group4:
-	VPTERNLOGQ $0x96, Z6, Z9, Z2
-	VPTERNLOGQ $0xd4, Z2, Z9, Z6
-	VPXORQ     Z10, Z10, Z10
-	TESTQ      $0x00000008, R9
-	JZ         no_group8
-	MOVL       (R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z5
-	MOVL       4(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z10
-	VPTERNLOGQ $0x96, Z5, Z10, Z0
-	VPTERNLOGQ $0xd4, Z0, Z10, Z5
-	MOVL       8(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z10
-	MOVL       12(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	VPTERNLOGQ $0x96, Z10, Z12, Z0
-	VPTERNLOGQ $0xd4, Z0, Z12, Z10
-	VPTERNLOGQ $0x96, Z5, Z10, Z1
-	VPTERNLOGQ $0xd4, Z1, Z10, Z5
-	MOVL       16(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z10
-	MOVL       20(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	VPTERNLOGQ $0x96, Z10, Z12, Z0
-	VPTERNLOGQ $0xd4, Z0, Z12, Z10
-	MOVL       24(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z12
-	MOVL       28(R8), R11
-	SHLQ       $0x06, R11
-	VMOVDQU64  (CX)(R11*1), Z13
-	VPTERNLOGQ $0x96, Z12, Z13, Z0
-	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	VPTERNLOGQ $0x96, Z10, Z12, Z1
-	VPTERNLOGQ $0xd4, Z1, Z12, Z10
-	VPTERNLOGQ $0x96, Z5, Z10, Z2
-	VPTERNLOGQ $0xd4, Z2, Z10, Z5
-	VMOVDQU64  Z5, Z10
-	ADDQ       $0x00000020, R8
-
-no_group8:
-	VPTERNLOGQ $0x96, Z6, Z10, Z3
-	VPTERNLOGQ $0xd4, Z3, Z10, Z6
-	VPXORQ     Z11, Z11, Z11
-	TESTQ      $0x00000010, R9
-	JZ         no_group16
-	MOVL       (R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z5
-	MOVL       4(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z11
+	MOVQ       (R11), R12
+	VMOVDQU64  (R12)(DX*1), Z5
+	MOVQ       8(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
 	VPTERNLOGQ $0x96, Z5, Z11, Z0
 	VPTERNLOGQ $0xd4, Z0, Z11, Z5
-	MOVL       8(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z11
-	MOVL       12(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
+	MOVQ       16(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       24(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
 	VPTERNLOGQ $0x96, Z5, Z11, Z1
 	VPTERNLOGQ $0xd4, Z1, Z11, Z5
-	MOVL       16(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z11
-	MOVL       20(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
+	VMOVDQU64  Z5, Z5
+	ADDQ       $0x00000020, R11
+
+no_group4:
+	VPTERNLOGQ $0x96, Z2, Z5, Z8
+	VPTERNLOGQ $0xd4, Z8, Z5, Z2
+	VPXORQ     Z6, Z6, Z6
+	TESTQ      $0x00000008, R9
+	JZ         no_group8
+	MOVQ       (R11), R12
+	VMOVDQU64  (R12)(DX*1), Z6
+	MOVQ       8(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	VPTERNLOGQ $0x96, Z6, Z11, Z0
+	VPTERNLOGQ $0xd4, Z0, Z11, Z6
+	MOVQ       16(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       24(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
-	MOVL       24(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
-	MOVL       28(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z13
+	VPTERNLOGQ $0x96, Z6, Z11, Z1
+	VPTERNLOGQ $0xd4, Z1, Z11, Z6
+	MOVQ       32(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       40(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVQ       48(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	MOVQ       56(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z1
 	VPTERNLOGQ $0xd4, Z1, Z12, Z11
-	VPTERNLOGQ $0x96, Z5, Z11, Z2
-	VPTERNLOGQ $0xd4, Z2, Z11, Z5
-	MOVL       32(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z11
-	MOVL       36(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
+	VPTERNLOGQ $0x96, Z6, Z11, Z8
+	VPTERNLOGQ $0xd4, Z8, Z11, Z6
+	VMOVDQU64  Z6, Z6
+	ADDQ       $0x00000040, R11
+
+no_group8:
+	VPTERNLOGQ $0x96, Z2, Z6, Z9
+	VPTERNLOGQ $0xd4, Z9, Z6, Z2
+	VPXORQ     Z7, Z7, Z7
+	TESTQ      $0x00000010, R9
+	JZ         no_group16
+	MOVQ       (R11), R12
+	VMOVDQU64  (R12)(DX*1), Z7
+	MOVQ       8(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	VPTERNLOGQ $0x96, Z7, Z11, Z0
+	VPTERNLOGQ $0xd4, Z0, Z11, Z7
+	MOVQ       16(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       24(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z0
 	VPTERNLOGQ $0xd4, Z0, Z12, Z11
-	MOVL       40(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
-	MOVL       44(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z13
+	VPTERNLOGQ $0x96, Z7, Z11, Z1
+	VPTERNLOGQ $0xd4, Z1, Z11, Z7
+	MOVQ       32(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       40(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVQ       48(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	MOVQ       56(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
 	VPTERNLOGQ $0x96, Z11, Z12, Z1
 	VPTERNLOGQ $0xd4, Z1, Z12, Z11
-	MOVL       48(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z12
-	MOVL       52(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z13
+	VPTERNLOGQ $0x96, Z7, Z11, Z8
+	VPTERNLOGQ $0xd4, Z8, Z11, Z7
+	MOVQ       64(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z11
+	MOVQ       72(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	VPTERNLOGQ $0x96, Z11, Z12, Z0
+	VPTERNLOGQ $0xd4, Z0, Z12, Z11
+	MOVQ       80(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	MOVQ       88(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z0
 	VPTERNLOGQ $0xd4, Z0, Z13, Z12
-	MOVL       56(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z13
-	MOVL       60(R8), R9
-	SHLQ       $0x06, R9
-	VMOVDQU64  (CX)(R9*1), Z14
+	VPTERNLOGQ $0x96, Z11, Z12, Z1
+	VPTERNLOGQ $0xd4, Z1, Z12, Z11
+	MOVQ       96(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z12
+	MOVQ       104(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z13
+	VPTERNLOGQ $0x96, Z12, Z13, Z0
+	VPTERNLOGQ $0xd4, Z0, Z13, Z12
+	MOVQ       112(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z13
+	MOVQ       120(R11), R12
+	VMOVDQU64  (R12)(DX*1), Z14
 	VPTERNLOGQ $0x96, Z13, Z14, Z0
 	VPTERNLOGQ $0xd4, Z0, Z14, Z13
 	VPTERNLOGQ $0x96, Z12, Z13, Z1
 	VPTERNLOGQ $0xd4, Z1, Z13, Z12
-	VPTERNLOGQ $0x96, Z11, Z12, Z2
-	VPTERNLOGQ $0xd4, Z2, Z12, Z11
-	VPTERNLOGQ $0x96, Z5, Z11, Z3
-	VPTERNLOGQ $0xd4, Z3, Z11, Z5
-	VMOVDQU64  Z5, Z11
-	ADDQ       $0x00000040, R8
+	VPTERNLOGQ $0x96, Z11, Z12, Z8
+	VPTERNLOGQ $0xd4, Z8, Z12, Z11
+	VPTERNLOGQ $0x96, Z7, Z11, Z9
+	VPTERNLOGQ $0xd4, Z9, Z11, Z7
+	VMOVDQU64  Z7, Z7
+	ADDQ       $0x00000080, R11
 
 no_group16:
-	VPTERNLOGQ      $0x96, Z6, Z11, Z4
-	VPTERNLOGQ      $0xd4, Z4, Z11, Z6
-	VMOVDQU64       384(AX), Z5
-	VPXORQ          Z6, Z5, Z12
-	VMOVDQU64       Z12, 384(AX)
-	VPANDQ          Z6, Z5, Z5
-	VMOVDQU64       448(AX), Z12
-	VPXORQ          Z5, Z12, Z13
-	VMOVDQU64       Z13, 448(AX)
-	VPANDQ          Z5, Z12, Z5
-	VMOVDQU64       512(AX), Z12
-	VPXORQ          Z5, Z12, Z13
-	VMOVDQU64       Z13, 512(AX)
-	VPANDQ          Z5, Z12, Z5
-	VMOVDQU64       576(AX), Z12
-	VPXORQ          Z5, Z12, Z13
-	VMOVDQU64       Z13, 576(AX)
-	VPANDQ          Z5, Z12, Z5
-	VMOVDQU64       640(AX), Z12
-	VPXORQ          Z5, Z12, Z13
-	VMOVDQU64       Z13, 640(AX)
-	VPANDQ          Z5, Z12, Z5
-	VMOVDQU64       704(AX), Z12
-	VPXORQ          Z5, Z12, Z5
-	VMOVDQU64       Z5, 704(AX)
-	VBROADCASTI32X4 allOnes<>+0(SB), Z5
-	VPXORQ          Z5, Z0, Z0
-	VPXORQ          Z5, Z1, Z1
-	VPXORQ          Z5, Z2, Z2
-	VPXORQ          Z5, Z3, Z3
-	VPXORQ          Z5, Z4, Z4
-	VPXORQ          384(AX), Z5, Z12
-	VMOVDQU64       Z12, 384(AX)
-	VPXORQ          448(AX), Z5, Z12
-	VMOVDQU64       Z12, 448(AX)
-	VPXORQ          512(AX), Z5, Z12
-	VMOVDQU64       Z12, 512(AX)
-	VPXORQ          576(AX), Z5, Z12
-	VMOVDQU64       Z12, 576(AX)
-	VPXORQ          640(AX), Z5, Z12
-	VMOVDQU64       Z12, 640(AX)
-	VPXORQ          704(AX), Z5, Z5
-	VMOVDQU64       Z5, 704(AX)
-	MOVQ            gained_base+72(FP), R8
-	MOVQ            gained_len+80(FP), R9
-	DECQ            R10
-	JNZ             list
-	MOVL            growth+48(FP), R8
-	SUBL            $0x00000800, R8
-	VMOVD           R8, X5
-	VPBROADCASTD    X5, Z5
-	VPANDQ          lowHalves1<>+0(SB), Z0, Z12
-	VPSLLD          $0x01, Z12, Z13
-	VPXORQ          Z12, Z0, Z12
-	VPSRLD          $0x01, Z1, Z14
-	VPXORQ          Z14, Z2, Z14
-	VPANDQ          lowHalves1<>+0(SB), Z14, Z14
-	VPSLLD          $0x01, Z14, Z15
-	VPXORQ          Z15, Z1, Z15
-	VPXORQ          Z14, Z2, Z14
-	VPSRLD          $0x02, Z13, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x02, Z12, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z14, Z14
-	VMOVDQU64       Z13, (AX)
-	VMOVDQU64       Z12, 64(AX)
-	VMOVDQU64       Z15, 128(AX)
-	VMOVDQU64       Z14, 192(AX)
-	VMOVDQU64       384(AX), Z12
-	VMOVDQU64       448(AX), Z13
-	VPSRLD          $0x01, Z3, Z14
-	VPXORQ          Z14, Z4, Z14
-	VPANDQ          lowHalves1<>+0(SB), Z14, Z14
-	VPSLLD          $0x01, Z14, Z15
-	VPXORQ          Z15, Z3, Z15
-	VPXORQ          Z14, Z4, Z14
-	VPSRLD          $0x01, Z12, Z16
-	VPXORQ          Z16, Z13, Z16
-	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
-	VPSLLD          $0x01, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z13, Z13
-	VPSRLD          $0x02, Z15, Z16
-	VPXORQ          Z16, Z12, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z15, Z15
-	VPXORQ          Z16, Z12, Z12
-	VPSRLD          $0x02, Z14, Z16
-	VPXORQ          Z16, Z13, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z14, Z14
-	VPXORQ          Z16, Z13, Z13
-	VMOVDQU64       Z15, 256(AX)
-	VMOVDQU64       Z14, 320(AX)
-	VMOVDQU64       Z12, 384(AX)
-	VMOVDQU64       Z13, 448(AX)
-	VMOVDQU64       512(AX), Z12
-	VMOVDQU64       576(AX), Z13
-	VMOVDQU64       640(AX), Z14
-	VMOVDQU64       704(AX), Z15
-	VPSRLD          $0x01, Z12, Z16
-	VPXORQ          Z16, Z13, Z16
-	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
-	VPSLLD          $0x01, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z13, Z13
-	VPSRLD          $0x01, Z14, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves1<>+0(SB), Z16, Z16
-	VPSLLD          $0x01, Z16, Z17
-	VPXORQ          Z17, Z14, Z14
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x02, Z12, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z14, Z14
-	VPSRLD          $0x02, Z13, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves2<>+0(SB), Z16, Z16
-	VPSLLD          $0x02, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z15, Z15
-	VMOVDQU64       Z12, 512(AX)
-	VMOVDQU64       Z13, 576(AX)
-	VMOVDQU64       Z14, 640(AX)
-	VMOVDQU64       Z15, 704(AX)
-	VMOVDQU64       (AX), Z12
-	VMOVDQU64       256(AX), Z13
-	VMOVDQU64       512(AX), Z14
-	VPSRLD          $0x04, Z12, Z15
-	VPXORQ          Z15, Z13, Z15
-	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
-	VPSLLD          $0x04, Z15, Z16
-	VPXORQ          Z16, Z12, Z12
-	VPXORQ          Z15, Z13, Z13
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
-	VPSRLD          $0x04, Z14, Z14
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
-	VPSRLD          $0x08, Z12, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x08, Z13, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z14, Z14
-	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
-	VPSRLD          $0x10, Z12, Z12
-	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
-	VPSRLD          $0x10, Z13, Z13
-	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
-	VPSRLD          $0x10, Z15, Z15
-	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
-	VPSRLD          $0x10, Z14, Z14
-	VPADDD          Z5, Z16, Z16
-	VPADDD          (BX), Z16, Z16
-	VMOVDQU64       Z16, (DX)
-	VPADDD          Z5, Z17, Z17
-	VPADDD          256(BX), Z17, Z17
-	VMOVDQU64       Z17, 256(DX)
-	VPADDD          Z5, Z18, Z18
-	VPADDD          512(BX), Z18, Z18
-	VMOVDQU64       Z18, 512(DX)
-	VPADDD          Z5, Z19, Z19
-	VPADDD          768(BX), Z19, Z19
-	VMOVDQU64       Z19, 768(DX)
-	VPADDD          Z5, Z12, Z12
-	VPADDD          1024(BX), Z12, Z12
-	VMOVDQU64       Z12, 1024(DX)
-	VPADDD          Z5, Z13, Z13
-	VPADDD          1280(BX), Z13, Z13
-	VMOVDQU64       Z13, 1280(DX)
-	VPADDD          Z5, Z15, Z15
-	VPADDD          1536(BX), Z15, Z15
-	VMOVDQU64       Z15, 1536(DX)
-	VPADDD          Z5, Z14, Z14
-	VPADDD          1792(BX), Z14, Z14
-	VMOVDQU64       Z14, 1792(DX)
-	VMOVDQU64       64(AX), Z12
-	VMOVDQU64       320(AX), Z13
-	VMOVDQU64       576(AX), Z14
-	VPSRLD          $0x04, Z12, Z15
-	VPXORQ          Z15, Z13, Z15
-	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
-	VPSLLD          $0x04, Z15, Z16
-	VPXORQ          Z16, Z12, Z12
-	VPXORQ          Z15, Z13, Z13
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
-	VPSRLD          $0x04, Z14, Z14
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
-	VPSRLD          $0x08, Z12, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x08, Z13, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z14, Z14
-	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
-	VPSRLD          $0x10, Z12, Z12
-	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
-	VPSRLD          $0x10, Z13, Z13
-	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
-	VPSRLD          $0x10, Z15, Z15
-	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
-	VPSRLD          $0x10, Z14, Z14
-	VPADDD          Z5, Z16, Z16
-	VPADDD          64(BX), Z16, Z16
-	VMOVDQU64       Z16, 64(DX)
-	VPADDD          Z5, Z17, Z17
-	VPADDD          320(BX), Z17, Z17
-	VMOVDQU64       Z17, 320(DX)
-	VPADDD          Z5, Z18, Z18
-	VPADDD          576(BX), Z18, Z18
-	VMOVDQU64       Z18, 576(DX)
-	VPADDD          Z5, Z19, Z19
-	VPADDD          832(BX), Z19, Z19
-	VMOVDQU64       Z19, 832(DX)
-	VPADDD          Z5, Z12, Z12
-	VPADDD          1088(BX), Z12, Z12
-	VMOVDQU64       Z12, 1088(DX)
-	VPADDD          Z5, Z13, Z13
-	VPADDD          1344(BX), Z13, Z13
-	VMOVDQU64       Z13, 1344(DX)
-	VPADDD          Z5, Z15, Z15
-	VPADDD          1600(BX), Z15, Z15
-	VMOVDQU64       Z15, 1600(DX)
-	VPADDD          Z5, Z14, Z14
-	VPADDD          1856(BX), Z14, Z14
-	VMOVDQU64       Z14, 1856(DX)
-	VMOVDQU64       128(AX), Z12
-	VMOVDQU64       384(AX), Z13
-	VMOVDQU64       640(AX), Z14
-	VPSRLD          $0x04, Z12, Z15
-	VPXORQ          Z15, Z13, Z15
-	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
-	VPSLLD          $0x04, Z15, Z16
-	VPXORQ          Z16, Z12, Z12
-	VPXORQ          Z15, Z13, Z13
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
-	VPSRLD          $0x04, Z14, Z14
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
-	VPSRLD          $0x08, Z12, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x08, Z13, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z14, Z14
-	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
-	VPSRLD          $0x10, Z12, Z12
-	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
-	VPSRLD          $0x10, Z13, Z13
-	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
-	VPSRLD          $0x10, Z15, Z15
-	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
-	VPSRLD          $0x10, Z14, Z14
-	VPADDD          Z5, Z16, Z16
-	VPADDD          128(BX), Z16, Z16
-	VMOVDQU64       Z16, 128(DX)
-	VPADDD          Z5, Z17, Z17
-	VPADDD          384(BX), Z17, Z17
-	VMOVDQU64       Z17, 384(DX)
-	VPADDD          Z5, Z18, Z18
-	VPADDD          640(BX), Z18, Z18
-	VMOVDQU64       Z18, 640(DX)
-	VPADDD          Z5, Z19, Z19
-	VPADDD          896(BX), Z19, Z19
-	VMOVDQU64       Z19, 896(DX)
-	VPADDD          Z5, Z12, Z12
-	VPADDD          1152(BX), Z12, Z12
-	VMOVDQU64       Z12, 1152(DX)
-	VPADDD          Z5, Z13, Z13
-	VPADDD          1408(BX), Z13, Z13
-	VMOVDQU64       Z13, 1408(DX)
-	VPADDD          Z5, Z15, Z15
-	VPADDD          1664(BX), Z15, Z15
-	VMOVDQU64       Z15, 1664(DX)
-	VPADDD          Z5, Z14, Z14
-	VPADDD          1920(BX), Z14, Z14
-	VMOVDQU64       Z14, 1920(DX)
-	VMOVDQU64       192(AX), Z12
-	VMOVDQU64       448(AX), Z13
-	VMOVDQU64       704(AX), Z14
-	VPSRLD          $0x04, Z12, Z15
-	VPXORQ          Z15, Z13, Z15
-	VPANDQ          lowHalves4<>+0(SB), Z15, Z15
-	VPSLLD          $0x04, Z15, Z16
-	VPXORQ          Z16, Z12, Z12
-	VPXORQ          Z15, Z13, Z13
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z15
-	VPSRLD          $0x04, Z14, Z14
-	VPANDQ          lowHalves4<>+0(SB), Z14, Z14
-	VPSRLD          $0x08, Z12, Z16
-	VPXORQ          Z16, Z15, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z12, Z12
-	VPXORQ          Z16, Z15, Z15
-	VPSRLD          $0x08, Z13, Z16
-	VPXORQ          Z16, Z14, Z16
-	VPANDQ          lowHalves8<>+0(SB), Z16, Z16
-	VPSLLD          $0x08, Z16, Z17
-	VPXORQ          Z17, Z13, Z13
-	VPXORQ          Z16, Z14, Z14
-	VPANDQ          lowHalves16<>+0(SB), Z12, Z16
-	VPSRLD          $0x10, Z12, Z12
-	VPANDQ          lowHalves16<>+0(SB), Z13, Z17
-	VPSRLD          $0x10, Z13, Z13
-	VPANDQ          lowHalves16<>+0(SB), Z15, Z18
-	VPSRLD          $0x10, Z15, Z15
-	VPANDQ          lowHalves16<>+0(SB), Z14, Z19
-	VPSRLD          $0x10, Z14, Z14
-	VPADDD          Z5, Z16, Z16
-	VPADDD          192(BX), Z16, Z16
-	VMOVDQU64       Z16, 192(DX)
-	VPADDD          Z5, Z17, Z17
-	VPADDD          448(BX), Z17, Z17
-	VMOVDQU64       Z17, 448(DX)
-	VPADDD          Z5, Z18, Z18
-	VPADDD          704(BX), Z18, Z18
-	VMOVDQU64       Z18, 704(DX)
-	VPADDD          Z5, Z19, Z19
-	VPADDD          960(BX), Z19, Z19
-	VMOVDQU64       Z19, 960(DX)
-	VPADDD          Z5, Z12, Z12
-	VPADDD          1216(BX), Z12, Z12
-	VMOVDQU64       Z12, 1216(DX)
-	VPADDD          Z5, Z13, Z13
-	VPADDD          1472(BX), Z13, Z13
-	VMOVDQU64       Z13, 1472(DX)
-	VPADDD          Z5, Z15, Z15
-	VPADDD          1728(BX), Z15, Z15
-	VMOVDQU64       Z15, 1728(DX)
-	VPADDD          Z5, Z14, Z14
-	VPADDD          1984(BX), Z14, Z14
-	VMOVDQU64       Z14, 1984(DX)
-	ADDQ            $0x00000040, DX
-	ADDQ            $0x00000040, BX
-	ADDQ            $0x00000040, CX
-	SUBQ            $0x00000040, DI
-	CMPQ            DI, $0x00000040
-	JAE             part64
+	VPTERNLOGQ   $0x96, Z2, Z7, Z10
+	VPTERNLOGQ   $0xd4, Z10, Z7, Z2
+	VPXORQ       allOnes<>+0(SB), Z0, Z0
+	VMOVDQU64    Z0, (AX)(DX*1)
+	VPXORQ       allOnes<>+0(SB), Z1, Z1
+	VMOVDQU64    Z1, 576(AX)(DX*1)
+	VPXORQ       allOnes<>+0(SB), Z8, Z8
+	VMOVDQU64    Z8, 1152(AX)(DX*1)
+	VPXORQ       allOnes<>+0(SB), Z9, Z9
+	VMOVDQU64    Z9, 1728(AX)(DX*1)
+	VPXORQ       allOnes<>+0(SB), Z10, Z10
+	VMOVDQU64    Z10, 2304(AX)(DX*1)
+	VMOVDQU64    2880(AX)(DX*1), Z0
+	VPXORQ       Z2, Z0, Z1
+	VPXORQ       allOnes<>+0(SB), Z1, Z1
+	VMOVDQU64    Z1, 2880(AX)(DX*1)
+	VPANDQ       Z2, Z0, Z0
+	VMOVDQU64    3456(AX)(DX*1), Z1
+	VPXORQ       Z0, Z1, Z8
+	VPXORQ       allOnes<>+0(SB), Z8, Z8
+	VMOVDQU64    Z8, 3456(AX)(DX*1)
+	VPANDQ       Z0, Z1, Z0
+	VMOVDQU64    4032(AX)(DX*1), Z1
+	VPXORQ       Z0, Z1, Z8
+	VPXORQ       allOnes<>+0(SB), Z8, Z8
+	VMOVDQU64    Z8, 4032(AX)(DX*1)
+	VPANDQ       Z0, Z1, Z0
+	VMOVDQU64    4608(AX)(DX*1), Z1
+	VPXORQ       Z0, Z1, Z8
+	VPXORQ       allOnes<>+0(SB), Z8, Z8
+	VMOVDQU64    Z8, 4608(AX)(DX*1)
+	VPANDQ       Z0, Z1, Z0
+	VMOVDQU64    5184(AX)(DX*1), Z1
+	VPXORQ       Z0, Z1, Z8
+	VPXORQ       allOnes<>+0(SB), Z8, Z8
+	VMOVDQU64    Z8, 5184(AX)(DX*1)
+	VPANDQ       Z0, Z1, Z0
+	VMOVDQU64    5760(AX)(DX*1), Z1
+	VPXORQ       Z0, Z1, Z0
+	VPXORQ       allOnes<>+0(SB), Z0, Z0
+	VMOVDQU64    Z0, 5760(AX)(DX*1)
+	ADDQ         $0x40, DX
+	CMPQ         DX, CX
+	JB           rest
+	LEAQ         (BX)(R9*8), BX
+	MOVQ         gained_len+80(FP), R9
+	DECQ         R10
+	JNZ          list
+	MOVQ         dst_base+0(FP), BX
+	MOVQ         from_base+24(FP), SI
+	MOVL         growth+48(FP), DX
+	SUBL         $0x00000800, DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	XORQ         DX, DX
 
-part64_done:
-	ADDQ $0x000007c0, DX
-	ADDQ $0x000007c0, BX
-	SUBQ $0x00000200, SI
-	JNZ  line
-	MOVB $0x01, AL
-	MOVB AL, ret+120(FP)
+transpose:
+	MOVQ      DX, DI
+	ANDQ      $-64, DI
+	IMUL3Q    $0x1f, DI, DI
+	ADDQ      DX, DI
+	VMOVDQU64 (AX)(DX*1), Z1
+	VMOVDQU64 576(AX)(DX*1), Z2
+	VMOVDQU64 1152(AX)(DX*1), Z3
+	VPANDQ    lowHalves1<>+0(SB), Z1, Z4
+	VPSLLD    $0x01, Z4, Z5
+	VPXORQ    Z4, Z1, Z1
+	VPSRLD    $0x01, Z2, Z4
+	VPXORQ    Z4, Z3, Z4
+	VPANDQ    lowHalves1<>+0(SB), Z4, Z4
+	VPSLLD    $0x01, Z4, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z4, Z3, Z3
+	VPSRLD    $0x02, Z5, Z4
+	VPXORQ    Z4, Z2, Z4
+	VPANDQ    lowHalves2<>+0(SB), Z4, Z4
+	VPSLLD    $0x02, Z4, Z6
+	VPXORQ    Z6, Z5, Z5
+	VPXORQ    Z4, Z2, Z2
+	VPSRLD    $0x02, Z1, Z4
+	VPXORQ    Z4, Z3, Z4
+	VPANDQ    lowHalves2<>+0(SB), Z4, Z4
+	VPSLLD    $0x02, Z4, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z4, Z3, Z3
+	VMOVDQU64 Z5, 6336(AX)
+	VMOVDQU64 Z1, 6400(AX)
+	VMOVDQU64 Z2, 6464(AX)
+	VMOVDQU64 Z3, 6528(AX)
+	VMOVDQU64 1728(AX)(DX*1), Z1
+	VMOVDQU64 2304(AX)(DX*1), Z2
+	VMOVDQU64 2880(AX)(DX*1), Z3
+	VMOVDQU64 3456(AX)(DX*1), Z4
+	VPSRLD    $0x01, Z1, Z5
+	VPXORQ    Z5, Z2, Z5
+	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
+	VPSLLD    $0x01, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z2, Z2
+	VPSRLD    $0x01, Z3, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
+	VPSLLD    $0x01, Z5, Z6
+	VPXORQ    Z6, Z3, Z3
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x02, Z1, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
+	VPSLLD    $0x02, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z3, Z3
+	VPSRLD    $0x02, Z2, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
+	VPSLLD    $0x02, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z4, Z4
+	VMOVDQU64 Z1, 6592(AX)
+	VMOVDQU64 Z2, 6656(AX)
+	VMOVDQU64 Z3, 6720(AX)
+	VMOVDQU64 Z4, 6784(AX)
+	VMOVDQU64 4032(AX)(DX*1), Z1
+	VMOVDQU64 4608(AX)(DX*1), Z2
+	VMOVDQU64 5184(AX)(DX*1), Z3
+	VMOVDQU64 5760(AX)(DX*1), Z4
+	VPSRLD    $0x01, Z1, Z5
+	VPXORQ    Z5, Z2, Z5
+	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
+	VPSLLD    $0x01, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z2, Z2
+	VPSRLD    $0x01, Z3, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
+	VPSLLD    $0x01, Z5, Z6
+	VPXORQ    Z6, Z3, Z3
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x02, Z1, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
+	VPSLLD    $0x02, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z3, Z3
+	VPSRLD    $0x02, Z2, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
+	VPSLLD    $0x02, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z4, Z4
+	VMOVDQU64 Z1, 6848(AX)
+	VMOVDQU64 Z2, 6912(AX)
+	VMOVDQU64 Z3, 6976(AX)
+	VMOVDQU64 Z4, 7040(AX)
+	VMOVDQU64 6336(AX), Z1
+	VMOVDQU64 6592(AX), Z2
+	VMOVDQU64 6848(AX), Z3
+	VPSRLD    $0x04, Z1, Z4
+	VPXORQ    Z4, Z2, Z4
+	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
+	VPSLLD    $0x04, Z4, Z5
+	VPXORQ    Z5, Z1, Z1
+	VPXORQ    Z4, Z2, Z2
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
+	VPSRLD    $0x04, Z3, Z3
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
+	VPSRLD    $0x08, Z1, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x08, Z2, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z3, Z3
+	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD    $0x10, Z1, Z1
+	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
+	VPSRLD    $0x10, Z2, Z2
+	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
+	VPSRLD    $0x10, Z4, Z4
+	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
+	VPSRLD    $0x10, Z3, Z3
+	VPADDD    Z0, Z5, Z5
+	VPADDD    (SI)(DI*1), Z5, Z5
+	VMOVDQU64 Z5, (BX)(DI*1)
+	VPADDD    Z0, Z6, Z6
+	VPADDD    256(SI)(DI*1), Z6, Z6
+	VMOVDQU64 Z6, 256(BX)(DI*1)
+	VPADDD    Z0, Z7, Z7
+	VPADDD    512(SI)(DI*1), Z7, Z7
+	VMOVDQU64 Z7, 512(BX)(DI*1)
+	VPADDD    Z0, Z8, Z8
+	VPADDD    768(SI)(DI*1), Z8, Z8
+	VMOVDQU64 Z8, 768(BX)(DI*1)
+	VPADDD    Z0, Z1, Z1
+	VPADDD    1024(SI)(DI*1), Z1, Z1
+	VMOVDQU64 Z1, 1024(BX)(DI*1)
+	VPADDD    Z0, Z2, Z2
+	VPADDD    1280(SI)(DI*1), Z2, Z2
+	VMOVDQU64 Z2, 1280(BX)(DI*1)
+	VPADDD    Z0, Z4, Z4
+	VPADDD    1536(SI)(DI*1), Z4, Z4
+	VMOVDQU64 Z4, 1536(BX)(DI*1)
+	VPADDD    Z0, Z3, Z3
+	VPADDD    1792(SI)(DI*1), Z3, Z3
+	VMOVDQU64 Z3, 1792(BX)(DI*1)
+	VMOVDQU64 6400(AX), Z1
+	VMOVDQU64 6656(AX), Z2
+	VMOVDQU64 6912(AX), Z3
+	VPSRLD    $0x04, Z1, Z4
+	VPXORQ    Z4, Z2, Z4
+	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
+	VPSLLD    $0x04, Z4, Z5
+	VPXORQ    Z5, Z1, Z1
+	VPXORQ    Z4, Z2, Z2
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
+	VPSRLD    $0x04, Z3, Z3
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
+	VPSRLD    $0x08, Z1, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x08, Z2, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z3, Z3
+	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD    $0x10, Z1, Z1
+	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
+	VPSRLD    $0x10, Z2, Z2
+	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
+	VPSRLD    $0x10, Z4, Z4
+	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
+	VPSRLD    $0x10, Z3, Z3
+	VPADDD    Z0, Z5, Z5
+	VPADDD    64(SI)(DI*1), Z5, Z5
+	VMOVDQU64 Z5, 64(BX)(DI*1)
+	VPADDD    Z0, Z6, Z6
+	VPADDD    320(SI)(DI*1), Z6, Z6
+	VMOVDQU64 Z6, 320(BX)(DI*1)
+	VPADDD    Z0, Z7, Z7
+	VPADDD    576(SI)(DI*1), Z7, Z7
+	VMOVDQU64 Z7, 576(BX)(DI*1)
+	VPADDD    Z0, Z8, Z8
+	VPADDD    832(SI)(DI*1), Z8, Z8
+	VMOVDQU64 Z8, 832(BX)(DI*1)
+	VPADDD    Z0, Z1, Z1
+	VPADDD    1088(SI)(DI*1), Z1, Z1
+	VMOVDQU64 Z1, 1088(BX)(DI*1)
+	VPADDD    Z0, Z2, Z2
+	VPADDD    1344(SI)(DI*1), Z2, Z2
+	VMOVDQU64 Z2, 1344(BX)(DI*1)
+	VPADDD    Z0, Z4, Z4
+	VPADDD    1600(SI)(DI*1), Z4, Z4
+	VMOVDQU64 Z4, 1600(BX)(DI*1)
+	VPADDD    Z0, Z3, Z3
+	VPADDD    1856(SI)(DI*1), Z3, Z3
+	VMOVDQU64 Z3, 1856(BX)(DI*1)
+	VMOVDQU64 6464(AX), Z1
+	VMOVDQU64 6720(AX), Z2
+	VMOVDQU64 6976(AX), Z3
+	VPSRLD    $0x04, Z1, Z4
+	VPXORQ    Z4, Z2, Z4
+	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
+	VPSLLD    $0x04, Z4, Z5
+	VPXORQ    Z5, Z1, Z1
+	VPXORQ    Z4, Z2, Z2
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
+	VPSRLD    $0x04, Z3, Z3
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
+	VPSRLD    $0x08, Z1, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x08, Z2, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z3, Z3
+	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD    $0x10, Z1, Z1
+	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
+	VPSRLD    $0x10, Z2, Z2
+	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
+	VPSRLD    $0x10, Z4, Z4
+	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
+	VPSRLD    $0x10, Z3, Z3
+	VPADDD    Z0, Z5, Z5
+	VPADDD    128(SI)(DI*1), Z5, Z5
+	VMOVDQU64 Z5, 128(BX)(DI*1)
+	VPADDD    Z0, Z6, Z6
+	VPADDD    384(SI)(DI*1), Z6, Z6
+	VMOVDQU64 Z6, 384(BX)(DI*1)
+	VPADDD    Z0, Z7, Z7
+	VPADDD    640(SI)(DI*1), Z7, Z7
+	VMOVDQU64 Z7, 640(BX)(DI*1)
+	VPADDD    Z0, Z8, Z8
+	VPADDD    896(SI)(DI*1), Z8, Z8
+	VMOVDQU64 Z8, 896(BX)(DI*1)
+	VPADDD    Z0, Z1, Z1
+	VPADDD    1152(SI)(DI*1), Z1, Z1
+	VMOVDQU64 Z1, 1152(BX)(DI*1)
+	VPADDD    Z0, Z2, Z2
+	VPADDD    1408(SI)(DI*1), Z2, Z2
+	VMOVDQU64 Z2, 1408(BX)(DI*1)
+	VPADDD    Z0, Z4, Z4
+	VPADDD    1664(SI)(DI*1), Z4, Z4
+	VMOVDQU64 Z4, 1664(BX)(DI*1)
+	VPADDD    Z0, Z3, Z3
+	VPADDD    1920(SI)(DI*1), Z3, Z3
+	VMOVDQU64 Z3, 1920(BX)(DI*1)
+	VMOVDQU64 6528(AX), Z1
+	VMOVDQU64 6784(AX), Z2
+	VMOVDQU64 7040(AX), Z3
+	VPSRLD    $0x04, Z1, Z4
+	VPXORQ    Z4, Z2, Z4
+	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
+	VPSLLD    $0x04, Z4, Z5
+	VPXORQ    Z5, Z1, Z1
+	VPXORQ    Z4, Z2, Z2
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
+	VPSRLD    $0x04, Z3, Z3
+	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
+	VPSRLD    $0x08, Z1, Z5
+	VPXORQ    Z5, Z4, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z1, Z1
+	VPXORQ    Z5, Z4, Z4
+	VPSRLD    $0x08, Z2, Z5
+	VPXORQ    Z5, Z3, Z5
+	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
+	VPSLLD    $0x08, Z5, Z6
+	VPXORQ    Z6, Z2, Z2
+	VPXORQ    Z5, Z3, Z3
+	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD    $0x10, Z1, Z1
+	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
+	VPSRLD    $0x10, Z2, Z2
+	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
+	VPSRLD    $0x10, Z4, Z4
+	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
+	VPSRLD    $0x10, Z3, Z3
+	VPADDD    Z0, Z5, Z5
+	VPADDD    192(SI)(DI*1), Z5, Z5
+	VMOVDQU64 Z5, 192(BX)(DI*1)
+	VPADDD    Z0, Z6, Z6
+	VPADDD    448(SI)(DI*1), Z6, Z6
+	VMOVDQU64 Z6, 448(BX)(DI*1)
+	VPADDD    Z0, Z7, Z7
+	VPADDD    704(SI)(DI*1), Z7, Z7
+	VMOVDQU64 Z7, 704(BX)(DI*1)
+	VPADDD    Z0, Z8, Z8
+	VPADDD    960(SI)(DI*1), Z8, Z8
+	VMOVDQU64 Z8, 960(BX)(DI*1)
+	VPADDD    Z0, Z1, Z1
+	VPADDD    1216(SI)(DI*1), Z1, Z1
+	VMOVDQU64 Z1, 1216(BX)(DI*1)
+	VPADDD    Z0, Z2, Z2
+	VPADDD    1472(SI)(DI*1), Z2, Z2
+	VMOVDQU64 Z2, 1472(BX)(DI*1)
+	VPADDD    Z0, Z4, Z4
+	VPADDD    1728(SI)(DI*1), Z4, Z4
+	VMOVDQU64 Z4, 1728(BX)(DI*1)
+	VPADDD    Z0, Z3, Z3
+	VPADDD    1984(SI)(DI*1), Z3, Z3
+	VMOVDQU64 Z3, 1984(BX)(DI*1)
+	ADDQ      $0x40, DX
+	CMPQ      DX, CX
+	JB        transpose
+	MOVB      $0x01, AL
+	MOVB      AL, ret+120(FP)
 	VZEROUPPER
 	RET
 

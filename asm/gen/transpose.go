@@ -26,14 +26,12 @@ var lowHalves = func() map[int]Mem {
 // for zero, and cost less.
 //
 // The five rounds of swaps take two passes, so that AVX2's registers suffice.
-// Plane k waits in between at scratch[k], where it may also have begun.
+// The planes wait in scratch in between.
 func (s isa) transpose(planes []Op, scratch Mem, emit func(bit int, v vector)) {
 	for first := 0; first < len(planes); first += 4 {
 		four := make([]vector, 4)
 		for i, plane := range planes[first:][:4] {
-			if v, inRegister := plane.(vector); inRegister {
-				four[i] = v
-			} else if plane != nil {
+			if plane != nil {
 				four[i] = s.load(plane)
 			}
 		}

@@ -8,13 +8,10 @@ import (
 )
 
 const (
-	// Rows are scored in batches, all of them against one strip before the
-	// next, so that the strip is fetched from memory once. A batch is small
-	// enough to share the second-level cache with a strip. Fewer than
-	// stripwiseRows have too few columns in common, and take a block at a time.
-	batchRows     = 128
-	batchBits     = 1 << 20
-	stripwiseRows = 32
+	// Rows are scored in batches, all of them against one block before the
+	// next, so that the block is fetched from memory once.
+	batchRows = 128
+	batchBits = 1 << 20
 
 	// Work is counted in cache lines: a row costs each strip one for a column
 	// and scoreLines for distances and scores. Less than linesPerWorker, about
@@ -93,16 +90,11 @@ type worker struct {
 func (w *worker) score(m *Matrix, lo, hi int) {
 	clear(w.sums[:])
 	clear(w.maxima[:])
-	b, step := &m.batch, blockSeeds
-	if b.len() >= stripwiseRows {
-		step = stripSeeds
-	}
+	b := &m.batch
 	for start, end := lo, 0; start < hi; start = end {
-		end = min(hi, start-start%step+step)
-		if start == lo || start%blockSeeds == 0 {
-			w.gained.translate(&b.gained, m.blocks[start/blockSeeds])
-			w.lost.translate(&b.lost, m.blocks[start/blockSeeds])
-		}
+		end = min(hi, start-start%blockSeeds+blockSeeds)
+		w.gained.translate(&b.gained, m.blocks[start/blockSeeds])
+		w.lost.translate(&b.lost, m.blocks[start/blockSeeds])
 		// Rows go in order, so a base's distances are written before they are
 		// read, and overwritten only when no later row can have it as its base.
 		for r := max(0, start+1-b.first); r < b.len(); r++ {

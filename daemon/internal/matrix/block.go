@@ -5,7 +5,7 @@ import "github.com/dsssched/dsssched/asm"
 const (
 	// A strip is 512 consecutive seeds: one cache line of each column.
 	stripSeeds = asm.LineBits
-	// An odd number, so that the lines of one strip spread over all sets of a cache.
+	// An odd number, so that columns start in all sets of a cache.
 	blockStrips = 9
 	blockSeeds  = blockStrips * stripSeeds
 
