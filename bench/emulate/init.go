@@ -3,7 +3,7 @@
 // Emulate is process 1 of the emulated machines that the script beside it
 // boots. It runs each line of /plan, which is "STEP [NAME=VALUE]... PROGRAM
 // [ARGUMENT]...", marks where the step's output starts and ends on the console,
-// and switches the machine off.
+// and reboots, which ends the emulation.
 package main
 
 import (
@@ -30,7 +30,7 @@ func main() {
 		fmt.Println("GUEST-EXIT", run(words[1:]))
 	}
 	_ = unix.IoctlSetInt(unix.Stdout, unix.TCSBRK, 1) // waits for the console to drain
-	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_POWER_OFF)
+	_ = unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
 }
 
 func run(words []string) (status int) {
