@@ -25,8 +25,9 @@ const (
 	hammingPlanes = 5
 
 	// The hardware's prefetcher alone leaves the AVX2 loop waiting for operands
-	// that are not in the first-level cache. A prefetch never faults.
-	prefetchAhead = 1024
+	// that are not in the first-level cache. A prefetch never faults, but one into
+	// an unmapped page costs a walk of the page tables, so none passes the end.
+	prefetchAhead = 2048
 )
 
 func (s isa) hamming() {
@@ -39,13 +40,14 @@ func (s isa) hamming() {
 }
 
 // differences returns a function that emits a XOR b for successive vectors.
-func (s isa) differences(a, b cursor, prefetch bool) func() vector {
+// It prefetches so many bytes ahead, unless ahead is nil.
+func (s isa) differences(a, b cursor, ahead reg.Register) func() vector {
 	at := -s.size()
 	return func() vector {
 		at += s.size()
-		if prefetch && at%cacheLine == 0 {
-			PREFETCHT0(a.Offset(at + prefetchAhead))
-			PREFETCHT0(b.Offset(at + prefetchAhead))
+		if ahead != nil && at%cacheLine == 0 {
+			PREFETCHT0(a.Offset(at).Idx(ahead, 1))
+			PREFETCHT0(b.Offset(at).Idx(ahead, 1))
 		}
 		return s.xor(a.Offset(at), s.load(b.Offset(at)))
 	}
@@ -56,7 +58,7 @@ func nativePopcount(a, b cursor, left reg.Register) vector {
 	totals := []vector{s.zero(), s.zero()}
 	for _, vectors := range []int{4, 1} {
 		loop("bytes", left, vectors*s.size(), []cursor{a, b}, func() {
-			next := s.differences(a, b, false)
+			next := s.differences(a, b, nil)
 			for i := range vectors {
 				v := next()
 				VPOPCNTQ(v, v)
@@ -78,10 +80,16 @@ func harleySeal(a, b cursor, left reg.Register) vector {
 
 	Comment("The first block finds the planes empty.")
 	planes := make([]vector, hammingPlanes)
-	VPSADBW(s.zero(), popcountBytes(adder{s, planes, s.differences(a, b, false)}.add(), 0), total)
+	VPSADBW(s.zero(), popcountBytes(adder{s, planes, s.differences(a, b, nil)}.add(), 0), total)
 	advance(left, block, []cursor{a, b})
+	ahead := GP64()
+	MOVQ(U32(prefetchAhead), ahead)
 	loop("bytes", left, block, []cursor{a, b}, func() {
-		addBytes(popcountBytes(adder{s, planes, s.differences(a, b, true)}.add(), 0), total)
+		room := GP64()
+		LEAQ(Mem{Base: left, Disp: -block}, room)
+		CMPQ(room, ahead)
+		CMOVQCS(room, ahead)
+		addBytes(popcountBytes(adder{s, planes, s.differences(a, b, ahead)}.add(), 0), total)
 	})
 	VPSLLQ(U8(hammingPlanes), total, total)
 	Comment("The planes add at most 31*8 to a byte: no overflow.")
@@ -93,7 +101,7 @@ func harleySeal(a, b cursor, left reg.Register) vector {
 
 	Label("tail")
 	loop("bytes", left, cacheLine, []cursor{a, b}, func() {
-		next := s.differences(a, b, false)
+		next := s.differences(a, b, nil)
 		perByte := popcountBytes(next(), 0)
 		VPADDB(popcountBytes(next(), 0), perByte, perByte)
 		addBytes(perByte, total)

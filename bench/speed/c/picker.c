@@ -35,13 +35,13 @@ static void publish(struct dss_client *client, const char *inputs, FILE *traces,
 }
 
 static void pick(struct dss_client *client) {
-  uint32_t number;
+  struct dss_pick chosen;
   size_t size;
   double start = nanoseconds();
-  bool picked = dss_next(client, &number);
+  bool picked = dss_next(client, &chosen);
   printf("%.0f\n", picked ? nanoseconds() - start : -1);
   usleep(1000);
-  if (picked) dss_done(client, DSS_FUZZED, 1, 0);
+  if (picked) dss_done(client, &(struct dss_round){.outcome = DSS_FUZZED, .entry = chosen.entry, .execs = 1});
   dss_poll(client);
   while (dss_take(client, &size)) continue;
 }
