@@ -1,8 +1,8 @@
 package main
 
 import (
-	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
-	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // likewise
+	. "github.com/mmcloughlin/avo/build"   //nolint:revive // avo programs read as assembly
+	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
 // An adder is a Harley-Seal counter: bit i of planes[k] is bit k of the number

@@ -6,8 +6,8 @@ import (
 	"fmt"
 	"math"
 
-	. "github.com/mmcloughlin/avo/build"   //nolint:revive,staticcheck // avo programs read as assembly
-	. "github.com/mmcloughlin/avo/operand" //nolint:revive,staticcheck // likewise
+	. "github.com/mmcloughlin/avo/build"   //nolint:revive // avo programs read as assembly
+	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
 // lowHalves[n] selects the low n of every 2n bits.

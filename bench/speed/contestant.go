@@ -203,8 +203,6 @@ func race(ctx context.Context, names []string, bytes, count, rounds, passes int)
 	return times, nil
 }
 
-var sink int
-
 // serveContestant is c/peer.c for the contestants that are written in Go.
 func serveContestant(args []string) error {
 	var name string
@@ -239,7 +237,7 @@ func serveContestant(args []string) error {
 func repeatHamming(passes int, one []byte, others [][]byte) {
 	for range passes {
 		for _, other := range others {
-			sink = asm.Hamming(one, other)
+			asm.Hamming(one, other)
 		}
 	}
 }
@@ -248,7 +246,7 @@ func repeatMathBits(passes int, one []byte, others [][]byte) {
 	words := func(b []byte) []uint64 { return unsafe.Slice((*uint64)(unsafe.Pointer(&b[0])), len(b)/8) }
 	for range passes {
 		for _, other := range others {
-			sink = mathBits(words(one), words(other))
+			mathBits(words(one), words(other))
 		}
 	}
 }
