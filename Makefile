@@ -35,7 +35,7 @@ test-long: test-packages ## run the tests at full size, for about an hour
 
 RACE ?= ./...
 test-race: test-packages ## run the tests under the race detector
-	$(GO) test -count=1 -race $(RACE)
+	CGO_ENABLED=1 $(GO) test -count=1 -race $(RACE)
 
 test-avx512: ## run every kernel and fallback on emulated CPUs
 	bench/emulate/run

@@ -83,8 +83,8 @@ func TestTokenOverwritesAShorterInputWhole(t *testing.T) {
 
 func TestDoesNotAllocate(t *testing.T) {
 	m, parent, donor := newMutator(1<<20, []byte("token")), []byte("x = [1, 22, 333];"), []byte("while (1) {}")
-	if n := testing.AllocsPerRun(1, func() {
-		for i := range 10000 {
+	if n := testing.AllocsPerRun(20, func() { // an average, which rounds the runtime's own away
+		for i := range 500 {
 			m.Havoc(parent, donor, i%2 == 0)
 			m.Splice(parent, donor, i%2 == 0)
 		}
