@@ -22,27 +22,26 @@ demo: build ## fuzz stb_image under the scheduler for half a minute
 	bin/dsssched run $(ARGS) -- afl-fuzz -V 30 -i bench/targets/stb_image.seeds -o build/demo -- build/targets/stb_image
 
 test-packages:
-	@.ci/packages $(TEST_PACKAGES)
+	@.ci/packages $(TEST_PACKAGES) $(PACKAGES)
 
 # -count=1: most tests run our programs, whose changes Go's test cache does not see.
 test: test-packages ## run the tests
 	$(GO) test -count=1 ./...
-	$(GO) test -count=1 -C bench/fuzz ./...
+	$(GO) test -C bench/fuzz -count=1 ./...
 	$(GO) test -C daemon/packaging -count=1 ./...
 
 test-long: test-packages ## run the tests at full size, for about an hour
 	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
 
-RACE ?= ./...
 test-race: test-packages ## run the tests under the race detector
-	CGO_ENABLED=1 $(GO) test -count=1 -race $(RACE)
+	CGO_ENABLED=1 $(GO) test -count=1 -race $(or $(ARGS),./...)
 
 test-avx512: ## run every kernel and fallback on emulated CPUs
-	bench/emulate/run
+	bench/emulate/run $(ARGS)
 
 lint: ## run go vet and golangci-lint on every module
-	@set -ex; for module in $(MODULES); do \
-		(cd $$module && packages="./... $$(find . -path './build' -prune -o -path '*/testdata/*' -name '*.go' -printf '%h\n' | sort -u)" && \
+	@set -e; for module in $(MODULES); do \
+		(cd $$module && echo "lint $$module" && packages="./... $$(find . -path './build' -prune -o -path '*/testdata/*' -name '*.go' -printf '%h\n' | sort -u)" && \
 		$(GO) vet $$packages && $(GOLANGCI_LINT) run $$packages); \
 	done
 

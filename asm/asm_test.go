@@ -304,7 +304,7 @@ func TestLengthsAreChecked(t *testing.T) {
 }
 
 func TestArgumentsStayOnTheStack(t *testing.T) {
-	allocations := testing.AllocsPerRun(1, func() {
+	allocations := testing.AllocsPerRun(10, func() {
 		var a, b [100]byte
 		var dst, from [LineBits]uint32
 		var sums [LineBits]uint64

@@ -64,7 +64,7 @@ func (r *release) build(version string) error {
 	if version != "" && !validVersion.MatchString(version) {
 		return fmt.Errorf("the version %q is not like v1.2.3 or v1.2.3-rc1", version)
 	}
-	args := []string{"build", "-ldflags=-s -w -X main.version=" + version, "-o", r.program("") + "/"}
+	args := []string{"build", "-buildvcs=auto", "-ldflags=-s -w -X main.version=" + version, "-o", r.program("") + "/"}
 	if _, err := output("go", append(args, commands...)...); err != nil {
 		return err
 	}
