@@ -2,7 +2,7 @@
 
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-MODULES := . asm/gen bench/fuzz daemon/packaging
+TOOL_MODULES := asm/gen bench/fuzz daemon/packaging
 
 DEMO_PACKAGES := afl++ libstb-dev
 TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb
@@ -39,11 +39,13 @@ test-race: test-packages ## run the tests under the race detector
 test-avx512: ## run every kernel and fallback on emulated CPUs
 	bench/emulate/run $(ARGS)
 
+# ./... passes over testdata, which holds helpers of the tests.
+LINTED = ./... $(sort $(dir $(shell find . -path ./build -prune -o -path '*/testdata/*.go' -print)))
+
 lint: ## run go vet and golangci-lint on every module
-	@set -e; for module in $(MODULES); do \
-		(cd $$module && echo "lint $$module" && packages="./... $$(find . -path './build' -prune -o -path '*/testdata/*' -name '*.go' -printf '%h\n' | sort -u)" && \
-		$(GO) vet $$packages && $(GOLANGCI_LINT) run $$packages); \
-	done
+	$(GO) vet $(LINTED)
+	$(GOLANGCI_LINT) run $(LINTED)
+	set -e; for module in $(TOOL_MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI_LINT) run $(TOOL_LINT_FLAGS) ./...); done
 
 generate: ## regenerate the assembly
 	$(GO) generate ./asm
