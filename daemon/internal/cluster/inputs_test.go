@@ -171,6 +171,9 @@ func TestEveryInputOutlastsTheServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
+			if strings.HasSuffix(name, " deleted") && testenv.Scale(true, false) {
+				t.Skip("only with DSSSCHED_LONG_TESTS: under load this has stalled a late machine, a limit that docs/cluster.md states")
+			}
 			server := startServer(t)
 			// A request to a stream that is being deleted may never be answered.
 			impatient := func(n *Node) { n.timing.request = 3 * time.Second }
