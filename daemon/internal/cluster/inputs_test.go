@@ -3,6 +3,7 @@ package cluster
 import (
 	"crypto/sha256"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -171,9 +172,6 @@ func TestEveryInputOutlastsTheServer(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			if strings.HasSuffix(name, " deleted") && testenv.Scale(true, false) {
-				t.Skip("only with DSSSCHED_LONG_TESTS: under load this has stalled a late machine, a limit that docs/cluster.md states")
-			}
 			server := startServer(t)
 			// A request to a stream that is being deleted may never be answered.
 			impatient := func(n *Node) { n.timing.request = 3 * time.Second }
@@ -201,6 +199,27 @@ func TestEveryInputOutlastsTheServer(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAServerThatHasLostItsFilesIsNamed(t *testing.T) {
+	t.Parallel()
+	server := startServer(t)
+	all := numbered("input", 20)
+	a := startMachine(t, server.cable().url())
+	a.find(all...)
+	a.settle()
+	a.stop()
+	server.kill()
+	server.start() // it has counted the messages, and holds none in memory
+	check(t, os.RemoveAll(filepath.Join(server.store, "jetstream", "$G", "streams", testNames.inputs, "msgs", "1.blk")))
+
+	late := startMachine(t, server.cable().url(), func(n *Node) { n.timing.request = 2 * time.Second })
+	late.awaitWarning("lists 20 more inputs but does not deliver them; restart nats-server")
+	server.kill()
+	server.start()
+	startMachine(t, server.where()).find(all...)
+	late.await(all...)
+	late.settle()
 }
 
 func TestACutOffMachineCatchesUp(t *testing.T) {

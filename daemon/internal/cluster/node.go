@@ -27,6 +27,7 @@ type timing struct {
 	tick     time.Duration // how soon what is not urgent is announced
 	refresh  time.Duration // how often claims are repeated and the streams checked
 	expiry   time.Duration // how long claims outlive their last refresh
+	deletion time.Duration // for the server to remove the files of a stream that it no longer lists
 	farewell time.Duration // for the last finds to go out once the fuzzers have left
 }
 
@@ -66,7 +67,7 @@ func New(access Access, campaigns *campaign.Registry, log *slog.Logger) *Node {
 		troubles: troubles{log: log}, arrivals: make(chan struct{}, 1), changed: make(chan struct{}), members: map[string]*member{},
 		timing: timing{
 			request: 10 * time.Second, ping: 5 * time.Second, retry: 4 * time.Second, tick: time.Second,
-			refresh: claimLife / 3, expiry: claimLife, farewell: 5 * time.Second,
+			refresh: claimLife / 3, expiry: claimLife, deletion: 2 * time.Second, farewell: 5 * time.Second,
 		},
 	}
 	campaigns.OnFirstClient(n.admit)

@@ -24,6 +24,8 @@ func (s *session) receive(ctx context.Context) error {
 	}
 	return follow(ctx, s.inputs, s.ledger.position().sequence+1, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) error {
 		sequence := metadata.Sequence.Stream
+		s.taking.Store(true)
+		defer s.taking.Store(false)
 		err := s.take(ctx, message, sequence)
 		if errors.As(err, &corruption{}) {
 			s.skip(fmt.Sprint("input ", sequence), err)
@@ -43,6 +45,28 @@ func (s *session) noteLag(state jetstream.StreamState) (lag uint64) {
 	lag = min(state.LastSeq-min(s.ledger.position().sequence, state.LastSeq), state.Msgs)
 	s.lag.Store(lag)
 	return lag
+}
+
+// stallWatch is where reading last stood still, and since when.
+type stallWatch struct {
+	sequence uint64
+	since    time.Time
+}
+
+// checkReading warns of a server that lists messages and does not deliver them. One
+// that has lost a stream's files does that, with no error, until it is restarted.
+func (s *session) checkReading(watch *stallWatch, state jetstream.StreamState) {
+	lag, sequence := s.noteLag(state), s.ledger.position().sequence
+	var stall error
+	switch {
+	case lag == 0 || s.taking.Load():
+		*watch = stallWatch{}
+	case watch.since.IsZero() || sequence != watch.sequence:
+		*watch = stallWatch{sequence, time.Now()}
+	case time.Since(watch.since) > s.node.timing.request:
+		stall = fmt.Errorf("the server lists %d more inputs but does not deliver them; restart nats-server, and the daemons will send what it has lost", lag)
+	}
+	s.complain("read", "is not being imported", stall)
 }
 
 // take checks one message against its subject, and offers its input to the fuzzers.

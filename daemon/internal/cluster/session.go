@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -21,6 +22,7 @@ type session struct {
 	noteCaughtUp func()
 	respoiled    chan struct{} // a seed that send has passed may need sending after all
 	suspicious   chan struct{} // a write failed, so the streams may be gone
+	taking       atomic.Bool   // receive has a message, and is not waiting for the server
 }
 
 // runSession returns nil only after a farewell.
@@ -28,7 +30,13 @@ func (l *link) runSession(ctx context.Context, c *connection) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	defer context.AfterFunc(c.alive, stop)()
-	streams, err := openStreams(ctx, c, l.names)
+	// A server stops listing a deleted stream before it removes its folder, which a
+	// namesake made in between would lose.
+	var pause time.Duration
+	if l.ledgerStreams != nil {
+		pause = l.node.timing.deletion
+	}
+	streams, err := openStreams(ctx, c, l.names, pause)
 	if err != nil {
 		return err
 	}
@@ -91,6 +99,7 @@ func (s *session) checkKept(earlier, now *jetstream.StreamInfo) error {
 // watchStreams fails when a stream is deleted, recreated or purged under the session.
 // Readers would wait for ever, and writers might not notice.
 func (s *session) watchStreams(ctx context.Context) error {
+	var reading stallWatch
 	for {
 		select {
 		case <-time.After(s.node.timing.refresh):
@@ -109,7 +118,7 @@ func (s *session) watchStreams(ctx context.Context) error {
 				return err
 			}
 			if name == s.names.inputs {
-				s.noteLag(stream.CachedInfo().State)
+				s.checkReading(&reading, stream.CachedInfo().State)
 			}
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 )
@@ -18,9 +19,9 @@ type streams struct {
 	opened map[string]*jetstream.StreamInfo
 }
 
-// openStreams makes what is missing. It leaves what exists as it is, since an operator
-// may have given it replicas or limits.
-func openStreams(ctx context.Context, js jetstream.JetStream, n names) (*streams, error) {
+// openStreams makes what is missing, after a pause. It leaves what exists as it is,
+// since an operator may have given it replicas or limits.
+func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause time.Duration) (*streams, error) {
 	s := &streams{opened: map[string]*jetstream.StreamInfo{}}
 	description := n.description + ", id " + rand.Text()
 	var err error
@@ -29,6 +30,8 @@ func openStreams(ctx context.Context, js jetstream.JetStream, n names) (*streams
 			return nil
 		}
 		if stream, err = js.Stream(ctx, name); errors.Is(err, jetstream.ErrStreamNotFound) {
+			sleep(ctx, pause)
+			pause = 0
 			// Another daemon may be making it too, so what counts is that it then exists.
 			failure := create()
 			if stream, err = js.Stream(ctx, name); err != nil && failure != nil {
