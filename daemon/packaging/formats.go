@@ -50,7 +50,7 @@ func (r *release) debInfo() *nfpm.Info {
 		Name: "dsssched", Arch: runtime.GOARCH, Version: debianVersion(r.version), VersionSchema: "none", MTime: r.date,
 		Section: "devel", Priority: "optional", Maintainer: "The dsssched project", License: "Apache-2.0",
 		Description: `seed scheduler for coverage-guided fuzzers
-dsssched steers afl-fuzz to the seeds whose coverage differs most from the
+dsssched steers afl-fuzz to the seeds whose coverage sets them apart from the
 rest, and ranks, minimizes and explains corpora. dssfuzz is a fork-server
 fuzzer for programs that were built with AFL's compilers.`,
 		Overridables: nfpm.Overridables{
