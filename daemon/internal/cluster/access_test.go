@@ -171,7 +171,7 @@ func TestAnUnfitServerIsExplained(t *testing.T) {
 	} {
 		t.Run(warning, func(t *testing.T) {
 			t.Parallel()
-			startMachine(t, startServer(t, c.config).where(), func(n *Node) { n.timing.request = cmp.Or(c.request, patience) }).awaitWarning(warning)
+			startMachine(t, startServer(t, c.config).where(), func(n *Node) { n.timing.request = cmp.Or(c.request, n.timing.request) }).awaitWarning(warning)
 		})
 	}
 }

@@ -51,7 +51,9 @@ func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 	}))
 	m.node = New(must(ParseURLs(url)), m.campaigns, log)
 	m.node.timing.retry, m.node.timing.tick, m.node.timing.refresh = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
-	m.node.timing.request, m.node.timing.farewell = patience, patience
+	// The request timeout stays well under patience: a busy server can leave a request
+	// unanswered, and the retry must come before the test gives up.
+	m.node.timing.farewell = patience
 	for _, change := range adjust {
 		change(m.node)
 	}
