@@ -151,7 +151,7 @@ var parentPattern = regexp.MustCompile(`^id:\d+,src:(\d+)`)
 func parent(path string) int {
 	name := filepath.Base(path)
 	match := parentPattern.FindStringSubmatch(name)
-	if match == nil || strings.Contains(name, "dsssched") {
+	if match == nil || strings.Contains(name, "sync:dsssched") {
 		return -1
 	}
 	id, _ := strconv.Atoi(match[1]) // the pattern admits only digits

@@ -245,7 +245,7 @@ func cmplogTarget(t *testing.T) string {
 // imports returns the offered inputs that AFL has kept, if they are whole.
 func imports(f *fuzzer) []string {
 	return slices.DeleteFunc(f.queue(), func(path string) bool {
-		if !strings.Contains(filepath.Base(path), "dsssched") {
+		if !strings.Contains(filepath.Base(path), "sync:dsssched") {
 			return true
 		}
 		input, _ := os.ReadFile(path) // trimming replaces the file

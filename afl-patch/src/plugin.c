@@ -1,6 +1,6 @@
-/* The plug-in for an unpatched AFL++: a custom mutator that mutates nothing. It
- * publishes traces, points AFL at the scheduler's picks, and has it run other
- * fuzzers' finds. docs/afl.md explains the whole. */
+/* The plug-in for an unpatched AFL++: a custom mutator that publishes traces,
+ * points AFL at the scheduler's picks, crosses them with their neighbours, and has
+ * it run other fuzzers' finds. docs/afl.md explains the whole. */
 #include "dsssched.c"
 
 #include <limits.h>
@@ -9,6 +9,8 @@
 #include "turns.c"
 #include "plugin_layout.c"
 #include "plugin_process.c"
+#include "crossover.c"
+#include "plugin_crossover.c"
 #include "plugin_traces.c"
 #include "plugin_imports.c"
 #include "plugin_steering.c"
@@ -35,6 +37,7 @@ static void only_observe(const char *reason) {
   dss_end_turn(DSS_ABANDONED);
   if (afl.queue) plugin.observed = afl.counters->queued;
   unlabel_import();
+  crossover.steps_left = 0;
   afl.queue = NULL;
   afl.stage = NULL;
   dss_observe(dss_client, reason);
@@ -52,6 +55,8 @@ static void end_round(void) {
   end_imports();
   publish_if_calibrated();
   dss_stop_clock();
+  crossover.steps_left = 0;
+  if (plugin.round == CONFIRMED) crossover.last_round_execs = dss_turn.round.execs;
   /* One round that ends short of the custom stage may have only trimmed. A second
    * one mutated: in deterministic stages that were skipped, or in MOpt's. */
   dss_turn.false_starts += plugin.round == RUNNING;
@@ -85,10 +90,10 @@ static bool is_entry(const struct afl_entry *entry, const uint8_t *bytes, size_t
 /* The client is opened later, by the first entry: afl-showmap loads mutators too,
  * but announces none. */
 EXPORTED void *afl_custom_init(void *state, unsigned seed) {
-  (void)seed;
   if (plugin.state) return &fuzzer; /* listed twice: the second listing stays idle */
   plugin.state = state;
   read_command_line();
+  start_crossover(seed);
   return &plugin;
 }
 
@@ -152,12 +157,14 @@ EXPORTED uint32_t afl_custom_fuzz_count(void *listing, const uint8_t *bytes, siz
   if (afl.queue && plugin.round != CONFIRMED) {
     begin_round();
     plugin.round = CONFIRMED;
-    if (dss_steering() && !is_entry(afl.queue->entries[dss_turn.round.entry], bytes, size))
+    if (dss_steering() && !is_entry(afl.queue->entries[dss_turn.round.entry], bytes, size)) {
       only_observe("afl-fuzz fuzzed other bytes than the pick's" USE_THE_PATCH);
-    else
+    } else {
       dss_refresh(dss_client, dss_turn.round.entry);
+      plan_crossovers();
+    }
   }
-  return dss_offered(dss_client) + (imports.displaced != NULL);
+  return crossover.steps_left + dss_offered(dss_client) + (imports.displaced != NULL);
 }
 
 EXPORTED size_t afl_custom_fuzz(void *listing, uint8_t *bytes, size_t size, uint8_t **out, uint8_t *partner,
@@ -166,10 +173,10 @@ EXPORTED size_t afl_custom_fuzz(void *listing, uint8_t *bytes, size_t size, uint
   *out = bytes;
   if (!is_active(listing)) return 0;
   if (imports.displaced == bytes) return size; /* the last chance to put it back before havoc */
-  size = take_import(max_size);
-  imports.is_next = size != 0;
-  *out = imports.buffer;
-  return size;
+  size_t offer_size = take_import(max_size);
+  imports.is_next = offer_size != 0;
+  *out = imports.is_next ? imports.buffer : crossover.buffer;
+  return imports.is_next ? offer_size : next_crossover(bytes, size, max_size);
 }
 
 /* Its presence spares later versions from loading a splice partner for us. */
@@ -181,6 +188,7 @@ EXPORTED void afl_custom_deinit(void *listing) {
   dss_end_turn(plugin.round == CONFIRMED || dss_turn.round.finds ? DSS_FUZZED : DSS_ABANDONED);
   dss_close(dss_client);
   dss_client = NULL;
+  stop_crossover();
   free(watch.map);
   if (fuzzer.map) shmdt(fuzzer.map);
 }

@@ -25,6 +25,7 @@ static void publish_if_calibrated(void) {
   if (!entry || entry->calibrations) return;
   watch.entry = NULL;
   if (watch.runs < 3 || !watch.map) return;
+  sketch_entry(entry->id, watch.map, fuzzer.map_size);
   dss_publish(dss_client, &(struct dss_entry){.number = entry->id, .path = entry->path, .map = watch.map,
                                               .map_size = fuzzer.map_size, .micros = watch.micros,
                                               .resumed = fuzzer.resumed && entry->id < watch.at_start});
