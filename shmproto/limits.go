@@ -19,6 +19,8 @@ const (
 	MaxEntries = 4 << 20  // every entry number is below it
 	MaxLeases  = 1024     // open leases of one client
 
+	MaxPartners = 16 // entries that a pick names for crossover
+
 	maxNesting = 8
 	maxBuild   = 128
 	maxRecord  = 24 << 20

@@ -27,6 +27,7 @@ const (
 	OpInputs  Op = "inputs"
 	OpStatus  Op = "status"
 	OpDrop    Op = "drop"
+	OpBugs    Op = "bugs"
 	OpOK      Op = "ok"
 	OpError   Op = "error"
 )
@@ -80,6 +81,43 @@ type Message struct {
 	Count     uint64 `msgpack:"count,omitempty"`
 	Code      Code   `msgpack:"code,omitempty"`
 	Text      string `msgpack:"text,omitempty"`
+
+	Group    string   `msgpack:"group,omitempty"`
+	Output   string   `msgpack:"output,omitempty"`
+	Partners Partners `msgpack:"partners,omitempty"`
+	Steered  uint64   `msgpack:"steered,omitempty"`
+	Crashes  uint64   `msgpack:"crashes,omitempty"`
+	Hangs    uint64   `msgpack:"hangs,omitempty"`
+	Imports  uint64   `msgpack:"imports,omitempty"`
+	Queued   uint64   `msgpack:"queued,omitempty"`
+	Starting bool     `msgpack:"starting,omitempty"`
+}
+
+// Partners is the entries that a pick names for crossover: 32-bit little-endian
+// numbers, at most MaxPartners of them. It is a string so that Message stays comparable.
+type Partners string
+
+// MakePartners packs entry numbers.
+func MakePartners(entries []uint32) Partners {
+	packed := make([]byte, 0, 4*len(entries))
+	for _, entry := range entries {
+		packed = le.AppendUint32(packed, entry)
+	}
+	return Partners(packed)
+}
+
+// Entries unpacks the entry numbers.
+func (p Partners) Entries() []uint32 {
+	entries := make([]uint32, min(len(p)/4, MaxPartners))
+	for i := range entries {
+		entries[i] = le.Uint32([]byte(p[4*i : 4*i+4]))
+	}
+	return entries
+}
+
+// EncodeMsgpack writes the numbers as binary data, which unlike a string need not be UTF-8.
+func (p Partners) EncodeMsgpack(encoder *msgpack.Encoder) error {
+	return encoder.EncodeBytes([]byte(p))
 }
 
 func (m *Message) encode() ([]byte, error) {
@@ -112,7 +150,7 @@ func (m *Message) check() error {
 	if m.Op == "" {
 		return fmt.Errorf(`it has no "op"`)
 	}
-	if longest := max(len(m.Target), len(m.Name), len(m.Text)); longest > MaxText {
+	if longest := max(len(m.Target), len(m.Name), len(m.Text), len(m.Group), len(m.Output)); longest > MaxText {
 		return fmt.Errorf("a text of %d bytes is past the limit of %d", longest, MaxText)
 	}
 	if m.Op == OpDone && m.Outcome != Fuzzed && m.Outcome != Refused && m.Outcome != Abandoned {

@@ -25,6 +25,8 @@ type Record struct {
 	Trace     Trace
 	Name      string
 	Input     []byte
+	Imported  bool   // another fuzzer found it
+	Parent    uint32 // 1 + the entry from which it was mutated, or 0
 }
 
 const (
@@ -32,6 +34,7 @@ const (
 	kindSeed       = 1
 	kindRetraction = 2
 	flagResumed    = 1
+	flagImported   = 2
 )
 
 var le = binary.LittleEndian
@@ -66,13 +69,16 @@ func (r *Record) Append(stream []byte) []byte {
 		kind, r = kindRetraction, &Record{Entry: r.Entry}
 	}
 	if r.Resumed {
-		flags = flagResumed
+		flags |= flagResumed
+	}
+	if r.Imported {
+		flags |= flagImported
 	}
 	size := recordHeader + 4*len(r.Trace) + len(r.Name) + len(r.Input)
 	micros := min(max(r.ExecTime.Microseconds(), 0), math.MaxUint32)
 	stream = le.AppendUint32(slices.Grow(stream, size), uint32(size))
 	stream = le.AppendUint16(le.AppendUint16(stream, kind), flags)
-	for _, word := range []uint32{r.Entry, uint32(micros), uint32(len(r.Trace)), uint32(len(r.Name)), uint32(len(r.Input)), 0} {
+	for _, word := range []uint32{r.Entry, uint32(micros), uint32(len(r.Trace)), uint32(len(r.Name)), uint32(len(r.Input)), r.Parent} {
 		stream = le.AppendUint32(stream, word)
 	}
 	stream = append(stream, r.Origin[:]...)
@@ -125,6 +131,8 @@ func (r *Record) parseSeed(record []byte) error {
 		return fmt.Errorf("%w: a record declares %d bytes of trace, name and input but holds %d", ErrMalformed, declared, len(body))
 	}
 	r.Resumed = le.Uint16(record[6:])&flagResumed != 0
+	r.Imported = le.Uint16(record[6:])&flagImported != 0
+	r.Parent = le.Uint32(record[28:])
 	r.ExecTime = time.Duration(le.Uint32(record[12:])) * time.Microsecond
 	copy(r.Origin[:], record[32:])
 	r.Trace = make(Trace, words)

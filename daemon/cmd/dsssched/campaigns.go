@@ -31,7 +31,7 @@ func (s *campaignSource) addFlags(cmd *cobra.Command) {
 }
 
 // use calls act with the source's campaigns and a way to drop one.
-func (s *campaignSource) use(ctx context.Context, act func(all []campaign.Status, drop func(build string) error) error) error {
+func (s *campaignSource) use(ctx context.Context, act func(all []status.Campaign, drop func(build string) error) error) error {
 	folder := s.state
 	if folder == "" {
 		socket, err := findDaemon(ctx, s.socket)
@@ -74,7 +74,7 @@ func newListCommand(name, short string) *cobra.Command {
 		Use: name, Short: short, Args: cobra.NoArgs,
 		Example: "  dsssched campaigns list --state out/.dsssched",
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return source.use(cmd.Context(), func(all []campaign.Status, _ func(string) error) error {
+			return source.use(cmd.Context(), func(all []status.Campaign, _ func(string) error) error {
 				if asJSON {
 					return json.NewEncoder(os.Stdout).Encode(all)
 				}
@@ -110,7 +110,7 @@ func newDropCommand() *cobra.Command {
 		Example: "  dsssched campaigns drop 3fa9c2d1",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, prefixes []string) error {
-			return source.use(cmd.Context(), func(all []campaign.Status, drop func(string) error) error {
+			return source.use(cmd.Context(), func(all []status.Campaign, drop func(string) error) error {
 				for _, prefix := range prefixes {
 					build, err := resolveBuild(all, prefix)
 					if err == nil {
@@ -129,7 +129,7 @@ func newDropCommand() *cobra.Command {
 	return cmd
 }
 
-func resolveBuild(all []campaign.Status, prefix string) (string, error) {
+func resolveBuild(all []status.Campaign, prefix string) (string, error) {
 	var builds []string
 	for _, c := range all {
 		if prefix != "" && strings.HasPrefix(c.Build, prefix) {

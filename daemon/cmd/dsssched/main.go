@@ -49,7 +49,8 @@ func newRootCommand() *cobra.Command {
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
 	})
-	root.AddCommand(newRunCommand(), newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
+	root.AddCommand(fuzzingCommands()...)
+	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
 	root.AddCommand(corpusCommands()...)
 	addHelpCommands(root)
 	return root

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -130,7 +131,7 @@ func TestOutcomes(t *testing.T) {
 	f.end(shmproto.Refused)
 	f.end(shmproto.Fuzzed) // not open any more
 	f.expect("s3 s1 s4 s5 s2")
-	if got, want := f.campaign.status().Tally, (Tally{Picks: 8, Fuzzed: 6, Refused: 1}); got != want {
+	if got, want := f.campaign.status().Tally, (status.Tally{Picks: 8, Fuzzed: 6, Refused: 1}); got != want {
 		t.Errorf("tally %+v, want %+v", got, want)
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 )
@@ -18,8 +17,8 @@ import (
 func FinalStatus(ctx context.Context, socket string, fuzzer int) (*status.Document, error) {
 	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
 		document, _, err := status.Query(ctx, socket)
-		if err != nil || time.Now().After(deadline) || !slices.ContainsFunc(document.Campaigns, func(c campaign.Status) bool {
-			return slices.ContainsFunc(c.Fuzzers, func(f campaign.ClientStatus) bool { return f.PID == fuzzer })
+		if err != nil || time.Now().After(deadline) || !slices.ContainsFunc(document.Campaigns, func(c status.Campaign) bool {
+			return slices.ContainsFunc(c.Fuzzers, func(f status.Fuzzer) bool { return f.PID == fuzzer })
 		}) {
 			return document, err
 		}
@@ -38,10 +37,10 @@ type Summary struct {
 func (s *Summary) Attached() bool { return len(s.active()) > 0 }
 
 // active returns the campaigns that a fuzzer attached to, with this run's tallies.
-func (s *Summary) active() (active []campaign.Status) {
+func (s *Summary) active() (active []status.Campaign) {
 	for _, c := range s.After.Campaigns {
 		if s.Before != nil {
-			i := slices.IndexFunc(s.Before.Campaigns, func(old campaign.Status) bool { return old.Build == c.Build && old.Created.Equal(c.Created) })
+			i := slices.IndexFunc(s.Before.Campaigns, func(old status.Campaign) bool { return old.Build == c.Build && old.Created.Equal(c.Created) })
 			if i >= 0 {
 				old := s.Before.Campaigns[i]
 				if c.LastAttached.Equal(old.LastAttached) {
@@ -49,7 +48,7 @@ func (s *Summary) active() (active []campaign.Status) {
 				}
 				// A killed daemon can take the last half second of counts with it.
 				since := func(now, then uint64) uint64 { return now - min(now, then) }
-				c.Tally = campaign.Tally{
+				c.Tally = status.Tally{
 					Picks: since(c.Picks, old.Picks), Fuzzed: since(c.Fuzzed, old.Fuzzed),
 					Refused: since(c.Refused, old.Refused), Fallbacks: since(c.Fallbacks, old.Fallbacks),
 				}

@@ -11,7 +11,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 )
 
@@ -26,9 +25,10 @@ type Document struct {
 	Page    string        `json:"page,omitempty"` // the address of the live page
 	Started time.Time     `json:"started"`
 	Process
-	Warnings  []safetext.Text   `json:"warnings"`
-	Campaigns []campaign.Status `json:"campaigns"`
-	Cluster   *Cluster          `json:"cluster,omitempty"`
+	Warnings  []safetext.Text `json:"warnings"`
+	Campaigns []Campaign      `json:"campaigns"`
+	Groups    []Group         `json:"groups"`
+	Cluster   *Cluster        `json:"cluster,omitempty"`
 }
 
 // Process is what the daemon costs.

@@ -11,7 +11,6 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 )
 
@@ -37,11 +36,11 @@ func (d *Document) Text(now time.Time) string {
 		fmt.Fprintf(&text, "WARNING: %s\n", warning)
 	}
 
-	shownCampaigns := slices.DeleteFunc(slices.Clone(d.Campaigns), func(c campaign.Status) bool { return c.Clients == 0 })
+	shownCampaigns := slices.DeleteFunc(slices.Clone(d.Campaigns), func(c Campaign) bool { return c.Clients == 0 })
 	if len(d.Campaigns) == 0 {
 		fmt.Fprintf(&text, "\nNo fuzzer has attached yet. Start one with `dsssched run --socket %s -- afl-fuzz ...`.\n", shown(d.Socket))
 	} else if len(shownCampaigns) == 0 {
-		shownCampaigns = []campaign.Status{slices.MaxFunc(d.Campaigns, func(a, b campaign.Status) int { return a.LastAttached.Compare(b.LastAttached) })}
+		shownCampaigns = []Campaign{slices.MaxFunc(d.Campaigns, func(a, b Campaign) int { return a.LastAttached.Compare(b.LastAttached) })}
 	}
 	for i := range shownCampaigns {
 		writeCampaign(&text, &shownCampaigns[i], now)
@@ -52,7 +51,7 @@ func (d *Document) Text(now time.Time) string {
 	return safetext.Message(text.String())
 }
 
-func writeCampaign(text *strings.Builder, c *campaign.Status, now time.Time) {
+func writeCampaign(text *strings.Builder, c *Campaign, now time.Time) {
 	fmt.Fprintf(text, "\n%s (build %.12s): %s\n", safetext.Terminal(filepath.Base(string(c.Target))), c.Build, Verdict(c))
 	fmt.Fprintf(text, "  seeds   %d, %d never picked; %d edges; last find %s\n", c.Seeds, c.NeverPicked, c.Edges, ago(c.LastFind, now))
 	outcome := "none has ended"
@@ -86,7 +85,7 @@ func writeCampaign(text *strings.Builder, c *campaign.Status, now time.Time) {
 }
 
 // Verdict answers "is it steering?" in a few words.
-func Verdict(c *campaign.Status) string {
+func Verdict(c *Campaign) string {
 	faulty, steered := 0, 0
 	for _, f := range c.Fuzzers {
 		if f.Fault != "" {
@@ -108,7 +107,7 @@ func Verdict(c *campaign.Status) string {
 
 // FuzzedShare returns the share of picks that were really fuzzed, leaving out those
 // that the given fuzzers still have open.
-func FuzzedShare(t campaign.Tally, fuzzers ...campaign.ClientStatus) string {
+func FuzzedShare(t Tally, fuzzers ...Fuzzer) string {
 	ended := float64(t.Picks)
 	for _, f := range fuzzers {
 		ended -= float64(len(f.Fuzzing))

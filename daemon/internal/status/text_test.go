@@ -1,4 +1,4 @@
-package status
+package status_test
 
 import (
 	"bufio"
@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
@@ -38,7 +39,7 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	expect := func(lines ...string) {
 		t.Helper()
 		now := time.Now()
-		document := Document{Started: now.Add(-100 * time.Second), Process: Process{CPUSeconds: 0.5, MemoryBytes: 3 << 20}, Campaigns: campaigns.Status()}
+		document := status.Document{Started: now.Add(-100 * time.Second), Process: status.Process{CPUSeconds: 0.5, MemoryBytes: 3 << 20}, Campaigns: campaigns.Status()}
 		text := document.Text(now)
 		for _, line := range lines {
 			if !strings.Contains(strings.Join(strings.Fields(text), " "), line) {
@@ -92,12 +93,12 @@ func TestWatchFollowsADaemonThroughARestart(t *testing.T) {
 		t.Fatalf("--watch ended before it showed %s", what)
 	}
 	fromTheDaemon := func(line []byte) bool {
-		var document Document
+		var document status.Document
 		return json.Unmarshal(line, &document) == nil && document.PID == daemon.PID()
 	}
 	await("the daemon", fromTheDaemon)
 	daemon.Stop(syscall.SIGTERM)
-	await("its absence", func(line []byte) bool { return strings.Contains(string(line), ErrNoDaemon.Error()) })
+	await("its absence", func(line []byte) bool { return strings.Contains(string(line), status.ErrNoDaemon.Error()) })
 	daemon.Start()
 	await("the new daemon", fromTheDaemon)
 }

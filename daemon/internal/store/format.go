@@ -62,6 +62,7 @@ type Seed struct {
 	Execs      uint64        `msgpack:"execs"`
 	Spent      time.Duration `msgpack:"spent"`
 	Finds      uint64        `msgpack:"finds"`
+	Crashes    uint64        `msgpack:"crashes,omitempty"` // saved in its rounds
 }
 
 func seedKey(id int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(id)) }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 )
 
 const (
@@ -102,7 +103,7 @@ func (h *history) follow(ctx context.Context, campaigns *campaign.Registry) {
 }
 
 // record samples the campaigns that are being fuzzed, and forgets those that are gone.
-func (h *history) record(now time.Time, campaigns []campaign.Status) {
+func (h *history) record(now time.Time, campaigns []status.Campaign) {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	current := map[string]series{}

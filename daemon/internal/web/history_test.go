@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 )
 
 func TestASeriesOfAnyLengthKeepsItsEndsAndSpreadsEvenly(t *testing.T) {
@@ -31,8 +31,8 @@ func TestASeriesOfAnyLengthKeepsItsEndsAndSpreadsEvenly(t *testing.T) {
 
 func TestHistoryOutlivesTheDaemonButNotItsCampaign(t *testing.T) {
 	folder, created := t.TempDir(), time.Unix(1000, 5)
-	at := func(h *history, seconds int64, c campaign.Status) {
-		h.record(time.Unix(seconds, 0), []campaign.Status{c})
+	at := func(h *history, seconds int64, c status.Campaign) {
+		h.record(time.Unix(seconds, 0), []status.Campaign{c})
 	}
 	expect := func(h *history, want ...sample) {
 		t.Helper()
@@ -41,13 +41,13 @@ func TestHistoryOutlivesTheDaemonButNotItsCampaign(t *testing.T) {
 		}
 	}
 	h := loadHistory(folder, silent)
-	at(h, 1002, campaign.Status{Build: "b", Created: created, Clients: 1, Edges: 7})
+	at(h, 1002, status.Campaign{Build: "b", Created: created, Clients: 1, Edges: 7})
 	h.save()
 
 	h = loadHistory(folder, silent)
-	at(h, 2000, campaign.Status{Build: "b", Created: created, Edges: 7}) // idle
+	at(h, 2000, status.Campaign{Build: "b", Created: created, Edges: 7}) // idle
 	expect(h, sample{Time: 1000}, sample{Time: 1002, Edges: 7})
-	at(h, 4000, campaign.Status{Build: "b", Created: time.Unix(3000, 0), Clients: 1, Edges: 9})
+	at(h, 4000, status.Campaign{Build: "b", Created: time.Unix(3000, 0), Clients: 1, Edges: 9})
 	expect(h, sample{Time: 4000, Edges: 9})
 
 	must(t, os.WriteFile(filepath.Join(folder, historyFile), []byte(`{"b": {"samples": [{"time": 1}], "step": "`), 0o600))

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 )
@@ -25,8 +24,8 @@ type metric[T any] struct {
 
 type (
 	daemonStatus   = *status.Document
-	campaignStatus = *campaign.Status
-	fuzzerStatus   = *campaign.ClientStatus
+	campaignStatus = *status.Campaign
+	fuzzerStatus   = *status.Fuzzer
 	clusterStatus  = *status.Cluster
 	exchangeStatus = *status.ClusterCampaign
 )

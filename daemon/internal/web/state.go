@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 )
 
@@ -32,7 +31,7 @@ func (s *Server) serveState(w http.ResponseWriter, r *http.Request) {
 }
 
 // choose returns the named campaign, or else the one that was joined last, busy ones first.
-func choose(campaigns []campaign.Status, build string) (best *campaign.Status) {
+func choose(campaigns []status.Campaign, build string) (best *status.Campaign) {
 	for i := range campaigns {
 		switch c := &campaigns[i]; {
 		case c.Build == build:
