@@ -28,6 +28,14 @@ var startupCores = runtime.GOMAXPROCS(0)
 // lists the seed's set positions, strictly ascending and below 1<<27. Add keeps
 // no reference to it. Large amounts of work are spread over all cores.
 func (m *Matrix) Add(rows ...[]uint32) {
+	for ; len(rows) > 0 && m.Len() < len(m.known.Sums); rows = rows[1:] {
+		i := m.Len()
+		m.batch.reset(i)
+		m.store(rows[0])
+		m.sums[i] = m.known.Sums[i]
+		m.maxima[i] = m.known.Maxima[i]
+		m.neighbours[i] = m.known.Neighbours[i]
+	}
 	for len(rows) > 0 {
 		m.batch.reset(m.Len())
 		for len(rows) > 0 && m.batch.len() < batchRows && len(m.batch.ids.values) < batchBits {
@@ -36,6 +44,21 @@ func (m *Matrix) Add(rows ...[]uint32) {
 		}
 		m.scoreBatch()
 	}
+}
+
+// A Seed is a row for Add, and a hint as to which earlier seed it resembles.
+type Seed struct {
+	Positions []uint32
+	Parent    int // an earlier seed's number, or -1
+}
+
+// AddSeeds is Add for seeds whose parents may be known.
+func (m *Matrix) AddSeeds(seeds []Seed) {
+	rows := make([][]uint32, len(seeds))
+	for k, seed := range seeds {
+		rows[k] = seed.Positions
+	}
+	m.Add(rows...)
 }
 
 // store puts a row into the columns and the batch.
@@ -50,6 +73,8 @@ func (m *Matrix) store(row []uint32) {
 	m.triangle.extend(i)
 	m.sums = append(m.sums, 0)
 	m.maxima = append(m.maxima, 0)
+	m.neighbours = append(m.neighbours, [NeighbourCount]Neighbour{})
+	m.renewed = append(m.renewed, false)
 	m.chooseBase(i, ids)
 }
 
@@ -75,13 +100,22 @@ func (m *Matrix) scoreBatch() {
 		for r := range b.len() {
 			m.sums[b.first+r] += w.sums[r]
 			m.maxima[b.first+r] = max(m.maxima[b.first+r], w.maxima[r])
+			for _, n := range w.nearest[r] {
+				if admit(&m.neighbours[b.first+r], n) {
+					m.renewed[b.first+r] = true
+				}
+			}
 		}
+	}
+	for r := range b.len() {
+		m.pairs += uint64(b.first + r)
 	}
 }
 
 type worker struct {
 	sums         [batchRows]uint64
 	maxima       [batchRows]uint32
+	nearest      [batchRows][NeighbourCount]Neighbour
 	gained, lost rowList // the batch's, as columns of the current block
 	scratch      []uint32
 }
@@ -90,6 +124,7 @@ type worker struct {
 func (w *worker) score(m *Matrix, lo, hi int) {
 	clear(w.sums[:])
 	clear(w.maxima[:])
+	clear(w.nearest[:])
 	b := &m.batch
 	for start, end := lo, 0; start < hi; start = end {
 		end = min(hi, start-start%blockSeeds+blockSeeds)
@@ -103,6 +138,12 @@ func (w *worker) score(m *Matrix, lo, hi int) {
 			sum, maximum := asm.Accumulate(m.sums[start:], m.maxima[start:], earlier)
 			w.sums[r] += sum
 			w.maxima[r] = max(w.maxima[r], maximum)
+			for k, d := range earlier {
+				admit(&w.nearest[r], Neighbour{uint32(start + k), d})
+				if admit(&m.neighbours[start+k], Neighbour{uint32(i), d}) {
+					m.renewed[start+k] = true
+				}
+			}
 			m.triangle.store(i, start, earlier)
 		}
 	}

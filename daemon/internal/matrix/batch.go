@@ -54,7 +54,7 @@ func (m *Matrix) chooseBase(i int, ids []uint32) {
 func (m *Matrix) nearestRecent(i int, ids []uint32) int {
 	b, base, least := &m.batch, noBase, uint32(len(ids))
 	// A seed of the first strip has no earlier strip to be a base for.
-	oldest := max(stripSeeds, i-recentSeeds)
+	oldest := max(stripSeeds, i-recentSeeds, len(m.known.Sums))
 	for j := oldest; j < i; j++ {
 		if j == oldest || j%stripSeeds == 0 {
 			block, seed := m.locate(j)

@@ -15,13 +15,17 @@ import (
 // A Matrix numbers its seeds from 0 in the order in which they were added.
 // Its other methods may run concurrently with each other, but not with Add.
 type Matrix struct {
-	positions positionIndex
-	blocks    []*block
-	sums      []uint64
-	maxima    []uint32
-	triangle  triangle
-	cores     int
-	recent    [recentSeeds][]uint32 // at i%recentSeeds, the position ids of a recent seed i
+	positions  positionIndex
+	blocks     []*block
+	sums       []uint64
+	maxima     []uint32
+	neighbours [][NeighbourCount]Neighbour
+	renewed    []bool
+	known      Scores
+	pairs      uint64
+	triangle   triangle
+	cores      int
+	recent     [recentSeeds][]uint32 // at i%recentSeeds, the position ids of a recent seed i
 
 	// Scratch space, kept so that adding one seed makes no garbage.
 	batch   batch
@@ -32,6 +36,17 @@ type Matrix struct {
 // single distances. Any that do not fit are recomputed when asked for.
 func New(memory int64) *Matrix {
 	return &Matrix{triangle: triangle{limit: memory}, cores: startupCores}
+}
+
+// SetCores limits the cores that Add uses at once.
+func (m *Matrix) SetCores(n int) { m.cores = max(1, n) }
+
+// Shrink gives up stored single distances until they take at most so many bytes.
+func (m *Matrix) Shrink(bytes int64) {
+	if m.triangle.bytes > bytes {
+		m.triangle = triangle{}
+	}
+	m.triangle.limit = min(m.triangle.limit, bytes)
 }
 
 // Len returns the number of seeds.
