@@ -55,17 +55,30 @@ func Program(t testing.TB, name string) string {
 func Target(t testing.TB, source string, flags ...string) string {
 	t.Helper()
 	Need(t, "afl-clang-fast")
+	return buildIfMissing(t, recipeName(t, source, nil, flags), func(output string) *exec.Cmd {
+		return exec.Command("afl-clang-fast", append([]string{"-O1", "-o", output, source}, flags...)...)
+	})
+}
+
+// recipeName returns a name that changes with a C file, the headers beside it, and the
+// way it is compiled.
+func recipeName(t testing.TB, source string, settings, flags []string) string {
+	t.Helper()
 	text, err := os.ReadFile(Path(source))
-	if err != nil {
-		t.Fatal(err)
-	}
-	recipe := sha256.Sum256(fmt.Append(text, flags))
-	name := fmt.Sprintf("%s-%x", strings.TrimSuffix(filepath.Base(source), ".c"), recipe[:4])
+	Must(t, err)
+	headers := ReadFiles(t, Path(filepath.Dir(source), "*.h"))
+	recipe := sha256.Sum256(fmt.Append(text, headers, settings, flags))
+	return fmt.Sprintf("%s-%x", strings.TrimSuffix(filepath.Base(source), ".c"), recipe[:4])
+}
+
+// buildIfMissing is build for a file whose name stands for its content.
+func buildIfMissing(t testing.TB, name string, command func(output string) *exec.Cmd) string {
+	t.Helper()
 	return build(t, name, func(output string) *exec.Cmd {
 		if _, err := os.Stat(output); err == nil {
 			return nil
 		}
-		return exec.Command("afl-clang-fast", append([]string{"-O1", "-o", output, source}, flags...)...)
+		return command(output)
 	})
 }
 
