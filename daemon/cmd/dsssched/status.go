@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -32,18 +31,11 @@ func newStatusCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			text, err := statusText(cmd.Context(), socket, asJSON)
-			for ; watch; text, err = statusText(cmd.Context(), socket, asJSON) {
-				if !asJSON && term.IsTerminal(int(os.Stdout.Fd())) {
-					fmt.Print("\x1b[H\x1b[J") // to the top, and clear
-				}
-				if err != nil { // it may be restarting
-					fmt.Fprintln(os.Stderr, safetext.Message(err.Error()))
-				}
-				fmt.Print(text)
-				time.Sleep(time.Second)
+			if watch {
+				return watchStatus(cmd.Context(), socket, asJSON)
 			}
-			_, _ = io.WriteString(os.Stdout, text)
+			text, err := statusText(cmd.Context(), socket, asJSON, status.Screen{Colour: colourful()})
+			fmt.Print(text)
 			return err
 		},
 	}
@@ -53,7 +45,33 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-func statusText(ctx context.Context, socket string, asJSON bool) (string, error) {
+// watchStatus waits through any error, because the daemon may be restarting.
+func watchStatus(ctx context.Context, socket string, asJSON bool) error {
+	const homeAndClear = "\x1b[H\x1b[J"
+	for {
+		screen, start := status.Screen{Colour: colourful()}, ""
+		if _, rows, err := term.GetSize(int(os.Stdout.Fd())); err == nil && !asJSON {
+			screen.Rows = max(rows-1, 0) // the cursor takes the last
+			start = homeAndClear
+		}
+		text, err := statusText(ctx, socket, asJSON, screen)
+		fmt.Print(start + text)
+		if err != nil {
+			fmt.Fprintln(os.Stderr, strings.Join(status.Wrap("", safetext.Message(err.Error())), "\n"))
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+		}
+	}
+}
+
+func colourful() bool {
+	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
+}
+
+func statusText(ctx context.Context, socket string, asJSON bool, screen status.Screen) (string, error) {
 	document, encoded, err := status.Query(ctx, socket)
 	switch {
 	case err != nil:
@@ -61,7 +79,7 @@ func statusText(ctx context.Context, socket string, asJSON bool) (string, error)
 	case asJSON:
 		return string(encoded) + "\n", nil
 	}
-	return document.Text(time.Now()), nil
+	return document.TextFor(screen, time.Now()), nil
 }
 
 // findDaemon returns the named socket; with none named, the default one or else

@@ -44,20 +44,16 @@ type Peer struct {
 	LastSeen time.Time     `json:"last_seen"` // by this machine's clock
 }
 
-// lines describes the exchange for the text status.
-func (c *Cluster) lines() []string {
+func (s *sheet) cluster(c *Cluster) {
 	state := "connected"
 	if !c.Connected {
 		state = "NOT CONNECTED"
 	}
-	lines := []string{fmt.Sprintf("nats    %s: %s; %s sent, %s received",
-		shown(c.Server), state, humanize.IBytes(c.SentBytes), humanize.IBytes(c.ReceivedBytes))}
+	s.fact("nats", "%s: %s; %s sent, %s received", shown(c.Server), state, humanize.IBytes(c.SentBytes), humanize.IBytes(c.ReceivedBytes))
 	for _, campaign := range c.Campaigns {
-		lines = append(lines,
-			fmt.Sprintf("        build %.12s: %s, fuzzing %s", campaign.Build, peerNames(campaign.Peers), english.Plural(campaign.Claims, "seed", "")),
-			fmt.Sprintf("          %s; lag %d to read, %d to send", campaign.inputs(), campaign.Lag, campaign.Unsent))
+		s.fact("", "build %.12s: %s, fuzzing %s", campaign.Build, peerNames(campaign.Peers), english.Plural(campaign.Claims, "seed", ""))
+		s.fact("", "  %s; lag %d to read, %d to send", campaign.inputs(), campaign.Lag, campaign.Unsent)
 	}
-	return lines
 }
 
 // Summary describes a campaign's exchange in a few words, or returns "" if it has none.
@@ -79,17 +75,12 @@ func (c *ClusterCampaign) inputs() string {
 }
 
 func peerNames(peers []Peer) string {
-	const most = 5
-	text := english.Plural(len(peers), "peer", "")
+	if len(peers) == 0 {
+		return "0 peers"
+	}
 	var names []string
-	for _, peer := range peers[:min(len(peers), most)] {
+	for _, peer := range peers {
 		names = append(names, shown(peer.Name))
 	}
-	if len(peers) > most {
-		names = append(names, "others")
-	}
-	if len(names) > 0 {
-		text += " (" + english.WordSeries(names, "and") + ")"
-	}
-	return text
+	return fmt.Sprintf("%s (%s)", english.Plural(len(peers), "peer", ""), someOf(names))
 }

@@ -52,19 +52,19 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	short := &shmproto.Record{Entry: 0, Name: "short", Input: []byte("s"), Trace: shmproto.Trace{1 << 3, 2 << 3}}
 	long := &shmproto.Record{Entry: 1, Name: "long", Input: []byte("longest"), Trace: shmproto.Trace{2<<3 | 1, 3 << 3}}
 	both, one := attach("both", short, long), attach("one", short)
-	expect("starting, no pick", "picks 0, none has ended", "seeds 2, 2 never picked; 3 edges", "both 7 2 2 3 0 - 0", "one 7 1 1 2 0 - 0 0 B never -")
+	expect("starting, no pick", "picks 0, none has ended", "seeds 2, 2 never picked", "edges 3;", "both 7 starting 0 2 0", "one 7 starting 0 1 0")
 
 	for number := range uint64(2) {
 		_, err = both.Next(number+1, false)
 		must(t, err)
 	}
 	both.Done(1, campaign.Round{Outcome: shmproto.Fuzzed})
-	expect("steering 1 fuzzer", "picks 2, 100.0% really fuzzed", "both 7 2 1 3 2 100.0% 0 4 B", "ago long", "one 7 1 0 2 0")
+	expect("steering 1 of 2 fuzzers, 1 starting", "picks 2, 100.0% really fuzzed", "4 bytes for the mean pick", "one 7 starting")
 
 	both.Done(2, campaign.Round{Outcome: shmproto.Refused})
 	must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
 	one.Report(12, false, "")
-	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "both 7 2 0 3 2 50.0%", "one 7 2 1 3 0 - 12",
+	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "one 7 FAULT 0 2 0",
 		"FAULT: one fell back to its own order for its last 12 rounds")
 
 	both.Detach()

@@ -25,7 +25,7 @@ func (s *Server) serveState(w http.ResponseWriter, r *http.Request) {
 	if c := choose(answer.Daemon.Campaigns, r.FormValue("campaign")); c != nil {
 		s.history.record(answer.Now, answer.Daemon.Campaigns) // so that the charts end on the figures beside them
 		answer.Build, answer.History = c.Build, s.history.samples(c.Build)
-		answer.Verdict, answer.FuzzedShare = status.Verdict(c), status.FuzzedShare(c.Tally, c.Fuzzers...)
+		answer.Verdict, answer.FuzzedShare = status.Judge(*c).Text, status.FuzzedShare(c.Tally, c.Fuzzers...)
 	}
 	writeJSON(w, answer)
 }
