@@ -4,12 +4,14 @@
 // It speaks the handshakes of AFL 2.x, AFL++ 4.0x and AFL++ 4.20 and later, and
 // detects persistent mode, a deferred fork server and input by shared memory.
 // However the calling process ends, even by SIGKILL, no process of the target
-// and no shared-memory segment outlives it.
+// and no shared-memory segment outlives it. For that each target has a guardian:
+// a second process of the calling program, which never reaches its main function.
+//
+// It obeys the AFL_* variables that bear on running a target, such as
+// AFL_CRASH_EXITCODE, AFL_PRELOAD and AFL_TARGET_ENV. See [IgnoredVariables].
 package forkserver
 
 import (
-	"cmp"
-	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -22,6 +24,9 @@ import (
 
 // MaxInput is the length of the longest input that Run accepts, as in AFL.
 const MaxInput = 1 << 20
+
+// NoTimeout is a timeout that no run reaches.
+const NoTimeout = 100 * 365 * 24 * time.Hour
 
 const (
 	maxMapSize          = 8 << 20
@@ -38,15 +43,21 @@ type Options struct {
 	// InputFile is where each input is written, for a target that needs a
 	// certain name. It is removed by Close. The default is a temporary file.
 	InputFile string
+	// InputExtension, such as "png", ends the name of the temporary file.
+	InputExtension string
 	// Output receives what the target prints. The default discards it.
 	Output *os.File
-	// StartTimeout bounds the wait for the handshake. The default is 10 s.
+	// StartTimeout bounds the wait for the handshake. It gives way to
+	// AFL_FORKSRV_INIT_TMOUT. The default is 10 s.
 	StartTimeout time.Duration
 	// MemoryLimit, if positive, bounds the address space of each run, in bytes.
 	MemoryLimit int64
 	// Isolate gives each input a fresh process even if the target is
 	// persistent. It is slower, but no run depends on those before it.
 	Isolate bool
+	// ComparisonTable, if positive, is the size of a table that a CmpLog build is
+	// given for its comparisons. Pages that are never touched cost nothing.
+	ComparisonTable int
 }
 
 // An Outcome is the way in which a run ended.
@@ -54,8 +65,8 @@ type Outcome int
 
 // The outcomes of a run.
 const (
-	Finished Outcome = iota // with any exit status that is not a sanitizer's
-	Crashed                 // by a signal or a sanitizer's report
+	Finished Outcome = iota // with an exit status that does not stand for a crash
+	Crashed                 // by a signal, a sanitizer's report or AFL_CRASH_EXITCODE
 	TimedOut
 )
 
@@ -75,14 +86,14 @@ func (o Outcome) String() string {
 // A Result describes one run.
 type Result struct {
 	Outcome Outcome
-	Signal  syscall.Signal // what ended a crash; 0 if a sanitizer used an exit status
+	Signal  syscall.Signal // what ended a crash; 0 if it was an exit status
 	Time    time.Duration
 }
 
 // A Server owns one running target. It is not safe for concurrent use; start
 // several to run inputs in parallel.
 type Server struct {
-	target   *target
+	target   *Target
 	process  *process
 	watchdog *watchdog
 	pacer    pacer
@@ -91,63 +102,11 @@ type Server struct {
 
 	coverage    []byte // the whole segment; the target uses features.mapSize bytes
 	sharedInput []byte // a length word, then the input
+	comparisons []byte
 	file        *inputFile
 
 	killedChild bool  // the fork server must be told, or it would resume a dead process
 	broken      error // once set, every Run returns it
-}
-
-// Start launches the target and waits for its fork server. The context bounds
-// only the start. The caller must Close the result.
-func Start(ctx context.Context, options Options) (*Server, error) {
-	target, err := inspect(options.Command)
-	if err != nil {
-		return nil, err
-	}
-	if options.MemoryLimit > 0 && (target.lsan || target.msan) {
-		return nil, fmt.Errorf("target %s has a sanitizer, which reserves more address space than any memory limit allows; "+
-			"run it with no limit, and set the sanitizer's hard_rss_limit_mb", target.path)
-	}
-	s := &Server{target: target, isolate: options.Isolate}
-	if err := s.start(ctx, options); err != nil {
-		s.Close()
-		return nil, err
-	}
-	return s, nil
-}
-
-func (s *Server) start(ctx context.Context, options Options) (err error) {
-	var coverageID, inputID int
-	if s.coverage, coverageID, err = newSegment(maxMapSize); err != nil {
-		return err
-	}
-	if s.sharedInput, inputID, err = newSegment(wordSize + MaxInput); err != nil {
-		return err
-	}
-	if s.file, err = newInputFile(options.InputFile, s.target.takesFile()); err != nil {
-		return err
-	}
-	launch := launch{
-		path:   s.target.path,
-		args:   s.target.arguments(s.file.path),
-		env:    s.target.environment(options.Env, coverageID, inputID),
-		stdin:  s.file.stdin,
-		output: options.Output,
-	}
-	if s.process, err = launch.start(); err != nil {
-		return err
-	}
-	s.watchdog = newWatchdog(s.process)
-	timeout := cmp.Or(options.StartTimeout, defaultStartTimeout)
-	stop := context.AfterFunc(ctx, s.process.kill)
-	s.features, err = handshake(s.process.pipes, time.Now().Add(timeout))
-	if !stop() {
-		return ctx.Err()
-	}
-	if err != nil {
-		return s.explainStart(ctx, err, launch, timeout)
-	}
-	return s.process.limitMemory(options.MemoryLimit)
 }
 
 // Run executes the target on input and kills it if it needs longer than
@@ -168,13 +127,13 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 	} else if s.broken = s.file.write(input); s.broken != nil {
 		return Result{}, s.broken
 	}
-	clear(s.Map())
+	clear(s.coverage[:s.features.mapSize+s.features.extraBytes])
 	result, err := s.execute(timeout)
 	if err != nil {
-		s.broken = fmt.Errorf("the fork server of %s failed: %w; the target may have killed its parent, or the machine may be out of memory or processes", s.target.path, err)
+		s.broken = fmt.Errorf("the fork server of %s failed: %w; the target may have killed its parent, or the machine may be out of memory or processes", s.target.Path, err)
 		return Result{}, s.broken
 	}
-	s.coverage[0] = 0
+	clear(s.coverage[:s.features.scratchHead])
 	return result, nil
 }
 
@@ -188,17 +147,25 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 	switch {
 	case err != nil:
 		return Result{}, err
-	case status.Signaled() && s.killedChild && status.Signal() == syscall.SIGKILL:
+	case s.killedChild && s.endedByWatchdog(status):
 		result.Outcome = TimedOut
 	case status.Signaled():
-		result.Outcome, result.Signal = Crashed, status.Signal()
-	case status.Exited() && s.target.isSanitizerExit(status.ExitStatus()):
 		result.Outcome = Crashed
-	case status.Stopped() && s.isolate:
+		result.Signal = status.Signal()
+	case status.Exited() && s.target.IsCrashExit(status.ExitStatus()):
+		result.Outcome = Crashed
+	}
+	if status.Stopped() && (s.isolate || s.killedChild) {
 		_ = unix.Kill(child, unix.SIGKILL) // the watchdog may have been first
 		s.killedChild = true
 	}
 	return result, nil
+}
+
+// endedByWatchdog tells a run that the watchdog ended from one that ended by itself
+// just before. A target can answer any signal but SIGKILL in any way it likes.
+func (s *Server) endedByWatchdog(status syscall.WaitStatus) bool {
+	return s.target.KillSignal != syscall.SIGKILL || status.Signaled() && status.Signal() == syscall.SIGKILL
 }
 
 // exchange is the three words of a run: go, the child's pid, its wait status.
@@ -226,36 +193,47 @@ func (s *Server) exchange(how wait) (child int, status syscall.WaitStatus, err e
 
 // Map returns the raw hit counts of the last run, a byte for each edge, at the
 // size that the target announced. Byte 0, which AFL uses as a sign of life, is
-// always 0. The slice is the shared memory itself: the caller may change it,
+// always 0, and what IJON and AFL++'s other passes keep in the map is left out.
+// The slice is the shared memory itself: the caller may change it,
 // each Run overwrites it, and it must not be touched after Close.
 func (s *Server) Map() []byte { return s.coverage[:s.features.mapSize:s.features.mapSize] }
+
+// ComparisonTable returns the table that Options.ComparisonTable asked for. It is shared
+// memory, as Map is, but Run does not clear it.
+func (s *Server) ComparisonTable() []byte { return s.comparisons }
+
+// Protocol returns the version of the target's handshake: 1 for the runtime of
+// AFL++ 4.20 or later, and 0 for any before it.
+func (s *Server) Protocol() int { return s.features.version }
 
 // Dictionary returns the tokens that the compiler collected from the target's
 // comparisons, if it did (afl-clang-lto does).
 func (s *Server) Dictionary() [][]byte { return s.features.dictionary }
 
 // Path returns the target's executable, as found through $PATH.
-func (s *Server) Path() string { return s.target.path }
+func (s *Server) Path() string { return s.target.Path }
 
 // PID returns the process id of the fork server, whose affinity and limits the
 // runs inherit. It must not be called after Close.
 func (s *Server) PID() int { return s.process.pid }
 
 // Persistent reports whether the target can run many inputs in one process.
-func (s *Server) Persistent() bool { return s.target.persistent }
+func (s *Server) Persistent() bool { return s.target.persistent && !s.target.noForkServer }
 
 // Close ends the target's processes and frees its memory and its input file.
 // Calling it again does nothing.
 func (s *Server) Close() error {
 	var errs []error
-	if s.process != nil {
+	if s.watchdog != nil {
 		s.watchdog.timer.Stop()
+	}
+	if s.process != nil {
 		s.process.end()
 	}
 	if s.file != nil {
 		errs = append(errs, s.file.close())
 	}
-	for _, segment := range [][]byte{s.coverage, s.sharedInput} {
+	for _, segment := range [][]byte{s.coverage, s.sharedInput, s.comparisons} {
 		if segment != nil {
 			errs = append(errs, unix.SysvShmDetach(segment))
 		}

@@ -170,7 +170,8 @@ func TestMemoryLimit(t *testing.T) {
 }
 
 func TestUsersSanitizerOptionsWin(t *testing.T) {
-	env := strings.Join((&target{}).environment([]string{"ASAN_OPTIONS=detect_leaks=1"}, 1, 2), "\n")
+	target, _ := Inspect(Options{Command: []string{"true"}, Env: []string{"ASAN_OPTIONS=detect_leaks=1"}})
+	env := strings.Join(target.Env, "\n")
 	if !strings.Contains(env, "ASAN_OPTIONS=abort_on_error=1:") || !strings.Contains(env, ":detect_leaks=1\n") {
 		t.Error("ASAN_OPTIONS is not the defaults followed by the user's flags")
 	}

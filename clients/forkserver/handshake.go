@@ -8,7 +8,10 @@ import (
 
 // features is what a fork server announces about its target.
 type features struct {
-	mapSize     int
+	version     int // 0 before AFL++ 4.20
+	mapSize     int // of the edges alone
+	extraBytes  int // that follow the edges in the map, and are not coverage
+	scratchHead int // bytes at the start of the map that are not coverage
 	sharedInput bool
 	dictionary  [][]byte
 }
@@ -33,14 +36,22 @@ const (
 	versionedSharedInput = 0x002
 	versionedDictionary  = 0x800
 	knownVersion         = 1
+
+	// These options put numbers that are not hit counts into the map.
+	versionedBugMap = 0x00000010 // at its end
+	versionedIJON   = 0x04000000 // maxima, at its end but ahead of the bug map
+	versionedC11    = 0x20000000 // a 32-bit word after byte 0
+	bugMapBytes     = 1 << 16
+	ijonBytes       = 1 << 12
 )
 
-func handshake(p *pipes, deadline time.Time) (features, error) {
+// handshake takes the map to have silentMap bytes unless the target says otherwise.
+func handshake(p *pipes, silentMap int, deadline time.Time) (features, error) {
 	hello, err := p.receive(wait{deadline: deadline})
 	if err != nil {
 		return features{}, err
 	}
-	c := conversation{pipes: p, wait: wait{deadline: deadline}, features: features{mapSize: classicMapSize}}
+	c := conversation{pipes: p, wait: wait{deadline: deadline}, features: features{mapSize: silentMap, scratchHead: 1}}
 	switch {
 	case hello&0xffff0000 == versionedError:
 		c.err = startupFailure(hello & 0xffff)
@@ -51,8 +62,8 @@ func handshake(p *pipes, deadline time.Time) (features, error) {
 	case hello&packedOptions == packedOptions:
 		c.packed(hello)
 	}
-	if c.err == nil && (c.mapSize < 1 || c.mapSize > maxMapSize) {
-		c.err = fmt.Errorf("it announces a map of %d edges, and 1 to %d are supported; instrument less of it (AFL_LLVM_ALLOWLIST)", c.mapSize, maxMapSize)
+	if c.err == nil && (c.mapSize < 1 || c.mapSize+c.extraBytes > maxMapSize) {
+		c.err = fmt.Errorf("it announces a map of %d edges, and 1 to %d are supported; instrument less of it (AFL_LLVM_ALLOWLIST)", c.mapSize, maxMapSize-c.extraBytes)
 	}
 	return c.features, c.err
 }
@@ -100,10 +111,21 @@ func (c *conversation) versioned(hello uint32) {
 		c.err = fmt.Errorf("it speaks version %d of AFL++'s fork-server protocol, and only version %d is known; build it with another AFL++", version, knownVersion)
 		return
 	}
+	c.version = knownVersion
 	c.say(^hello)
 	options := c.hear()
 	if options&versionedMapSize != 0 {
 		c.mapSize = int(c.hear())
+	}
+	if options&versionedBugMap != 0 {
+		c.extraBytes += bugMapBytes
+	}
+	if options&versionedIJON != 0 {
+		c.extraBytes += ijonBytes
+	}
+	c.mapSize -= c.extraBytes
+	if options&versionedC11 != 0 {
+		c.scratchHead += wordSize
 	}
 	c.sharedInput = options&versionedSharedInput != 0
 	if options&versionedDictionary != 0 {

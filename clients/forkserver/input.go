@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"golang.org/x/sys/unix"
 )
@@ -21,8 +22,9 @@ type inputFile struct {
 	tempDir string
 }
 
-func newInputFile(path string, byName bool) (f *inputFile, err error) {
-	if path == "" && !byName {
+func newInputFile(t *Target, options Options) (f *inputFile, err error) {
+	path := options.InputFile
+	if path == "" && !t.TakesFile() {
 		fd, err := unix.MemfdCreate("input", unix.MFD_CLOEXEC)
 		if err != nil {
 			return nil, fmt.Errorf("creating the target's standard input: %w", err)
@@ -31,10 +33,13 @@ func newInputFile(path string, byName bool) (f *inputFile, err error) {
 	}
 	f = &inputFile{}
 	if path == "" {
-		if f.tempDir, err = os.MkdirTemp("", "forkserver"); err != nil {
+		if f.tempDir, err = os.MkdirTemp(t.TempDir, "forkserver"); err != nil {
 			return nil, fmt.Errorf("creating the target's input file: %w", err)
 		}
 		path = filepath.Join(f.tempDir, "input")
+		if extension := strings.TrimPrefix(options.InputExtension, "."); extension != "" {
+			path += "." + extension
+		}
 	}
 	// The target may change its directory.
 	if f.path, err = filepath.Abs(path); err != nil {

@@ -22,6 +22,11 @@ type pipes struct {
 	unread []byte
 }
 
+func (p *pipes) close() {
+	unix.Close(p.control)
+	unix.Close(p.status)
+}
+
 func (p *pipes) send(word uint32) error {
 	var message [wordSize]byte
 	binary.NativeEndian.PutUint32(message[:], word)

@@ -8,117 +8,123 @@ import (
 	"os"
 	"os/exec"
 	"slices"
-	"strconv"
 	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
-const (
-	filePlaceholder = "@@"
-	// These sanitizers report through an exit status in place of a signal.
-	msanExit = 86
-	lsanExit = 23
-)
+// A Target is a command, what its executable says about itself, and what the
+// AFL_* variables say about running it. Start makes its own. Inspect is for a
+// caller that starts the processes itself, and wants to treat them as Start would.
+type Target struct {
+	Path         string // the executable, as found through $PATH
+	Instrumented bool   // by one of AFL's compilers
+	Script       bool   // it starts with "#!", so the rest may be true of what it runs
+	Sanitized    bool   // it has a sanitizer's runtime
+	LibFuzzer    bool   // linked with libFuzzer, so it fuzzes by itself unless it is given a file
+	Driver       bool   // linked with AFL++'s driver for libFuzzer harnesses, which outside a fuzzer needs a file too
 
-// A target is a command and what its executable says about itself.
-type target struct {
-	path    string
-	command []string
+	// Env is the target's whole environment, with AFL_PRELOAD, AFL_TARGET_ENV
+	// and the sanitizers' options applied.
+	Env []string
+	// TempDir is the folder for input files: AFL_TMPDIR, or the system's.
+	TempDir string
+	// KillSignal ends a run that takes too long: AFL_KILL_SIGNAL, or SIGKILL.
+	KillSignal syscall.Signal
 
-	instrumented, script bool
-	persistent, deferred bool
-	msan, lsan           bool
+	variables
+	command    []string
+	persistent bool
+	deferred   bool
+	sanitizer  sanitizer
+	crashExits []int
 }
 
-func inspect(command []string) (*target, error) {
-	if len(command) == 0 {
+// Inspect finds the program of options.Command, which need not be instrumented,
+// and reads the AFL_* variables from this process's environment and options.Env.
+//
+// Each of sanitizerFlags, such as "symbolize=1", replaces a default that suits
+// fuzzing. What the user has put in ASAN_OPTIONS and its like wins over both.
+func Inspect(options Options, sanitizerFlags ...string) (*Target, error) {
+	if len(options.Command) == 0 {
 		return nil, errors.New("no target: name the program to run and its arguments")
 	}
-	name := command[0]
+	path, err := findProgram(options.Command[0])
+	if err != nil {
+		return nil, err
+	}
+	t := &Target{Path: path, command: options.Command}
+	if err := t.readExecutable(); err != nil {
+		return nil, fmt.Errorf("reading the target %s: %w", path, err)
+	}
+	env, err := newEnvironment(options.Env)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.readVariables(env); err != nil {
+		return nil, err
+	}
+	t.crashExits = append(t.crashExits, t.sanitizer.configure(env, sanitizerFlags)...)
+	t.Env = env.list()
+	return t, nil
+}
+
+func findProgram(name string) (string, error) {
 	path, err := exec.LookPath(name)
 	switch {
 	case errors.Is(err, exec.ErrNotFound):
-		return nil, fmt.Errorf("target %s is not in $PATH; for a program in this folder write ./%[1]s", name)
+		return "", fmt.Errorf("target %s is not in $PATH; for a program in this folder write ./%[1]s", name)
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("target %s does not exist; check the path, or build it first", name)
+		return "", fmt.Errorf("target %s does not exist; check the path, or build it first", name)
 	case err != nil:
-		return nil, fmt.Errorf("target %s is not an executable file: %w", name, errors.Unwrap(err))
+		return "", fmt.Errorf("target %s is not an executable file: %w", name, errors.Unwrap(err))
 	}
-	image, err := os.ReadFile(path)
+	return path, nil
+}
+
+// readExecutable looks for the strings that runtimes leave in a program, which
+// survive stripping. It maps the file, because a sanitizer build can take gigabytes.
+func (t *Target) readExecutable() error {
+	file, err := os.Open(t.Path)
 	if err != nil {
-		return nil, fmt.Errorf("reading the target: %w", err)
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil || info.Size() == 0 {
+		return err
+	}
+	image, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return err
 	}
 	has := func(marker string) bool { return bytes.Contains(image, []byte(marker)) }
-	return &target{
-		path:         path,
-		command:      command,
-		script:       bytes.HasPrefix(image, []byte("#!")),
-		instrumented: has("__AFL_SHM_ID\x00"),
-		// As with afl-fuzz, the variables are for a target behind a wrapper.
-		persistent: has("##SIG_AFL_PERSISTENT##\x00") || os.Getenv("AFL_PERSISTENT") != "",
-		deferred:   has("##SIG_AFL_DEFER_FORKSRV##\x00") || os.Getenv("AFL_DEFER_FORKSRV") != "",
-		msan:       has("__msan_init"),
-		lsan:       has("__lsan_init") || has("__asan_init"),
-	}, nil
+	t.Script = bytes.HasPrefix(image, []byte("#!"))
+	t.Instrumented = has("__AFL_SHM_ID\x00")
+	t.LibFuzzer = !t.Script && has("ERROR: libFuzzer: ")
+	t.Driver = !t.Script && has("AFL_DRIVER_STDERR_DUPLICATE_FILENAME")
+	t.persistent = has("##SIG_AFL_PERSISTENT##\x00")
+	t.deferred = has("##SIG_AFL_DEFER_FORKSRV##\x00")
+	t.sanitizer = findSanitizer(has, t.Instrumented)
+	t.Sanitized = len(t.sanitizer.reads) > 0
+	return unix.Munmap(image)
 }
 
-func (t *target) isSanitizerExit(status int) bool {
-	return t.msan && status == msanExit || t.lsan && status == lsanExit
+// IsCrashExit reports whether exiting with this status is a crash. It is if
+// AFL_CRASH_EXITCODE says so, or if the target's sanitizer is set to report in that way.
+func (t *Target) IsCrashExit(status int) bool { return slices.Contains(t.crashExits, status) }
+
+// TakesFile reports whether an argument stands for the input file.
+func (t *Target) TakesFile() bool {
+	return slices.ContainsFunc(t.command[1:], func(arg string) bool { return strings.Contains(arg, t.placeholder) })
 }
 
-func (t *target) takesFile() bool {
-	return slices.ContainsFunc(t.command[1:], func(arg string) bool { return strings.Contains(arg, filePlaceholder) })
-}
-
-func (t *target) arguments(inputPath string) []string {
+// Arguments returns the command, with its name first and inputPath in place of "@@".
+func (t *Target) Arguments(inputPath string) []string {
 	args := slices.Clone(t.command)
 	for i := 1; i < len(args); i++ {
-		args[i] = strings.ReplaceAll(args[i], filePlaceholder, inputPath)
+		args[i] = strings.ReplaceAll(args[i], t.placeholder, inputPath)
 	}
 	return args
-}
-
-// sanitizerDefaults make a report end the process at once, in a way that shows,
-// and leave out the work that only serves a human reader.
-var sanitizerDefaults = map[string]string{
-	"ASAN_OPTIONS":  sanitizerCommon + ":detect_leaks=0:detect_odr_violation=0",
-	"UBSAN_OPTIONS": sanitizerCommon + ":halt_on_error=1",
-	"MSAN_OPTIONS":  sanitizerCommon + ":exit_code=" + strconv.Itoa(msanExit),
-	// AddressSanitizer reads this one too, and last, so it must not undo the
-	// user's ASAN_OPTIONS.
-	"LSAN_OPTIONS": "exitcode=" + strconv.Itoa(lsanExit),
-}
-
-const sanitizerCommon = "abort_on_error=1:symbolize=0:malloc_context_size=0:allocator_may_return_null=1:" +
-	"handle_segv=0:handle_sigbus=0:handle_abort=0:handle_sigfpe=0:handle_sigill=0"
-
-func (t *target) environment(extra []string, coverageID, inputID int) []string {
-	// Binding symbols once, in the fork server, saves doing it in every child.
-	settings := map[string]string{"LD_BIND_NOW": "1"}
-	for _, setting := range slices.Concat(os.Environ(), extra) {
-		if name, value, _ := strings.Cut(setting, "="); !strings.HasPrefix(name, "__AFL_") {
-			settings[name] = value
-		}
-	}
-	for name, defaults := range sanitizerDefaults {
-		// A sanitizer takes the last value of a flag, so the user's own win.
-		settings[name] = strings.TrimSuffix(defaults+":"+settings[name], ":")
-	}
-	if preload := settings["AFL_PRELOAD"]; preload != "" {
-		settings["LD_PRELOAD"] = preload
-	}
-	settings["__AFL_SHM_ID"] = strconv.Itoa(coverageID)
-	settings["__AFL_SHM_FUZZ_ID"] = strconv.Itoa(inputID)
-	settings["AFL_MAP_SIZE"] = strconv.Itoa(maxMapSize)
-	if t.persistent {
-		settings["__AFL_PERSISTENT"] = "1"
-	}
-	if t.deferred {
-		settings["__AFL_DEFER_FORKSRV"] = "1"
-	}
-	env := make([]string, 0, len(settings))
-	for name, value := range settings {
-		env = append(env, name+"="+value)
-	}
-	slices.Sort(env)
-	return env
 }

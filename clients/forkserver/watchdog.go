@@ -2,6 +2,7 @@ package forkserver
 
 import (
 	"sync"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -12,6 +13,8 @@ const (
 	// maxRechecks is half a minute's worth. A fork server's own steps are instant
 	// unless the machine is in deep trouble.
 	maxRechecks = 3000
+	// graceRechecks is the second that a child gets to obey a signal other than SIGKILL.
+	graceRechecks = 100
 )
 
 // A watchdog ends a run that takes too long, so that waiting for the run needs
@@ -22,6 +25,7 @@ const (
 // fires: setting and stopping it for each of many quick runs is measurable.
 type watchdog struct {
 	process *process
+	signal  syscall.Signal
 	timer   *time.Timer
 
 	mu       sync.Mutex
@@ -32,8 +36,8 @@ type watchdog struct {
 	rechecks int
 }
 
-func newWatchdog(p *process) *watchdog {
-	w := &watchdog{process: p}
+func newWatchdog(p *process, signal syscall.Signal) *watchdog {
+	w := &watchdog{process: p, signal: signal}
 	w.timer = time.AfterFunc(time.Hour, w.check)
 	w.timer.Stop()
 	return w
@@ -42,7 +46,10 @@ func newWatchdog(p *process) *watchdog {
 func (w *watchdog) arm(now time.Time, timeout time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.deadline, w.child, w.killed, w.rechecks = now.Add(timeout), 0, false, 0
+	w.deadline = now.Add(timeout)
+	w.child = 0
+	w.killed = false
+	w.rechecks = 0
 	if w.alarm.IsZero() || w.deadline.Before(w.alarm) {
 		w.setAlarm(w.deadline)
 	}
@@ -70,22 +77,26 @@ func (w *watchdog) disarm() (killed bool) {
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.alarm = (time.Time{}); w.deadline.IsZero() {
+	w.alarm = time.Time{}
+	if w.deadline.IsZero() {
 		return
 	}
 	if time.Now().Before(w.deadline) { // the alarm was an earlier run's
 		w.setAlarm(w.deadline)
 		return
 	}
-	switch w.rechecks++; {
+	w.rechecks++
+	switch {
 	case w.rechecks > maxRechecks:
 		w.process.kill()
 		return
 	case awaitReadable(w.process.pipes.status, 0):
 		// The answer is there; it is this process that was kept waiting.
 	case w.child != 0 && !w.killed:
-		_ = unix.Kill(w.child, unix.SIGKILL) // it may have just ended by itself
+		_ = unix.Kill(w.child, w.signal) // it may have just ended by itself
 		w.killed = true
+	case w.killed && w.signal != unix.SIGKILL && w.rechecks > graceRechecks:
+		_ = unix.Kill(w.child, unix.SIGKILL)
 	}
 	w.setAlarm(time.Now().Add(recheckInterval))
 }
