@@ -1,49 +1,76 @@
 # Builds the benchmark targets from Debian's packages into build/targets:
 #
-#   make -C bench/targets stb_image        persistent, input in shared memory
-#   make -C bench/targets stb_image-fork   forking, input on stdin or as @@
-#   make -C bench/targets                  all of them
+#   make -C bench/targets stb_image           persistent, input in shared memory
+#   make -C bench/targets stb_image-fork      forking, input on stdin or as @@
+#   make -C bench/targets stb_image-cmplog    also -asan and -laf, and each of those with -fork after it
+#   make -C bench/targets                     the plain builds of every target
+#
+# A newer afl-fuzz refuses a CmpLog build that has an older runtime. LINK names a
+# command that links objects with the right one; give its programs their own OUT:
+#
+#   make -C bench/targets LINK=/path/to/afl-link OUT=/path/to/folder stb_image stb_image-cmplog
 
 NAMES := stb_image stb_truetype stb_vorbis duktape json demangle
 OUT ?= ../../build/targets
-AFL_CC ?= afl-clang-fast
-AFL_CXX ?= afl-clang-fast++
+# Objects do not depend on the runtime, so every OUT shares them.
+OBJECTS ?= ../../build/targets/objects
+# Not AFL_CC and AFL_CXX: those tell afl-cc which compiler it should call.
+FUZZ_CC ?= afl-clang-fast
+FUZZ_CXX ?= afl-clang-fast++
+LINK ?= $(FUZZ_CXX)
 BINUTILS ?= $(firstword $(wildcard /usr/src/binutils/binutils-*.tar.xz))
 export AFL_QUIET := 1
 
-PROGRAMS := $(NAMES) $(NAMES:=-fork)
 OPTIMIZE := -O2 -g
 WARN := -Wall -Wextra -Werror
+LIBIBERTY := cplus-dem cp-demangle rust-demangle d-demangle safe-ctype xmalloc xexit xstrdup
+LIBIBERTY_FLAGS := -w -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H
+SOURCES := $(OBJECTS)/binutils
 
-.PHONY: all $(PROGRAMS)
-all: $(PROGRAMS)
-$(PROGRAMS): %: $(OUT)/%
+.PHONY: all
+all: $(NAMES) $(NAMES:=-fork)
+.SECONDARY:
+.DELETE_ON_ERROR:
 
-BUILD = $(OPTIMIZE) $(WARN) $(INCLUDES) $(filter-out %.h,$^) -lm -o $@
+# The rules for one kind of build: $1 is the suffix of its programs, $2 what the
+# compiler needs in its environment, and $3 what the linker needs as flags.
+define KIND
+.PHONY: $(NAMES:=$1) $(NAMES:=$1-fork)
+$(NAMES:=$1) $(NAMES:=$1-fork): %: $(OUT)/%
 
-$(OUT)/%: %.c harness.h | $(OUT)
-	$(AFL_CC) $(BUILD)
-$(OUT)/%-fork: %.c harness.h | $(OUT)
-	$(AFL_CC) -DFORKING $(BUILD)
-$(OUT)/%: %.cc harness.h | $(OUT)
-	$(AFL_CXX) $(BUILD)
-$(OUT)/%-fork: %.cc harness.h | $(OUT)
-	$(AFL_CXX) -DFORKING $(BUILD)
+# --as-needed: only a C++ target should load the C++ runtime.
+$(NAMES:%=$(OUT)/%$1) $(NAMES:%=$(OUT)/%$1-fork): $(OUT)/%: $(OBJECTS)/%.o | $(OUT)
+	$(LINK) $3 -Wl,--as-needed $$^ -lm -o $$@
 
-$(OUT):
+$(OBJECTS)/%$1.o: %.c harness.h | $(OBJECTS)
+	$2 $(FUZZ_CC) $(OPTIMIZE) $(WARN) -isystem $(SOURCES)/include -c $$< -o $$@
+$(OBJECTS)/%$1-fork.o: %.c harness.h | $(OBJECTS)
+	$2 $(FUZZ_CC) $(OPTIMIZE) $(WARN) -isystem $(SOURCES)/include -DFORKING -c $$< -o $$@
+$(OBJECTS)/%$1.o: %.cc harness.h | $(OBJECTS)
+	$2 $(FUZZ_CXX) $(OPTIMIZE) $(WARN) -c $$< -o $$@
+$(OBJECTS)/%$1-fork.o: %.cc harness.h | $(OBJECTS)
+	$2 $(FUZZ_CXX) $(OPTIMIZE) $(WARN) -DFORKING -c $$< -o $$@
+
+$(OUT)/duktape$1 $(OUT)/duktape$1-fork: $(OBJECTS)/duktape-library$1.o
+$(OBJECTS)/duktape-library$1.o: /usr/share/duktape/duktape.c | $(OBJECTS)
+	$2 AFL_DONT_OPTIMIZE=1 $(FUZZ_CC) -O1 -g -w -c $$< -o $$@
+
+$(OUT)/demangle$1 $(OUT)/demangle$1-fork: $(LIBIBERTY:%=$(OBJECTS)/iberty-%$1.o)
+$(OBJECTS)/demangle$1.o $(OBJECTS)/demangle$1-fork.o: | $(SOURCES)
+$(LIBIBERTY:%=$(OBJECTS)/iberty-%$1.o): $(OBJECTS)/iberty-%$1.o: | $(SOURCES)
+	$2 $(FUZZ_CC) $(OPTIMIZE) $(LIBIBERTY_FLAGS) -I $(SOURCES)/include -c $(SOURCES)/libiberty/$$*.c -o $$@
+endef
+
+$(eval $(call KIND,,,))
+$(eval $(call KIND,-cmplog,AFL_LLVM_CMPLOG=1,))
+$(eval $(call KIND,-asan,AFL_USE_ASAN=1,-fsanitize=address))
+# AFL_LLVM_LAF_ALL would split floats too, which takes many minutes on stb_truetype.
+$(eval $(call KIND,-laf,AFL_LLVM_LAF_SPLIT_SWITCHES=1 AFL_LLVM_LAF_TRANSFORM_COMPARES=1 AFL_LLVM_LAF_SPLIT_COMPARES=1,))
+
+$(OUT) $(OBJECTS):
 	mkdir -p $@
 
-$(OUT)/duktape $(OUT)/duktape-fork: $(OUT)/duktape-library.o
-$(OUT)/duktape-library.o: /usr/share/duktape/duktape.c | $(OUT)
-	AFL_DONT_OPTIMIZE=1 $(AFL_CC) -O1 -w -c $< -o $@
-
-LIBIBERTY := cplus-dem cp-demangle rust-demangle d-demangle safe-ctype xmalloc xexit xstrdup
-$(OUT)/demangle $(OUT)/demangle-fork: INCLUDES := -isystem $(OUT)/binutils/include
-$(OUT)/demangle $(OUT)/demangle-fork: $(LIBIBERTY:%=$(OUT)/binutils/%.o)
-$(OUT)/binutils/%.o: | $(OUT)/binutils
-	$(AFL_CC) $(OPTIMIZE) -w -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H \
-		-I $(OUT)/binutils/include -c $(OUT)/binutils/libiberty/$*.c -o $@
-$(OUT)/binutils:
+$(SOURCES):
 	@test -n "$(BINUTILS)" || { echo "the demangler needs Debian's binutils-source package" >&2; exit 1; }
 	mkdir -p $@.partial
 	tar -xf $(BINUTILS) -C $@.partial --strip-components=1 --wildcards --no-wildcards-match-slash '*/include' '*/libiberty'
