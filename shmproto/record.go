@@ -26,6 +26,7 @@ type Record struct {
 	Name      string
 	Input     []byte
 	Imported  bool   // another fuzzer found it
+	Steady    bool   // it hit the same edges in several runs in a row
 	Parent    uint32 // 1 + the entry from which it was mutated, or 0
 }
 
@@ -35,6 +36,7 @@ const (
 	kindRetraction = 2
 	flagResumed    = 1
 	flagImported   = 2
+	flagSteady     = 4
 )
 
 var le = binary.LittleEndian
@@ -73,6 +75,9 @@ func (r *Record) Append(stream []byte) []byte {
 	}
 	if r.Imported {
 		flags |= flagImported
+	}
+	if r.Steady {
+		flags |= flagSteady
 	}
 	size := recordHeader + 4*len(r.Trace) + len(r.Name) + len(r.Input)
 	micros := min(max(r.ExecTime.Microseconds(), 0), math.MaxUint32)
@@ -132,6 +137,7 @@ func (r *Record) parseSeed(record []byte) error {
 	}
 	r.Resumed = le.Uint16(record[6:])&flagResumed != 0
 	r.Imported = le.Uint16(record[6:])&flagImported != 0
+	r.Steady = le.Uint16(record[6:])&flagSteady != 0
 	r.Parent = le.Uint32(record[28:])
 	r.ExecTime = time.Duration(le.Uint32(record[12:])) * time.Microsecond
 	copy(r.Origin[:], record[32:])

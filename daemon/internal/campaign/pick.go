@@ -19,6 +19,7 @@ type Pick struct {
 	Length        uint32
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
+	Partners      []uint32
 	Began, Ended  time.Time
 }
 
@@ -28,6 +29,7 @@ type Round struct {
 	Execs   uint64
 	Time    time.Duration
 	Finds   uint64
+	Crashes uint64
 }
 
 type lease struct {

@@ -19,33 +19,15 @@ type Scoring struct {
 	MatrixMemory Size
 }
 
-// AddFlags declares --policy, --bits and --matrix-memory, and sets their defaults. A
-// command takes a policy that learns only if its default is one.
+// AddFlags declares --policy, --bits and --matrix-memory, and sets their defaults.
 func (s *Scoring) AddFlags(cmd *cobra.Command, usual policy.Policy) {
 	*s = Scoring{Policy: usual, Bits: policy.Classes, MatrixMemory: 1 << 30}
 	flags := cmd.Flags()
-	const help = "SCORE/SELECTOR: a score, avg or max, and a selector, norm, none or a number λ"
-	policies := []string{"avg/norm", "max/norm", "avg/none", "max/none", "avg/0.125", "max/0.125"}
-	if usual.Learns() {
-		flags.Var(&s.Policy, "policy", "auto, which learns which seeds pay, or "+help)
-		policies = append(policies, usual.String())
-	} else {
-		flags.Var(fixedPolicy{&s.Policy}, "policy", help)
-	}
+	flags.Var(&s.Policy, "policy", "auto, which prefers rare coverage, or SCORE/SELECTOR: a score, avg or max, and a selector, norm, none or a number λ")
 	flags.Var(&s.Bits, "bits", "compare seeds by edges and their hit-count classes, or by edges alone")
 	flags.Var(&s.MatrixMemory, "matrix-memory", "memory for stored distances; the rest are recomputed on demand")
-	Suggest(cmd, "policy", policies...)
+	Suggest(cmd, "policy", "auto", "avg/norm", "max/norm", "avg/none", "max/none", "avg/0.125", "max/0.125")
 	Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
-}
-
-// fixedPolicy is the flag of a command that fuzzes nothing, and so has nothing to learn from.
-type fixedPolicy struct{ *policy.Policy }
-
-func (p fixedPolicy) Set(name string) error {
-	if name == policy.Auto().String() {
-		return fmt.Errorf("policy %s learns from a running fuzzer, so only serve and run take it; try %s", name, policy.Paper())
-	}
-	return p.Policy.Set(name)
 }
 
 // Suggest gives shell completion the usual values of a declared flag.

@@ -17,19 +17,22 @@ import (
 // line is a promise to scripts: keys may be added, and none changed.
 type line struct {
 	safetext.Name
-	Score   float64          `json:"score"`
-	Outcome shmproto.Outcome `json:"outcome"`
-	Client  safetext.Text    `json:"client"`
-	Build   string           `json:"build"`
-	Entry   uint32           `json:"entry"`
-	Seed    string           `json:"seed"`
-	Length  uint32           `json:"length"`
-	Cycle   uint32           `json:"cycle"`
-	Began   time.Time        `json:"began"`
-	Ended   time.Time        `json:"ended"`
-	Execs   uint64           `json:"execs"`
-	Seconds float64          `json:"seconds"`
-	Finds   uint64           `json:"finds"`
+	Score    float64          `json:"score"`
+	Outcome  shmproto.Outcome `json:"outcome"`
+	Client   safetext.Text    `json:"client"`
+	Build    string           `json:"build"`
+	Entry    uint32           `json:"entry"`
+	Seed     string           `json:"seed"`
+	Length   uint32           `json:"length"`
+	Cycle    uint32           `json:"cycle"`
+	Began    time.Time        `json:"began"`
+	Ended    time.Time        `json:"ended"`
+	Execs    uint64           `json:"execs"`
+	Seconds  float64          `json:"seconds"`
+	Finds    uint64           `json:"finds"`
+	Crashes  uint64           `json:"crashes"`
+	Limit    float64          `json:"limit"` // in seconds, or 0
+	Partners []uint32         `json:"partners,omitempty"`
 }
 
 // Log is an open pick log. It is safe for concurrent use.
@@ -54,7 +57,8 @@ func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
 		Name: safetext.JSON(pick.Name), Score: pick.Score, Outcome: round.Outcome,
 		Client: safetext.Text(pick.Client), Build: pick.Build, Entry: pick.Entry, Seed: hex.EncodeToString(pick.Digest[:]),
 		Length: pick.Length, Cycle: pick.Cycle, Began: pick.Began, Ended: pick.Ended,
-		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds,
+		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds, Crashes: round.Crashes,
+		Limit: pick.Limit.Seconds(), Partners: pick.Partners,
 	})
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -63,6 +63,19 @@ func (h History) effort() float64 {
 // Later ones grow, so that picks cost less and less as a campaign ages.
 func RoundLimit(h History) time.Duration { return min(firstRound+max(h.Spent, 0)/2, lastRound) }
 
+// rankByPromise orders seeds that have had no round.
+func rankByPromise(seeds Seeds, r *Ranking) {
+	var rarity Rarity
+	for trace := range seeds.Traces {
+		rarity.Add(trace)
+	}
+	for id := range r.Keys {
+		r.Keys[id] = Promise(rarity.Traits(id), History{})
+	}
+	r.divisor = 1
+	everySeed(nil, r)
+}
+
 // Set gives seed i a key that is its score. A new seed's i is the number of keys.
 func (r *Ranking) Set(i int, key float64) {
 	if r.divisor = 1; i == len(r.Keys) {

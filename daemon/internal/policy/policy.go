@@ -5,6 +5,7 @@ package policy
 import (
 	"cmp"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strings"
@@ -16,6 +17,8 @@ type Seeds struct {
 	Sums    []uint64 // of the distances to every other seed
 	Maxima  []uint32 // of the same distances
 	Lengths []uint32 // in bytes
+	// Traces is read by Auto alone, which needs no distances.
+	Traces iter.Seq[[]uint32]
 }
 
 // Policy is Auto, or a score and a selector, written SCORE/SELECTOR. A pointer to one
@@ -69,6 +72,10 @@ func (p Policy) Rank(seeds Seeds, r *Ranking) {
 	n := len(seeds.Lengths)
 	r.Keys = slices.Grow(r.Keys[:0], n)[:n]
 	r.Eligible = slices.Grow(r.Eligible[:0], n)[:n]
+	if p.score == nil {
+		rankByPromise(seeds, r)
+		return
+	}
 	r.divisor = p.score(seeds, r.Keys)
 	p.selector(seeds.Lengths, r)
 }

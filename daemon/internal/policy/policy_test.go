@@ -61,7 +61,7 @@ func TestLambdaEligibility(t *testing.T) {
 		{"1", []uint32{4e9, 4e9, 4e9 + 2, 4e9 + 2}, []bool{true, true, false, false}},
 	} {
 		n := len(c.lengths)
-		r := rank(t, "avg/"+c.lambda, Seeds{make([]uint64, n), make([]uint32, n), c.lengths})
+		r := rank(t, "avg/"+c.lambda, Seeds{make([]uint64, n), make([]uint32, n), c.lengths, nil})
 		if !slices.Equal(r.Eligible, c.want) {
 			t.Errorf("λ = %s on %v: eligible %v, want %v", c.lambda, c.lengths, r.Eligible, c.want)
 		}
@@ -72,7 +72,7 @@ func TestDegenerateCorporaYieldAPick(t *testing.T) {
 	for _, name := range []string{"avg/norm", "avg/none", "avg/0.125", "max/norm", "max/none", "max/0.125"} {
 		for _, lengths := range [][]uint32{{5}, {0}, {0, 0}, {3, 3, 3}} {
 			n := len(lengths)
-			r := rank(t, name, Seeds{make([]uint64, n), make([]uint32, n), lengths})
+			r := rank(t, name, Seeds{make([]uint64, n), make([]uint32, n), lengths, nil})
 			if first := r.Order()[0]; first != 0 || !r.Eligible[0] || r.Score(0) != 0 {
 				t.Errorf("%s on %v: first %d, eligible %v, score %v", name, lengths, first, r.Eligible, r.Score(0))
 			}

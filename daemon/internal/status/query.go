@@ -42,6 +42,14 @@ func Drop(ctx context.Context, socket, build string) error {
 	return err
 }
 
+// ReportBugs tells the daemon at socket what the crashes of a group come down to. The
+// group is named as a fuzzer's greeting names it.
+func ReportBugs(ctx context.Context, socket, group, output string, bugs Bugs) error {
+	m := shmproto.Message{Op: shmproto.OpBugs, Group: group, Output: output, Count: uint64(bugs.Count), Finds: uint64(bugs.New)}
+	_, err := request(ctx, socket, m, patience)
+	return err
+}
+
 // Listening reports whether a daemon has the socket open, even a stopped one.
 func Listening(ctx context.Context, socket string) bool {
 	conn, err := shmproto.Dial(ctx, socket)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	bolt "go.etcd.io/bbolt"
+	"golang.org/x/sys/unix"
 )
 
 type newerFormatError string
@@ -40,10 +41,21 @@ func (s *Store) verify() (campaigns []Summary, err error) {
 		return campaigns, nil
 	case errors.As(err, &newer):
 		return nil, fmt.Errorf("%s %w", s.path, err)
+	case errors.Is(err, unix.ENOMEM):
+		return nil, fmt.Errorf("%s cannot be mapped into memory: %w; raise `ulimit -v`, or name another folder with --state", s.path, err)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("%w; run as its owner, or name another folder with --state", err)
 	}
-	return nil, fmt.Errorf("%s is damaged (%w) and was left as it is; move it away to start afresh: fuzzers send their seeds again, and only the pick history is lost", s.path, err)
+	return nil, damageError{s.path, err}
+}
+
+type damageError struct {
+	path  string
+	cause error
+}
+
+func (e damageError) Error() string {
+	return fmt.Sprintf("%s is damaged (%v) and was left as it is; move it away to start afresh: fuzzers send their seeds again, and only the pick history is lost", e.path, e.cause)
 }
 
 func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {
