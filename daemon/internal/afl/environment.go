@@ -7,91 +7,70 @@ import (
 	"strings"
 )
 
-const libraryVariable = "AFL_CUSTOM_MUTATOR_LIBRARY"
+const (
+	libraryVariable = "AFL_CUSTOM_MUTATOR_LIBRARY"
+	noCalibration   = "AFL_NO_STARTUP_CALIBRATION"
+	noFastResume    = "AFL_NO_FASTRESUME"
+	// moptExcludesMutators begins the error of the versions in which that is so.
+	moptExcludesMutators = "MOpt and custom mutator"
+)
 
-// Environment returns environ with what the fuzzer in command needs, apart from
-// DSSSCHED_SOCKET. It fails for a fuzzer that could not be steered. A command
-// that names no fuzzer, such as a script, gets the plug-in in case it starts AFL++.
-func Environment(command, environ []string) ([]string, error) {
+// Environment returns environ with what the command's fuzzer needs, apart from
+// DSSSCHED_SOCKET. It fails for a fuzzer that could not be steered. A hidden fuzzer gets
+// the plug-in in case it is AFL++. Whatever the user should know is passed to say.
+func (c *Command) Environment(environ []string, say func(string)) ([]string, error) {
+	if err := c.checkSteerable(); err != nil {
+		return nil, err
+	}
 	env := environment(slices.Clone(environ))
-	at, fuzzer := findFuzzer(command)
-	kind := fuzzer.kind()
-	switch kind {
-	case ownClient:
+	if env.get(noCalibration) != "" {
+		say(noCalibration + " is ignored: the scheduler takes each seed's coverage from its calibration")
+	}
+	env.unset(noCalibration)
+	if c.Fuzzer.Kind() == OwnClient {
 		env.setLibraries(env.usersLibraries())
-		env.unset("AFL_NO_STARTUP_CALIBRATION")
 		return env, nil
-	case classicAFL:
-		return nil, fmt.Errorf("%s is an AFL that cannot load the plug-in; run `dsssched afl patch` on its source "+
-			"and rebuild it, or use AFL++ 4", fuzzer.path)
-	case aflPlusPlus:
-		if err := checkCommand(command[:at], command[at+1:]); err != nil {
-			return nil, err
-		}
-	case notAFuzzer:
-		fuzzer = inspect("afl-fuzz")
 	}
 
-	plugin, err := Plugin()
+	plugin, err := cachedPlugin(say)
 	if err != nil {
 		return nil, err
 	}
-	libraries := env.usersLibraries()
-	// AFL++ 4.04 ignores this variable until some mutator has a stage. Ours would
-	// count, and nothing would be fuzzed.
-	if env.get("AFL_PYTHON_MODULE") == "" && !slices.ContainsFunc(libraries, mutates) && kind == aflPlusPlus {
-		env.unset("AFL_CUSTOM_MUTATOR_ONLY")
-	}
 	// Ours goes first, so that other mutators are asked about the pick.
-	env.setLibraries(append([]string{plugin}, libraries...))
+	env.setLibraries(append([]string{plugin}, env.usersLibraries()...))
 
-	// Traces are taken during calibration. Older versions pause over a variable
-	// that they do not know.
-	env.unset("AFL_NO_STARTUP_CALIBRATION")
-	if fuzzer.mentions("AFL_NO_FASTRESUME") {
-		env.set("AFL_NO_FASTRESUME", "1")
+	// A fast resume calibrates nothing. Versions from before it pause over a variable that
+	// they do not know, and a hidden fuzzer may be of any version.
+	hidden := c.Fuzzer.Kind() == Unknown
+	if hidden || c.Fuzzer.Mentions(noFastResume) {
+		env.set(noFastResume, "1")
+	}
+	if hidden {
+		env.set("AFL_IGNORE_UNKNOWN_ENVS", "1")
 	}
 	return env, nil
 }
 
-// checkCommand looks for what would keep the plug-in out, in the words before
-// and after afl-fuzz.
-func checkCommand(prefix, arguments []string) error {
-	for _, word := range prefix {
-		if strings.HasPrefix(word, libraryVariable+"=") {
-			return fmt.Errorf("the command sets %s, which would displace the plug-in; set it in front of dsssched instead",
-				libraryVariable)
-		}
-	}
-	if minutes, given := flagValue(arguments, 'L'); given && minutes != "-1" {
-		return fmt.Errorf("afl-fuzz loads no plug-in under -L %s (MOpt); use -L -1, leave it out, or rebuild AFL++ "+
-			"after `dsssched afl patch`", minutes)
+// checkSteerable looks for what would keep the plug-in out.
+func (c *Command) checkSteerable() error {
+	minutes, mopt := c.options['L']
+	switch kind := c.Fuzzer.Kind(); {
+	case kind == OwnClient:
+		return nil
+	case kind == Classic:
+		return fmt.Errorf("%s is an AFL that cannot load the plug-in; run `dsssched afl patch` on its source "+
+			"and rebuild it, or use AFL++", c.Fuzzer.Path)
+	case c.settings.get(libraryVariable) != "" && kind == PlusPlus:
+		return fmt.Errorf("the command sets %s, which would displace the plug-in; set it in front of dsssched instead",
+			libraryVariable)
+	case mopt && minutes != "-1" && c.Fuzzer.Mentions(moptExcludesMutators):
+		return fmt.Errorf("this afl-fuzz loads no plug-in under -L %s (MOpt); use -L -1, leave it out, use AFL++ 5.01 "+
+			"or later, or rebuild it after `dsssched afl patch`", minutes)
 	}
 	return nil
 }
 
-// flagValue finds an option of afl-fuzz as getopt would, and so never among the
-// target's arguments.
-func flagValue(arguments []string, flag byte) (value string, given bool) {
-	const takesValue = "abBceEfFgGiIlLmMopPsStTVwx"
-	for i := 0; i < len(arguments) && strings.HasPrefix(arguments[i], "-") && arguments[i] != "--"; i++ {
-		word := arguments[i]
-		at := strings.IndexAny(word, takesValue)
-		if at < 0 {
-			continue
-		}
-		value = word[at+1:]
-		if value == "" && i+1 < len(arguments) {
-			i++
-			value = arguments[i]
-		}
-		if word[at] == flag {
-			return value, true
-		}
-	}
-	return "", false
-}
-
+// environment is a list of NAME=value, in which the last setting of a name counts.
 type environment []string
 
 func (e *environment) get(name string) string {

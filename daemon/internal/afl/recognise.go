@@ -3,87 +3,93 @@ package afl
 import (
 	"bytes"
 	"debug/elf"
+	"io"
+	"os"
 	"os/exec"
-	"slices"
+	"regexp"
 )
 
-type fuzzerKind int
+// Kind is what a program is to the scheduler.
+type Kind int
 
+// The kinds of program.
 const (
-	notAFuzzer fuzzerKind = iota
-	classicAFL
-	aflPlusPlus
-	ownClient // a patched afl-fuzz, dssfuzz, or any other fuzzer with a client in it
+	Unknown   Kind = iota // no fuzzer that we know: perhaps a wrapper or a script
+	Classic               // AFL, which loads no plug-in
+	PlusPlus              // AFL++, which needs the plug-in
+	OwnClient             // a patched afl-fuzz, dssfuzz, or any other fuzzer with a client in it
 )
 
-// executable is what a program's constant strings say about it.
-type executable struct {
-	path    string
+// Program is what an executable's constant strings say about it. Reading them, rather
+// than running it, is safe for any word of a command line.
+type Program struct {
+	Path    string // "" if there is no such program
 	strings []byte
+	script  bool
 }
 
-// inspect finds a program as a shell would. One that is missing, unreadable or a
-// script has no strings.
-func inspect(word string) executable {
+// Inspect finds a program as a shell would. A script's strings are its text, and a
+// program that is missing or unreadable has none.
+func Inspect(word string) Program {
 	path, err := exec.LookPath(word)
 	if err != nil {
-		return executable{}
+		return Program{}
 	}
-	program := executable{path: path}
-	file, err := elf.Open(path)
+	return read(path)
+}
+
+func read(path string) Program {
+	program := Program{Path: path}
+	file, err := os.Open(path)
 	if err != nil {
 		return program
 	}
 	defer file.Close()
-	if section := file.Section(".rodata"); section != nil {
-		program.strings, _ = section.Data() // a damaged file is simply not recognised
+	// A damaged file is simply not recognised.
+	executable, err := elf.NewFile(file)
+	if err != nil {
+		const longestScript = 1 << 20
+		program.script = true
+		program.strings, _ = io.ReadAll(io.LimitReader(file, longestScript))
+	} else if section := executable.Section(".rodata"); section != nil {
+		program.strings, _ = section.Data()
 	}
 	return program
 }
 
-func (e executable) mentions(text string) bool { return bytes.Contains(e.strings, []byte(text)) }
+// Mentions reports whether the program holds a text, such as a variable's name.
+func (p Program) Mentions(text string) bool { return bytes.Contains(p.strings, []byte(text)) }
 
-func (e executable) kind() fuzzerKind {
+// Kind tells the fuzzers apart.
+func (p Program) Kind() Kind {
 	switch {
-	case !e.mentions("fuzzer_stats"):
-		return notAFuzzer
-	case e.mentions("DSSSCHED_SOCKET"):
-		return ownClient
-	case e.mentions(libraryVariable) && e.mentions("afl_custom_fuzz_count"):
-		return aflPlusPlus
-	case e.mentions("AFL_SKIP_CPUFREQ") && e.mentions("__AFL_SHM_ID"):
-		return classicAFL
+	case p.script || !p.Mentions("fuzzer_stats"):
+		return Unknown
+	case p.Mentions("DSSSCHED_SOCKET"):
+		return OwnClient
+	case p.Mentions(libraryVariable) && p.Mentions("afl_custom_fuzz_count"):
+		return PlusPlus
+	case p.Mentions("AFL_SKIP_CPUFREQ") && p.Mentions("__AFL_SHM_ID"):
+		return Classic
 	}
-	return notAFuzzer
+	return Unknown
 }
 
-// findFuzzer returns the first word of a command that names a fuzzer, looking
-// past programs such as timeout, taskset and env; or -1.
-func findFuzzer(command []string) (int, executable) {
-	for i, word := range command {
-		if program := inspect(word); program.kind() != notAFuzzer {
-			return i, program
-		}
+var (
+	versionPattern = regexp.MustCompile(`afl-fuzz\+\+(\d\.\d\d[a-z])`)
+	getoptPattern  = regexp.MustCompile(`\x00\+((?:[A-Za-z]:{0,2}){20,})\x00`)
+)
+
+// Version returns the version of an AFL++, such as "4.21c", or "". Versions compare as text.
+func (p Program) Version() string {
+	if match := versionPattern.FindSubmatch(p.strings); match != nil {
+		return string(match[1])
 	}
-	return -1, executable{}
+	return ""
 }
 
-// mutates says whether a custom mutator library has a mutation stage, or might.
-func mutates(library string) bool {
-	names, err := dynamicSymbols(library)
-	return err != nil || slices.Contains(names, "afl_custom_fuzz") || slices.Contains(names, "afl_custom_mutator")
-}
-
-func dynamicSymbols(library string) ([]string, error) {
-	file, err := elf.Open(library)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	symbols, err := file.DynamicSymbols()
-	var names []string
-	for _, symbol := range symbols {
-		names = append(names, symbol.Name)
-	}
-	return names, err
+// Accepts reports whether an afl-fuzz has an option, by the list that it gives getopt.
+func (p Program) Accepts(option byte) bool {
+	match := getoptPattern.FindSubmatch(p.strings)
+	return match != nil && bytes.IndexByte(match[1], option) >= 0
 }

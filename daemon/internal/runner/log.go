@@ -1,30 +1,43 @@
 package runner
 
 import (
-	"bytes"
 	"os"
+	"strings"
+	"sync"
 )
 
-// daemonLog takes the daemon's standard error, which must stay off the fuzzer's screen.
-type daemonLog struct {
-	path string
+// Log takes a child's output, which must stay off the screen, and remembers its end.
+type Log struct {
+	// Path, if set, is the file that everything is appended to.
+	Path string
+
+	mu   sync.Mutex
 	tail []byte
 }
 
-// Write never fails: a full disk may cost the log, but must not block the daemon.
-func (l *daemonLog) Write(text []byte) (int, error) {
+// Write never fails: a full disk may cost the log, but must not block the child.
+func (l *Log) Write(text []byte) (int, error) {
 	const kept = 8 << 10
+	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.tail = append(l.tail, text...)
 	l.tail = l.tail[max(len(l.tail)-kept, 0):]
-	// Opened each time: the daemon itself makes the folder, and lines are rare.
-	if file, err := os.OpenFile(l.path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
+	// Opened each time, because its folder may come later, or be deleted and come back.
+	if file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
 		_, _ = file.Write(text)
 		_ = file.Close()
 	}
 	return len(text), nil
 }
 
-func (l *daemonLog) lastLine() string {
-	text := bytes.TrimSpace(l.tail)
-	return string(text[bytes.LastIndexByte(text, '\n')+1:])
+// Tail returns the last few kilobytes that were written.
+func (l *Log) Tail() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.tail)
+}
+
+func (l *Log) lastLine() string {
+	text := strings.TrimSpace(l.Tail())
+	return text[strings.LastIndexByte(text, '\n')+1:]
 }

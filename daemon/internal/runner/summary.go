@@ -1,93 +1,105 @@
 package runner
 
 import (
-	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/dsssched/dsssched/daemon/internal/status"
 )
 
-// FinalStatus returns the daemon's status once it has taken the last words of the
-// fuzzer that had the given process id.
-func FinalStatus(ctx context.Context, socket string, fuzzer int) (*status.Document, error) {
-	for deadline := time.Now().Add(2 * time.Second); ; time.Sleep(10 * time.Millisecond) {
-		document, _, err := status.Query(ctx, socket)
-		if err != nil || time.Now().After(deadline) || !slices.ContainsFunc(document.Campaigns, func(c status.Campaign) bool {
-			return slices.ContainsFunc(c.Fuzzers, func(f status.Fuzzer) bool { return f.PID == fuzzer })
-		}) {
-			return document, err
-		}
-	}
-}
-
-// Summary is what the scheduler did during one run.
+// Summary is what the scheduler did between a Keeper's start and its end.
 type Summary struct {
-	Before, After *status.Document // Before is nil if the daemon did not answer then
+	Before, After *status.Document // either is nil if the daemon did not answer then
 	Elapsed       time.Duration
-	CPU           time.Duration // of the daemons that the run started; 0 if it joined one
+	CPU           time.Duration // of the daemons that the Keeper started; 0 if it joined one
 	Deaths        int
 }
 
-// Attached reports whether any fuzzer attached during the run.
-func (s *Summary) Attached() bool { return len(s.active()) > 0 }
-
-// active returns the campaigns that a fuzzer attached to, with this run's tallies.
-func (s *Summary) active() (active []status.Campaign) {
+// Campaigns returns those that a fuzzer attached to, with the counts of this time alone.
+func (s *Summary) Campaigns() (active []status.Campaign) {
+	if s.After == nil {
+		return nil
+	}
 	for _, c := range s.After.Campaigns {
-		if s.Before != nil {
-			i := slices.IndexFunc(s.Before.Campaigns, func(old status.Campaign) bool { return old.Build == c.Build && old.Created.Equal(c.Created) })
-			if i >= 0 {
-				old := s.Before.Campaigns[i]
-				if c.LastAttached.Equal(old.LastAttached) {
-					continue
-				}
-				// A killed daemon can take the last half second of counts with it.
-				since := func(now, then uint64) uint64 { return now - min(now, then) }
-				c.Tally = status.Tally{
-					Picks: since(c.Picks, old.Picks), Fuzzed: since(c.Fuzzed, old.Fuzzed),
-					Refused: since(c.Refused, old.Refused), Fallbacks: since(c.Fallbacks, old.Fallbacks),
-				}
+		if old := findCampaign(s.Before, &c); old != nil {
+			if c.LastAttached.Equal(old.LastAttached) {
+				continue
 			}
+			c.Tally = tallySince(c.Tally, old.Tally)
+			c.Activity = c.Since(old.Activity)
+			c.Follows = "" // an earlier run has said so
 		}
 		active = append(active, c)
 	}
 	return active
 }
 
-// Text returns the summary's lines.
-func (s *Summary) Text() string {
-	var text strings.Builder
-	for _, c := range s.active() {
-		fmt.Fprintf(&text, "dsssched: %s: %d seeds, %d picks, %s really fuzzed, %d fallbacks", safetext.Terminal(filepath.Base(string(c.Target))),
-			c.Seeds, c.Picks, status.FuzzedShare(c.Tally, c.Fuzzers...), c.Fallbacks)
-		if c.Clients > 0 {
-			fmt.Fprintf(&text, " (with %d still attached)", c.Clients)
-		}
-		if text.WriteString("\n"); c.LastFault != "" {
-			fmt.Fprintf(&text, "dsssched: the fuzzer %s\n", c.LastFault)
-		}
-		if exchange := s.After.Cluster.Summary(c.Build); exchange != "" {
-			fmt.Fprintf(&text, "dsssched: NATS: %s\n", exchange)
-		}
+// tallySince stops at zero, since a killed daemon can take its last counts with it.
+func tallySince(now, then status.Tally) status.Tally {
+	now.Picks -= min(now.Picks, then.Picks)
+	now.Fuzzed -= min(now.Fuzzed, then.Fuzzed)
+	now.Refused -= min(now.Refused, then.Refused)
+	now.Fallbacks -= min(now.Fallbacks, then.Fallbacks)
+	now.OwnRounds -= min(now.OwnRounds, then.OwnRounds)
+	return now
+}
+
+// campaignLines begins with the share of time steered, which is the figure to look at.
+func (s *Summary) campaignLines(c *status.Campaign, now time.Time) []string {
+	counts := fmt.Sprintf("%d seeds, %d picks, %s really fuzzed, %d fallbacks",
+		c.Seeds, c.Picks, status.FuzzedShare(c.Tally, c.Fuzzers...), c.Fallbacks)
+	if c.Clients > 0 {
+		counts += fmt.Sprintf(" (with %d still attached)", c.Clients)
 	}
-	if !s.Attached() {
-		text.WriteString("dsssched: the fuzzer never attached, so nothing was scheduled; it must be AFL++, a patched AFL, dssfuzz or another client of ours\n")
+	speed := status.Compact(float64(c.Execs) / s.Elapsed.Seconds())
+	about := []string{
+		c.Headline(),
+		counts,
+		fmt.Sprintf("%s executions a second, %s; last new edge %s",
+			speed, english.Plural(int(c.Imports), "import", ""), status.Ago(c.LastEdge, now)),
+		c.CrashesAndHangs(now),
+	}
+	if c.Follows != "" {
+		about = append(about, fmt.Sprintf("a rebuild of build %.12s; %s took over their history",
+			c.Follows, english.Plural(c.Inherited, "seed", "")))
+	}
+	var lines []string
+	for _, line := range about {
+		lines = append(lines, c.Program()+": "+line)
+	}
+
+	switch {
+	case c.LastFault != "":
+		lines = append(lines, fmt.Sprintf("FAULT: the fuzzer %s", c.LastFault))
+	case c.Picks == 0 && c.FuzzingSeconds == 0 && c.Execs > 0:
+		lines = append(lines, "the fuzzer was never steered: it ended before it got past its dry run")
+	case c.Picks == 0:
+		lines = append(lines, "the fuzzer was never steered: it attached, but took no pick")
+	}
+	if exchange := s.After.Cluster.Summary(c.Build); exchange != "" {
+		lines = append(lines, "NATS: "+exchange)
+	}
+	return lines
+}
+
+// DaemonLines says what the daemon cost, and what went wrong with it.
+func (s *Summary) DaemonLines() []string {
+	if s.After == nil {
+		return nil
 	}
 	cpu := s.CPU.Seconds()
 	if cpu == 0 && s.Before != nil && s.Before.PID == s.After.PID {
 		cpu = s.After.CPUSeconds - s.Before.CPUSeconds
 	}
-	fmt.Fprintf(&text, "dsssched: daemon CPU %.2f s, %s of a core; policy %s, kernel %s\n", cpu, status.Percent(cpu, s.Elapsed.Seconds()), s.After.Policy, s.After.Kernel)
+	lines := []string{fmt.Sprintf("daemon CPU %.2f s, %s of a core; policy %s, kernel %s",
+		cpu, status.Percent(cpu, s.Elapsed.Seconds()), s.After.Policy, s.After.Kernel)}
 	if s.Deaths > 0 {
-		fmt.Fprintf(&text, "dsssched: the daemon died and was started again (%d in all)\n", s.Deaths)
+		lines = append(lines, fmt.Sprintf("the daemon died and was started again (%d in all)", s.Deaths))
 	}
 	for _, warning := range s.After.Warnings {
-		fmt.Fprintf(&text, "dsssched: warning: %s\n", warning)
+		lines = append(lines, "warning: "+string(warning))
 	}
-	return safetext.Message(text.String())
+	return lines
 }
