@@ -59,6 +59,16 @@ func Accumulate(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32
 	return active.accumulate(sums, maxima, row)
 }
 
+// AccumulateNear is Accumulate that also finds the near strings. It sets bit j%64
+// of near[j/64] if row[j] is above 0 and at most limit or limits[j], and clears it
+// otherwise. It panics if a slice is too short for row.
+func AccumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
+	if min(len(sums), len(maxima), len(limits), 64*len(near)) < len(row) {
+		panic("asm: AccumulateNear of a row longer than another argument")
+	}
+	return active.accumulateNear(sums, maxima, row, limits, limit, near)
+}
+
 // Classify replaces each raw hit count in trace with AFL's class: bit 0 to 7
 // for 1, 2, 3, 4-7, 8-15, 16-31, 32-127 and 128-255 hits. Zero stays zero.
 func Classify(trace []byte) {

@@ -200,6 +200,45 @@ func TestAccumulate(t *testing.T) {
 	})
 }
 
+func TestAccumulateNear(t *testing.T) {
+	const longest = 150
+	// Few values, so that equal ones meet, and among them both ends of the range.
+	draw := func(seed uint64, n int) []uint32 {
+		values := random[uint32](seed, n)
+		for i, v := range values {
+			values[i] = []uint32{0, 1, 2, 3, 1 << 31, math.MaxUint32}[v%6]
+		}
+		return values
+	}
+	eachKernel(t, func(t *testing.T, k kernel) {
+		wide := func() []uint64 { return guarded[uint64](t, longest+64) }
+		narrow := func() []uint32 { return guarded[uint32](t, longest+64) }
+		sumRegion, nearRegion, maximumRegion, rowRegion, limitRegion := wide(), wide(), narrow(), narrow(), narrow()
+		seed := uint64(0)
+		sweep(longest, func(n int, p, q placement) {
+			seed += 5
+			wantSums, wantMaxima := random[uint64](seed, n), random[uint32](seed+1, n)
+			row, limits, limit := draw(seed+2, n), draw(seed+3, n), draw(seed+4, 1)[0]
+			wantNear := make([]uint64, (n+63)/64)
+			sums, maxima := place(sumRegion, wantSums, p), place(maximumRegion, wantMaxima, q)
+			near := place(nearRegion, random[uint64](seed, len(wantNear)), q)
+			wantSum, wantMaximum := accumulatePortable(wantSums, wantMaxima, row)
+			for j, d := range row {
+				if d > 0 && (d <= limit || d <= limits[j]) {
+					wantNear[j/64] |= 1 << (j % 64)
+				}
+			}
+			sum, maximum := k.accumulateNear(sums, maxima, place(rowRegion, row, p), place(limitRegion, limits, q), limit, near)
+			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) || !slices.Equal(maxima, wantMaxima) {
+				t.Fatalf("%d distances at %d and %d: the scores differ from Accumulate's", n, p, q)
+			}
+			if !slices.Equal(near, wantNear) {
+				t.Fatalf("%v within %d or %v: %b, want %b", row, limit, limits, near, wantNear)
+			}
+		})
+	})
+}
+
 func naiveClass(hits byte) byte {
 	switch {
 	case hits <= 2:
@@ -301,6 +340,10 @@ func TestLengthsAreChecked(t *testing.T) {
 	const tooLong = "asm: Accumulate of a row longer than its sums or maxima"
 	mustPanic(t, tooLong, func() { Accumulate(nil, make([]uint32, 16), make([]uint32, 16)) })
 	mustPanic(t, tooLong, func() { Accumulate(make([]uint64, 16), nil, make([]uint32, 16)) })
+	const tooLongForNear = "asm: AccumulateNear of a row longer than another argument"
+	sums, row := make([]uint64, 65), make([]uint32, 65)
+	mustPanic(t, tooLongForNear, func() { AccumulateNear(sums, row, row, row[:64], 0, sums) })
+	mustPanic(t, tooLongForNear, func() { AccumulateNear(sums, row, row, row, 0, sums[:1]) })
 }
 
 func TestArgumentsStayOnTheStack(t *testing.T) {
@@ -313,6 +356,8 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 		var lines [1]Line
 		ColumnDistances(dst[:], from[:], int32(Hamming(a[:], b[:])), lines[:], []uint32{0}, nil)
 		Accumulate(sums[:], from[:], dst[:])
+		var near [LineBits / 64]uint64
+		AccumulateNear(sums[:], from[:], dst[:], dst[:], 0, near[:])
 	})
 	if allocations != 0 {
 		t.Errorf("%v allocations, want none", allocations)

@@ -89,6 +89,22 @@ func (k kernel) accumulate(sums []uint64, maxima, row []uint32) (sum uint64, max
 	return sum + restSum, max(maximum, restMaximum)
 }
 
+func (k kernel) accumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
+	clear(near[:(len(row)+63)/64])
+	done := 0
+	switch k {
+	case avx2:
+		sum, maximum = accumulateNearAVX2(sums, maxima, row, limits, limit, near)
+		done = len(row) &^ 7
+	case avx512:
+		sum, maximum = accumulateNearAVX512(sums, maxima, row, limits, limit, near)
+		done = len(row) &^ 15
+	}
+	markNearPortable(row, limits, limit, near, done)
+	restSum, restMaximum := accumulatePortable(sums[done:], maxima[done:], row[done:])
+	return sum + restSum, max(maximum, restMaximum)
+}
+
 func (k kernel) classify(trace []byte) {
 	done := 0
 	switch k {

@@ -14,6 +14,12 @@ func (kernel) accumulate(sums []uint64, maxima, row []uint32) (uint64, uint32) {
 	return accumulatePortable(sums, maxima, row)
 }
 
+func (kernel) accumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (uint64, uint32) {
+	clear(near[:(len(row)+63)/64])
+	markNearPortable(row, limits, limit, near, 0)
+	return accumulatePortable(sums, maxima, row)
+}
+
 func (kernel) classify(trace []byte) { classifyPortable(trace) }
 
 func (kernel) newBits(trace, virgin []byte) bool { return newBitsPortable(trace, virgin) }

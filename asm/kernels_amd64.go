@@ -19,6 +19,11 @@ func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]u
 //go:noescape
 func accumulateAVX2(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
 
+// accumulateNearAVX2 also stores the bits of near for those vectors.
+//
+//go:noescape
+func accumulateNearAVX2(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
+
 // classifyAVX2 classifies the whole vectors of trace.
 //
 //go:noescape
@@ -43,6 +48,11 @@ func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16
 //
 //go:noescape
 func accumulateAVX512(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
+
+// accumulateNearAVX512 also stores the bits of near for those vectors.
+//
+//go:noescape
+func accumulateNearAVX512(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
 
 // classifyAVX512 classifies the whole vectors of trace.
 //

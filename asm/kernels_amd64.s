@@ -1732,6 +1732,71 @@ distances8_done:
 	VZEROUPPER
 	RET
 
+// func accumulateNearAVX2(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
+// Requires: AVX, AVX2
+TEXT ·accumulateNearAVX2(SB), $0-140
+	MOVQ         limits_base+72(FP), AX
+	MOVQ         near_base+104(FP), CX
+	MOVL         limit+96(FP), DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Y0
+	VMOVDQU      allOnes<>+0(SB), Y1
+	MOVQ         sums_base+0(FP), DX
+	MOVQ         maxima_base+24(FP), BX
+	MOVQ         row_base+48(FP), SI
+	MOVQ         row_len+56(FP), DI
+	VPXOR        Y2, Y2, Y2
+	VPXOR        Y3, Y3, Y3
+	CMPQ         DI, $0x00000008
+	JB           distances8_done
+
+distances8:
+	VMOVDQU   (SI), Y4
+	VPMAXUD   (AX), Y0, Y5
+	VPADDD    Y1, Y4, Y6
+	VPMAXUD   Y6, Y5, Y5
+	VPCMPEQD  Y6, Y5, Y5
+	VMOVMSKPS Y5, R8
+	NOTL      R8
+	MOVB      R8, (CX)
+	ADDQ      $0x01, CX
+	VPMAXUD   Y4, Y3, Y3
+	VPMAXUD   (BX), Y4, Y4
+	VMOVDQU   Y4, (BX)
+	VPMOVZXDQ (SI), Y4
+	VPADDQ    Y4, Y2, Y2
+	VPADDQ    (DX), Y4, Y4
+	VMOVDQU   Y4, (DX)
+	VPMOVZXDQ 16(SI), Y4
+	VPADDQ    Y4, Y2, Y2
+	VPADDQ    32(DX), Y4, Y4
+	VMOVDQU   Y4, 32(DX)
+	ADDQ      $0x00000020, AX
+	ADDQ      $0x00000040, DX
+	ADDQ      $0x00000020, BX
+	ADDQ      $0x00000020, SI
+	SUBQ      $0x00000008, DI
+	CMPQ      DI, $0x00000008
+	JAE       distances8
+
+distances8_done:
+	VEXTRACTI128 $0x01, Y2, X0
+	VPADDQ       X0, X2, X2
+	VPSHUFD      $0x4e, X2, X0
+	VPADDQ       X0, X2, X2
+	VMOVQ        X2, AX
+	MOVQ         AX, sum+128(FP)
+	VEXTRACTI128 $0x01, Y3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0x4e, X3, X0
+	VPMAXUD      X0, X3, X3
+	VPSHUFD      $0xb1, X3, X0
+	VPMAXUD      X0, X3, X3
+	VMOVD        X3, AX
+	MOVL         AX, maximum+136(FP)
+	VZEROUPPER
+	RET
+
 // func classifyAVX2(trace []byte)
 // Requires: AVX, AVX2
 TEXT ·classifyAVX2(SB), $0-24
@@ -2479,331 +2544,285 @@ no_group16:
 	XORQ         DX, DX
 
 transpose:
-	MOVQ      DX, DI
-	ANDQ      $-64, DI
-	IMUL3Q    $0x1f, DI, DI
-	ADDQ      DX, DI
-	VMOVDQU64 (AX)(DX*1), Z1
-	VMOVDQU64 576(AX)(DX*1), Z2
-	VMOVDQU64 1152(AX)(DX*1), Z3
-	VPANDQ    lowHalves1<>+0(SB), Z1, Z4
-	VPSLLD    $0x01, Z4, Z5
-	VPXORQ    Z4, Z1, Z1
-	VPSRLD    $0x01, Z2, Z4
-	VPXORQ    Z4, Z3, Z4
-	VPANDQ    lowHalves1<>+0(SB), Z4, Z4
-	VPSLLD    $0x01, Z4, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z4, Z3, Z3
-	VPSRLD    $0x02, Z5, Z4
-	VPXORQ    Z4, Z2, Z4
-	VPANDQ    lowHalves2<>+0(SB), Z4, Z4
-	VPSLLD    $0x02, Z4, Z6
-	VPXORQ    Z6, Z5, Z5
-	VPXORQ    Z4, Z2, Z2
-	VPSRLD    $0x02, Z1, Z4
-	VPXORQ    Z4, Z3, Z4
-	VPANDQ    lowHalves2<>+0(SB), Z4, Z4
-	VPSLLD    $0x02, Z4, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z4, Z3, Z3
-	VMOVDQU64 Z5, 6336(AX)
-	VMOVDQU64 Z1, 6400(AX)
-	VMOVDQU64 Z2, 6464(AX)
-	VMOVDQU64 Z3, 6528(AX)
-	VMOVDQU64 1728(AX)(DX*1), Z1
-	VMOVDQU64 2304(AX)(DX*1), Z2
-	VMOVDQU64 2880(AX)(DX*1), Z3
-	VMOVDQU64 3456(AX)(DX*1), Z4
-	VPSRLD    $0x01, Z1, Z5
-	VPXORQ    Z5, Z2, Z5
-	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
-	VPSLLD    $0x01, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z2, Z2
-	VPSRLD    $0x01, Z3, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
-	VPSLLD    $0x01, Z5, Z6
-	VPXORQ    Z6, Z3, Z3
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x02, Z1, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
-	VPSLLD    $0x02, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z3, Z3
-	VPSRLD    $0x02, Z2, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
-	VPSLLD    $0x02, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z4, Z4
-	VMOVDQU64 Z1, 6592(AX)
-	VMOVDQU64 Z2, 6656(AX)
-	VMOVDQU64 Z3, 6720(AX)
-	VMOVDQU64 Z4, 6784(AX)
-	VMOVDQU64 4032(AX)(DX*1), Z1
-	VMOVDQU64 4608(AX)(DX*1), Z2
-	VMOVDQU64 5184(AX)(DX*1), Z3
-	VMOVDQU64 5760(AX)(DX*1), Z4
-	VPSRLD    $0x01, Z1, Z5
-	VPXORQ    Z5, Z2, Z5
-	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
-	VPSLLD    $0x01, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z2, Z2
-	VPSRLD    $0x01, Z3, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves1<>+0(SB), Z5, Z5
-	VPSLLD    $0x01, Z5, Z6
-	VPXORQ    Z6, Z3, Z3
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x02, Z1, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
-	VPSLLD    $0x02, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z3, Z3
-	VPSRLD    $0x02, Z2, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves2<>+0(SB), Z5, Z5
-	VPSLLD    $0x02, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z4, Z4
-	VMOVDQU64 Z1, 6848(AX)
-	VMOVDQU64 Z2, 6912(AX)
-	VMOVDQU64 Z3, 6976(AX)
-	VMOVDQU64 Z4, 7040(AX)
-	VMOVDQU64 6336(AX), Z1
-	VMOVDQU64 6592(AX), Z2
-	VMOVDQU64 6848(AX), Z3
-	VPSRLD    $0x04, Z1, Z4
-	VPXORQ    Z4, Z2, Z4
-	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
-	VPSLLD    $0x04, Z4, Z5
-	VPXORQ    Z5, Z1, Z1
-	VPXORQ    Z4, Z2, Z2
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
-	VPSRLD    $0x04, Z3, Z3
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
-	VPSRLD    $0x08, Z1, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x08, Z2, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z3, Z3
-	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
-	VPSRLD    $0x10, Z1, Z1
-	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
-	VPSRLD    $0x10, Z2, Z2
-	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
-	VPSRLD    $0x10, Z4, Z4
-	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
-	VPSRLD    $0x10, Z3, Z3
-	VPADDD    Z0, Z5, Z5
-	VPADDD    (SI)(DI*1), Z5, Z5
-	VMOVDQU64 Z5, (BX)(DI*1)
-	VPADDD    Z0, Z6, Z6
-	VPADDD    256(SI)(DI*1), Z6, Z6
-	VMOVDQU64 Z6, 256(BX)(DI*1)
-	VPADDD    Z0, Z7, Z7
-	VPADDD    512(SI)(DI*1), Z7, Z7
-	VMOVDQU64 Z7, 512(BX)(DI*1)
-	VPADDD    Z0, Z8, Z8
-	VPADDD    768(SI)(DI*1), Z8, Z8
-	VMOVDQU64 Z8, 768(BX)(DI*1)
-	VPADDD    Z0, Z1, Z1
-	VPADDD    1024(SI)(DI*1), Z1, Z1
-	VMOVDQU64 Z1, 1024(BX)(DI*1)
-	VPADDD    Z0, Z2, Z2
-	VPADDD    1280(SI)(DI*1), Z2, Z2
-	VMOVDQU64 Z2, 1280(BX)(DI*1)
-	VPADDD    Z0, Z4, Z4
-	VPADDD    1536(SI)(DI*1), Z4, Z4
-	VMOVDQU64 Z4, 1536(BX)(DI*1)
-	VPADDD    Z0, Z3, Z3
-	VPADDD    1792(SI)(DI*1), Z3, Z3
-	VMOVDQU64 Z3, 1792(BX)(DI*1)
-	VMOVDQU64 6400(AX), Z1
-	VMOVDQU64 6656(AX), Z2
-	VMOVDQU64 6912(AX), Z3
-	VPSRLD    $0x04, Z1, Z4
-	VPXORQ    Z4, Z2, Z4
-	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
-	VPSLLD    $0x04, Z4, Z5
-	VPXORQ    Z5, Z1, Z1
-	VPXORQ    Z4, Z2, Z2
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
-	VPSRLD    $0x04, Z3, Z3
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
-	VPSRLD    $0x08, Z1, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x08, Z2, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z3, Z3
-	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
-	VPSRLD    $0x10, Z1, Z1
-	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
-	VPSRLD    $0x10, Z2, Z2
-	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
-	VPSRLD    $0x10, Z4, Z4
-	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
-	VPSRLD    $0x10, Z3, Z3
-	VPADDD    Z0, Z5, Z5
-	VPADDD    64(SI)(DI*1), Z5, Z5
-	VMOVDQU64 Z5, 64(BX)(DI*1)
-	VPADDD    Z0, Z6, Z6
-	VPADDD    320(SI)(DI*1), Z6, Z6
-	VMOVDQU64 Z6, 320(BX)(DI*1)
-	VPADDD    Z0, Z7, Z7
-	VPADDD    576(SI)(DI*1), Z7, Z7
-	VMOVDQU64 Z7, 576(BX)(DI*1)
-	VPADDD    Z0, Z8, Z8
-	VPADDD    832(SI)(DI*1), Z8, Z8
-	VMOVDQU64 Z8, 832(BX)(DI*1)
-	VPADDD    Z0, Z1, Z1
-	VPADDD    1088(SI)(DI*1), Z1, Z1
-	VMOVDQU64 Z1, 1088(BX)(DI*1)
-	VPADDD    Z0, Z2, Z2
-	VPADDD    1344(SI)(DI*1), Z2, Z2
-	VMOVDQU64 Z2, 1344(BX)(DI*1)
-	VPADDD    Z0, Z4, Z4
-	VPADDD    1600(SI)(DI*1), Z4, Z4
-	VMOVDQU64 Z4, 1600(BX)(DI*1)
-	VPADDD    Z0, Z3, Z3
-	VPADDD    1856(SI)(DI*1), Z3, Z3
-	VMOVDQU64 Z3, 1856(BX)(DI*1)
-	VMOVDQU64 6464(AX), Z1
-	VMOVDQU64 6720(AX), Z2
-	VMOVDQU64 6976(AX), Z3
-	VPSRLD    $0x04, Z1, Z4
-	VPXORQ    Z4, Z2, Z4
-	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
-	VPSLLD    $0x04, Z4, Z5
-	VPXORQ    Z5, Z1, Z1
-	VPXORQ    Z4, Z2, Z2
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
-	VPSRLD    $0x04, Z3, Z3
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
-	VPSRLD    $0x08, Z1, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x08, Z2, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z3, Z3
-	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
-	VPSRLD    $0x10, Z1, Z1
-	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
-	VPSRLD    $0x10, Z2, Z2
-	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
-	VPSRLD    $0x10, Z4, Z4
-	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
-	VPSRLD    $0x10, Z3, Z3
-	VPADDD    Z0, Z5, Z5
-	VPADDD    128(SI)(DI*1), Z5, Z5
-	VMOVDQU64 Z5, 128(BX)(DI*1)
-	VPADDD    Z0, Z6, Z6
-	VPADDD    384(SI)(DI*1), Z6, Z6
-	VMOVDQU64 Z6, 384(BX)(DI*1)
-	VPADDD    Z0, Z7, Z7
-	VPADDD    640(SI)(DI*1), Z7, Z7
-	VMOVDQU64 Z7, 640(BX)(DI*1)
-	VPADDD    Z0, Z8, Z8
-	VPADDD    896(SI)(DI*1), Z8, Z8
-	VMOVDQU64 Z8, 896(BX)(DI*1)
-	VPADDD    Z0, Z1, Z1
-	VPADDD    1152(SI)(DI*1), Z1, Z1
-	VMOVDQU64 Z1, 1152(BX)(DI*1)
-	VPADDD    Z0, Z2, Z2
-	VPADDD    1408(SI)(DI*1), Z2, Z2
-	VMOVDQU64 Z2, 1408(BX)(DI*1)
-	VPADDD    Z0, Z4, Z4
-	VPADDD    1664(SI)(DI*1), Z4, Z4
-	VMOVDQU64 Z4, 1664(BX)(DI*1)
-	VPADDD    Z0, Z3, Z3
-	VPADDD    1920(SI)(DI*1), Z3, Z3
-	VMOVDQU64 Z3, 1920(BX)(DI*1)
-	VMOVDQU64 6528(AX), Z1
-	VMOVDQU64 6784(AX), Z2
-	VMOVDQU64 7040(AX), Z3
-	VPSRLD    $0x04, Z1, Z4
-	VPXORQ    Z4, Z2, Z4
-	VPANDQ    lowHalves4<>+0(SB), Z4, Z4
-	VPSLLD    $0x04, Z4, Z5
-	VPXORQ    Z5, Z1, Z1
-	VPXORQ    Z4, Z2, Z2
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z4
-	VPSRLD    $0x04, Z3, Z3
-	VPANDQ    lowHalves4<>+0(SB), Z3, Z3
-	VPSRLD    $0x08, Z1, Z5
-	VPXORQ    Z5, Z4, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z1, Z1
-	VPXORQ    Z5, Z4, Z4
-	VPSRLD    $0x08, Z2, Z5
-	VPXORQ    Z5, Z3, Z5
-	VPANDQ    lowHalves8<>+0(SB), Z5, Z5
-	VPSLLD    $0x08, Z5, Z6
-	VPXORQ    Z6, Z2, Z2
-	VPXORQ    Z5, Z3, Z3
-	VPANDQ    lowHalves16<>+0(SB), Z1, Z5
-	VPSRLD    $0x10, Z1, Z1
-	VPANDQ    lowHalves16<>+0(SB), Z2, Z6
-	VPSRLD    $0x10, Z2, Z2
-	VPANDQ    lowHalves16<>+0(SB), Z4, Z7
-	VPSRLD    $0x10, Z4, Z4
-	VPANDQ    lowHalves16<>+0(SB), Z3, Z8
-	VPSRLD    $0x10, Z3, Z3
-	VPADDD    Z0, Z5, Z5
-	VPADDD    192(SI)(DI*1), Z5, Z5
-	VMOVDQU64 Z5, 192(BX)(DI*1)
-	VPADDD    Z0, Z6, Z6
-	VPADDD    448(SI)(DI*1), Z6, Z6
-	VMOVDQU64 Z6, 448(BX)(DI*1)
-	VPADDD    Z0, Z7, Z7
-	VPADDD    704(SI)(DI*1), Z7, Z7
-	VMOVDQU64 Z7, 704(BX)(DI*1)
-	VPADDD    Z0, Z8, Z8
-	VPADDD    960(SI)(DI*1), Z8, Z8
-	VMOVDQU64 Z8, 960(BX)(DI*1)
-	VPADDD    Z0, Z1, Z1
-	VPADDD    1216(SI)(DI*1), Z1, Z1
-	VMOVDQU64 Z1, 1216(BX)(DI*1)
-	VPADDD    Z0, Z2, Z2
-	VPADDD    1472(SI)(DI*1), Z2, Z2
-	VMOVDQU64 Z2, 1472(BX)(DI*1)
-	VPADDD    Z0, Z4, Z4
-	VPADDD    1728(SI)(DI*1), Z4, Z4
-	VMOVDQU64 Z4, 1728(BX)(DI*1)
-	VPADDD    Z0, Z3, Z3
-	VPADDD    1984(SI)(DI*1), Z3, Z3
-	VMOVDQU64 Z3, 1984(BX)(DI*1)
-	ADDQ      $0x40, DX
-	CMPQ      DX, CX
-	JB        transpose
-	MOVB      $0x01, AL
-	MOVB      AL, ret+120(FP)
+	MOVQ       DX, DI
+	ANDQ       $-64, DI
+	IMUL3Q     $0x1f, DI, DI
+	ADDQ       DX, DI
+	VMOVDQU64  (AX)(DX*1), Z1
+	VMOVDQU64  576(AX)(DX*1), Z2
+	VMOVDQU64  1152(AX)(DX*1), Z3
+	VPANDQ     lowHalves1<>+0(SB), Z1, Z4
+	VPSLLD     $0x01, Z4, Z5
+	VPXORQ     Z4, Z1, Z1
+	VPSLLD     $0x01, Z3, Z4
+	VPSRLD     $0x01, Z2, Z6
+	VPTERNLOGD $0xd8, lowHalves1<>+0(SB), Z2, Z4
+	VPTERNLOGD $0xe4, lowHalves1<>+0(SB), Z3, Z6
+	VPSLLD     $0x02, Z4, Z2
+	VPSRLD     $0x02, Z5, Z3
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z5, Z2
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z4, Z3
+	VPSLLD     $0x02, Z6, Z4
+	VPSRLD     $0x02, Z1, Z5
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z1, Z4
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z6, Z5
+	VMOVDQU64  Z2, 6336(AX)
+	VMOVDQU64  Z4, 6400(AX)
+	VMOVDQU64  Z3, 6464(AX)
+	VMOVDQU64  Z5, 6528(AX)
+	VMOVDQU64  1728(AX)(DX*1), Z1
+	VMOVDQU64  2304(AX)(DX*1), Z2
+	VMOVDQU64  2880(AX)(DX*1), Z3
+	VMOVDQU64  3456(AX)(DX*1), Z4
+	VPSLLD     $0x01, Z2, Z5
+	VPSRLD     $0x01, Z1, Z6
+	VPTERNLOGD $0xd8, lowHalves1<>+0(SB), Z1, Z5
+	VPTERNLOGD $0xe4, lowHalves1<>+0(SB), Z2, Z6
+	VPSLLD     $0x01, Z4, Z1
+	VPSRLD     $0x01, Z3, Z2
+	VPTERNLOGD $0xd8, lowHalves1<>+0(SB), Z3, Z1
+	VPTERNLOGD $0xe4, lowHalves1<>+0(SB), Z4, Z2
+	VPSLLD     $0x02, Z1, Z3
+	VPSRLD     $0x02, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z5, Z3
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z1, Z4
+	VPSLLD     $0x02, Z2, Z1
+	VPSRLD     $0x02, Z6, Z5
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z6, Z1
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z2, Z5
+	VMOVDQU64  Z3, 6592(AX)
+	VMOVDQU64  Z1, 6656(AX)
+	VMOVDQU64  Z4, 6720(AX)
+	VMOVDQU64  Z5, 6784(AX)
+	VMOVDQU64  4032(AX)(DX*1), Z1
+	VMOVDQU64  4608(AX)(DX*1), Z2
+	VMOVDQU64  5184(AX)(DX*1), Z3
+	VMOVDQU64  5760(AX)(DX*1), Z4
+	VPSLLD     $0x01, Z2, Z5
+	VPSRLD     $0x01, Z1, Z6
+	VPTERNLOGD $0xd8, lowHalves1<>+0(SB), Z1, Z5
+	VPTERNLOGD $0xe4, lowHalves1<>+0(SB), Z2, Z6
+	VPSLLD     $0x01, Z4, Z1
+	VPSRLD     $0x01, Z3, Z2
+	VPTERNLOGD $0xd8, lowHalves1<>+0(SB), Z3, Z1
+	VPTERNLOGD $0xe4, lowHalves1<>+0(SB), Z4, Z2
+	VPSLLD     $0x02, Z1, Z3
+	VPSRLD     $0x02, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z5, Z3
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z1, Z4
+	VPSLLD     $0x02, Z2, Z1
+	VPSRLD     $0x02, Z6, Z5
+	VPTERNLOGD $0xd8, lowHalves2<>+0(SB), Z6, Z1
+	VPTERNLOGD $0xe4, lowHalves2<>+0(SB), Z2, Z5
+	VMOVDQU64  Z3, 6848(AX)
+	VMOVDQU64  Z1, 6912(AX)
+	VMOVDQU64  Z4, 6976(AX)
+	VMOVDQU64  Z5, 7040(AX)
+	VMOVDQU64  6336(AX), Z1
+	VMOVDQU64  6592(AX), Z2
+	VMOVDQU64  6848(AX), Z3
+	VPSLLD     $0x04, Z2, Z4
+	VPSRLD     $0x04, Z1, Z5
+	VPTERNLOGD $0xd8, lowHalves4<>+0(SB), Z1, Z4
+	VPTERNLOGD $0xe4, lowHalves4<>+0(SB), Z2, Z5
+	VPANDQ     lowHalves4<>+0(SB), Z3, Z1
+	VPSRLD     $0x04, Z3, Z2
+	VPANDQ     lowHalves4<>+0(SB), Z2, Z2
+	VPSLLD     $0x08, Z1, Z3
+	VPSRLD     $0x08, Z4, Z6
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z4, Z3
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z1, Z6
+	VPSLLD     $0x08, Z2, Z1
+	VPSRLD     $0x08, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z5, Z1
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z2, Z4
+	VPANDQ     lowHalves16<>+0(SB), Z3, Z2
+	VPSRLD     $0x10, Z3, Z3
+	VPANDQ     lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD     $0x10, Z1, Z1
+	VPANDQ     lowHalves16<>+0(SB), Z6, Z7
+	VPSRLD     $0x10, Z6, Z6
+	VPANDQ     lowHalves16<>+0(SB), Z4, Z8
+	VPSRLD     $0x10, Z4, Z4
+	VPADDD     Z0, Z2, Z2
+	VPADDD     (SI)(DI*1), Z2, Z2
+	VMOVDQU64  Z2, (BX)(DI*1)
+	VPADDD     Z0, Z5, Z5
+	VPADDD     256(SI)(DI*1), Z5, Z5
+	VMOVDQU64  Z5, 256(BX)(DI*1)
+	VPADDD     Z0, Z7, Z7
+	VPADDD     512(SI)(DI*1), Z7, Z7
+	VMOVDQU64  Z7, 512(BX)(DI*1)
+	VPADDD     Z0, Z8, Z8
+	VPADDD     768(SI)(DI*1), Z8, Z8
+	VMOVDQU64  Z8, 768(BX)(DI*1)
+	VPADDD     Z0, Z3, Z3
+	VPADDD     1024(SI)(DI*1), Z3, Z3
+	VMOVDQU64  Z3, 1024(BX)(DI*1)
+	VPADDD     Z0, Z1, Z1
+	VPADDD     1280(SI)(DI*1), Z1, Z1
+	VMOVDQU64  Z1, 1280(BX)(DI*1)
+	VPADDD     Z0, Z6, Z6
+	VPADDD     1536(SI)(DI*1), Z6, Z6
+	VMOVDQU64  Z6, 1536(BX)(DI*1)
+	VPADDD     Z0, Z4, Z4
+	VPADDD     1792(SI)(DI*1), Z4, Z4
+	VMOVDQU64  Z4, 1792(BX)(DI*1)
+	VMOVDQU64  6400(AX), Z1
+	VMOVDQU64  6656(AX), Z2
+	VMOVDQU64  6912(AX), Z3
+	VPSLLD     $0x04, Z2, Z4
+	VPSRLD     $0x04, Z1, Z5
+	VPTERNLOGD $0xd8, lowHalves4<>+0(SB), Z1, Z4
+	VPTERNLOGD $0xe4, lowHalves4<>+0(SB), Z2, Z5
+	VPANDQ     lowHalves4<>+0(SB), Z3, Z1
+	VPSRLD     $0x04, Z3, Z2
+	VPANDQ     lowHalves4<>+0(SB), Z2, Z2
+	VPSLLD     $0x08, Z1, Z3
+	VPSRLD     $0x08, Z4, Z6
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z4, Z3
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z1, Z6
+	VPSLLD     $0x08, Z2, Z1
+	VPSRLD     $0x08, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z5, Z1
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z2, Z4
+	VPANDQ     lowHalves16<>+0(SB), Z3, Z2
+	VPSRLD     $0x10, Z3, Z3
+	VPANDQ     lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD     $0x10, Z1, Z1
+	VPANDQ     lowHalves16<>+0(SB), Z6, Z7
+	VPSRLD     $0x10, Z6, Z6
+	VPANDQ     lowHalves16<>+0(SB), Z4, Z8
+	VPSRLD     $0x10, Z4, Z4
+	VPADDD     Z0, Z2, Z2
+	VPADDD     64(SI)(DI*1), Z2, Z2
+	VMOVDQU64  Z2, 64(BX)(DI*1)
+	VPADDD     Z0, Z5, Z5
+	VPADDD     320(SI)(DI*1), Z5, Z5
+	VMOVDQU64  Z5, 320(BX)(DI*1)
+	VPADDD     Z0, Z7, Z7
+	VPADDD     576(SI)(DI*1), Z7, Z7
+	VMOVDQU64  Z7, 576(BX)(DI*1)
+	VPADDD     Z0, Z8, Z8
+	VPADDD     832(SI)(DI*1), Z8, Z8
+	VMOVDQU64  Z8, 832(BX)(DI*1)
+	VPADDD     Z0, Z3, Z3
+	VPADDD     1088(SI)(DI*1), Z3, Z3
+	VMOVDQU64  Z3, 1088(BX)(DI*1)
+	VPADDD     Z0, Z1, Z1
+	VPADDD     1344(SI)(DI*1), Z1, Z1
+	VMOVDQU64  Z1, 1344(BX)(DI*1)
+	VPADDD     Z0, Z6, Z6
+	VPADDD     1600(SI)(DI*1), Z6, Z6
+	VMOVDQU64  Z6, 1600(BX)(DI*1)
+	VPADDD     Z0, Z4, Z4
+	VPADDD     1856(SI)(DI*1), Z4, Z4
+	VMOVDQU64  Z4, 1856(BX)(DI*1)
+	VMOVDQU64  6464(AX), Z1
+	VMOVDQU64  6720(AX), Z2
+	VMOVDQU64  6976(AX), Z3
+	VPSLLD     $0x04, Z2, Z4
+	VPSRLD     $0x04, Z1, Z5
+	VPTERNLOGD $0xd8, lowHalves4<>+0(SB), Z1, Z4
+	VPTERNLOGD $0xe4, lowHalves4<>+0(SB), Z2, Z5
+	VPANDQ     lowHalves4<>+0(SB), Z3, Z1
+	VPSRLD     $0x04, Z3, Z2
+	VPANDQ     lowHalves4<>+0(SB), Z2, Z2
+	VPSLLD     $0x08, Z1, Z3
+	VPSRLD     $0x08, Z4, Z6
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z4, Z3
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z1, Z6
+	VPSLLD     $0x08, Z2, Z1
+	VPSRLD     $0x08, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z5, Z1
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z2, Z4
+	VPANDQ     lowHalves16<>+0(SB), Z3, Z2
+	VPSRLD     $0x10, Z3, Z3
+	VPANDQ     lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD     $0x10, Z1, Z1
+	VPANDQ     lowHalves16<>+0(SB), Z6, Z7
+	VPSRLD     $0x10, Z6, Z6
+	VPANDQ     lowHalves16<>+0(SB), Z4, Z8
+	VPSRLD     $0x10, Z4, Z4
+	VPADDD     Z0, Z2, Z2
+	VPADDD     128(SI)(DI*1), Z2, Z2
+	VMOVDQU64  Z2, 128(BX)(DI*1)
+	VPADDD     Z0, Z5, Z5
+	VPADDD     384(SI)(DI*1), Z5, Z5
+	VMOVDQU64  Z5, 384(BX)(DI*1)
+	VPADDD     Z0, Z7, Z7
+	VPADDD     640(SI)(DI*1), Z7, Z7
+	VMOVDQU64  Z7, 640(BX)(DI*1)
+	VPADDD     Z0, Z8, Z8
+	VPADDD     896(SI)(DI*1), Z8, Z8
+	VMOVDQU64  Z8, 896(BX)(DI*1)
+	VPADDD     Z0, Z3, Z3
+	VPADDD     1152(SI)(DI*1), Z3, Z3
+	VMOVDQU64  Z3, 1152(BX)(DI*1)
+	VPADDD     Z0, Z1, Z1
+	VPADDD     1408(SI)(DI*1), Z1, Z1
+	VMOVDQU64  Z1, 1408(BX)(DI*1)
+	VPADDD     Z0, Z6, Z6
+	VPADDD     1664(SI)(DI*1), Z6, Z6
+	VMOVDQU64  Z6, 1664(BX)(DI*1)
+	VPADDD     Z0, Z4, Z4
+	VPADDD     1920(SI)(DI*1), Z4, Z4
+	VMOVDQU64  Z4, 1920(BX)(DI*1)
+	VMOVDQU64  6528(AX), Z1
+	VMOVDQU64  6784(AX), Z2
+	VMOVDQU64  7040(AX), Z3
+	VPSLLD     $0x04, Z2, Z4
+	VPSRLD     $0x04, Z1, Z5
+	VPTERNLOGD $0xd8, lowHalves4<>+0(SB), Z1, Z4
+	VPTERNLOGD $0xe4, lowHalves4<>+0(SB), Z2, Z5
+	VPANDQ     lowHalves4<>+0(SB), Z3, Z1
+	VPSRLD     $0x04, Z3, Z2
+	VPANDQ     lowHalves4<>+0(SB), Z2, Z2
+	VPSLLD     $0x08, Z1, Z3
+	VPSRLD     $0x08, Z4, Z6
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z4, Z3
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z1, Z6
+	VPSLLD     $0x08, Z2, Z1
+	VPSRLD     $0x08, Z5, Z4
+	VPTERNLOGD $0xd8, lowHalves8<>+0(SB), Z5, Z1
+	VPTERNLOGD $0xe4, lowHalves8<>+0(SB), Z2, Z4
+	VPANDQ     lowHalves16<>+0(SB), Z3, Z2
+	VPSRLD     $0x10, Z3, Z3
+	VPANDQ     lowHalves16<>+0(SB), Z1, Z5
+	VPSRLD     $0x10, Z1, Z1
+	VPANDQ     lowHalves16<>+0(SB), Z6, Z7
+	VPSRLD     $0x10, Z6, Z6
+	VPANDQ     lowHalves16<>+0(SB), Z4, Z8
+	VPSRLD     $0x10, Z4, Z4
+	VPADDD     Z0, Z2, Z2
+	VPADDD     192(SI)(DI*1), Z2, Z2
+	VMOVDQU64  Z2, 192(BX)(DI*1)
+	VPADDD     Z0, Z5, Z5
+	VPADDD     448(SI)(DI*1), Z5, Z5
+	VMOVDQU64  Z5, 448(BX)(DI*1)
+	VPADDD     Z0, Z7, Z7
+	VPADDD     704(SI)(DI*1), Z7, Z7
+	VMOVDQU64  Z7, 704(BX)(DI*1)
+	VPADDD     Z0, Z8, Z8
+	VPADDD     960(SI)(DI*1), Z8, Z8
+	VMOVDQU64  Z8, 960(BX)(DI*1)
+	VPADDD     Z0, Z3, Z3
+	VPADDD     1216(SI)(DI*1), Z3, Z3
+	VMOVDQU64  Z3, 1216(BX)(DI*1)
+	VPADDD     Z0, Z1, Z1
+	VPADDD     1472(SI)(DI*1), Z1, Z1
+	VMOVDQU64  Z1, 1472(BX)(DI*1)
+	VPADDD     Z0, Z6, Z6
+	VPADDD     1728(SI)(DI*1), Z6, Z6
+	VMOVDQU64  Z6, 1728(BX)(DI*1)
+	VPADDD     Z0, Z4, Z4
+	VPADDD     1984(SI)(DI*1), Z4, Z4
+	VMOVDQU64  Z4, 1984(BX)(DI*1)
+	ADDQ       $0x40, DX
+	CMPQ       DX, CX
+	JB         transpose
+	MOVB       $0x01, AL
+	MOVB       AL, ret+120(FP)
 	VZEROUPPER
 	RET
 
@@ -2864,6 +2883,72 @@ distances16_done:
 	VPMAXUD       X0, X1, X1
 	VMOVD         X1, AX
 	MOVL          AX, maximum+80(FP)
+	VZEROUPPER
+	RET
+
+// func accumulateNearAVX512(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
+// Requires: AVX, AVX2, AVX512F
+TEXT ·accumulateNearAVX512(SB), $0-140
+	MOVQ         limits_base+72(FP), AX
+	MOVQ         near_base+104(FP), CX
+	MOVL         limit+96(FP), DX
+	VMOVD        DX, X0
+	VPBROADCASTD X0, Z0
+	VMOVDQU64    allOnes<>+0(SB), Z1
+	MOVQ         sums_base+0(FP), DX
+	MOVQ         maxima_base+24(FP), BX
+	MOVQ         row_base+48(FP), SI
+	MOVQ         row_len+56(FP), DI
+	VPXORQ       Z2, Z2, Z2
+	VPXORQ       Z3, Z3, Z3
+	CMPQ         DI, $0x00000010
+	JB           distances16_done
+
+distances16:
+	VMOVDQU64 (SI), Z4
+	VPMAXUD   (AX), Z0, Z5
+	VPADDD    Z1, Z4, Z6
+	VPCMPUD   $0x01, Z5, Z6, K1
+	KMOVW     K1, (CX)
+	ADDQ      $0x02, CX
+	VPMAXUD   Z4, Z3, Z3
+	VPMAXUD   (BX), Z4, Z4
+	VMOVDQU64 Z4, (BX)
+	VPMOVZXDQ (SI), Z4
+	VPADDQ    Z4, Z2, Z2
+	VPADDQ    (DX), Z4, Z4
+	VMOVDQU64 Z4, (DX)
+	VPMOVZXDQ 32(SI), Z4
+	VPADDQ    Z4, Z2, Z2
+	VPADDQ    64(DX), Z4, Z4
+	VMOVDQU64 Z4, 64(DX)
+	ADDQ      $0x00000040, AX
+	ADDQ      $0x00000080, DX
+	ADDQ      $0x00000040, BX
+	ADDQ      $0x00000040, SI
+	SUBQ      $0x00000010, DI
+	CMPQ      DI, $0x00000010
+	JAE       distances16
+
+distances16_done:
+	VEXTRACTI64X4 $0x01, Z2, Y0
+	VPADDQ        Y0, Y2, Y2
+	VEXTRACTI128  $0x01, Y2, X0
+	VPADDQ        X0, X2, X2
+	VPSHUFD       $0x4e, X2, X0
+	VPADDQ        X0, X2, X2
+	VMOVQ         X2, AX
+	MOVQ          AX, sum+128(FP)
+	VEXTRACTI64X4 $0x01, Z3, Y0
+	VPMAXUD       Y0, Y3, Y3
+	VEXTRACTI128  $0x01, Y3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0x4e, X3, X0
+	VPMAXUD       X0, X3, X3
+	VPSHUFD       $0xb1, X3, X0
+	VPMAXUD       X0, X3, X3
+	VMOVD         X3, AX
+	MOVL          AX, maximum+136(FP)
 	VZEROUPPER
 	RET
 

@@ -75,6 +75,15 @@ func accumulatePortable(sums []uint64, maxima, row []uint32) (sum uint64, maximu
 	return sum, maximum
 }
 
+// markNearPortable sets the bits of near for row[first:], which must be clear.
+func markNearPortable(row, limits []uint32, limit uint32, near []uint64, first int) {
+	for j := first; j < len(row); j++ {
+		if row[j]-1 < max(limit, limits[j]) { // 0 wraps around
+			near[j/64] |= 1 << (j % 64)
+		}
+	}
+}
+
 var classOf = func() (table [256]byte) {
 	for class, least := range []int{1, 2, 3, 4, 8, 16, 32, 128} {
 		for hits := least; hits < len(table); hits++ {

@@ -8,11 +8,45 @@ import (
 func (s isa) accumulate() {
 	s.function("accumulate", "func(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32)",
 		"folds the whole vectors of row into sums and maxima.")
+	s.foldRow(nil, func(vector) {})
+}
+
+func (s isa) accumulateNear() {
+	s.function("accumulateNear",
+		"func(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)",
+		"also stores the bits of near for those vectors.")
+	limits, near := slice("limits", 4), slice("near", 0)
+	limit, minusOne := s.broadcast(Load(Param("limit"), GP32())), s.load(allOnes)
+	// One unsigned comparison tests both ends of the range, since 0-1 wraps around.
+	s.foldRow([]cursor{limits}, func(distances vector) {
+		bound, less, marks := s.vector(), s.vector(), GP32()
+		VPMAXUD(limits.Mem, limit, bound)
+		VPADDD(minusOne, distances, less)
+		if s == avx2 {
+			VPMAXUD(less, bound, bound)
+			VPCMPEQD(less, bound, bound)
+			VMOVMSKPS(bound, marks)
+			NOTL(marks)
+			MOVB(marks.As8(), near.Mem)
+		} else {
+			const below = 1
+			k := K()
+			VPCMPUD(U8(below), bound, less, k)
+			KMOVW(k, near.Mem)
+		}
+		ADDQ(U8(s.size()/4/8), near.Base)
+	})
+}
+
+// foldRow emits the loop that both kernels share, and their return. It hands each
+// vector of distances to visit, and moves more cursors along with its own.
+func (s isa) foldRow(more []cursor, visit func(distances vector)) {
 	sums, maxima, row := slice("sums", 8), slice("maxima", 4), slice("row", 4)
 	left := Load(Param("row").Len(), GP64())
 	sum, maximum := s.zero(), s.zero()
-	loop("distances", left, s.size()/4, []cursor{sums, maxima, row}, func() {
+	loop("distances", left, s.size()/4, append(more, sums, maxima, row), func() {
 		v := s.load(row.Mem)
+		visit(v)
 		VPMAXUD(v, maximum, maximum)
 		VPMAXUD(maxima.Mem, v, v)
 		s.move(v, maxima.Mem)

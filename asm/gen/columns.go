@@ -207,10 +207,9 @@ func (c *counter) addRest(count reg.Register, low []vector) (carry vector) {
 // storeDistances stores from + growth + 2*(count - bias).
 func (c *counter) storeDistances() {
 	dst, from := slice("dst", 0), slice("from", 0)
-	base, scalar := c.vector(), Load(Param("growth"), GP32())
+	scalar := Load(Param("growth"), GP32())
 	SUBL(U32(2*bias), scalar)
-	VMOVD(scalar, base.AsX())
-	VPBROADCASTD(base.AsX(), base)
+	base := c.broadcast(scalar)
 	c.eachPart("transpose", func() {
 		// A line's distances take 32 lines, one for each bit of its words.
 		at := GP64()

@@ -20,6 +20,7 @@ func main() {
 		s.hamming()
 		s.columnDistances()
 		s.accumulate()
+		s.accumulateNear()
 		s.classify()
 		s.newBits()
 	}
@@ -68,6 +69,14 @@ func (s isa) load(src Op) vector {
 func (s isa) zero() vector {
 	v := s.vector()
 	s.xorInto(v, v)
+	return v
+}
+
+// broadcast fills a vector with a 32-bit register.
+func (s isa) broadcast(scalar reg.Register) vector {
+	v := s.vector()
+	VMOVD(scalar, v.AsX())
+	VPBROADCASTD(v.AsX(), v)
 	return v
 }
 

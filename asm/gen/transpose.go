@@ -77,6 +77,14 @@ func (s isa) swap(a, b vector, n int) (_, _ vector) {
 		low := s.and(mask, b)
 		return s.shiftLeft(low, n), s.xor(low, b)
 	}
+	if s == avx512 {
+		// Each result is a bit-select, written over the shifted copy.
+		const keepFirstWhereMask, keepSecondWhereMask = 0xe4, 0xd8
+		low, high := s.shiftLeft(b, n), s.shiftRight(a, n)
+		VPTERNLOGD(U8(keepSecondWhereMask), mask, a, low)
+		VPTERNLOGD(U8(keepFirstWhereMask), mask, b, high)
+		return low, high
+	}
 	differ := s.and(mask, s.xor(s.shiftRight(a, n), b))
 	return s.xor(s.shiftLeft(differ, n), a), s.xor(differ, b)
 }
