@@ -1,134 +1,129 @@
-// Package matrix keeps the exact Hamming distances between all pairs of a
-// growing set of sparse bit strings, and each string's sum and maximum of them.
+// Package matrix computes the exact Hamming distance between every pair of a
+// growing set of sparse bit strings, one for each seed. It keeps each seed's sum
+// and maximum of its distances, and its nearest neighbours.
 //
-// The strings, one for each seed, are stored by column: for each position a bit
-// vector over seeds. The distance from x to every y is |x| + |y| - 2|x∧y|, and
-// |x∧y| is a vertical popcount over only the columns that x sets. If a recent
-// seed is much like x, only the columns in which the two differ are read.
-// docs/kernels.md describes the layout.
+// A fuzzer's finds are much alike, so a seed is stored as its difference from the
+// nearest earlier one, and the work follows that difference. A large batch is
+// compared with all earlier seeds in one sweep over that tree. A single seed goes
+// through an index by position. docs/kernels.md describes both.
 package matrix
 
 import (
+	"math"
+	"runtime"
 	"slices"
+	"sync"
 )
 
 // A Matrix numbers its seeds from 0 in the order in which they were added.
-// Its other methods may run concurrently with each other, but not with Add.
+// Add, AddSeeds, Renewed, SetCores and Shrink must run alone. The other methods
+// may run concurrently with each other.
 type Matrix struct {
-	positions  positionIndex
-	blocks     []*block
-	sums       []uint64
-	maxima     []uint32
-	neighbours [][NeighbourCount]Neighbour
-	renewed    []bool
-	known      Scores
-	pairs      uint64
-	triangle   triangle
-	cores      int
-	recent     [recentSeeds][]uint32 // at i%recentSeeds, the position ids of a recent seed i
+	positions positionIndex
+	tree      tree
+	scores    scoreTable
+	pairs     uint64
+	cores     int
+	probe     bitmap // the seed that is being added
 
-	// Scratch space, kept so that adding one seed makes no garbage.
-	batch   batch
-	workers []*worker
+	// known has the scores that the first seeds take without being compared.
+	known Scores
+
+	// caches guards what follows, because Row extends the index.
+	caches     sync.Mutex
+	index      index
+	recent     recentRows
+	rowLimit   int64 // of the bytes in recent
+	cacheLimit int64 // of the bytes in recent and index together
 }
 
+// startupCores is read before the daemon adds a thread to GOMAXPROCS, which it
+// keeps for answering picks and a batch must leave free.
+var startupCores = runtime.GOMAXPROCS(0)
+
 // New returns an empty matrix that spends at most memory bytes on remembering
-// single distances. Any that do not fit are recomputed when asked for.
+// single distances. They only make adding a seed quicker, so 0 is safe.
 func New(memory int64) *Matrix {
-	return &Matrix{triangle: triangle{limit: memory}, cores: startupCores}
+	return &Matrix{cores: startupCores, rowLimit: memory, cacheLimit: math.MaxInt64}
 }
 
 // SetCores limits the cores that Add uses at once.
 func (m *Matrix) SetCores(n int) { m.cores = max(1, n) }
 
-// Shrink gives up stored single distances until they take at most so many bytes.
+// Shrink limits the memory of all that can be computed again: single distances,
+// which give way first, and the index. The limit holds until the next call.
 func (m *Matrix) Shrink(bytes int64) {
-	if m.triangle.bytes > bytes {
-		m.triangle = triangle{}
+	m.cacheLimit = bytes
+	m.index.full = false
+	m.fitCaches()
+}
+
+// fitCaches drops what exceeds the limits.
+func (m *Matrix) fitCaches() {
+	if m.index.bytes() > m.cacheLimit {
+		m.index = index{full: true}
 	}
-	m.triangle.limit = min(m.triangle.limit, bytes)
+	m.recent.fit(min(m.rowLimit, m.cacheLimit-m.index.bytes()))
 }
 
 // Len returns the number of seeds.
-func (m *Matrix) Len() int { return len(m.sums) }
-
-// Sums returns each seed's sum of distances to all others. The caller must not
-// change the slice, which is valid until the next Add.
-func (m *Matrix) Sums() []uint64 { return m.sums }
-
-// Maxima returns each seed's greatest distance to any other. The caller must
-// not change the slice, which is valid until the next Add.
-func (m *Matrix) Maxima() []uint32 { return m.maxima }
+func (m *Matrix) Len() int { return m.tree.len() }
 
 // Positions returns the number of positions that any seed sets.
 func (m *Matrix) Positions() int { return len(m.positions.byID) }
 
+// Pairs returns the number of distances that have gone into the scores, not
+// counting those that Restore took over.
+func (m *Matrix) Pairs() uint64 { return m.pairs }
+
 // Bytes returns the memory held.
 func (m *Matrix) Bytes() int64 {
-	n := m.positions.bytes() + m.triangle.bytes + m.batch.bytes() + 8*int64(cap(m.sums)) + 4*int64(cap(m.maxima))
-	for _, b := range m.blocks {
-		n += b.bytes()
-	}
-	for _, w := range m.workers {
-		n += w.gained.bytes() + w.lost.bytes() + 4*int64(cap(w.scratch))
-	}
-	for _, ids := range m.recent {
-		n += 4 * int64(cap(ids))
-	}
-	return n
+	m.caches.Lock()
+	defer m.caches.Unlock()
+	essential := m.positions.bytes() + m.tree.bytes() + m.scores.bytes() + m.probe.bytes()
+	return essential + m.recent.spare.bytes() + m.recent.kept() + m.index.bytes()
 }
 
-// MostGrowth returns the bytes that a row's own positions can add: each may be new,
-// and then takes a leaf of the index and a column in every strip of a block.
+// MostGrowth returns the bytes that one seed can add to what Shrink cannot take
+// back, if each of its positions is new and far from all others. It leaves out
+// the branches of the position index, which take at most 8 MiB for all seeds.
 func MostGrowth(positions int) int64 {
-	return int64(positions) * (4<<leafBits + lineBytes*blockStrips)
+	const perSeed, perPosition = 256, 4<<leafBits + 32
+	return perSeed + int64(positions)*perPosition
 }
 
 // Bits returns the positions that seed i sets, ascending.
 func (m *Matrix) Bits(i int) []uint32 {
-	bits := m.ids(i)
-	for k, id := range bits {
-		bits[k] = m.positions.byID[id]
+	positions, _ := m.bitmap(i).differences(nil, nil, nil)
+	for k, id := range positions {
+		positions[k] = m.positions.byID[id]
 	}
-	slices.Sort(bits)
-	return bits
+	slices.Sort(positions)
+	return positions
 }
 
 // Distance returns the distance between seeds i and j.
 func (m *Matrix) Distance(i, j int) uint32 {
-	if d, ok := m.triangle.lookup(i, j); ok {
-		return d
-	}
-	ids := m.ids(i)
-	b, seed := m.locate(j)
-	shared := len(ids) - len(b.appendUnset(nil, ids, seed))
-	return uint32(len(ids)-2*shared) + b.weights[seed]
+	differing := bitmap(nil).cleared(m.Positions())
+	m.tree.travel(differing, m.checked(i), m.checked(j))
+	return differing.distance(nil)
 }
 
 // Row returns the distances from seed i to every seed, in dst if it has room.
 func (m *Matrix) Row(i int, dst []uint32) []uint32 {
-	dst = slices.Grow(dst[:0], m.Len())[:m.Len()]
-	if m.triangle.fill(i, dst) {
-		return dst
-	}
-	ids := m.ids(i)
-	var distances [blockSeeds]uint32
-	var scratch []uint32
-	for k, b := range m.blocks {
-		scratch = b.distances(distances[:wholeStrips(b.seeds)], 0, ids, scratch)
-		copy(dst[k*blockSeeds:], distances[:b.seeds])
-	}
-	return dst
+	m.caches.Lock()
+	defer m.caches.Unlock()
+	return m.row(dst, m.bitmap(i))
 }
 
-// ids returns the ids of the positions that seed i sets.
-func (m *Matrix) ids(i int) []uint32 {
-	b, seed := m.locate(i)
-	return b.ids(seed)
+func (m *Matrix) bitmap(i int) bitmap {
+	ids := bitmap(nil).cleared(m.Positions())
+	m.tree.travel(ids, emptySeed, m.checked(i))
+	return ids
 }
 
-// locate returns the block of seed i and its number there.
-func (m *Matrix) locate(i int) (*block, int) {
-	_ = m.sums[i] // a seed that does not exist must not pass for an empty one
-	return m.blocks[i/blockSeeds], i % blockSeeds
+// checked keeps a seed that does not exist from passing for the empty one.
+func (m *Matrix) checked(i int) int32 {
+	_ = m.tree.bases[i]
+	return int32(i)
 }

@@ -20,27 +20,53 @@ type positionIndex struct {
 	branches, leaves int64
 }
 
-// appendIDs appends the id of each position to ids, numbering the new ones.
-func (x *positionIndex) appendIDs(ids, positions []uint32) []uint32 {
-	for _, p := range positions {
-		b := &x.root[p>>(branchBits+leafBits)]
-		if *b == nil {
-			*b = new(branch)
-			x.branches++
+// bitmap returns the ids of positions as a set, in dst if it has room. It numbers
+// the new ones.
+func (x *positionIndex) bitmap(dst bitmap, positions []uint32) bitmap {
+	dst = dst.cleared(len(x.byID) + len(positions))
+	for {
+		positions = positions[x.setKnown(dst, positions):]
+		if len(positions) == 0 {
+			return dst[:(len(x.byID)+63)/64]
 		}
-		l := &(*b)[p>>leafBits%(1<<branchBits)]
-		if *l == nil {
-			*l = new(leaf)
-			x.leaves++
-		}
-		entry := &(*l)[p%(1<<leafBits)]
-		if *entry == 0 {
-			x.byID = append(x.byID, p)
-			*entry = uint32(len(x.byID))
-		}
-		ids = append(ids, *entry-1)
+		x.number(positions[0])
 	}
-	return ids
+}
+
+// setKnown puts positions into dst until it meets a new one, and returns how many
+// it put. It calls nothing, which keeps its variables in registers.
+//
+//go:noinline
+func (x *positionIndex) setKnown(dst bitmap, positions []uint32) int {
+	for k, p := range positions {
+		b := x.root[p>>(branchBits+leafBits)]
+		if b == nil {
+			return k
+		}
+		l := b[p>>leafBits%(1<<branchBits)]
+		if l == nil || l[p%(1<<leafBits)] == 0 {
+			return k
+		}
+		id := l[p%(1<<leafBits)] - 1
+		dst[id/64] |= 1 << (id % 64)
+	}
+	return len(positions)
+}
+
+// number gives a new position the next id.
+func (x *positionIndex) number(p uint32) {
+	b := &x.root[p>>(branchBits+leafBits)]
+	if *b == nil {
+		*b = new(branch)
+		x.branches++
+	}
+	l := &(*b)[p>>leafBits%(1<<branchBits)]
+	if *l == nil {
+		*l = new(leaf)
+		x.leaves++
+	}
+	x.byID = append(x.byID, p)
+	(*l)[p%(1<<leafBits)] = uint32(len(x.byID))
 }
 
 func (x *positionIndex) bytes() int64 {

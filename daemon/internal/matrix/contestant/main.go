@@ -1,41 +1,58 @@
-package matrix
+// Contestant times the matrix for bench/speed, which cannot import it.
+//
+//	contestant SEEDS TRACES
+//
+// It builds a matrix of so many seeds from a file of traces, or from dense random
+// ones if TRACES is "dense". For each number on standard input it then makes that
+// many inserts on one core, and prints the nanoseconds of one. For 0 it checks
+// the result.
+package main
 
 import (
 	"encoding/binary"
 	"errors"
-	"flag"
 	"fmt"
 	"io"
 	"log"
 	"math/rand/v2"
 	"os"
 	"slices"
-	"testing"
+	"strconv"
 	"time"
 
 	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
 )
 
-var contestant = flag.String("contestant", "", `time inserts for bench/speed, of the seeds in a file of its traces or else "dense"`)
+const (
+	mapBytes      = 64 << 10
+	defaultMemory = 1 << 30
+	batchRows     = 500
+)
 
-func TestMain(m *testing.M) {
-	if flag.Parse(); *contestant == "" {
-		os.Exit(m.Run())
-	}
-	rowOf, seeds := denseRow, 10_000
-	if *contestant != "dense" {
-		rows, err := readTraces(*contestant)
-		if err != nil {
-			log.Fatal(err)
-		}
-		rowOf, seeds = func(i int, _ []uint32) []uint32 { return rows[i] }, 50_000
-	}
-	if err := contest(rowOf, seeds); err != nil {
+func main() {
+	if err := run(os.Args[1:]); err != nil {
 		log.Fatal(err)
 	}
 }
 
-const mapBytes = 64 << 10
+func run(args []string) error {
+	if len(args) != 2 {
+		return errors.New("usage: contestant SEEDS TRACES")
+	}
+	seeds, err := strconv.Atoi(args[0])
+	if err != nil {
+		return err
+	}
+	if args[1] == "dense" {
+		return contest(denseRow, seeds)
+	}
+	rows, err := readTraces(args[1])
+	if err != nil {
+		return err
+	}
+	return contest(func(i int, _ []uint32) []uint32 { return rows[i] }, seeds)
+}
 
 // A rowSource returns the i'th row, and may use buffer for it.
 type rowSource func(i int, buffer []uint32) []uint32
@@ -63,11 +80,8 @@ func readTraces(path string) (rows [][]uint32, err error) {
 	return rows, err
 }
 
-// contest builds a matrix with the daemon's default memory. For each number on
-// standard input it then makes that many inserts on one core, and prints the
-// nanoseconds of one. For 0 it checks the result.
 func contest(rowOf rowSource, seeds int) error {
-	m, rows := New(1<<30), make([][]uint32, 500)
+	m, rows := matrix.New(defaultMemory), make([][]uint32, batchRows)
 	nextRows := func(n int) [][]uint32 {
 		for k := range n {
 			rows[k] = rowOf(m.Len()+k, rows[k])
@@ -75,9 +89,10 @@ func contest(rowOf rowSource, seeds int) error {
 		return rows[:n]
 	}
 	for m.Len() < seeds {
-		m.Add(nextRows(len(rows))...)
+		m.Add(nextRows(min(batchRows, seeds-m.Len()))...)
 	}
-	for m.cores = 1; ; {
+	m.SetCores(1)
+	for {
 		var inserts int
 		if _, err := fmt.Scanln(&inserts); errors.Is(err, io.EOF) {
 			return nil
@@ -98,7 +113,7 @@ func contest(rowOf rowSource, seeds int) error {
 }
 
 // checkAgainstBitmaps compares some seeds' distances and scores with a dense scan.
-func checkAgainstBitmaps(m *Matrix, rowOf rowSource, seeds ...int) error {
+func checkAgainstBitmaps(m *matrix.Matrix, rowOf rowSource, seeds ...int) error {
 	var row []uint32
 	expand := func(i int, bitmap []byte) []byte {
 		clear(bitmap)
@@ -117,6 +132,10 @@ func checkAgainstBitmaps(m *Matrix, rowOf rowSource, seeds ...int) error {
 		}
 		if m.Sums()[i] != sum || m.Maxima()[i] != slices.Max(want) || !slices.Equal(m.Row(i, nil), want) {
 			return fmt.Errorf("seed %d: its sum, maximum or distances differ from the bitmaps'", i)
+		}
+		nearest := slices.Min(slices.DeleteFunc(want, func(d uint32) bool { return d == 0 }))
+		if got := m.Neighbours(i)[0].Distance; got != nearest {
+			return fmt.Errorf("seed %d: its nearest neighbour is at %d, but the bitmaps say %d", i, got, nearest)
 		}
 	}
 	return nil

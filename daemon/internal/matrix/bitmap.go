@@ -1,0 +1,70 @@
+package matrix
+
+import (
+	"math/bits"
+	"slices"
+)
+
+// A bitmap is a set of position ids. Where a method takes a second one, that may
+// be shorter, because it dates from a time with fewer positions.
+type bitmap []uint64
+
+// cleared returns an empty bitmap for so many ids, in b if it has room.
+func (b bitmap) cleared(ids int) bitmap { return b[:0].widened(ids) }
+
+func (b bitmap) widened(ids int) bitmap {
+	return append(b, make(bitmap, (ids+63)/64-len(b))...)
+}
+
+func (b bitmap) bytes() int64 { return 8 * int64(cap(b)) }
+
+// distance counts the ids that are in just one of the two.
+func (b bitmap) distance(other bitmap) uint32 {
+	n := 0
+	for i, word := range b[:len(other)] {
+		n += bits.OnesCount64(word ^ other[i])
+	}
+	for _, word := range b[len(other):] {
+		n += bits.OnesCount64(word)
+	}
+	return uint32(n)
+}
+
+// differences lists the ids that only b has, and those that only base has. It
+// reuses the memory of gained and lost.
+func (b bitmap) differences(base bitmap, gained, lost []uint32) (_, _ []uint32) {
+	gained, lost = gained[:0], lost[:0]
+	for i, word := range b {
+		var old uint64
+		if i < len(base) {
+			old = base[i]
+		}
+		if word != old {
+			gained = appendBits(gained, uint32(64*i), word&^old)
+			lost = appendBits(lost, uint32(64*i), old&^word)
+		}
+	}
+	return gained, lost
+}
+
+func appendBits(ids []uint32, first uint32, word uint64) []uint32 {
+	for ; word != 0; word &= word - 1 {
+		ids = append(ids, first+uint32(bits.TrailingZeros64(word)))
+	}
+	return ids
+}
+
+// fingerprint is the same for equal sets, whatever the lengths of their bitmaps.
+func (b bitmap) fingerprint() uint32 {
+	const step = 0x9e3779b97f4a7c15
+	var sum, factor uint64
+	for _, word := range b {
+		factor += step
+		high, low := bits.Mul64(word, factor)
+		sum += high ^ low
+	}
+	return uint32(sum>>32 ^ sum)
+}
+
+// resized returns n elements of any value, in s if it has room.
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

@@ -1,0 +1,62 @@
+package matrix
+
+import "slices"
+
+// recentSeeds is how many of the last seeds keep their rows. A fuzzer's finds
+// come in runs from one parent, so one of them is usually near the next.
+const recentSeeds = 16
+
+// recentRows are the seeds that were last added one by one.
+type recentRows struct {
+	rows  []recentRow // oldest first
+	spare recentRow   // memory for the next, which no limit takes away
+}
+
+type recentRow struct {
+	seed      int
+	ids       bitmap
+	distances []uint32 // to every seed
+}
+
+func (r recentRow) bytes() int64 { return r.ids.bytes() + 4*int64(cap(r.distances)) }
+
+// kept returns the bytes of the rows, without the spare.
+func (r *recentRows) kept() int64 {
+	var n int64
+	for _, row := range r.rows {
+		n += row.bytes()
+	}
+	return n
+}
+
+// fit drops the oldest rows until the rest take at most so many bytes.
+func (r *recentRows) fit(bytes int64) {
+	for len(r.rows) > recentSeeds || len(r.rows) > 0 && r.kept() > bytes {
+		r.spare = r.rows[0]
+		r.rows = slices.Delete(r.rows, 0, 1)
+	}
+}
+
+// nearest returns the row of the recent seed nearest to ids, unless the given one
+// is nearer.
+func (r *recentRows) nearest(ids bitmap, best recentRow) recentRow {
+	least := ids.distance(best.ids)
+	for _, row := range r.rows {
+		if d := ids.distance(row.ids); d < least {
+			best, least = row, d
+		}
+	}
+	return best
+}
+
+// push adds the row of the newest seed, which was made in the spare's memory,
+// and gives the other rows their distances to it.
+func (r *recentRows) push(newest recentRow) {
+	for i := range r.rows {
+		row := &r.rows[i]
+		row.distances = append(row.distances, newest.distances[row.seed])
+	}
+	newest.distances = append(newest.distances, 0)
+	r.rows = append(r.rows, newest)
+	r.spare = recentRow{}
+}

@@ -1,0 +1,125 @@
+package matrix
+
+import (
+	"sync"
+
+	"github.com/dsssched/dsssched/asm"
+)
+
+const (
+	// Work is counted in cache lines: an old seed costs each strip of the batch one
+	// for a change, and scoreLines for distances and scores. Less than
+	// linesPerWorker, about a millisecond, is not worth waking another core for.
+	scoreLines     = 128
+	linesPerWorker = 1 << 20
+)
+
+// A sweeper is the scratch space of a sweep. It is large, so it lives in a pool,
+// from which the collector takes it once batches have stopped coming.
+type sweeper struct {
+	batch         batch
+	order, places []int32
+	workers       []*worker
+
+	previous     bitmap
+	gained, lost []uint32
+	row          [batchSeeds]uint32
+}
+
+var sweepers = sync.Pool{New: func() any { return new(sweeper) }}
+
+// sweep adds the first rows as one batch, and returns how many those were.
+func (m *Matrix) sweep(rows [][]uint32) int {
+	s := sweepers.Get().(*sweeper)
+	defer sweepers.Put(s)
+	s.batch.fill(m, rows)
+	n := s.batch.seeds
+	m.pairs += uint64(m.Len())*uint64(n) + uint64(n*(n-1)/2)
+	m.recent.rows = nil // their rows would lack the batch
+	m.scores.grow(n)
+	lines := (int(m.tree.gaps) + m.Len()*scoreLines) * s.batch.height()
+	s.compareWithOld(m, max(1, min(lines/linesPerWorker, m.cores)))
+	s.compareAndStore(m)
+	return n
+}
+
+// compareWithOld scores every pair of an old seed and a seed of the batch.
+// The n workers own disjoint old seeds, and with them those seeds' scores. What they
+// find for the batch's seeds is merged once they are done.
+func (s *sweeper) compareWithOld(m *Matrix, n int) {
+	s.order, s.places = m.tree.preorder(s.order, s.places)
+	for len(s.workers) < n {
+		s.workers = append(s.workers, new(worker))
+	}
+	share := func(k int) []int32 { return s.order[m.Len()*k/n : m.Len()*(k+1)/n] }
+	var others sync.WaitGroup
+	for k := 1; k < n; k++ {
+		others.Go(func() { s.workers[k].compare(m, &s.batch, share(k)) })
+	}
+	s.workers[0].compare(m, &s.batch, share(0))
+	others.Wait()
+	for _, w := range s.workers[:n] {
+		m.scores.merge(&w.found)
+	}
+}
+
+// compareAndStore scores the pairs within the batch, and puts its seeds into the
+// tree. Each seed's row is made from that of the seed before.
+func (s *sweeper) compareAndStore(m *Matrix) {
+	b := &s.batch
+	s.row = b.weights
+	s.previous = s.previous[:0]
+	for k := range b.seeds {
+		// So far the seed has been compared with exactly the earlier ones.
+		seed := m.Len()
+		m.probe = b.bitmap(m.probe, k)
+		m.tree.add(m.probe, int(b.weights[k]), m.scores.nearestBefore(seed, emptySeed))
+
+		s.gained, s.lost = m.probe.differences(s.previous, s.gained, s.lost)
+		s.previous = append(s.previous[:0], m.probe...)
+		b.toColumns(s.gained)
+		b.toColumns(s.lost)
+		strip := k / stripSeeds
+		later := s.row[strip*stripSeeds : wholeStrips(b.seeds)]
+		asm.ColumnDistances(later, later, int32(len(s.gained)-len(s.lost)), b.lines[min(strip, len(b.lines)):], s.gained, s.lost)
+		m.scores.fold(seed, &m.scores, seed+1, s.row[k+1:b.seeds])
+	}
+}
+
+// A worker walks a part of the tree. It makes each seed's distances to the batch
+// from those of the seed's base, reading only the columns in which they differ.
+type worker struct {
+	rows         [maxDepth + 1][batchSeeds]uint32 // by depth, for the seed at hand and its ancestors
+	found        scoreTable
+	gained, lost []uint32
+}
+
+// compare scores the batch against some old seeds, which are in preorder.
+func (w *worker) compare(m *Matrix, b *batch, seeds []int32) {
+	w.found.reset(m.Len())
+	w.found.grow(b.seeds)
+	w.rows[0] = b.weights
+	if len(seeds) > 0 {
+		w.descend(&m.tree, b, m.tree.bases[seeds[0]])
+	}
+	for _, seed := range seeds {
+		m.scores.fold(int(seed), &w.found, m.Len(), w.distances(&m.tree, b, seed))
+	}
+}
+
+// descend makes the rows of a seed and its ancestors.
+func (w *worker) descend(t *tree, b *batch, seed int32) {
+	if seed != emptySeed {
+		w.descend(t, b, t.bases[seed])
+		w.distances(t, b, seed)
+	}
+}
+
+func (w *worker) distances(t *tree, b *batch, seed int32) []uint32 {
+	n := &t.nodes[seed]
+	w.gained = b.columns(w.gained, n.gained())
+	w.lost = b.columns(w.lost, n.lost())
+	row := w.rows[n.depth][:wholeStrips(b.seeds)]
+	asm.ColumnDistances(row, w.rows[n.depth-1][:len(row)], t.growth(int(seed)), b.lines, w.gained, w.lost)
+	return row[:b.seeds]
+}
