@@ -218,7 +218,7 @@ func (s *Server) Path() string { return s.target.Path }
 func (s *Server) PID() int { return s.process.pid }
 
 // Persistent reports whether the target can run many inputs in one process.
-func (s *Server) Persistent() bool { return s.target.persistent && !s.target.noForkServer }
+func (s *Server) Persistent() bool { return s.target.Persistent() }
 
 // Close ends the target's processes and frees its memory and its input file.
 // Calling it again does nothing.

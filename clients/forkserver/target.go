@@ -128,3 +128,6 @@ func (t *Target) Arguments(inputPath string) []string {
 	}
 	return args
 }
+
+// Persistent reports whether a Server can run many inputs in one process of the target.
+func (t *Target) Persistent() bool { return t.persistent && !t.noForkServer }

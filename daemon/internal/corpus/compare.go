@@ -28,19 +28,3 @@ func (c *Corpus) Compare(ctx context.Context, bits policy.Bits) (*matrix.Matrix,
 	}
 	return m, nil
 }
-
-// Lengths returns the length of each seed.
-func (c *Corpus) Lengths() []uint32 {
-	lengths := make([]uint32, len(c.Seeds))
-	for i := range c.Seeds {
-		lengths[i] = c.Seeds[i].Length
-	}
-	return lengths
-}
-
-// Rank applies a policy to the result of Compare.
-func (c *Corpus) Rank(m *matrix.Matrix, p policy.Policy) *policy.Ranking {
-	var ranking policy.Ranking
-	p.Rank(policy.Seeds{Sums: m.Sums(), Maxima: m.Maxima(), Lengths: c.Lengths()}, &ranking)
-	return &ranking
-}

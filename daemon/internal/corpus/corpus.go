@@ -1,6 +1,6 @@
-// Package corpus loads a folder of inputs together with their traces, which come
-// from afl-showmap's files or from running a target. Whatever it leaves out or
-// has to guess, it says.
+// Package corpus loads folders of inputs together with their traces, which come
+// from afl-showmap's files or from running a target, and writes the inputs worth
+// keeping. Whatever it leaves out or has to guess, it says.
 package corpus
 
 import (
@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
@@ -18,15 +19,23 @@ import (
 	"github.com/dsssched/dsssched/shmproto"
 )
 
+// DefaultTimeout is the time after which a run is a hang, unless the user says otherwise.
+const DefaultTimeout = time.Second
+
 // Source says where inputs and traces are. It has either Maps or Target.
 type Source struct {
-	Inputs string
+	// Inputs holds at least one folder. With several, each name begins with its folder.
+	Inputs []string
 
-	Maps   string
+	Maps   []string // one folder, or one for each of Inputs
 	Values Values
 
-	Target  []string
-	Timeout time.Duration
+	Target      []string
+	InputFile   string // a fixed path at which the target wants its input; it allows only one job
+	Extension   string // of the input file's name, if that is not fixed
+	Timeout     time.Duration
+	MemoryLimit int64 // in bytes; 0 for none
+	Wanted      Wanted
 	// Shortcut lets inputs share a persistent target's process, if a check finds no harm in it.
 	Shortcut bool
 
@@ -37,6 +46,9 @@ type Source struct {
 	Jobs     int               // files handled at once; at least 1
 	Note     func(text string) // receives each remark, as one line that is safe to print
 	Progress func(total int)   // optional; called concurrently, after each file of a pass over total files
+
+	terse        bool // the user did not name the folders, so remarks on what they hold are noise
+	quietIfEqual bool // the caller deals with a corpus whose traces are all equal
 }
 
 // A Seed is one distinct input.
@@ -47,8 +59,19 @@ type Seed struct {
 	Trace      shmproto.Trace
 	Result     forkserver.Result // zero unless the target was run
 
-	path   string
+	location
+	copies []location // of Duplicates
 	digest [sha256.Size]byte
+}
+
+// Path returns the path of the seed's file.
+func (s *Seed) Path() string { return s.path }
+
+// A location is where a file was found.
+type location struct {
+	path   string
+	origin int    // the index of its folder in Source.Inputs
+	below  string // its name below that folder
 }
 
 // A Corpus holds at least one seed.
@@ -58,6 +81,12 @@ type Corpus struct {
 	Subject int
 	// Guest is set if the subject is among the seeds only because it is the subject.
 	Guest bool
+	// LeftOut counts the files that have no usable trace, or an unwanted outcome.
+	LeftOut  int
+	Unstable Instability
+
+	home    string // the first input folder
+	crashes []Seed // among the files left out
 }
 
 // A file is a seed in the making.
@@ -65,11 +94,15 @@ type file struct {
 	Seed
 	subject bool
 	read    bool   // Length and digest are known
+	skipped bool   // it was not run, because another file has its bytes
 	fault   string // why it has no usable trace, as a predicate: "is too long"
 }
 
 // Load reads the corpus.
 func Load(ctx context.Context, source Source) (*Corpus, error) {
+	if source.InputFile != "" {
+		source.Jobs = 1
+	}
 	files, err := source.list()
 	if err != nil {
 		return nil, err
@@ -81,18 +114,39 @@ func Load(ctx context.Context, source Source) (*Corpus, error) {
 		}
 		files = append(files, subject)
 	}
-	if source.Maps != "" {
+	var unstable Instability
+	if len(source.Maps) > 0 {
 		err = source.readMaps(ctx, files)
 	} else {
-		err = source.runTarget(ctx, files)
+		unstable, err = source.runTarget(ctx, files)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return source.assemble(files)
+	c, err := source.assemble(files)
+	if err != nil {
+		return nil, err
+	}
+	c.Unstable = unstable
+	return c, nil
 }
 
 func (s *Source) notef(format string, args ...any) { s.Note(fmt.Sprintf(format, args...)) }
+
+// remarkf is for a note that reports nothing wrong.
+func (s *Source) remarkf(format string, args ...any) {
+	if !s.terse {
+		s.notef(format, args...)
+	}
+}
+
+// Counted writes "1 seed" and "1,024 seeds".
+func Counted[N int | uint32](n N, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return humanize.Comma(int64(n)) + " " + noun
+}
 
 // show is for every name and path in a note or an error.
 var show = safetext.Terminal
@@ -113,15 +167,11 @@ func (s *Source) eachInput(ctx context.Context, files []file, limit int, begin f
 				if i >= len(files) {
 					break
 				}
-				f := &files[i]
-				f.read = false
-				if input, err := buffer.read(f.path, limit); err != nil {
-					f.fault = "cannot be read: " + err.Error()
-				} else {
-					f.read, f.Length, f.digest = true, uint32(len(input)), sha256.Sum256(input)
-					if errs[i] = visit(job, i, input); errs[i] != nil {
-						return errs[i]
-					}
+				if input := files[i].load(&buffer, limit); files[i].read {
+					errs[i] = visit(job, i, input)
+				}
+				if errs[i] != nil {
+					return errs[i]
 				}
 				if s.Progress != nil {
 					s.Progress(len(files))
@@ -130,8 +180,22 @@ func (s *Source) eachInput(ctx context.Context, files []file, limit int, begin f
 			return nil
 		})
 	}
-	if group.Wait() != nil {
+	if group.Wait() != nil && ctx.Err() == nil {
 		return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
 	}
 	return context.Cause(ctx)
+}
+
+// load returns the file's bytes, or gives it a fault.
+func (f *file) load(buffer *readBuffer, limit int) []byte {
+	input, err := buffer.read(f.path, limit)
+	f.read = err == nil
+	f.skipped = false
+	if err != nil {
+		f.fault = "cannot be read: " + err.Error()
+		return nil
+	}
+	f.Length = uint32(len(input))
+	f.digest = sha256.Sum256(input)
+	return input
 }

@@ -6,6 +6,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// noAffinity is the variable by which a user keeps AFL's tools from choosing CPUs.
+const noAffinity = "AFL_NO_AFFINITY"
+
 func allowedCPUs() (cpus []int) {
 	var allowed unix.CPUSet
 	if unix.SchedGetaffinity(0, &allowed) != nil {

@@ -7,8 +7,10 @@ var classHits = [8]string{"1", "2", "3", "4-7", "8-15", "16-31", "32-127", "128+
 
 // A Difference is an edge whose class differs between two traces.
 type Difference struct {
-	Edge        uint32
-	Here, There string // a class's hit counts, as in "4-7", or NotHit
+	Edge uint32 `json:"edge"`
+	// Here and There are a class's hit counts, as in "4-7", or NotHit.
+	Here  string `json:"here"`
+	There string `json:"there"`
 }
 
 // NotHit stands for an edge that a trace lacks.
@@ -37,23 +39,4 @@ func firstEdge(trace shmproto.Trace) uint32 {
 		return shmproto.MaxMapSize
 	}
 	return trace[0] >> 3
-}
-
-// UniqueEdges returns the number of edges that only this seed takes.
-func (c *Corpus) UniqueEdges(seed int) int {
-	taken := make([]bool, shmproto.MaxMapSize) // costs only the pages that are touched
-	for i := range c.Seeds {
-		if i != seed {
-			for _, word := range c.Seeds[i].Trace {
-				taken[word>>3] = true
-			}
-		}
-	}
-	unique := 0
-	for _, word := range c.Seeds[seed].Trace {
-		if !taken[word>>3] {
-			unique++
-		}
-	}
-	return unique
 }

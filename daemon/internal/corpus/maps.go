@@ -43,6 +43,7 @@ func (s *Source) readMaps(ctx context.Context, files []file) error {
 	}
 	s.matchMaps(files, maps)
 	s.compareSizes(maps)
+	s.noteMixedKinds(maps)
 	for _, binary := range []bool{false, true} {
 		scale, err := s.chooseScale(maps, binary)
 		if err != nil {
@@ -60,14 +61,18 @@ func (s *Source) readMaps(ctx context.Context, files []file) error {
 // mapPaths lists where a file's map may be. afl-showmap reads sub-folders, but
 // writes all maps side by side.
 func (s *Source) mapPaths(f *file) []string {
-	base := filepath.Base(f.Name)
-	switch {
-	case f.subject && s.SubjectMap != "":
+	if f.subject && s.SubjectMap != "" {
 		return []string{s.SubjectMap}
-	case f.subject || base == f.Name:
-		return []string{join(s.Maps, base)}
 	}
-	return []string{join(s.Maps, f.Name), join(s.Maps, base)}
+	folder := s.Maps[0]
+	if len(s.Maps) > 1 {
+		folder = s.Maps[f.origin]
+	}
+	base := filepath.Base(f.Name)
+	if f.below == "" || f.below == base {
+		return []string{join(folder, base)}
+	}
+	return []string{join(folder, f.below), join(folder, base)}
 }
 
 // A mapReader holds one job's buffers.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -16,26 +17,36 @@ const probeFiles = 128
 //
 // State that one input leaves for the next shows as a branch taken differently.
 // So it runs again, each in a fresh process, witnesses that between them have
-// every (edge, class) pair that was seen.
+// every (edge, class) pair that was seen, and the inputs that failed.
 func (s *Source) tryShortcut(ctx context.Context, files []file) (done bool, err error) {
+	target, err := forkserver.Inspect(s.serverOptions(false))
+	if err != nil || !target.Persistent() {
+		return false, err
+	}
 	if stride := len(files) / probeFiles; stride > 8 {
 		sample := make([]file, probeFiles)
 		for k := range sample {
 			sample[k] = files[k*stride]
 		}
-		if done, err := s.tryShortcut(ctx, sample); !done || err != nil {
+		if done, err := s.shareAndCheck(ctx, sample); !done || err != nil {
 			return false, err
 		}
 	}
-	if persistent, err := s.run(ctx, files, false); !persistent || err != nil {
-		return true, err
+	return s.shareAndCheck(ctx, files)
+}
+
+func (s *Source) shareAndCheck(ctx context.Context, files []file) (harmless bool, err error) {
+	if err := s.run(ctx, files, pass{skipCopies: true}); err != nil {
+		return false, err
 	}
-	chosen := witnesses(files)
-	fresh := make([]file, len(chosen))
-	for k, i := range chosen {
-		fresh[k] = files[i]
+	chosen := witnesses(files, func(f *file) bool { return f.fault == "" })
+	for i := range files {
+		if files[i].read && files[i].fault != "" {
+			chosen = append(chosen, i)
+		}
 	}
-	if _, err := s.run(ctx, fresh, true); err != nil {
+	fresh, err := s.runAlone(ctx, files, chosen)
+	if err != nil {
 		return false, err
 	}
 	var loop loopEdges
@@ -45,39 +56,18 @@ func (s *Source) tryShortcut(ctx context.Context, files []file) (done bool, err 
 		}
 	}
 	for i := range files {
-		files[i].Trace = loop.correct(files[i].Trace)
+		if !files[i].skipped {
+			files[i].Trace = loop.correct(files[i].Trace)
+		}
 	}
 	for k, i := range chosen {
-		if shared, alone := &files[i], &fresh[k]; shared.fault != alone.fault || alone.fault == "" && !slices.Equal(shared.Trace, alone.Trace) {
+		shared, alone := &files[i], &fresh[k]
+		if shared.fault != alone.fault || alone.fault == "" && !slices.Equal(shared.Trace, alone.Trace) {
 			s.notef("%s ran differently in a process of its own, so the target keeps state or is unstable; running every input alone", show(shared.Name))
 			return false, nil
 		}
 	}
 	return true, nil
-}
-
-// witnesses returns the files that failed, and others that have all the pairs.
-// Looking at long traces first keeps them few.
-func witnesses(files []file) (chosen []int) {
-	order := make([]int, len(files))
-	for i := range order {
-		order[i] = i
-	}
-	slices.SortStableFunc(order, func(a, b int) int { return len(files[b].Trace) - len(files[a].Trace) })
-	seen := make([]uint8, shmproto.MaxMapSize) // costs only the pages that are touched
-	for _, i := range order {
-		needed := files[i].read && files[i].fault != ""
-		if !needed {
-			for _, word := range files[i].Trace {
-				needed = needed || seen[word>>3]&(1<<(word&7)) == 0
-				seen[word>>3] |= 1 << (word & 7)
-			}
-		}
-		if needed {
-			chosen = append(chosen, i)
-		}
-	}
-	return chosen
 }
 
 // loopEdges is the one difference that is allowed, because it is the same for all

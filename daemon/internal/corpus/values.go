@@ -2,9 +2,8 @@ package corpus
 
 import (
 	"fmt"
-	"math/bits"
 
-	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -43,23 +42,29 @@ var rawCounts, textClasses, binaryClasses = scales()
 
 func scales() (raw, text, binary *scale) {
 	raw, text, binary = new(scale), new(scale), new(scale)
-	for value := range raw {
-		raw[value], text[value], binary[value] = uint8(value), noClass, noClass
+	var counts [len(raw)]byte
+	for value := range counts {
+		counts[value] = byte(value)
+		text[value] = noClass
+		binary[value] = noClass
 	}
-	asm.Classify(raw[:])
-	for value, bit := range raw {
-		raw[value] = uint8(bits.TrailingZeros8(bit))
+	for _, word := range dss.FromCounts(counts[:]) {
+		raw[word>>3] = uint8(word & 7)
 	}
 	for class := range uint8(8) {
-		text[class+1], binary[1<<class] = class, class
+		text[class+1] = class
+		binary[1<<class] = class
 	}
 	return raw, text, binary
 }
 
+// word returns a hit as a word of a trace. Its value must be on the scale.
+func (s *scale) word(h hit) uint32 { return h>>8<<3 | uint32(s[uint8(h)]) }
+
 // trace converts hits in place. All their values must be on the scale.
 func (s *scale) trace(hits []hit) shmproto.Trace {
 	for i, h := range hits {
-		hits[i] = h>>8<<3 | uint32(s[uint8(h)])
+		hits[i] = s.word(h)
 	}
 	return hits
 }
