@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -59,7 +60,7 @@ func startRun(t *testing.T, arguments ...string) *running {
 	r.cmd.Stderr, r.cmd.SysProcAttr = &r.errors, &syscall.SysProcAttr{Setsid: true}
 	r.input, _ = r.cmd.StdinPipe()
 	output, _ := r.cmd.StdoutPipe()
-	must(t, r.cmd.Start())
+	testenv.Must(t, r.cmd.Start())
 	t.Cleanup(func() { r.finish() })
 	if r.output = bufio.NewScanner(output); !r.output.Scan() {
 		t.Fatalf("the fuzzer did not start: %s", r.finish())
@@ -88,7 +89,8 @@ func TestRunEndsAsItsFuzzerDoes(t *testing.T) {
 		"exit 0": "exit status 0", "exit 7": "exit status 7", "kill -SEGV $$": "signal: segmentation fault", "kill -KILL $$": "signal: killed",
 	} {
 		r := startRun(t, "--", "sh", "-c", "ulimit -c 0; echo $DSSSCHED_SOCKET; "+script)
-		if r.finish(); r.cmd.ProcessState.String() != want {
+		r.finish()
+		if r.cmd.ProcessState.String() != want {
 			t.Errorf("%s: %v\n%s", script, r.cmd.ProcessState, r.errors.String())
 		}
 		if left, _ := filepath.Glob(r.firstLine + "*"); len(left) > 0 {
@@ -100,8 +102,9 @@ func TestRunEndsAsItsFuzzerDoes(t *testing.T) {
 func TestRunPassesSignalsOn(t *testing.T) {
 	for name, signal := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "USR1": syscall.SIGUSR1} {
 		r := startRun(t, "--", "sh", "-c", "trap 'exit 42' "+name+"; echo; for i in $(seq 6000); do sleep 0.01; done")
-		must(t, r.cmd.Process.Signal(signal))
-		if r.finish(); r.cmd.ProcessState.ExitCode() != 42 {
+		testenv.Must(t, r.cmd.Process.Signal(signal))
+		r.finish()
+		if r.cmd.ProcessState.ExitCode() != 42 {
 			t.Errorf("%s: %v", name, r.cmd.ProcessState)
 		}
 	}
@@ -112,30 +115,30 @@ func TestRunKeepsStateBesideTheOutput(t *testing.T) {
 	run := func(first, input string, picks int) string {
 		return startRun(t, "--policy", "max/none", "--", self(t), "fuzzer", first, "-i", input, "-o", out).fuzz(picks).finish()
 	}
-	expectText(t, run("0", "seeds", 3), "10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
-	expectText(t, run("5", "-", 2), "15 seeds, 2 picks")
+	testenv.ExpectText(t, run("0", "seeds", 3), "10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
+	testenv.ExpectText(t, run("5", "-", 2), "15 seeds, 2 picks")
 	if _, exit := dsssched(t, "run", "--", "false", "-i", "seeds", "-o", out); exit != 1 { // as when AFL will not overwrite a run
 		t.Errorf("exit %d", exit)
 	}
 	listed, _ := dsssched(t, "campaigns", "--json", "--state", filepath.Join(out, ".dsssched"))
-	expectText(t, listed, `"seeds":15`, `"picks":5`)
-	expectText(t, run("100", "seeds", 1), "10 seeds, 1 picks")
+	testenv.ExpectText(t, listed, `"seeds":15`, `"picks":5`)
+	testenv.ExpectText(t, run("100", "seeds", 1), "10 seeds, 1 picks")
 }
 
 func TestRunReplacesADaemonThatDies(t *testing.T) {
 	r := startRun(t, "--", self(t), "fuzzer", "0", "-o", t.TempDir())
 	daemon := testenv.NewDaemon(t)
 	daemon.Socket = r.firstLine
-	must(t, syscall.Kill(daemon.Status().PID, syscall.SIGKILL))
-	expectText(t, r.fuzz(2).finish(), "10 seeds, 2 picks", "the daemon died")
+	testenv.Must(t, syscall.Kill(daemon.Status().PID, syscall.SIGKILL))
+	testenv.ExpectText(t, r.fuzz(2).finish(), "10 seeds, 2 picks", "the daemon died")
 }
 
 func TestRunsWithOneOutputFolderShareADaemon(t *testing.T) {
 	out := t.TempDir()
 	main := startRun(t, "--", self(t), "fuzzer", "0", "-M", "main", "-o", out)
 	second := startRun(t, "--", self(t), "fuzzer", "10", "-Ssecond", "-o"+out)
-	expectText(t, main.fuzz(1).finish(), "20 seeds, 1 picks", "1 still attached")
-	expectText(t, second.fuzz(2).finish(), "joining", "20 seeds, 3 picks") // it has taken over
+	testenv.ExpectText(t, main.fuzz(1).finish(), "20 seeds, 1 picks", "1 still attached")
+	testenv.ExpectText(t, second.fuzz(2).finish(), "joining", "20 seeds, 3 picks") // it has taken over
 }
 
 func TestRunJoinsANamedDaemonAndLeavesItRunning(t *testing.T) {
@@ -143,9 +146,59 @@ func TestRunJoinsANamedDaemonAndLeavesItRunning(t *testing.T) {
 	t.Setenv("DSSSCHED_SOCKET", daemon.Socket)
 	for range 2 {
 		summary := startRun(t, "--bits", "edges", "--", self(t), "fuzzer", "0").fuzz(4).finish()
-		expectText(t, summary, "--bits has no effect", "10 seeds, 4 picks")
+		testenv.ExpectText(t, summary, "--bits has no effect", "10 seeds, 4 picks")
 	}
 	if got := daemon.Campaign().Picks; got != 8 {
 		t.Errorf("%d picks", got)
 	}
+}
+
+func TestARunTakesOverANamedSocket(t *testing.T) {
+	t.Setenv("DSSSCHED_SOCKET", testenv.Socket(t))
+	out := t.TempDir()
+	main := startRun(t, "--", self(t), "fuzzer", "0", "-M", "main", "-o", out)
+	second := startRun(t, "--", self(t), "fuzzer", "10", "-S", "second", "-o", out)
+	main.fuzz(1).finish()
+	testenv.ExpectText(t, second.fuzz(2).finish(), "a new one has been started", "20 seeds, 3 picks")
+}
+
+func TestRunTakesOverFromAUsersDaemonOnlyIfThatStaysAway(t *testing.T) {
+	t.Parallel()
+	daemon := testenv.StartDaemon(t)
+	r := startRun(t, "--socket", daemon.Socket, "--", self(t), "fuzzer", "0").fuzz(1)
+	daemon.Stop(syscall.SIGTERM)
+	daemon.Start()
+	r.fuzz(1)
+	if daemon.Status().PID != daemon.PID() {
+		t.Error("the run took the socket from a daemon that was being restarted")
+	}
+	daemon.Stop(syscall.SIGTERM)
+	testenv.ExpectText(t, r.fuzz(1).finish(), "a new one has been started")
+}
+
+func TestRunEndsAlthoughItsDaemonIsFrozen(t *testing.T) {
+	t.Parallel()
+	r := startRun(t, "--", self(t), "fuzzer", "0").fuzz(1)
+	document, _, err := status.Query(t.Context(), r.firstLine)
+	testenv.Must(t, err)
+	testenv.Must(t, syscall.Kill(document.PID, syscall.SIGSTOP))
+	testenv.ExpectText(t, r.finish(), "10 seeds, 1 picks", "no history was kept")
+
+	joined := testenv.StartDaemon(t)
+	r = startRun(t, "--socket", joined.Socket, "--", self(t), "fuzzer", "0").fuzz(1)
+	joined.Freeze()
+	testenv.ExpectText(t, r.finish(), "no summary", "is it stopped?")
+}
+
+func TestRunKillsAFuzzerThatIgnoresTheSignal(t *testing.T) {
+	t.Parallel()
+	r := startRun(t, "--", "sh", "-c", "trap '' TERM; echo; sleep 600")
+	testenv.Must(t, r.cmd.Process.Signal(syscall.SIGTERM))
+	testenv.ExpectText(t, r.finish(), "is killed")
+}
+
+func TestRunSaysWhatWasNotSteered(t *testing.T) {
+	t.Parallel()
+	testenv.ExpectText(t, startRun(t, "--", "echo").finish(), "never attached")
+	testenv.ExpectText(t, startRun(t, "--", self(t), "fuzzer", "0").finish(), "never steered")
 }

@@ -60,6 +60,16 @@ func Target(t testing.TB, source string, flags ...string) string {
 	})
 }
 
+// Object compiles a C file of the checkout without instrumentation. Given to Target as a
+// flag, the result is linked in.
+func Object(t testing.TB, source string) string {
+	t.Helper()
+	Need(t, "cc")
+	return buildIfMissing(t, recipeName(t, source, nil, nil)+"-plain.o", func(output string) *exec.Cmd {
+		return exec.Command("cc", "-O2", "-Wall", "-Wextra", "-Werror", "-c", "-o", output, source)
+	})
+}
+
 // recipeName returns a name that changes with a C file, the headers beside it, and the
 // way it is compiled.
 func recipeName(t testing.TB, source string, settings, flags []string) string {

@@ -63,6 +63,13 @@ func ParseCommand(words []string) Command {
 	return c
 }
 
+// CommandOf reads the arguments of a fuzzer that was started in a given folder.
+func CommandOf(fuzzer Program, arguments []string, folder string) Command {
+	c := Command{Fuzzer: fuzzer, folder: folder}
+	c.options, c.Target = parseOptions(arguments)
+	return c
+}
+
 // orFuzzerAmong looks past a "--". What follows is the target, unless the "--" belongs to
 // a wrapper that we do not know and a fuzzer comes after it.
 func (c Command) orFuzzerAmong(words []string) Command {

@@ -2,6 +2,7 @@ package afl
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -39,16 +40,31 @@ func (c *Command) Environment(environ []string, say func(string)) ([]string, err
 	// Ours goes first, so that other mutators are asked about the pick.
 	env.setLibraries(append([]string{plugin}, env.usersLibraries()...))
 
-	// A fast resume calibrates nothing. Versions from before it pause over a variable that
-	// they do not know, and a hidden fuzzer may be of any version.
-	hidden := c.Fuzzer.Kind() == Unknown
-	if hidden || c.Fuzzer.Mentions(noFastResume) {
+	// A fast resume calibrates nothing. Versions from before it pause over the variable.
+	if c.knowsFastResume() {
 		env.set(noFastResume, "1")
 	}
-	if hidden {
-		env.set("AFL_IGNORE_UNKNOWN_ENVS", "1")
-	}
 	return env, nil
+}
+
+// knowsFastResume judges a hidden fuzzer by the afl-fuzz on PATH, which a script probably
+// runs. One that a wrapper brings with it shows by the file that it would resume from.
+func (c *Command) knowsFastResume() bool {
+	if c.Fuzzer.Kind() != Unknown {
+		return c.Fuzzer.Mentions(noFastResume)
+	}
+	_, err := os.Stat(c.fastResumeFile())
+	return c.Output() != "" && err == nil || c.inspect("afl-fuzz").Mentions(noFastResume)
+}
+
+func (c *Command) fastResumeFile() string {
+	return filepath.Join(c.Output(), c.Instance(), "fastresume.bin")
+}
+
+// PreventFastResume makes the next resume of an ended fuzzer calibrate its queue, as the
+// variable would have. It is for a command whose output Environment cannot see.
+func (c *Command) PreventFastResume() {
+	_ = os.Remove(c.fastResumeFile()) // most versions write none
 }
 
 // checkSteerable looks for what would keep the plug-in out.

@@ -2,6 +2,7 @@ package afl
 
 import (
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -53,7 +54,12 @@ func TestEnvironment(t *testing.T) {
 	plugin, err := Plugin()
 	testenv.Must(t, err)
 	loading := func(libraries ...string) string { return libraryVariable + "=" + strings.Join(libraries, ";") }
-	const anyVersion = " AFL_NO_FASTRESUME=1 AFL_IGNORE_UNKNOWN_ENVS=1"
+	resumable := t.TempDir()
+	testenv.Must(t, os.Mkdir(filepath.Join(resumable, "b"), 0o700))
+	testenv.Must(t, os.WriteFile(filepath.Join(resumable, "b", "fastresume.bin"), nil, 0o600))
+	withNewer := t.TempDir()
+	testenv.Must(t, os.Symlink(afl.newer, filepath.Join(withNewer, "afl-fuzz")))
+	t.Setenv("PATH", "")
 
 	for _, c := range []struct{ command, environ, want string }{
 		{afl.older + " -i in -- ./target", "HOME=/h", "HOME=/h " + loading(plugin)},
@@ -65,8 +71,10 @@ func TestEnvironment(t *testing.T) {
 		{afl.patched + " -L 0", "HOME=/h", "HOME=/h"},
 		{afl.patched, loading(plugin, "a.so"), loading("a.so")},
 		{afl.patched, loading(plugin), ""},
-		{"sh fuzz.sh", "", loading(plugin) + anyVersion},
-		{"cargo afl fuzz -i in -o out target/debug/x", "", loading(plugin) + anyVersion},
+		{"sh fuzz.sh", "", loading(plugin)},
+		{"env PATH=" + withNewer + " sh fuzz.sh", "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
+		{"cargo afl fuzz -i - -o " + resumable + " ./x", "", loading(plugin)},
+		{"cargo afl fuzz -i - -S b -o " + resumable + " ./x", "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
 	} {
 		got, said, err := environmentOf(c.command, c.environ)
 		if err != nil || !slices.Equal(got, strings.Fields(c.want)) || len(said) > 0 {

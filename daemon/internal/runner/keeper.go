@@ -36,6 +36,7 @@ const (
 // another takes over.
 type Keeper struct {
 	daemon       Daemon
+	joined       bool // at the start
 	stateNamed   bool
 	say          func(string)
 	began        time.Time
@@ -70,10 +71,15 @@ func Keep(ctx context.Context, d Daemon, say func(string)) (*Keeper, error) {
 		k.before, _, _ = status.Query(ctx, d.Socket) // a stopped daemon must not hold the fuzzers back
 		k.announce(ctx)
 	}
+	k.daemon.Fresh = false // its successors go on with what this one stores
 	k.began = time.Now()
-	k.stopWatching = background(ctx, k.watch)
+	k.joined = k.own == nil
+	k.resume(ctx)
 	return k, nil
 }
+
+// resume starts the watch, which Close ends.
+func (k *Keeper) resume(ctx context.Context) { k.stopWatching = background(ctx, k.watch) }
 
 // Socket returns the path of the daemon's socket.
 func (k *Keeper) Socket() string { return k.daemon.Socket }
@@ -141,7 +147,6 @@ func (k *Keeper) ensure(ctx context.Context) (err error) {
 			failure = k.reap()
 		}
 		if pid, listening := listener(ctx, k.Socket()); listening {
-			k.daemon.Fresh = false // its successors go on with what this one stores
 			if k.own != nil && pid != 0 && pid != k.own.PID() {
 				_ = k.stopOwn(ctx) // it lost the race for the socket
 			}
@@ -199,7 +204,6 @@ func (k *Keeper) awaitLoss(ctx context.Context) string {
 			return ""
 		case <-k.own.Ended():
 		}
-		k.other = foreignDaemon{kept: true}
 		if err := k.reap(); err != nil {
 			return err.Error()
 		}
@@ -214,7 +218,7 @@ func (k *Keeper) awaitLoss(ctx context.Context) string {
 		case listening:
 			lastSeen = time.Now()
 		case k.other.kept && !k.other.alive(), time.Since(lastSeen) > absencePatience:
-			return "the daemon that this command had joined has ended"
+			return "the daemon has ended"
 		}
 	}
 	return ""
@@ -244,6 +248,7 @@ func (k *Keeper) reap() error {
 	}
 	k.cpu += k.own.State().UserTime() + k.own.State().SystemTime()
 	k.own = nil
+	k.other = foreignDaemon{kept: true} // nobody else will replace it
 	return err
 }
 

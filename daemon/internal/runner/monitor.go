@@ -3,6 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"slices"
 	"time"
@@ -27,6 +28,8 @@ type monitor struct {
 
 	looks    int   // answers from the daemon while the fuzzer ran
 	fuzzers  []int // the attached processes that descend from this one
+	mute     bool  // the daemon has stopped answering
+	overdue  bool  // the user has been told that the fuzzer has not attached
 	stranger bool  // some other process has attached since the start
 }
 
@@ -39,30 +42,27 @@ func newMonitor(k *Keeper) *monitor {
 	return m
 }
 
-func (m *monitor) watch(ctx context.Context) {
-	answering := true
-	overdue := false
-	for sleep(ctx, monitorPause) {
-		document, _, err := status.Query(ctx, m.keeper.Socket())
-		if err != nil {
-			// A daemon that has gone is the Keeper's to replace and to report.
-			if _, listening := listener(ctx, m.keeper.Socket()); answering && listening && !errors.Is(err, status.ErrNoDaemon) {
-				answering = false
-				m.say("warning: fuzzing goes on unsteered: " + err.Error())
-			}
-			continue
+// look asks the daemon how things are.
+func (m *monitor) look(ctx context.Context) {
+	document, _, err := status.Query(ctx, m.keeper.Socket())
+	if err != nil {
+		// A daemon that has gone is the Keeper's to replace and to report.
+		if !m.mute && ctx.Err() == nil && !errors.Is(err, status.ErrNoDaemon) && status.Listening(ctx, m.keeper.Socket()) {
+			m.mute = true
+			m.say("warning: fuzzing goes on unsteered: " + err.Error())
 		}
-		if !answering {
-			answering = true
-			m.say("the daemon answers again")
-		}
-		m.looks++
-		m.noteFuzzers(document)
-		m.tell(document)
-		if !overdue && time.Since(m.keeper.began) > attachPatience && !m.attached(document) {
-			overdue = true
-			m.say("FAULT: the fuzzer has not attached after " + status.Brief(attachPatience) + ", so nothing is scheduled; " + attachRemedy)
-		}
+		return
+	}
+	if m.mute {
+		m.mute = false
+		m.say("the daemon answers again")
+	}
+	m.looks++
+	m.noteFuzzers(document)
+	m.tell(document)
+	if !m.overdue && time.Since(m.keeper.began) > attachPatience && !m.attached(document) {
+		m.overdue = true
+		m.say(fmt.Sprintf("FAULT: the fuzzer has not attached after %v, so nothing is scheduled; %s", attachPatience, attachRemedy))
 	}
 }
 

@@ -12,11 +12,22 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/afl"
 	"github.com/dsssched/dsssched/daemon/internal/aflout"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
-	"github.com/dsssched/dsssched/daemon/internal/status"
 )
 
 // Say prints a line for the user on standard error.
 func Say(line string) { fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(line)) }
+
+// run is the state of one `dsssched run`.
+type run struct {
+	daemon  Daemon
+	command afl.Command
+	keeper  *Keeper
+	monitor *monitor
+	// firstSocket is the one that the fuzzer was told of, and early is what the daemon
+	// there did before the run moved to another. See hidden.go.
+	firstSocket string
+	early       *Summary
+}
 
 // Run is `dsssched run`: it runs a fuzzer's command in the foreground, in the given
 // environment and beside a daemon, and ends with a summary. If the fuzzer does not
@@ -25,45 +36,107 @@ func Run(ctx context.Context, daemon Daemon, words, environ []string) error {
 	if _, err := exec.LookPath(words[0]); err != nil {
 		return fmt.Errorf("cannot run the fuzzer: %w; install it (Debian and Ubuntu have afl++), or give its path", err)
 	}
-	command := afl.ParseCommand(words)
-	if err := refuseLibFuzzer(words, command.Target); err != nil {
+	r := &run{daemon: daemon, command: afl.ParseCommand(words)}
+	if err := refuseLibFuzzer(words, r.command.Target); err != nil {
 		return err
 	}
-	env, err := command.Environment(environ, Say)
+	env, err := r.command.Environment(environ, Say)
 	if err != nil {
 		return err
 	}
-	daemon.Output = command.Output()
-	daemon.Fresh = startsAfresh(&command, environ)
-	keeper, err := Keep(ctx, daemon, Say)
-	if err != nil {
+	if err := r.keep(ctx, r.command.Output(), startsAfresh(&r.command, environ)); err != nil {
 		return err
 	}
-	monitor := newMonitor(keeper)
+	r.firstSocket = r.keeper.Socket()
 
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Env = append(env, keeper.Setting())
+	cmd.Env = append(env, r.keeper.Setting())
 	signals := catchSignals()
 	fuzzer, err := startForeground(cmd, Say)
 	if err != nil {
-		keeper.Close(ctx)
+		r.keeper.Close(ctx)
 		return fmt.Errorf("cannot run the fuzzer: %w", err)
 	}
-	stopMonitor := background(ctx, monitor.watch)
+	stopWatching := background(ctx, func(ctx context.Context) { r.watch(ctx, cmd.Process.Pid) })
 	ended := fuzzer.wait(signals)
-	stopMonitor()
+	stopWatching()
 
 	closing, cancel := hurriedBy(ctx, signals)
 	defer cancel()
-	summary := keeper.Close(closing, append(monitor.fuzzers, cmd.Process.Pid)...)
-	// If a fuzzer fails before it attaches, its own error says it all.
-	if attached := monitor.attached(summary.After); summary.After != nil && (attached || ended == 0) {
-		printSummary(summary, attached, &command)
-	}
+	r.finish(closing, cmd.Process.Pid, ended == 0)
 	if ended != 0 {
 		return Ended(ended)
 	}
 	return nil
+}
+
+// keep sees to a daemon for the given output folder.
+func (r *run) keep(ctx context.Context, output string, fresh bool) error {
+	daemon := r.daemon
+	daemon.Output = output
+	daemon.Fresh = fresh
+	keeper, err := Keep(ctx, daemon, Say)
+	if err != nil {
+		return err
+	}
+	r.keeper = keeper
+	r.monitor = newMonitor(keeper)
+	return nil
+}
+
+// watch follows the command with the given process id until ctx ends.
+func (r *run) watch(ctx context.Context, pid int) {
+	search := r.searchIfHidden(pid)
+	pause := monitorPause
+	if search != nil {
+		pause = shortPause // the sooner it is found, the less there is to hand over
+	}
+	for lastLook := time.Now(); sleep(ctx, pause); pause = min(pause*5/4, monitorPause) {
+		if search != nil && (r.moveToFuzzer(ctx, search) || len(r.monitor.fuzzers) > 0) {
+			search = nil
+		}
+		if time.Since(lastLook) >= monitorPause {
+			lastLook = time.Now()
+			r.linkSockets()
+			r.monitor.look(ctx)
+		}
+	}
+}
+
+// finish stops the run's daemon and prints what it did.
+func (r *run) finish(ctx context.Context, pid int, succeeded bool) {
+	summary := r.keeper.Close(ctx, append(r.monitor.fuzzers, pid)...)
+	r.leaveFuzzer()
+	attached := r.monitor.attached(summary.After)
+	if !attached && r.early != nil && len(r.early.Campaigns()) > 0 {
+		summary = r.early
+		attached = true
+	}
+	if summary.After == nil || !attached && !succeeded { // the fuzzer's own error says it all
+		return
+	}
+	lines := []string{"the fuzzer never attached, so nothing was scheduled; " + attachRemedy}
+	if attached {
+		lines = r.fuzzingLines(summary)
+	}
+	for _, line := range append(lines, summary.DaemonLines()...) {
+		Say(line)
+	}
+}
+
+func (r *run) fuzzingLines(summary *Summary) (lines []string) {
+	crashed := false
+	for _, c := range summary.Campaigns() {
+		lines = append(lines, summary.campaignLines(&c, time.Now())...)
+		crashed = crashed || c.Crashes > 0
+	}
+	if crashed {
+		lines = append(lines, "to sort the crashes into bugs: "+triageCommand(&r.command))
+	}
+	if r.command.Output() == "" && r.daemon.State == "" && summary.After.State == "" {
+		lines = append(lines, "no history was kept, because the fuzzer names no output folder; name a folder with --state")
+	}
+	return lines
 }
 
 // startsAfresh reports whether the fuzzer will replace every queue in its output folder.
@@ -103,24 +176,6 @@ func hurriedBy(ctx context.Context, signals <-chan os.Signal) (context.Context, 
 		}
 	}()
 	return ctx, cancel
-}
-
-func printSummary(summary *Summary, attached bool, command *afl.Command) {
-	var lines []string
-	if attached {
-		campaigns := summary.Campaigns()
-		for i := range campaigns {
-			lines = append(lines, summary.campaignLines(&campaigns[i], time.Now())...)
-		}
-		if slices.ContainsFunc(campaigns, func(c status.Campaign) bool { return c.Crashes > 0 }) {
-			lines = append(lines, "to sort the crashes into bugs: "+triageCommand(command))
-		}
-	} else {
-		lines = append(lines, "the fuzzer never attached, so nothing was scheduled; "+attachRemedy)
-	}
-	for _, line := range append(lines, summary.DaemonLines()...) {
-		Say(line)
-	}
 }
 
 func triageCommand(command *afl.Command) string {
