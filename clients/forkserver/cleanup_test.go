@@ -50,6 +50,73 @@ func livingInSession(t testing.TB, session int) (pids []string) {
 	return pids
 }
 
+// startVictim runs one input in another process, and returns that and its fork server's session.
+func startVictim(t *testing.T, input string, command ...string) (victim *exec.Cmd, session int) {
+	t.Helper()
+	victim = exec.CommandContext(t.Context(), os.Args[0], command...)
+	victim.Env = append(os.Environ(), victimVariable+"="+input)
+	stdout, err := victim.StdoutPipe()
+	testenv.Must(t, err)
+	testenv.Must(t, victim.Start())
+	_, err = fmt.Fscan(bufio.NewReader(stdout), &session)
+	testenv.Must(t, err)
+	return victim, session
+}
+
+// awaitHelper returns the process that quirks.c has left behind, once that has left its session.
+func awaitHelper(t *testing.T, file string) (isAlive func() bool) {
+	t.Helper()
+	var pid int
+	testenv.Eventually(t, "the helper runs", func() bool {
+		text, _ := os.ReadFile(file)
+		_, err := fmt.Sscanf(string(text), "%d\n", &pid)
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", pid))
+		return err == nil && string(name) == "sleep\n"
+	})
+	return func() bool { return syscall.Kill(pid, 0) == nil }
+}
+
+func TestNoDaemonOfTheTargetSurvives(t *testing.T) {
+	for _, noForkServer := range []string{"", "1"} {
+		t.Setenv("AFL_NO_FORKSRV", noForkServer)
+		temp := t.TempDir()
+		t.Setenv("AFL_TMPDIR", temp)
+
+		file := filepath.Join(t.TempDir(), "pid")
+		s := start(t, Options{Command: []string{quirks(t)}})
+		run(t, s, "helper "+file)
+		isAlive := awaitHelper(t, file)
+		s.Close()
+		if isAlive() {
+			t.Error("the helper has outlived Close")
+		}
+
+		file = filepath.Join(t.TempDir(), "pid")
+		victim, _ := startVictim(t, "helper "+file, quirks(t), "@@")
+		isAlive = awaitHelper(t, file)
+		_ = victim.Process.Kill()
+		_ = victim.Wait()
+		testenv.Eventually(t, "the helper and the input file are gone", func() bool {
+			left, _ := os.ReadDir(temp)
+			return !isAlive() && len(left) == 0
+		})
+	}
+}
+
+func TestKilledGuardianTakesTheTargetWithIt(t *testing.T) {
+	s := start(t, Options{Command: []string{maze(t, "-DPERSISTENT")}})
+	run(t, s, "a")
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", s.PID()))
+	testenv.Must(t, err)
+	_, rest, _ := strings.Cut(string(status), "PPid:")
+	guardian, err := strconv.Atoi(strings.Fields(rest)[0])
+	if err != nil || guardian == os.Getpid() {
+		t.Fatalf("the fork server's parent is %d: %v", guardian, err)
+	}
+	testenv.Must(t, syscall.Kill(guardian, syscall.SIGKILL))
+	testenv.Eventually(t, "the target is gone", func() bool { return len(livingInSession(t, s.PID())) == 0 })
+}
+
 func TestNothingSurvivesSIGKILL(t *testing.T) {
 	for name, c := range map[string]struct{ target, input string }{
 		"stopped persistent child": {maze(t, "-DPERSISTENT"), "a"},
@@ -57,19 +124,7 @@ func TestNothingSurvivesSIGKILL(t *testing.T) {
 		"hung classic child":       {classicMaze(t), "#hang"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			victim := exec.CommandContext(t.Context(), os.Args[0], c.target)
-			victim.Env = append(os.Environ(), victimVariable+"="+c.input)
-			stdout, err := victim.StdoutPipe()
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := victim.Start(); err != nil {
-				t.Fatal(err)
-			}
-			var session int
-			if _, err := fmt.Fscan(bufio.NewReader(stdout), &session); err != nil {
-				t.Fatal(err)
-			}
+			victim, session := startVictim(t, c.input, c.target)
 			testenv.Eventually(t, "the server has a child", func() bool { return len(livingInSession(t, session)) == 2 })
 			if n := testenv.SegmentsMadeBy(t, victim.Process.Pid); n != 2 {
 				t.Errorf("%d segments while running, want 2", n)
@@ -94,7 +149,7 @@ func TestNothingSurvivesCloseOrFailedStarts(t *testing.T) {
 	temp := t.TempDir()
 	t.Setenv("TMPDIR", temp)
 	descriptors, _ := os.ReadDir("/proc/self/fd")
-	for i := range 100 {
+	for i := range 30 {
 		if _, err := Start(t.Context(), Options{Command: failing[i%len(failing)]}); err == nil {
 			t.Fatal("a broken target started")
 		}

@@ -20,6 +20,10 @@ func maze(t testing.TB, flags ...string) string {
 	return testenv.Target(t, "testdata/targets/maze.c", flags...)
 }
 
+func quirks(t testing.TB, flags ...string) string {
+	return testenv.Target(t, "testdata/targets/quirks.c", flags...)
+}
+
 // classicMaze has the fork server of AFL 2.x, which does not clean up after itself.
 func classicMaze(t testing.TB) string {
 	testenv.Need(t, "afl-gcc")
@@ -59,6 +63,10 @@ func eachMode(t *testing.T, test func(t *testing.T, command []string)) {
 	t.Run("file", func(t *testing.T) { test(t, []string{maze(t), "@@"}) })
 	t.Run("deferred", func(t *testing.T) { test(t, []string{maze(t, "-DDEFERRED")}) })
 	t.Run("persistent", func(t *testing.T) { test(t, []string{maze(t, "-DPERSISTENT")}) })
+	t.Run("no fork server", func(t *testing.T) {
+		t.Setenv("AFL_NO_FORKSRV", "1")
+		test(t, []string{maze(t)})
+	})
 	t.Run("classic", func(t *testing.T) { test(t, []string{classicMaze(t)}) })
 }
 
@@ -107,6 +115,7 @@ func TestMapsEqualShowmaps(t *testing.T) {
 			}
 			showmap := exec.Command("afl-showmap", append([]string{"-r", "-t", "60000", "-i", in, "-o", out, "--"}, command...)...)
 			showmap.Dir = t.TempDir()
+			showmap.Env = []string{} // it refuses AFL_NO_FORKSRV
 			if log, err := showmap.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, log)
 			}
@@ -148,13 +157,6 @@ func TestRunDoesNotAllocate(t *testing.T) {
 	})
 }
 
-func TestSanitizerReportIsACrash(t *testing.T) {
-	s := start(t, Options{Command: []string{maze(t, "-fsanitize=address")}})
-	if bad, good := run(t, s, "#heap"), run(t, s, "fine"); bad.Outcome != Crashed || good.Outcome != Finished {
-		t.Errorf("overflow %v, good input %v", bad.Outcome, good.Outcome)
-	}
-}
-
 func TestMemoryLimit(t *testing.T) {
 	const limit = 200 << 20
 	for limit, want := range map[int64]Outcome{0: Finished, limit: Crashed} {
@@ -163,17 +165,9 @@ func TestMemoryLimit(t *testing.T) {
 			t.Errorf("limit %d: a greedy run %v and a modest one %v", limit, greedy.Outcome, modest.Outcome)
 		}
 	}
-	_, err := Start(t.Context(), Options{Command: []string{maze(t, "-fsanitize=address")}, MemoryLimit: limit})
+	_, err := Start(t.Context(), Options{Command: []string{quirks(t, "-fsanitize=address,undefined")}, MemoryLimit: limit})
 	if err == nil || !strings.Contains(err.Error(), "has a sanitizer") {
 		t.Error(err)
-	}
-}
-
-func TestUsersSanitizerOptionsWin(t *testing.T) {
-	target, _ := Inspect(Options{Command: []string{"true"}, Env: []string{"ASAN_OPTIONS=detect_leaks=1"}})
-	env := strings.Join(target.Env, "\n")
-	if !strings.Contains(env, "ASAN_OPTIONS=abort_on_error=1:") || !strings.Contains(env, ":detect_leaks=1\n") {
-		t.Error("ASAN_OPTIONS is not the defaults followed by the user's flags")
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,16 +29,18 @@ func TestHandshakes(t *testing.T) {
 		mapSize    int
 		dictionary string
 	}{
-		"classic":             {">0 serve", 1 << 16, "[]"},
-		"4.0x":                {">c20007cf serve", 1000, "[]"},
-		"4.0x largest map":    {">c2ffffff serve", 8 << 20, "[]"},
-		"4.0x shared input":   {">c30007cf <81000001 shm serve", 1000, "[]"},
-		"4.0x dictionary":     {">d20007cf <90000001 " + words + " serve", 1000, "[ab cde]"},
-		"4.0x both":           {">d30007cf <91000001 shm " + words + " serve", 1000, "[ab cde]"},
-		"4.0x old quirk":      {">cf0007cf serve", 1000, "[]"},
-		"4.20":                {">41464c01 <beb9b3fe >1 >800000 >41464c01 serve", 8 << 20, "[]"},
-		"4.20 with all":       {">41464c01 <beb9b3fe >803 >3e9 " + words + " >41464c01 shm serve", 1001, "[ab cde]"},
-		"4.20 torn last word": {">41464c01 <beb9b3fe >800 >5 =\x02ab\x09c >41464c01 serve", 1 << 16, "[ab]"},
+		"classic":               {">0 serve", 1 << 16, "[]"},
+		"4.0x":                  {">c20007cf serve", 1000, "[]"},
+		"4.0x largest map":      {">c2ffffff serve", 8 << 20, "[]"},
+		"4.0x shared input":     {">c30007cf <81000001 shm serve", 1000, "[]"},
+		"4.0x dictionary":       {">d20007cf <90000001 " + words + " serve", 1000, "[ab cde]"},
+		"4.0x both":             {">d30007cf <91000001 shm " + words + " serve", 1000, "[ab cde]"},
+		"4.0x old quirk":        {">cf0007cf serve", 1000, "[]"},
+		"4.20":                  {">41464c01 <beb9b3fe >1 >800000 >41464c01 serve", 8 << 20, "[]"},
+		"4.20 with all":         {">41464c01 <beb9b3fe >803 >3e9 " + words + " >41464c01 shm serve", 1001, "[ab cde]"},
+		"5.x, as it offers C11": {">41464c01 <beb9b3fe >20000001 >3e8 >41464c01 serve", 1000, "[]"},
+		"IJON and a bug map":    {">41464c01 <beb9b3fe >4000011 >113e8 >41464c01 serve", 1000, "[]"},
+		"4.20 torn last word":   {">41464c01 <beb9b3fe >800 >5 =\x02ab\x09c >41464c01 serve", 1 << 16, "[ab]"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			s := start(t, Options{Command: standIn(t, c.script)})
@@ -54,6 +57,37 @@ func TestHandshakes(t *testing.T) {
 	}
 }
 
+func TestOnlyEdgesAreInTheMap(t *testing.T) {
+	const edges, ijonAndBugMap = 1000, 0x1000 + 0x10000
+	script := fmt.Sprintf(">41464c01 <beb9b3fe >24000011 >%x >41464c01 serve", edges+ijonAndBugMap)
+	s := start(t, Options{Command: standIn(t, script)})
+	// A maximum that was not cleared would hide a smaller one from the target's next run.
+	for position, want := range map[int]byte{0: 0, 1: 0, 4: 0, edges - 1: 1, edges: 1, edges + ijonAndBugMap - 1: 1} {
+		for range 2 {
+			run(t, s, string(binary.NativeEndian.AppendUint32(nil, uint32(position))))
+		}
+		if got := s.coverage[position]; got != want || len(s.Map()) != edges {
+			t.Errorf("byte %d holds %d, and the map has %d", position, got, len(s.Map()))
+		}
+	}
+}
+
+func TestLibFuzzerHarness(t *testing.T) {
+	testenv.Need(t, "clang")
+	const source = "testdata/targets/harness.c"
+	genuine := filepath.Join(t.TempDir(), "harness")
+	if log, err := exec.Command("clang", "-fsanitize=fuzzer", "-o", genuine, testenv.Path(source)).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, log)
+	}
+	_, err := Start(t.Context(), Options{Command: []string{genuine}})
+	testenv.ExpectText(t, fmt.Sprint(err), "is a libFuzzer binary", "afl-clang-fast -fsanitize=fuzzer")
+
+	s := start(t, Options{Command: []string{testenv.Target(t, source, "-fsanitize=fuzzer")}})
+	if bad, good := run(t, s, "!"), run(t, s, "?"); bad.Outcome != Crashed || good.Outcome != Finished || !s.target.Driver || s.target.LibFuzzer {
+		t.Errorf("built as advised, it %v and %v; driver %v, libFuzzer %v", bad.Outcome, good.Outcome, s.target.Driver, s.target.LibFuzzer)
+	}
+}
+
 func TestStartErrors(t *testing.T) {
 	file := func(text string, mode os.FileMode) []string {
 		path := filepath.Join(t.TempDir(), "target")
@@ -67,6 +101,7 @@ func TestStartErrors(t *testing.T) {
 		"does not exist":                  {"./missing"},
 		"is not in $PATH":                 {"no-such-program"},
 		"is not an executable file":       file("text", 0o600),
+		"exec format error":               file("text", 0o700),
 		"is not instrumented":             {"true"},
 		"is a script that exited":         file("#!/bin/sh\n", 0o700),
 		"crashed on start":                standIn(t, "abort"),

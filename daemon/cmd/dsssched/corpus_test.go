@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -23,7 +24,8 @@ import (
 //
 //	seed NAME BYTES [LINE...]   write in/NAME, and the lines to maps/NAME
 //	figure1                     write the seeds of the paper's Figure 1
-//	maze                        put the instrumented testdata/targets/maze.c at ./maze
+//	build NAME [FLAG...]        put the instrumented testdata/targets/NAME.c at ./NAME
+//	holds DIR NAME...           the folder has exactly these files
 //	names NAME...               rank --json has printed exactly these, in this order
 func TestCorpusScripts(t *testing.T) {
 	program := testenv.Program(t, "dsssched")
@@ -47,8 +49,15 @@ func TestCorpusScripts(t *testing.T) {
 					ts.Check(writeCorpusSeed(ts.MkAbs("."), name, seed[0], seed[1:]...))
 				}
 			},
-			"maze": func(ts *testscript.TestScript, _ bool, _ []string) {
-				ts.Check(os.Symlink(testenv.Target(ts.Value("t").(testing.TB), "testdata/targets/maze.c"), ts.MkAbs("maze")))
+			"build": func(ts *testscript.TestScript, _ bool, args []string) {
+				target := testenv.Target(ts.Value("t").(testing.TB), "testdata/targets/"+args[0]+".c", args[1:]...)
+				ts.Check(os.Symlink(target, ts.MkAbs(args[0])))
+			},
+			"holds": func(ts *testscript.TestScript, _ bool, args []string) {
+				got, err := fs.Glob(os.DirFS(ts.MkAbs(args[0])), "*")
+				if err != nil || !slices.Equal(got, args[1:]) {
+					ts.Fatalf("%s holds %q (%v)", args[0], got, err)
+				}
 			},
 			"names": func(ts *testscript.TestScript, _ bool, want []string) {
 				got, err := rankedNames([]byte(ts.ReadFile("stdout")))

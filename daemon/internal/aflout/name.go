@@ -75,9 +75,13 @@ func (n *Name) set(key, value string) {
 	}
 }
 
-// leadingNumber allows for the extension that afl-fuzz -e puts after the last field.
+// leadingNumber allows for the extension that afl-fuzz -e puts after the last field,
+// and for the signal in "id_000003_06".
 func leadingNumber(text string) (int, bool) {
-	digits, _, _ := strings.Cut(text, ".")
+	digits := text
+	if end := strings.IndexAny(text, "._"); end >= 0 {
+		digits = text[:end]
+	}
 	number, err := strconv.ParseUint(digits, 10, 63)
 	if err != nil {
 		return 0, false

@@ -173,7 +173,7 @@ func TestShortcutOnALargeCorpus(t *testing.T) {
 	stateful := testenv.Target(t, "daemon/internal/corpus/testdata/stateful.c")
 	tree(t, inputs)
 	for target, taken := range map[string]bool{stateless: true, stateful: false} {
-		want, _ := load(t, Source{Target: []string{target}, Jobs: len(allowedCPUs())})
+		want, _ := load(t, Source{Target: []string{target}, Jobs: len(AllowedCPUs())})
 		got, notes := load(t, Source{Target: []string{target}, Shortcut: true, Jobs: 1})
 		if !sameTraces(got, want) || strings.Contains(notes, "running every input alone") == taken {
 			t.Errorf("%s: equal traces %v, notes: %s", target, sameTraces(got, want), notes)

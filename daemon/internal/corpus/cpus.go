@@ -9,7 +9,8 @@ import (
 // noAffinity is the variable by which a user keeps AFL's tools from choosing CPUs.
 const noAffinity = "AFL_NO_AFFINITY"
 
-func allowedCPUs() (cpus []int) {
+// AllowedCPUs returns the numbers of the CPUs that this process may use.
+func AllowedCPUs() (cpus []int) {
 	var allowed unix.CPUSet
 	if unix.SchedGetaffinity(0, &allowed) != nil {
 		return nil

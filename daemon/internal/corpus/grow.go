@@ -18,6 +18,8 @@ type Growth struct {
 	Finds  []string // fuzzers' output folders, or plain ones
 	// Prune also removes the folder's files whose coverage others have.
 	Prune bool
+	// Keep lists paths in Folder that stay even so, as do inputs that crash or hang.
+	Keep []string
 
 	Target    []string
 	InputFile string // as in Source
@@ -36,12 +38,23 @@ type Grown struct {
 // Grow adds to a folder as few and as short finds as give it all their coverage. It
 // names them by their SHA-1, renames nothing, and loses nothing if it is killed.
 func Grow(ctx context.Context, g Growth) (Grown, error) {
-	if err := checkInPlace(g.Folder); err != nil {
+	if err := CheckInPlace(g.Folder); err != nil {
 		return Grown{}, err
 	}
 	if err := os.MkdirAll(g.Folder, 0o777); err != nil {
 		return Grown{}, err
 	}
+	// A fuzzer that is still running may trim a find between its trace and its copy.
+	const tries = 3
+	for try := 1; ; try++ {
+		grown, err := g.attempt(ctx)
+		if _, stale := errors.AsType[staleError](err); !stale || try == tries {
+			return grown, err
+		}
+	}
+}
+
+func (g *Growth) attempt(ctx context.Context) (Grown, error) {
 	source := Source{
 		Inputs:    append([]string{g.Folder}, g.Finds...),
 		Target:    g.Target,
@@ -60,7 +73,7 @@ func Grow(ctx context.Context, g Growth) (Grown, error) {
 		return Grown{}, err
 	}
 	old, news := c.newsworthy()
-	wanted := change{keep: slices.Concat(old, news), naming: HashNames, prune: g.Prune}
+	wanted := change{keep: slices.Concat(old, news), naming: HashNames, prune: g.Prune, spare: g.Keep}
 	if g.Prune && c.AllEqual() {
 		source.notef("%s is not pruned, since no trace tells its inputs apart", show(g.Folder))
 		wanted.prune = false

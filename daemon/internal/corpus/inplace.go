@@ -18,8 +18,8 @@ import (
 // libFuzzer nor this package reads what a kill leaves there, and the next update clears it.
 const stagingFolder = ".dsssched-partial"
 
-// checkInPlace returns an error if the folder is a fuzzer's, whose numbering must have no gaps.
-func checkInPlace(folder string) error {
+// CheckInPlace returns an error if the folder is a fuzzer's, whose numbering must have no gaps.
+func CheckInPlace(folder string) error {
 	_, _, owned := aflout.Owner(folder)
 	if owned || len(aflout.Instances(folder)) > 0 {
 		return fmt.Errorf("%s belongs to a fuzzer, which needs all its files to resume and to sync; write the result to a folder of its own", show(folder))
@@ -37,6 +37,8 @@ type change struct {
 	// prune removes the folder's other seeds, and duplicates. A file that is no seed,
 	// such as a crash, always stays, since nothing is known to stand in for it.
 	prune bool
+	// spare lists the paths of more files that stay.
+	spare []string
 }
 
 // A tally counts the files that an update wrote and removed.
@@ -62,7 +64,7 @@ func (c *Corpus) update(ctx context.Context, u change, note func(string)) (tally
 	added, err := c.bringHome(ctx, missing, u.naming, note)
 	done := tally{added: len(added)}
 	if err == nil && u.prune {
-		done.removed, err = c.removeAllBut(ctx, append(kept, added...), note)
+		done.removed, err = c.removeAllBut(ctx, slices.Concat(kept, added, u.spare), note)
 	}
 	return done, err
 }

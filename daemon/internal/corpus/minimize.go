@@ -68,7 +68,7 @@ func (m *Minimization) checkFolders(source Source) error {
 		}
 	}
 	if m.Output == "" {
-		return checkInPlace(source.Inputs[0])
+		return CheckInPlace(source.Inputs[0])
 	}
 	err := checkOutput("--output", m.Output)
 	if err != nil && resolve(m.Output) == resolve(source.Inputs[0]) {

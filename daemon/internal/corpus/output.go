@@ -153,14 +153,17 @@ func writeSeeds(ctx context.Context, seeds []*Seed, folder string, naming Naming
 	return written, nil
 }
 
+// A staleError says that a file has changed or gone since it was traced.
+type staleError struct{ error }
+
 // readAgain reads one of a seed's files, and checks that it still holds what was traced.
 func (b *readBuffer) readAgain(seed *Seed, path string) ([]byte, error) {
 	input, err := b.read(path, shmproto.MaxInput)
 	switch {
 	case err != nil:
-		return nil, fmt.Errorf("%s cannot be read again: %w", show(path), err)
+		return nil, staleError{fmt.Errorf("%s cannot be read again: %w", show(path), err)}
 	case sha256.Sum256(input) != seed.digest:
-		return nil, fmt.Errorf("%s has changed since it was traced; if a fuzzer is trimming it, work on a copy of the queue", show(path))
+		return nil, staleError{fmt.Errorf("%s has changed since it was traced; if a fuzzer is trimming it, work on a copy of the queue", show(path))}
 	}
 	return input, nil
 }

@@ -110,10 +110,10 @@ func (s *Source) run(ctx context.Context, files []file, how pass) error {
 		}
 		defer server.Close()
 		// With no timeout, a run that hangs can only be ended from outside.
-		defer context.AfterFunc(ctx, killer(server.PID()))()
+		defer killWhenDone(ctx, server.PID())()
 		servers[job] = server
 	}
-	cpus := allowedCPUs()
+	cpus := AllowedCPUs()
 	begin := func(job int) {
 		// With fewer jobs, the kernel knows better which CPUs are free.
 		if len(servers) == len(cpus) && os.Getenv(noAffinity) == "" {
@@ -138,11 +138,15 @@ func (s *Source) run(ctx context.Context, files []file, how pass) error {
 	})
 }
 
-// killer returns a function that kills a fork server, so that a Run under way fails.
+// killWhenDone kills a fork server when ctx ends, so that a Run under way fails.
 // It holds the process itself, and not its id, which could pass to another.
-func killer(pid int) func() {
+func killWhenDone(ctx context.Context, pid int) (stop func()) {
 	server, _ := os.FindProcess(pid) // never fails on Linux
-	return func() { _ = server.Kill() }
+	cancel := context.AfterFunc(ctx, func() { _ = server.Kill() })
+	return func() {
+		cancel()
+		_ = server.Release()
+	}
 }
 
 func (s *Source) trace(server *forkserver.Server, f *file, input []byte) (err error) {
