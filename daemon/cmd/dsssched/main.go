@@ -11,10 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/runner"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/server"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/internal/triage"
 )
 
 // version is set by the linker in a packaged build.
@@ -29,10 +31,17 @@ func main() {
 		os.Exit(fuzzer.Mimic())
 	}
 	fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(err.Error()))
-	if errors.Is(err, server.ErrSocketInUse) || errors.Is(err, store.ErrInUse) {
-		os.Exit(runner.ExitContested)
+	os.Exit(exitStatus(err))
+}
+
+func exitStatus(err error) int {
+	if _, foundBugs := errors.AsType[triage.NewBugs](err); foundBugs {
+		return triage.ExitNewBugs
 	}
-	os.Exit(1)
+	if errors.Is(err, server.ErrSocketInUse) || errors.Is(err, store.ErrInUse) {
+		return runner.ExitContested
+	}
+	return 1
 }
 
 func newRootCommand() *cobra.Command {
@@ -40,11 +49,15 @@ func newRootCommand() *cobra.Command {
 		Use:   "dsssched",
 		Short: "Schedule a fuzzer's seeds by how much their coverage differs",
 		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
-  dsssched status`,
-		Version:           programVersion(),
-		PersistentPreRunE: func(*cobra.Command, []string) error { return asm.OverrideError() },
-		SilenceErrors:     true,
-		SilenceUsage:      true,
+  dsssched status
+  dsssched triage --inputs out -- ./target.asan @@`,
+		Version: programVersion(),
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			cli.NoteRepeats(cmd, os.Args[1:])
+			return asm.OverrideError()
+		},
+		SilenceErrors: true,
+		SilenceUsage:  true,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
@@ -52,6 +65,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(fuzzingCommands()...)
 	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
 	root.AddCommand(corpusCommands()...)
+	root.AddCommand(newTriageCommand())
 	addHelpCommands(root)
 	return root
 }

@@ -1,5 +1,5 @@
 // Package safetext writes names that came from outside, which may hold any bytes,
-// for terminals and for JSON.
+// for terminals, shells and JSON.
 package safetext
 
 import (
@@ -59,16 +59,20 @@ type Text string
 func (t Text) MarshalJSON() ([]byte, error) {
 	quoted := append(make([]byte, 0, len(t)+2), '"')
 	for _, r := range string(t) {
-		switch {
-		case r == '"' || r == '\\':
-			quoted = append(quoted, '\\', byte(r))
-		case unprintable(r):
-			for _, unit := range utf16.AppendRune(nil, r) {
-				quoted = fmt.Appendf(quoted, `\u%04x`, unit)
-			}
-		default:
-			quoted = utf8.AppendRune(quoted, r)
+		if r == '"' || r == '\\' {
+			quoted = append(quoted, '\\')
 		}
+		quoted = appendJSONRune(quoted, r)
 	}
 	return append(quoted, '"'), nil
+}
+
+func appendJSONRune(text []byte, r rune) []byte {
+	if !unprintable(r) {
+		return utf8.AppendRune(text, r)
+	}
+	for _, unit := range utf16.AppendRune(nil, r) {
+		text = fmt.Appendf(text, `\u%04x`, unit)
+	}
+	return text
 }
