@@ -8,9 +8,24 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 
 	"github.com/dsssched/dsssched/shmproto"
 )
+
+// resolveGroup fills in what tells the daemon which fuzzers work together.
+func (o *Options) resolveGroup() (err error) {
+	o.Group = cmp.Or(o.Group, os.Getenv("DSSSCHED_GROUP"))
+	if o.Output != "" {
+		if o.Output, err = filepath.Abs(o.Output); err != nil {
+			return fmt.Errorf("dss: %w; give Options.Output as an absolute path", err)
+		}
+	}
+	if max(len(o.Group), len(o.Output)) > shmproto.MaxText {
+		return fmt.Errorf("dss: the group and the output folder's path may have at most %d bytes", shmproto.MaxText)
+	}
+	return nil
+}
 
 // resolveBuild fills in the campaign's name as Options describes.
 func (o *Options) resolveBuild() (err error) {
@@ -22,7 +37,8 @@ func (o *Options) resolveBuild() (err error) {
 	if max(len(o.Target), len(o.Name)) > shmproto.MaxText {
 		return fmt.Errorf("dss: Options.Target and Options.Name may have at most %d bytes", shmproto.MaxText)
 	}
-	if o.Build = cmp.Or(o.Build, os.Getenv("DSSSCHED_BUILD")); o.Build != "" {
+	o.Build = cmp.Or(o.Build, os.Getenv("DSSSCHED_BUILD"))
+	if o.Build != "" {
 		return shmproto.CheckBuild(o.Build)
 	}
 	if o.Build, err = digestProgram(o.Target); err != nil {

@@ -35,6 +35,11 @@ type Options struct {
 	Name string
 	// Patience is the longest that a call waits for the daemon. It defaults to 50 ms.
 	Patience time.Duration
+	// Group names fuzzers that are offered each other's inputs whatever their builds.
+	// It defaults to DSSSCHED_GROUP. Without one, those with the same Output are a group.
+	Group string
+	// Output is the folder that this fuzzer shares with others, like afl-fuzz's -o.
+	Output string
 }
 
 // Stats says how a client is faring.
@@ -60,8 +65,8 @@ type Client struct {
 	queue   queue
 	inbox   [][]byte // offered inputs that Fetch has not returned yet
 	stats   Stats
-	// reported is how many fallbacks the daemon has been told of.
-	reported uint64
+	limit   time.Duration // of a round, as the daemon last named it
+	reports reports
 }
 
 // Attach starts a client. It fails only on bad options: a daemon that is absent is
@@ -74,9 +79,10 @@ func Attach(options Options) (*Client, error) {
 		stats: Stats{Socket: options.Socket},
 	}
 	if options.Socket != "" {
-		if err := options.resolveBuild(); err != nil {
+		if err := cmp.Or(options.resolveBuild(), options.resolveGroup()); err != nil {
 			return nil, err
 		}
+		c.limit = firstLimit
 	}
 	c.options = options
 	ctx, stop := context.WithCancel(context.Background())
@@ -100,16 +106,13 @@ func (c *Client) Stats() Stats {
 // detaches. Open picks are abandoned.
 func (c *Client) Close() error {
 	_ = c.awaitBriefly(context.Background(), time.Second, func() bool {
-		return c.link == nil || c.link.overdue > 0 || c.queue.backlog() == 0
+		return !c.link.responsive() || c.queue.backlog() == 0
 	})
 	c.mu.Lock()
-	link := c.link
 	c.closed = true
 	c.announce()
 	c.mu.Unlock()
-	if link != nil {
-		c.reportFallbacks(link)
-	}
+	c.sendNews()
 	c.stop()
 	<-c.stopped
 	return nil

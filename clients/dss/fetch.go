@@ -18,7 +18,7 @@ func (c *Client) Offered() bool {
 // worthFetching reports whether to ask the daemon for inputs. The caller holds mu.
 func (c *Client) worthFetching() bool {
 	l := c.link
-	return l != nil && l.overdue == 0 && (l.moreOffered || l.ring.Offered() != l.seenOffers)
+	return l.responsive() && (l.moreOffered || l.ring.Offered() != l.seenOffers)
 }
 
 // Fetch returns some of the inputs that other fuzzers and other machines found,

@@ -41,6 +41,11 @@ func (l *link) send(m shmproto.Message) {
 	}
 }
 
+// responsive reports whether there is a link whose daemon owes no answer. Only then
+// is anything optional sent, so that a stopped daemon's socket never fills. The
+// caller holds Client.mu.
+func (l *link) responsive() bool { return l != nil && l.overdue == 0 }
+
 // call sends a request. It returns a zero Message if ctx or the link ends first.
 func (c *Client) call(ctx context.Context, l *link, request shmproto.Message) shmproto.Message {
 	answers := make(chan shmproto.Message, 1)
@@ -128,6 +133,7 @@ func (c *Client) greet(l *link) (*ring.Writer, error) {
 	_ = l.conn.Send(shmproto.Message{
 		Op: shmproto.OpHello, ID: l.lastID, Min: 1, Max: shmproto.Version,
 		Build: c.options.Build, Target: c.options.Target, Name: c.options.Name,
+		Group: c.options.Group, Output: c.options.Output,
 	}, nil, l.patience)
 	answer, file, err := l.conn.Receive()
 	if file != nil {
@@ -178,7 +184,7 @@ func (c *Client) receive(l *link) error {
 		}
 		c.mu.Unlock()
 		if late && m.Op == shmproto.OpPick {
-			l.end(m.ID, shmproto.Abandoned, Round{})
+			l.abandon(m.ID)
 		}
 	}
 }
