@@ -19,6 +19,7 @@ type Seed struct {
 	ExecTime time.Duration // of one execution, if known
 	Resumed  bool          // it was taken over from an earlier run's queue
 	Imported bool          // another fuzzer found it
+	Steady   bool          // it hit the same edges in several runs in a row
 	Parent   *uint32       // the entry from which it was mutated, if known
 }
 
@@ -29,7 +30,7 @@ type Seed struct {
 func (c *Client) Publish(ctx context.Context, seed Seed) error {
 	record := shmproto.Record{
 		Entry: seed.Entry, Name: seed.Name, Input: seed.Input, Trace: seed.Trace,
-		ExecTime: seed.ExecTime, Resumed: seed.Resumed, Imported: seed.Imported,
+		ExecTime: seed.ExecTime, Resumed: seed.Resumed, Imported: seed.Imported, Steady: seed.Steady,
 	}
 	if seed.Parent != nil && *seed.Parent < shmproto.MaxEntries {
 		record.Parent = 1 + *seed.Parent

@@ -47,6 +47,7 @@ func (q *queue) publish(record shmproto.Record) {
 		}
 		if record.Trace == nil {
 			record.Trace = earlier.Trace
+			record.Steady = earlier.Steady
 		}
 		record.Resumed = record.Resumed || earlier.Resumed
 		record.Imported = record.Imported || earlier.Imported
