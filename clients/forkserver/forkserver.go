@@ -97,6 +97,7 @@ type Server struct {
 	process  *process
 	watchdog *watchdog
 	pacer    pacer
+	turns    turns
 	features features
 	isolate  bool
 
@@ -170,25 +171,37 @@ func (s *Server) endedByWatchdog(status syscall.WaitStatus) bool {
 
 // exchange is the three words of a run: go, the child's pid, its wait status.
 func (s *Server) exchange(how wait) (child int, status syscall.WaitStatus, err error) {
+	if s.turns.word != nil {
+		return s.takeTurn(how)
+	}
+	if child, err = s.requestRun(how); err != nil {
+		return 0, 0, err
+	}
+	s.watchdog.watch(child)
+	word, err := s.process.pipes.receive(how)
+	return child, syscall.WaitStatus(word), err
+}
+
+// requestRun has the fork server start or resume a child.
+func (s *Server) requestRun(how wait) (child int, err error) {
 	pipes := s.process.pipes
 	var request uint32
 	if s.killedChild {
 		request = 1
 	}
 	if err := pipes.send(request); err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	word, err := pipes.receive(how)
 	if err != nil {
-		return 0, 0, err
+		return 0, err
 	}
 	// Passed to kill, 0 and the negative numbers would name whole groups.
-	if child = int(int32(word)); child <= 1 {
-		return 0, 0, fmt.Errorf("it reported the process id %d", child)
+	child = int(int32(word))
+	if child <= 1 {
+		return 0, fmt.Errorf("it reported the process id %d", child)
 	}
-	s.watchdog.watch(child)
-	word, err = pipes.receive(how)
-	return child, syscall.WaitStatus(word), err
+	return child, nil
 }
 
 // Map returns the raw hit counts of the last run, a byte for each edge, at the

@@ -13,6 +13,7 @@ type features struct {
 	extraBytes  int // that follow the edges in the map, and are not coverage
 	scratchHead int // bytes at the start of the map that are not coverage
 	sharedInput bool
+	takesTurns  bool // see turns
 	dictionary  [][]byte
 }
 
@@ -34,6 +35,7 @@ const (
 	versionedError       = 0xeffe0000
 	versionedMapSize     = 0x001
 	versionedSharedInput = 0x002
+	versionedTurns       = 0x004
 	versionedDictionary  = 0x800
 	knownVersion         = 1
 
@@ -128,6 +130,7 @@ func (c *conversation) versioned(hello uint32) {
 		c.scratchHead += wordSize
 	}
 	c.sharedInput = options&versionedSharedInput != 0
+	c.takesTurns = options&versionedTurns != 0
 	if options&versionedDictionary != 0 {
 		c.hearDictionary()
 	}

@@ -53,6 +53,10 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		}
 	}
 	s.watchdog = newWatchdog(s.process, s.target.KillSignal)
+	if s.features.takesTurns {
+		s.turns = newTurns(s.coverage)
+		s.watchdog.turn = s.turns.word
+	}
 	return nil
 }
 
@@ -80,7 +84,7 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 		memory   *[]byte
 		size     int
 	}{
-		{"__AFL_SHM_ID", &s.coverage, maxMapSize},
+		{"__AFL_SHM_ID", &s.coverage, turnOffset + wordSize},
 		{"__AFL_SHM_FUZZ_ID", &s.sharedInput, wordSize + MaxInput},
 		{"__AFL_CMPLOG_SHM_ID", &s.comparisons, options.ComparisonTable},
 	} {
@@ -102,6 +106,9 @@ func (s *Server) withModes(job guardian.Job) guardian.Job {
 	job.Env = slices.Clone(job.Env)
 	if s.target.persistent {
 		job.Env = append(job.Env, "__AFL_PERSISTENT=1")
+	}
+	if s.Persistent() && !s.isolate && !s.target.pipesOnly {
+		job.Env = append(job.Env, syncVariable+"="+strconv.Itoa(turnOffset))
 	}
 	if s.target.deferred {
 		job.Env = append(job.Env, "__AFL_DEFER_FORKSRV=1")

@@ -18,7 +18,7 @@ var obeyed = []string{
 	// Read in this file.
 	"AFL_ALLOW_CORES", "AFL_CRASH_EXITCODE", "AFL_DEBUG_CHILD", "AFL_DEFER_FORKSRV", "AFL_FORKSRV_INIT_TMOUT",
 	"AFL_INPUT_PLACEHOLDER", "AFL_KILL_SIGNAL", "AFL_MAP_SIZE", "AFL_MAPSIZE", "AFL_NO_FORKSRV", "AFL_PERSISTENT",
-	"AFL_PRELOAD", "AFL_TARGET_ENV", "AFL_TMPDIR",
+	"AFL_OLD_CHILD_SYNC", "AFL_PRELOAD", "AFL_TARGET_ENV", "AFL_TMPDIR",
 	// Read by the runtime, the driver or a preloaded library, inside the target.
 	"AFL_ALIGNED_ALLOC", "AFL_CMPLOG_MAX_LEN", "AFL_DEBUG", "AFL_DRIVER_STDERR_DUPLICATE_FILENAME", "AFL_FUZZER_LOOPCOUNT",
 	"AFL_LD_HARD_FAIL", "AFL_LD_LIMIT_MB", "AFL_LD_NO_CALLOC_OVER", "AFL_LD_VERBOSE", "AFL_NO_C11", "AFL_NO_IJON",
@@ -48,6 +48,7 @@ type variables struct {
 	startTimeout time.Duration // 0 if it is not set
 	silentMap    int           // the map's size if the target announces none
 	noForkServer bool
+	pipesOnly    bool
 	showOutput   bool
 	allowCores   bool
 }
@@ -56,6 +57,7 @@ type variables struct {
 func (t *Target) readVariables(env environment) error {
 	t.placeholder = cmp.Or(env["AFL_INPUT_PLACEHOLDER"], "@@")
 	t.noForkServer = env.isOn("AFL_NO_FORKSRV")
+	t.pipesOnly = env.isOn("AFL_OLD_CHILD_SYNC") || env.isOn("AFL_OLD_FORKSERVER")
 	t.showOutput = env.isOn("AFL_DEBUG_CHILD")
 	t.allowCores = env.isOn("AFL_ALLOW_CORES")
 	// As with afl-fuzz, these two are for a target behind a wrapper.
@@ -148,5 +150,3 @@ func (e environment) list() []string {
 	slices.Sort(settings)
 	return settings
 }
-
-const syncVariable = "AFL_CHILD_SYNC_SHM"

@@ -2,6 +2,7 @@ package forkserver
 
 import (
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -27,6 +28,7 @@ type watchdog struct {
 	process *process
 	signal  syscall.Signal
 	timer   *time.Timer
+	turn    *atomic.Uint32 // the word of turns, if the target has one
 
 	mu       sync.Mutex
 	deadline time.Time // zero between runs
@@ -90,7 +92,7 @@ func (w *watchdog) check() {
 	case w.rechecks > maxRechecks:
 		w.process.kill()
 		return
-	case awaitReadable(w.process.pipes.status, 0):
+	case awaitReadable(w.process.pipes.status, 0), w.turn != nil && w.turn.Load() == turnDone && !w.killed:
 		// The answer is there; it is this process that was kept waiting.
 	case w.child != 0 && !w.killed:
 		_ = unix.Kill(w.child, w.signal) // it may have just ended by itself
