@@ -14,14 +14,20 @@ import (
 )
 
 const (
-	steadyRuns        = 3 // of an input whose runs agree
-	unsteadyRuns      = 8
-	maxServerFailures = 10
+	steadyRuns   = 3 // of an input whose runs agree
+	unsteadyRuns = 8
 )
 
-// execute runs the target once. Every execution passes through here, so this is
-// where a run ends and reports.
+// execute runs the target once.
 func (f *fuzzer) execute(input []byte, timeout time.Duration) (forkserver.Result, error) {
+	result, err := f.runOn(f.target, input, timeout)
+	f.crashed = f.crashed || err == nil && result.Outcome == forkserver.Crashed
+	return result, err
+}
+
+// runOn runs either build. Every execution passes through here, so this is where a
+// run ends and reports.
+func (f *fuzzer) runOn(p *program, input []byte, timeout time.Duration) (forkserver.Result, error) {
 	if f.ctx.Err() != nil || f.MaxExecs > 0 && f.execs >= f.MaxExecs {
 		return forkserver.Result{}, errFinished
 	}
@@ -29,29 +35,21 @@ func (f *fuzzer) execute(input []byte, timeout time.Duration) (forkserver.Result
 		return forkserver.Result{}, err
 	}
 	f.execs++
-	result, err := f.server.Run(input, timeout)
+	result, err := p.Run(input, timeout)
 	if err != nil {
-		return forkserver.Result{Outcome: forkserver.Crashed}, f.restartServer(err)
+		return forkserver.Result{Outcome: forkserver.Crashed}, f.restart(p, err)
 	}
-	f.serverFailures, f.busy = 0, f.busy+result.Time
+	p.failures = 0
+	f.busy += result.Time
 	return result, nil
 }
 
-// restartServer keeps a campaign alive when an input, or the kernel in need of
-// memory, has killed the fork server.
-func (f *fuzzer) restartServer(cause error) error {
-	if f.serverFailures++; f.serverFailures == maxServerFailures {
-		return cause
+// usual is the outcome of the inputs that belong in the queue.
+func (f *fuzzer) usual() forkserver.Outcome {
+	if f.ExploreCrashes {
+		return forkserver.Crashed
 	}
-	f.notice("warning: %v; starting it again", cause)
-	f.server.Close()
-	if err := f.startServer(); err != nil {
-		return err
-	}
-	if len(f.server.Map()) != f.mapSize {
-		return fmt.Errorf("target %s was rebuilt during the run; resume with -i - to fuzz the new build", f.server.Path())
-	}
-	return nil
+	return forkserver.Finished
 }
 
 // patientTimeout is for an input that has finished once, here or elsewhere.
@@ -60,7 +58,7 @@ func (f *fuzzer) patientTimeout() time.Duration { return 2*f.timeout + 50*time.M
 // An origin says where an input came from, for its file name.
 type origin struct {
 	parent *entry
-	stage  string // "havoc" and so on; or, without a parent, "sync:peer,src:N"
+	stage  string // "havoc" and so on; or, without a parent, all that the name says
 }
 
 func (f *fuzzer) describe(from origin) string {
@@ -80,47 +78,69 @@ func (f *fuzzer) try(input []byte, from origin, timeout time.Duration) (coverage
 	return f.judge(input, from, result)
 }
 
+// tryPath is try for a variant of an entry. It reports whether the variant took the
+// entry's path, which is a steady trace.
+func (f *fuzzer) tryPath(input []byte, from origin, path dss.Trace) (same bool, err error) {
+	result, err := f.execute(input, f.timeout)
+	if err != nil {
+		return false, err
+	}
+	if result.Outcome != f.usual() || f.coverage.Promising(f.target.Map()) {
+		_, err = f.judge(input, from, result)
+		return false, err
+	}
+	return slices.Equal(f.steadyTrace(), path), nil
+}
+
 // judge looks at the run that has just ended.
 func (f *fuzzer) judge(input []byte, from origin, result forkserver.Result) (coverage.Novelty, error) {
-	if result.Outcome != forkserver.Finished {
+	if result.Outcome != f.usual() || !f.coverage.Promising(f.target.Map()) {
 		return coverage.Nothing, f.keepFault(input, from, result)
 	}
-	if !f.coverage.Promising(f.server.Map()) {
-		return coverage.Nothing, nil
-	}
 	c, err := f.calibrate(input, &result, f.patientTimeout())
-	if err == nil && c.Outcome != forkserver.Finished {
+	if err == nil {
 		err = f.keepFault(input, from, c.Result)
 	}
 	if err != nil || c.novelty == coverage.Nothing {
 		return coverage.Nothing, err
 	}
+	return c.novelty, f.keepFind(bytes.Clone(input), from, c)
+}
 
+func (f *fuzzer) keepFind(input []byte, from origin, c calibration) (err error) {
 	details := f.describe(from)
 	if c.novelty == coverage.NewEdge {
 		details += ",+cov"
 	}
-	e := &entry{input: bytes.Clone(input), trace: c.trace, time: c.Time}
+	e := c.entry(input)
 	if e.file, err = f.dir.Add(outdir.Queue, details, input); err != nil {
-		return coverage.Nothing, err
+		return err
 	}
+	e.parent = from.parent
 	if from.parent != nil {
 		e.depth = from.parent.depth + 1
 		f.history.Found++
 	} else {
+		e.imported = true
 		f.history.Imported++
 	}
 	f.history.LastFind = time.Now().Unix()
-	f.enqueue(e, false)
-	return c.novelty, nil
+	f.lastFind = time.Now()
+	f.enqueue(e)
+	return nil
 }
 
 // A calibration is the verdict of several runs of one input. Its Result has the
-// first outcome that is not Finished, or else the least time.
+// first outcome that is not the usual one, or else the least time.
 type calibration struct {
 	forkserver.Result
 	trace   dss.Trace
 	novelty coverage.Novelty
+	steady  bool // all runs had that trace
+}
+
+func (c calibration) entry(input []byte) *entry {
+	return &entry{input: input, trace: c.trace, steady: c.steady, time: c.Time}
 }
 
 // calibrate runs an input until it is clear which edges it reaches reliably, and
@@ -129,30 +149,34 @@ func (f *fuzzer) calibrate(input []byte, first *forkserver.Result, timeout time.
 	c := calibration{Result: forkserver.Result{Time: timeout}}
 	var runs []dss.Trace
 	record := func(result forkserver.Result) {
-		f.trace = coverage.Take(f.trace, f.server.Map())
-		runs, c.Time = append(runs, slices.Clone(f.trace)), min(c.Time, result.Time)
+		f.trace = coverage.Take(f.trace, f.target.Map())
+		runs = append(runs, slices.Clone(f.trace))
+		result.Time = min(c.Time, result.Time)
+		c.Result = result
 	}
 	if first != nil {
 		record(*first)
 	}
 	for len(runs) < steadyRuns || len(runs) < unsteadyRuns && !coverage.Agree(runs) {
 		result, err := f.execute(input, timeout)
-		if err != nil || result.Outcome != forkserver.Finished {
+		if err != nil || result.Outcome != f.usual() {
 			return calibration{Result: result}, err
 		}
 		record(result)
 	}
-	c.trace, c.novelty = runs[len(runs)-1], f.coverage.Add(runs)
+	c.trace = runs[len(runs)-1]
+	c.steady = coverage.Agree(runs)
+	c.novelty = f.coverage.Add(runs)
 	return c, nil
 }
 
 // enqueue makes a stored input available to both schedulers.
-func (f *fuzzer) enqueue(e *entry, resumed bool) {
+func (f *fuzzer) enqueue(e *entry) {
 	e.text = mutate.IsText(e.input)
 	e.cost = e.time
 	if f.RandomSeed != nil {
 		e.cost = time.Millisecond
 	}
 	f.queue.add(e)
-	f.publish(e, resumed)
+	f.publish(e)
 }

@@ -17,26 +17,27 @@ const hangCheckPause = 19
 // faults is the crashes, or the hangs, that have been saved.
 type faults struct {
 	coverage.Faults
-	kind  outdir.Kind
-	saved int
+	kind     outdir.Kind
+	saved    int
+	recalled int // of those, by earlier runs
 }
 
 // steadyTrace returns the last run's trace without its unreliable edges.
 func (f *fuzzer) steadyTrace() dss.Trace {
-	f.trace = coverage.Take(f.trace, f.server.Map())
+	f.trace = coverage.Take(f.trace, f.target.Map())
 	return f.coverage.Steady(f.trace)
 }
 
-// keepFault saves the crash or hang that has just happened, if it is distinct.
+// keepFault saves the run that has just ended, if it is a distinct crash or hang.
 func (f *fuzzer) keepFault(input []byte, from origin, result forkserver.Result) (err error) {
 	if result.Outcome == forkserver.TimedOut {
 		// A hang that is passed over stays distinct, for when it happens again.
-		if f.elapsed() < f.nextHangCheck || !f.hangs.Add(f.steadyTrace()) {
+		if f.ignoreTimeouts || f.elapsed() < f.nextHangCheck || !f.hangs.Add(f.steadyTrace()) {
 			return nil
 		}
 		// The timeout is tuned for speed, and a busy machine exceeds it too.
-		if f.timeout < defaultLimit {
-			if result, err = f.execute(input, defaultLimit); err != nil {
+		if f.timeout < f.hangTimeout {
+			if result, err = f.execute(input, f.hangTimeout); err != nil {
 				return err
 			}
 			if f.RandomSeed == nil {
@@ -63,7 +64,8 @@ func (f *fuzzer) save(into *faults, details string, input []byte) error {
 	if err != nil {
 		return err
 	}
-	if into.saved++; into.saved == 1 {
+	into.saved++
+	if into.saved == 1 {
 		f.notice("saved the first of the %s: %s", into.kind, f.dir.Path(string(into.kind), file.Name))
 	}
 	return nil
@@ -76,6 +78,7 @@ func (f *fuzzer) recall(into *faults) error {
 		return err
 	}
 	into.saved = len(files)
+	into.recalled = len(files)
 	for _, file := range files {
 		input, err := outdir.ReadInput(f.dir.Path(string(into.kind), file.Name), forkserver.MaxInput)
 		if err != nil {

@@ -12,10 +12,8 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"os"
 	"time"
 
-	"github.com/dsssched/dsssched/asm"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
@@ -29,8 +27,10 @@ type Options struct {
 	Target forkserver.Options
 	// Seeds is a folder of starting inputs, which is searched recursively.
 	Seeds string
-	// Resume continues the run in the output folder. If there is none, the run
-	// starts from Seeds. Without Resume an earlier run is an error.
+	// MoreSeeds are further such folders.
+	MoreSeeds []string
+	// Resume continues the run in the output folder, and takes in the seeds that it
+	// lacks. If there is none, the run starts from Seeds. Without Resume an earlier run is an error.
 	Resume bool
 	// Output is the folder that fuzzers working together share. This one writes
 	// to Output/Name and takes over what is new in its neighbours' queues.
@@ -39,6 +39,11 @@ type Options struct {
 	Name string
 	// Main marks this fuzzer as the one that secondary afl-fuzz instances read.
 	Main bool
+	// Foreign are folders in which other programs keep inputs, as for afl-fuzz -F.
+	Foreign []string
+	// CmpLog is a build of the target that logs its comparisons (AFL_LLVM_CMPLOG=1). It
+	// gets the same arguments, and may be the target itself.
+	CmpLog string
 	// Dictionaries are files or folders of tokens, as for afl-fuzz -x.
 	Dictionaries []string
 	// Timeout limits one execution. The default follows from the seeds' times,
@@ -47,6 +52,15 @@ type Options struct {
 	// MaxLength bounds the inputs that mutation makes; a longer seed is cut to it
 	// as it is mutated. The default is forkserver.MaxInput.
 	MaxLength int
+	// MinLength is the least length of the inputs that mutation and trimming make.
+	MinLength int
+	// ExploreCrashes takes crashing seeds and keeps only inputs that crash, as afl-fuzz -C does.
+	ExploreCrashes bool
+	// SaveCrashingSeeds saves a seed that crashes like any other crash. Otherwise it is only skipped.
+	SaveCrashingSeeds bool
+	// AFLVariables has the run obey afl-fuzz's variables for a campaign, such as
+	// AFL_EXIT_ON_TIME. Those for running a target are always obeyed.
+	AFLVariables bool
 	// RandomSeed, if not nil, makes the run repeatable: it seeds the mutations,
 	// and no choice depends on measured time. Set Timeout too.
 	RandomSeed *uint64
@@ -74,6 +88,9 @@ type Stats struct {
 	UnstableEdges  int     // that vary between runs of one input, and are ignored
 	Crashes, Hangs int     // saved
 	Daemon         dss.Stats
+	// Crashed says that the target has crashed in this run: on a new input, on a
+	// seed, or on a crash that an earlier run saved.
+	Crashed bool
 }
 
 // errFinished unwinds a run that has reached one of its limits.
@@ -82,24 +99,30 @@ var errFinished = errors.New("finished")
 // A fuzzer is the state of one Run.
 type fuzzer struct {
 	Options
+	settings
 	ctx    context.Context
 	dir    *outdir.Dir
-	server *forkserver.Server
+	target *program
 	daemon *dss.Client
 
-	mutator        *mutate.Mutator
-	queue          *queue
-	coverage       *coverage.Map
-	crashes, hangs faults
-	current        *entry    // being fuzzed
-	trace          dss.Trace // memory for the trace of the last run
+	random   *rand.Rand
+	mutator  *mutate.Mutator
+	cmpLog   *cmpLog // nil without comparison feedback
+	queue    *queue
+	coverage *coverage.Map
+	crashes  faults
+	hangs    faults
+	turn     turn
+	offers   [][]byte  // fetched from the daemon, and not yet run
+	trace    dss.Trace // memory for the trace of the last run
+	scratch  []byte    // memory for an input that trimming or a patch makes
 
-	mapSize        int
-	timeout        time.Duration
-	nextHangCheck  time.Duration
-	busy           time.Duration // in the target
-	execs          int64         // of this run alone
-	serverFailures int           // in a row
+	timeout       time.Duration
+	nextHangCheck time.Duration
+	busy          time.Duration // in the target
+	execs         int64         // of this run alone
+	crashed       bool
+	crashingSeeds []seed // until fuzzing starts
 	progress
 }
 
@@ -112,6 +135,9 @@ func Run(ctx context.Context, options Options) (Stats, error) {
 	err := f.open()
 	if err == nil {
 		err = f.fuzz()
+		if f.failure(err) == nil && f.finalSync {
+			err = f.syncAtEnd()
+		}
 		err = cmp.Or(f.failure(err), f.writeStats())
 	}
 	return f.stats(), f.failure(err)
@@ -119,7 +145,7 @@ func Run(ctx context.Context, options Options) (Stats, error) {
 
 func newFuzzer(ctx context.Context, options Options) *fuzzer {
 	options.Name = cmp.Or(options.Name, "default")
-	return &fuzzer{Options: options, ctx: ctx, progress: progress{started: time.Now()}}
+	return &fuzzer{Options: options, settings: defaultSettings, ctx: ctx, progress: progress{started: time.Now()}}
 }
 
 // failure returns err unless it stands for an ordinary end.
@@ -130,103 +156,16 @@ func (f *fuzzer) failure(err error) error {
 	return err
 }
 
-func (o Options) check() error {
-	switch {
-	case o.Output == "":
-		return errors.New("no output folder is named")
-	case o.Seeds == "" && !o.Resume:
-		return errors.New("no seed folder is named")
-	case o.Timeout < 0:
-		return fmt.Errorf("the timeout is %v but must be positive", o.Timeout)
-	case o.MaxLength < 0 || o.MaxLength > forkserver.MaxInput:
-		return fmt.Errorf("the longest input is to have %d bytes, but 1 to %d are possible", o.MaxLength, forkserver.MaxInput)
-	}
-	return asm.OverrideError()
-}
-
-// open does everything that can go wrong before fuzzing, cheap checks first.
-// Until the last steps it stores nothing that would count as an earlier run.
-func (f *fuzzer) open() (err error) {
-	if err := f.check(); err != nil {
-		return err
-	}
-	tokens, err := f.loadDictionaries()
-	if err != nil {
-		return err
-	}
-	f.Resume = f.Resume && (f.Seeds == "" || outdir.HoldsRun(f.Output, f.Name))
-	var seeds []seed
-	if !f.Resume {
-		if seeds, err = f.readSeeds(); err != nil {
-			return err
-		}
-	}
-	if f.dir, err = outdir.Open(f.Output, f.Name, f.Resume); err != nil {
-		return err
-	}
-	if f.Resume {
-		f.earlier = f.dir.History()
-		f.history = f.earlier
-		if seeds, err = f.readQueue(); err != nil {
-			return err
-		}
-	}
-	if err := f.startServer(); err != nil {
-		return err
-	}
-	if f.daemon, err = dss.Attach(dss.Options{Socket: f.Socket, Target: f.server.Path(), Name: "dssfuzz " + f.Name}); err != nil {
-		return err
-	}
-
-	random := rand.NewPCG(rand.Uint64(), rand.Uint64())
-	if f.RandomSeed != nil {
-		random.Seed(*f.RandomSeed, 0)
-	}
-	f.mutator = mutate.New(random, append(tokens, f.server.Dictionary()...), cmp.Or(f.MaxLength, forkserver.MaxInput))
-	f.queue = newQueue(rand.New(random))
-	f.mapSize = len(f.server.Map())
-	f.coverage = coverage.NewMap(f.mapSize)
-	f.crashes.kind, f.hangs.kind = outdir.Crashes, outdir.Hangs
-	if err := f.takeSeeds(seeds); err != nil {
-		return err
-	}
-	if err := cmp.Or(f.recall(&f.crashes), f.recall(&f.hangs)); err != nil {
-		return err
-	}
-	return f.dir.SetMain(f.Main)
-}
-
-func (f *fuzzer) loadDictionaries() (tokens [][]byte, err error) {
-	for _, path := range f.Dictionaries {
-		more, err := mutate.LoadDictionary(path)
-		if err != nil {
-			return nil, err
-		}
-		tokens = append(tokens, more...)
-	}
-	return tokens, nil
-}
-
-func (f *fuzzer) startServer() error {
-	target := f.Target
-	if target.InputFile == "" && takesFile(target.Command) {
-		// Unlike a temporary file, this one is reused after a SIGKILL.
-		target.InputFile = f.dir.Path(".cur_input")
-		_ = os.Remove(target.InputFile) // whatever is in the way shows when it is created
-	}
-	server, err := forkserver.Start(f.ctx, target)
-	if err == nil {
-		f.server = server
-	}
-	return err
-}
-
 // close only releases; all results are on disk by now.
 func (f *fuzzer) close() {
-	if f.server != nil {
-		f.server.Close()
+	if f.target != nil {
+		f.target.Close()
+	}
+	if f.cmpLog != nil {
+		f.cmpLog.Close()
 	}
 	if f.daemon != nil {
+		f.report()
 		f.daemon.Close()
 	}
 	if f.dir != nil {

@@ -130,13 +130,13 @@ func TestTracesEqualShowmaps(t *testing.T) {
 		t.Fatalf("%d entries: %v", len(f.queue.entries), err)
 	}
 	maps := t.TempDir()
-	showmap := exec.Command("afl-showmap", "-r", "-t", "60000", "-i", f.dir.Path("queue"), "-o", maps, "--", f.server.Path())
+	showmap := exec.Command("afl-showmap", "-r", "-t", "60000", "-i", f.dir.Path("queue"), "-o", maps, "--", f.target.Path())
 	showmap.Dir = t.TempDir()
 	if log, err := showmap.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
 	for _, e := range f.queue.entries {
-		counts := make([]byte, f.mapSize)
+		counts := make([]byte, f.target.mapSize)
 		for line := range strings.Lines(testenv.ReadFiles(t, maps, e.file.Name)[0]) {
 			var edge, hits int
 			if _, err := fmt.Sscanf(strings.TrimLeft(line, "0"), "%d:%d", &edge, &hits); err != nil {
@@ -172,7 +172,7 @@ func TestRoundDoesNotAllocate(t *testing.T) {
 		}
 	}
 	for _, e := range f.queue.entries {
-		e.rounds = 1 // trimming, which happens once, may allocate
+		testenv.Must(t, f.trim(e)) // which happens once, and may allocate
 	}
 	if n := testing.AllocsPerRun(20, round); n != 0 || f.execs < 20*minRoundExecs {
 		t.Errorf("%v allocations a round, over %d executions", n, f.execs)
@@ -271,10 +271,11 @@ func TestOfferIsTakenInMidRound(t *testing.T) {
 		t.Cleanup(func() { client.Close() })
 		return client
 	}
-	for name, rounds := range map[string]int{"while trimming": 0, "while mutating": 1} {
+	for name, noTrim := range map[string]bool{"while trimming": false, "while mutating": true} {
 		f := opened(t, repeatable(t, target, 0, strings.Repeat("hello", 100)))
 		f.daemon.Close()
-		f.daemon, f.queue.entries[0].rounds = attach(), rounds
+		f.daemon = attach()
+		f.noTrim = noTrim
 		offer := []byte("#grab")
 		if err := attach().Publish(t.Context(), dss.Seed{Input: offer, Trace: dss.FromCounts([]byte{0, 1})}); err != nil {
 			t.Fatal(err)

@@ -1,26 +1,32 @@
 package fuzzer
 
 import (
+	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 )
 
 const (
-	tickInterval  = time.Second
-	statsInterval = 5 * time.Second
+	tickInterval = time.Second
+	// doneCycles is AFL's number of cycles without a find after which a run is done.
+	doneCycles = 100
 )
 
 // progress is the fuzzer's bookkeeping, on which no choice of input depends.
 type progress struct {
-	started time.Time
-	earlier outdir.History // as the resumed run left it
-	history outdir.History // up to date, but for RunTime, Execs and Timeout
+	started      time.Time
+	fuzzingSince time.Time      // zero in the dry run
+	lastFind     time.Time      // or the start of fuzzing
+	steered      time.Duration  // in picked rounds that have ended
+	earlier      outdir.History // as the resumed run left it
+	history      outdir.History // up to date, but for RunTime, Execs and Timeout
 
 	lastTick      time.Duration // since started
 	execsAtTick   int64
 	speed         float64
-	nextStats     time.Time // zero until fuzzing starts
+	nextStats     time.Time
 	nextSync      time.Time
 	daemonState   string
 	skipped       int // seeds
@@ -38,20 +44,61 @@ func (f *fuzzer) tick() error {
 		return nil
 	}
 	f.speed = float64(f.execs-f.execsAtTick) / (now - f.lastTick).Seconds()
-	f.lastTick, f.execsAtTick = now, f.execs
+	f.lastTick = now
+	f.execsAtTick = f.execs
 	f.watchDaemon()
+	f.report()
 	if f.Progress != nil {
 		f.Progress(f.stats())
 	}
-	if f.nextStats.IsZero() || time.Now().Before(f.nextStats) {
+	switch {
+	case f.fuzzingSince.IsZero():
+		return nil
+	case f.exitOnTime > 0 && time.Since(f.lastFind) > f.exitOnTime:
+		return f.finish("nothing was found for %v (AFL_EXIT_ON_TIME)", f.exitOnTime)
+	case time.Now().Before(f.nextStats):
 		return nil
 	}
 	return f.writeStats()
 }
 
+func (f *fuzzer) finish(format string, args ...any) error {
+	f.notice("stopping: "+format, args...)
+	return errFinished
+}
+
+// checkDone ends the run after a round, if a variable asks for that.
+func (f *fuzzer) checkDone() error {
+	switch {
+	case f.justOne:
+		return f.finish("one round is done (AFL_BENCH_JUST_ONE)")
+	case f.exitWhenDone && f.barrenCycles > doneCycles && !slices.ContainsFunc(f.queue.entries, func(e *entry) bool { return e.rounds == 0 }):
+		return f.finish("%d cycles found nothing (AFL_EXIT_WHEN_DONE)", doneCycles)
+	}
+	return nil
+}
+
+// report is the heartbeat by which the daemon tells a working fuzzer from a frozen one.
+func (f *fuzzer) report() {
+	activity := dss.Activity{
+		Execs:    uint64(f.execs),
+		Crashes:  uint64(f.crashes.saved - f.crashes.recalled),
+		Hangs:    uint64(f.hangs.saved - f.hangs.recalled),
+		Imports:  uint64(f.history.Imported - f.earlier.Imported),
+		Queued:   len(f.queue.entries),
+		Starting: f.fuzzingSince.IsZero(),
+	}
+	if !activity.Starting {
+		activity.Steered = f.steered + f.steeredInTurn()
+		activity.Time = time.Since(f.fuzzingSince)
+	}
+	f.daemon.Report(activity)
+}
+
 // countRound keeps AFL's notion of cycles: one is as many rounds as entries.
 func (f *fuzzer) countRound() {
-	if f.roundsInCycle++; f.roundsInCycle < len(f.queue.entries) {
+	f.roundsInCycle++
+	if f.roundsInCycle < len(f.queue.entries) {
 		return
 	}
 	f.history.Cycles++
@@ -59,33 +106,34 @@ func (f *fuzzer) countRound() {
 	if f.history.Found > f.foundAtCycle {
 		f.barrenCycles = 0
 	}
-	f.roundsInCycle, f.foundAtCycle = 0, f.history.Found
+	f.roundsInCycle = 0
+	f.foundAtCycle = f.history.Found
 }
 
 func (f *fuzzer) stats() Stats {
-	if f.queue == nil {
+	if f.daemon == nil {
 		return Stats{}
 	}
 	return Stats{
 		Elapsed: f.elapsed(), Execs: f.earlier.Execs + f.execs, ExecsPerSecond: f.speed,
 		Queue: len(f.queue.entries), Edges: f.queue.edges, UnstableEdges: f.coverage.Unstable(),
-		Crashes: f.crashes.saved, Hangs: f.hangs.saved, Daemon: f.daemon.Stats(),
+		Crashes: f.crashes.saved, Hangs: f.hangs.saved, Daemon: f.daemon.Stats(), Crashed: f.crashed,
 	}
 }
 
 func (f *fuzzer) writeStats() error {
-	f.nextStats = time.Now().Add(statsInterval - tickInterval/2)
+	f.nextStats = time.Now().Add(f.statsInterval - tickInterval/2)
 	now := f.stats()
 	s := outdir.Stats{
 		History: f.history, Started: f.started, RecentSpeed: now.ExecsPerSecond, CyclesWithoutFinds: f.barrenCycles,
-		Entries: now.Queue, Edges: now.Edges, UnstableEdges: now.UnstableEdges, MapLen: f.mapSize,
-		Stability: max(1-float64(now.UnstableEdges)/float64(now.Edges), 0),
-		Crashes:   now.Crashes, Hangs: now.Hangs, Target: f.server.Path(),
+		Entries: now.Queue, Edges: now.Edges, MapLen: f.target.mapSize,
+		Crashes: now.Crashes, Hangs: now.Hangs, Target: f.target.Path(),
 	}
-	s.RunTime, s.Execs, s.Timeout = now.Elapsed, now.Execs, f.timeout
-	if f.current != nil {
-		s.Current = f.current.index
-	}
+	s.Stability, s.UnstableEdges = f.coverage.Stability()
+	s.RunTime = now.Elapsed
+	s.Execs = now.Execs
+	s.Timeout = f.timeout
+	s.Current = int(f.turn.Entry)
 	for _, e := range f.queue.entries {
 		s.MaxDepth = max(s.MaxDepth, e.depth)
 		if e.edgesWon > 0 {

@@ -18,13 +18,21 @@ const (
 
 // An entry is an input in the queue.
 type entry struct {
-	file  outdir.File
-	input []byte
-	trace dss.Trace
-	time  time.Duration // of one execution
-	cost  time.Duration // time, unless the run must be repeatable
-	text  bool
-	depth int
+	file   outdir.File
+	input  []byte
+	trace  dss.Trace
+	time   time.Duration // of one execution
+	cost   time.Duration // time, unless the run must be repeatable
+	text   bool
+	steady bool // its calibration runs agreed
+
+	parent   *entry // nil unless it is this run's own find
+	depth    int
+	resumed  bool
+	imported bool
+
+	trimming trimming
+	inquiry  inquiry
 
 	index    int // in the queue, and its number for the daemon
 	features []int32

@@ -1,77 +1,99 @@
 package fuzzer
 
 import (
-	"bytes"
-	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 )
 
 // fuzz is the main loop. It returns only with an error, such as errFinished.
 func (f *fuzzer) fuzz() error {
-	f.announce()
-	if err := f.writeStats(); err != nil {
-		return err
-	}
-	if err := f.checkInputMatters(); err != nil {
+	if err := f.begin(); err != nil {
 		return err
 	}
 	for {
 		if err := f.syncFolders(); err != nil {
 			return err
 		}
-		pick := f.pick()
-		execs, found, started := f.execs, f.history.Found, time.Now()
-		err := f.round(f.current)
-		// An error here only repeats that the context has ended.
-		_ = f.daemon.Done(f.ctx, pick, dss.Round{
-			Execs: uint64(f.execs - execs), Time: time.Since(started), Finds: uint64(f.history.Found - found),
-		})
-		if err != nil {
+		if err := f.takeTurn(); err != nil {
 			return err
 		}
 		f.countRound()
+		if err := f.checkDone(); err != nil {
+			return err
+		}
 	}
+}
+
+// begin is what comes between the dry run and the first round.
+func (f *fuzzer) begin() error {
+	f.announce()
+	if err := f.writeStats(); err != nil {
+		return err
+	}
+	if f.SaveCrashingSeeds {
+		if err := f.saveCrashingSeeds(f.crashingSeeds); err != nil {
+			return err
+		}
+	}
+	f.crashingSeeds = nil
+	if err := f.checkInputMatters(); err != nil {
+		return err
+	}
+	if err := f.checkCmpLog(); err != nil {
+		return err
+	}
+	f.awaitScoring()
+	f.fuzzingSince = time.Now()
+	f.lastFind = f.fuzzingSince
+	f.report()
+	return nil
 }
 
 // Rounds are short, so that each choice knows the latest finds, but long enough
 // to make choosing cheap.
 const (
-	roundTime      = 20 * time.Millisecond
-	minRoundExecs  = 128
-	maxRoundExecs  = 512
-	maxShares      = 4 // of a round that keeps finding edges
-	maxOvertime    = 2
-	spliceEvery    = 7
-	donorExecs     = 8 // with one donor, which spares a cache miss on each
-	trimResolution = 64
-	minTrimBlock   = 4
+	roundTime     = 20 * time.Millisecond
+	minRoundExecs = 128
+	maxRoundExecs = 512
+	maxShares     = 4 // of a round that keeps finding edges
+	maxOvertime   = 2
+	spliceEvery   = 7
+	donorExecs    = 8 // with one donor, which spares a cache miss on each
+	// stepsShare is the part of a round's limit that comparisons and trimming may use.
+	// They go on in the entry's next round.
+	stepsShare = 0.5
 )
 
 // round fuzzes one entry.
 func (f *fuzzer) round(e *entry) error {
-	if e.rounds == 0 {
-		if err := f.trim(e); err != nil {
-			return err
-		}
+	// Comparisons come first, because trimming removes a field that has no effect yet.
+	if err := f.inquire(e); err != nil {
+		return err
 	}
+	if err := f.trim(e); err != nil {
+		return err
+	}
+	return f.havoc(e)
+}
+
+// havoc runs random mutants of an entry, at least one.
+func (f *fuzzer) havoc(e *entry) error {
 	// Entries get about equal time, not equal executions.
 	meanCost := f.queue.meanCost()
 	fairTime := min(max(roundTime, minRoundExecs*meanCost), maxRoundExecs*meanCost)
 	share := max(int(fairTime/max(e.cost, meanCost/2)), minRoundExecs/16)
 
-	started, shares, overtime := f.busy, 1, 0.0
+	started := f.busy - f.turn.leftOut.busy
+	shares := 1
+	overtime := 0.0
 	var donor []byte
 	for done := 0; done < shares*share && overtime < maxOvertime; done++ {
 		if done%donorExecs == 0 {
-			donor = f.queue.any().input
+			donor = f.donor().input
 		}
 		derive, stage := f.mutator.Havoc, "havoc"
-		if done%spliceEvery == spliceEvery-1 {
+		if f.random.IntN(spliceEvery) == 0 { // by chance, since a limit may leave a round one execution
 			derive, stage = f.mutator.Splice, "splice"
 		}
 		novelty, err := f.try(derive(e.input, donor, e.text), origin{e, stage}, f.timeout)
@@ -85,7 +107,10 @@ func (f *fuzzer) round(e *entry) error {
 			shares++ // one find makes another likelier
 		}
 		if f.RandomSeed == nil {
-			overtime = float64(f.busy-started) / float64(fairTime) / float64(shares)
+			overtime = float64(f.busy-f.turn.leftOut.busy-started) / float64(fairTime) / float64(shares)
+		}
+		if f.turn.hasUsed(1) {
+			break
 		}
 	}
 	// An entry whose mutants are slow or hang pays dearly for the time that they took.
@@ -93,38 +118,11 @@ func (f *fuzzer) round(e *entry) error {
 	return nil
 }
 
-// trim removes the blocks of an entry that its trace does not depend on, so that
-// mutations land on bytes that matter.
-func (f *fuzzer) trim(e *entry) error {
-	input := e.input
-	want := f.coverage.Steady(slices.Clone(e.trace))
-	var shorter []byte
-	finest := max(len(input)/trimResolution, minTrimBlock)
-	for block := max(len(input)/4, finest); block >= finest; block /= 2 {
-		for end := len(input); end > 0 && block < len(input); end -= block {
-			shorter = append(append(shorter[:0], input[:max(end-block, 0)]...), input[end:]...)
-			result, err := f.execute(shorter, f.timeout)
-			if err != nil {
-				return err
-			}
-			if result.Outcome != forkserver.Finished || f.coverage.Promising(f.server.Map()) {
-				_, err = f.judge(shorter, origin{e, "trim"}, result)
-			} else if slices.Equal(f.steadyTrace(), want) {
-				input = bytes.Clone(shorter)
-			}
-			if err == nil {
-				err = f.takeOffers()
-			}
-			if err != nil {
-				return err
-			}
-		}
+// donor returns an entry to cross with. A partner's bytes are likely to fit where they
+// land. Any other entry may bring what the whole neighbourhood lacks, so each gets half.
+func (f *fuzzer) donor() *entry {
+	if partners := f.turn.partners; len(partners) > 0 && f.random.IntN(2) == 0 {
+		return f.queue.entries[partners[f.random.IntN(len(partners))]]
 	}
-	if len(input) == len(e.input) {
-		return nil
-	}
-	e.input, e.text = input, mutate.IsText(input)
-	f.queue.contend(e)
-	f.publish(e, false)
-	return f.dir.Replace(e.file, input)
+	return f.queue.any()
 }

@@ -20,6 +20,9 @@ import (
 // version is set by the linker in a packaged build.
 var version string
 
+// statusCrashed is the status with which dsssched, too, reports a bug.
+const statusCrashed = 3
+
 func main() {
 	command, err := parse(os.Args[1:])
 	if errors.Is(err, pflag.ErrHelp) {
@@ -35,8 +38,18 @@ func main() {
 		console.notice(err.Error() + " (see dssfuzz --help)")
 		os.Exit(2)
 	}
-	if err := run(command, console); err != nil {
+	for _, warning := range command.warnings {
+		console.notice(warning)
+	}
+	stats, err := run(command, console)
+	if err != nil {
 		console.notice(err.Error())
+	}
+	if command.failOnCrash && stats.Crashed {
+		console.notice("failing, because the target crashed (--fail-on-crash)")
+		os.Exit(statusCrashed)
+	}
+	if err != nil {
 		os.Exit(1)
 	}
 }
@@ -48,7 +61,7 @@ func programVersion() string {
 	return version
 }
 
-func run(command command, console *console) error {
+func run(command command, console *console) (fuzzer.Stats, error) {
 	// A campaign outlives whatever was reading its status lines.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
@@ -67,13 +80,17 @@ func run(command command, console *console) error {
 	}
 
 	if err := bind(command.cpu, console.notice); err != nil {
-		return err
+		if !isSet("AFL_TRY_AFFINITY") {
+			return fuzzer.Stats{}, err
+		}
+		console.notice("warning: " + err.Error())
 	}
 	takeTurns()
-	command.Notice, command.Progress = console.notice, console.progress
+	command.Notice = console.notice
+	command.Progress = console.progress
 	stats, err := fuzzer.Run(ctx, command.Options)
 	if err == nil {
 		console.summary(stats)
 	}
-	return err
+	return stats, err
 }

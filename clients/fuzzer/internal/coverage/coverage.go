@@ -133,6 +133,21 @@ func (m *Map) mask(edge uint32) {
 // Unstable returns the number of masked edges.
 func (m *Map) Unstable() int { return m.unstable }
 
+// Stability is AFL's measure: of the edges that any calibration has seen, the share that
+// has never varied. It also returns the number that have.
+func (m *Map) Stability() (share float64, varied int) {
+	seen := 0
+	for edge, flickers := range m.flickers {
+		if flickers > 0 {
+			varied++
+		}
+		if flickers > 0 || m.unseen[edge] != allClasses {
+			seen++
+		}
+	}
+	return 1 - float64(varied)/float64(max(seen, 1)), varied
+}
+
 // Steady removes from a trace, in place, the edges that have ever varied.
 func (m *Map) Steady(trace shmproto.Trace) shmproto.Trace {
 	return slices.DeleteFunc(trace, func(word uint32) bool { return m.flickers[Edge(word)] > 0 })

@@ -193,13 +193,17 @@ func (m *Mutator) replaceNumber() {
 }
 
 func (m *Mutator) writeToken() {
+	tokens := m.tokens
+	if len(m.learned) > 0 && (len(tokens) == 0 || m.oneIn(2)) {
+		tokens = m.learned
+	}
 	switch {
-	case len(m.tokens) == 0:
+	case len(tokens) == 0:
 		m.replaceByte()
 	case m.oneIn(2):
-		m.insert(m.tokens[m.below(len(m.tokens))])
+		m.insert(tokens[m.below(len(tokens))])
 	default:
-		token := m.tokens[m.below(len(m.tokens))]
+		token := tokens[m.below(len(tokens))]
 		m.open(len(m.data), max(len(token)-len(m.data), 0)) // part of a token matches nothing
 		m.overwrite(token)
 	}

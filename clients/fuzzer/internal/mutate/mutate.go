@@ -8,9 +8,11 @@ import (
 
 // A Mutator is deterministic for a given random source, and does not allocate.
 type Mutator struct {
-	random *rand.PCG
-	tokens [][]byte
-	limit  int
+	random  *rand.PCG
+	tokens  [][]byte
+	learned [][]byte // from the target's comparisons
+	least   int
+	limit   int
 
 	data    []byte // the input being edited; its capacity is limit
 	scratch []byte
@@ -24,6 +26,12 @@ type Mutator struct {
 func New(random *rand.PCG, tokens [][]byte, limit int) *Mutator {
 	return &Mutator{random: random, tokens: tokens, limit: limit, data: make([]byte, 0, limit), scratch: make([]byte, maxBlock)}
 }
+
+// Learn adds a token. Learned ones share half of the turns, so that they never drown those given to New.
+func (m *Mutator) Learn(token []byte) { m.learned = append(m.learned, token) }
+
+// SetLeast makes every result at least n bytes long, which must be within the limit.
+func (m *Mutator) SetLeast(n int) { m.least = n }
 
 // IsText reports whether an input is mostly printable, in which case Havoc
 // should prefer the edits that suit text.
@@ -75,6 +83,9 @@ func (m *Mutator) edit(donor []byte, text bool) []byte {
 	tallest := min(max(bits.Len(uint(len(m.data)))-2, 2), 5)
 	for range 1 << m.below(tallest) {
 		menu[m.below(len(menu))](m)
+	}
+	for len(m.data) < m.least {
+		m.data = append(m.data, m.randomByte())
 	}
 	return m.data
 }

@@ -41,6 +41,7 @@ type Dir struct {
 	root, name string
 	lock       *os.File
 	next       map[Kind]int
+	seen       map[string]stamp // other fuzzers' files without a number, by path
 }
 
 // Open creates or takes over a fuzzer's folder. It refuses one that is in use,
@@ -49,7 +50,7 @@ func Open(root, name string, resume bool) (*Dir, error) {
 	if !validName.MatchString(name) {
 		return nil, fmt.Errorf("the fuzzer name %q must be 1 to 32 letters, digits, '_' or '-'", name)
 	}
-	d := &Dir{root: root, name: name, next: map[Kind]int{}}
+	d := &Dir{root: root, name: name, next: map[Kind]int{}, seen: map[string]stamp{}}
 	if resume && !HoldsRun(root, name) {
 		return nil, fmt.Errorf("output folder %s holds no earlier run to resume; start one with -i and a seed folder", d.Path())
 	}

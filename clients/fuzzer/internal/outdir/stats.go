@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
 )
@@ -16,14 +15,6 @@ const (
 	plotHeader = "# relative_time, cycles_done, cur_item, corpus_count, pending_total, pending_favs, " +
 		"map_size, saved_crashes, saved_hangs, max_depth, execs_per_sec, total_execs, edges_found\n"
 )
-
-// History is the part of the statistics that a resumed run carries on.
-type History struct {
-	RunTime, Timeout              time.Duration
-	Execs                         int64
-	Cycles, Found, Imported       int
-	LastFind, LastCrash, LastHang int64 // Unix time; 0 for never
-}
 
 // Stats is the content of fuzzer_stats and of a row of plot_data.
 type Stats struct {
@@ -100,28 +91,4 @@ func (d *Dir) appendPlot(row string) error {
 	}
 	_, err = file.WriteString(row)
 	return cmp.Or(err, file.Close())
-}
-
-// History reads what an earlier run, ours or afl-fuzz's, left in fuzzer_stats.
-// Whatever is missing or damaged counts from zero.
-func (d *Dir) History() History {
-	text, _ := os.ReadFile(d.Path(statsFile))
-	values := map[string]int64{}
-	for line := range strings.Lines(string(text)) {
-		key, value, _ := strings.Cut(line, ":")
-		if n, err := strconv.ParseInt(strings.TrimSpace(value), 10, 64); err == nil && n > 0 {
-			values[strings.TrimSpace(key)] = n
-		}
-	}
-	return History{
-		RunTime:   time.Duration(values["run_time"]) * time.Second,
-		Timeout:   time.Duration(values["exec_timeout"]) * time.Millisecond,
-		Execs:     values["execs_done"],
-		Cycles:    int(values["cycles_done"]),
-		Found:     int(values["corpus_found"]),
-		Imported:  int(values["corpus_imported"]),
-		LastFind:  values["last_find"],
-		LastCrash: values["last_crash"],
-		LastHang:  values["last_hang"],
-	}
 }

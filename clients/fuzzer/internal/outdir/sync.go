@@ -16,7 +16,8 @@ const syncedFolder = ".synced"
 
 // Sync passes to try each input of at most limit bytes that the other fuzzers
 // under the same root have queued since the last call, in this run or an earlier
-// one. It stops at try's first error, and offers that input again next time.
+// one. It stops at try's first error, and offers that input again next time. A file
+// that is named by its hash has the id -1, and is offered once in each run.
 func (d *Dir) Sync(limit int, try func(peer string, id int, input []byte) error) error {
 	peers, err := os.ReadDir(d.root)
 	if err != nil {
@@ -35,6 +36,11 @@ func (d *Dir) Sync(limit int, try func(peer string, id int, input []byte) error)
 func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) error) (err error) {
 	queue, cursor := filepath.Join(d.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
 	files, _ := list(queue) // not every neighbour is a fuzzer, and a fuzzer may be restarting
+	unnumbered := slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.ID >= 0 })
+	if err := d.syncUnnumbered(queue, unnumbered, limit, func(input []byte) error { return try(peer, -1, input) }); err != nil {
+		return err
+	}
+	files = files[len(unnumbered):]
 	start := 0
 	if word, _ := os.ReadFile(d.Path(cursor)); len(word) == 4 {
 		start = int(binary.NativeEndian.Uint32(word))
@@ -67,6 +73,37 @@ func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) err
 		return err
 	}
 	return err
+}
+
+// SyncForeign is Sync for a folder in which any program keeps inputs under any names.
+// The folder need not exist yet.
+func (d *Dir) SyncForeign(folder string, limit int, try func(input []byte) error) error {
+	files, _ := list(folder)
+	return d.syncUnnumbered(folder, files, limit, try)
+}
+
+// A stamp tells whether a file has changed, as one does that was read while it was being written.
+type stamp struct{ size, modified int64 }
+
+func (d *Dir) syncUnnumbered(folder string, files []File, limit int, try func([]byte) error) error {
+	for _, file := range files {
+		path := filepath.Join(folder, file.Name)
+		info, err := os.Stat(path)
+		if err != nil {
+			continue // its owner has removed it
+		}
+		now := stamp{info.Size(), info.ModTime().UnixNano()}
+		if d.seen[path] == now {
+			continue
+		}
+		if input, err := ReadInput(path, limit); err == nil {
+			if err := try(input); err != nil {
+				return err
+			}
+		}
+		d.seen[path] = now
+	}
+	return nil
 }
 
 // ReadInput reads a regular file of at most limit bytes.
