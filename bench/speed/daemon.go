@@ -9,27 +9,32 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
 )
 
-const build = "speed"
+const (
+	build     = "speed"
+	stateDir  = workDir + "/state"
+	daemonLog = workDir + "/daemon.log"
+	patience  = 10 * time.Minute
+)
 
 // A daemon is a real "dsssched serve" that keeps its state on disk, as it does
 // by default, and a Go client that feeds it seeds.
 type daemon struct {
-	cmd    *exec.Cmd
-	folder string
-	client *dss.Client
-	traces *splicer
-	seeds  int
+	program string
+	cmd     *exec.Cmd
+	folder  string
+	client  *dss.Client
+	source  source
+	seeds   int
 }
 
-func startDaemon(ctx context.Context, traces *splicer, flags ...string) (_ *daemon, err error) {
-	d := &daemon{traces: traces}
+func startDaemon(ctx context.Context, program string, seeds source) (_ *daemon, err error) {
+	d := &daemon{program: program, source: seeds}
 	// The checkout's path may be too long for a socket.
 	if d.folder, err = os.MkdirTemp("", "speed"); err != nil {
 		return nil, err
@@ -40,43 +45,59 @@ func startDaemon(ctx context.Context, traces *splicer, flags ...string) (_ *daem
 		}
 	}()
 	_ = os.RemoveAll(stateDir)
-	log, err := os.Create(workDir + "/daemon.log")
-	if err != nil {
+	if err := d.serve(ctx); err != nil {
 		return nil, err
 	}
-	defer log.Close()
-	d.cmd = command(ctx, dsssched, append([]string{"serve", "--socket", d.socket(), "--state", stateDir}, flags...)...)
-	d.cmd.Stderr = log
-	if err := d.cmd.Start(); err != nil {
-		return nil, err
-	}
-	if err := await(ctx, "the daemon's socket (see "+log.Name()+")", func() bool { _, err := os.Stat(d.socket()); return err == nil }); err != nil {
-		return nil, err
-	}
-	d.client, err = dss.Attach(dss.Options{Socket: d.socket(), Build: build, Name: "feeder"})
+	d.client, err = d.attach("feeder")
 	return d, err
 }
 
-const stateDir = workDir + "/state"
+// serve starts the process, and waits for its socket.
+func (d *daemon) serve(ctx context.Context) error {
+	log, err := os.Create(daemonLog)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	d.cmd = command(ctx, d.program, "serve", "--socket", d.socket(), "--state", stateDir)
+	d.cmd.Env = append(os.Environ(), "GODEBUG=gctrace=1") // for peakHeap
+	d.cmd.Stderr = log
+	if err := d.cmd.Start(); err != nil {
+		return err
+	}
+	return await(ctx, "the daemon's socket (see "+daemonLog+")", time.Millisecond, func() bool {
+		_, err := os.Stat(d.socket())
+		return err == nil
+	})
+}
 
 func (d *daemon) socket() string { return filepath.Join(d.folder, "sock") }
+
+func (d *daemon) attach(name string) (*dss.Client, error) {
+	return dss.Attach(dss.Options{Socket: d.socket(), Build: build, Name: name})
+}
+
+// end lets the process save and exit, and returns the seconds of CPU that it used.
+func (d *daemon) end() (float64, error) {
+	if err := errors.Join(d.cmd.Process.Signal(syscall.SIGTERM), d.cmd.Wait()); err != nil {
+		return 0, fmt.Errorf("the daemon (see %s): %w", daemonLog, err)
+	}
+	return (d.cmd.ProcessState.UserTime() + d.cmd.ProcessState.SystemTime()).Seconds(), nil
+}
 
 func (d *daemon) stop() {
 	if d.client != nil {
 		_ = d.client.Close()
 	}
-	if d.cmd != nil && d.cmd.Process != nil {
-		_ = d.cmd.Process.Signal(syscall.SIGTERM)
-		_ = d.cmd.Wait()
+	if d.cmd != nil && d.cmd.Process != nil && d.cmd.ProcessState == nil {
+		_, _ = d.end()
 	}
 	_ = os.RemoveAll(d.folder)
 	_ = os.RemoveAll(stateDir)
 }
 
-const patience = 10 * time.Minute
-
-func await(ctx context.Context, what string, done func() bool) error {
-	for deadline := time.Now().Add(patience); !done(); time.Sleep(50 * time.Millisecond) {
+func await(ctx context.Context, what string, interval time.Duration, done func() bool) error {
+	for deadline := time.Now().Add(patience); !done(); time.Sleep(interval) {
 		if ctx.Err() != nil || time.Now().After(deadline) {
 			return fmt.Errorf("gave up waiting for %s", what)
 		}
@@ -90,24 +111,43 @@ type status struct {
 	MemoryBytes float64 `json:"memory_bytes"`
 	Campaigns   []struct {
 		Seeds, Picks int
+		Measured     *int    // the release lacks it: it measures a seed before it answers
 		MatrixBytes  float64 `json:"matrix_bytes"`
 	}
 }
 
 func (d *daemon) status(ctx context.Context) (s status, err error) {
-	text, err := output(command(ctx, dsssched, "status", "--json", "--socket", d.socket()))
+	text, err := output(command(ctx, d.program, "status", "--json", "--socket", d.socket()))
 	if err == nil {
 		err = json.Unmarshal([]byte(text), &s)
 	}
 	return s, err
 }
 
-func (d *daemon) nextSeed() dss.Seed {
-	d.seeds++
-	return dss.Seed{Entry: uint32(d.seeds), Name: strconv.Itoa(d.seeds), Input: input(d.seeds - 1), Trace: d.traces.next()}
+// settled waits until the daemon has the distances of all the seeds.
+func (d *daemon) settled(ctx context.Context) (s status, err error) {
+	gaveUp := await(ctx, fmt.Sprint("the distances of ", d.seeds, " seeds"), 250*time.Millisecond, func() bool {
+		if s, err = d.status(ctx); err != nil {
+			return true
+		}
+		if len(s.Campaigns) == 0 {
+			return false
+		}
+		c := s.Campaigns[0]
+		return c.Seeds == d.seeds && (c.Measured == nil || *c.Measured == d.seeds)
+	})
+	return s, errors.Join(err, gaveUp)
 }
 
-// flush waits until every seed is scored; a daemon that died would never do it.
+func (d *daemon) nextSeed() dss.Seed {
+	seed := d.source()
+	seed.Entry = uint32(d.seeds)
+	seed.Name = strconv.Itoa(d.seeds)
+	d.seeds++
+	return seed
+}
+
+// flush waits until every seed can be picked; a daemon that died would never say so.
 func (d *daemon) flush(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
@@ -117,113 +157,15 @@ func (d *daemon) flush(ctx context.Context) error {
 	return d.client.Stats().Problem
 }
 
-func (d *daemon) growTo(ctx context.Context, seeds int) error {
+// growTo publishes seeds as fast as it can, and waits for their distances.
+func (d *daemon) growTo(ctx context.Context, seeds int) (status, error) {
 	for d.seeds < seeds {
 		if err := d.client.Publish(ctx, d.nextSeed()); err != nil {
-			return err
-		}
-		if d.seeds%10_000 == 0 || d.seeds == seeds {
-			if err := d.flush(ctx); err != nil {
-				return err
-			}
+			return status{}, err
 		}
 	}
-	return nil
-}
-
-// timeInserts returns a round's mean time from publishing one seed to hearing
-// that all scores are updated.
-func (d *daemon) timeInserts(ctx context.Context) (float64, error) {
-	var total time.Duration
-	for range insertsPerRound {
-		seed := d.nextSeed()
-		start := time.Now()
-		if err := errors.Join(d.client.Publish(ctx, seed), d.flush(ctx)); err != nil {
-			return 0, err
-		}
-		total += time.Since(start)
+	if err := d.flush(ctx); err != nil {
+		return status{}, err
 	}
-	return float64(total) / insertsPerRound, nil
-}
-
-func measureScale(ctx context.Context) error {
-	traces, err := newSplicer(ctx)
-	if err != nil {
-		return err
-	}
-	d, err := startDaemon(ctx, traces, "--matrix-memory", "0")
-	if err != nil {
-		return err
-	}
-	defer d.stop()
-	var inserts, memory, matrix [2]series
-	for i, seeds := range []int{manySeeds, 10 * manySeeds} {
-		start := time.Now()
-		if err := d.growTo(ctx, seeds); err != nil {
-			return err
-		}
-		show(fmt.Sprintf("growing to %d seeds", seeds), series{time.Since(start).Seconds()}, " s")
-		inserts[i] = make(series, insertRounds)
-		for round := range inserts[i] {
-			if inserts[i][round], err = d.timeInserts(ctx); err != nil {
-				return err
-			}
-		}
-		s, err := d.status(ctx)
-		if err != nil {
-			return err
-		}
-		if s.Campaigns[0].Seeds != d.seeds {
-			return fmt.Errorf("the daemon has %d seeds of %d", s.Campaigns[0].Seeds, d.seeds)
-		}
-		memory[i], matrix[i] = series{s.MemoryBytes}, series{s.Campaigns[0].MatrixBytes}
-		show("insert through the daemon", inserts[i].times(milliseconds), " ms")
-		show("daemon's resident memory", memory[i].times(mebibytes), " MiB")
-		show("of which the matrix", matrix[i].times(mebibytes), " MiB")
-	}
-	showAtMost("growth of insert time", inserts[1].over(inserts[0]), "x", 12)
-	showAtMost("growth of resident memory", memory[1].over(memory[0]), "x", 12)
-	show("growth of the matrix", matrix[1].over(matrix[0]), "x")
-	picks, err := d.duringBurst(ctx, func() (series, error) { return d.timePicks(ctx) })
-	if err == nil {
-		showPicks(picks, 50)
-	}
-	return err
-}
-
-func measureCPU(ctx context.Context) error {
-	const out, duration = workDir + "/cpu.out", 20 * time.Second
-	program, seeds, err := buildTarget(ctx, "stb_image")
-	if err != nil {
-		return err
-	}
-	plugin, err := output(command(ctx, dsssched, "afl", "plugin"))
-	if err != nil {
-		return err
-	}
-	d, err := startDaemon(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer d.stop()
-	_ = os.RemoveAll(out)
-	defer os.RemoveAll(out)
-	fuzzer := aflFuzz(ctx, program, seeds, out, "-V", fmt.Sprint(duration.Seconds()))
-	fuzzer.Env = append(fuzzer.Env, "DSSSCHED_SOCKET="+d.socket(), "DSSSCHED_BUILD="+build, "AFL_CUSTOM_MUTATOR_LIBRARY="+strings.TrimSpace(plugin))
-	if _, err := output(fuzzer); err != nil {
-		return err
-	}
-	s, err := d.status(ctx)
-	if err != nil {
-		return err
-	}
-	if s.Campaigns[0].Picks == 0 {
-		return fmt.Errorf("afl-fuzz asked for no pick, so the daemon's load means nothing")
-	}
-	fmt.Printf("  the first %v of afl-fuzz on stb_image: %d seeds, %d picks\n", duration, s.Campaigns[0].Seeds, s.Campaigns[0].Picks)
-	show("daemon, start-up included", series{s.CPUSeconds}, " s")
-	// afl-fuzz and its target take turns on one core. Their own account leaves
-	// out a persistent target that is killed at the end, so the clock is used.
-	showAtMost("daemon against the fuzzer's core", series{100 * s.CPUSeconds / duration.Seconds()}, "%", 1)
-	return nil
+	return d.settled(ctx)
 }

@@ -17,22 +17,19 @@ func kernels() []string {
 
 func measureHamming(ctx context.Context) error {
 	names := append(kernels(), croaringAVX2, croaring, goLoop)
-	for _, c := range []struct {
-		kibibytes int
-		target    float64
-	}{{1, 1}, {8, 1}, {64, 1.1}} {
-		bytes := c.kibibytes << 10
+	for _, kibibytes := range []int{1, 8, 64} {
+		bytes := kibibytes << 10
 		times, err := race(ctx, names, bytes, 1, 201, (32<<20)/bytes)
 		if err != nil {
 			return err
 		}
 		for _, name := range names {
-			show(fmt.Sprintf("%d KiB, %s", c.kibibytes, name), times[name].rate(bytes), " GB/s")
+			show(fmt.Sprintf("%d KiB, %s", kibibytes, name), times[name].rate(bytes), " GB/s")
 		}
 		for _, kernel := range kernels() {
 			peer := map[string]string{"avx2": croaringAVX2, "avx512": croaring}[kernel]
-			label := fmt.Sprintf("%d KiB, %s against %s", c.kibibytes, kernel, peer)
-			showAtLeast(label, times[peer].over(times[kernel]), "x", c.target)
+			label := fmt.Sprintf("%d KiB, %s against %s", kibibytes, kernel, peer)
+			showAtLeast(label, times[peer].over(times[kernel]), "x", 1.05)
 		}
 	}
 	return nil

@@ -16,6 +16,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/klauspost/cpuid/v2"
 
@@ -36,12 +37,17 @@ type row struct {
 var rows = []row{
 	{"hamming", "Pairwise Hamming distance, in cache", measureHamming},
 	{"scan", "One bitmap against 10,000 of 64 KiB", measureScan},
-	{"traces", "The 50,000 traces that the next rows use", describeTraces},
+	{"traces", "The 50,000 traces that insert, rank and pick use", describeTraces},
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
 	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
 	{"pick", "A pick from C at 50,000 seeds, during 1,000 inserts a second", measurePick},
-	{"cpu", "The daemon's CPU beside one fuzzer", measureCPU},
-	{"scale", "From 50,000 to 500,000 seeds, with --matrix-memory 0", measureScale},
+	{"large", "Intake of 42,000 seeds of 5,000 edges, beside the release", largeProgram.measureIntake},
+	{"huge", "Intake of 4,000 seeds of 30,000 edges, beside the release", hugeProgram.measureIntake},
+	{"duktape", "Intake of a real program's traces, beside the release", measureRealIntake},
+	{"restart", "A restart at 42,000 seeds of 5,000 edges", measureRestart},
+	{"scale", "A restart at 500,000 seeds of 560 edges, and growth to 1,000,000", measureScale},
+	{"inner-pick", "A pick inside the daemon at 1,000,000 seeds", measureInnerPick},
+	{"cpu", "The daemon's CPU in a campaign's first minute", measureCPU},
 	{"dense", "One insert at 10,000 bitmaps of 64 KiB, every byte a random class", measureDense},
 }
 
@@ -95,9 +101,11 @@ func measure(names []string) error {
 			continue
 		}
 		fmt.Printf("\n%s: %s\n", r.name, r.title)
+		start := time.Now()
 		if err := r.measure(ctx); err != nil {
 			return fmt.Errorf("%s: %w", r.name, err)
 		}
+		fmt.Printf("  (the row took %v)\n", time.Since(start).Round(time.Second))
 	}
 	return nil
 }

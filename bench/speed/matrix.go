@@ -6,61 +6,46 @@ import (
 )
 
 const (
-	matrixTests     = workDir + "/matrix.test"
+	matrixProgram   = workDir + "/matrix"
+	denseSeeds      = 10_000
 	insertRounds    = 11
 	insertsPerRound = 100
 )
 
-// startMatrix starts the matrix's test binary as a contestant, since the package
-// is internal to the daemon. A pass is one insert, on one core.
-func startMatrix(ctx context.Context, seeds string) (*contestant, error) {
-	if _, err := output(command(ctx, "go", "test", "-c", "-o", matrixTests, "./daemon/internal/matrix")); err != nil {
+// warmingInserts are not timed. They build the index, which batches leave behind.
+const warmingInserts = 50
+
+// startMatrix starts the matrix as a contestant. A pass is one insert, on one core.
+func startMatrix(ctx context.Context, seeds int, traces string) (*contestant, error) {
+	if _, err := output(command(ctx, "go", "build", "-o", matrixProgram, "./daemon/internal/matrix/contestant")); err != nil {
 		return nil, err
 	}
-	c, err := start(command(ctx, matrixTests, "-contestant", seeds))
-	if err != nil {
-		return nil, err
-	}
-	if _, err := c.time(1); err != nil {
-		c.stop()
-		return nil, err
-	}
-	return c, nil
+	return start(command(ctx, matrixProgram, fmt.Sprint(seeds), traces))
 }
 
-// compareWithScan times the peer's scan and a round of inserts in turn, and
-// returns the ratios.
-func compareWithScan(scan *contestant, label string, inserts func() (float64, error)) (series, error) {
+// raceMatrix times the peer's scan and a round of inserts in turn.
+func raceMatrix(scan, matrix *contestant, inserts int, target float64) error {
+	// The first request also waits for the matrix to be built.
+	warming, err := matrix.time(warmingInserts)
+	if err != nil {
+		return err
+	}
 	ours, theirs := make(series, insertRounds), make(series, insertRounds)
 	for round := range insertRounds {
-		var err error
 		if theirs[round], err = scan.time(1); err != nil {
-			return nil, err
+			return err
 		}
-		if ours[round], err = inserts(); err != nil {
-			return nil, err
+		if ours[round], err = matrix.time(inserts); err != nil {
+			return err
 		}
-	}
-	show("dense croaring scan", theirs.times(milliseconds), " ms")
-	show(label, ours.times(milliseconds), " ms")
-	return theirs.over(ours), nil
-}
-
-// raceMatrix compares inserts into a matrix of the given seeds with the scan.
-func raceMatrix(ctx context.Context, scan *contestant, seeds string, inserts int, target float64) error {
-	matrix, err := startMatrix(ctx, seeds)
-	if err != nil {
-		return err
-	}
-	defer matrix.stop()
-	ratios, err := compareWithScan(scan, "insert, one core", func() (float64, error) { return matrix.time(inserts) })
-	if err != nil {
-		return err
 	}
 	if _, err := matrix.time(0); err != nil {
 		return fmt.Errorf("checking the distances: %w", err)
 	}
-	showAtLeast("insert, checked exact, against croaring", ratios, "x", target)
+	show("dense croaring scan", theirs.times(milliseconds), " ms")
+	show(fmt.Sprintf("the first %d inserts, which build the index, in all", warmingInserts), series{warmingInserts * warming * milliseconds}, " ms")
+	show("insert, one core", ours.times(milliseconds), " ms")
+	showAtLeast("insert, checked exact, against croaring", theirs.over(ours), "x", target)
 	return nil
 }
 
@@ -81,29 +66,24 @@ func measureInsert(ctx context.Context) error {
 		return err
 	}
 	defer scan.stop()
-	if err := raceMatrix(ctx, scan, traceFile, insertsPerRound, 1000); err != nil {
-		return err
-	}
-	d, err := startDaemon(ctx, traces.restarted())
+	matrix, err := startMatrix(ctx, manySeeds, traceFile)
 	if err != nil {
 		return err
 	}
-	defer d.stop()
-	if err := d.growTo(ctx, manySeeds); err != nil {
-		return err
-	}
-	ratios, err := compareWithScan(scan, "round trip through the daemon", func() (float64, error) { return d.timeInserts(ctx) })
-	if err == nil {
-		show("round trip against croaring", ratios, "x")
-	}
-	return err
+	defer matrix.stop()
+	return raceMatrix(scan, matrix, insertsPerRound, 1000)
 }
 
 func measureDense(ctx context.Context) error {
-	scan, err := startPeer(ctx, 10_000, fillRandom) // its speed does not depend on the bits
+	scan, err := startPeer(ctx, denseSeeds, fillRandom) // its speed does not depend on the bits
 	if err != nil {
 		return err
 	}
 	defer scan.stop()
-	return raceMatrix(ctx, scan, "dense", 3, 1)
+	matrix, err := startMatrix(ctx, denseSeeds, "dense")
+	if err != nil {
+		return err
+	}
+	defer matrix.stop()
+	return raceMatrix(scan, matrix, 3, 1)
 }

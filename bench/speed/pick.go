@@ -34,7 +34,7 @@ func measurePick(ctx context.Context) error {
 	if err := errors.Join(traces.writeTraces(savedTraces), writeInputs()); err != nil {
 		return err
 	}
-	d, err := startDaemon(ctx, traces)
+	d, err := startDaemon(ctx, dsssched, traces.seeds())
 	if err != nil {
 		return err
 	}
@@ -49,15 +49,7 @@ func measurePick(ctx context.Context) error {
 	for d.seeds < manySeeds { // the picker brings these
 		d.nextSeed()
 	}
-	err = await(ctx, "the picker's seeds", func() bool {
-		s, _ := d.status(ctx)
-		return len(s.Campaigns) > 0 && s.Campaigns[0].Seeds == manySeeds
-	})
-	if err != nil {
-		return err
-	}
-	// This insert queues behind the picker's last batch.
-	if err := d.growTo(ctx, manySeeds+1); err != nil {
+	if _, err := d.settled(ctx); err != nil {
 		return err
 	}
 	picks, err := d.duringBurst(ctx, func() (series, error) {
@@ -94,7 +86,7 @@ func (d *daemon) duringBurst(ctx context.Context, measure func() (series, error)
 	if err := errors.Join(err, feeder.Wait()); err != nil {
 		return nil, err
 	}
-	show("inserts scored meanwhile", series{float64(d.seeds-first) / time.Since(start).Seconds()}, "/s")
+	show("seeds taken in meanwhile", series{float64(d.seeds-first) / time.Since(start).Seconds()}, "/s")
 	return times, nil
 }
 
@@ -103,7 +95,8 @@ func (d *daemon) timePicks(ctx context.Context) (times series, err error) {
 	for range 2 * picksInRound {
 		start := time.Now()
 		pick, err := d.client.Next(ctx)
-		if times = append(times, float64(time.Since(start))); err != nil {
+		times = append(times, float64(time.Since(start)))
+		if err != nil {
 			times[len(times)-1] = fallback
 		}
 		time.Sleep(time.Millisecond)
