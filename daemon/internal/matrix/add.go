@@ -53,20 +53,21 @@ func (m *Matrix) insert(positions []uint32) {
 	newest := m.recent.spare
 	newest.seed = seed
 	newest.ids = append(newest.ids[:0], m.probe...)
-	newest.distances = m.row(resized(newest.distances, seed+1), m.probe)
+	newest.distances = m.row(newest.distances, m.probe)
 
 	m.scores.grow(1)
 	m.scores.fold(seed, &m.scores, 0, newest.distances)
 	m.pairs += uint64(seed)
 	m.tree.add(m.probe, len(positions), m.scores.nearestBefore(seed, emptySeed))
+	m.index.follow(&m.tree, m.probe)
 	m.recent.push(newest)
 	m.fitCaches()
 }
 
 // row returns the distances from ids to every seed, in dst if it has room.
 func (m *Matrix) row(dst []uint32, ids bitmap) []uint32 {
-	dst = resized(dst, m.Len())
-	m.index.catchUp(&m.tree, m.Positions())
+	dst = resized(dst, wholeStrips(m.Len()+1))[:m.Len()]
+	m.index.catchUp(&m.tree, m.Positions(), min(m.plainLimit, m.cacheLimit/2))
 	indexed := m.index.seeds
 	if indexed > 0 {
 		start := m.recent.nearest(ids, recentRow{distances: m.tree.weights})

@@ -227,10 +227,12 @@ func TestEveryWayOfAddingGivesTheSameScores(t *testing.T) {
 		}
 	}
 	for name, add := range map[string]func(*Matrix){
-		"all at once":       func(m *Matrix) { m.AddSeeds(seeds) },
-		"in random batches": func(m *Matrix) { addInRandomBatches(rng, m, rows) },
-		"one by one":        oneByOne,
-		"without an index":  func(m *Matrix) { m.Shrink(0); oneByOne(m) },
+		"all at once":                   func(m *Matrix) { m.AddSeeds(seeds) },
+		"in random batches":             func(m *Matrix) { addInRandomBatches(rng, m, rows) },
+		"one by one":                    oneByOne,
+		"one by one, with lists":        func(m *Matrix) { m.plainLimit = 0; oneByOne(m) },
+		"in random batches, with lists": func(m *Matrix) { m.plainLimit = 0; addInRandomBatches(rng, m, rows) },
+		"without an index":              func(m *Matrix) { m.Shrink(0); oneByOne(m) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			m := New(1 << 20)
@@ -318,8 +320,8 @@ func TestReadersRunTogether(t *testing.T) {
 		})
 	}
 	readers.Wait()
-	if x := &m.index; x.seeds != len(rows)/stripSeeds*stripSeeds || len(x.busy) == 0 || x.listed == 0 {
-		t.Errorf("the index has %d of %d seeds, %d columns and %d changes in lists", x.seeds, len(rows), len(x.busy), x.listed)
+	if x := &m.index; x.seeds != len(rows) || len(x.lines) == 0 || x.listed == 0 {
+		t.Errorf("the index has %d of %d seeds, %d lines of columns and %d changes in lists", x.seeds, len(rows), len(x.lines), x.listed)
 	}
 }
 
@@ -348,6 +350,7 @@ func TestRowsAreNotRetained(t *testing.T) {
 
 func TestMemoryFollowsWhatWasHit(t *testing.T) {
 	m := New(0)
+	m.Shrink(0)
 	m.Add([]uint32{0, 1 << 26, maxPosition})
 	if m.Bytes() > 64<<10 {
 		t.Errorf("three far-flung positions take %d bytes", m.Bytes())
@@ -407,7 +410,7 @@ func TestShrinkGivesUpRowsAndThenTheIndex(t *testing.T) {
 	}
 	m.Shrink(1 << 20)
 	m.Row(0, nil)
-	if m.index.seeds != stripSeeds {
+	if m.index.seeds == 0 {
 		t.Error("the index did not come back with the memory")
 	}
 }
