@@ -17,7 +17,7 @@ const (
 
 func runnable() []kernel {
 	switch {
-	case !cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2):
+	case !cpuid.CPU.Supports(cpuid.AVX, cpuid.AVX2, cpuid.POPCNT):
 		return []kernel{portable}
 	case !cpuid.CPU.Supports(cpuid.AVX512F, cpuid.AVX512BW, cpuid.AVX512VL, cpuid.AVX512VPOPCNTDQ):
 		return []kernel{portable, avx2}

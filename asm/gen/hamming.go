@@ -10,7 +10,7 @@ import (
 )
 
 // nibblePopcounts[k] is the popcount of each nibble, times 1<<k.
-var nibblePopcounts = func() (tables [hammingPlanes]Mem) {
+var nibblePopcounts = func() (tables [hammingPlanes + 1]Mem) {
 	for k := range tables {
 		table := make([]byte, avx2)
 		for i := range table {
@@ -22,91 +22,131 @@ var nibblePopcounts = func() (tables [hammingPlanes]Mem) {
 }()
 
 const (
-	hammingPlanes = 5
+	hammingPlanes = 4
+
+	// A block has 28 vectors, in groups of 1<<4, 1<<3 and 1<<2. Its last bytes go to
+	// POPCNT, whose integer units would otherwise be idle.
+	blockBytes   = 1024
+	blockVectors = 28
+	blockWords   = (blockBytes - blockVectors*int(avx2)) / 8
+
+	// Vectors are loaded so many before their turn, which hides the loads' latency.
+	loadAhead = 2
 
 	// The hardware's prefetcher alone leaves the AVX2 loop waiting for operands
-	// that are not in the first-level cache. A prefetch never faults, but one into
-	// an unmapped page costs a walk of the page tables, so none passes the end.
-	prefetchAhead = 2048
+	// that are not in the first-level cache. Asking for both would take too many of
+	// the load slots. A prefetch never faults, but one into an unmapped page costs
+	// a walk of the page tables, so none passes the end.
+	prefetchAhead = 1024
 )
 
 func (s isa) hamming() {
 	s.function("hamming", "func(a, b *byte, n int) int", "counts the bits that differ in n bytes, a multiple of 64.")
 	a, b := pointer("a", 1), pointer("b", 1)
 	left := Load(Param("n"), GP64())
-	total := pick(s, harleySeal, nativePopcount)(a, b, left)
-	Store(s.sum(total), ReturnIndex(0))
+	Store(pick(s, harleySeal, nativePopcount)(a, b, left), ReturnIndex(0))
 	leave()
 }
 
-// differences returns a function that emits a XOR b for successive vectors.
-// It prefetches so many bytes ahead, unless ahead is nil.
-func (s isa) differences(a, b cursor, ahead reg.Register) func() vector {
-	at := -s.size()
-	return func() vector {
-		at += s.size()
-		if ahead != nil && at%cacheLine == 0 {
-			PREFETCHT0(a.Offset(at).Idx(ahead, 1))
-			PREFETCHT0(b.Offset(at).Idx(ahead, 1))
-		}
-		return s.xor(a.Offset(at), s.load(b.Offset(at)))
-	}
+// difference returns the i'th vector of a XOR b.
+func (s isa) difference(a, b cursor, i int) vector {
+	return s.xor(a.Offset(i*s.size()), s.load(b.Offset(i*s.size())))
 }
 
-func nativePopcount(a, b cursor, left reg.Register) vector {
+func nativePopcount(a, b cursor, left reg.Register) reg.Register {
 	const s = avx512
 	totals := []vector{s.zero(), s.zero()}
 	for _, vectors := range []int{4, 1} {
 		loop("bytes", left, vectors*s.size(), []cursor{a, b}, func() {
-			next := s.differences(a, b, nil)
 			for i := range vectors {
-				v := next()
+				v := s.difference(a, b, i)
 				VPOPCNTQ(v, v)
 				VPADDQ(v, totals[i%2], totals[i%2])
 			}
 		})
 	}
 	VPADDQ(totals[1], totals[0], totals[0])
-	return totals[0]
+	return s.sum(totals[0])
 }
 
-// harleySeal compresses 32 vectors to one before it counts any bits.
-func harleySeal(a, b cursor, left reg.Register) vector {
+// A blockCounter adds up the bits that differ in whole blocks.
+type blockCounter struct {
+	a, b      cursor
+	planes    []vector
+	inVectors vector // 64-bit elements
+	inWords   reg.Register
+}
+
+// harleySeal compresses each group of vectors to one before it counts any bits.
+func harleySeal(a, b cursor, left reg.Register) reg.Register {
 	const s = avx2
-	const block = int(s) << hammingPlanes
-	total := s.zero()
-	CMPQ(left, U32(block))
+	c := blockCounter{a, b, make([]vector, hammingPlanes), s.zero(), GP64()}
+	XORQ(c.inWords, c.inWords)
+	CMPQ(left, U32(blockBytes))
 	JB(LabelRef("tail"))
 
 	Comment("The first block finds the planes empty.")
-	planes := make([]vector, hammingPlanes)
-	VPSADBW(s.zero(), popcountBytes(adder{s, planes, s.differences(a, b, nil)}.add(), 0), total)
-	advance(left, block, []cursor{a, b})
+	c.addBlock(nil)
+	advance(left, blockBytes, []cursor{a, b})
 	ahead := GP64()
 	MOVQ(U32(prefetchAhead), ahead)
-	loop("bytes", left, block, []cursor{a, b}, func() {
+	loop("bytes", left, blockBytes, []cursor{a, b}, func() {
 		room := GP64()
-		LEAQ(Mem{Base: left, Disp: -block}, room)
+		LEAQ(Mem{Base: left, Disp: -blockBytes}, room)
 		CMPQ(room, ahead)
 		CMOVQCS(room, ahead)
-		addBytes(popcountBytes(adder{s, planes, s.differences(a, b, ahead)}.add(), 0), total)
+		c.addBlock(ahead)
 	})
-	VPSLLQ(U8(hammingPlanes), total, total)
-	Comment("The planes add at most 31*8 to a byte: no overflow.")
-	perByte := popcountBytes(planes[0], 0)
+	Comment("The planes add at most 15*8 to a byte: no overflow.")
+	perByte := popcountBytes(c.planes[0], 0)
 	for k := 1; k < hammingPlanes; k++ {
-		VPADDB(popcountBytes(planes[k], k), perByte, perByte)
+		VPADDB(popcountBytes(c.planes[k], k), perByte, perByte)
 	}
-	addBytes(perByte, total)
+	addBytes(perByte, c.inVectors)
 
 	Label("tail")
 	loop("bytes", left, cacheLine, []cursor{a, b}, func() {
-		next := s.differences(a, b, nil)
-		perByte := popcountBytes(next(), 0)
-		VPADDB(popcountBytes(next(), 0), perByte, perByte)
-		addBytes(perByte, total)
+		perByte := popcountBytes(s.difference(a, b, 0), 0)
+		VPADDB(popcountBytes(s.difference(a, b, 1), 0), perByte, perByte)
+		addBytes(perByte, c.inVectors)
 	})
-	return total
+	ADDQ(s.sum(c.inVectors), c.inWords)
+	return c.inWords
+}
+
+// addBlock prefetches so many bytes ahead, unless ahead is nil.
+func (c blockCounter) addBlock(ahead reg.Register) {
+	var loaded []vector
+	vectors := 0
+	next := func() (v vector) {
+		for ; vectors < blockVectors && len(loaded) <= loadAhead; vectors++ {
+			loaded = append(loaded, avx2.difference(c.a, c.b, vectors))
+			c.accompany(vectors, ahead)
+		}
+		v, loaded = loaded[0], loaded[1:]
+		return v
+	}
+	// The carries add at most 28*8 to a byte: no overflow.
+	perByte := popcountBytes(adder{avx2, c.planes, next}.add(), hammingPlanes)
+	for k := hammingPlanes - 1; k >= 2; k-- {
+		VPADDB(popcountBytes(adder{avx2, c.planes[:k], next}.add(), k), perByte, perByte)
+	}
+	addBytes(perByte, c.inVectors)
+}
+
+// accompany emits the i'th vector's share of a block's words and prefetches. There
+// are as many of each as the block has cache lines.
+func (c blockCounter) accompany(i int, ahead reg.Register) {
+	for k := i * blockWords / blockVectors; k < (i+1)*blockWords/blockVectors; k++ {
+		if ahead != nil {
+			PREFETCHT0(c.b.Offset(k*cacheLine).Idx(ahead, 1))
+		}
+		word, at := GP64(), blockVectors*avx2.size()+8*k
+		MOVQ(c.a.Offset(at), word)
+		XORQ(c.b.Offset(at), word)
+		POPCNTQ(word, word)
+		ADDQ(word, c.inWords)
+	}
 }
 
 // popcountBytes returns the popcount of each byte of v, times 1<<k.
