@@ -3,6 +3,9 @@ package matrix
 import (
 	"math/bits"
 	"slices"
+	"unsafe"
+
+	"github.com/dsssched/dsssched/asm"
 )
 
 // A bitmap is a set of position ids. Where a method takes a second one, that may
@@ -20,10 +23,7 @@ func (b bitmap) bytes() int64 { return 8 * int64(cap(b)) }
 
 // distance counts the ids that are in just one of the two.
 func (b bitmap) distance(other bitmap) uint32 {
-	n := 0
-	for i, word := range b[:len(other)] {
-		n += bits.OnesCount64(word ^ other[i])
-	}
+	n := asm.Hamming(asBytes(b[:len(other)]), asBytes(other))
 	for _, word := range b[len(other):] {
 		n += bits.OnesCount64(word)
 	}
@@ -68,3 +68,7 @@ func (b bitmap) fingerprint() uint32 {
 
 // resized returns n elements of any value, in s if it has room.
 func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
+
+func asBytes[T uint64 | asm.Line](s []T) []byte {
+	return unsafe.Slice((*byte)(unsafe.Pointer(unsafe.SliceData(s))), len(s)*int(unsafe.Sizeof(s[0])))
+}

@@ -75,6 +75,7 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 		*x = index{height: (strips + strips/4 + 1) | 1}
 		if lines := (positions + positions/8) * x.height; int64(lines)*lineBytes <= plenty {
 			x.lines = make([]asm.Line, 0, lines)
+			preferHugePages(x.lines)
 			x.freeColumns = lines / x.height
 		}
 	}

@@ -2,9 +2,12 @@ package matrix
 
 import "slices"
 
-// recentSeeds is how many of the last seeds keep their rows. A fuzzer's finds
-// come in runs from one parent, so one of them is usually near the next.
-const recentSeeds = 16
+// The last seeds keep their rows, up to these limits. A fuzzer's finds come in
+// runs from one parent, so one of them is usually near the next.
+const (
+	recentSeeds     = 64
+	mostRecentBytes = 32 << 20
+)
 
 // recentRows are the seeds that were last added one by one.
 type recentRows struct {
@@ -18,13 +21,13 @@ type recentRow struct {
 	distances []uint32 // to every seed
 }
 
-func (r recentRow) bytes() int64 { return r.ids.bytes() + 4*int64(cap(r.distances)) }
+func (r *recentRow) bytes() int64 { return r.ids.bytes() + 4*int64(cap(r.distances)) }
 
 // kept returns the bytes of the rows, without the spare.
 func (r *recentRows) kept() int64 {
 	var n int64
-	for _, row := range r.rows {
-		n += row.bytes()
+	for i := range r.rows {
+		n += r.rows[i].bytes()
 	}
 	return n
 }

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/dsssched/dsssched/asm"
@@ -12,6 +13,8 @@ const (
 	// linesPerWorker, about a millisecond, is not worth waking another core for.
 	scoreLines     = 128
 	linesPerWorker = 1 << 20
+
+	fetchSeeds = 32
 )
 
 // A sweeper is the scratch space of a sweep. It is large, so it lives in a pool,
@@ -92,6 +95,7 @@ type worker struct {
 	rows         [maxDepth + 1][batchSeeds]uint32 // by depth, for the seed at hand and its ancestors
 	found        scoreTable
 	gained, lost []uint32
+	fetched      uint32 // keeps the compiler from dropping the loads of fetch
 }
 
 // compare scores the batch against some old seeds, which are in preorder.
@@ -102,9 +106,28 @@ func (w *worker) compare(m *Matrix, b *batch, seeds []int32) {
 	if len(seeds) > 0 {
 		w.descend(&m.tree, b, m.tree.bases[seeds[0]])
 	}
-	for _, seed := range seeds {
-		m.scores.fold(int(seed), &w.found, m.Len(), w.distances(&m.tree, b, seed))
+	for some := range slices.Chunk(seeds, fetchSeeds) {
+		w.fetch(m, some)
+		for _, seed := range some {
+			m.scores.fold(int(seed), &w.found, m.Len(), w.distances(&m.tree, b, seed))
+		}
 	}
+}
+
+// fetch brings into the cache what some seeds will need. In preorder they lie all
+// over memory, and in a loop this short the misses overlap.
+func (w *worker) fetch(m *Matrix, seeds []int32) {
+	t, scores, sum := &m.tree, &m.scores, uint32(0)
+	for _, seed := range seeds {
+		sum += uint32(t.bases[seed]) + t.weights[seed] + t.nodes[seed].split
+		sum += uint32(scores.sums[seed]) + scores.maxima[seed] + scores.limits[seed]
+	}
+	for _, seed := range seeds {
+		if changes := t.nodes[seed].changes; len(changes) > 0 {
+			sum += uint32(changes[0] + changes[len(changes)-1])
+		}
+	}
+	w.fetched = sum
 }
 
 // descend makes the rows of a seed and its ancestors.
