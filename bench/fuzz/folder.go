@@ -66,9 +66,17 @@ func (e *experiment) recordSettings() error {
 	now, programs := e.timing(), map[string]string{}
 	for _, t := range e.targets {
 		now["target "+t.name], programs["the program of "+t.name] = fmt.Sprint(t.seeds, t.command), t.command[0]
+		for kind, program := range map[string]string{"CmpLog": t.cmpLog, "sanitizer": t.sanitizer} {
+			if program != "" {
+				programs[fmt.Sprintf("the %s build of %s", kind, t.name)] = program
+			}
+		}
 	}
 	for _, a := range e.arms {
 		now["arm "+a.name], programs["the program of arm "+a.name] = strings.Join(slices.Concat(a.env, a.command), " "), a.command[0]
+		if a.launches {
+			programs["the fuzzer of arm "+a.name] = locate("afl-fuzz")
+		}
 		if len(a.daemon) > 0 {
 			programs["the daemon of arm "+a.name] = locate("dsssched")
 		}

@@ -70,6 +70,9 @@ func parse(ctx context.Context, args []string, help io.Writer) (e *experiment, e
 	}
 	names := flags.StringSlice("targets", defaultTargets, "`names` from bench/targets; NAME-fork is the forking build")
 	seeds := flags.String("seeds", "", "seed `folder` for a target of your own, which follows --")
+	cmpLog := flags.String("cmplog", "", "the CmpLog `build` of a target of your own")
+	sanitizer := flags.String("sanitizer", "", "its sanitizer `build`")
+	suite := flags.String("suite", "", "use the AFL++ that .ci/debian-afl has unpacked from this Debian `suite`")
 	armTexts := flags.StringArray("arm", defaultArms, "a `fuzzer` to try, repeated for each; the first is the baseline")
 	flags.IntVar(&e.trials, "trials", 5, "trials of each arm on each target")
 	flags.DurationVar(&e.length, "time", 20*time.Second, "length of a trial")
@@ -82,6 +85,9 @@ func parse(ctx context.Context, args []string, help io.Writer) (e *experiment, e
 	if err := flags.Parse(args); err != nil {
 		return nil, err
 	}
+	if err := useSuite(*suite); err != nil {
+		return nil, err
+	}
 	if e.arms, err = parseArms(*armTexts); err != nil {
 		return nil, err
 	}
@@ -91,10 +97,10 @@ func parse(ctx context.Context, args []string, help io.Writer) (e *experiment, e
 	if e.folder, err = filepath.Abs(e.folder); err != nil {
 		return nil, err
 	}
-	if flags.NArg() > 0 || *seeds != "" {
-		e.targets, err = ownTarget(*seeds, flags.Args())
+	if own := (target{seeds: *seeds, command: flags.Args(), cmpLog: *cmpLog, sanitizer: *sanitizer}); flags.NArg() > 0 || *seeds+*cmpLog+*sanitizer != "" {
+		e.targets, err = ownTarget(own, e.arms)
 	} else {
-		e.targets, err = builtInTargets(ctx, *names)
+		e.targets, err = builtInTargets(ctx, *names, *suite, e.arms)
 	}
 	return e, err
 }

@@ -125,7 +125,7 @@ func TestEveryKindOfArmForReal(t *testing.T) {
 	}
 	write(t, "in/seed", "Faaa")
 	args := []string{"--time=3s", "--grow=2s", "--trials=1", "--seeds=in"}
-	arms := []string{"afl", "afl-Z", "afl-fast", "afl+avg/norm", "dssfuzz", "dssfuzz+max/norm", "2xafl", "2xafl+avg/norm"}
+	arms := []string{"afl", "afl-Z", "afl-fast", "afl+avg/norm", "dssfuzz", "dssfuzz+max/norm", "2xafl", "2xafl+avg/norm", "2xfuzz", "2xmix"}
 	for _, name := range arms {
 		args = append(args, "--arm="+name)
 	}

@@ -51,6 +51,7 @@ func TestCommandsOfArms(t *testing.T) {
 		"dssfuzz+max/norm --bits=edges": {
 			"taskset -c 7 dsssched run --socket S --policy max/norm --bits=edges -- dssfuzz " + files + " -- ./t @@",
 		},
+		"dssfuzz-cmplog":      {"taskset -c 7 dssfuzz -c ./t.cmplog " + files + " -- ./t @@"},
 		"old=X=1 /opt/afl -d": {"taskset -c 7 /opt/afl -d " + files + " -- ./t @@"},
 		"2xafl": {
 			"taskset -c 7 afl-fuzz " + files + " -M main -- ./t @@",
@@ -65,7 +66,7 @@ func TestCommandsOfArms(t *testing.T) {
 		if err != nil || arms[0].fuzzers != len(want) {
 			t.Fatalf("%s: %+v, %v", text, arms, err)
 		}
-		one := trial{target: target{seeds: "in", command: []string{"./t", "@@"}}, arm: arms[0], folder: "T"}
+		one := trial{target: target{seeds: "in", command: []string{"./t", "@@"}, cmpLog: "./t.cmplog"}, arm: arms[0], folder: "T"}
 		for i := range want {
 			if got := strings.Join(one.command(i, 7+i, "S"), " "); got != want[i] {
 				t.Errorf("%s:\n got %s\nwant %s", text, got, want[i])
@@ -175,6 +176,8 @@ func TestRefusals(t *testing.T) {
 	refused(`unknown arm "honggfuzz"`, args("--arm=honggfuzz"))
 	refused(`unknown arm "afl+"`, args("--arm=afl+"))
 	refused("two arms are called a", args("--arm=a=true"))
+	refused("needs the target's CmpLog build", args("--arm=afl-cmplog"))
+	refused("run `.ci/debian-afl sid`", args("--suite=sid"))
 	refused("needs 2 CPUs", args("--arm=2xafl"))
 	refused("arm b is missing", args("--arm=b=./absent"))
 	refused("leaves no room", args("--limit=10ms"))

@@ -56,17 +56,21 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 	}
 	defer os.RemoveAll(private)
 	socket := filepath.Join(private, "socket")
+	commands, err := t.commands(ctx, cpus, socket)
+	if err != nil {
+		return err
+	}
 
 	done := completion{time.Now(), cpus}
 	timed, cancel := context.WithTimeout(ctx, t.length)
 	defer cancel()
 	group, timed := errgroup.WithContext(timed)
-	for i, cpu := range cpus {
+	for i, command := range commands {
 		group.Go(func() error {
 			if i > 0 && len(t.arm.daemon) > 0 {
 				awaitFile(timed, socket) // the second joins the daemon of the first
 			}
-			return t.runUntilDone(timed, fmt.Sprintf("fuzzer%d.log", i), t.command(i, cpu, socket))
+			return t.runUntilDone(timed, fmt.Sprintf("fuzzer%d.log", i), command)
 		})
 	}
 	if err := group.Wait(); err != nil || ctx.Err() != nil {
@@ -81,6 +85,17 @@ func awaitFile(ctx context.Context, path string) {
 	}
 }
 
+// commands returns all that a trial runs side by side.
+func (t trial) commands(ctx context.Context, cpus []int, socket string) (commands [][]string, err error) {
+	if t.arm.launches {
+		return t.launchCommands(ctx, cpus)
+	}
+	for i, cpu := range cpus {
+		commands = append(commands, t.command(i, cpu, socket))
+	}
+	return commands, nil
+}
+
 // command confines a fuzzer, its target and its daemon to one CPU.
 func (t trial) command(instance, cpu int, socket string) []string {
 	command := []string{"taskset", "-c", strconv.Itoa(cpu)}
@@ -92,10 +107,25 @@ func (t trial) command(instance, cpu int, socket string) []string {
 		command = append(command, "--")
 	}
 	command = slices.Concat(command, t.arm.command, []string{"-i", t.target.seeds, "-o", filepath.Join(t.folder, "out")})
+	if at := slices.Index(command, cmpLogMark); at >= 0 {
+		command[at] = t.target.cmpLog
+	}
 	if t.arm.fuzzers > 1 {
 		command = append(command, [][]string{{"-M", "main"}, {"-S", "second"}}[instance]...)
 	}
 	return slices.Concat(command, []string{"--"}, t.target.command)
+}
+
+func (t trial) environment() []string {
+	environ := slices.DeleteFunc(os.Environ(), func(setting string) bool {
+		return strings.HasPrefix(setting, "DSSSCHED_SOCKET=") || strings.HasPrefix(setting, "AFL_NO_AFFINITY=")
+	})
+	environ = append(environ, "AFL_SKIP_CPUFREQ=1", "AFL_NO_UI=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
+		"AFL_SYNC_TIME=1") // in minutes: the shortest that afl-fuzz allows
+	if !t.arm.launches { // dsssched fuzz binds its fuzzers itself
+		environ = append(environ, "AFL_NO_AFFINITY=1")
+	}
+	return append(environ, t.arm.env...)
 }
 
 func (t trial) runUntilDone(ctx context.Context, logName string, command []string) error {
@@ -105,12 +135,7 @@ func (t trial) runUntilDone(ctx context.Context, logName string, command []strin
 	}
 	defer log.Close()
 	cmd := exec.CommandContext(ctx, command[0], command[1:]...)
-	cmd.Env = append(
-		slices.DeleteFunc(os.Environ(), func(setting string) bool { return strings.HasPrefix(setting, "DSSSCHED_SOCKET=") }),
-		"AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_NO_UI=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
-		"AFL_SYNC_TIME=1", // in minutes: the shortest that afl-fuzz allows
-	)
-	cmd.Env = append(cmd.Env, t.arm.env...)
+	cmd.Env = t.environment()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }

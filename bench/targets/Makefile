@@ -5,19 +5,20 @@
 #   make -C bench/targets stb_image-cmplog    also -asan and -laf, and each of those with -fork after it
 #   make -C bench/targets                     the plain builds of every target
 #
-# A newer afl-fuzz refuses a CmpLog build that has an older runtime. LINK names a
-# command that links objects with the right one; give its programs their own OUT:
+# A newer afl-fuzz refuses a CmpLog build that has an older runtime. After
+# `.ci/debian-afl sid`, this links with that suite's runtime, into build/targets/sid:
 #
-#   make -C bench/targets LINK=/path/to/afl-link OUT=/path/to/folder stb_image stb_image-cmplog
+#   make -C bench/targets SUITE=sid stb_image stb_image-cmplog
 
 NAMES := stb_image stb_truetype stb_vorbis duktape json demangle
-OUT ?= ../../build/targets
+OUT ?= ../../build/targets$(SUITE:%=/%)
 # Objects do not depend on the runtime, so every OUT shares them.
 OBJECTS ?= ../../build/targets/objects
 # Not AFL_CC and AFL_CXX: those tell afl-cc which compiler it should call.
 FUZZ_CC ?= afl-clang-fast
 FUZZ_CXX ?= afl-clang-fast++
-LINK ?= $(FUZZ_CXX)
+LINK ?= $(if $(SUITE),clang++,$(FUZZ_CXX))
+RUNTIME := $(SUITE:%=@../../build/afl/%/runtime.flags)
 BINUTILS ?= $(firstword $(wildcard /usr/src/binutils/binutils-*.tar.xz))
 export AFL_QUIET := 1
 
@@ -40,7 +41,7 @@ $(NAMES:=$1) $(NAMES:=$1-fork): %: $(OUT)/%
 
 # --as-needed: only a C++ target should load the C++ runtime.
 $(NAMES:%=$(OUT)/%$1) $(NAMES:%=$(OUT)/%$1-fork): $(OUT)/%: $(OBJECTS)/%.o | $(OUT)
-	$(LINK) $3 -Wl,--as-needed $$^ -lm -o $$@
+	$(LINK) $3 -Wl,--as-needed $$^ $(RUNTIME) -lm -o $$@
 
 $(OBJECTS)/%$1.o: %.c harness.h | $(OBJECTS)
 	$2 $(FUZZ_CC) $(OPTIMIZE) $(WARN) -isystem $(SOURCES)/include -c $$< -o $$@
