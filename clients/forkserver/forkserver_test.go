@@ -165,7 +165,7 @@ func TestMemoryLimit(t *testing.T) {
 			t.Errorf("limit %d: a greedy run %v and a modest one %v", limit, greedy.Outcome, modest.Outcome)
 		}
 	}
-	_, err := Start(t.Context(), Options{Command: []string{quirks(t, "-fsanitize=address,undefined")}, MemoryLimit: limit})
+	_, err := Start(t.Context(), Options{Command: []string{quirks(t, "-g", "-fsanitize=address,undefined")}, MemoryLimit: limit})
 	if err == nil || !strings.Contains(err.Error(), "has a sanitizer") {
 		t.Error(err)
 	}

@@ -2,10 +2,8 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
 	"runtime"
@@ -143,11 +141,4 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 func addCorpusScoring(cmd *cobra.Command, scoring *cli.Scoring) {
 	scoring.AddFlags(cmd, policy.Paper())
 	cmd.Flags().Lookup("matrix-memory").Usage = "upper bound on stored distances, as for serve; this command stores none"
-}
-
-func writeIndentedJSON(w io.Writer, value any) error {
-	encoder := json.NewEncoder(w)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(value)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/explain"
+	"github.com/dsssched/dsssched/daemon/internal/safetext"
 )
 
 type explainFlags struct {
@@ -52,7 +53,7 @@ A crash is also given its kind and its place in the code.`,
 			return err
 		}
 		if f.asJSON {
-			return writeIndentedJSON(cmd.OutOrStdout(), e)
+			return safetext.WriteJSON(cmd.OutOrStdout(), e)
 		}
 		return e.Write(cmd.OutOrStdout(), f.edges)
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/corpus"
 	"github.com/dsssched/dsssched/daemon/internal/explain"
+	"github.com/dsssched/dsssched/daemon/internal/safetext"
 )
 
 func newRankCommand() *cobra.Command {
@@ -41,7 +42,7 @@ standard error.`,
 			return err
 		}
 		if asJSON {
-			return writeIndentedJSON(cmd.OutOrStdout(), ranking)
+			return safetext.WriteJSON(cmd.OutOrStdout(), ranking)
 		}
 		return ranking.Write(cmd.OutOrStdout())
 	})

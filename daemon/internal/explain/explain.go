@@ -5,9 +5,11 @@ import (
 	"context"
 	"slices"
 
+	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/daemon/internal/corpus"
 	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/daemon/internal/triage"
 )
 
 // A Question asks about the subject of a source.
@@ -20,17 +22,18 @@ type Question struct {
 // An Explanation places one input among the seeds. Its JSON is part of the command's interface.
 type Explanation struct {
 	Seed
-	Outcome     string      `json:"outcome,omitempty"`
-	InCorpus    bool        `json:"in_corpus"`
-	Rank        int         `json:"rank"`
-	Seeds       int         `json:"seeds"`
-	Policy      string      `json:"policy"`
-	Traits      *Traits     `json:"traits,omitempty"`
-	Edges       int         `json:"edges"`
-	UniqueEdges int         `json:"unique_edges"`
-	Sum         uint64      `json:"distance_sum"`
-	Maximum     uint32      `json:"distance_max"`
-	Neighbours  []Neighbour `json:"neighbours"`
+	Outcome     string        `json:"outcome,omitempty"`
+	InCorpus    bool          `json:"in_corpus"`
+	Rank        int           `json:"rank"`
+	Seeds       int           `json:"seeds"`
+	Policy      string        `json:"policy"`
+	Traits      *Traits       `json:"traits,omitempty"`
+	Edges       int           `json:"edges"`
+	UniqueEdges int           `json:"unique_edges"`
+	Sum         uint64        `json:"distance_sum"`
+	Maximum     uint32        `json:"distance_max"`
+	Neighbours  []Neighbour   `json:"neighbours"`
+	Fault       *triage.Fault `json:"fault,omitempty"`
 
 	failure  string
 	farthest string
@@ -80,11 +83,14 @@ func Explain(ctx context.Context, source corpus.Source, q Question) (*Explanatio
 	if len(source.Target) > 0 {
 		e.Outcome = subject.Result.Outcome.String()
 	}
+	if subject.Result.Outcome == forkserver.Crashed {
+		e.Fault = findFault(ctx, source, subject.Path())
+	}
 	if isAuto(q.Policy) {
 		e.Traits = traitsOfSubject(c)
 	}
 	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q)
-	return e, nil
+	return e, context.Cause(ctx)
 }
 
 func traitsOfSubject(c *corpus.Corpus) *Traits {

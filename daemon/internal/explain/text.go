@@ -17,6 +17,9 @@ func (e *Explanation) Write(w io.Writer, edges uint) error {
 	if e.failure != "" {
 		fmt.Fprintf(out, "result    %s\n", e.failure)
 	}
+	if e.Fault != nil {
+		fmt.Fprintf(out, "fault     %v\n", e.Fault)
+	}
 	fmt.Fprintf(out, "length    %s\n", corpus.Counted(e.Length, "byte"))
 	fmt.Fprintf(out, "coverage  %s, of which no other seed takes %d\n", corpus.Counted(e.Edges, "edge"), e.UniqueEdges)
 	fmt.Fprintf(out, "rank      %d of %d under %s", e.Rank, e.Seeds, e.Policy)
