@@ -11,9 +11,9 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func TestCrossoverAgreesWithObviousVersions(t *testing.T) {
+func TestPartsAgreeWithObviousVersions(t *testing.T) {
 	t.Parallel()
-	program := scripted.Compile(t, "afl-patch/testdata/crossover.c", filepath.Join(t.TempDir(), "crossover"), "-fsanitize=address,undefined")
+	program := scripted.Compile(t, "afl-patch/testdata/parts.c", filepath.Join(t.TempDir(), "parts"), "-fsanitize=address,undefined")
 	if output, err := exec.Command(program).CombinedOutput(); err != nil || string(output) != "ok\n" {
 		t.Errorf("%v: %s", err, output)
 	}

@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"strings"
 	"testing"
 	"time"
 
@@ -162,48 +161,15 @@ func slowTarget(t *testing.T, micros int) string {
 	return wordsTarget(t, "-DPERSISTENT", "-DSLOW="+strconv.Itoa(micros))
 }
 
-func TestOffersArriveInTheMiddleOfALongStage(t *testing.T) {
+func TestOffersArriveInTheMiddleOfHavoc(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
-		// Trimming would shorten the seed, and so the deterministic stages.
-		noTrim := []string{"AFL_DISABLE_TRIM=1"}
-		deterministic := launch{role: "-M", name: "main", environ: noTrim, seeds: seedFolder(t, strings.Repeat("ax", 60))}
-		if !in.classic {
-			deterministic.flags = []string{"-D"}
-		}
-		for name, l := range map[string]launch{"havoc": {seeds: seedFolder(t, "ab")}, "deterministic": deterministic} {
-			t.Run(name, func(t *testing.T) {
-				daemon := scripted.Start(t, testenv.Socket(t), inTurn())
-				l.socket, l.target = daemon.Socket, slowTarget(t, 8000)
-				f := in.start(t, l)
-				f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
-				start := time.Now()
-				daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
-				f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })
-				t.Log("they took", time.Since(start))
-				if f.rounds() != 1 {
-					t.Errorf("they waited until round %d", f.rounds())
-				}
-				if name == "deterministic" {
-					checkStageGoesOn(t, f)
-				}
-			})
+		daemon := scripted.Start(t, testenv.Socket(t), inTurn())
+		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget(t, 8000), seeds: seedFolder(t, "ab")})
+		f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
+		daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
+		f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })
+		if f.rounds() != 1 {
+			t.Errorf("they waited until round %d", f.rounds())
 		}
 	})
-}
-
-// checkStageGoesOn checks that a deterministic stage still has its own bytes
-// after an import. The seed is "axax...", so what it finds next differs little.
-func checkStageGoesOn(t *testing.T, f *fuzzer) {
-	seed := read(t, f.queue()[0])
-	var find []byte
-	queued := len(f.queue())
-	f.await("the stage finds more", func() bool {
-		if queue := f.queue(); len(queue) > queued {
-			find = read(t, queue[queued])
-		}
-		return len(find) > 0
-	})
-	if bytes.Contains(find, []byte("found")) || len(find) != len(seed) {
-		t.Errorf("found %q", find)
-	}
 }

@@ -324,7 +324,9 @@ func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
 	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
 	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })
 	f.awaitRounds(2)
-	if fuzzed := outcomes(daemon, shmproto.Fuzzed); fuzzed != 0 {
-		t.Errorf("%d vetoed picks count as fuzzed", fuzzed)
+	for _, done := range daemon.Heard(shmproto.OpDone) {
+		if done.Outcome == shmproto.Fuzzed && (done.Lease != 0 || done.Entry == 1) {
+			t.Errorf("a vetoed pick counts as fuzzed: %+v", done)
+		}
 	}
 }

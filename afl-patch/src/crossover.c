@@ -1,87 +1,77 @@
-/* Mixes two inputs, and finds a partner worth mixing with. Nothing here knows of
- * AFL. Part of plugin.c. */
+/* The crossover stage: it grafts pieces of other entries into the pick. It runs
+ * only in a picked round with a limit, which is to say under `auto`. */
+#include "core.h"
 
-/* An entry's edges folded into 4,096 bits. Hamming distance between sketches never
- * exceeds that between the edge sets, and equals it for a target that small. */
-enum { SKETCH_WORDS = 64 };
-struct sketch {
-  uint64_t words[SKETCH_WORDS];
+enum {
+  DSS_FEWEST_CROSSOVERS = 16,
+  DSS_MOST_CROSSOVERS = 2000,
+  DSS_STEPS_PER_PARTNER = 8,
+  /* One partner in so many is of those that the pick names. The nearest seeds are
+   * mostly close kin, whose pieces fit but bring little that is new. */
+  DSS_NEAR_PARTNER_EVERY = 3,
 };
 
-enum { PARTNER_CANDIDATES = 8, SHORT_PIECE = 32 };
-
-static uint64_t crossover_state;
-
-/* Returns a number below bound, which is from 1 to 2^32, by SplitMix64. */
-static size_t random_below(size_t bound) {
-  uint64_t z = crossover_state += 0x9e3779b97f4a7c15;
-  z = (z ^ z >> 30) * 0xbf58476d1ce4e5b9;
-  z = (z ^ z >> 27) * 0x94d049bb133111eb;
-  return (size_t)((z >> 32) * bound >> 32);
+void dss_start_crossover(struct dss_crossover *crossover, uint64_t seed) {
+  const char *refusal = getenv("DSSSCHED_NO_CROSSOVER");
+  /* A user who allows only their own mutator has a format that blind edits would break. */
+  crossover->enabled = !(refusal && *refusal) && !getenv("AFL_CUSTOM_MUTATOR_ONLY");
+  crossover->random = seed;
 }
 
-static size_t smaller(size_t a, size_t b) { return a < b ? a : b; }
-
-static struct sketch sketch_of(const uint8_t *map, size_t size) {
-  struct sketch sketch = {{0}};
-  for (size_t edge = 1; (edge = dss_next_edge(map, size, edge)) < size; edge++)
-    sketch.words[edge / 64 % SKETCH_WORDS] |= (uint64_t)1 << edge % 64;
-  return sketch;
+void dss_end_crossovers(struct dss_crossover *crossover) {
+  free(crossover->input.data);
+  free(crossover->partner.data);
+  crossover->input = (struct dss_bytes){0};
+  crossover->partner = (struct dss_bytes){0};
+  crossover->steps_left = 0;
 }
 
-static unsigned sketch_distance(const struct sketch *a, const struct sketch *b) {
-  unsigned distance = 0;
-  for (size_t i = 0; i < SKETCH_WORDS; i++) distance += (unsigned)__builtin_popcountll(a->words[i] ^ b->words[i]);
-  return distance;
+/* Entries are read from their files, since CmpLog leaves AFL's own copy changed.
+ * One that cannot be read is empty. */
+static void dss_read_entry(const struct dss_core *core, uint32_t entry, struct dss_bytes *bytes) {
+  const struct dss_seed *seed = dss_seed_of(&core->client->entries, entry);
+  free(bytes->data);
+  *bytes = (struct dss_bytes){0};
+  if (seed) dss_read_file(seed->path, DSS_AFL_MAX_INPUT, 0, bytes);
 }
 
-/* Returns the nearest of a few random entries that differs from `self` at all, or
- * failing that the first of them. A near input is likely to be in the same format,
- * so that its pieces fit, and the sampling keeps the partners varied. */
-static size_t near_partner(const struct sketch *sketches, size_t count, size_t self) {
-  size_t partner = 0;
-  unsigned least = 0;
-  for (int i = 0; i < PARTNER_CANDIDATES; i++) {
-    size_t candidate = random_below(count);
-    unsigned distance = sketch_distance(&sketches[self], &sketches[candidate]);
-    if (i == 0 || (distance && (!least || distance < least))) partner = candidate, least = distance;
+/* The steps are a quarter of the last round's, so that the stage keeps in
+ * proportion to the energy that AFL is giving. */
+void dss_plan_crossovers(struct dss_core *core) {
+  struct dss_crossover *crossover = &core->crossover;
+  if (!crossover->enabled || core->turn.kind != DSS_PICKED || !core->turn.limit) return;
+  /* On a slow target a single step overruns the stage's share of a round. */
+  if (core->spent[DSS_CROSSOVER] > core->spent[DSS_MUTATOR] + core->spent[DSS_HAVOC] + core->spent[DSS_SPLICING]) return;
+  if (!crossover->output) crossover->output = calloc(1, DSS_AFL_MAX_INPUT);
+  if (!crossover->output) return;
+  crossover->steps_left = DSS_FEWEST_CROSSOVERS + (uint32_t)dss_smaller(crossover->last_round_execs / 4, DSS_MOST_CROSSOVERS);
+}
+
+static uint32_t dss_choose_partner(struct dss_core *core) {
+  uint64_t *random = &core->crossover.random;
+  size_t count;
+  const uint32_t *near = dss_partners(core->client, &count);
+  if (count && dss_random_below(random, DSS_NEAR_PARTNER_EVERY) == 0) return near[dss_random_below(random, count)];
+  return (uint32_t)dss_random_below(random, core->host->queued(core->fuzzer));
+}
+
+struct dss_extra dss_next_crossover(struct dss_core *core, size_t max_size) {
+  struct dss_crossover *crossover = &core->crossover;
+  max_size = dss_smaller(max_size, DSS_AFL_MAX_INPUT);
+  while (crossover->steps_left) {
+    dss_charge(core, DSS_CROSSOVER);
+    if (dss_is_overdue(core, DSS_CROSSOVER)) break;
+    if (!crossover->input.data) dss_read_entry(core, core->turn.round.entry, &crossover->input);
+    if (!crossover->input.size || crossover->input.size > max_size) break;
+    if (!crossover->partner.size || crossover->steps_left % DSS_STEPS_PER_PARTNER == 0)
+      dss_read_entry(core, dss_choose_partner(core), &crossover->partner);
+    crossover->steps_left--;
+    if (!crossover->partner.size) continue;
+
+    struct dss_graft graft = dss_choose_graft(&crossover->random, crossover->input.size, crossover->partner.size, max_size);
+    size_t size = dss_apply_graft(graft, crossover->input, crossover->partner.data, crossover->output);
+    return (struct dss_extra){{crossover->output, size}, "dsssched.so"};
   }
-  return partner;
-}
-
-/* `length` bytes from offset `from` of the partner replace `removed` bytes at offset `at`. */
-struct graft {
-  size_t at, removed, from, length;
-};
-
-/* Neither size may be 0. The result of the graft has from 1 to max_size bytes,
- * provided that size is at most max_size. */
-static struct graft choose_graft(size_t size, size_t partner_size, size_t max_size) {
-  enum { INSERT, OVERWRITE, OVERWRITE_ALIGNED, JOIN, KINDS } kind = random_below(KINDS);
-  struct graft graft = {0};
-  graft.at = random_below(size);
-  graft.from = random_below(partner_size);
-  /* In a binary format, a field of the partner belongs at the same offset. */
-  if (kind == OVERWRITE_ALIGNED || (kind == JOIN && random_below(2)))
-    graft.at = graft.from = random_below(smaller(size, partner_size));
-
-  graft.length = partner_size - graft.from;
-  if (kind == JOIN) {
-    graft.removed = size - graft.at;
-  } else {
-    graft.length = 1 + random_below(graft.length);
-    if (random_below(2)) graft.length = 1 + random_below(smaller(graft.length, SHORT_PIECE));
-    if (kind != INSERT) graft.removed = smaller(graft.length, size - graft.at);
-  }
-  graft.length = smaller(graft.length, max_size - (size - graft.removed));
-  return graft;
-}
-
-/* Writes the grafted input to out, and returns its size. */
-static size_t apply_graft(struct graft graft, const uint8_t *input, size_t size, const uint8_t *partner, uint8_t *out) {
-  size_t tail = size - graft.at - graft.removed;
-  memcpy(out, input, graft.at);
-  memcpy(out + graft.at, partner + graft.from, graft.length);
-  memcpy(out + graft.at + graft.length, input + size - tail, tail);
-  return graft.at + graft.length + tail;
+  dss_end_crossovers(crossover);
+  return (struct dss_extra){0};
 }

@@ -1,90 +1,123 @@
-/* What the hooks of AFL and AFL++ share. hooks_classic.c and hooks_aflpp.c
- * include this file, and supply what touches the fuzzer's own variables. */
-#include "hooks.h"
+/* What the hooks of AFL and AFL++ share. */
+#include "hooks_private.h"
 
-#include "dsssched.c"
-#include "turns.c"
-
-static uint64_t dss_afl_execs(void);
-
-/* Runs and judges an input as AFL's sync does, under the peer name "dsssched".
- * Returns false if the fuzzer is stopping. */
-static bool dss_afl_import(uint8_t *input, uint32_t size, uint32_t serial);
-
-/* Makes this step the stage's last, if dss_stage_is_overdue. */
-static void dss_afl_limit_stage(void);
-
-/* One call of fuzz_one. */
-static struct {
-  uint32_t queued; /* before it; what imports add is added here too */
-  uint64_t execs;  /* likewise */
-  bool mutated;
-} dss_call;
-
-static void dss_detach(void) {
-  dss_close(dss_client);
-  dss_client = NULL;
+struct dss_hooks *dss_hooks(void) {
+  static struct dss_hooks hooks;
+  return &hooks;
 }
 
-/* Returns false if there is no client. */
-static bool dss_attach(const char *target, const char *name) {
-  static bool tried;
-  if (!tried && (dss_client = dss_open(target, name ? name : "default"))) atexit(dss_detach);
-  tried = true;
-  return dss_client != NULL;
+/* AFL may have freed its state by the time that the process exits. */
+static void dss_stop_hooks(void) { dss_stop_core(&dss_hooks()->core); }
+
+void dss_start_hooks(struct dss_hooks *hooks, void *fuzzer, struct dss_fuzzer_names names) {
+  hooks->tried_to_start = true;
+  if (!dss_start_core(&hooks->core, &hooks->host->core, fuzzer, names)) return;
+  dss_start_crossover(&hooks->core.crossover, dss_now());
+  atexit(dss_stop_hooks);
 }
 
-/* Returns the entry to fuzz. */
-static uint32_t dss_begin_round(uint32_t offered) {
-  uint32_t entry = dss_take_turn(offered);
-  dss_call.queued = dss_afl_queued();
-  dss_call.execs = dss_afl_execs();
-  dss_call.mutated = false;
-  dss_start_clock();
-  return entry;
+void dss_publish_classified(struct dss_hooks *hooks, struct dss_facts facts, const uint8_t *map, size_t size) {
+  struct dss_trace *trace = &hooks->core.client->trace;
+  dss_scan_map(trace, (struct dss_map){.bytes = map, .first = 1, .size = size});
+  dss_publish_calibrated(&hooks->core, facts, trace);
 }
 
-/* AFL also calls a round skipped that it gave up halfway, over timeouts or at the
- * user's wish. */
-static void dss_end_round(bool skipped, bool stopping) {
-  dss_stop_clock();
-  uint64_t execs = dss_afl_execs() - dss_call.execs;
-  dss_turn.round.execs += execs;
-  dss_turn.round.finds += dss_afl_queued() - dss_call.queued;
-  if (execs && !dss_call.mutated) dss_refresh(dss_client, dss_turn.round.entry);
-  if (!skipped || dss_call.mutated) dss_end_turn(DSS_FUZZED);
-  else if (stopping) dss_end_turn(DSS_ABANDONED);
-  else if (dss_steering()) dss_end_turn(DSS_REFUSED);
+uint32_t dss_begin_round(struct dss_hooks *hooks, uint32_t candidate) {
+  hooks->ran_own_stage = false;
+  return dss_begin_attempt(&hooks->core, candidate);
 }
 
-static void dss_import_offers(void) {
-  static uint32_t serial;
-  uint32_t queued = dss_afl_queued();
-  uint64_t execs = dss_afl_execs();
-  dss_stop_clock();
-  size_t size;
-  for (uint8_t *input; (input = dss_take(dss_client, &size)); dss_poll(dss_client))
-    if (size && size <= MAX_FILE && !dss_afl_import(input, (uint32_t)size, serial++)) break;
-  dss_start_clock();
-  dss_call.queued += dss_afl_queued() - queued;
-  dss_call.execs += dss_afl_execs() - execs;
+/* AFL also calls a round skipped that it gave up halfway. The core has ended the turn then. */
+void dss_end_round(struct dss_hooks *hooks, bool skipped, bool stopping) {
+  struct dss_core *core = &hooks->core;
+  if (!skipped) dss_begin_mutating(core);
+  dss_end_attempt(core);
+  if (stopping) dss_end_turn(core, DSS_ABANDONED);
+  else if (dss_steering(core)) dss_end_turn(core, DSS_REFUSED);
 }
 
-int dss_hook_steering(void) { return dss_steering(); }
+int dss_hook_steering(void) { return dss_steering(&dss_hooks()->core); }
 
-void dss_hook_before_run(void) {
-  if (!dss_client) return;
-  if (!dss_call.mutated) dss_refresh(dss_client, dss_turn.round.entry); /* trimming is over */
-  dss_call.mutated = true;
-  dss_poll(dss_client);
-  if (dss_offered(dss_client)) dss_import_offers();
-  if (dss_turn.limit) dss_afl_limit_stage();
+int dss_hook_ends_trimming(void) {
+  struct dss_core *core = &dss_hooks()->core;
+  return core->attempt.open && dss_is_overdue(core, DSS_TRIMMING);
+}
+
+static struct dss_verdict dss_judge_and_obey(struct dss_hooks *hooks, struct dss_bytes input) {
+  const struct dss_stage_fields *stage = &hooks->stage;
+  struct dss_verdict verdict = dss_judge_step(&hooks->core, input);
+  /* A custom trimmer chooses the number of its next step. */
+  if (verdict.last) *stage->steps = hooks->core.step.stage == DSS_TRIMMING ? 0 : *stage->step + 1;
+  if (verdict.abandon) *stage->skip_request = 1;
+  return verdict;
+}
+
+static bool dss_run_input(struct dss_hooks *hooks, struct dss_bytes input, bool is_import) {
+  hooks->judged = true;
+  return hooks->host->run(hooks->core.fuzzer, input, is_import);
+}
+
+static void dss_run_offers(struct dss_hooks *hooks) {
+  for (bool goes_on = true; goes_on;) {
+    struct dss_bytes offer = dss_begin_import(&hooks->core, hooks->max_size);
+    goes_on = offer.size && dss_run_input(hooks, offer, true);
+    dss_end_import(&hooks->core);
+  }
+}
+
+static void dss_run_own_stage(struct dss_hooks *hooks) {
+  const struct dss_stage_fields *stage = &hooks->stage;
+  uint8_t *name = *stage->name;
+  uint8_t *short_name = *stage->short_name;
+  hooks->ran_own_stage = true;
+  dss_begin_mutating(&hooks->core);
+  *stage->name = (uint8_t *)"dsssched";
+  for (bool goes_on = true; goes_on;) {
+    dss_run_offers(hooks);
+    struct dss_extra extra = dss_next_extra(&hooks->core, hooks->max_size);
+    if (!extra.input.size) break;
+    *stage->short_name = (uint8_t *)extra.operation;
+    goes_on = dss_run_input(hooks, extra.input, false);
+  }
+  *stage->name = name;
+  *stage->short_name = short_name;
+}
+
+int dss_hook_skips(unsigned char *input, unsigned size) {
+  struct dss_hooks *hooks = dss_hooks();
+  struct dss_core *core = &hooks->core;
+  if (!core->attempt.open) return false;
+  const char *name = (const char *)*hooks->stage.name;
+  if (!hooks->ran_own_stage && dss_stage_named(name) >= DSS_CROSSOVER) dss_run_own_stage(hooks);
+  dss_see_step(core, name, *hooks->stage.step);
+  core->step.repeats = false; /* second runs do not come by here */
+
+  struct dss_verdict verdict = dss_judge_and_obey(hooks, (struct dss_bytes){input, size});
+  if (verdict.skip) return true;
+  /* Colorization takes a slow step for a change of behaviour. */
+  if (dss_offered(core->client) && core->step.stage != DSS_COLORIZATION && !verdict.abandon) dss_run_offers(hooks);
+  hooks->judged = true;
+  return false;
+}
+
+void dss_hook_execution(void) {
+  struct dss_hooks *hooks = dss_hooks();
+  struct dss_core *core = &hooks->core;
+  if (!core->client) return;
+  if (!hooks->judged && core->attempt.open) {
+    dss_see_step(core, (const char *)*hooks->stage.name, *hooks->stage.step);
+    if (core->step.stage == DSS_CALIBRATION || core->step.stage == DSS_TRIMMING) dss_judge_and_obey(hooks, (struct dss_bytes){0});
+  }
+  hooks->judged = false;
+  dss_before_execution(core);
 }
 
 /* The first key is also how dsssched and the plug-in know a patched binary. */
 void dss_hook_stats(FILE *stats) {
-  if (!dss_client) return;
-  struct dss_counts counts = dss_count(dss_client);
-  fprintf(stats, "dsssched_attached : %d\ndsssched_picks    : %" PRIu64 "\ndsssched_fallback : %" PRIu64 "\n",
-          counts.attached, counts.picks, counts.fallbacks);
+  const struct dss_client *client = dss_hooks()->core.client;
+  if (!client) return;
+  struct dss_counts counts = dss_count(client);
+  fprintf(stats, "dsssched_attached : %d\n", counts.attached);
+  fprintf(stats, "dsssched_picks    : %" PRIu64 "\n", counts.picks);
+  fprintf(stats, "dsssched_fallback : %" PRIu64 "\n", counts.fallbacks);
 }

@@ -1,84 +1,134 @@
 /* The hooks for classic AFL. The patch includes this file at the end of
  * afl-fuzz.c, where the fuzzer's static variables are in scope. */
+#include "core.c"
 #include "hooks.c"
 
-static char **dss_argv;
-static uint32_t dss_cursor; /* AFL's own choice for this round */
+struct dss_classic {
+  char **argv;
+  /* AFL's queue is a list without numbers. This is its index. */
+  struct queue_entry **entries;
+  uint32_t indexed, capacity;
+  uint32_t last_found;
+};
 
-/* AFL's queue is a list without numbers. This is its index. */
-static struct queue_entry **dss_queue;
-static uint32_t dss_indexed, dss_index_capacity;
-
-static uint32_t dss_afl_queued(void) { return queued_paths; }
-
-static uint64_t dss_afl_execs(void) { return total_execs; }
-
-static bool dss_afl_can_fuzz(uint32_t entry) { return dss_queue[entry]->cal_failed < CAL_CHANCES; }
-
-static void dss_afl_limit_stage(void) {
-  if (dss_stage_is_overdue((const char *)stage_name)) stage_max = stage_cur + 1;
+static uint32_t dss_afl_queued(void *fuzzer) {
+  (void)fuzzer;
+  return queued_paths;
 }
 
-static bool dss_afl_import(uint8_t *input, uint32_t size, uint32_t serial) {
-  write_to_testcase(input, size);
-  u8 fault = run_target(dss_argv, exec_tmout);
-  if (stop_soon) return false;
-  u32 depth = cur_depth;
-  cur_depth = 0;
-  syncing_party = (u8 *)"dsssched";
-  syncing_case = serial;
-  queued_imported += save_if_interesting(dss_argv, input, size, fault);
-  syncing_party = NULL;
-  cur_depth = depth;
-  if (serial % stats_update_freq == 0) show_stats();
-  return !stop_soon;
-}
-
-static bool dss_attach_to(char **argv) {
-  dss_argv = argv;
-  /* Under -Q, target_path has become QEMU, whose arguments are "--" and the target. */
-  if (dumb_mode || !dss_attach(qemu_mode ? argv[2] : (const char *)target_path, (const char *)sync_id)) return false;
-  if (queued_paths > dss_index_capacity) {
-    dss_index_capacity = 2 * queued_paths;
-    dss_queue = ck_realloc(dss_queue, dss_index_capacity * sizeof *dss_queue);
+static struct queue_entry *dss_entry_at(struct dss_classic *afl, uint32_t number) {
+  if (queued_paths > afl->capacity) {
+    afl->capacity = 2 * queued_paths;
+    afl->entries = ck_realloc(afl->entries, afl->capacity * sizeof *afl->entries);
   }
-  for (; dss_indexed < queued_paths; dss_indexed++)
-    dss_queue[dss_indexed] = dss_indexed ? dss_queue[dss_indexed - 1]->next : queue;
-  return true;
+  for (; afl->indexed < queued_paths; afl->indexed++)
+    afl->entries[afl->indexed] = afl->indexed ? afl->entries[afl->indexed - 1]->next : queue;
+  return afl->entries[number];
 }
 
 /* Entries are mostly calibrated in order, so the search starts where it last ended. */
-static uint32_t dss_number_of(const struct queue_entry *q) {
-  static uint32_t number;
-  while (dss_queue[number] != q) number = (number + 1) % dss_indexed;
-  return number;
+static uint32_t dss_number_of(struct dss_classic *afl, const struct queue_entry *q) {
+  while (dss_entry_at(afl, afl->last_found) != q) afl->last_found = (afl->last_found + 1) % queued_paths;
+  return afl->last_found;
 }
 
-static void dss_point_at(uint32_t entry) {
+static bool dss_afl_can_fuzz(void *fuzzer, uint32_t entry) { return dss_entry_at(fuzzer, entry)->cal_failed < CAL_CHANCES; }
+
+static uint8_t *dss_afl_done_flag(void *fuzzer, uint32_t entry, enum dss_stage stage) {
+  return stage == DSS_DETERMINISTIC ? &dss_entry_at(fuzzer, entry)->passed_det : NULL;
+}
+
+static uint8_t *dss_afl_map(void *fuzzer) {
+  (void)fuzzer;
+  return trace_bits;
+}
+
+static void dss_afl_import(char **argv, struct dss_bytes input, u8 fault) {
+  u32 depth = cur_depth;
+  cur_depth = 0;
+  syncing_party = (u8 *)"dsssched";
+  syncing_case = queued_imported;
+  queued_imported += save_if_interesting(argv, input.data, (u32)input.size, fault);
+  syncing_party = NULL;
+  cur_depth = depth;
+}
+
+static bool dss_afl_run(void *fuzzer, struct dss_bytes input, bool is_import) {
+  char **argv = ((struct dss_classic *)fuzzer)->argv;
+  write_to_testcase(input.data, (u32)input.size);
+  u8 fault = run_target(argv, exec_tmout);
+  if (stop_soon) return false;
+  if (is_import) dss_afl_import(argv, input, fault);
+  else queued_discovered += save_if_interesting(argv, input.data, (u32)input.size, fault);
+  if (total_execs % stats_update_freq == 0) show_stats();
+  return !stop_soon;
+}
+
+/* Returns NULL if there is no client. */
+static struct dss_hooks *dss_hooks_of(char **argv) {
+  static const struct dss_patched_host host = {{dss_afl_queued, dss_afl_can_fuzz, dss_afl_done_flag, dss_afl_map}, dss_afl_run};
+  static struct dss_classic afl;
+  struct dss_hooks *hooks = dss_hooks();
+  if (!hooks->tried_to_start && !dumb_mode) {
+    afl.argv = argv;
+    hooks->host = &host;
+    hooks->stage = (struct dss_stage_fields){&stage_name, &stage_short, (uint32_t *)&stage_cur, (uint32_t *)&stage_max, &skip_requested};
+    hooks->max_size = MAX_FILE;
+    struct dss_fuzzer_names names = {
+        /* Under -Q, target_path has become QEMU, whose arguments are "--" and the target. */
+        .target = qemu_mode ? argv[2] : (const char *)target_path,
+        .name = sync_id ? (const char *)sync_id : "default",
+        .output = (const char *)(sync_id ? sync_dir : out_dir),
+        .folder = (const char *)out_dir,
+    };
+    dss_start_hooks(hooks, &afl, names);
+  }
+  return hooks->core.client ? hooks : NULL;
+}
+
+static void dss_point_at(struct dss_classic *afl, uint32_t entry) {
   current_entry = entry;
-  queue_cur = dss_queue[entry];
+  queue_cur = dss_entry_at(afl, entry);
 }
 
 /* AFL writes a find's file only after calibrating it, so the patch calls this
  * once more then, whatever came of the calibration. */
-void dss_hook_calibrated(void *host, struct queue_entry *q) {
-  if (!dss_attach_to(host) || q->cal_failed || access((const char *)q->fname, F_OK) != 0) return;
-  uint32_t number = dss_number_of(q);
-  dss_publish(dss_client, &(struct dss_entry){.number = number, .path = (const char *)q->fname, .map = trace_bits,
-                                              .map_size = MAP_SIZE, .micros = (uint32_t)q->exec_us,
-                                              .resumed = resuming_fuzz && number < queued_at_start});
+void dss_hook_calibrated(void *host, struct queue_entry *q, int varied) {
+  struct dss_hooks *hooks = dss_hooks_of(host);
+  if (!hooks || q->cal_failed || access((const char *)q->fname, F_OK) != 0) return;
+  uint32_t number = dss_number_of(hooks->core.fuzzer, q);
+  struct dss_facts facts = {
+      .number = number,
+      .path = (const char *)q->fname,
+      .micros = (uint32_t)q->exec_us,
+      .resumed = resuming_fuzz && number < queued_at_start,
+      .imported = syncing_party != NULL,
+      .steady = !varied && !q->var_behavior,
+  };
+  dss_publish_classified(hooks, facts, trace_bits, MAP_SIZE);
+}
+
+/* AFL gives deterministic stages only to an entry that it has never fuzzed. One whose
+ * stages we have postponed has to look so again. */
+static void dss_renew_postponed_entry(struct queue_entry *q) {
+  if (skip_deterministic || q->passed_det || !q->was_fuzzed) return;
+  q->was_fuzzed = 0;
+  pending_not_fuzzed++;
+  pending_favored += q->favored;
 }
 
 void dss_hook_before_round(void *host) {
-  if (!dss_attach_to(host)) return;
-  dss_cursor = current_entry;
-  dss_point_at(dss_begin_round(dss_cursor));
+  struct dss_hooks *hooks = dss_hooks_of(host);
+  if (!hooks) return;
+  hooks->cursor = current_entry;
+  dss_point_at(hooks->core.fuzzer, dss_begin_round(hooks, hooks->cursor));
+  if (hooks->core.turn.limit && dss_steering(&hooks->core)) dss_renew_postponed_entry(queue_cur);
 }
 
 void dss_hook_after_round(void *host, int skipped) {
-  (void)host;
-  if (!dss_client) return;
+  struct dss_hooks *hooks = dss_hooks_of(host);
+  if (!hooks) return;
   /* AFL's walk goes on from its own place, so that a cycle keeps its length. */
-  dss_point_at(dss_cursor);
-  dss_end_round(skipped, stop_soon);
+  dss_point_at(hooks->core.fuzzer, hooks->cursor);
+  dss_end_round(hooks, skipped, stop_soon);
 }

@@ -1,68 +1,29 @@
-/* Finds the few private fields of afl-fuzz that the plug-in uses, by the values
- * that they must hold before the dry run. Nothing is written unless each group
- * matched in exactly one place, and the groups still agree at every offer.
- * Part of plugin.c. */
+/* Finds fields in afl-fuzz's state, by the values that they must hold before the
+ * dry run. Nothing is written unless each group matched in exactly one place. */
+#include "plugin.h"
 
-/* The start of a queue entry. */
-struct afl_entry {
-  const char *path;
-  uint32_t size, id;
-  uint8_t unused;
-  uint8_t calibrations; /* begun since the last one that succeeded */
-  uint8_t other_flags[8];
-  uint8_t disabled;
+#include <signal.h>
+
+enum {
+  SEARCHED = 32 << 10,
+  LARGEST_GROUP = sizeof(struct afl_stage),
+  FLAGS_BEFORE_SKIP_REQUEST = 64,
 };
 
-enum { AFL_CALIBRATION_CHANCES = 3, AFL_MAX_INPUT = 1 << 20 };
-
-/* Three runs of neighbouring fields in the state that afl_custom_init receives. */
-struct afl_queue {
-  struct afl_entry *first, *current, *newest, **entries;
-};
-
-struct afl_counters {
-  uint32_t queued, variable, at_start, others[4];
-  uint32_t unfuzzed, pending_favourites, skipped, depth, max_depth, more[2];
-  uint32_t current, havoc_divisor;
-};
-
-struct afl_stage {
-  const char *name, *short_name, *peer;
-  char name_buffer[64];
-  uint32_t step, steps;
-  int32_t splice_partner;
-};
-
-static struct {
-  struct afl_queue *queue; /* NULL unless the layout is recognised */
-  struct afl_counters *counters;
-  struct afl_stage *stage; /* may be NULL even so; it only serves imports and limits */
-} afl;
-
-/* Copies up to a page through a pipe, so that a wild pointer gives an error and
- * no fault. */
-static bool peek(const int pipe_ends[2], const void *from, void *to, size_t size) {
-  ssize_t written = write(pipe_ends[1], from, size);
-  /* Read even after a failure, which in some kernels uses up a slot of the pipe. */
-  return read(pipe_ends[0], to, size) == (ssize_t)size && written == (ssize_t)size;
-}
-
-static bool peek_entry(const int pipe_ends[2], const struct afl_queue *queue, uint32_t id, struct afl_entry *entry) {
+static bool peek_entry(const struct probe *probe, const struct afl_queue *queue, uint32_t id, struct afl_entry *entry) {
   const struct afl_entry *address;
-  return peek(pipe_ends, queue->entries + id, &address, sizeof address) &&
-         peek(pipe_ends, address, entry, sizeof *entry) && entry->id == id && !entry->calibrations &&
-         entry->disabled <= 1;
+  return peek(probe, queue->entries + id, &address, sizeof address) && peek(probe, address, entry, sizeof *entry) &&
+         entry->id == id;
 }
 
-/* Returns the number of entries, or 0 if this is not the queue whose first
- * enabled entry has the given path. */
-static uint32_t match_queue(const int pipe_ends[2], const struct afl_queue *queue, const char *path) {
+/* Returns the number of entries, or 0 if this is not a queue that holds the path. */
+static uint32_t match_queue(const struct probe *probe, const struct afl_queue *queue, const char *path) {
   struct afl_entry entry, newest;
-  if (!queue->first || queue->current || !queue->entries || !peek(pipe_ends, queue->newest, &newest, sizeof newest) ||
-      !peek_entry(pipe_ends, queue, newest.id, &entry) || entry.path != newest.path)
-    return 0;
-  for (uint32_t id = 0; id <= newest.id && peek_entry(pipe_ends, queue, id, &entry); id++)
-    if (!entry.disabled) return entry.path == path ? newest.id + 1 : 0;
+  if (!queue->first || queue->current || !queue->entries || !peek(probe, queue->newest, &newest, sizeof newest)) return 0;
+  if (!peek_entry(probe, queue, newest.id, &entry) || entry.path != newest.path) return 0;
+  if (newest.path == path) return newest.id + 1;
+  for (uint32_t id = 0; id < newest.id && peek_entry(probe, queue, id, &entry); id++)
+    if (entry.path == path) return newest.id + 1;
   return 0;
 }
 
@@ -72,51 +33,79 @@ static bool match_counters(const struct afl_counters *counters, uint32_t queued)
   return memcmp(counters, &fresh, sizeof fresh) == 0;
 }
 
-static bool match_stage(const int pipe_ends[2], const struct afl_stage *stage) {
+static bool match_stage(const struct probe *probe, const struct afl_stage *stage) {
   char name[sizeof "init"];
   return stage->splice_partner == -1 && !stage->peer && !stage->step && !stage->steps &&
-         peek(pipe_ends, stage->name, name, sizeof name) && memcmp(name, "init", sizeof name) == 0;
+         peek(probe, stage->name, name, sizeof name) && memcmp(name, "init", sizeof name) == 0;
 }
 
-/* Call this when the first entry is announced, with the very pointer. */
-static bool recognise_layout(void *state, const char *first_path) {
-  enum { SEARCHED = 32 << 10, STEP = 256 };
-  int pipe_ends[2];
-  uint8_t *copy = calloc(1, SEARCHED + STEP);
-  if (!copy || pipe2(pipe_ends, O_CLOEXEC | O_NONBLOCK) != 0) {
-    free(copy);
-    return false;
-  }
-  size_t size = 0;
-  while (size < SEARCHED && peek(pipe_ends, (uint8_t *)state + size, copy + size, STEP)) size += STEP;
-
+static bool match_groups(struct layout *afl, const struct probe *probe, uint8_t *state, struct dss_bytes copy, const char *path) {
   unsigned queues = 0, counters = 0, stages = 0;
   uint32_t queued = 0;
-  for (size_t at = 0; at < size; at += sizeof(void *)) {
-    uint32_t entries = match_queue(pipe_ends, (void *)(copy + at), first_path);
-    if (entries) queues++, queued = entries, afl.queue = (void *)((uint8_t *)state + at);
-    if (match_stage(pipe_ends, (void *)(copy + at))) stages++, afl.stage = (void *)((uint8_t *)state + at);
+  for (size_t at = 0; at + LARGEST_GROUP <= SEARCHED && at < copy.size; at += sizeof(void *)) {
+    uint32_t entries = match_queue(probe, (void *)(copy.data + at), path);
+    if (entries) {
+      queues++;
+      queued = entries;
+      afl->queue = (void *)(state + at);
+    }
+    if (match_stage(probe, (void *)(copy.data + at))) {
+      stages++;
+      afl->stage = (void *)(state + at);
+    }
   }
-  for (size_t at = 0; at < size; at += sizeof(uint32_t))
-    if (match_counters((void *)(copy + at), queued)) counters++, afl.counters = (void *)((uint8_t *)state + at);
-  close(pipe_ends[0]);
-  close(pipe_ends[1]);
-  free(copy);
-
-  if (stages != 1) afl.stage = NULL;
-  if (queues != 1 || counters != 1) afl.queue = NULL, afl.stage = NULL;
-  return afl.queue != NULL;
+  for (size_t at = 0; at + LARGEST_GROUP <= SEARCHED && at < copy.size; at += sizeof(uint32_t))
+    if (match_counters((void *)(copy.data + at), queued)) {
+      counters++;
+      afl->counters = (void *)(state + at);
+    }
+  return queues == 1 && counters == 1 && stages == 1;
 }
 
-static bool layout_agrees_with_offer(const char *path) {
-  uint32_t id = afl.counters->current;
-  return id < afl.counters->queued && afl.queue->current == afl.queue->entries[id] &&
-         afl.queue->current->path == path && afl.queue->current->id == id;
+/* On SIGUSR1, AFL abandons the entry that it is fuzzing. The flag for that is the one
+ * byte ahead of the counters that its handler sets. */
+static uint8_t *find_skip_request(const struct layout *afl, uint8_t *state, const uint8_t *before) {
+  struct sigaction action;
+  if (sigaction(SIGUSR1, NULL, &action) != 0 || action.sa_flags & SA_SIGINFO) return NULL;
+  if (action.sa_handler == SIG_DFL || action.sa_handler == SIG_IGN) return NULL;
+  action.sa_handler(SIGUSR1);
+
+  size_t size = (size_t)((uint8_t *)afl->counters - state);
+  size_t at = dss_next_difference(state, before, 0, size);
+  if (at == size || state[at] != 1 || dss_next_difference(state, before, at + 1, size) != size) return NULL;
+  state[at] = 0;
+  return state + at;
 }
 
-static uint32_t dss_afl_queued(void) { return afl.counters->queued; }
+bool recognise_layout(struct layout *afl, void *state, const char *first_path) {
+  struct probe probe;
+  if (!open_probe(&probe)) return false;
+  struct dss_bytes copy;
+  copy.data = copy_readable(state, SEARCHED, &copy.size);
+  bool recognised = copy.data && match_groups(afl, &probe, state, copy, first_path);
+  if (recognised) afl->skip_request = find_skip_request(afl, state, copy.data);
+  else *afl = (struct layout){0};
+  close_probe(&probe);
+  free(copy.data);
+  return recognised;
+}
 
-static bool dss_afl_can_fuzz(uint32_t id) {
-  const struct afl_entry *entry = afl.queue->entries[id];
-  return !entry->disabled && entry->calibrations < AFL_CALIBRATION_CHANCES;
+bool layout_agrees_with_candidate(const struct layout *afl, const char *path) {
+  uint32_t id = afl->counters->current;
+  return id < afl->counters->queued && afl->queue->current == afl->queue->entries[id] &&
+         afl->queue->current->path == path && afl->queue->current->id == id;
+}
+
+/* The flag is in the same run as the skip request, which begins at a word with
+ * havoc's stacking power, two other flags and this one. */
+uint8_t *find_mutator_only_flag(const struct layout *afl, const void *state) {
+  if (!afl->skip_request || afl->skip_request - (const uint8_t *)state < FLAGS_BEFORE_SKIP_REQUEST + 4) return NULL;
+  uint8_t *word = afl->skip_request - (uintptr_t)afl->skip_request % 4;
+  uint8_t *found = NULL;
+  for (uint8_t *at = word - FLAGS_BEFORE_SKIP_REQUEST; at < word; at += 4) {
+    if (at[0] < 2 || at[0] > 8 || at[1] > 1 || at[2] > 1 || at[3] != 1) continue;
+    if (found) return NULL;
+    found = at + 3;
+  }
+  return found;
 }

@@ -1,20 +1,16 @@
-/* What the plug-in learns of the afl-fuzz process from outside its state: the
- * command line, the output folder and the coverage map. Part of plugin.c. */
+/* What the plug-in learns of the afl-fuzz process: its command line, its output
+ * folder and its coverage map. */
+#include "plugin.h"
 
-static struct {
-  char target[PATH_MAX];
-  char stats_path[PATH_MAX];
-  char name[NAME_MAX + 1];
-  bool sequential; /* -Z or -M: AFL walks its queue in order */
-  bool resumed;
-  bool other_mutators;
-  bool keeps_originals; /* AFL saves an input as it was before post-processing */
-  const uint8_t *map;
-  size_t map_size;
-} fuzzer;
+#include <sys/shm.h>
 
-/* A patched afl-fuzz has a client of its own. */
-static bool fuzzer_is_patched(void) {
+enum {
+  MAP_ALIGNMENT = 64,
+  FORK_SERVER_WORDS = 32, /* at the start of the state; the map's sizes are among them */
+  FIRST_EDGE_AFTER_C11 = 5,
+};
+
+bool fuzzer_is_patched(void) {
   static const char mark[] = "dsssched_attached";
   struct dss_bytes self;
   if (!dss_map_file("/proc/self/exe", &self)) return false;
@@ -23,84 +19,108 @@ static bool fuzzer_is_patched(void) {
   return patched;
 }
 
-static void find_target(const char *word) {
+static void find_target(struct process *process, const char *word) {
   const char *folders = strchr(word, '/') ? NULL : getenv("PATH");
   while (folders && *folders) {
     int length = (int)strcspn(folders, ":");
     struct stat info;
-    if (snprintf(fuzzer.target, sizeof fuzzer.target, "%.*s/%s", length, length ? folders : ".", word) > 0 &&
-        stat(fuzzer.target, &info) == 0 && S_ISREG(info.st_mode) && info.st_mode & 0111)
-      return;
+    if (length) snprintf(process->target, sizeof process->target, "%.*s/%s", length, folders, word);
+    else snprintf(process->target, sizeof process->target, "./%s", word);
+    if (stat(process->target, &info) == 0 && S_ISREG(info.st_mode) && info.st_mode & 0111) return;
     folders += length + (folders[length] == ':');
   }
-  snprintf(fuzzer.target, sizeof fuzzer.target, "%s", word);
+  snprintf(process->target, sizeof process->target, "%s", word);
 }
 
-/* Call this while getopt's optind still counts afl-fuzz's own arguments. */
-static void read_command_line(void) {
+static bool asks_for_order(const char *word) {
+  static const char switches[] = "ACdDhnNOQRuUWXYz"; /* these take no value, so more may follow in one word */
+  if (word[0] != '-') return false;
+  char option = word[1 + strspn(word + 1, switches)];
+  return option == 'Z' || option == 'M';
+}
+
+void read_command_line(struct process *process) {
   FILE *file = fopen("/proc/self/cmdline", "re");
   char *word = NULL;
   size_t capacity = 0;
   for (int i = 0; file && i <= optind && getdelim(&word, &capacity, 0, file) > 0; i++) {
-    if (i == optind) find_target(word);
-    else fuzzer.sequential |= word[0] == '-' && (word[1] == 'Z' || word[1] == 'M');
+    if (i == optind) find_target(process, word);
+    else process->sequential |= asks_for_order(word);
   }
   free(word);
   if (file) fclose(file);
-
-  const char *libraries = getenv("AFL_CUSTOM_MUTATOR_LIBRARY");
-  fuzzer.other_mutators = getenv("AFL_PYTHON_MODULE") || (libraries && strpbrk(libraries, ";:,"));
-  fuzzer.keeps_originals = getenv("AFL_POST_PROCESS_KEEP_ORIGINAL") != NULL;
+  process->keeps_originals = getenv("AFL_POST_PROCESS_KEEP_ORIGINAL") != NULL;
 }
 
-/* entry_path is <out>/<name>/queue/<file>. Call this before the dry run, when
- * only a resumed run has a fuzzer_stats. */
-static void read_output_folder(const char *entry_path) {
-  char folder[PATH_MAX - sizeof "/fuzzer_stats"];
-  snprintf(folder, sizeof folder, "%s", entry_path);
-  for (int level = 0; level < 2; level++) {
-    char *slash = strrchr(folder, '/');
-    if (slash) *slash = 0;
+static void cut_last_name(char *path) {
+  char *slash = strrchr(path, '/');
+  if (slash) slash[slash == path] = 0;
+  else strcpy(path, ".");
+}
+
+static FILE *open_stats(const struct process *process) {
+  char path[sizeof process->folder + sizeof "/fuzzer_stats"];
+  snprintf(path, sizeof path, "%s/fuzzer_stats", process->folder);
+  return fopen(path, "re");
+}
+
+void read_output_folder(struct process *process, const char *entry_path) {
+  snprintf(process->folder, sizeof process->folder, "%s", entry_path);
+  cut_last_name(process->folder);
+  cut_last_name(process->folder);
+  strcpy(process->output, process->folder);
+  cut_last_name(process->output);
+
+  FILE *stats = open_stats(process); /* only a resumed run has them yet */
+  process->resumed = stats != NULL;
+  if (stats) fclose(stats);
+}
+
+/* The segment is usually 8 MiB, whatever the target needs, and may go on with IJON's
+ * maxima and other data. AFL keeps the number of edges right after that number
+ * rounded up. In 5.x a flag follows for targets whose first bytes are no edges. */
+static void find_map_size(struct process *process, const void *state) {
+  size_t size;
+  uint32_t *words = copy_readable(state, FORK_SERVER_WORDS * sizeof *words, &size);
+  for (size_t i = 0; words && i + 2 < FORK_SERVER_WORDS; i++) {
+    uint32_t rounded = words[i];
+    uint32_t edges = words[i + 1];
+    if (edges < 2 || rounded > process->segment_size || rounded != (edges + MAP_ALIGNMENT - 1) / MAP_ALIGNMENT * MAP_ALIGNMENT) continue;
+    process->map_size = edges;
+    process->first_edge = words[i + 2] == 1 ? FIRST_EDGE_AFTER_C11 : 1;
   }
-  snprintf(fuzzer.stats_path, sizeof fuzzer.stats_path, "%s/fuzzer_stats", folder);
-  snprintf(fuzzer.name, sizeof fuzzer.name, "%.*s", NAME_MAX, dss_base_name(folder));
-  fuzzer.resumed = access(fuzzer.stats_path, F_OK) == 0;
+  free(words);
 }
 
-/* The segment is usually 8 MiB, whatever the target needs. AFL has just cleared
- * the part in use, so that part ends with the last page that is resident. */
-static size_t resident_size(void *segment, size_t size) {
-  size_t page = (size_t)sysconf(_SC_PAGESIZE), pages = (size + page - 1) / page;
-  unsigned char *resident = malloc(pages);
-  if (resident && mincore(segment, size, resident) == 0)
-    while (pages && !(resident[pages - 1] & 1)) pages--;
-  free(resident);
-  return pages && pages * page < size ? pages * page : size;
-}
-
-/* Call this only after an execution: until then AFL may replace the map. */
-static bool attach_map(void) {
-  if (fuzzer.map) return true;
+bool attach_map(struct process *process, const void *state) {
+  if (process->segment) return true;
   const char *name = getenv("__AFL_SHM_ID");
-  char *end = NULL;
-  int id = name ? (int)strtol(name, &end, 10) : -1;
+  if (!name) return false;
+  char *end;
+  int id = (int)strtol(name, &end, 10);
   struct shmid_ds info;
-  if (!name || end == name || *end || shmctl(id, IPC_STAT, &info) != 0) return false;
-  void *segment = shmat(id, NULL, SHM_RDONLY);
+  if (end == name || *end || shmctl(id, IPC_STAT, &info) != 0) return false;
+  void *segment = shmat(id, NULL, 0);
   if (segment == (void *)-1) return false;
-  fuzzer.map = segment;
-  fuzzer.map_size = resident_size(segment, info.shm_segsz);
+  process->segment = segment;
+  process->segment_size = info.shm_segsz;
+  process->map_size = info.shm_segsz;
+  process->first_edge = 1;
+  find_map_size(process, state);
   return true;
 }
 
-/* Takes the exact size from fuzzer_stats, if that is there. It matters under
- * CmpLog, whose larger build leaves counts behind that AFL never clears. */
-static void narrow_map(void) {
-  FILE *stats = fopen(fuzzer.stats_path, "re");
+/* fuzzer_stats is first written after the dry run. */
+void confirm_map_size(struct process *process) {
+  FILE *stats = open_stats(process);
   if (!stats) return;
   char line[256];
   size_t edges = 0;
   while (fgets(line, sizeof line, stats) && sscanf(line, "total_edges : %zu", &edges) != 1) {}
   fclose(stats);
-  if (edges && edges < fuzzer.map_size) fuzzer.map_size = edges;
+  if (edges && edges <= process->segment_size) process->map_size = edges;
+}
+
+void detach_map(const struct process *process) {
+  if (process->segment) shmdt(process->segment);
 }

@@ -1,109 +1,200 @@
-/* Decides, each time AFL offers an entry, what it fuzzes instead. The plug-in
- * and the patches share this file, and each supplies the two functions below. */
+/* Decides, each time AFL considers an entry, what it fuzzes instead, and keeps the
+ * accounts of that round. */
+#include "core.h"
 
-static uint32_t dss_afl_queued(void);
+enum {
+  /* AFL's lottery drops an entry with odds of at most 99%, so only one that it will
+   * never fuzz takes this many attempts. */
+  DSS_MAX_ATTEMPTS = 2000,
+  DSS_FIRST_LIMIT = 250 * DSS_MS, /* until a daemon has answered */
+  DSS_LONGEST_OWN_LIMIT = DSS_SECOND,
+  DSS_CATCH_UP_LIMIT = DSS_MS, /* such a round has only the slice of the systematic stages */
+};
 
-/* False for an entry that AFL has disabled, or has given up calibrating. */
-static bool dss_afl_can_fuzz(uint32_t entry);
-
-/* The most offers that one turn may take. AFL's lottery drops an offer with odds
- * of at most 99%, so only an entry that it will never fuzz gets this far. */
-enum { DSS_MAX_OFFERS = 2000 };
-
-static struct dss_client *dss_client;
-
-/* A turn lasts from a decision until AFL has fuzzed something. */
-static struct {
-  enum {
-    DSS_UNDECIDED,
-    DSS_OWN_ORDER, /* AFL chooses */
-    DSS_HELD,      /* AFL offered an entry that the daemon does not know of */
-    DSS_PICKED,
-  } kind;
-  uint32_t offers, false_starts;
-  struct dss_round round; /* the caller counts its executions and finds */
-  uint64_t working_since; /* 0 while the time is not the turn's, as during imports */
-  uint64_t limit, havoc_began, checked_at;
-  unsigned checks_to_skip;
-} dss_turn;
-
-static bool dss_steering(void) { return dss_turn.kind == DSS_HELD || dss_turn.kind == DSS_PICKED; }
-
-static void dss_start_clock(void) {
-  if (!dss_turn.working_since) dss_turn.working_since = dss_now();
+bool dss_start_core(struct dss_core *core, const struct dss_host *host, void *fuzzer, struct dss_fuzzer_names names) {
+  core->client = dss_open_in(names.target, names.name, names.output);
+  if (!core->client) return false;
+  core->host = host;
+  core->fuzzer = fuzzer;
+  core->own_limit = DSS_FIRST_LIMIT;
+  dss_watch_findings(&core->findings, names.folder);
+  return true;
 }
 
-static void dss_stop_clock(void) {
-  if (dss_turn.working_since) dss_turn.round.micros += dss_now() - dss_turn.working_since;
-  dss_turn.working_since = 0;
+void dss_stop_core(struct dss_core *core) {
+  if (!core->client) return;
+  if (core->client->owner == getpid()) {
+    struct dss_attempt *attempt = &core->attempt;
+    if (attempt->open) core->turn.round.micros += dss_charge(core, DSS_NO_STAGE) - attempt->began - attempt->spent[DSS_IMPORT];
+    dss_end_turn(core, attempt->mutated ? DSS_FUZZED : DSS_ABANDONED);
+  }
+  dss_close(core->client);
+  dss_free_leftovers(core);
+  dss_end_crossovers(&core->crossover);
+  free(core->crossover.output);
+  dss_stop_watching(&core->findings);
+  *core = (struct dss_core){0};
 }
 
-static void dss_end_turn(enum dss_outcome outcome) {
-  dss_stop_clock();
-  dss_turn.round.outcome = outcome;
-  dss_done(dss_client, &dss_turn.round);
+void dss_publish_calibrated(struct dss_core *core, struct dss_facts facts, const struct dss_trace *trace) {
+  bool is_new = !dss_published(core->client, facts.number);
+  if (!facts.imported && core->attempt.open && facts.number != core->turn.round.entry) facts.parent = core->turn.round.entry + 1;
+  core->client->unreported.imports += is_new && facts.imported;
+  dss_remember(&core->client->entries, &facts, trace);
+  /* The dry run's entries go with the next poll, which wakes the daemon once for many. */
+  if (core->began) dss_flush(core->client);
+}
+
+bool dss_steering(const struct dss_core *core) { return core->turn.kind > DSS_OWN_ORDER; }
+
+static void dss_take_own_turn(struct dss_core *core, enum dss_turn_kind kind, uint32_t entry, uint64_t limit) {
+  dss_choose(core->client);
+  core->turn = (struct dss_turn){.kind = kind, .limit = limit, .round.entry = entry};
+}
+
+void dss_end_turn(struct dss_core *core, enum dss_outcome outcome) {
+  struct dss_turn *turn = &core->turn;
+  bool refused = outcome == DSS_REFUSED && dss_steering(core);
+  if (turn->kind == DSS_CATCH_UP) core->caught_up += turn->round.micros;
+  turn->round.outcome = outcome;
+  dss_tell_findings(&core->findings, core->client);
+  dss_done(core->client, &turn->round);
   /* After a refusal AFL chooses once, so that it fuzzes even if it refuses every pick. */
-  bool refused = outcome == DSS_REFUSED && dss_steering();
-  memset(&dss_turn, 0, sizeof dss_turn);
-  dss_turn.kind = refused ? DSS_OWN_ORDER : DSS_UNDECIDED;
+  if (refused) dss_take_own_turn(core, DSS_OWN_ORDER, 0, core->own_limit);
+  else *turn = (struct dss_turn){0};
 }
 
-/* Havoc and splicing are random, so they lose nothing but time by ending early. A
- * name with a dot is the file of a custom mutator. */
-static bool dss_is_random_stage(const char *stage) {
-  return (strstr(stage, "havoc") || strstr(stage, "splice")) && !strchr(stage, '.');
-}
-
-/* Whether a turn with a limit should make this step the last of its stage. Ending
- * stages, and not the round, leaves AFL's accounts as after a whole one. Havoc
- * comes first, and leaves half of the time to splicing. */
-static bool dss_stage_is_overdue(const char *stage) {
-  if (dss_turn.checks_to_skip) {
-    dss_turn.checks_to_skip--;
-    return false;
-  }
-  if (!dss_turn.working_since) return false;
-  uint64_t now = dss_now(), spent = dss_turn.round.micros + now - dss_turn.working_since;
-  bool overdue = false;
-  if (dss_is_random_stage(stage)) {
-    if (!dss_turn.havoc_began) dss_turn.havoc_began = spent + 1; /* never 0 */
-    overdue = spent + 1 - dss_turn.havoc_began >= (strstr(stage, "havoc") ? dss_turn.limit / 2 : dss_turn.limit);
-  }
-  /* On a quick target, a check at every step would cost a share of the execution. */
-  if (!overdue && now - dss_turn.checked_at < DSS_MS) dss_turn.checks_to_skip = DSS_POLLS_SKIPPED;
-  dss_turn.checked_at = now;
-  return overdue;
+static void dss_withdraw(struct dss_core *core, uint32_t entry) {
+  core->disabled++;
+  dss_retract(core->client, entry);
 }
 
 /* The dry run disables entries after their calibration has published them. */
-static void dss_retract_disabled(void) {
-  static bool done;
-  for (uint32_t entry = 0; !done && entry < dss_afl_queued(); entry++)
-    if (!dss_afl_can_fuzz(entry)) dss_retract(dss_client, entry);
-  done = true;
+static void dss_finish_dry_run(struct dss_core *core) {
+  uint32_t queued = core->host->queued(core->fuzzer);
+  for (uint32_t entry = 0; entry < queued; entry++)
+    if (!core->host->can_fuzz(core->fuzzer, entry)) dss_withdraw(core, entry);
+  dss_tell_findings(&core->findings, core->client);
+  dss_settle(core->client);
+  core->began = dss_now();
 }
 
-static void dss_decide_turn(uint32_t offered) {
-  dss_retract_disabled();
-  dss_turn.round = (struct dss_round){.entry = offered};
-  if (!dss_published(dss_client, offered) && dss_afl_can_fuzz(offered) && dss_count(dss_client).attached) {
-    dss_turn.kind = DSS_HELD; /* or it would starve */
-    return;
-  }
+/* One entry is looked at in each turn, so that one which the daemon cannot pick has
+ * a turn in as many as the queue is long. */
+static bool dss_find_withheld(struct dss_core *core, uint32_t *entry) {
+  if (!dss_count(core->client).attached) return false;
+  *entry = core->withheld_cursor % core->host->queued(core->fuzzer);
+  core->withheld_cursor = *entry + 1;
+  return !dss_published(core->client, *entry) && core->host->can_fuzz(core->fuzzer, *entry);
+}
+
+static void dss_ask_for_turn(struct dss_core *core) {
   struct dss_pick pick;
-  dss_turn.kind = dss_next(dss_client, &pick) ? DSS_PICKED : DSS_OWN_ORDER;
-  dss_turn.round.entry = pick.entry;
-  dss_turn.limit = pick.micros;
-  if (dss_turn.kind == DSS_PICKED && !dss_afl_can_fuzz(pick.entry)) {
-    dss_retract(dss_client, pick.entry);
-    dss_end_turn(DSS_REFUSED);
+  bool picked = dss_next(core->client, &pick);
+  bool answered = core->client->session.lease.id != 0;
+  if (answered) core->own_limit = dss_smaller(pick.micros, DSS_LONGEST_OWN_LIMIT);
+  core->turn = (struct dss_turn){
+      .kind = picked ? DSS_PICKED : DSS_OWN_ORDER,
+      .limit = answered ? pick.micros : core->own_limit,
+      .round.entry = pick.entry,
+  };
+  if (picked && !core->host->can_fuzz(core->fuzzer, pick.entry)) {
+    dss_withdraw(core, pick.entry);
+    dss_end_turn(core, DSS_REFUSED);
   }
 }
 
-/* Returns the entry to fuzz. */
-static uint32_t dss_take_turn(uint32_t offered) {
-  if (++dss_turn.offers > DSS_MAX_OFFERS) dss_end_turn(DSS_REFUSED);
-  if (dss_turn.kind == DSS_UNDECIDED) dss_decide_turn(offered);
-  if (!dss_steering()) dss_turn.round.entry = offered;
-  return dss_turn.round.entry;
+static void dss_decide_turn(struct dss_core *core) {
+  uint32_t entry;
+  if (dss_find_withheld(core, &entry)) dss_take_own_turn(core, DSS_WITHHELD, entry, core->own_limit);
+  else if (dss_find_catch_up(core, &entry)) dss_take_own_turn(core, DSS_CATCH_UP, entry, DSS_CATCH_UP_LIMIT);
+  else dss_ask_for_turn(core);
+}
+
+uint32_t dss_begin_attempt(struct dss_core *core, uint32_t candidate) {
+  if (!core->began) dss_finish_dry_run(core);
+  if (core->turn.attempts == DSS_MAX_ATTEMPTS) dss_end_turn(core, DSS_REFUSED);
+  if (core->turn.kind == DSS_UNDECIDED) dss_decide_turn(core);
+  core->turn.attempts++;
+  if (!dss_steering(core)) core->turn.round.entry = candidate;
+
+  core->step = (struct dss_step){0};
+  core->attempt = (struct dss_attempt){.open = true, .queued = core->host->queued(core->fuzzer)};
+  dss_plan_attempt(core);
+  dss_open_leftovers(core);
+  return core->turn.round.entry;
+}
+
+void dss_begin_mutating(struct dss_core *core) {
+  if (core->attempt.mutated) return;
+  core->attempt.mutated = true;
+  if (core->attempt.executed) dss_refresh(core->client, core->turn.round.entry);
+  dss_plan_crossovers(core);
+}
+
+/* Counts the finds as they come, since AFL may have freed its queue when the core stops. */
+static void dss_count_finds(struct dss_core *core, uint32_t queued) {
+  if (!core->importing) core->turn.round.finds += queued - core->attempt.queued;
+  core->attempt.queued = queued;
+}
+
+void dss_end_attempt(struct dss_core *core) {
+  struct dss_attempt *attempt = &core->attempt;
+  if (!attempt->open) return;
+  dss_end_import(core);
+  dss_count_finds(core, core->host->queued(core->fuzzer));
+  uint64_t now = dss_charge(core, DSS_NO_STAGE);
+  core->turn.round.micros += now - attempt->began - attempt->spent[DSS_IMPORT];
+  if (attempt->executed && !attempt->mutated) dss_refresh(core->client, core->turn.round.entry);
+  dss_close_leftovers(core);
+  dss_end_crossovers(&core->crossover);
+
+  bool fuzzed = attempt->mutated || core->turn.round.finds;
+  *attempt = (struct dss_attempt){0};
+  if (!fuzzed) return;
+  core->round_ended = now;
+  core->crossover.last_round_execs = core->turn.round.execs;
+  dss_end_turn(core, DSS_FUZZED);
+}
+
+static void dss_count_own_execution(struct dss_core *core) {
+  if (!core->attempt.executed) dss_fix_origin(&core->client->entries, core->turn.round.entry);
+  core->attempt.executed = true;
+  core->turn.round.execs++;
+}
+
+void dss_before_execution(struct dss_core *core) {
+  struct dss_client *client = core->client;
+  uint32_t queued = core->host->queued(core->fuzzer);
+  if (core->attempt.open) dss_count_finds(core, queued);
+  if (core->attempt.open && !core->importing) dss_count_own_execution(core);
+  dss_queued(client, queued - core->disabled);
+  dss_poll(client);
+  if (client->poll_at < core->findings.look_at) return;
+  core->findings.look_at = client->poll_at + DSS_SECOND;
+  dss_tell_findings(&core->findings, client);
+}
+
+struct dss_bytes dss_begin_import(struct dss_core *core, size_t max_size) {
+  struct dss_bytes offer = {0};
+  if (!dss_offered(core->client) || !core->attempt.open) return offer;
+  dss_charge(core, core->attempt.charged);
+  if (dss_is_overdue(core, DSS_IMPORT)) return offer;
+  while (dss_offered(core->client)) {
+    offer.data = dss_take(core->client, &offer.size);
+    if (!offer.size || offer.size > max_size) continue;
+    dss_count_finds(core, core->host->queued(core->fuzzer));
+    core->attempt.before_import = core->attempt.charged;
+    dss_charge(core, DSS_IMPORT);
+    core->importing = true;
+    return offer;
+  }
+  return (struct dss_bytes){0};
+}
+
+void dss_end_import(struct dss_core *core) {
+  if (!core->importing) return;
+  dss_count_finds(core, core->host->queued(core->fuzzer));
+  dss_charge(core, core->attempt.before_import);
+  core->importing = false;
 }

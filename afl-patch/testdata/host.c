@@ -23,21 +23,21 @@ enum { MAP_SIZE = 256, MAX_FILE = 100, CAL_CHANCES = 3, CAPACITY = 64 };
 
 struct queue_entry {
   char fname[512];
-  u8 first_byte, disabled, cal_failed;
+  u8 first_byte, disabled, cal_failed, favored, was_fuzzed, var_behavior, colorized, trim_done, passed_det;
   u32 id, exec_us, perf_score;
   struct queue_entry *next;
 };
 
 static struct queue_entry all_entries[CAPACITY];
 static u8 trace_bits[MAP_SIZE], pending_byte;
-static const char *queue_folder;
+static char *queue_folder;
 
 #ifdef CLASSIC
 static struct queue_entry *queue = all_entries, *queue_cur;
 static u32 queued_paths, queued_at_start, queued_imported, current_entry, cur_depth, syncing_case;
-static u32 exec_tmout, stats_update_freq = 1, stage_cur, stage_max;
-static const char *stage_name;
-static u8 stop_soon, dumb_mode, qemu_mode, resuming_fuzz, *syncing_party, *sync_id;
+static u32 exec_tmout, stats_update_freq = 1, stage_cur, stage_max, queued_discovered, pending_not_fuzzed, pending_favored;
+static u8 stop_soon, dumb_mode, qemu_mode, resuming_fuzz, skip_requested, skip_deterministic;
+static u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir;
 static const char *target_path = "/proc/self/exe";
 static uint64_t total_execs;
 #define STATE(name) name
@@ -55,20 +55,20 @@ typedef struct {
   struct runner fsrv;
   struct queue_entry *queue_buf[CAPACITY], *queue_cur;
   u32 queued_items, queued_at_start, queued_imported, current_entry, cur_depth, syncing_case, stats_update_freq;
-  u32 stage_cur, stage_max;
-  const char *stage_name;
-  u8 stop_soon, non_instrumented_mode, in_place_resume, old_seed_selection;
-  u8 *syncing_party, *sync_id, *out_buf, *out_scratch_buf;
+  u32 stage_cur, stage_max, queued_discovered, custom_mutators_count;
+  u8 stop_soon, non_instrumented_mode, in_place_resume, old_seed_selection, skip_requested, custom_only;
+  u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir, *out_buf, *out_scratch_buf;
 } afl_state_t;
-static afl_state_t fuzzer = {
+static afl_state_t whole_state = {
     .fsrv = {trace_bits, "/proc/self/exe", MAP_SIZE, 0, 0}, .stats_update_freq = 1, .old_seed_selection = 1};
-#define STATE(name) fuzzer.name
-#define QUEUED fuzzer.queued_items
-#define EXECS fuzzer.fsrv.total_execs
-#define HOST &fuzzer
+#define STATE(name) whole_state.name
+#define QUEUED whole_state.queued_items
+#define EXECS whole_state.fsrv.total_execs
+#define HOST &whole_state
 #endif
 
 static u8 execute(void) {
+  dss_hook_execution();
   memset(trace_bits, 0, sizeof trace_bits);
   trace_bits[pending_byte] = 4;
   EXECS++;
@@ -88,16 +88,17 @@ static u8 judge(const u8 *input, size_t size) {
   *q = (struct queue_entry){.id = QUEUED++, .first_byte = input[0], .exec_us = 7};
   if (q->id) q[-1].next = q;
 #ifndef CLASSIC
-  fuzzer.queue_buf[q->id] = q;
+  whole_state.queue_buf[q->id] = q;
 #endif
   snprintf(q->fname, sizeof q->fname, "%s/%u,%s", queue_folder, q->id,
            STATE(syncing_party) ? (char *)STATE(syncing_party) : "own");
 #ifdef CLASSIC
-  dss_hook_calibrated(HOST, q); /* the first of two calls, before there is a file */
+  dss_hook_calibrated(HOST, q, 0); /* the first of two calls, before there is a file */
 #endif
   save(q, input, size);
-  if (input[0] != '?') dss_hook_calibrated(HOST, q);
-  if (input[0] == '!') q->disabled = 1, q->cal_failed = CAL_CHANCES;
+  if (input[0] != '?') dss_hook_calibrated(HOST, q, 0);
+  q->disabled = input[0] == '!';
+  q->cal_failed = q->disabled ? CAL_CHANCES : 0;
   return 1;
 }
 
@@ -105,26 +106,29 @@ static u8 judge(const u8 *input, size_t size) {
 #ifdef CLASSIC
 #define write_to_testcase(input, size) (pending_byte = (input)[0])
 #define run_target(argv, timeout) ((void)(argv), (void)(timeout), execute())
-#define save_if_interesting(argv, input, size, fault) ((void)(fault), judge(input, size))
+#define save_if_interesting(argv, input, size, fault) ((void)(argv), (void)(fault), judge(input, size))
 #define show_stats() (void)0
 #define ck_realloc realloc
 #else
 #define write_to_testcase(afl, input, size, fix) (pending_byte = **(u8 **)(input), (size))
 #define fuzz_run_target(afl, runner, timeout) ((void)(runner), (void)(timeout), execute())
-#define save_if_interesting(afl, input, size, fault) ((void)(fault), judge(input, size))
+#define save_if_interesting(afl, input, size, fault) ((void)(afl), (void)(fault), judge(input, size))
 #define show_stats(afl) (void)0
 #define calculate_score(afl, q) 100
+#define ck_alloc_nozero malloc
+#define ck_free free
 #endif
 
 /* Returns whether the entry was skipped. The lottery drops every odd one. */
 static int fuzz_one(void) {
   struct queue_entry *q = STATE(queue_cur);
   if (q->disabled || (!dss_hook_steering() && q->id % 2)) return 1;
+  STATE(stage_name) = (u8 *)"trim 4/4";
+  if (!dss_hook_ends_trimming()) execute();
   save(q, &q->first_byte, 1);
-  STATE(stage_name) = "havoc";
+  STATE(stage_name) = (u8 *)"havoc";
   for (STATE(stage_cur) = 0, STATE(stage_max) = 10; STATE(stage_cur) < STATE(stage_max); STATE(stage_cur)++) {
-    dss_hook_before_run();
-    execute();
+    if (!dss_hook_skips(&q->first_byte, 1)) execute();
   }
   printf("%u ", STATE(current_entry));
   return 0;
@@ -132,6 +136,7 @@ static int fuzz_one(void) {
 
 int main(int argc, char **argv) {
   queue_folder = argv[1];
+  STATE(out_dir) = (u8 *)queue_folder;
   for (int i = 2; i < argc; i++) {
     pending_byte = (u8)argv[i][0];
     execute();

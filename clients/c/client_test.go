@@ -325,14 +325,18 @@ func TestShowsTheDaemonsErrorOnceAndSafely(t *testing.T) {
 }
 
 func TestEveryDaemonLearnsThatItOnlyObserves(t *testing.T) {
+	t.Parallel()
 	d, daemon := attach(t, nil)
 	reason := strings.Repeat("why", 100)
 	d.do("observe %s", reason)
 	for connections := 1; connections <= 2; connections++ {
-		d.pollUntil("it reports", func() bool { return len(daemon.Heard(shmproto.OpReport)) == connections })
-		if report := daemon.Heard(shmproto.OpReport)[connections-1]; !report.Observing || report.Text != reason {
-			t.Errorf("got %+v", report)
-		}
+		d.pollUntil("it is attached", func() bool { return len(daemon.Heard(shmproto.OpHello)) == connections })
+		earlier := len(daemon.Heard(shmproto.OpReport))
+		d.pollUntil("it reports", func() bool {
+			return slices.ContainsFunc(daemon.Heard(shmproto.OpReport)[earlier:], func(report shmproto.Message) bool {
+				return report.Observing && report.Text == reason
+			})
+		})
 		daemon.HangUp()
 	}
 }

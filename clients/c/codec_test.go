@@ -3,6 +3,7 @@ package cclient
 import (
 	"bytes"
 	"crypto/sha256"
+	"encoding/binary"
 	"encoding/hex"
 	"fmt"
 	"math/rand/v2"
@@ -10,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -54,6 +56,7 @@ func packets(t *testing.T) map[string]string {
 		malformed = "malformed"
 		id        = "81a26964" // a map of one, and the key "id"
 		unknown   = "81a178"
+		partners  = "81a8706172746e657273"
 	)
 	nested := func(depth int) string { return unknown + strings.Repeat("91", depth-1) + "00" }
 	cases := map[string]string{
@@ -64,12 +67,12 @@ func packets(t *testing.T) map[string]string {
 		golden(t, "inputs"):      "inputs id=4 version=0 entry=0 count=2 text=",
 		golden(t, "error"):       "error id=1 version=0 entry=0 count=0 text=too old",
 
-		"80": empty, id + "c0": empty, nested(8): empty,
+		"80": empty, partners + "c450" + strings.Repeat("01", 80): empty, id + "c0": empty, nested(8): empty,
 		id + "cfffffffffffffffff": " id=18446744073709551615 version=0 entry=0 count=0 text=",
 	}
 	for _, bad := range []string{
 		"", "90", "8000", "810101", nested(9), "dfffffffff", id + "ff", id + "d080", id + "a131", "81a26f7001",
-		unknown + "c1", unknown + "ddffffffff", unknown + "dbffffffff", unknown + "c9ffffffff00",
+		partners + "c403000000", partners + "01", unknown + "c1", unknown + "ddffffffff", unknown + "dbffffffff", unknown + "c9ffffffff00",
 	} {
 		cases[bad] = malformed
 	}
@@ -117,6 +120,31 @@ func TestSHA256(t *testing.T) {
 	for size := 0; size < len(data); size += 1 + size/200*size {
 		d.want(fmt.Sprintf("%x", sha256.Sum256(data[:size])), "sha256 %s", d.write("data", data[:size]))
 	}
+}
+
+func TestScansCountsAsAPlainLoopDoes(t *testing.T) {
+	d := startDriver(t)
+	random := rand.New(rand.NewPCG(3, 4))
+	for range 200 {
+		counts := make([]byte, 1+random.IntN(700))
+		for range random.IntN(2 * len(counts)) {
+			counts[random.IntN(len(counts))] = byte(random.UintN(256) >> random.UintN(8))
+		}
+		var want []byte
+		for edge, hits := range counts {
+			if class, _ := slices.BinarySearch([]byte{1, 2, 3, 7, 15, 31, 127}, hits); edge > 0 && hits > 0 {
+				want = binary.LittleEndian.AppendUint32(want, uint32(edge<<3|class))
+			}
+		}
+		d.want(hex.EncodeToString(want), "scan %s", d.write("counts", counts))
+	}
+}
+
+func TestEachFileCompilesAlone(t *testing.T) {
+	t.Parallel()
+	sources, err := filepath.Glob(testenv.Path("clients", "c", "src", "dss_*.c"))
+	check(t, err)
+	scripted.Compile(t, sources[0], filepath.Join(t.TempDir(), "client.so"), append(sources[1:], "-shared", "-fPIC", "-Wl,--no-undefined")...)
 }
 
 func TestExportsOnlyItsHeader(t *testing.T) {

@@ -1,35 +1,33 @@
-/* Clocks, files and warnings. Part of dsssched.c. */
+/* Clocks, files and warnings. */
+#include "dss_private.h"
 
-enum { DSS_MS = 1000, DSS_SECOND = 1000 * DSS_MS }; /* all times are in microseconds */
-
-static uint64_t dss_clock(clockid_t clock) {
+uint64_t dss_clock(clockid_t clock) {
   struct timespec now;
   clock_gettime(clock, &now);
   return (uint64_t)now.tv_sec * DSS_SECOND + (uint64_t)now.tv_nsec / 1000;
 }
 
-static uint64_t dss_now(void) { return dss_clock(CLOCK_MONOTONIC); }
+uint64_t dss_now(void) { return dss_clock(CLOCK_MONOTONIC); }
 
-static void dss_store_le32(uint8_t *at, uint32_t value) {
-  for (int i = 0; i < 4; i++) at[i] = (uint8_t)(value >> 8 * i);
+uint64_t dss_smaller(uint64_t a, uint64_t b) { return a < b ? a : b; }
+
+uint64_t dss_minus(uint64_t a, uint64_t b) { return a > b ? a - b : 0; }
+
+void dss_store_le32(uint8_t *at, uint32_t value) {
+  value = htole32(value);
+  memcpy(at, &value, sizeof value);
 }
 
-static uint32_t dss_load_le32(const uint8_t *at) {
+uint32_t dss_load_le32(const uint8_t *at) {
   return at[0] | (uint32_t)at[1] << 8 | (uint32_t)at[2] << 16 | (uint32_t)at[3] << 24;
 }
 
-static const char *dss_base_name(const char *path) {
+const char *dss_base_name(const char *path) {
   const char *slash = strrchr(path, '/');
   return slash ? slash + 1 : path;
 }
 
-struct dss_bytes {
-  uint8_t *data;
-  size_t size;
-};
-
-/* Maps a regular file for reading. Release it with munmap. */
-static bool dss_map_file(const char *path, struct dss_bytes *file) {
+bool dss_map_file(const char *path, struct dss_bytes *file) {
   int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return false;
   struct stat info;
@@ -41,9 +39,7 @@ static bool dss_map_file(const char *path, struct dss_bytes *file) {
   return true;
 }
 
-/* Reads a file of at most limit bytes into new memory, after `room` spare bytes
- * that file->size does not count. Returns 0 or an errno. */
-static int dss_read_file(const char *path, size_t limit, size_t room, struct dss_bytes *file) {
+int dss_read_file(const char *path, size_t limit, size_t room, struct dss_bytes *file) {
   *file = (struct dss_bytes){0};
   int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (fd < 0) return errno;
@@ -66,19 +62,14 @@ static int dss_read_file(const char *path, size_t limit, size_t room, struct dss
   return error;
 }
 
-/* One kind of warning. It is printed at most once a minute. */
-struct dss_warning {
-  uint64_t quiet_until, held_back;
-};
-
-__attribute__((format(printf, 2, 3)))
-static void dss_warn(struct dss_warning *kind, const char *format, ...) {
+void dss_warn(struct dss_warning *kind, const char *format, ...) {
   uint64_t now = dss_now();
   if (now < kind->quiet_until) {
     kind->held_back++;
     return;
   }
-  char text[1024], others[48] = "";
+  char text[1024];
+  char others[48] = "";
   va_list arguments;
   va_start(arguments, format);
   vsnprintf(text, sizeof text, format, arguments);

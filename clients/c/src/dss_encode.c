@@ -1,21 +1,15 @@
-/* Writes the client's control messages. Part of dsssched.c. */
+/* Writes the client's control messages. */
+#include "dss_private.h"
 
-enum { DSS_VERSION = 1, DSS_MAX_PACKET = 16 << 10, DSS_MAX_TEXT = 4096 };
-
-/* No message has more than three texts or fifteen keys, so each fits a packet
- * and a one-byte map header, which counts the keys as they are added. */
-struct dss_packet {
-  size_t size;
-  uint8_t bytes[DSS_MAX_PACKET];
-};
+/* Texts are cut so as to leave this much of the packet for the keys that follow. */
+enum { DSS_ROOM_FOR_KEYS = 256 };
 
 static void dss_put_tagged(struct dss_packet *packet, unsigned tag, uint64_t value, int width) {
   packet->bytes[packet->size++] = (uint8_t)tag;
   while (width--) packet->bytes[packet->size++] = (uint8_t)(value >> 8 * width);
 }
 
-static void dss_put_string(struct dss_packet *packet, const char *text) {
-  size_t length = strnlen(text, DSS_MAX_TEXT);
+static void dss_put_string(struct dss_packet *packet, const char *text, size_t length) {
   if (length < 32) dss_put_tagged(packet, 0xa0 | (unsigned)length, 0, 0);
   else if (length < 256) dss_put_tagged(packet, 0xd9, length, 1);
   else dss_put_tagged(packet, 0xda, length, 2);
@@ -23,15 +17,17 @@ static void dss_put_string(struct dss_packet *packet, const char *text) {
   packet->size += length;
 }
 
+/* No message has more than fifteen keys, so the map's header is one byte. */
 static void dss_put_key(struct dss_packet *packet, const char *key) {
   packet->bytes[0]++;
-  dss_put_string(packet, key);
+  dss_put_string(packet, key, strlen(key));
 }
 
 static void dss_put_text(struct dss_packet *packet, const char *key, const char *text) {
   if (!text || !*text) return;
   dss_put_key(packet, key);
-  dss_put_string(packet, text);
+  size_t room = dss_minus(DSS_MAX_PACKET - DSS_ROOM_FOR_KEYS, packet->size);
+  dss_put_string(packet, text, strnlen(text, dss_smaller(room, DSS_MAX_TEXT)));
 }
 
 static void dss_put_number(struct dss_packet *packet, const char *key, uint64_t value) {
@@ -50,50 +46,58 @@ static void dss_put_flag(struct dss_packet *packet, const char *key, bool value)
   dss_put_tagged(packet, 0xc3, 0, 0);
 }
 
-/* Starts a message. For `ring` and `fetch` this is all there is. */
-static void dss_encode(struct dss_packet *packet, const char *op, uint64_t id) {
+void dss_encode(struct dss_packet *packet, const char *op, uint64_t id) {
   packet->size = 0;
   dss_put_tagged(packet, 0x80, 0, 0);
   dss_put_text(packet, "op", op);
   dss_put_number(packet, "id", id);
 }
 
-static void dss_encode_hello(struct dss_packet *packet, uint64_t id, const char *build, const char *target,
-                             const char *name) {
+void dss_encode_hello(struct dss_packet *packet, uint64_t id, const struct dss_identity *identity) {
   dss_encode(packet, "hello", id);
   dss_put_number(packet, "min", DSS_VERSION);
   dss_put_number(packet, "max", DSS_VERSION);
-  dss_put_text(packet, "build", build);
-  dss_put_text(packet, "target", target);
-  dss_put_text(packet, "name", name);
+  dss_put_text(packet, "build", identity->build);
+  dss_put_text(packet, "target", identity->target);
+  dss_put_text(packet, "name", identity->name);
+  dss_put_text(packet, "group", identity->group);
+  dss_put_text(packet, "output", identity->output);
 }
 
-static void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial) {
+void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial) {
   dss_encode(packet, "next", id);
   dss_put_flag(packet, "partial", partial);
 }
 
-struct dss_result {
-  uint64_t lease; /* 0 for no result */
-  struct dss_round round;
-};
+static const char *dss_outcome_name(enum dss_outcome outcome) {
+  if (outcome == DSS_FUZZED) return "fuzzed";
+  return outcome == DSS_REFUSED ? "refused" : "abandoned";
+}
 
-static void dss_encode_done(struct dss_packet *packet, const struct dss_result *result) {
+void dss_encode_done(struct dss_packet *packet, const struct dss_result *result) {
   const struct dss_round *round = &result->round;
   dss_encode(packet, "done", 0);
   dss_put_number(packet, "entry", round->entry);
   dss_put_number(packet, "lease", result->lease);
-  dss_put_text(packet, "outcome",
-               round->outcome == DSS_FUZZED ? "fuzzed" : round->outcome == DSS_REFUSED ? "refused" : "abandoned");
+  dss_put_text(packet, "outcome", dss_outcome_name(round->outcome));
   dss_put_number(packet, "execs", round->execs);
   dss_put_number(packet, "micros", round->micros);
   dss_put_number(packet, "finds", round->finds);
+  dss_put_number(packet, "crashes", result->crashes);
 }
 
-/* reason is why the client only observes, or NULL if it steers. */
-static void dss_encode_report(struct dss_packet *packet, uint64_t fallbacks, const char *reason) {
+void dss_encode_report(struct dss_packet *packet, const struct dss_report *report) {
+  const struct dss_tally *tally = &report->tally;
   dss_encode(packet, "report", 0);
-  dss_put_number(packet, "fallbacks", fallbacks);
-  dss_put_flag(packet, "observing", reason != NULL);
-  dss_put_text(packet, "text", reason);
+  dss_put_number(packet, "execs", tally->execs);
+  dss_put_number(packet, "micros", tally->micros);
+  dss_put_number(packet, "fallbacks", tally->fallbacks);
+  dss_put_flag(packet, "observing", report->observing != NULL);
+  dss_put_text(packet, "text", report->observing);
+  dss_put_number(packet, "steered", tally->steered);
+  dss_put_number(packet, "crashes", tally->crashes);
+  dss_put_number(packet, "hangs", tally->hangs);
+  dss_put_number(packet, "imports", tally->imports);
+  dss_put_number(packet, "queued", report->queued);
+  dss_put_flag(packet, "starting", report->starting);
 }

@@ -1,24 +1,10 @@
 /* The socket and the ring: one connection's means of transport. Nothing here
- * blocks. Part of dsssched.c. */
-
-struct dss_ring_header {
-  char magic[8];
-  uint64_t capacity;
-  _Alignas(128) uint64_t written;
-  _Alignas(128) uint64_t read;
-  _Alignas(128) uint64_t offered;
-};
+ * blocks. */
+#include "dss_private.h"
 
 enum { DSS_RING_DATA = 4096 };
 
-struct dss_link {
-  int socket;                   /* -1 while there is no connection */
-  struct dss_ring_header *ring; /* NULL until the daemon's welcome */
-  uint64_t capacity, written;   /* our own copies, since the daemon could change the ring's */
-};
-
-/* Returns 0 or an errno; EPERM means that the daemon is another user's. */
-static int dss_link_connect(struct dss_link *link, const char *path) {
+int dss_link_connect(struct dss_link *link, const char *path) {
   struct sockaddr_un address = {.sun_family = AF_UNIX};
   if (strlen(path) >= sizeof address.sun_path) return ENAMETOOLONG;
   strcpy(address.sun_path, path);
@@ -37,23 +23,17 @@ static int dss_link_connect(struct dss_link *link, const char *path) {
   return error;
 }
 
-static void dss_link_close(struct dss_link *link) {
+void dss_link_close(struct dss_link *link) {
   if (link->ring) munmap(link->ring, DSS_RING_DATA + link->capacity);
   if (link->socket >= 0) close(link->socket);
   *link = (struct dss_link){.socket = -1};
 }
 
-/* Returns false if the packet has to be sent again later. A broken connection
- * is left for dss_link_receive to find, after the daemon's last words. */
-static bool dss_link_send(const struct dss_link *link, const struct dss_packet *packet) {
+bool dss_link_send(const struct dss_link *link, const struct dss_packet *packet) {
   return send(link->socket, packet->bytes, packet->size, MSG_NOSIGNAL) >= 0;
 }
 
-enum dss_receipt { DSS_RECEIVED, DSS_NOTHING_YET, DSS_HUNG_UP };
-
-/* *fd becomes the descriptor that the packet carries, or -1. A packet that is
- * too long comes back empty, and so malformed. */
-static enum dss_receipt dss_link_receive(const struct dss_link *link, struct dss_packet *packet, int *fd) {
+enum dss_receipt dss_link_receive(const struct dss_link *link, struct dss_packet *packet, int *fd) {
   _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
   struct iovec buffer = {packet->bytes, sizeof packet->bytes};
   struct msghdr header = {.msg_iov = &buffer, .msg_iovlen = 1, .msg_control = control};
@@ -71,9 +51,7 @@ static enum dss_receipt dss_link_receive(const struct dss_link *link, struct dss
   return size == 0 && *fd < 0 ? DSS_HUNG_UP : DSS_RECEIVED;
 }
 
-/* Maps a file from the daemon, if it is sealed: one that could shrink would
- * kill the fuzzer with SIGBUS. */
-static bool dss_map_sealed(int fd, int sharing, struct dss_bytes *file) {
+bool dss_map_sealed(int fd, int sharing, struct dss_bytes *file) {
   struct stat info;
   int seals = fcntl(fd, F_GET_SEALS);
   if (seals < 0 || !(seals & F_SEAL_SHRINK) || fstat(fd, &info) != 0) return false;
@@ -83,7 +61,7 @@ static bool dss_map_sealed(int fd, int sharing, struct dss_bytes *file) {
   return true;
 }
 
-static bool dss_link_map_ring(struct dss_link *link, int fd) {
+bool dss_link_map_ring(struct dss_link *link, int fd) {
   struct dss_bytes file;
   if (!dss_map_sealed(fd, MAP_SHARED, &file)) return false;
   struct dss_ring_header *ring = (void *)file.data;
@@ -98,9 +76,7 @@ static bool dss_link_map_ring(struct dss_link *link, int fd) {
   return true;
 }
 
-/* Writes as much as fits, and returns how much; -1 if the daemon's cursor is
- * impossible. */
-static ssize_t dss_link_write(struct dss_link *link, const uint8_t *bytes, size_t size) {
+ssize_t dss_link_write(struct dss_link *link, const uint8_t *bytes, size_t size) {
   /* Acquire: the daemon has copied these bytes out before we overwrite them. */
   uint64_t used = link->written - __atomic_load_n(&link->ring->read, __ATOMIC_ACQUIRE);
   if (used > link->capacity) return -1;

@@ -1,22 +1,11 @@
 /* Inputs that the daemon has offered and the fuzzer has yet to run. They stay in
- * the daemon's files, mapped copy-on-write. Part of dsssched.c. */
+ * the daemon's files, mapped copy-on-write. */
+#include "dss_private.h"
 
-enum { DSS_MAX_BATCHES = 64, DSS_MAX_OFFERED_BYTES = 64 << 20 };
-
-struct dss_batch {
-  struct dss_bytes file;
-  size_t next; /* the offset of the next input's length */
-};
-
-struct dss_offers {
-  uint32_t inputs;
-  unsigned first, count;
-  size_t bytes;
-  struct dss_batch batches[DSS_MAX_BATCHES]; /* a circular queue */
-};
+enum { DSS_MAX_OFFERED_BYTES = 64 << 20 };
 
 /* The batch that was used last lingers, so bytes alone must not bar a fetch. */
-static bool dss_offers_have_room(const struct dss_offers *offers) {
+bool dss_offers_have_room(const struct dss_offers *offers) {
   return offers->count < DSS_MAX_BATCHES && (offers->bytes < DSS_MAX_OFFERED_BYTES || !offers->inputs);
 }
 
@@ -31,8 +20,7 @@ static bool dss_valid_batch(struct dss_bytes file, uint64_t count) {
   return !count && at == file.size;
 }
 
-/* The caller has checked for room. */
-static bool dss_add_batch(struct dss_offers *offers, int fd, uint64_t count) {
+bool dss_add_batch(struct dss_offers *offers, int fd, uint64_t count) {
   struct dss_bytes file;
   if (count > DSS_MAX_ENTRIES || !dss_map_sealed(fd, MAP_PRIVATE, &file)) return false;
   if (!dss_valid_batch(file, count)) {
@@ -45,7 +33,7 @@ static bool dss_add_batch(struct dss_offers *offers, int fd, uint64_t count) {
   return true;
 }
 
-static void dss_drop_batch(struct dss_offers *offers) {
+void dss_drop_batch(struct dss_offers *offers) {
   struct dss_bytes file = offers->batches[offers->first].file;
   munmap(file.data, file.size);
   offers->bytes -= file.size;
@@ -53,7 +41,7 @@ static void dss_drop_batch(struct dss_offers *offers) {
   offers->count--;
 }
 
-static uint8_t *dss_take_offer(struct dss_offers *offers, size_t *size) {
+uint8_t *dss_take_offer(struct dss_offers *offers, size_t *size) {
   struct dss_batch *batch = &offers->batches[offers->first];
   /* A used batch is dropped only now, since the caller held its last input. */
   if (offers->count && batch->next == batch->file.size) {

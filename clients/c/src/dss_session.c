@@ -1,51 +1,13 @@
 /* The conversation with the daemon. Whatever cannot be said at once is noted as
- * owed, and dss_pump tries again. Part of dsssched.c. */
+ * owed, and dss_pump tries again. */
+#include "dss_private.h"
 
 enum {
-  DSS_PATIENCE = 50 * DSS_MS,          /* the longest wait for an answer */
-  DSS_POLL_INTERVAL = 20 * DSS_MS,
-  DSS_POLLS_SKIPPED = 15,
-  DSS_SENDING_BUDGET = 4 * DSS_MS,     /* for records, in one call */
+  DSS_SENDING_BUDGET = 4 * DSS_MS, /* for records, in one call */
   DSS_RETRY = 250 * DSS_MS,
   DSS_RETRY_REFUSED = 10 * DSS_SECOND, /* after a quarrel, which would only repeat */
   DSS_MAX_PACKETS = 16,                /* read in one call */
-};
-
-/* An answer to `next` whose round has not ended. */
-struct dss_lease {
-  uint64_t id; /* 0 for none */
-  bool picked; /* otherwise the fuzzer chooses */
-  struct dss_pick pick;
-};
-
-/* What ends with the connection. A request's field holds its id until it is
- * answered, and 0 otherwise. */
-struct dss_session {
-  uint64_t last_id, hello, next, fetch;
-  bool waiting; /* dss_next still wants the answer to `next` */
-  bool just_heard_error;
-  struct dss_lease lease;
-  struct dss_result result; /* owed; no `next` is sent before it, so one is enough */
-  bool owes_doorbell, owes_report, owes_fetch;
-  uint64_t offered_seen;
-  struct dss_bytes record; /* the one being written */
-  size_t record_sent;
-};
-
-struct dss_client {
-  unsigned polls_to_skip;
-  uint64_t polled_at, poll_at; /* by the coarse clock */
-  struct dss_offers offers;    /* its count is read before each execution too */
-  uint64_t connect_at;
-  struct dss_link link;
-  struct dss_session session;
-  struct dss_entries entries;
-  char *socket_path, *build, *target, *name, *observing;
-  pid_t owner;
-  uint64_t picks, fallbacks, fallbacks_reported;
-  bool outage_told;
-  struct dss_warning outage, recovery, daemon_error;
-  struct dss_packet in, out;
+  DSS_REPORT_INTERVAL = DSS_SECOND,
 };
 
 static void dss_tell_outage(struct dss_client *client, const char *why) {
@@ -55,23 +17,32 @@ static void dss_tell_outage(struct dss_client *client, const char *why) {
   client->outage_told = true;
 }
 
+void dss_charge_time(struct dss_client *client) {
+  if (!client->charged_until) return;
+  uint64_t now = dss_now();
+  client->unreported.micros += now - client->charged_until;
+  if (client->session.lease.picked) client->unreported.steered += now - client->charged_until;
+  client->charged_until = now;
+}
+
 static void dss_disconnect(struct dss_client *client, const char *why, uint64_t pause) {
   /* A forked child may hold the socket too, and would keep the lease alive. */
   shutdown(client->link.socket, SHUT_RDWR);
   dss_link_close(&client->link);
   free(client->session.record.data);
+  dss_charge_time(client);
   client->session = (struct dss_session){0};
   client->connect_at = dss_now() + pause;
   dss_tell_outage(client, why);
 }
 
-static bool dss_send(struct dss_client *client) {
+bool dss_send(struct dss_client *client) {
   if (!dss_link_send(&client->link, &client->out)) return false;
   client->session.owes_doorbell = false; /* any packet is one */
   return true;
 }
 
-static void dss_connect(struct dss_client *client) {
+void dss_connect(struct dss_client *client) {
   client->connect_at = dss_now() + DSS_RETRY;
   int error = dss_link_connect(&client->link, client->socket_path);
   if (error) {
@@ -79,14 +50,13 @@ static void dss_connect(struct dss_client *client) {
     return;
   }
   client->session.hello = ++client->session.last_id;
-  dss_encode_hello(&client->out, client->session.hello, client->build, client->target, client->name);
+  dss_encode_hello(&client->out, client->session.hello, &client->identity);
   if (!dss_send(client)) dss_disconnect(client, strerror(errno), DSS_RETRY);
 }
 
 static bool dss_on_welcome(struct dss_client *client, const struct dss_message *message, int fd) {
   if (message->version != DSS_VERSION || !dss_link_map_ring(&client->link, fd)) return false;
   client->session.hello = 0;
-  client->session.owes_report = client->observing != NULL;
   dss_mark_all_unsent(&client->entries);
   if (client->outage_told) dss_warn(&client->recovery, "attached to %s", client->socket_path);
   client->outage_told = false;
@@ -95,10 +65,18 @@ static bool dss_on_welcome(struct dss_client *client, const struct dss_message *
 
 static void dss_on_pick(struct dss_client *client, const struct dss_message *message) {
   struct dss_session *session = &client->session;
-  if (session->waiting && dss_seed_of(&client->entries, message->entry))
-    session->lease = (struct dss_lease){message->id, true, {(uint32_t)message->entry, message->micros}};
-  else
-    session->result = (struct dss_result){message->id, {.outcome = session->waiting ? DSS_REFUSED : DSS_ABANDONED}};
+  if (!session->waiting || !dss_seed_of(&client->entries, message->entry)) {
+    session->declined = (struct dss_result){.owed = true, .lease = message->id};
+    session->declined.round.outcome = session->waiting ? DSS_REFUSED : DSS_ABANDONED;
+    return;
+  }
+  dss_charge_time(client);
+  session->lease = (struct dss_lease){.id = message->id, .picked = true, .pick = {(uint32_t)message->entry, message->micros}};
+  struct dss_partners *partners = &session->lease.partners;
+  for (size_t i = 0; i < message->partners.count; i++) {
+    uint32_t entry = message->partners.entries[i];
+    if (dss_seed_of(&client->entries, entry)) partners->entries[partners->count++] = entry;
+  }
 }
 
 /* Returns false if the daemon broke the protocol. */
@@ -115,6 +93,8 @@ static bool dss_on_message(struct dss_client *client, const struct dss_message *
     if (dss_text_is(message->op, "pick")) dss_on_pick(client, message);
     else if (dss_text_is(message->op, "choose") && session->waiting)
       session->lease = (struct dss_lease){.id = message->id, .pick.micros = message->micros};
+  } else if (message->id == session->settle) {
+    session->settle = 0;
   } else if (message->id == session->fetch) {
     session->fetch = 0;
     if (!dss_text_is(message->op, "inputs") || !message->count) return true;
@@ -138,7 +118,7 @@ static void dss_receive(struct dss_client *client) {
   }
 }
 
-static bool dss_has_backlog(const struct dss_client *client) {
+bool dss_has_backlog(const struct dss_client *client) {
   return client->entries.unsent || client->session.record.data;
 }
 
@@ -162,21 +142,38 @@ static void dss_write_records(struct dss_client *client) {
   }
 }
 
+static bool dss_send_result(struct dss_client *client, struct dss_result *result) {
+  if (!result->owed) return true;
+  dss_encode_done(&client->out, result);
+  result->owed = !dss_send(client);
+  return !result->owed;
+}
+
+/* A fallback is reported at once, and all else with the heartbeat. */
+static bool dss_send_report(struct dss_client *client) {
+  uint64_t now = dss_now();
+  if (now < client->session.report_at && !client->unreported.fallbacks) return true;
+  dss_charge_time(client);
+  struct dss_report report = {
+      .tally = client->unreported,
+      .observing = client->observing,
+      .queued = client->queued > client->entries.published ? client->queued : client->entries.published,
+      .starting = !client->charged_until,
+  };
+  dss_encode_report(&client->out, &report);
+  if (!dss_send(client)) return false;
+  client->unreported = (struct dss_tally){0};
+  client->session.report_at = now + DSS_REPORT_INTERVAL;
+  return true;
+}
+
 /* Sends the owed packets, until the socket is full. */
 static void dss_pay_debts(struct dss_client *client) {
   struct dss_session *session = &client->session;
   if (!client->link.ring) return;
-  if (session->result.lease) {
-    dss_encode_done(&client->out, &session->result);
-    if (!dss_send(client)) return;
-    session->result.lease = 0;
-  }
-  if (session->owes_report || client->fallbacks_reported != client->fallbacks) {
-    dss_encode_report(&client->out, client->fallbacks - client->fallbacks_reported, client->observing);
-    if (!dss_send(client)) return;
-    session->owes_report = false;
-    client->fallbacks_reported = client->fallbacks;
-  }
+  if (!dss_send_result(client, &session->declined) || !dss_send_result(client, &session->result)) return;
+  if (!dss_send_report(client)) return;
+
   uint64_t offered = __atomic_load_n(&client->link.ring->offered, __ATOMIC_RELAXED);
   if ((session->owes_fetch || offered != session->offered_seen) && !session->fetch &&
       dss_offers_have_room(&client->offers)) {
@@ -192,24 +189,27 @@ static void dss_pay_debts(struct dss_client *client) {
   }
 }
 
-static void dss_flush(struct dss_client *client) {
+void dss_flush(struct dss_client *client) {
   dss_write_records(client);
   dss_pay_debts(client);
 }
 
-static void dss_pump(struct dss_client *client) {
+void dss_pump(struct dss_client *client) {
   if (client->link.socket < 0 && dss_now() >= client->connect_at) dss_connect(client);
   dss_receive(client);
   dss_flush(client);
 }
 
-/* Waits until *request is answered, the connection ends, or patience does. */
-static void dss_await(struct dss_client *client, const uint64_t *request) {
+bool dss_listen(struct dss_client *client, uint64_t micros) {
+  struct pollfd readable = {.fd = client->link.socket, .events = POLLIN};
+  struct timespec timeout = {.tv_nsec = (long)micros * 1000};
+  bool interrupted = ppoll(&readable, 1, &timeout, NULL) < 0;
+  dss_receive(client);
+  return !interrupted;
+}
+
+void dss_await(struct dss_client *client, const uint64_t *request) {
   uint64_t now = dss_now();
-  for (uint64_t deadline = now + DSS_PATIENCE; *request && now < deadline; now = dss_now()) {
-    struct pollfd readable = {.fd = client->link.socket, .events = POLLIN};
-    struct timespec timeout = {.tv_nsec = (long)(deadline - now) * 1000};
-    ppoll(&readable, 1, &timeout, NULL);
-    dss_receive(client);
-  }
+  for (uint64_t deadline = now + DSS_PATIENCE; *request && now < deadline; now = dss_now())
+    dss_listen(client, deadline - now);
 }

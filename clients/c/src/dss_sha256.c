@@ -1,6 +1,5 @@
-/* SHA-256 (FIPS 180-4), which libc lacks. Part of dsssched.c. */
-
-enum { DSS_DIGEST = 32 };
+/* SHA-256 (FIPS 180-4), which libc lacks. */
+#include "dss_private.h"
 
 static const uint32_t dss_sha256_k[64] = {
     0x428a2f98, 0x71374491, 0xb5c0fbcf, 0xe9b5dba5, 0x3956c25b, 0x59f111f1, 0x923f82a4, 0xab1c5ed5,
@@ -20,7 +19,8 @@ static void dss_sha256_block(uint32_t state[8], const uint8_t *block) {
   for (int t = 0; t < 16; t++, block += 4)
     w[t] = (uint32_t)block[0] << 24 | (uint32_t)block[1] << 16 | (uint32_t)block[2] << 8 | block[3];
   for (int t = 16; t < 64; t++) {
-    uint32_t x = w[t - 15], y = w[t - 2];
+    uint32_t x = w[t - 15];
+    uint32_t y = w[t - 2];
     w[t] = w[t - 16] + (dss_rotate(x, 7) ^ dss_rotate(x, 18) ^ x >> 3) + w[t - 7] +
            (dss_rotate(y, 17) ^ dss_rotate(y, 19) ^ y >> 10);
   }
@@ -30,14 +30,20 @@ static void dss_sha256_block(uint32_t state[8], const uint8_t *block) {
     uint32_t t1 = h + (dss_rotate(e, 6) ^ dss_rotate(e, 11) ^ dss_rotate(e, 25)) + ((e & f) ^ (~e & g)) +
                   dss_sha256_k[t] + w[t];
     uint32_t t2 = (dss_rotate(a, 2) ^ dss_rotate(a, 13) ^ dss_rotate(a, 22)) + ((a & b) ^ (a & c) ^ (b & c));
-    h = g, g = f, f = e, e = d + t1;
-    d = c, c = b, b = a, a = t1 + t2;
+    h = g;
+    g = f;
+    f = e;
+    e = d + t1;
+    d = c;
+    c = b;
+    b = a;
+    a = t1 + t2;
   }
-  state[0] += a, state[1] += b, state[2] += c, state[3] += d;
-  state[4] += e, state[5] += f, state[6] += g, state[7] += h;
+  const uint32_t sums[8] = {a, b, c, d, e, f, g, h};
+  for (int i = 0; i < 8; i++) state[i] += sums[i];
 }
 
-static void dss_sha256(const uint8_t *data, size_t size, uint8_t digest[DSS_DIGEST]) {
+void dss_sha256(const uint8_t *data, size_t size, uint8_t digest[DSS_DIGEST]) {
   uint32_t state[8] = {0x6a09e667, 0xbb67ae85, 0x3c6ef372, 0xa54ff53a,
                        0x510e527f, 0x9b05688c, 0x1f83d9ab, 0x5be0cd19};
   size_t rest = size % 64;

@@ -23,10 +23,13 @@ static struct dss_bytes read_named_file(void) {
 /* Prints a message with the values of testdata/golden. */
 static void encode(const char *op) {
   static struct dss_packet packet;
-  if (!strcmp(op, "hello")) dss_encode_hello(&packet, 1, "abc123", "./target", "default");
+  const struct dss_identity identity = {.build = "abc123", .target = "./target", .name = "default"};
+  const struct dss_result result = {.lease = 300, .round = {DSS_FUZZED, 0, 200, 5000000000, 3}};
+  const struct dss_report report = {.tally.fallbacks = 2, .observing = "unknown layout"};
+  if (!strcmp(op, "hello")) dss_encode_hello(&packet, 1, &identity);
   else if (!strcmp(op, "next")) dss_encode_next(&packet, 300, true);
-  else if (!strcmp(op, "done")) dss_encode_done(&packet, &(struct dss_result){300, {DSS_FUZZED, 0, 200, 5000000000, 3}});
-  else if (!strcmp(op, "report")) dss_encode_report(&packet, 2, "unknown layout");
+  else if (!strcmp(op, "done")) dss_encode_done(&packet, &result);
+  else if (!strcmp(op, "report")) dss_encode_report(&packet, &report);
   else dss_encode(&packet, op, !strcmp(op, "fetch") ? 4 : 0);
   print_hex(packet.bytes, packet.size);
 }
@@ -50,7 +53,7 @@ static void sha256(void) {
   free(file.data);
 }
 
-/* publish NUMBER PATH MICROS RESUMED MAP_FILE */
+/* publish NUMBER PATH MICROS RESUMED MAP_FILE [PARENT | import] */
 static void publish(void) {
   struct dss_entry entry = {.number = (uint32_t)number()};
   entry.path = word();
@@ -59,7 +62,10 @@ static void publish(void) {
   struct dss_bytes map = read_named_file();
   entry.map = map.data;
   entry.map_size = map.size;
-  dss_publish(client, &entry);
+  const char *source = word();
+  if (!source) dss_publish(client, &entry);
+  else if (!strcmp(source, "import")) dss_publish_import(client, &entry);
+  else dss_publish_find(client, &entry, (uint32_t)atoi(source));
   free(map.data);
   printf("%d", dss_published(client, entry.number));
 }
@@ -76,6 +82,32 @@ static void next(void) {
   if (dss_next(client, &pick)) printf("%" PRIu32, pick.entry);
   else printf("none");
   if (pick.micros) printf(" within %" PRIu64, pick.micros);
+}
+
+static void partners(void) {
+  size_t count;
+  const uint32_t *entries = dss_partners(client, &count);
+  for (size_t i = 0; i < count; i++) printf("%" PRIu32 ",", entries[i]);
+}
+
+/* Prints the words of the trace of a file of hit counts. */
+static void scan(void) {
+  struct dss_bytes counts = read_named_file();
+  struct dss_trace trace = {0};
+  dss_scan_map(&trace, (struct dss_map){counts.data, 1, counts.size, true});
+  uint8_t *words = malloc(4 * (size_t)trace.words + 1);
+  dss_unpack_trace(trace.packed, trace.words, words);
+  print_hex(words, 4 * (size_t)trace.words);
+  free(words);
+  free(trace.packed);
+  free(counts.data);
+}
+
+static void open_client(void) {
+  const char *target = word();
+  const char *output = word();
+  client = output ? dss_open_in(target, "driver", output) : dss_open(target, "driver");
+  printf("%d", client != NULL);
 }
 
 static void take(void) {
@@ -96,7 +128,13 @@ static void spawn(void) {
 }
 
 static void run(const char *command) {
-  if (!strcmp(command, "open")) printf("%d", (client = dss_open(word(), "driver")) != NULL);
+  if (!strcmp(command, "open")) open_client();
+  else if (!strcmp(command, "scan")) scan();
+  else if (!strcmp(command, "partners")) partners();
+  else if (!strcmp(command, "settle")) dss_settle(client);
+  else if (!strcmp(command, "choose")) dss_choose(client);
+  else if (!strcmp(command, "saved")) dss_saved(client, (enum dss_finding)number());
+  else if (!strcmp(command, "queued")) dss_queued(client, (uint32_t)number());
   else if (!strcmp(command, "encode")) encode(word());
   else if (!strcmp(command, "decode")) decode();
   else if (!strcmp(command, "sha256")) sha256();

@@ -145,6 +145,10 @@ func (d *Daemon) answer(m shmproto.Message, ringFile *os.File) {
 	switch m.Op {
 	case shmproto.OpHello:
 		d.send(shmproto.Message{Op: shmproto.OpWelcome, ID: m.ID, Version: shmproto.Version}, ringFile)
+	case shmproto.OpRing:
+		if m.ID != 0 {
+			d.send(shmproto.Message{Op: shmproto.OpOK, ID: m.ID}, nil)
+		}
 	case shmproto.OpNext:
 		d.send(shmproto.Message{Op: shmproto.OpChoose, ID: m.ID}, nil)
 	case shmproto.OpFetch:

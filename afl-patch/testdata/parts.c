@@ -1,0 +1,159 @@
+/* Checks the parts of the core and the plug-in that need no fuzzer against obvious
+ * versions. It prints what failed, or "ok". */
+#include "plugin.c"
+
+#define CHECK(condition)                             \
+  do {                                               \
+    if (condition) break;                            \
+    printf("line %d: %s\n", __LINE__, #condition);   \
+    exit(1);                                         \
+  } while (0)
+
+static uint64_t random_state;
+
+static size_t below(size_t bound) { return dss_random_below(&random_state, bound); }
+
+/* Every buffer has its exact size, so that ASan sees a step outside it. */
+static uint8_t *counting_from(uint8_t first, size_t size) {
+  uint8_t *bytes = malloc(size);
+  for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(first + i);
+  return bytes;
+}
+
+static void check_grafts(void) {
+  bool grew = false, shrank = false, filled = false;
+  for (int trial = 0; trial < 50000; trial++) {
+    size_t size = 1 + below(70);
+    size_t partner_size = 1 + below(70);
+    size_t max_size = size + below(50);
+    uint8_t *input = counting_from(0, size);
+    uint8_t *partner = counting_from(128, partner_size);
+    uint8_t *out = malloc(max_size);
+    struct dss_graft graft = dss_choose_graft(&random_state, size, partner_size, max_size);
+    CHECK(graft.at + graft.removed <= size && graft.from + graft.length <= partner_size);
+    CHECK(graft.length > 0 || size == max_size);
+
+    size_t got = dss_apply_graft(graft, (struct dss_bytes){input, size}, partner, out);
+    size_t next = 0;
+    CHECK(got > 0 && got <= max_size);
+    for (size_t i = 0; i < size; i++) {
+      for (size_t j = 0; i == graft.at && j < graft.length; j++) CHECK(out[next++] == partner[graft.from + j]);
+      if (i < graft.at || i >= graft.at + graft.removed) CHECK(out[next++] == input[i]);
+    }
+    CHECK(next == got);
+    grew |= got > size;
+    shrank |= got < size;
+    filled |= got > size && got == max_size;
+    free(input);
+    free(partner);
+    free(out);
+  }
+  CHECK(grew && shrank && filled);
+}
+
+/* Recording and playing take turns, as they do when a stage is taped twice. */
+static void check_tape(void) {
+  enum { INPUTS = 300, LONGEST = 2500 };
+  static uint8_t inputs[INPUTS][LONGEST];
+  size_t sizes[INPUTS];
+  struct dss_tape tape = {0};
+  size_t played = 0;
+  for (size_t recorded = 0; recorded < INPUTS; recorded++) {
+    sizes[recorded] = recorded && below(4) ? sizes[recorded - 1] : 1 + below(LONGEST);
+    if (recorded) memcpy(inputs[recorded], inputs[recorded - 1], LONGEST);
+    for (size_t edits = below(8) ? below(4) : below(LONGEST); edits; edits--) inputs[recorded][below(LONGEST)] = (uint8_t)below(256);
+    CHECK(dss_record(&tape, (struct dss_bytes){inputs[recorded], sizes[recorded]}, SIZE_MAX));
+    for (; played <= recorded && (below(3) == 0 || recorded == INPUTS - 1); played++) {
+      struct dss_bytes input = dss_play(&tape);
+      CHECK(input.size == sizes[played] && memcmp(input.data, inputs[played], input.size) == 0);
+    }
+  }
+  CHECK(!dss_record(&tape, (struct dss_bytes){inputs[0], 1}, tape.size - 1));
+  CHECK(dss_play(&tape).size == 0 && dss_tape_memory(&tape) == 0);
+}
+
+/* A colorization in the manner of AFL's, of an input of zeros. A range keeps the trace
+ * unless it holds a byte that matters. It is interrupted after `most_runs` runs, and
+ * returns whether it got to the end. */
+static bool colorize(struct dss_colors **colors, const bool *matters, uint8_t *bytes, size_t size, size_t most_runs, size_t *runs) {
+  struct range {
+    size_t start, end;
+  } ranges[1024] = {{0, size}};
+  uint8_t color = (uint8_t)(1 + below(255));
+  memset(bytes, 0, size);
+  *colors = dss_begin_colors(*colors, (struct dss_bytes){bytes, size});
+  for (size_t next = 0, count = 1; next < count; next++) {
+    struct range range = ranges[next];
+    size_t length = range.end - range.start;
+    memset(bytes + range.start, color, length);
+    bool same = !memchr(matters + range.start, true, length);
+    enum dss_answer answer = dss_recall_colors(*colors, bytes);
+    CHECK(answer != (same ? DSS_OTHER_TRACE : DSS_SAME_TRACE));
+    if (answer == DSS_UNANSWERED && !most_runs--) return false;
+    *runs += answer == DSS_UNANSWERED;
+    if (same) continue;
+    memset(bytes + range.start, 0, length);
+    if (length == 1) continue;
+    ranges[count++] = (struct range){range.start, range.start + length / 2};
+    ranges[count++] = (struct range){range.start + length / 2, range.end};
+  }
+  return true;
+}
+
+static void check_colorization(void) {
+  for (int trial = 0; trial < 100; trial++) {
+    size_t size = 1 + below(300);
+    bool *matters = calloc(size, 1);
+    uint8_t *bytes = malloc(size);
+    for (size_t count = below(12); count; count--) matters[below(size)] = true;
+
+    struct dss_colors *colors = NULL;
+    size_t whole = 0;
+    size_t sliced = 0;
+    CHECK(colorize(&colors, matters, bytes, size, SIZE_MAX, &whole));
+    free(colors);
+    colors = NULL;
+    while (!colorize(&colors, matters, bytes, size, 1 + below(5), &sliced)) CHECK(sliced <= whole);
+    CHECK(sliced == whole);
+    for (size_t i = 0; i < size; i++) CHECK(matters[i] == !bytes[i]);
+    free(colors);
+    free(bytes);
+    free(matters);
+  }
+}
+
+static size_t count_marks(const uint8_t *bytes, size_t size) {
+  size_t marks = 0;
+  for (size_t i = 0; i < size; i++) marks += bytes[i];
+  return marks;
+}
+
+/* The trace is the number of marked bytes. Up to 4 KiB, blocks get as short as 4 bytes. */
+static void check_trimming(void) {
+  struct trimming trimming = {0};
+  for (int trial = 0; trial < 60; trial++) {
+    size_t size = 1 + below(trial % 2 ? 4096 : 12);
+    uint8_t *input = calloc(size, 1);
+    for (size_t count = below(4); count; count--) input[below(size)] = 1;
+    size_t marks = count_marks(input, size);
+    bool keeps_all = trial % 3 == 0;
+    uint64_t runs = 0;
+    for (bool goes_on = begin_trimming(&trimming, input, size); goes_on; runs++) {
+      size_t length = make_candidate(&trimming);
+      CHECK(length > 0 && length < trimming.size);
+      goes_on = advance_trimming(&trimming, !keeps_all && count_marks(trimming.candidate, length) == marks);
+    }
+    CHECK(runs <= trimming_runs(size) && count_marks(trimming.input, trimming.size) == marks);
+    CHECK(keeps_all ? trimming.size == size : trimming.size <= 4 * (marks + 1));
+    free(input);
+  }
+  free(trimming.input);
+}
+
+int main(void) {
+  check_grafts();
+  check_tape();
+  check_colorization();
+  check_trimming();
+  puts("ok");
+}
