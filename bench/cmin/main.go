@@ -94,7 +94,10 @@ func spread(values []float64) string {
 
 func run(args ...string) error {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_ALLOW_TMP=1")
+	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_ALLOW_TMP=1")
+	if args[0] == "afl-fuzz" { // it only makes the corpus, and need not have a core to itself
+		cmd.Env = append(cmd.Env, "AFL_NO_AFFINITY=1")
+	}
 	if log, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("%s: %w\n%s", cmd, err, log[max(0, len(log)-2000):])
 	}

@@ -125,8 +125,9 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 	if s.features.sharedInput {
 		binary.NativeEndian.PutUint32(s.sharedInput, uint32(len(input)))
 		copy(s.sharedInput[wordSize:], input)
-	} else if s.broken = s.file.write(input); s.broken != nil {
-		return Result{}, s.broken
+	} else if err := s.file.write(input); err != nil {
+		s.broken = err
+		return Result{}, err
 	}
 	clear(s.coverage[:s.features.mapSize+s.features.extraBytes])
 	result, err := s.execute(timeout)

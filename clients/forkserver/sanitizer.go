@@ -29,13 +29,9 @@ const sanitizerDefaults = "abort_on_error=1:halt_on_error=1:exitcode=86:symboliz
 
 // A sanitizer is the runtime in a target, known by the variables that it reads.
 // They share most flags, and the last value of a flag counts.
-type sanitizer struct {
-	reads []string
-	// hidden is set for a wrapper, behind which there may be any runtime or none.
-	hidden bool
-}
+type sanitizer struct{ reads []string }
 
-func findSanitizer(has func(marker string) bool, instrumented bool) sanitizer {
+func findSanitizer(has func(marker string) bool) sanitizer {
 	switch {
 	case has("__asan_init"):
 		return sanitizer{reads: []string{asanOptions, lsanOptions, ubsanOptions}}
@@ -48,7 +44,7 @@ func findSanitizer(has func(marker string) bool, instrumented bool) sanitizer {
 	case has("__ubsan_handle_"):
 		return sanitizer{reads: []string{ubsanOptions}}
 	}
-	return sanitizer{hidden: !instrumented}
+	return sanitizer{}
 }
 
 // reservesAddressSpace reports whether the runtime maps terabytes at its start.
@@ -58,7 +54,7 @@ func (s sanitizer) reservesAddressSpace() bool { return len(s.reads) > 1 }
 // the exit statuses that then stand for a report.
 func (s sanitizer) configure(env environment, callers []string) (crashExits []int) {
 	reads := s.reads
-	if s.hidden {
+	if len(reads) == 0 { // behind a wrapper, or in a preloaded library, there may be any runtime
 		reads = allOptions
 	}
 	users := flags{}

@@ -106,7 +106,7 @@ func (t *Target) readExecutable() error {
 	t.Driver = !t.Script && has("AFL_DRIVER_STDERR_DUPLICATE_FILENAME")
 	t.persistent = has("##SIG_AFL_PERSISTENT##\x00")
 	t.deferred = has("##SIG_AFL_DEFER_FORKSRV##\x00")
-	t.sanitizer = findSanitizer(has, t.Instrumented)
+	t.sanitizer = findSanitizer(has)
 	t.Sanitized = len(t.sanitizer.reads) > 0
 	return unix.Munmap(image)
 }

@@ -22,10 +22,12 @@ func Diff(here, there shmproto.Trace) []Difference {
 	for len(here) > 0 || len(there) > 0 {
 		d := Difference{Edge: min(firstEdge(here), firstEdge(there)), Here: NotHit, There: NotHit}
 		if firstEdge(here) == d.Edge {
-			d.Here, here = classHits[here[0]&7], here[1:]
+			d.Here = classHits[here[0]&7]
+			here = here[1:]
 		}
 		if firstEdge(there) == d.Edge {
-			d.There, there = classHits[there[0]&7], there[1:]
+			d.There = classHits[there[0]&7]
+			there = there[1:]
 		}
 		if d.Here != d.There {
 			differences = append(differences, d)

@@ -87,12 +87,13 @@ func appendHits(hits []hit, coverage []byte) ([]hit, error) {
 
 // parseText reads lines of EDGE:VALUE, in any order.
 func parseText(hits []hit, text []byte) ([]hit, error) {
-	start, ascending := len(hits), true
+	start := len(hits)
 	hits, err := scanLines(hits, text, nil)
 	if err != nil {
 		return nil, err
 	}
 	own := hits[start:]
+	ascending := true
 	for i := 1; i < len(own) && ascending; i++ {
 		ascending = own[i-1]>>8 < own[i]>>8
 	}
@@ -163,7 +164,8 @@ type lineError struct {
 // scanLine reads the line at text[at:] and returns where the next begins. A blank
 // line has the value 0.
 func scanLine(text []byte, at int) (edge, value uint32, end int, err error) {
-	if at = skipBlanks(text, at); at < len(text) && text[at] != '\n' && text[at] != '\r' {
+	at = skipBlanks(text, at)
+	if at < len(text) && text[at] != '\n' && text[at] != '\r' {
 		var edgeEnd, valueEnd int
 		edge, edgeEnd = scanNumber(text, at)
 		colon := skipBlanks(text, edgeEnd)

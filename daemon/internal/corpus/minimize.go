@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -63,6 +64,9 @@ func Minimize(ctx context.Context, source Source, m Minimization, out io.Writer)
 
 func (m *Minimization) checkFolders(source Source) error {
 	if m.CrashDir != "" {
+		if filepath.Clean(m.CrashDir) == filepath.Clean(m.Output) {
+			return errors.New("--crash-dir and --output are the same folder; the crashes need one of their own")
+		}
 		if err := checkOutput("--crash-dir", m.CrashDir); err != nil {
 			return err
 		}

@@ -22,7 +22,8 @@ func New(rows [][]uint32, lengths []uint32) *Problem {
 	for seed, row := range rows {
 		bits := make([]uint32, len(row))
 		for k, position := range row {
-			if bits[k] = numbers.of(position); int(bits[k]) == len(counts) {
+			bits[k] = numbers.of(position)
+			if int(bits[k]) == len(counts) {
 				counts = append(counts, 0)
 			}
 			counts[bits[k]]++
@@ -115,7 +116,8 @@ func (p *Problem) Budget(k int) []int {
 		return minimal
 	}
 	// Greedy over all seeds is the better for a small k, and over the cover for a k near its size.
-	ofAll, ofMinimal := p.greedy(nil, p.all(), p.shorter)[:k], p.greedy(nil, minimal, p.shorter)[:k]
+	ofAll := p.greedy(nil, p.all(), p.shorter)[:k]
+	ofMinimal := p.greedy(nil, minimal, p.shorter)[:k]
 	if p.Covered(ofAll) > p.Covered(ofMinimal) {
 		return ofAll
 	}

@@ -131,7 +131,7 @@ func (g *Guardian) instruct(job Job) error {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return errors.New("the process that should watch over it ended at once; the machine may be out of memory or threads")
+		return errors.New("the process that should watch over it ended at once; the machine may be out of memory or threads, or this program is set-user-ID")
 	case err != nil:
 		return err
 	case started.Errno != 0:

@@ -23,9 +23,18 @@ const (
 // process. That matters, because a parent-death signal follows the starting thread.
 func init() {
 	if len(os.Args) == 1 && os.Args[0] == processName {
-		watch()
+		if !gainedPrivileges() {
+			watch()
+		}
 		unix.Exit(0)
 	}
+}
+
+// gainedPrivileges is true of a set-user-ID program and its like, which must not run whatever its starter orders.
+func gainedPrivileges() bool {
+	const atSecure = 23
+	vector, _ := unix.Auxv() // the runtime always has it on Linux
+	return slices.Contains(vector, [2]uintptr{atSecure, 1})
 }
 
 // A watcher is the state of a guardian process.
