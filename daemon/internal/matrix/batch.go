@@ -1,7 +1,7 @@
 package matrix
 
 import (
-	"slices"
+	"bytes"
 
 	"github.com/dsssched/dsssched/asm"
 )
@@ -21,7 +21,7 @@ const (
 // and by column, with a bit for each seed.
 type batch struct {
 	seeds   int
-	weights [batchSeeds]uint32
+	weights batchRow // the distances from the empty seed
 	words   []word
 	starts  [batchSeeds + 1]int // of each seed's words
 
@@ -29,7 +29,11 @@ type batch struct {
 	tiles   int
 	startOf []uint32 // by position id: its column's first line, or noColumn if it is empty
 	lines   []asm.Line
+	common  bitmap // the ids that most of the seeds set
 }
+
+// A batchRow has a distance to each seed of a batch.
+type batchRow [batchSeeds]uint32
 
 type word struct {
 	index uint32
@@ -89,7 +93,8 @@ func (b *batch) height() int { return wholeStrips(b.seeds) / stripSeeds }
 // columns, which is far quicker than setting those bits one by one.
 func (b *batch) makeColumns() {
 	height := b.height()
-	b.lines = resized(b.lines, b.tiles*tileColumns*height)
+	lines := b.tiles * tileColumns * height
+	b.lines = withRoom(b.lines[:0], lines)[:lines]
 	clear(b.lines)
 	for k := range b.seeds {
 		strip, lane, bit := k/stripSeeds, k%int(lineWords), k%stripSeeds/int(lineWords)
@@ -101,6 +106,7 @@ func (b *batch) makeColumns() {
 	}
 
 	b.startOf = resized(b.startOf, tileColumns*len(b.tileOf))
+	b.common = b.common.cleared(len(b.startOf))
 	for i, tile := range b.tileOf {
 		starts := b.startOf[i*tileColumns:][:tileColumns]
 		if tile == 0 {
@@ -114,27 +120,33 @@ func (b *batch) makeColumns() {
 			transpose(b.lines[first+strip:], height)
 			transpose(b.lines[first+strip+squareLines*height:], height)
 		}
-		b.nameColumns(starts, first)
+		b.common[i] = b.nameColumns(starts, first)
 	}
 }
 
-// nameColumns finds the starts of a tile's columns. The edges of one path through
-// a function get adjacent ids and equal columns. Those share one start, so that
-// all but the first are read from the nearest cache.
-func (b *batch) nameColumns(starts []uint32, first int) {
-	var zeros [batchStrips]asm.Line
+// nameColumns finds the starts of a tile's columns, and returns a bit for each that
+// most seeds set. The edges of one path through a function get adjacent ids and
+// equal columns. Those share one start, so that all but the first are read from
+// the nearest cache.
+func (b *batch) nameColumns(starts []uint32, first int) (common uint64) {
+	var zeros [batchSeeds / 8]byte
 	height := b.height()
-	start, last := noColumn, zeros[:height]
+	empty := zeros[:height*lineBytes]
+	start, last, setters := noColumn, empty, 0
 	for c := range starts {
-		column := b.lines[first+c*height:][:height]
-		if !slices.Equal(column, last) {
-			start, last = uint32(first+c*height), column
-			if slices.Equal(column, zeros[:height]) {
-				start = noColumn
-			}
+		column := asBytes(b.lines[first+c*height:][:height])
+		if !bytes.Equal(column, last) {
+			start, last, setters = uint32(first+c*height), column, asm.Hamming(column, empty)
 		}
 		starts[c] = start
+		if setters == 0 {
+			starts[c] = noColumn
+		}
+		if 2*setters > b.seeds {
+			common |= 1 << c
+		}
 	}
+	return common
 }
 
 // columns returns the columns that the batch has for ids, in dst if it has room.
@@ -150,6 +162,3 @@ func (b *batch) toColumns(ids []uint32) {
 		ids[k] = startOf[id]
 	}
 }
-
-// wholeStrips rounds a number of seeds up.
-func wholeStrips(seeds int) int { return (seeds + stripSeeds - 1) / stripSeeds * stripSeeds }

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -20,6 +21,16 @@ func (b bitmap) widened(ids int) bitmap {
 }
 
 func (b bitmap) bytes() int64 { return 8 * int64(cap(b)) }
+
+// setRange adds n ids, from first on.
+func (b bitmap) setRange(first, n uint32) {
+	for first%64+n > 64 {
+		b[first/64] |= math.MaxUint64 << (first % 64)
+		n -= 64 - first%64
+		first += 64 - first%64
+	}
+	b[first/64] |= (1<<n - 1) << (first % 64)
+}
 
 // distance counts the ids that are in just one of the two.
 func (b bitmap) distance(other bitmap) uint32 {

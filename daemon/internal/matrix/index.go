@@ -8,11 +8,6 @@ import (
 )
 
 const (
-	// A strip is 512 consecutive seeds: one cache line of each column.
-	stripSeeds = asm.LineBits
-	lineWords  = uint32(len(asm.Line{}))
-	lineBytes  = asm.LineBits / 8
-
 	// A position gets a column once more than one seed in so many changes it.
 	// The column then takes about the memory of the list, and far less time.
 	seedsPerChange = 64
@@ -48,8 +43,6 @@ type index struct {
 	gained, lost []uint32
 }
 
-const noColumn = ^uint32(0)
-
 // A change is twice a seed's number, plus 1 if the seed lost the position.
 type change uint32
 
@@ -74,8 +67,7 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 		strips := wholeStrips(t.len()) / stripSeeds
 		*x = index{height: (strips + strips/4 + 1) | 1}
 		if lines := (positions + positions/8) * x.height; int64(lines)*lineBytes <= plenty {
-			x.lines = make([]asm.Line, 0, lines)
-			preferHugePages(x.lines)
+			x.lines = withRoom(nil, lines)
 			x.freeColumns = lines / x.height
 		}
 	}
@@ -134,7 +126,7 @@ func (x *index) record(t *tree, id uint32, c change) {
 	x.freeColumns = max(0, x.freeColumns-1)
 	x.startOf[id] = uint32(len(x.lines))
 	x.hasColumn[id/64] |= 1 << (id % 64)
-	x.lines = append(x.lines, make([]asm.Line, x.height)...)
+	x.lines = append(withRoom(x.lines, x.height), make([]asm.Line, x.height)...)
 	spell(x.lines[x.startOf[id]:], *list, t.bases[:x.seeds])
 	*list = nil
 }
@@ -153,11 +145,6 @@ func spell(column []asm.Line, list []change, bases []int32) {
 			flip(column, uint32(seed), column[base/stripSeeds][base%lineWords]>>(base/lineWords%32)&1)
 		}
 	}
-}
-
-// flip inverts a seed's bit of a column if bit is 1, and leaves it if bit is 0.
-func flip(column []asm.Line, seed, bit uint32) {
-	column[seed/stripSeeds][seed%lineWords] ^= bit << (seed / lineWords % 32)
 }
 
 // distances fills the start of row with the distances from ids to the indexed

@@ -24,37 +24,29 @@ type positionIndex struct {
 // the new ones.
 func (x *positionIndex) bitmap(dst bitmap, positions []uint32) bitmap {
 	dst = dst.cleared(len(x.byID) + len(positions))
-	for {
-		positions = positions[x.setKnown(dst, positions):]
-		if len(positions) == 0 {
-			return dst[:(len(x.byID)+63)/64]
-		}
-		x.number(positions[0])
+	for len(positions) > 0 {
+		// Positions that first came together have consecutive ids, and mostly come
+		// together again. Comparing them is quicker than looking each one up.
+		id := x.id(positions[0])
+		n := commonPrefix(positions, x.byID[id:])
+		dst.setRange(id, uint32(n))
+		positions = positions[n:]
 	}
+	return dst[:(len(x.byID)+63)/64]
 }
 
-// setKnown puts positions into dst until it meets a new one, and returns how many
-// it put. It calls nothing, which keeps its variables in registers.
-//
-//go:noinline
-func (x *positionIndex) setKnown(dst bitmap, positions []uint32) int {
-	for k, p := range positions {
-		b := x.root[p>>(branchBits+leafBits)]
-		if b == nil {
+func commonPrefix(a, b []uint32) int {
+	a = a[:min(len(a), len(b))]
+	for k, v := range a {
+		if v != b[k] {
 			return k
 		}
-		l := b[p>>leafBits%(1<<branchBits)]
-		if l == nil || l[p%(1<<leafBits)] == 0 {
-			return k
-		}
-		id := l[p%(1<<leafBits)] - 1
-		dst[id/64] |= 1 << (id % 64)
 	}
-	return len(positions)
+	return len(a)
 }
 
-// number gives a new position the next id.
-func (x *positionIndex) number(p uint32) {
+// id gives a position the next id, unless it has one.
+func (x *positionIndex) id(p uint32) uint32 {
 	b := &x.root[p>>(branchBits+leafBits)]
 	if *b == nil {
 		*b = new(branch)
@@ -65,8 +57,12 @@ func (x *positionIndex) number(p uint32) {
 		*l = new(leaf)
 		x.leaves++
 	}
-	x.byID = append(x.byID, p)
-	(*l)[p%(1<<leafBits)] = uint32(len(x.byID))
+	entry := &(*l)[p%(1<<leafBits)]
+	if *entry == 0 {
+		x.byID = append(x.byID, p)
+		*entry = uint32(len(x.byID))
+	}
+	return *entry - 1
 }
 
 func (x *positionIndex) bytes() int64 {

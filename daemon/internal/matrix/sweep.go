@@ -24,9 +24,9 @@ type sweeper struct {
 	order, places []int32
 	workers       []*worker
 
-	previous     bitmap
-	gained, lost []uint32
-	row          [batchSeeds]uint32
+	current, previous bitmap
+	gained, lost      []uint32
+	row, commonRow    batchRow
 }
 
 var sweepers = sync.Pool{New: func() any { return new(sweeper) }}
@@ -67,32 +67,43 @@ func (s *sweeper) compareWithOld(m *Matrix, n int) {
 }
 
 // compareAndStore scores the pairs within the batch, and puts its seeds into the
-// tree. Each seed's row is made from that of the seed before.
+// tree. A seed's row is made from that of the seed before, or from that of the
+// batch's common ids if those are nearer.
 func (s *sweeper) compareAndStore(m *Matrix) {
 	b := &s.batch
-	s.row = b.weights
-	s.previous = s.previous[:0]
+	s.makeRow(&s.commonRow, b.common, &b.weights, nil, 0)
 	for k := range b.seeds {
 		// So far the seed has been compared with exactly the earlier ones.
 		seed := m.Len()
-		m.probe = b.bitmap(m.probe, k)
-		m.tree.add(m.probe, int(b.weights[k]), m.scores.nearestBefore(seed, emptySeed))
+		s.previous, s.current = s.current, b.bitmap(s.previous, k)
+		m.tree.add(s.current, int(b.weights[k]), m.scores.nearestBefore(seed, emptySeed))
 
-		s.gained, s.lost = m.probe.differences(s.previous, s.gained, s.lost)
-		s.previous = append(s.previous[:0], m.probe...)
-		b.toColumns(s.gained)
-		b.toColumns(s.lost)
-		strip := k / stripSeeds
-		later := s.row[strip*stripSeeds : wholeStrips(b.seeds)]
-		asm.ColumnDistances(later, later, int32(len(s.gained)-len(s.lost)), b.lines[min(strip, len(b.lines)):], s.gained, s.lost)
+		if k > 0 && s.current.distance(s.previous) < s.current.distance(b.common) {
+			s.makeRow(&s.row, s.current, &s.row, s.previous, k)
+		} else {
+			s.makeRow(&s.row, s.current, &s.commonRow, b.common, k)
+		}
 		m.scores.fold(seed, &m.scores, seed+1, s.row[k+1:b.seeds])
 	}
+}
+
+// makeRow computes the distances from ids to the batch's seeds from the k'th on,
+// given those from another set.
+func (s *sweeper) makeRow(row *batchRow, ids bitmap, fromOther *batchRow, other bitmap, k int) {
+	b := &s.batch
+	s.gained, s.lost = ids.differences(other, s.gained, s.lost)
+	b.toColumns(s.gained)
+	b.toColumns(s.lost)
+	strip := k / stripSeeds
+	start, end := strip*stripSeeds, wholeStrips(b.seeds)
+	growth := int32(len(s.gained) - len(s.lost))
+	asm.ColumnDistances(row[start:end], fromOther[start:end], growth, b.lines[min(strip, len(b.lines)):], s.gained, s.lost)
 }
 
 // A worker walks a part of the tree. It makes each seed's distances to the batch
 // from those of the seed's base, reading only the columns in which they differ.
 type worker struct {
-	rows         [maxDepth + 1][batchSeeds]uint32 // by depth, for the seed at hand and its ancestors
+	rows         [maxDepth + 1]batchRow // by depth, for the seed at hand and its ancestors
 	found        scoreTable
 	gained, lost []uint32
 	fetched      uint32 // keeps the compiler from dropping the loads of fetch
