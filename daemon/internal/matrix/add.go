@@ -67,7 +67,7 @@ func (m *Matrix) insert(positions []uint32) {
 // row returns the distances from ids to every seed, in dst if it has room.
 func (m *Matrix) row(dst []uint32, ids bitmap) []uint32 {
 	dst = resized(dst, wholeStrips(m.Len()+1))[:m.Len()]
-	m.index.catchUp(&m.tree, m.Positions(), min(m.plainLimit, m.cacheLimit/2))
+	m.index.catchUp(&m.tree, m.Positions(), min(m.plainLimit, m.cacheLimit/2, plainTimesTree*m.tree.bytes()))
 	indexed := m.index.seeds
 	if indexed > 0 {
 		start := m.recent.nearest(ids, recentRow{distances: m.tree.weights})

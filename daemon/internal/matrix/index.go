@@ -16,9 +16,10 @@ const (
 	// about as much as scanning them, so a few rows between batches waste little.
 	catchUpPart = 8
 
-	// Any list costs a row a pass over the tree, so an index that stays this small
-	// has only columns.
+	// Any list costs a row a pass over the tree, so an index has only columns if it
+	// then stays within both of these.
 	mostPlainBytes = 128 << 20
+	plainTimesTree = 8
 )
 
 // An index turns the tree of the first seeds around: it says for each position
@@ -61,11 +62,11 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 	if x.full || x.seeds == t.len() {
 		return
 	}
-	if t.len() > x.height*stripSeeds {
-		// Starting again also takes the column from a position that has gone quiet.
+	x.dropIfOutgrown(t)
+	if x.height == 0 {
 		// An odd height lets columns start in all sets of a cache.
 		strips := wholeStrips(t.len()) / stripSeeds
-		*x = index{height: (strips + strips/4 + 1) | 1}
+		x.height = (strips + strips/4 + 1) | 1
 		if lines := (positions + positions/8) * x.height; int64(lines)*lineBytes <= plenty {
 			x.lines = withRoom(nil, lines)
 			x.freeColumns = lines / x.height
@@ -76,6 +77,14 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 	for last := int32(emptySeed); x.seeds < end; last = int32(x.seeds - 1) {
 		t.travel(ids, last, int32(x.seeds))
 		x.add(t, ids)
+	}
+}
+
+// dropIfOutgrown empties an index whose columns are too short for the tree.
+// Starting again also takes the column from a position that has gone quiet.
+func (x *index) dropIfOutgrown(t *tree) {
+	if t.len() > x.height*stripSeeds {
+		*x = index{full: x.full}
 	}
 }
 

@@ -43,6 +43,7 @@ func (m *Matrix) sweep(rows [][]uint32) int {
 	lines := (int(m.tree.gaps) + m.Len()*scoreLines) * s.batch.height()
 	s.compareWithOld(m, max(1, min(lines/linesPerWorker, m.cores)))
 	s.compareAndStore(m)
+	m.index.dropIfOutgrown(&m.tree)
 	return n
 }
 
