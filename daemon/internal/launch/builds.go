@@ -3,6 +3,7 @@ package launch
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
 )
@@ -12,6 +13,8 @@ type build struct {
 	name         string // of its first fuzzer, and of its folder of seeds
 	command      []string
 	instrumented bool
+	// slowest is the time of its slowest seed, once they have been tried.
+	slowest time.Duration
 }
 
 func (b *build) program() string { return b.command[0] }

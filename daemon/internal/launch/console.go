@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/dsssched/dsssched/daemon/internal/cli"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 )
@@ -29,7 +30,7 @@ type console struct {
 func newConsole() *console {
 	c := &console{out: os.Stdout, notices: os.Stderr}
 	fd := int(os.Stdout.Fd())
-	if term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" {
+	if term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && os.Getenv(cli.NoUI) == "" {
 		c.size = func() int {
 			const usualRows = 24
 			if _, rows, err := term.GetSize(fd); err == nil && rows > 0 {

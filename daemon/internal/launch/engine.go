@@ -40,7 +40,7 @@ func findEngine(o *Options) (*engine, error) {
 		return nil, fmt.Errorf("%s is not on PATH; install it (Debian and Ubuntu have afl++), or use --fuzzer dssfuzz", e.word)
 	case program.Path == "":
 		return nil, fmt.Errorf("--fuzzer %s cannot be found; it must be afl-fuzz, dssfuzz or the path of either", e.word)
-	case program.Kind() == afl.Unknown || program.Kind() == afl.Classic:
+	case program.Kind() == afl.Unknown || !e.isAFL() && !program.Mentions("dssfuzz"):
 		return nil, fmt.Errorf("%s is neither AFL++'s afl-fuzz nor dssfuzz; `dsssched run` takes other fuzzers, and scripts", program.Path)
 	}
 	e.flags = afl.ParseCommand(slices.Concat([]string{e.word}, o.FuzzerFlags))

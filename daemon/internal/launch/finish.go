@@ -36,6 +36,9 @@ func (c *campaign) summarize(summary *runner.Summary) {
 	if summary.After != nil {
 		c.console.say(fmt.Sprintf("%s executions in %s; %s", status.Compact(float64(total.Execs)), status.Brief(c.fuzzed), total.Headline()))
 	}
+	if total.Execs > 0 && total.FuzzingSeconds == 0 {
+		c.console.say("warning: no fuzzer got past its dry run; allow more --time, or shrink the corpus with --prune")
+	}
 	for _, line := range summary.DaemonLines() {
 		c.console.say(line)
 	}

@@ -113,6 +113,21 @@ func TestUsersFlagsReachEveryFuzzerAndReplaceOurs(t *testing.T) {
 	}
 }
 
+func TestResumedFuzzerGetsTimeForItsSlowestSeed(t *testing.T) {
+	w := &workshop{t: t, folder: t.TempDir()}
+	w.write("main/fuzzer_stats", "exec_timeout      : 20\n")
+	const ms = time.Millisecond
+	for _, c := range []struct {
+		name                 string
+		given, slowest, want time.Duration
+	}{{"main", 0, 5 * ms, 0}, {"main", 0, 30 * ms, 60 * ms}, {"main", 0, 900 * ms, 1000 * ms}, {"main", 50 * ms, 30 * ms, 50 * ms}, {"new", 0, 30 * ms, 0}} {
+		p := &plan{Options: &Options{Output: w.folder, Timeout: c.given}}
+		if got := p.timeoutOf(&role{name: c.name, build: &build{slowest: c.slowest}}); got != c.want {
+			t.Errorf("%+v: got %v", c, got)
+		}
+	}
+}
+
 func TestJobsFollowTheCoresThatMayBeUsed(t *testing.T) {
 	const groups, mount = "proc/self/cgroup", "sys/fs/cgroup/"
 	for _, c := range []struct {

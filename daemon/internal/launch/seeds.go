@@ -2,18 +2,17 @@ package launch
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
+	"io"
 	"os"
 	"path/filepath"
 	"sync"
 
 	"github.com/dustin/go-humanize/english"
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
-	"github.com/dsssched/dsssched/daemon/internal/aflout"
 	"github.com/dsssched/dsssched/daemon/internal/corpus"
 	"github.com/dsssched/dsssched/daemon/internal/triage"
 )
@@ -37,9 +36,14 @@ type seeding struct {
 // a build that crashes on everything has a bug to report.
 func (p *plan) prepareSeeds(ctx context.Context, say func(string)) (inputs []triage.Input, err error) {
 	s := &seeding{plan: p, say: say, roles: map[string]triage.Role{}}
-	if _, err := os.Stat(p.Corpus); errors.Is(err, fs.ErrNotExist) {
-		say(fmt.Sprintf("there is no %s yet; it will be made", p.Corpus))
-	} else if s.files, err = corpus.Files(p.Corpus, say); err != nil {
+	// Made now, so that a folder that cannot be made is not found out after hours.
+	if err := os.MkdirAll(p.Corpus, 0o777); err != nil {
+		return nil, fmt.Errorf("--corpus: %w", err)
+	}
+	if unix.Access(p.Corpus, unix.W_OK) != nil {
+		return nil, fmt.Errorf("--corpus %s cannot be written to, so it could not gain the finds; give a copy of it", p.Corpus)
+	}
+	if s.files, err = corpus.Files(p.Corpus, say); err != nil {
 		return nil, fmt.Errorf("--corpus: %w", err)
 	}
 	if err := os.RemoveAll(filepath.Join(p.Output, seedFolder)); err != nil {
@@ -61,64 +65,62 @@ func (p *plan) prepareSeeds(ctx context.Context, say func(string)) (inputs []tri
 }
 
 func (s *seeding) seed(ctx context.Context, b *build) error {
-	folder := s.seedsOf(b)
-	if err := os.MkdirAll(folder, 0o700); err != nil {
+	sieve := &sieve{build: b, folder: s.seedsOf(b), timeout: s.hangTime()}
+	defer sieve.close()
+	if err := os.MkdirAll(sieve.folder, 0o700); err != nil {
 		return err
 	}
-	server, err := forkserver.Start(ctx, forkserver.Options{Command: b.command})
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	try := func(input []byte) (forkserver.Outcome, error) {
-		result, err := server.Run(input, s.hangTime())
-		if err != nil || result.Outcome != forkserver.Finished || len(input) == 0 { // afl-fuzz takes no empty seed
-			return result.Outcome, err
-		}
-		return result.Outcome, os.WriteFile(filepath.Join(folder, aflout.HashName(input)), input, 0o600)
-	}
-
 	outcomes := map[forkserver.Outcome]int{}
 	for _, file := range s.files {
-		if ctx.Err() != nil {
-			return ctx.Err()
-		}
 		input, err := s.read(file)
 		if err != nil {
-			return err
+			s.say(fmt.Sprintf("warning: %v; that file is not fuzzed", err))
+			continue
 		}
-		outcome, err := try(input)
+		outcome, err := sieve.try(ctx, input)
 		if err != nil {
-			return fmt.Errorf("running %s on %s: %w", b.program(), file, err)
+			return err
 		}
 		outcomes[outcome]++
 		s.record(file, outcome)
 	}
 	s.tell(b, outcomes)
-	if seeds, err := os.ReadDir(folder); len(seeds) > 0 || err != nil {
-		return err
+	if sieve.kept > 0 {
+		return nil
 	}
+	return s.standIn(ctx, sieve)
+}
 
+func (s *seeding) standIn(ctx context.Context, sieve *sieve) (err error) {
+	program := sieve.build.program()
 	var outcome forkserver.Outcome
 	for _, input := range standInSeeds {
-		if outcome, err = try([]byte(input)); err != nil {
+		if outcome, err = sieve.try(ctx, []byte(input)); err != nil {
 			return err
 		}
 		if outcome == forkserver.Finished {
-			s.say(fmt.Sprintf("%s has no input for %s to start from, so it starts from a line of text; "+
-				"one small valid input would take it much further", s.Corpus, b.program()))
+			lack := s.Corpus + " has no inputs yet, so fuzzing"
+			if len(s.files) > 0 {
+				lack = fmt.Sprintf("no file of %s suits %s, so it", s.Corpus, program)
+			}
+			s.say(lack + " starts from a line of text; one small valid input would take it much further")
 			return nil
 		}
 	}
 	return fmt.Errorf("%s %v even on a line of text, so there is nothing to start from; check its arguments, "+
-		"put an input that it survives in %s, or raise --timeout", b.program(), outcome, s.Corpus)
+		"put an input that it survives in %s, or raise --timeout", program, outcome, s.Corpus)
 }
 
 // read returns as much of a file as a fuzzer would use.
-func (s *seeding) read(file string) ([]byte, error) {
-	input, err := os.ReadFile(file)
+func (s *seeding) read(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	input, err := io.ReadAll(io.LimitReader(file, forkserver.MaxInput+1))
 	if len(input) > forkserver.MaxInput {
-		s.say(fmt.Sprintf("%s is over 1 MiB, so only its start is fuzzed", file))
+		s.say(fmt.Sprintf("%s is over 1 MiB, so only its start is fuzzed", path))
 		input = input[:forkserver.MaxInput]
 	}
 	return input, err

@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -101,6 +102,13 @@ func (s *supervisor) run(ctx context.Context) error {
 func (s *supervisor) live(ctx context.Context) (*life, error) {
 	if err := s.prepareResume(ctx, s.role()); err != nil {
 		return nil, err
+	}
+	if scratch := s.scratchOf(s.role()); scratch != "" {
+		// afl-fuzz refuses to start if a killed one has left its input there.
+		if err := errors.Join(os.RemoveAll(scratch), os.Mkdir(scratch, 0o700)); err != nil {
+			return nil, fmt.Errorf("AFL_TMPDIR: %w", err)
+		}
+		defer os.RemoveAll(scratch)
 	}
 	settings, words := s.command(s.number)
 	printed := &transcript{log: runner.Log{Path: s.logFile()}, warn: s.console.sayOnce}
