@@ -91,7 +91,7 @@ func (c *campaign) saveReport(ctx context.Context) (*triage.Report, error) {
 
 // growCorpus prunes only if there is a report, which knows the files that must stay.
 func (c *campaign) growCorpus(ctx context.Context, bugs *triage.Report) error {
-	if c.fuzzed == 0 {
+	if c.fuzzed == 0 || c.corpusIsReadOnly() {
 		return nil
 	}
 	c.console.show("adding the finds to the corpus")

@@ -79,8 +79,8 @@ func (o *Options) check() error {
 // resolve returns an absolute path without symbolic links. Its last parts need not exist.
 func resolve(path string) string {
 	path, _ = filepath.Abs(path) // without a working folder, the first use of the path fails
-	if real, err := filepath.EvalSymlinks(path); err == nil {
-		return real
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
 	}
 	if path == "" {
 		return ""

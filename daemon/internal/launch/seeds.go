@@ -2,6 +2,7 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,8 +41,8 @@ func (p *plan) prepareSeeds(ctx context.Context, say func(string)) (inputs []tri
 	if err := os.MkdirAll(p.Corpus, 0o777); err != nil {
 		return nil, fmt.Errorf("--corpus: %w", err)
 	}
-	if unix.Access(p.Corpus, unix.W_OK) != nil {
-		return nil, fmt.Errorf("--corpus %s cannot be written to, so it could not gain the finds; give a copy of it", p.Corpus)
+	if p.corpusIsReadOnly() {
+		say(fmt.Sprintf("warning: %s is read-only, so it is neither added to nor pruned; the finds stay in %s", p.Corpus, p.Output))
 	}
 	if s.files, err = corpus.Files(p.Corpus, say); err != nil {
 		return nil, fmt.Errorf("--corpus: %w", err)
@@ -62,6 +63,11 @@ func (p *plan) prepareSeeds(ctx context.Context, say func(string)) (inputs []tri
 		inputs = append(inputs, triage.Input{Path: file, Role: role})
 	}
 	return inputs, err
+}
+
+func (o *Options) corpusIsReadOnly() bool {
+	err := unix.Access(o.Corpus, unix.W_OK)
+	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)
 }
 
 func (s *seeding) seed(ctx context.Context, b *build) error {
