@@ -150,8 +150,14 @@ func TestSeedsPastALimitAreRefusedAndTheRestScheduled(t *testing.T) {
 		}
 		expectError(t, c.Conn, shmproto.CodeLimit, words)
 	}
-	if scores := fuzz(t, client, 20); len(scores) != 12 {
-		t.Errorf("%d seeds are scheduled, want 12", len(scores))
+	scores, scored := fuzz(t, client, 60), 0
+	for _, score := range scores {
+		if score > 0 {
+			scored++
+		}
+	}
+	if len(scores) != 20 || scored != 12 {
+		t.Errorf("%d entries had a turn and %d of them a score, want 20 and 12", len(scores), scored)
 	}
 }
 

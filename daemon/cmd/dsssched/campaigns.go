@@ -16,6 +16,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/places"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/daemon/internal/store"
@@ -44,14 +46,14 @@ func (s *campaignSource) use(ctx context.Context, act func(all []status.Campaign
 		} else if !errors.Is(err, status.ErrNoDaemon) {
 			return err
 		}
-		if folder, err = stateFolder("", socket); err != nil {
+		if folder, err = places.StateFolder("", socket); err != nil {
 			return err
 		}
 	}
 	if _, err := os.Stat(filepath.Join(folder, store.FileName)); err != nil {
 		return fmt.Errorf("there is no state in %s: %w; name a daemon with --socket or a folder with --state, such as out/.dsssched", folder, err)
 	}
-	registry, err := campaign.Open(campaign.Config{State: folder, Log: slog.Default()})
+	registry, err := campaign.Open(campaign.Config{Policy: policy.Auto(), State: folder, Log: slog.Default()})
 	if errors.Is(err, store.ErrInUse) {
 		return fmt.Errorf("a daemon is using %s; ask it instead, by leaving out --state or with --socket", folder)
 	} else if err != nil {

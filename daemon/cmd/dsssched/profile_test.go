@@ -19,7 +19,7 @@ import (
 // The kernel that status names must be the one that the daemon spends its time in.
 func TestProfileShowsTheKernel(t *testing.T) {
 	socket, command := testenv.Socket(t), newRootCommand()
-	command.SetArgs([]string{"serve", "--socket", socket, "--state", noState})
+	command.SetArgs([]string{"serve", "--socket", socket, "--state", "none"})
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan struct{})
 	go func() {

@@ -1,13 +1,17 @@
-// Package campaign schedules the seeds of each build of a target: their identity,
-// their leases and cycles, and their way to and from the store.
+// Package campaign is where fuzzers meet the seeds of their build: it keeps who holds and
+// who is fuzzing which seed, and composes the packages that do the rest.
+//
+// A campaign has one mutex, which is never held over I/O, a batch of distances or a wait.
+// Registry.mu is taken before it. The journal, the pool, the distance keeper and the Peers
+// each have a lock of their own, taken after it, under which they do not call back.
 package campaign
 
 import (
+	"cmp"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
+	"github.com/dsssched/dsssched/daemon/internal/persist"
 	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 )
@@ -15,105 +19,63 @@ import (
 // Digest is the SHA-256 of an input.
 type Digest = store.Digest
 
-// Campaign is the seeds of one build, and the clients that fuzz them. It is safe
-// for concurrent use.
-//
-// Two locks keep a pick from waiting behind a batch. scoring is held for the long
-// work on the matrix, and mu only for bookkeeping; a pick needs mu alone, and
-// reads the ranking that the last batch left. scoring is taken first.
-type Campaign struct {
+// campaign is the seeds of one build, and the fuzzers that work on them.
+type campaign struct {
+	// These never change.
 	registry *Registry
 	build    string
-	memory   atomic.Int64 // the matrix's bytes after the last batch
+	alias    string // the build that its fuzzers name
+	created  time.Time
+	journal  *persist.Journal
 
 	// Registry.mu guards these.
 	users    int
 	lastUsed time.Time
+	group    *group
 
-	scoring sync.Mutex
-	matrix  *matrix.Matrix
-	spare   *policy.Ranking // the next ranking is built here, then swapped in
-
-	mu             sync.Mutex
-	summary        store.Summary
-	summaryUnsaved bool
-	clients        []*Client
-	lastFault      string
-	*corpus        // nil while the seeds are only in the store; set under both locks
+	mu        sync.Mutex
+	summary   store.Summary
+	resident  *resident // nil while the seeds are only on disk
+	seats     []*seat
+	lastFault string
+	peers     Peers
+	deserted  chan struct{} // closed when the last fuzzer leaves
 }
 
-// corpus is the part of a campaign that grows with its seeds. Its slices are
-// indexed by seed number.
-type corpus struct {
-	seeds    []*seed
-	turns    []turn
-	lengths  []uint32        // written under both locks, so either lets one read it
-	ranking  *policy.Ranking // of the seeds scored so far, which may be fewer
-	byDigest map[Digest]int
-	byTrace  map[uint64][]int
-	edges    edgeSet       // that any seed hits
-	rarity   policy.Rarity // empty unless the policy learns; scoring guards it
-
-	unsaved    []int
-	inputBytes int // of the inputs held in memory
-	exchange
+func newCampaign(r *Registry, journal *persist.Journal, g *group) *campaign {
+	summary := journal.Summary()
+	c := &campaign{
+		registry: r, build: summary.Build, alias: cmp.Or(summary.Alias, summary.Build), created: summary.Created,
+		journal: journal, group: g, summary: summary, peers: alone{}, deserted: make(chan struct{}),
+	}
+	close(c.deserted)
+	return c
 }
 
-type seed struct {
-	store.Seed
-	traits  policy.Traits // zero unless the policy learns
-	holders int           // clients that hold it
-	unsaved bool          // it is listed in corpus.unsaved
-	offered bool          // it is listed in exchange.offers
-	// trace and input are held until they are stored.
-	trace []uint32
-	input []byte
+// saveSummary follows every change of the summary. The caller holds mu, as for the rest of this file.
+func (c *campaign) saveSummary() { c.journal.SetSummary(&c.summary) }
+
+// amend follows every change of a seed.
+func (c *campaign) amend(id int) {
+	c.journal.Amend(id, c.resident.seeds.At(id).Seed)
+	c.reschedule(id)
 }
 
-// turn is what a pick reads of every seed, packed so that the scan stays in cache.
-type turn struct {
-	due     uint32 // a copy of Seed.Due
-	leases  int32
-	claimed bool // another machine is fuzzing it
+// reschedule tells the policy what is known of a seed, here and on other machines.
+func (c *campaign) reschedule(id int) {
+	seed := &c.resident.seeds.At(id).Seed
+	elsewhere := c.peers.Elsewhere(seed.Digests)
+	c.resident.scheduler.Amend(id, factsOf(seed, elsewhere))
+	c.resident.board.Claim(id, elsewhere.Claimed)
 }
 
-func newCorpus() *corpus {
-	return &corpus{
-		ranking: &policy.Ranking{}, byDigest: map[Digest]int{}, byTrace: map[uint64][]int{},
-		exchange: newExchange(),
+func factsOf(seed *store.Seed, elsewhere Elsewhere) policy.Facts {
+	return policy.Facts{
+		History: historyOf(seed).Plus(elsewhere.History), ExecTime: seed.ExecTime, Length: seed.Length,
+		Due: seed.Due, Heard: elsewhere.Turn,
 	}
 }
 
-// Build returns the campaign's name.
-func (c *Campaign) Build() string { return c.build }
-
-// score adds the newest seeds' traces to the matrix, and ranks all seeds afresh.
-// The caller holds scoring and not mu.
-func (c *Campaign) score(traces [][]uint32) {
-	c.measure(c.corpus, traces)
-	c.rank(c.corpus)
-}
-
-// measure takes the traces of a corpus's next seeds, and overwrites the list.
-func (c *Campaign) measure(of *corpus, traces [][]uint32) {
-	for i, trace := range traces {
-		if c.learns() {
-			of.rarity.Add(trace)
-		}
-		traces[i] = c.registry.config.Bits.Positions(trace)
-	}
-	c.matrix.Add(traces...)
-}
-
-// rank brings a corpus's ranking up to what has been measured.
-func (c *Campaign) rank(of *corpus) {
-	c.memory.Store(c.matrix.Bytes() + of.rarity.Bytes())
-	if c.learns() {
-		c.learnTraits(of)
-		return
-	}
-	c.registry.config.Policy.Rank(policy.Seeds{Sums: c.matrix.Sums(), Maxima: c.matrix.Maxima(), Lengths: of.lengths}, c.spare)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	of.ranking, c.spare = c.spare, of.ranking
+func historyOf(seed *store.Seed) policy.History {
+	return policy.History{Rounds: seed.Picks + seed.OwnRounds, Execs: seed.Execs, Finds: seed.Finds, Spent: seed.Spent}
 }

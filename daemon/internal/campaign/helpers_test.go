@@ -6,10 +6,14 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func configFor(t testing.TB, policyName string) Config {
@@ -27,6 +31,7 @@ func mustOpen(t testing.TB, config Config) *Registry {
 	if err != nil {
 		t.Fatal(err)
 	}
+	t.Cleanup(r.Interrupt)
 	return r
 }
 
@@ -35,59 +40,83 @@ type testFuzzer struct {
 	*Client
 	t       testing.TB
 	request uint64
-	offers  int
+	offers  atomic.Int64
 }
 
 func attachFuzzer(t testing.TB, r *Registry, records ...*shmproto.Record) *testFuzzer {
 	t.Helper()
+	return attachAs(t, r, Hello{Build: "build"}, records...)
+}
+
+func attachAs(t testing.TB, r *Registry, hello Hello, records ...*shmproto.Record) *testFuzzer {
+	t.Helper()
 	f := &testFuzzer{t: t}
+	hello.Offer = func() { f.offers.Add(1) }
 	var err error
-	if f.Client, err = r.Attach(Hello{Build: "build", Offer: func() { f.offers++ }}); err != nil {
-		t.Fatal(err)
-	}
+	f.Client, err = r.Attach(hello)
+	testenv.Must(t, err)
 	f.publish(records...)
 	return f
 }
 
 func (f *testFuzzer) publish(records ...*shmproto.Record) {
 	f.t.Helper()
-	if err := f.Apply(records); err != nil {
-		f.t.Fatal(err)
-	}
+	testenv.Must(f.t, f.Apply(records))
+	testenv.Must(f.t, f.Settle())
 	f.checkInvariants()
+}
+
+func (f *testFuzzer) campaign() *campaign { return f.seat.Load().campaign }
+
+func (f *testFuzzer) status() status.Campaign { return f.campaign().status(time.Now()) }
+
+// measured waits for the distances of all seeds.
+func (f *testFuzzer) measured() {
+	f.t.Helper()
+	testenv.Must(f.t, f.seat.Load().resident.distances.Await(f.t.Context(), f.status().Seeds))
 }
 
 // checkInvariants recounts what the campaign keeps incrementally.
 func (f *testFuzzer) checkInvariants() {
 	f.t.Helper()
-	c := f.campaign
+	c := f.campaign()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	holders, leases, bytes := make([]int, len(c.seeds)), make([]int32, len(c.seeds)), uint64(0)
-	for _, client := range c.clients {
-		held := map[int]bool{}
-		for _, b := range client.entries {
+	set := &c.resident.seeds
+	holders, leased := make([]int32, set.Len()), make([]bool, set.Len())
+	for _, s := range c.seats {
+		held, neverPicked := map[int]bool{}, 0
+		for _, b := range s.entries {
 			held[b.seed] = true
 		}
-		for id := range c.seeds {
+		for id := range set.Len() {
 			if held[id] {
 				holders[id]++
+				neverPicked += 1 - int(min(set.At(id).Picks, 1))
 			}
-			if client.holds(id) != held[id] || held[id] && client.entries[client.held[id]-1].seed != id {
-				f.t.Fatalf("seed %d: held %v, entries %v", id, client.held, client.entries)
+			if s.holds(id) != held[id] || held[id] && (s.entries[s.entryOf(id)].seed != id || !s.hand.Holds(id)) {
+				f.t.Fatalf("seed %d: held %v, entries %v", id, s.held, s.entries)
 			}
 		}
-		for _, l := range client.leases {
-			leases[l.seed]++
+		if s.neverPicked != neverPicked {
+			f.t.Fatalf("%d seeds count as never picked, want %d", s.neverPicked, neverPicked)
+		}
+		for _, l := range s.leases {
+			if l.unscored == nil {
+				leased[l.seed] = true
+			}
 		}
 	}
-	for id, s := range c.seeds {
-		if bytes += uint64(s.Length); s.holders != holders[id] || c.turns[id].leases != leases[id] || c.turns[id].due != s.Due || c.lengths[id] != s.Length {
-			f.t.Fatalf("seed %d: %+v, %+v; want %d holders and %d leases", id, s, c.turns[id], holders[id], leases[id])
+	var bytes uint64
+	for id := range set.Len() {
+		seed := set.At(id)
+		bytes += uint64(seed.Length)
+		if seed.Holders != holders[id] || c.resident.board.Leased(id) != leased[id] {
+			f.t.Fatalf("seed %d: %+v; want %d holders, and leased %v", id, seed, holders[id], leased[id])
 		}
 	}
-	if c.summary.Seeds != len(c.seeds) || c.summary.SeedBytes != bytes {
-		f.t.Fatalf("summary %+v; want %d seeds of %d bytes", c.summary, len(c.seeds), bytes)
+	if c.summary.Seeds != set.Len() || c.journal.Len() != set.Len() || c.summary.SeedBytes != bytes {
+		f.t.Fatalf("summary %+v; want %d seeds of %d bytes", c.summary, set.Len(), bytes)
 	}
 }
 

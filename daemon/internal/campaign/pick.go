@@ -2,10 +2,11 @@ package campaign
 
 import (
 	"fmt"
-	"math"
+	"math/rand/v2"
+	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/distance"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -19,155 +20,122 @@ type Pick struct {
 	Length        uint32
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
-	Partners      []uint32
+	Partners      []uint32      // the client's entries to cross it with, nearest first
 	Began, Ended  time.Time
-}
-
-// Round is how a pick ended, and what it cost and found.
-type Round struct {
-	Outcome shmproto.Outcome
-	Execs   uint64
-	Time    time.Duration
-	Finds   uint64
-	Crashes uint64
 }
 
 type lease struct {
 	Pick
-	seed int
+	seed     int
+	due      uint32
+	unscored *unscoredEntry // in place of a seed
 }
 
 // Next leases the best seed that the client holds, under the given number. It
 // returns no pick if the client should choose for itself: it holds no scored seed,
 // or it is still sending seeds (partial) and the cycle would end without them.
 func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
-	c := client.campaign
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if _, open := client.leases[number]; open {
+	s := client.lock()
+	defer s.unlock()
+	if _, open := s.leases[number]; open {
 		return nil, fmt.Errorf("%w: request number %d already names an open lease", shmproto.ErrMalformed, number)
-	} else if len(client.leases) >= shmproto.MaxLeases {
-		return nil, fmt.Errorf("%w: the client has %d open picks; end each with done", shmproto.ErrLimit, len(client.leases))
+	} else if len(s.leases) >= shmproto.MaxLeases {
+		return nil, fmt.Errorf("%w: the client has %d open picks; end each with done", shmproto.ErrLimit, len(s.leases))
 	}
-	id, cycle := client.choose()
-	if id < 0 || partial && cycle > client.cycle {
+	s.noteRequest()
+	l, ok := s.choose(partial)
+	if !ok {
+		s.chosen = number
 		return nil, nil
 	}
-	id = client.divide(id, cycle)
-	s, entry := c.seeds[id], client.held[id]-1
-	pick := Pick{
-		Build: c.build, Client: client.hello.Name, Entry: entry, Name: client.entries[entry].name, Digest: s.Digests[0],
-		Score: c.ranking.Score(id), Length: s.Length, Began: time.Now(),
-	}
-	if client.cycle = cycle; c.learns() {
-		pick.Cycle, pick.Limit = s.Due+1, policy.RoundLimit(s.history())
-	} else {
-		pick.Cycle = max(cycle, c.summary.Cycle) + 1
-	}
-	c.summary.Cycle = max(c.summary.Cycle, pick.Cycle-1)
-	client.leases[number] = lease{pick, id}
-	client.picks++
-	client.pickedBytes += uint64(s.Length)
-	c.turns[id].leases++
+	c := s.campaign
+	l.Build, l.Client, l.Began = c.build, s.hello.Name, time.Now()
+	s.leases[number] = l
+	s.tally.Picks++
+	s.pickedBytes += uint64(l.Length)
+	s.health.lastPick = l.Began
 	c.summary.Picks++
-	c.summary.PickedBytes += uint64(s.Length)
-	c.touchSummary()
-	signal(c.picked)
-	return &pick, nil
+	c.summary.PickedBytes += uint64(l.Length)
+	c.saveSummary()
+	return &l.Pick, nil
 }
 
-// Obstacles to a pick, from the least to the gravest. A seed is picked despite one
-// only when every seed of the client has one as grave.
-const (
-	ineligible = 1 << (32 + iota)
-	claimedElsewhere
-	leasedHere // times the number of leases
-)
+// OwnLimit returns how long a round may last that the client chooses itself, or 0.
+func (client *Client) OwnLimit() time.Duration { return client.registry.ownLimit }
 
-// choose is choose_best of the paper's Algorithm 1, with cycles and leases added.
-// It returns the seed, or -1, and the cycle in which that seed's turn falls.
-//
-// The order is: fewest obstacles, earliest cycle, highest key, first arrival. A
-// seed that was due earlier, a new one for instance, counts as due in the client's
-// cycle. Clients hold different seeds and work at different speeds, so each has a
-// cycle of its own, and a fast one cannot restart the round of a slow one.
-func (client *Client) choose() (best int, cycle uint32) {
-	c := client.campaign
-	n := min(len(client.held), len(c.ranking.Keys))
-	held, turns, eligible := client.held[:n], c.turns[:n], c.ranking.Eligible[:n]
-	best, bestRank, bestKey := -1, uint64(math.MaxUint64), math.Inf(-1)
-	unbeatable := uint64(client.cycle)
-	for id, key := range c.ranking.Keys[:n] {
-		if bestRank == unbeatable && key <= bestKey || held[id] == 0 {
-			continue
-		}
-		t := turns[id]
-		rank := uint64(max(t.due, client.cycle)) + uint64(t.leases)*leasedHere
-		if t.claimed {
-			rank += claimedElsewhere
-		}
-		if !eligible[id] {
-			rank += ineligible
-		}
-		if rank < bestRank || rank == bestRank && key > bestKey {
-			best, bestRank, bestKey = id, rank, key
-		}
+func (s *seat) choose(partial bool) (l lease, ok bool) {
+	if s.hand == nil {
+		return l, false
 	}
-	return best, uint32(bestRank)
+	if s.unscored.due() || len(s.entries) == 0 && s.unscored.line.Len() > 0 {
+		e := s.unscored.next()
+		pick := Pick{
+			Entry: e.entry, Name: e.name, Digest: e.digest, Length: e.length,
+			Cycle: uint32(e.history.Rounds) + 1, Limit: s.resident.scheduler.Limit(e.history),
+		}
+		return lease{Pick: pick, unscored: e}, true
+	}
+	id, ok := s.resident.scheduler.Due(s.hand, partial || s.awaitsScores())
+	if !ok {
+		return l, false
+	}
+	return s.begin(s.divide(id)), true
 }
 
-// Done ends a lease; it ignores one that is not open. Only now is the seed's turn
-// spent, so a pick that a crash cuts short is made again after the restart.
-func (client *Client) Done(number uint64, round Round) {
-	c := client.campaign
-	c.mu.Lock()
-	l, open := client.leases[number]
-	if open {
-		delete(client.leases, number)
-		l.Ended = time.Now() // under the lock, so that it precedes the seed's next pick
-		c.turns[l.seed].leases--
-		if round.Outcome != shmproto.Abandoned {
-			client.record(l, round)
-		}
+// divide lets the Peers put one of the best seed's rivals in its place.
+func (s *seat) divide(best int) int {
+	set, peers := &s.resident.seeds, s.campaign.peers
+	length := peers.Shortlist(set.At(best).Digests)
+	if length < 2 {
+		return best
 	}
-	c.mu.Unlock()
-	if onEnd := c.registry.config.OnPickEnd; open && onEnd != nil {
-		onEnd(l.Pick, round)
+	rivals := s.hand.Rivals(length)
+	forms := make([][]Digest, len(rivals))
+	for i, id := range rivals {
+		forms[i] = set.At(id).Digests
 	}
+	return rivals[peers.Choose(forms)]
 }
 
-func (client *Client) record(l lease, round Round) {
-	c := client.campaign
-	s := c.seeds[l.seed]
-	if s.Picks++; s.Picks == 1 {
-		c.summary.SeedsPicked++
-		for _, other := range c.clients {
-			if other.holds(l.seed) {
-				other.neverPicked--
-			}
-		}
+func (s *seat) begin(id int) lease {
+	c, res := s.campaign, s.resident
+	seed, entry, turn := res.seeds.At(id), s.entryOf(id), res.scheduler.Begin(s.hand, id)
+	pick := Pick{
+		Entry: entry, Name: s.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
+		Cycle: turn.Number, Limit: res.scheduler.Limit(historyOf(&seed.Seed)),
 	}
-	s.LastPicked = l.Began
-	s.Execs += round.Execs
-	s.Spent += round.Time
-	s.Finds += round.Finds
-	c.spendTurn(l.seed, l.Cycle)
-	c.noteTurn(l)
-	if round.Outcome == shmproto.Fuzzed {
-		client.fuzzed++
-		client.missedInARow = 0
-		c.summary.Fuzzed++
-	} else {
-		client.refused++
-		c.summary.Refused++
+	if turn.Cross {
+		pick.Partners = s.partners(id)
 	}
+	res.board.Lease(id)
+	c.summary.Cycle = max(c.summary.Cycle, turn.Number-1)
+	c.peers.Began()
+	return lease{Pick: pick, seed: id, due: turn.Due}
 }
 
-// spendTurn keeps a seed from being picked before the given cycle, counted from 0.
-func (c *Campaign) spendTurn(id int, due uint32) {
-	s := c.seeds[id]
-	s.Due = max(s.Due, due)
-	c.turns[id].due = s.Due
-	c.learnHistory(id)
-	c.touch(id)
+// partners returns the entries of a seed's nearest neighbours, and then of one random
+// neighbour of each, so that its rounds do not all cross it with the same few. Until its
+// distances are known, its parent stands in for the nearest.
+func (s *seat) partners(id int) (entries []uint32) {
+	distances := s.resident.distances
+	add := func(neighbour uint32) {
+		if other := int(neighbour) - 1; other >= 0 && other != id && s.holds(other) && !slices.Contains(entries, s.entryOf(other)) {
+			entries = append(entries, s.entryOf(other))
+		}
+	}
+	near, known := distances.Near(id)
+	if parent := s.resident.seeds.At(id).Parent; !known && parent != 0 {
+		add(parent)
+		near, _ = distances.Near(int(parent) - 1)
+	}
+	for _, neighbour := range near {
+		add(neighbour)
+	}
+	for _, neighbour := range near {
+		if neighbour != 0 && len(entries) < shmproto.MaxPartners {
+			beyond, _ := distances.Near(int(neighbour) - 1)
+			add(beyond[rand.IntN(len(distance.Neighbours{}))])
+		}
+	}
+	return entries
 }

@@ -11,10 +11,14 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func TestFigure1InCycles(t *testing.T) {
@@ -131,7 +135,7 @@ func TestOutcomes(t *testing.T) {
 	f.end(shmproto.Refused)
 	f.end(shmproto.Fuzzed) // not open any more
 	f.expect("s3 s1 s4 s5 s2")
-	if got, want := f.campaign.status().Tally, (status.Tally{Picks: 8, Fuzzed: 6, Refused: 1}); got != want {
+	if got, want := f.status().Tally, (status.Tally{Picks: 8, Fuzzed: 6, Refused: 1}); got != want {
 		t.Errorf("tally %+v, want %+v", got, want)
 	}
 }
@@ -178,13 +182,19 @@ func TestPartialClientDoesNotEndTheCycle(t *testing.T) {
 	}
 }
 
-func TestPickDoesNotWaitForScoring(t *testing.T) {
-	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
-	f.campaign.scoring.Lock() // as a batch of any length would
-	defer f.campaign.scoring.Unlock()
-	f.expect("s5 s2")
-	if status := f.campaign.registry.Status(); status[0].Picks != 2 {
-		t.Errorf("status %+v", status)
+// In a bubble, time stands still and so the keeper goes on gathering: a batch of any length.
+func TestPickDoesNotWaitForTheDistances(t *testing.T) {
+	for name, want := range map[string]string{"avg/none": "s5", "auto": "far"} {
+		synctest.Test(t, func(t *testing.T) {
+			f := attachFuzzer(t, mustOpen(t, configFor(t, name)), figure1()...)
+			f.measured()
+			time.Sleep(time.Second)
+			testenv.Must(t, f.Apply([]*shmproto.Record{seedRecord(6, "far", "6", 10, 11, 12, 13, 14, 15, 16)}))
+			f.expect(want)
+			if got := f.status(); got.Seeds != 6 || got.Measured != 5 {
+				t.Errorf("%s: %d of %d seeds were measured before the pick", name, got.Measured, got.Seeds)
+			}
+		})
 	}
 }
 
@@ -201,23 +211,72 @@ func TestLeaseLimits(t *testing.T) {
 	}
 }
 
-func TestFaultsAreNamed(t *testing.T) {
-	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), figure1()...)
-	check := func(want string) {
-		t.Helper()
-		if got := string(f.campaign.status().Fuzzers[0].Fault); !strings.HasPrefix(got, want) || (want == "") != (got == "") {
-			t.Errorf("fault %q, want %q", got, want)
+func TestOwnRoundsCountInASeedsHistory(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")))
+	if pick, err := f.Next(7, false); pick != nil || err != nil || f.OwnLimit() == 0 {
+		t.Fatalf("with no seed: %v, %v, and a limit of %v", pick, err, f.OwnLimit())
+	}
+	f.publish(twinsAndALoner()...)
+	round := Round{Outcome: shmproto.Fuzzed, Entry: 2, Time: time.Minute, Execs: 10, Crashes: 1}
+	f.Done(7, round) // after "choose yourself"
+	f.Done(0, round) // after a fallback
+	f.Done(8, round) // of nothing
+	want := store.History{OwnRounds: 2, Spent: 2 * time.Minute, Execs: 20, Crashes: 2}
+	if got := f.campaign().resident.seeds.At(2).History; got != want || f.status().OwnRounds != 2 {
+		t.Errorf("history %+v, want %+v", got, want)
+	}
+	f.expect("twin1")
+}
+
+func TestPartnersAreTheNearestSeedsThatTheFuzzerHolds(t *testing.T) {
+	var line []*shmproto.Record // seed i is at distance |i-j| from seed j
+	var edges []uint32
+	for i := range uint32(40) {
+		edges = append(edges, i)
+		line = append(line, seedRecord(100+i, fmt.Sprint(i), fmt.Sprint(i), edges...))
+	}
+	r := mustOpen(t, configFor(t, "auto"))
+	attachFuzzer(t, r, line...).measured()
+	pick := attachFuzzer(t, r, slices.Delete(slices.Clone(line), 37, 38)...).take()
+	if want := []uint32{138, 136, 135, 134, 133, 132, 131}; pick.Name != "39" || !slices.Equal(pick.Partners[:7], want) {
+		t.Errorf("seed %s has the partners %v, want %v first", pick.Name, pick.Partners, want)
+	}
+	if pick := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), line...).take(); pick.Partners != nil || pick.Limit != 0 {
+		t.Errorf("the paper's policy gave %+v", pick)
+	}
+}
+
+func TestAFindsParentIsItsPartnerUntilItsDistancesAreKnown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...)
+		time.Sleep(time.Second)
+		find := seedRecord(3, "find", "find", 10, 11, 12, 13, 14, 15)
+		find.Parent = 1 + 2
+		f.publish(find)
+		if pick := f.take(); pick.Name != "find" || !slices.Equal(pick.Partners, []uint32{2, 0, 1}) {
+			t.Errorf("picked %+v", pick)
 		}
+	})
+}
+
+// BenchmarkPick times a pick and the end of its round, among a million seeds.
+func BenchmarkPick(b *testing.B) {
+	const seeds = 1_000_000
+	random, r := rand.New(rand.NewPCG(1, 2)), mustOpen(b, configFor(b, "auto"))
+	f := attachFuzzer(b, r)
+	r.Interrupt() // the distances would take a core for minutes, and a pick only looks up their results
+	for entry := range uint32(seeds) {
+		edge := random.Uint32N(seeds)
+		testenv.Must(b, f.Apply([]*shmproto.Record{seedRecord(entry, "", fmt.Sprint(entry), edge, edge+1+random.Uint32N(seeds))}))
 	}
-	f.Report(0, true, "odd layout")
-	check("only observes: odd layout")
-	f.Report(20, false, "")
-	check("fell back")
-	f.expect("s5")
-	check("")
-	for range 10 {
-		f.take()
-		f.end(shmproto.Refused)
+	var times []time.Duration
+	for b.Loop() {
+		began := time.Now()
+		pick, err := f.Next(1, false)
+		testenv.Must(b, err)
+		f.Done(1, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit, Execs: 100})
+		times = append(times, time.Since(began))
 	}
-	check("refuses most picks")
+	slices.Sort(times)
+	b.ReportMetric(float64(times[len(times)/2]), "median-ns")
 }

@@ -2,7 +2,7 @@ package campaign
 
 import (
 	"cmp"
-	"errors"
+	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -10,9 +10,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dsssched/dsssched/daemon/internal/memory"
+	"github.com/dsssched/dsssched/daemon/internal/persist"
 	"github.com/dsssched/dsssched/daemon/internal/policy"
-	"github.com/dsssched/dsssched/daemon/internal/store"
-	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/daemon/internal/warnings"
 )
 
 // MaxCampaigns bounds the builds that one daemon remembers.
@@ -22,114 +23,109 @@ const MaxCampaigns = 4096
 type Config struct {
 	Policy       policy.Policy
 	Bits         policy.Bits
-	MatrixMemory int64 // for each campaign's stored distances
+	MatrixMemory int64 // that each campaign's matrix may spend on being quicker
 	MaxSeeds     int   // in each campaign
-	MaxMemory    int64 // for all matrices together
-	Share        bool  // offer each client's seeds to the others
+	MaxMemory    int64 // for all campaigns together
+	Machine      memory.Allowance
+	Share        bool // offer each fuzzer's seeds to the others of its group
 	// State is the state folder. Without one, nothing outlives the daemon.
-	State string
-	// Fresh drops what the folder holds, but only once a client attaches: until then
-	// the fuzzer may still refuse to overwrite the run that the state belongs to.
+	State           string
+	SetAsideDamaged bool
+	// Home is the output folder around State, if it is in one. Campaigns are stored as that
+	// folder's and not under its path, so it may be moved or copied.
+	Home string
+	// Fresh drops what the folder holds, but only once a fuzzer attaches: until then
+	// it may still refuse to overwrite the run that the state belongs to.
 	Fresh bool
 	// OnPickEnd, if set, hears of every pick that ends. No lock is held.
 	OnPickEnd func(Pick, Round)
 	Log       *slog.Logger
+	Warnings  *warnings.Registry // nil only logs them
 }
 
 // Registry is every campaign of a daemon. It is safe for concurrent use.
 type Registry struct {
-	config  Config
-	store   *store.Store // nil without a state folder
-	changed chan struct{}
-	stop    chan struct{}
-	saver   sync.WaitGroup
+	config   Config
+	ownLimit time.Duration // on a round that a fuzzer chooses itself
+	budget   *memory.Budget
+	writer   *persist.Writer
+
+	working   context.Context
+	interrupt context.CancelFunc
+	sweeper   sync.WaitGroup
 
 	onFirstClient func(build string)
 
-	saving sync.Mutex // keeps a save from reviving a campaign that is being dropped; taken before mu
-	fresh  bool       // Config.Fresh is yet to be acted on
-
 	mu        sync.Mutex
-	campaigns map[string]*Campaign
-	saveError error
+	campaigns map[string]*campaign
+	groups    map[string]*group // by every name that leads to each
+	fresh     bool              // Config.Fresh is yet to be acted on
 }
 
 // Open reads the state folder's list of campaigns. Each is loaded when first needed.
 func Open(config Config) (*Registry, error) {
+	config.Warnings = cmp.Or(config.Warnings, warnings.New(config.Log))
 	r := &Registry{
-		config: config, campaigns: map[string]*Campaign{}, fresh: config.Fresh,
-		changed: make(chan struct{}, 1), stop: make(chan struct{}),
+		config: config, ownLimit: config.Policy.NewScheduler().Limit(policy.History{}),
+		budget:    memory.NewBudget(config.MaxMemory, config.Machine.Ceiling),
+		campaigns: map[string]*campaign{}, groups: map[string]*group{}, fresh: config.Fresh, onFirstClient: func(string) {},
 	}
-	if config.State == "" {
-		return r, nil
-	}
-	var summaries []store.Summary
+	var journals []*persist.Journal
 	var err error
-	if r.store, summaries, err = store.Open(config.State); err != nil {
+	r.writer, journals, err = persist.Open(persist.Config{
+		Folder: config.State, SetAsideDamaged: config.SetAsideDamaged, CountMapping: config.Machine.CountsMappings,
+		Budget: r.budget, Warnings: config.Warnings,
+	})
+	if err != nil {
 		return nil, err
 	}
-	for _, summary := range summaries {
-		r.campaigns[summary.Build] = &Campaign{registry: r, build: summary.Build, summary: summary}
+	for _, journal := range journals {
+		c := newCampaign(r, journal, r.groupNamed(cmp.Or(journal.Summary().Group, config.Home)))
+		r.campaigns[c.build] = c
 	}
-	r.saver.Go(r.keepSaving)
+	r.working, r.interrupt = context.WithCancel(context.Background())
+	if config.State != "" {
+		r.sweeper.Go(r.keepEvicting)
+	}
 	return r, nil
 }
 
+// Interrupt ends all loading and measuring, and every wait for them. It is for a daemon that
+// is stopping: what its fuzzers have sent is still taken.
+func (r *Registry) Interrupt() { r.interrupt() }
+
 // Close saves what has changed. Every client must have detached.
 func (r *Registry) Close() error {
-	if r.store == nil {
-		return nil
+	r.Interrupt()
+	r.sweeper.Wait()
+	for _, c := range r.all() {
+		c.unload()
 	}
-	close(r.stop)
-	r.saver.Wait()
-	return errors.Join(r.saveAll(), r.store.Close())
+	return r.writer.Close()
 }
 
 // all returns the campaigns, oldest first.
-func (r *Registry) all() []*Campaign {
+func (r *Registry) all() []*campaign {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return slices.SortedFunc(maps.Values(r.campaigns), func(a, b *Campaign) int {
-		return cmp.Or(a.summary.Created.Compare(b.summary.Created), cmp.Compare(a.build, b.build)) // Created never changes
+	return r.sorted()
+}
+
+func (r *Registry) sorted() []*campaign {
+	return slices.SortedFunc(maps.Values(r.campaigns), func(a, b *campaign) int {
+		return cmp.Or(a.created.Compare(b.created), cmp.Compare(a.build, b.build))
 	})
 }
 
-func (r *Registry) memory() (bytes int64) {
+// acquire returns a campaign, which is neither dropped nor evicted until release.
+func (r *Registry) acquire(build string) (*campaign, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	for _, c := range r.campaigns {
-		bytes += c.memory.Load()
-	}
-	return bytes
-}
-
-// Acquire returns a campaign, and keeps its seeds in memory until Release.
-func (r *Registry) Acquire(build string) (*Campaign, error) { return r.acquire(build, false) }
-
-func (r *Registry) acquire(build string, create bool) (*Campaign, error) {
-	if create {
-		r.dropIfFresh()
-	}
-	r.mu.Lock()
 	c := r.campaigns[build]
-	if c == nil && create && len(r.campaigns) < MaxCampaigns {
-		c = &Campaign{registry: r, build: build, summary: store.Summary{Build: build, Created: time.Now()}}
-		r.campaigns[build] = c
-	}
-	if c != nil {
-		c.users++
-	}
-	r.mu.Unlock()
-	switch {
-	case c == nil && create:
-		return nil, fmt.Errorf("%w: the daemon has %d campaigns; remove old ones with `dsssched campaigns drop`", shmproto.ErrLimit, MaxCampaigns)
-	case c == nil:
+	if c == nil {
 		return nil, unknownCampaign(build)
 	}
-	if err := c.load(); err != nil {
-		c.Release()
-		return nil, err
-	}
+	c.users++
 	return c, nil
 }
 
@@ -137,8 +133,7 @@ func unknownCampaign(build string) error {
 	return fmt.Errorf("there is no campaign %q; `dsssched campaigns` lists them", build)
 }
 
-// Release undoes Acquire.
-func (c *Campaign) Release() {
+func (c *campaign) release() {
 	c.registry.mu.Lock()
 	defer c.registry.mu.Unlock()
 	c.users--
@@ -147,41 +142,36 @@ func (c *Campaign) Release() {
 
 // Drop forgets a campaign that nobody is using.
 func (r *Registry) Drop(build string) error {
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	return r.drop(build)
+	r.mu.Lock()
+	defer r.mu.Unlock() // held over the write, or a fuzzer could attach to what is being removed
+	c := r.campaigns[build]
+	if c == nil {
+		return unknownCampaign(build)
+	}
+	return r.drop(c)
 }
 
-func (r *Registry) drop(build string) error {
-	r.mu.Lock()
-	defer r.mu.Unlock() // held over the write, or a client could attach to what is being removed
-	c := r.campaigns[build]
-	switch {
-	case c == nil:
-		return unknownCampaign(build)
-	case c.users > 0:
-		return fmt.Errorf("campaign %.12s is in use; stop its fuzzers first", build)
-	case r.store != nil:
-		if err := r.store.Drop(build); err != nil {
-			return err
-		}
+func (r *Registry) drop(c *campaign) error {
+	if c.users > 0 {
+		return fmt.Errorf("campaign %.12s is in use; stop its fuzzers first", c.build)
 	}
-	delete(r.campaigns, build)
+	c.unload()
+	if err := r.writer.Drop(c.journal); err != nil {
+		return err
+	}
+	delete(r.campaigns, c.build)
 	return nil
 }
 
+// dropIfFresh is called with mu held.
 func (r *Registry) dropIfFresh() {
-	if !r.config.Fresh {
+	if !r.fresh {
 		return
 	}
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	if r.fresh {
-		for _, c := range r.all() {
-			if err := r.drop(c.build); err != nil {
-				r.config.Log.Warn("an earlier run's campaign stays", "error", err)
-			}
+	r.fresh = false
+	for _, c := range r.campaigns {
+		if err := r.drop(c); err != nil {
+			r.config.Warnings.Incident("an earlier run's campaign stays", err)
 		}
-		r.fresh = false
 	}
 }

@@ -2,7 +2,8 @@ package campaign
 
 import (
 	"cmp"
-	"fmt"
+	"slices"
+	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
@@ -10,59 +11,82 @@ import (
 
 // Status describes every campaign, oldest first. It loads none.
 func (r *Registry) Status() []status.Campaign {
-	statuses := []status.Campaign{}
-	for _, c := range r.all() {
-		statuses = append(statuses, c.status())
-	}
-	return statuses
+	campaigns, _ := r.Describe()
+	return campaigns
 }
 
-// SaveError says why the last attempt to save failed, or returns nil.
-func (r *Registry) SaveError() error {
+// Groups describes the groups that have a name and a campaign.
+func (r *Registry) Groups() []status.Group {
+	_, groups := r.Describe()
+	return groups
+}
+
+// Describe is Status and Groups, as of one moment.
+func (r *Registry) Describe() ([]status.Campaign, []status.Group) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.saveError
+	campaigns, groups, now := []status.Campaign{}, []status.Group{}, time.Now()
+	for _, c := range r.sorted() {
+		described := c.status(now)
+		described.Group = safetext.Text(c.group.name)
+		campaigns = append(campaigns, described)
+		if described.Group == "" {
+			continue
+		}
+		i := slices.IndexFunc(groups, func(g status.Group) bool { return g.Name == described.Group })
+		if i < 0 {
+			i = len(groups)
+			groups = append(groups, status.Group{Name: described.Group, Inputs: c.group.pool.Len(), Bugs: c.group.bugs})
+		}
+		g := &groups[i]
+		g.Builds = append(g.Builds, c.build)
+		g.Clients += described.Clients
+		g.Inputs = max(g.Inputs, described.Seeds)
+		g.Add(described.Activity)
+	}
+	return campaigns, groups
 }
 
-func (c *Campaign) status() status.Campaign {
+func (c *campaign) status(now time.Time) status.Campaign {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := &c.summary
 	described := status.Campaign{
 		Build: s.Build, Target: safetext.Text(s.Target), Created: s.Created, LastAttached: s.LastAttached, LastFind: s.LastFind,
-		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.clients), Cycle: s.Cycle + 1,
-		Tally:            status.Tally{Picks: s.Picks, Fuzzed: s.Fuzzed, Refused: s.Refused, Fallbacks: s.Fallbacks},
-		NeverPicked:      s.Seeds - s.SeedsPicked,
+		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.seats), Cycle: s.Cycle + 1,
+		Tally:            status.Tally{Picks: s.Picks, Fuzzed: s.Fuzzed, Refused: s.Refused, Fallbacks: s.Fallbacks, OwnRounds: s.OwnRounds},
+		NeverPicked:      max(s.Seeds-s.SeedsPicked, 0),
 		MeanLength:       float64(s.SeedBytes) / float64(max(s.Seeds, 1)),
 		MeanPickedLength: float64(s.PickedBytes) / float64(max(s.Picks, 1)),
-		MatrixBytes:      c.memory.Load(), Fuzzers: []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault),
+		Fuzzers:          []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault),
+		Follows: s.Follows, Inherited: s.Inherited, Loading: c.resident.loading() && s.Seeds > 0,
 	}
-	for _, client := range c.clients {
-		fuzzing := []safetext.Text{}
-		for _, l := range client.leases {
-			fuzzing = append(fuzzing, safetext.Text(l.Name))
-		}
-		described.Fuzzers = append(described.Fuzzers, status.Fuzzer{
-			Name: safetext.Text(client.hello.Name), PID: client.hello.PID, Attached: client.attached, Seeds: len(client.entries),
-			Edges: client.edges, NeverPicked: client.neverPicked,
-			Tally:            status.Tally{Picks: client.picks, Fuzzed: client.fuzzed, Refused: client.refused, Fallbacks: client.fallbacks},
-			MeanPickedLength: float64(client.pickedBytes) / float64(max(client.picks, 1)), LastFind: client.lastFind,
-			Fuzzing: fuzzing, Observing: client.observing, Fault: safetext.Text(client.fault()),
-		})
+	if c.resident.ready() {
+		progress := c.resident.distances.Progress()
+		described.Measured, described.Pairs = progress.Seeds, progress.Pairs
+		described.MatrixBytes = progress.Bytes + c.resident.scheduler.Bytes()
 	}
+	var perSecond float64
+	for _, seat := range c.seats {
+		fuzzer := seat.status(now)
+		described.Fuzzers = append(described.Fuzzers, fuzzer)
+		perSecond += fuzzer.ExecsPerSecond
+	}
+	described.Activity = describeActivity(s.Activity, perSecond)
 	return described
 }
 
-// fault names what keeps a client from being steered, if anything does.
-func (client *Client) fault() string {
-	const enough = 10 // rounds to judge by
-	switch {
-	case client.observing:
-		return "only observes: " + cmp.Or(client.observingReason, "it gave no reason")
-	case client.missedInARow >= enough:
-		return fmt.Sprintf("fell back to its own order for its last %d rounds: the daemon answers too late; give it a free core", client.missedInARow)
-	case client.refused >= enough && client.refused > client.fuzzed:
-		return fmt.Sprintf("refuses most picks (%d of %d): see the fuzzer's log", client.refused, client.picks)
+func (s *seat) status(now time.Time) status.Fuzzer {
+	h, fuzzing := &s.health, []safetext.Text{}
+	for _, l := range s.leases {
+		fuzzing = append(fuzzing, safetext.Text(l.Name))
 	}
-	return ""
+	slices.SortFunc(fuzzing, cmp.Compare)
+	return status.Fuzzer{
+		Name: safetext.Text(s.hello.Name), PID: s.hello.PID, Attached: h.attached, Seeds: len(s.entries), Edges: s.edges,
+		Tally: s.tally, Activity: describeActivity(h.activity, h.speed.read(now)), NeverPicked: s.neverPicked,
+		MeanPickedLength: float64(s.pickedBytes) / float64(max(s.tally.Picks, 1)), LastFind: s.lastFind,
+		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(s.fault(now)),
+		Starting: h.starting, Unscored: s.unscored.line.Len(), LastHeard: h.lastHeard, LastPick: h.lastPick,
+	}
 }

@@ -11,9 +11,18 @@ import (
 // viewSlice is how many seeds a view copies in one hold of mu: some microseconds' worth.
 const viewSlice = 256
 
-// View reads a campaign for an onlooker. It changes nothing, holds mu only for short
-// copies and scoring for one row at a time, and shows only seeds that are scored.
-type View struct{ c *Campaign }
+// View reads a campaign for an onlooker. It changes nothing, holds the mutex only for short
+// copies, and shows only seeds whose distances are known.
+type View struct {
+	c   *campaign
+	res *resident
+}
+
+// The reasons why a campaign that exists has no View.
+var (
+	ErrOnDisk  = errors.New("this campaign's seeds are on disk")
+	ErrLoading = errors.New("this campaign's seeds are being loaded")
+)
 
 // SeedView is a copy of what is known of a seed.
 type SeedView struct {
@@ -33,43 +42,64 @@ type Standing struct {
 	Distances []uint32 // to every seed
 }
 
-// View opens a campaign, which stays in memory until Close. It refuses where merely
-// looking could cost a fuzzer something.
+// View opens a campaign that is in memory, where it stays until Close. Looking loads nothing.
 func (r *Registry) View(build string) (View, error) {
-	if r.awaitsFreshStart() { // a campaign in use could not be dropped
-		return View{}, errors.New("this campaign is of an earlier run, and goes when the fuzzer attaches")
+	c, err := r.acquire(build)
+	if err != nil {
+		return View{}, err
 	}
-	r.mu.Lock()
-	c := r.campaigns[build]
-	r.mu.Unlock()
-	if c != nil && c.memory.Load() == 0 && r.memory() > r.config.MaxMemory/2 {
-		return View{}, errors.New("this campaign's seeds are on disk, and loading them could crowd out another's; raise --max-memory")
+	c.mu.Lock()
+	res, stored := c.resident, c.summary.Seeds
+	c.mu.Unlock()
+	if stored == 0 && res != nil {
+		<-res.loaded // which takes no time
 	}
-	c, err := r.Acquire(build)
-	return View{c}, err
+	switch {
+	case res == nil:
+		err = ErrOnDisk
+	case res.loading():
+		err = ErrLoading
+	case res.err != nil:
+		err = res.err
+	case res.distances.Progress().Restoring:
+		err = ErrLoading
+	default:
+		return View{c, res}, nil
+	}
+	c.release()
+	return View{}, err
 }
 
-func (r *Registry) awaitsFreshStart() bool {
-	if !r.config.Fresh {
-		return false
+// Load begins to bring a campaign into memory for an onlooker. It refuses where that could
+// cost a fuzzer something.
+func (r *Registry) Load(build string) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	c := r.campaigns[build]
+	switch {
+	case c == nil:
+		return unknownCampaign(build)
+	case r.fresh: // a campaign in use could not be dropped
+		return errors.New("this campaign is of an earlier run, and goes when the fuzzer attaches")
+	case c.users == 0 && r.budget.Room() < r.budget.Limit()/2:
+		return errors.New("this campaign's seeds are on disk, and loading them could crowd out another's; raise --max-memory")
 	}
-	r.saving.Lock()
-	defer r.saving.Unlock()
-	return r.fresh
+	c.lastUsed = time.Now()
+	r.load(c)
+	return nil
 }
 
 // Close ends the view.
-func (v View) Close() { v.c.Release() }
+func (v View) Close() { v.c.release() }
 
 // Created tells the campaign from an earlier one of the same build.
-func (v View) Created() time.Time { return v.c.summary.Created } // it never changes
+func (v View) Created() time.Time { return v.c.created }
 
 // Len returns the number of seeds. It only grows.
-func (v View) Len() int {
-	v.c.mu.Lock()
-	defer v.c.mu.Unlock()
-	return len(v.c.ranking.Keys)
-}
+func (v View) Len() int { return v.res.distances.Progress().Seeds }
+
+// Find returns the seed that has had a form with this digest. It may be past Len.
+func (v View) Find(digest Digest) (id int, ok bool) { return v.c.find(digest) }
 
 // Seed returns seed id, which must be below Len.
 func (v View) Seed(id int) SeedView {
@@ -99,9 +129,10 @@ func (v View) copySeeds(into []SeedView, first int) {
 	c := v.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	board := v.res.scheduler.Board()
 	for i := range into {
 		id := first + i
-		into[i] = SeedView{c.seeds[id].Seed, c.ranking.Score(id), c.ranking.Eligible[id], c.turns[id].leases > 0}
+		into[i] = SeedView{v.res.seeds.At(id).Seed, board.Score(id), board.Eligible[id], board.Leased(id)}
 	}
 }
 
@@ -109,9 +140,9 @@ func (v View) copySeeds(into []SeedView, first int) {
 func (v View) Files(id int, files []File) []File {
 	v.c.mu.Lock()
 	defer v.c.mu.Unlock()
-	for _, client := range v.c.clients {
-		if client.holds(id) {
-			files = append(files, File{client.hello.Name, client.entries[client.held[id]-1].name})
+	for _, s := range v.c.seats {
+		if s.holds(id) {
+			files = append(files, File{s.hello.Name, s.entries[s.entryOf(id)].name})
 		}
 	}
 	return files
@@ -119,26 +150,14 @@ func (v View) Files(id int, files []File) []File {
 
 // Row returns the distances from seed id to every seed, in dst if it has room.
 func (v View) Row(id int, dst []uint32) []uint32 {
-	v.c.scoring.Lock()
-	defer v.c.scoring.Unlock()
-	return v.c.matrix.Row(id, dst)
+	row := v.res.distances.Row(id, dst)
+	return row[:min(len(row), v.Len())]
 }
 
 // Standing places seed id, which must be below Len.
 func (v View) Standing(id int) Standing {
-	c := v.c
-	standing := Standing{Rank: 1, Distances: v.Row(id, nil)}
-	c.mu.Lock() // for one scan, as a pick does
-	defer c.mu.Unlock()
-	keys, eligible := c.ranking.Keys, c.ranking.Eligible
-	for other, key := range keys {
-		ahead := key > keys[id] || key == keys[id] && other < id
-		if eligible[other] != eligible[id] {
-			ahead = eligible[other]
-		}
-		if ahead {
-			standing.Rank++
-		}
-	}
-	return standing
+	distances := v.Row(id, nil)
+	v.c.mu.Lock() // for one scan
+	defer v.c.mu.Unlock()
+	return Standing{v.res.scheduler.Board().Place(id), distances}
 }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/nats-io/nats.go"
 )
@@ -55,6 +56,59 @@ func ParseURLs(list string) (Access, error) {
 
 var errMalformedURL = errors.New("expected URLs such as nats://HOST:4222 or tls://USER:PASSWORD@HOST, separated by commas; " +
 	"in a password, write , / ? # % and space as %2C %2F %3F %23 %25 and %20, or set NATS_PASSWORD")
+
+// loginVariables are those of NATS's own command line that hold a secret.
+var loginVariables = []string{"NATS_USER", "NATS_PASSWORD", "NATS_TOKEN"}
+
+// Complete takes from the environment what the flags left out, and checks the result.
+func (a *Access) Complete() error {
+	for variable, path := range map[string]*string{
+		"NATS_CREDS": &a.Creds, "NATS_NKEY": &a.NKey, "NATS_CERT": &a.TLSCert, "NATS_KEY": &a.TLSKey, "NATS_CA": &a.TLSCA,
+	} {
+		*path = cmp.Or(*path, os.Getenv(variable))
+	}
+	switch {
+	case (a.TLSCert == "") != (a.TLSKey == ""):
+		return errors.New("--nats-tlscert and --nats-tlskey (or NATS_CERT and NATS_KEY) go together")
+	case a.User != "":
+		a.Password = cmp.Or(a.Password, os.Getenv("NATS_PASSWORD"))
+	case os.Getenv("NATS_USER") != "":
+		a.User, a.Password = os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD")
+	default:
+		a.User = os.Getenv("NATS_TOKEN")
+	}
+	return nil
+}
+
+// WithLogin returns the environment for a daemon that is to use this access. It carries the
+// URL's credentials, which other users could read among the arguments.
+func (a *Access) WithLogin(environment []string) []string {
+	if a == nil || a.User == "" {
+		return environment
+	}
+	return append(environment, "NATS_USER="+a.User, "NATS_PASSWORD="+a.Password)
+}
+
+// WithoutLogin returns the environment for a fuzzer, whose target may print it or leave it
+// in a core file.
+func WithoutLogin(environment []string) []string {
+	return slices.DeleteFunc(environment, func(entry string) bool {
+		name, _, _ := strings.Cut(entry, "=")
+		return slices.Contains(loginVariables, name)
+	})
+}
+
+// HideArgument overwrites the first argument that gives a flag this value, in the memory
+// that ps reads. Go's os.Args point into that memory.
+func HideArgument(flag, value, harmless string) {
+	for i, argument := range os.Args[1:] {
+		if argument == flag+"="+value || argument == value && os.Args[i] == flag {
+			memory := unsafe.Slice(unsafe.StringData(argument), len(argument))[len(argument)-len(value):]
+			copy(memory, harmless+strings.Repeat(" ", len(value)))
+			return
+		}
+	}
+}
 
 // options turns the credentials into settings of a connection.
 func (a *Access) options() (options []nats.Option, err error) {

@@ -34,7 +34,7 @@ func (s *session) keepAnnouncing(ctx context.Context) {
 			err = a.logTurns(ctx)
 		}
 		if s.wrote(ctx, "announce", "cannot share its claims", err); last {
-			_ = s.bucket.Delete(ctx, s.node.id) // failing that, it expires
+			_ = s.bucket.Delete(ctx, s.id) // failing that, it expires
 			return
 		}
 		select {
@@ -43,7 +43,7 @@ func (s *session) keepAnnouncing(ctx context.Context) {
 		case <-ctx.Done():
 		}
 		select {
-		case <-s.exchange.Picked:
+		case <-s.picked:
 		case <-tick.C:
 		case <-s.exchange.Deserted:
 		case <-ctx.Done():
@@ -53,24 +53,24 @@ func (s *session) keepAnnouncing(ctx context.Context) {
 
 // announce updates this daemon's value in the bucket, if it is out of date or getting old.
 func (a *announcer) announce(ctx context.Context) error {
-	leased, taken := a.exchange.Work()
-	for digest, cycle := range taken {
-		a.unannounced[hexDigest(digest)], a.unlogged[hexDigest(digest)] = cycle, cycle
+	finished := a.rounds.take()
+	a.unannounced.add(finished)
+	a.unlogged.add(finished)
+	latest := a.unannounced.some(a.machine())
+	fuzzers, seeds, leased := a.exchange.Census()
+	latest.Name, latest.Fuzzers, latest.Seeds = a.node.name, fuzzers, seeds
+	for _, seed := range leased[:min(len(leased), maxClaims)] {
+		latest.Claims = append(latest.Claims, hexDigest(a.ledger.name(seed)))
 	}
-	news := announcement{Name: a.node.name, Turns: a.unannounced.some()}
-	news.Fuzzers, news.Seeds = a.exchange.Census()
-	for _, digest := range leased[:min(len(leased), maxClaims)] {
-		news.Claims = append(news.Claims, hexDigest(digest))
-	}
-	slices.SortFunc(news.Claims, func(x, y hexDigest) int { return slices.Compare(x[:], y[:]) })
-	if len(news.Turns) == 0 && slices.Equal(news.Claims, a.claims) && news.Fuzzers == a.fuzzers && time.Since(a.announced) < a.node.timing.refresh {
+	slices.SortFunc(latest.Claims, func(x, y hexDigest) int { return slices.Compare(x[:], y[:]) })
+	if len(latest.Work) == 0 && slices.Equal(latest.Claims, a.claims) && latest.Fuzzers == a.fuzzers && time.Since(a.announced) < a.node.timing.refresh {
 		return nil
 	}
-	if _, err := a.bucket.Put(ctx, a.node.id, news.encode()); err != nil {
+	if _, err := a.bucket.Put(ctx, a.id, latest.encode()); err != nil {
 		a.announced = time.Time{} // it may have arrived even so
 		return err
 	}
-	a.claims, a.fuzzers, a.announced = news.Claims, news.Fuzzers, time.Now()
+	a.claims, a.fuzzers, a.announced = latest.Claims, latest.Fuzzers, time.Now()
 	clear(a.unannounced) // what did not fit reaches the others through logTurns
 	return nil
 }
@@ -78,11 +78,13 @@ func (a *announcer) announce(ctx context.Context) error {
 // logTurns adds finished turns to their stream, for daemons that are not listening now.
 func (a *announcer) logTurns(ctx context.Context) error {
 	for len(a.unlogged) > 0 {
-		record := announcement{Turns: a.unlogged.some()}
+		record := a.unlogged.some(a.machine())
 		if _, err := a.js.Publish(ctx, a.names.turnSubject, record.encode()); err != nil {
 			return err
 		}
-		a.unlogged.remove(record.Turns)
+		for digest := range record.Work {
+			delete(a.unlogged, digest)
+		}
 		a.loggedAt = time.Now()
 	}
 	return nil

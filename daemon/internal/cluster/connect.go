@@ -30,7 +30,7 @@ func (n *Node) stayConnected(ctx context.Context) {
 		began := time.Now()
 		err := n.useConnection(ctx)
 		if ctx.Err() == nil {
-			n.troubles.set("connect", fmt.Errorf("no connection to NATS at %s: %w; fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
+			n.troubles.Condition("connect", fmt.Errorf("no connection to NATS at %s: %w; fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
 		}
 		retry.resetAfter(began)
 	}
@@ -70,7 +70,7 @@ func (n *Node) useConnection(ctx context.Context) error {
 	if _, err := js.AccountInfo(alive); err != nil {
 		return c.explain(err)
 	}
-	n.troubles.set("connect", nil)
+	n.troubles.Condition("connect", nil)
 	n.log.Info("connected to NATS", "server", conn.ConnectedUrlRedacted(), "version", conn.ConnectedServerVersion())
 	n.setConnection(c)
 	defer n.setConnection(nil)
@@ -104,6 +104,10 @@ func withRemedy(err error) error {
 		remedy = "the server has no TLS; give it a certificate, or use nats:// and no --nats-tls flag"
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		remedy = "start nats-server with -js, and allow JetStream for the account"
+	case strings.Contains(text, "insufficient") && strings.Contains(text, "resources"), strings.Contains(text, "resource limits exceeded"):
+		remedy = "the server or the account is out of storage; raise max_file_store, or delete the streams of old campaigns"
+	case strings.Contains(text, "maximum bytes exceeded"):
+		remedy = "the stream has reached its max_bytes; raise that with `nats stream edit`"
 	case errors.Is(err, nats.ErrPermissionViolation):
 		remedy = "docs/cluster.md lists the subjects that the user needs"
 	default:

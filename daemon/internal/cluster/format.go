@@ -6,10 +6,12 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 )
 
 // This file is the layout that docs/cluster.md describes. Servers keep it and other
@@ -22,34 +24,44 @@ const (
 	maxInline    = 128 << 10
 	objectHeader = "Dsssched-Object"
 
-	// With this many of each, an announcement stays below maxMessage.
-	maxClaims, maxTurns = 1024, 2048
+	// With this many of each, an announcement stays below maxMessage. Earlier releases send
+	// up to maxTurns, but without their work.
+	maxClaims, maxTurns, maxWork = 1024, 2048, 512
 	// maxCycle keeps a corrupt turn from making the count of cycles wrap.
 	maxCycle = 1 << 31
 
-	claimLife    = 30 * time.Second
-	turnLogBytes = 16 << 20
+	claimLife = 30 * time.Second
 )
 
 // names are a campaign's places on the server.
 type names struct {
-	description               string
 	inputs, inputPrefix       string // a stream and the start of its subjects
 	turns, turnSubject        string // a stream and its subject
 	objectBucket, peersBucket string
+	// The starts of the descriptions: of the first and the third stream, and of the others.
+	inputsLabel, turnsLabel string
 }
 
-// namesOf hashes the build, which may hold dots or differ from another only in case.
-func namesOf(build string) names {
-	sum := sha256.Sum256([]byte(build))
-	key := hex.EncodeToString(sum[:16])
-	base := "dsssched-" + key
-	return names{
-		description: formatLabel + build,
-		inputs:      base + "-inputs", inputPrefix: "dsssched." + key + ".input.",
-		turns: base + "-turns", turnSubject: "dsssched." + key + ".turns",
-		objectBucket: base + "-large", peersBucket: base + "-peers",
+// namesOf gives a group's builds one stream of inputs, since inputs mean the same to all.
+// Claims and turns stay with their build.
+func namesOf(build, group string) names {
+	source := build
+	if group != "" {
+		source = "group:" + group // no build has a colon
 	}
+	inputsKey, turnsKey := keyOf(source), keyOf(build)
+	return names{
+		inputsLabel: fmt.Sprintf("%s%.200s", formatLabel, source), turnsLabel: formatLabel + build,
+		inputs: "dsssched-" + inputsKey + "-inputs", inputPrefix: "dsssched." + inputsKey + ".input.",
+		turns: "dsssched-" + turnsKey + "-turns", turnSubject: "dsssched." + turnsKey + ".turns",
+		objectBucket: "dsssched-" + inputsKey + "-large", peersBucket: "dsssched-" + turnsKey + "-peers",
+	}
+}
+
+// keyOf hashes a name, which may hold dots or differ from another only in case.
+func keyOf(name string) string {
+	sum := sha256.Sum256([]byte(name))
+	return hex.EncodeToString(sum[:16])
 }
 
 // hexDigest is a digest as subjects, object names and JSON have it.
@@ -72,31 +84,36 @@ func (d *hexDigest) UnmarshalText(text []byte) error {
 // turns gives the latest cycle, counted from 1, in which each input was fuzzed.
 type turns map[hexDigest]uint32
 
-// some returns as many turns as one message takes.
-func (t turns) some() turns {
-	part := turns{}
-	for digest, cycle := range t {
-		if part[digest] = cycle; len(part) == maxTurns {
-			break
-		}
+// work is all that one machine has spent on an input: rounds, executions, finds and
+// microseconds. Totals can be heard twice or out of order, and one that is missed is made
+// good by the next.
+type work [4]uint64
+
+// mostWork keeps the sum over any number of machines from overflowing.
+const mostWork = 1 << 45
+
+func workOf(h policy.History) work {
+	w := work{h.Rounds, h.Execs, h.Finds, uint64(h.Spent.Microseconds())}
+	for i := range w {
+		w[i] = min(w[i], mostWork)
 	}
-	return part
+	return w
 }
 
-func (t turns) remove(part turns) {
-	for digest := range part {
-		delete(t, digest)
-	}
+func (w work) history() policy.History {
+	return policy.History{Rounds: w[0], Execs: w[1], Finds: w[2], Spent: time.Duration(w[3]) * time.Microsecond}
 }
 
 // announcement is a daemon's value in the peers bucket. A message in the stream of
-// turns is one that has only Turns.
+// turns is one that has only Turns, Work and Machine.
 type announcement struct {
-	Name    string      `json:"name,omitempty"`
-	Fuzzers int         `json:"fuzzers,omitempty"`
-	Seeds   int         `json:"seeds,omitempty"`
-	Claims  []hexDigest `json:"claims,omitempty"` // all that it is fuzzing now
-	Turns   turns       `json:"turns,omitempty"`  // finished since its last announcement
+	Name    string             `json:"name,omitempty"`
+	Fuzzers int                `json:"fuzzers,omitempty"`
+	Seeds   int                `json:"seeds,omitempty"`
+	Claims  []hexDigest        `json:"claims,omitempty"`         // all that it is fuzzing now
+	Turns   turns              `json:"turns,omitempty"`          // finished since its last announcement
+	Work    map[hexDigest]work `json:"work,omitempty"`           // on the inputs that have had a round since then
+	Machine int64              `json:"machine,string,omitempty"` // whose work it is; a restart keeps it
 }
 
 func (a *announcement) encode() []byte {
@@ -110,12 +127,17 @@ func parseAnnouncement(encoded []byte) (*announcement, error) {
 	if err := json.Unmarshal(encoded, &a); err != nil {
 		return nil, err
 	}
-	if len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 || len(a.Claims) > maxClaims || len(a.Turns) > maxTurns {
+	if len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 || len(a.Claims) > maxClaims || len(a.Turns) > maxTurns || len(a.Work) > maxTurns {
 		return nil, errors.New("it is past a limit")
 	}
 	for _, cycle := range a.Turns {
 		if cycle == 0 || cycle > maxCycle {
 			return nil, fmt.Errorf("it has a turn in cycle %d", cycle)
+		}
+	}
+	for _, w := range a.Work {
+		if slices.Max(w[:]) > mostWork {
+			return nil, errors.New("its work is past a limit")
 		}
 	}
 	return &a, nil

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"math"
 	"reflect"
 	"strings"
 	"testing"
@@ -10,12 +11,12 @@ import (
 func TestFormat1(t *testing.T) {
 	const key = "ba7816bf8f01cfea414140de5dae2223" // half of the SHA-256 of "abc"
 	want := names{
-		description: "dsssched format 1, build abc",
-		inputs:      "dsssched-" + key + "-inputs", inputPrefix: "dsssched." + key + ".input.",
+		inputsLabel: "dsssched format 1, build abc", turnsLabel: "dsssched format 1, build abc",
+		inputs: "dsssched-" + key + "-inputs", inputPrefix: "dsssched." + key + ".input.",
 		turns: "dsssched-" + key + "-turns", turnSubject: "dsssched." + key + ".turns",
 		objectBucket: "dsssched-" + key + "-large", peersBucket: "dsssched-" + key + "-peers",
 	}
-	if got := namesOf("abc"); got != want || objectHeader != "Dsssched-Object" {
+	if got := namesOf("abc", ""); got != want || objectHeader != "Dsssched-Object" {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 
@@ -31,13 +32,14 @@ func TestFormat1(t *testing.T) {
 }
 
 func TestTheLargestAnnouncementFits(t *testing.T) {
-	all := turns{}
-	for i := range 2 * maxTurns {
-		all[hexDigest{byte(i), byte(i >> 8)}] = maxCycle
+	all := news{}
+	for i := range 2 * maxWork {
+		all[hexDigest{byte(i), byte(i >> 8)}] = ownRounds{maxCycle, work{mostWork, mostWork, mostWork, mostWork}}
 	}
-	news := announcement{Name: strings.Repeat("\x01", 255), Fuzzers: 1 << 62, Seeds: 1 << 62, Claims: make([]hexDigest, maxClaims), Turns: all.some()}
-	if _, err := parseAnnouncement(news.encode()); err != nil || len(news.encode()) > maxMessage {
-		t.Errorf("%d bytes: %v", len(news.encode()), err)
+	a := all.some(math.MinInt64)
+	a.Name, a.Fuzzers, a.Seeds, a.Claims = strings.Repeat("\x01", 255), 1<<62, 1<<62, make([]hexDigest, maxClaims)
+	if _, err := parseAnnouncement(a.encode()); err != nil || len(a.encode()) > maxMessage {
+		t.Errorf("%d bytes: %v", len(a.encode()), err)
 	}
 }
 

@@ -18,7 +18,7 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-var testNames = namesOf(testBuild)
+var testNames = namesOf(testBuild, "")
 
 func nameOf(input string) string { return hexDigest(sha256.Sum256([]byte(input))).String() }
 
@@ -291,7 +291,7 @@ func TestAnUnfitStreamIsLeftAlone(t *testing.T) {
 	js := server.operator()
 	for warning, config := range map[string]jetstream.StreamConfig{
 		"run the same release": {Description: "dsssched format 2, build " + testBuild},
-		"give it no max_age":   {Description: testNames.description, MaxAge: time.Hour},
+		"give it no max_age":   {Description: testNames.inputsLabel, MaxAge: time.Hour},
 	} {
 		config.Name, config.Subjects = testNames.inputs, []string{testNames.inputPrefix + "*"}
 		must(js.CreateStream(t.Context(), config))

@@ -55,6 +55,19 @@ func (l *ledger) known(digest campaign.Digest) bool {
 	return present || own
 }
 
+// name returns the digest by which other machines know a seed. That need not be its first
+// one here, where it may have been trimmed before the daemon saw it.
+func (l *ledger) name(forms []campaign.Digest) campaign.Digest {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return forms[max(0, slices.IndexFunc(forms, l.isPresent))]
+}
+
+func (l *ledger) isPresent(digest campaign.Digest) bool {
+	_, present := l.present[digest]
+	return present
+}
+
 func (l *ledger) notePresent(digest campaign.Digest) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -76,7 +89,7 @@ func (l *ledger) noteSpoiled(digest campaign.Digest, sequence uint64) {
 func (l *ledger) wants(forms []campaign.Digest) (after uint64, wanted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if slices.ContainsFunc(forms, func(d campaign.Digest) bool { _, present := l.present[d]; return present }) {
+	if slices.ContainsFunc(forms, l.isPresent) {
 		return 0, false
 	}
 	l.own[forms[0]] = struct{}{}

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/wake"
 )
 
 // tally counts a campaign's exchange; status.ClusterCampaign says what each is.
@@ -17,7 +19,8 @@ type tally struct {
 	sent                              atomic.Int64 // seeds known to be in the stream
 }
 
-// link is a campaign's exchange from its first client to its last.
+// link is a campaign's exchange from its first client to its last. It is the campaign's
+// campaign.Peers: its methods for that only touch tables, each under a lock of its own.
 type link struct {
 	*member
 	node     *Node
@@ -25,21 +28,45 @@ type link struct {
 	names    names
 	ledger   ledger
 	peers    peers
+	rounds   rounds
+
+	found, picked wake.Bell // a seed was added; a lease began
 
 	// One session at a time uses these.
 	ledgerStreams *streams // as they were opened when the ledger was begun
 	stalledAt     uint64   // the message whose object last failed to arrive
-	// The turns taken here that the bucket and the stream of turns have yet to get.
-	unannounced, unlogged turns
+	// The rounds finished here that the bucket and the stream of turns have yet to get.
+	unannounced, unlogged news
 }
 
-func newLink(n *Node, m *member, exchange *campaign.Exchange) *link {
-	l := &link{
-		member: m, node: n, exchange: exchange, names: namesOf(m.build),
-		peers: peers{exchange: exchange, ownID: n.id, byID: map[string]*peer{}}, unannounced: turns{}, unlogged: turns{},
+func openLink(n *Node, m *member) (l *link, err error) {
+	l = &link{
+		member: m, node: n, found: wake.New(), picked: wake.New(), unannounced: news{}, unlogged: news{},
+		rounds: rounds{elsewhere: map[campaign.Digest]*foreignRounds{}, unsent: news{}},
 	}
+	l.peers = peers{link: l, byID: map[string]*peer{}, claims: map[campaign.Digest]int{}}
 	l.ledger.forget()
-	return l
+	if l.exchange, err = n.campaigns.Exchange(m.build, l); err != nil {
+		return nil, err
+	}
+	l.names = namesOf(l.exchange.Alias, l.exchange.Group)
+	return l, nil
+}
+
+// Found and Began wake the writers.
+func (l *link) Found() { l.found.Ring() }
+func (l *link) Began() { l.picked.Ring() }
+
+// Elsewhere joins what is known under each of a seed's names.
+func (l *link) Elsewhere(seed []campaign.Digest) campaign.Elsewhere {
+	elsewhere := l.rounds.of(seed)
+	elsewhere.Claimed = l.peers.claimed(seed)
+	return elsewhere
+}
+
+// Ended keeps a round for the next announcement.
+func (l *link) Ended(seed []campaign.Digest, turn uint32, here policy.History) {
+	l.rounds.note(l.ledger.name(seed), turn, here)
 }
 
 // run returns once the campaign is deserted and its last finds are out, or cannot be.
@@ -93,7 +120,7 @@ func (l *link) complain(activity, consequence string, err error) {
 	if err != nil {
 		err = fmt.Errorf("campaign %.12s %s: %w", l.build, consequence, err)
 	}
-	l.troubles.set(activity, err)
+	l.troubles.Condition(activity, err)
 }
 
 // skip counts a message that is of no use.

@@ -35,6 +35,7 @@ type machine struct {
 	logPath   string
 	stop      func()
 
+	hello    campaign.Hello
 	client   *campaign.Client
 	queue    []string
 	offered  map[string]int
@@ -43,11 +44,17 @@ type machine struct {
 
 func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 	t.Helper()
-	m := &machine{t: t, logPath: writeFile(t, nil)}
+	return startMachineAs(t, url, campaign.Config{Policy: policy.Paper()}, campaign.Hello{Build: testBuild}, adjust...)
+}
+
+func startMachineAs(t *testing.T, url string, config campaign.Config, hello campaign.Hello, adjust ...func(*Node)) *machine {
+	t.Helper()
+	m := &machine{t: t, logPath: writeFile(t, nil), hello: hello}
+	m.hello.Offer = func() {}
 	file := must(os.OpenFile(m.logPath, os.O_WRONLY, 0))
 	log := slog.New(slog.NewTextHandler(file, nil))
 	m.campaigns = must(campaign.Open(campaign.Config{
-		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
+		Policy: config.Policy, State: config.State, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
 	}))
 	m.node = New(must(ParseURLs(url)), m.campaigns, log)
 	m.node.timing.retry, m.node.timing.tick, m.node.timing.refresh = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
@@ -64,6 +71,7 @@ func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 		m.detach()
 		cancel()
 		running.Wait()
+		check(t, m.campaigns.Close())
 		_ = file.Close()
 	})
 	t.Cleanup(func() {
@@ -77,7 +85,7 @@ func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 
 // attach starts a fuzzer with an empty queue.
 func (m *machine) attach() {
-	m.client = must(m.campaigns.Attach(campaign.Hello{Build: testBuild, Offer: func() {}}))
+	m.client = must(m.campaigns.Attach(m.hello))
 	m.queue, m.offered = nil, map[string]int{}
 }
 
@@ -98,6 +106,7 @@ func (m *machine) find(inputs ...string) {
 		m.queue = append(m.queue, input)
 	}
 	check(m.t, m.client.Apply(records))
+	check(m.t, m.client.Settle())
 }
 
 // await takes offers until the queue holds these inputs. It fails if it then holds any

@@ -6,6 +6,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"log/slog"
@@ -17,6 +18,8 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/daemon/internal/wake"
+	"github.com/dsssched/dsssched/daemon/internal/warnings"
 )
 
 // timing is every period of the exchange; tests shorten them.
@@ -36,11 +39,11 @@ type Node struct {
 	access    Access
 	campaigns *campaign.Registry
 	log       *slog.Logger
-	id, name  string
+	name      string
 	timing    timing
 	traffic   traffic
-	troubles  troubles
-	arrivals  chan struct{} // a member has a new client
+	troubles  *warnings.Registry
+	arrivals  wake.Bell // a member has a new client
 
 	mu          sync.Mutex
 	connection  *connection   // nil while there is none
@@ -52,19 +55,21 @@ type Node struct {
 // member is a campaign that has had a fuzzer since the daemon started.
 type member struct {
 	build string
+	id    string // this daemon's key in the bucket of peers; two campaigns here may share a bucket
 	tally
-	troubles troubles
+	troubles *warnings.Registry
 	// Node.mu guards these.
-	wanted, served bool  // it needs a new link; a goroutine is giving it links
-	link           *link // the present one, if any
+	wanted, served bool   // it needs a new link; a goroutine is giving it links
+	link           *link  // the present one, if any
+	stream         string // of inputs, as its last link named it
 }
 
 // New prepares a node, before any client attaches. It does nothing until Run.
 func New(access Access, campaigns *campaign.Registry, log *slog.Logger) *Node {
 	name, _ := os.Hostname() // without one, peers still have the id
 	n := &Node{
-		access: access, campaigns: campaigns, log: log, id: rand.Text()[:12], name: name,
-		troubles: troubles{log: log}, arrivals: make(chan struct{}, 1), changed: make(chan struct{}), members: map[string]*member{},
+		access: access, campaigns: campaigns, log: log, name: name,
+		troubles: warnings.New(log), arrivals: wake.New(), changed: make(chan struct{}), members: map[string]*member{},
 		timing: timing{
 			request: 10 * time.Second, ping: 5 * time.Second, retry: 4 * time.Second, tick: time.Second,
 			refresh: claimLife / 3, expiry: claimLife, deletion: 2 * time.Second, farewell: 5 * time.Second,
@@ -78,10 +83,10 @@ func (n *Node) admit(build string) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.members[build] == nil {
-		n.members[build] = &member{build: build, troubles: troubles{log: n.log}}
+		n.members[build] = &member{build: build, id: rand.Text()[:12], troubles: warnings.New(n.log)}
 	}
 	n.members[build].wanted = true
-	signal(n.arrivals)
+	n.arrivals.Ring()
 }
 
 // Run exchanges until ctx ends, and then briefly for the sake of the last finds.
@@ -112,16 +117,15 @@ func (n *Node) Run(ctx context.Context) {
 // serve gives a member one link after another, for as long as clients keep coming.
 func (n *Node) serve(ctx context.Context, m *member) {
 	for n.renew(m) {
-		exchange, err := n.campaigns.Exchange(m.build)
-		if err != nil { // its client has left already, and it was dropped
+		l, err := openLink(n, m)
+		if err != nil { // its client has left already and it was dropped, or the client has heard why
 			continue
 		}
-		l := newLink(n, m, exchange)
 		n.mu.Lock()
-		m.link = l
+		m.link, m.stream = l, l.names.inputs
 		n.mu.Unlock()
 		l.run(ctx)
-		exchange.Close()
+		l.exchange.Close()
 	}
 }
 
@@ -168,34 +172,27 @@ func (n *Node) Report(document *status.Document) {
 		Server: safetext.Text(n.access.Servers), Connected: n.connection != nil, Reconnects: max(n.connections, 1) - 1,
 		SentBytes: n.traffic.sent.Load(), ReceivedBytes: n.traffic.received.Load(), Campaigns: []status.ClusterCampaign{},
 	}
-	warnings := n.troubles.list()
-	report.Problem = safetext.Text(strings.Join(warnings, "; "))
+	troubles := n.troubles.List()
+	report.Problem = safetext.Text(strings.Join(troubles, "; "))
 	for _, c := range document.Campaigns {
 		m := n.members[c.Build]
 		if m == nil {
 			continue
 		}
 		entry := status.ClusterCampaign{
-			Build: c.Build, Stream: namesOf(c.Build).inputs, Published: m.published.Load(), Imported: m.imported.Load(), Skipped: m.skipped.Load(),
+			Build: c.Build, Stream: cmp.Or(m.stream, namesOf(c.Build, "").inputs), Published: m.published.Load(), Imported: m.imported.Load(), Skipped: m.skipped.Load(),
 			Unsent: uint64(max(int64(c.Seeds)-m.sent.Load(), 0)), Lag: m.lag.Load(), Peers: []status.Peer{},
 		}
 		if m.link != nil {
 			entry.Peers, entry.Claims = m.link.peers.list()
 		}
 		if report.Campaigns = append(report.Campaigns, entry); report.Connected {
-			warnings = append(warnings, m.troubles.list()...)
+			troubles = append(troubles, m.troubles.List()...)
 		}
 	}
 	n.mu.Unlock()
 	document.Cluster = report
-	for _, warning := range warnings {
+	for _, warning := range troubles {
 		document.Warnings = append(document.Warnings, safetext.Text(warning))
-	}
-}
-
-func signal(events chan<- struct{}) {
-	select {
-	case events <- struct{}{}:
-	default:
 	}
 }

@@ -24,16 +24,16 @@ func (s *session) hearPeers(ctx context.Context) error {
 	}
 	// The channel closes after ctx ends. Until then it must be drained, or its sender hangs.
 	for entry := range watcher.Updates() {
-		if entry == nil || entry.Key() == s.node.id {
+		if entry == nil || entry.Key() == s.id {
 			continue
 		}
 		if entry.Operation() != jetstream.KeyValuePut {
 			s.peers.update(entry.Key(), nil)
-		} else if news, err := parseAnnouncement(entry.Value()); err != nil {
+		} else if latest, err := parseAnnouncement(entry.Value()); err != nil {
 			s.skip(fmt.Sprint("announcement ", entry.Revision()), err)
 		} else {
-			s.spend(news.Turns) // before their claims go, or the seeds would be free for a moment
-			s.peers.update(entry.Key(), news)
+			s.hearRounds(latest) // before their claims go, or the seeds would be free for a moment
+			s.peers.update(entry.Key(), latest)
 		}
 	}
 	return cmp.Or(ctx.Err(), errors.New("the watch on its peers has ended"))
@@ -45,26 +45,19 @@ func (s *session) hearTurns(ctx context.Context) error {
 		if record, err := parseAnnouncement(message.Data()); err != nil {
 			s.skip(fmt.Sprint("turns ", metadata.Sequence.Stream), err)
 		} else {
-			s.spend(record.Turns)
+			s.hearRounds(record)
 		}
 		return nil
 	})
 }
 
-func (s *session) spend(taken turns) {
-	for digest, cycle := range taken {
-		s.exchange.Spend(digest, cycle)
-	}
-}
-
-// peers is the other daemons of a campaign, and keeps its claims and shares in step with them.
+// peers is the other daemons of a campaign, with their claims.
 type peers struct {
-	exchange *campaign.Exchange
-	ownID    string
+	link *link
 
-	changing sync.Mutex       // held from a change until the campaign has it; taken first
-	mu       sync.Mutex       // never held over a call of the campaign, which calls the Node
-	byID     map[string]*peer // changed under both
+	mu     sync.Mutex // never held over a call of the campaign, which calls the link
+	byID   map[string]*peer
+	claims map[campaign.Digest]int // how many of them are fuzzing each input
 }
 
 type peer struct {
@@ -74,41 +67,64 @@ type peer struct {
 }
 
 // update replaces what a daemon last announced; nil removes it.
-func (p *peers) update(id string, news *announcement) {
-	p.changing.Lock()
-	defer p.changing.Unlock()
-	var earlier, now peer
+func (p *peers) update(id string, latest *announcement) {
 	p.mu.Lock()
-	if known := p.byID[id]; known != nil {
-		earlier = *known
-	}
-	if delete(p.byID, id); news != nil {
-		now.Peer = status.Peer{
-			ID: safetext.Text(id), Name: safetext.Text(cmp.Or(news.Name, id)), Fuzzers: news.Fuzzers, Seeds: news.Seeds, LastSeen: time.Now(),
+	earlier := p.remove(id)
+	changed := earlier.claims
+	if latest != nil {
+		now := &peer{
+			Peer: status.Peer{
+				ID: safetext.Text(id), Name: safetext.Text(cmp.Or(latest.Name, id)), Fuzzers: latest.Fuzzers, Seeds: latest.Seeds, LastSeen: time.Now(),
+			},
+			picks: earlier.picks || len(latest.Claims)+len(latest.Turns) > 0,
 		}
-		for _, digest := range news.Claims {
+		for _, digest := range latest.Claims {
 			now.claims = append(now.claims, digest)
+			p.claims[digest]++
 		}
-		now.picks, p.byID[id] = earlier.picks || len(news.Claims)+len(news.Turns) > 0, &now
+		p.byID[id], changed = now, slices.Concat(changed, now.claims)
 	}
 	p.mu.Unlock()
-	if p.exchange.Claim(now.claims, earlier.claims); now.picks != earlier.picks {
-		p.divide()
-	}
+	p.link.exchange.Refresh(changed)
 }
 
-// divide numbers the daemons in the order of their ids, as each of them does. The
-// caller holds changing.
-func (p *peers) divide() {
-	place, daemons := 0, 1
+// remove returns what was known of a daemon, if anything. The caller holds mu.
+func (p *peers) remove(id string) peer {
+	known := p.byID[id]
+	if known == nil {
+		return peer{}
+	}
+	delete(p.byID, id)
+	for _, digest := range known.claims {
+		p.claims[digest]--
+		if p.claims[digest] == 0 {
+			delete(p.claims, digest)
+		}
+	}
+	return *known
+}
+
+func (p *peers) claimed(seed []campaign.Digest) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.ContainsFunc(seed, func(digest campaign.Digest) bool { return p.claims[digest] > 0 })
+}
+
+// place numbers the daemons that pick in the order of their ids, as each of them does, and
+// returns this one's number and how many there are.
+func (p *peers) place() (place, daemons int) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	daemons = 1
 	for id, peer := range p.byID {
 		if peer.picks {
-			if daemons++; id < p.ownID {
+			daemons++
+			if id < p.link.id {
 				place++
 			}
 		}
 	}
-	p.exchange.Divide(place, daemons)
+	return place, daemons
 }
 
 // keepExpiring removes daemons that have gone quiet, and all once ctx ends. The bucket
@@ -123,19 +139,15 @@ func (p *peers) keepExpiring(ctx context.Context, t timing) {
 }
 
 func (p *peers) removeUnseenSince(limit time.Time) {
-	p.changing.Lock()
-	defer p.changing.Unlock()
 	var ceased []campaign.Digest
 	p.mu.Lock()
 	for id, peer := range p.byID {
 		if peer.LastSeen.Before(limit) {
-			ceased = append(ceased, peer.claims...)
-			delete(p.byID, id)
+			ceased = append(ceased, p.remove(id).claims...)
 		}
 	}
 	p.mu.Unlock()
-	p.exchange.Claim(nil, ceased)
-	p.divide()
+	p.link.exchange.Refresh(ceased)
 }
 
 func (p *peers) count() int {
@@ -147,13 +159,10 @@ func (p *peers) count() int {
 func (p *peers) list() (all []status.Peer, claims int) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	all, claimed := []status.Peer{}, map[campaign.Digest]bool{}
+	all = []status.Peer{}
 	for _, peer := range p.byID {
 		all = append(all, peer.Peer)
-		for _, digest := range peer.claims {
-			claimed[digest] = true
-		}
 	}
 	slices.SortFunc(all, func(a, b status.Peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return all, len(claimed)
+	return all, len(p.claims)
 }

@@ -84,7 +84,7 @@ func (s *session) take(ctx context.Context, message jetstream.Msg, sequence uint
 	}
 	if errors.As(err, &corruption{}) {
 		s.ledger.noteSpoiled(digest, sequence)
-		signal(s.respoiled)
+		s.respoiled.Ring()
 	}
 	if err == nil && !s.ledger.known(digest) {
 		err = s.offer(ctx, digest, input)

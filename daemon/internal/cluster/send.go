@@ -12,6 +12,10 @@ import (
 // This much may await the server's acknowledgement. Claims queue behind it.
 const windowMessages, windowBytes = 256, 512 << 10
 
+// errCodeDuplicateInFlight is a replicated stream's answer while another machine's copy of
+// an input is still on its way to the replicas.
+const errCodeDuplicateInFlight jetstream.ErrorCode = 10164
+
 // keepSending publishes the seeds that the stream lacks, until the campaign is
 // deserted. That includes imported ones, since their finder may be gone when the
 // server loses them.
@@ -31,7 +35,7 @@ func (s *session) keepSending(ctx context.Context) {
 		}
 		s.complain("keep", "cannot publish some seeds", done.lastLoss)
 		select {
-		case <-s.exchange.Found:
+		case <-s.found:
 		case <-s.respoiled:
 			done = progress{}
 		case <-s.exchange.Deserted:
@@ -113,7 +117,7 @@ func (s *session) confirm(ctx context.Context, answer jetstream.PubAckFuture) er
 		return nil
 	case err := <-answer.Err():
 		var refusal *jetstream.APIError
-		if errors.As(err, &refusal) && refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeDuplicateInFlight) {
 			return nil // another machine was first; if its copy is corrupt, receive says so
 		}
 		return err

@@ -10,6 +10,8 @@ import (
 
 	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/dsssched/dsssched/daemon/internal/wake"
 )
 
 // session is a link's work on one connection and one set of streams.
@@ -20,9 +22,9 @@ type session struct {
 	// caughtUp is closed when the ledger is as complete as it will soon get.
 	caughtUp     chan struct{}
 	noteCaughtUp func()
-	respoiled    chan struct{} // a seed that send has passed may need sending after all
-	suspicious   chan struct{} // a write failed, so the streams may be gone
-	taking       atomic.Bool   // receive has a message, and is not waiting for the server
+	respoiled    wake.Bell   // a seed that send has passed may need sending after all
+	suspicious   wake.Bell   // a write failed, so the streams may be gone
+	taking       atomic.Bool // receive has a message, and is not waiting for the server
 }
 
 // runSession returns nil only after a farewell.
@@ -42,7 +44,7 @@ func (l *link) runSession(ctx context.Context, c *connection) error {
 	}
 	s := &session{
 		link: l, streams: streams, js: c,
-		caughtUp: make(chan struct{}), respoiled: make(chan struct{}, 1), suspicious: make(chan struct{}, 1),
+		caughtUp: make(chan struct{}), respoiled: wake.New(), suspicious: wake.New(),
 	}
 	s.noteCaughtUp = sync.OnceFunc(func() { close(s.caughtUp) })
 	if err := s.checkLedger(ctx); err != nil {
@@ -130,7 +132,7 @@ func (s *session) wrote(ctx context.Context, activity, consequence string, err e
 		s.complain(activity, "", nil)
 	} else if ctx.Err() == nil {
 		s.complain(activity, consequence, s.js.explain(err))
-		signal(s.suspicious)
+		s.suspicious.Ring()
 		if !s.deserted() {
 			select {
 			case <-time.After(s.node.timing.retry):

@@ -23,9 +23,9 @@ type streams struct {
 // since an operator may have given it replicas or limits.
 func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause time.Duration) (*streams, error) {
 	s := &streams{opened: map[string]*jetstream.StreamInfo{}}
-	description := n.description + ", id " + rand.Text()
+	id := ", id " + rand.Text()
 	var err error
-	open := func(name string, create func() error) (stream jetstream.Stream) {
+	open := func(name string, size sizing, create func(maxBytes int64) error) (stream jetstream.Stream) {
 		if err != nil {
 			return nil
 		}
@@ -33,7 +33,7 @@ func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause tim
 			sleep(ctx, pause)
 			pause = 0
 			// Another daemon may be making it too, so what counts is that it then exists.
-			failure := create()
+			failure := size.create(ctx, js, create)
 			if stream, err = js.Stream(ctx, name); err != nil && failure != nil {
 				err = failure
 			}
@@ -44,21 +44,27 @@ func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause tim
 		}
 		return stream
 	}
-	plain := func(config jetstream.StreamConfig) jetstream.Stream {
-		config.Description, config.Storage, config.MaxMsgSize = description, jetstream.FileStorage, maxMessage
-		return open(config.Name, func() error { _, err := js.CreateStream(ctx, config); return err })
+	plain := func(size sizing, config jetstream.StreamConfig) jetstream.Stream {
+		config.Storage, config.MaxMsgSize = jetstream.FileStorage, maxMessage
+		return open(config.Name, size, func(maxBytes int64) error {
+			config.MaxBytes = maxBytes
+			_, err := js.CreateStream(ctx, config)
+			return err
+		})
 	}
-	s.inputs = plain(jetstream.StreamConfig{Name: n.inputs, Subjects: []string{n.inputPrefix + "*"}, Discard: jetstream.DiscardNew})
-	s.turns = plain(jetstream.StreamConfig{Name: n.turns, Subjects: []string{n.turnSubject}, MaxBytes: turnLogBytes})
-	open("OBJ_"+n.objectBucket, func() error {
-		_, err := js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: n.objectBucket, Description: description})
-		return err
-	})
-	open("KV_"+n.peersBucket, func() error {
+	s.turns = plain(turnsSize, jetstream.StreamConfig{Name: n.turns, Description: n.turnsLabel + id, Subjects: []string{n.turnSubject}})
+	open("KV_"+n.peersBucket, peersSize, func(maxBytes int64) error {
 		// With some history, a value is still delivered when the next is close behind.
 		_, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: n.peersBucket, Description: description, TTL: claimLife, History: 8, MaxValueSize: maxMessage,
+			Bucket: n.peersBucket, Description: n.turnsLabel + id, TTL: claimLife, History: 8, MaxValueSize: maxMessage, MaxBytes: maxBytes,
 		})
+		return err
+	})
+	s.inputs = plain(inputsSize, jetstream.StreamConfig{
+		Name: n.inputs, Description: n.inputsLabel + id, Subjects: []string{n.inputPrefix + "*"}, Discard: jetstream.DiscardNew,
+	})
+	open("OBJ_"+n.objectBucket, inputsSize, func(maxBytes int64) error {
+		_, err := js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: n.objectBucket, Description: n.inputsLabel + id, MaxBytes: maxBytes})
 		return err
 	})
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/daemon/internal/warnings"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -37,21 +38,21 @@ type line struct {
 
 // Log is an open pick log. It is safe for concurrent use.
 type Log struct {
-	mu   sync.Mutex
-	file *os.File
-	err  error
+	mu       sync.Mutex
+	file     *os.File
+	warnings *warnings.Registry
 }
 
 // Open appends to the file at path, which it makes if need be.
-func Open(path string) (*Log, error) {
+func Open(path string, warnings *warnings.Registry) (*Log, error) {
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o666)
 	if err != nil {
 		return nil, fmt.Errorf("--pick-log: %w; name a file in a folder that exists and can be written", err)
 	}
-	return &Log{file: file}, nil
+	return &Log{file: file, warnings: warnings}, nil
 }
 
-// Write logs a pick that has just ended. A failure costs the line, and shows in Err.
+// Write logs a pick that has just ended. A failure costs the line, and is warned of.
 func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
 	text, err := json.Marshal(line{
 		Name: safetext.JSON(pick.Name), Score: pick.Score, Outcome: round.Outcome,
@@ -60,25 +61,26 @@ func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
 		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds, Crashes: round.Crashes,
 		Limit: pick.Limit.Seconds(), Partners: pick.Partners,
 	})
+	if err == nil {
+		err = l.append(append(text, '\n'))
+	}
+	if err != nil {
+		err = fmt.Errorf("picks are not being logged: %w", err)
+	}
+	l.warnings.Condition("pick log", err)
+}
+
+func (l *Log) append(line []byte) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.err = err; err != nil {
-		return
-	}
-	var written int
-	if written, l.err = l.file.Write(append(text, '\n')); l.err != nil && written > 0 {
+	written, err := l.file.Write(line)
+	if err != nil && written > 0 {
 		// Half a line would spoil the next one too, once the disk has room again.
 		if info, err := l.file.Stat(); err == nil {
 			_ = l.file.Truncate(info.Size() - int64(written))
 		}
 	}
-}
-
-// Err says why the last line was not written, or returns nil.
-func (l *Log) Err() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err
+	return err
 }
 
 // Close closes the file.

@@ -4,14 +4,23 @@ package places
 import (
 	"crypto/sha256"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	"github.com/dsssched/dsssched/shmproto"
 )
 
 const defaultSocketName = "sock"
+
+const (
+	// NoState is the value of --state that keeps nothing.
+	NoState = "none"
+	// StateInOutput is the name of the state folder inside a fuzzer's output folder.
+	StateInOutput = ".dsssched"
+)
 
 // socketFolder returns this user's folder for sockets, which it makes if need be.
 func socketFolder() (string, error) {
@@ -63,12 +72,26 @@ func RunSockets() []string {
 		return nil
 	}
 	sockets, _ := filepath.Glob(filepath.Join(folder, "run-????????"))
-	return sockets
+	return slices.DeleteFunc(sockets, func(path string) bool { // a link is a second name of one of them
+		info, err := os.Lstat(path)
+		return err != nil || info.Mode().Type() == fs.ModeSymlink
+	})
 }
 
-// State returns the state folder of the daemon that serves a socket. Each socket
+// StateFolder returns the folder that --state names or implies, or "" for none.
+func StateFolder(flag, socket string) (string, error) {
+	switch flag {
+	case NoState:
+		return "", nil
+	case "":
+		return defaultState(socket)
+	}
+	return filepath.Abs(flag)
+}
+
+// defaultState returns the state folder of the daemon that serves a socket. Each socket
 // has its own, so that two daemons can run without further flags.
-func State(socket string) (string, error) {
+func defaultState(socket string) (string, error) {
 	base := os.Getenv("XDG_STATE_HOME")
 	if !filepath.IsAbs(base) {
 		home, err := os.UserHomeDir()

@@ -5,23 +5,7 @@ import (
 	"time"
 )
 
-// Auto is the policy that learns from rounds. It has no cycles: each pick is the seed
-// of the highest Promise, for a round no longer than its RoundLimit.
-func Auto() Policy { return Policy{name: "auto"} }
-
-// Learns reports whether the policy is Auto, which cannot Rank.
-func (p Policy) Learns() bool { return p.score == nil }
-
-// History is what fuzzing a seed has cost and found on this machine.
-type History struct {
-	Rounds, Execs, Finds uint64
-	Spent                time.Duration
-	ExecTime             time.Duration // of the seed itself, or 0 if unknown
-	// AllRounds also counts those of other machines.
-	AllRounds uint64
-}
-
-// The exponents of Promise. docs/scheduling.md says how they were fitted.
+// The exponents of promise. docs/scheduling.md says how they were fitted.
 const (
 	edgeRarityPower  = 0.3
 	classRarityPower = 0.25
@@ -35,51 +19,106 @@ const (
 	lastRound   = 10 * time.Second
 )
 
-// Promise estimates, up to a factor that all seeds share, how many new edges the next
-// second on a seed will find. It falls with the time that the seed has had, so always
-// picking the highest shares time in proportion to the rest of the product, and lets a
-// new seed catch up first.
-func Promise(t Traits, h History) float64 {
-	exec := h.ExecTime
-	if h.Execs > 0 { // its mutants are what will run
-		exec = h.Spent / time.Duration(min(h.Execs, math.MaxInt64))
+// A seed's promise estimates, up to a factor that all seeds share, how many new edges the
+// next second on it will find. It is the product of its appeal and its record. It falls
+// with the time that the seed has had, so always picking the highest shares time in
+// proportion to the rest of the product, and lets a new seed catch up first.
+
+// appeal is the part of a seed's promise that comes from its coverage.
+func (t Traits) appeal() float64 {
+	return math.Exp(edgeRarityPower*math.Log(t.EdgeRarity+rarityFloor) +
+		classRarityPower*math.Log(t.ClassRarity+rarityFloor) +
+		meanHitsPower*math.Log(t.MeanHits))
+}
+
+// record is the part that comes from its rounds.
+func (f Facts) record() float64 {
+	exec := f.ExecTime
+	if f.Execs > 0 { // its mutants are what will run
+		exec = f.Spent / time.Duration(min(f.Execs, math.MaxInt64))
 	}
-	return math.Exp(edgeRarityPower*math.Log(t.EdgeRarity+rarityFloor)+
-		classRarityPower*math.Log(t.ClassRarity+rarityFloor)+
-		meanHitsPower*math.Log(t.MeanHits)+
-		execTimePower*math.Log(max(exec.Seconds(), 0)+execFloor.Seconds())+
-		findsPower*math.Log(float64(h.Finds)+1)) / h.effort()
+	return math.Exp(execTimePower*math.Log(max(exec.Seconds(), 0)+execFloor.Seconds())+
+		findsPower*math.Log(float64(f.Finds)+1)) / f.effort()
 }
 
 // effort is in seconds. Every round adds to it, even one that was refused or reported
-// no time, or the same seed would be picked for ever. Rounds elsewhere count as much
-// as those here.
-func (h History) effort() float64 {
-	here := max(h.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(h.Rounds)/8)
-	return here * float64(max(h.AllRounds, h.Rounds)+1) / float64(h.Rounds+1)
+// no time, or the same seed would be picked for ever.
+func (f Facts) effort() float64 {
+	known := max(f.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(f.Rounds)/8)
+	return known * (float64(f.allRounds()) + 1) / (float64(f.Rounds) + 1)
 }
 
-// RoundLimit keeps a seed's first rounds short, so that its finds get their turn soon.
-// Later ones grow, so that picks cost less and less as a campaign ages.
-func RoundLimit(h History) time.Duration { return min(firstRound+max(h.Spent, 0)/2, lastRound) }
+// allRounds also counts rounds that were announced without their cost, as earlier
+// releases announce them. Each is taken to have cost as much as the known ones.
+func (f Facts) allRounds() uint64 { return max(f.Rounds, uint64(f.Heard)) }
 
-// rankByPromise orders seeds that have had no round.
-func rankByPromise(seeds Seeds, r *Ranking) {
-	var rarity Rarity
+// autoRule has no cycles: each pick is the seed of the highest promise.
+type autoRule struct{}
+
+// Rank orders seeds that have had no round.
+func (autoRule) Rank(seeds Seeds, r *Ranking) {
+	var s autoScheduler
 	for trace := range seeds.Traces {
-		rarity.Add(trace)
+		s.Add(trace, Facts{})
 	}
-	for id := range r.Keys {
-		r.Keys[id] = Promise(rarity.Traits(id), History{})
-	}
-	r.divisor = 1
-	everySeed(nil, r)
+	*r = s.Board().Ranking
 }
 
-// Set gives seed i a key that is its score. A new seed's i is the number of keys.
-func (r *Ranking) Set(i int, key float64) {
-	if r.divisor = 1; i == len(r.Keys) {
-		r.Keys, r.Eligible = append(r.Keys, 0), append(r.Eligible, true)
+func (autoRule) NewScheduler() Scheduler { return &autoScheduler{} }
+
+// autoScheduler amends single keys. A seed's promise changes only with its own rounds,
+// and with the few seeds that share its rare coverage.
+type autoScheduler struct {
+	board   Board
+	rarity  Rarity
+	records []float64
+	rounds  []uint32
+}
+
+func (s *autoScheduler) Add(trace []uint32, facts Facts) {
+	s.rarity.Add(trace)
+	s.records = append(s.records, 0)
+	s.rounds = append(s.rounds, 0)
+	b := &s.board
+	b.Keys, b.Eligible, b.marks, b.divisor = append(b.Keys, 0), append(b.Eligible, true), append(b.marks, mark{}), 1
+	s.Amend(len(s.records)-1, facts)
+}
+
+func (s *autoScheduler) Amend(id int, facts Facts) {
+	s.records[id] = facts.record()
+	s.rounds[id] = uint32(min(facts.allRounds(), math.MaxInt32-1))
+	s.rarity.note(int32(id))
+}
+
+// Measure does nothing: the distances choose a pick's partners, and not the pick.
+func (*autoScheduler) Measure([]uint64, []uint32) {}
+
+func (s *autoScheduler) Scored() int { return len(s.records) }
+
+func (s *autoScheduler) Board() *Board {
+	for _, id := range s.rarity.Changed() {
+		s.board.Keys[id] = s.rarity.Traits(int(id)).appeal() * s.records[id]
+		s.board.touch(int(id))
 	}
-	r.Keys[i] = key
+	return &s.board
+}
+
+func (s *autoScheduler) Due(hand *Hand, _ bool) (id int, ok bool) {
+	s.Board()
+	id = int(hand.best().id)
+	return id, id >= 0
+}
+
+func (s *autoScheduler) Begin(_ *Hand, id int) Turn {
+	return Turn{Score: s.board.Score(id), Number: s.rounds[id] + 1, Cross: true}
+}
+
+// Limit keeps a seed's first rounds short, so that its finds get their turn soon.
+// Later ones grow, so that picks cost less and less as a campaign ages.
+func (*autoScheduler) Limit(h History) time.Duration {
+	return min(firstRound+max(h.Spent, 0)/2, lastRound)
+}
+
+func (s *autoScheduler) Bytes() int64 {
+	return s.board.bytes() + s.rarity.Bytes() + 12*int64(cap(s.records))
 }

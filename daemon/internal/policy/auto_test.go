@@ -9,23 +9,24 @@ import (
 
 func TestPromise(t *testing.T) {
 	traits := Traits{EdgeRarity: 1, ClassRarity: 2, MeanHits: 3}
-	history := History{Rounds: 2, AllRounds: 2, Execs: 1000, Finds: 1, Spent: time.Second}
+	facts := Facts{History: History{Rounds: 2, Execs: 1000, Finds: 1, Spent: time.Second}}
 	for change, c := range map[string]struct {
-		apply func(*Traits, *History)
+		apply func(*Traits, *Facts)
 		rises bool
 	}{
-		"rarer edges":       {func(t *Traits, _ *History) { t.EdgeRarity++ }, true},
-		"rarer classes":     {func(t *Traits, _ *History) { t.ClassRarity++ }, true},
-		"a find":            {func(_ *Traits, h *History) { h.Finds++ }, true},
-		"quicker mutants":   {func(_ *Traits, h *History) { h.Execs *= 2 }, true},
-		"longer loops":      {func(t *Traits, _ *History) { t.MeanHits++ }, false},
-		"time in vain":      {func(_ *Traits, h *History) { h.Spent, h.Execs = 2*h.Spent, 2*h.Execs }, false},
-		"a refusal":         {func(_ *Traits, h *History) { h.Rounds, h.AllRounds = 3, 3 }, false},
-		"a round elsewhere": {func(_ *Traits, h *History) { h.AllRounds++ }, false},
+		"rarer edges":       {func(t *Traits, _ *Facts) { t.EdgeRarity++ }, true},
+		"rarer classes":     {func(t *Traits, _ *Facts) { t.ClassRarity++ }, true},
+		"a find":            {func(_ *Traits, f *Facts) { f.Finds++ }, true},
+		"quicker mutants":   {func(_ *Traits, f *Facts) { f.Execs *= 2 }, true},
+		"longer loops":      {func(t *Traits, _ *Facts) { t.MeanHits++ }, false},
+		"time in vain":      {func(_ *Traits, f *Facts) { f.Spent, f.Execs = 2*f.Spent, 2*f.Execs }, false},
+		"a refusal":         {func(_ *Traits, f *Facts) { f.Rounds++ }, false},
+		"a round elsewhere": {func(_ *Traits, f *Facts) { f.Heard = 3 }, false},
 	} {
-		newTraits, newHistory := traits, history
-		c.apply(&newTraits, &newHistory)
-		if before, after := Promise(traits, history), Promise(newTraits, newHistory); after == before || after > before != c.rises {
+		newTraits, newFacts := traits, facts
+		c.apply(&newTraits, &newFacts)
+		before, after := traits.appeal()*facts.record(), newTraits.appeal()*newFacts.record()
+		if after == before || after > before != c.rises {
 			t.Errorf("%s took the promise from %v to %v", change, before, after)
 		}
 	}
@@ -35,9 +36,12 @@ func TestPromise(t *testing.T) {
 func TestAnyHistoryGivesAKeyAndALimit(t *testing.T) {
 	for _, count := range []uint64{0, 1, math.MaxUint64} {
 		for _, spent := range []time.Duration{math.MinInt64, 0, math.MaxInt64} {
-			h := History{Rounds: uint64(uint32(count)), Execs: count, Finds: count, Spent: spent, ExecTime: spent}
-			if key, limit := Promise(Traits{MeanHits: 1}, h), RoundLimit(h); !(key > 0) || math.IsInf(key, 0) || limit < firstRound || limit > lastRound {
-				t.Errorf("%+v: key %v, limit %v", h, key, limit)
+			facts := Facts{History: History{Rounds: count, Execs: count, Finds: count, Spent: spent}, ExecTime: spent}
+			s := Auto().NewScheduler()
+			s.Add(nil, facts)
+			key, limit := s.Board().Score(0), s.Limit(facts.History)
+			if !(key > 0) || math.IsInf(key, 0) || limit < firstRound || limit > lastRound {
+				t.Errorf("%+v: key %v, limit %v", facts, key, limit)
 			}
 		}
 	}

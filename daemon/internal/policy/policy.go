@@ -1,5 +1,5 @@
-// Package policy turns distances and lengths into an order of seeds. Scores and
-// selectors are functions of numbers: they know no clock, lock or socket.
+// Package policy decides the order of seeds. Its decisions are functions of numbers:
+// it knows no clock, lock or socket.
 package policy
 
 import (
@@ -11,26 +11,26 @@ import (
 	"strings"
 )
 
-// Seeds is what a policy knows of a corpus. Each slice has one element a seed,
-// in order of arrival.
-type Seeds struct {
-	Sums    []uint64 // of the distances to every other seed
-	Maxima  []uint32 // of the same distances
-	Lengths []uint32 // in bytes
-	// Traces is read by Auto alone, which needs no distances.
-	Traces iter.Seq[[]uint32]
-}
-
 // Policy is Auto, or a score and a selector, written SCORE/SELECTOR. A pointer to one
 // is a command-line flag value.
 type Policy struct {
-	name     string
-	score    score
-	selector selector
+	name string
+	rule
 }
 
+// rule is what each kind of policy provides.
+type rule interface {
+	// Rank scores every seed of a corpus at rest into r, reusing r's memory.
+	Rank(seeds Seeds, r *Ranking)
+	// NewScheduler returns the order of a campaign that has no seed yet.
+	NewScheduler() Scheduler
+}
+
+// Auto returns the policy that learns from rounds.
+func Auto() Policy { return Policy{"auto", autoRule{}} }
+
 // Paper returns the policy that the paper found best.
-func Paper() Policy { return Policy{"avg/norm", average, perByte} }
+func Paper() Policy { return Policy{"avg/norm", paperRule{average, perByte}} }
 
 // Parse reads SCORE/SELECTOR, or auto.
 func Parse(name string) (Policy, error) {
@@ -49,7 +49,7 @@ func Parse(name string) (Policy, error) {
 	if !known {
 		return Policy{}, fmt.Errorf("policy %q has the unknown selector %q; use norm, none or a number such as 0.125", name, selectorName)
 	}
-	return Policy{name, score, selector}, nil
+	return Policy{name, paperRule{score, selector}}, nil
 }
 
 // String returns the policy as Parse read it.
@@ -67,17 +67,13 @@ func (p *Policy) Set(name string) error {
 // Type names the flag's value in help texts.
 func (*Policy) Type() string { return "POLICY" }
 
-// Rank scores every seed into r, reusing r's memory.
-func (p Policy) Rank(seeds Seeds, r *Ranking) {
-	n := len(seeds.Lengths)
-	r.Keys = slices.Grow(r.Keys[:0], n)[:n]
-	r.Eligible = slices.Grow(r.Eligible[:0], n)[:n]
-	if p.score == nil {
-		rankByPromise(seeds, r)
-		return
-	}
-	r.divisor = p.score(seeds, r.Keys)
-	p.selector(seeds.Lengths, r)
+// Seeds is a corpus at rest. Each slice has one element a seed, in order of arrival.
+type Seeds struct {
+	Sums    []uint64 // of the distances to every other seed
+	Maxima  []uint32 // of the same distances
+	Lengths []uint32 // in bytes
+	// Traces is read by Auto alone, which needs no distances to rank.
+	Traces iter.Seq[[]uint32]
 }
 
 // Ranking is a policy's verdict on a corpus.
@@ -90,8 +86,24 @@ type Ranking struct {
 	divisor  float64
 }
 
+func (r *Ranking) resize(n int) {
+	r.Keys = slices.Grow(r.Keys[:0], n)[:n]
+	r.Eligible = slices.Grow(r.Eligible[:0], n)[:n]
+}
+
 // Score returns seed i's score under the policy, selector included.
 func (r *Ranking) Score(i int) float64 { return r.Keys[i] / r.divisor }
+
+// compare is negative if seed a comes before seed b.
+func (r *Ranking) compare(a, b int) int {
+	switch {
+	case r.Eligible[a] == r.Eligible[b]:
+		return cmp.Or(cmp.Compare(r.Keys[b], r.Keys[a]), a-b)
+	case r.Eligible[a]:
+		return -1
+	}
+	return 1
+}
 
 // Order returns the seeds in the order of one cycle's picks, ineligible ones last.
 func (r *Ranking) Order() []int {
@@ -99,14 +111,17 @@ func (r *Ranking) Order() []int {
 	for i := range order {
 		order[i] = i
 	}
-	slices.SortFunc(order, func(a, b int) int {
-		switch {
-		case r.Eligible[a] == r.Eligible[b]:
-			return cmp.Or(cmp.Compare(r.Keys[b], r.Keys[a]), a-b)
-		case r.Eligible[a]:
-			return -1
-		}
-		return 1
-	})
+	slices.SortFunc(order, r.compare)
 	return order
+}
+
+// Place returns seed i's place in Order, counted from 1.
+func (r *Ranking) Place(i int) int {
+	place := 1
+	for other := range r.Keys {
+		if r.compare(other, i) < 0 {
+			place++
+		}
+	}
+	return place
 }

@@ -5,11 +5,29 @@ package policy
 // the part of the average distance that differs between seeds, once each position is
 // weighted by 1 / (seeds that set it). Sums are whole numbers, so they do not depend
 // on the order of arrival. The zero value is ready for use.
+//
+// Edges come in bunches that the same seeds hit, a function's for instance. So a position
+// names a shared set of holders, and a new seed costs one visit to each set, however many
+// positions have it.
 type Rarity struct {
-	holders     map[uint32][]int32 // by position; nil once it is common
-	holderBytes int64
-	seeds       []raritySums
-	changed     []int32
+	pages   []*edgePage // by edge / pageEdges
+	used    int         // pages that exist
+	classes [][8]holders
+	sets    holderSets
+	seeds   []raritySums
+	changed []int32
+}
+
+const pageEdges = 512
+
+type edgePage [pageEdges]edgeHolders
+
+// edgeHolders says who hits an edge, and with which hit-count classes.
+type edgeHolders struct {
+	any holders
+	// While all have one class, this is that class. After that it is 8 + an index of
+	// Rarity.classes.
+	class uint32
 }
 
 type raritySums struct {
@@ -18,7 +36,7 @@ type raritySums struct {
 	changed  bool
 }
 
-// The kinds of position. A trace word is below 1<<31, which leaves a bit for the kind.
+// The kinds of position.
 const (
 	ofClasses = iota
 	ofEdges
@@ -32,7 +50,7 @@ const (
 )
 
 // typicalHits is a hit count for each class.
-var typicalHits = [8]float32{1, 2, 3, 5, 11, 23, 64, 180}
+var typicalHits = [8]uint32{1, 2, 3, 5, 11, 23, 64, 180}
 
 // Traits is what a seed's trace says of it.
 type Traits struct {
@@ -43,41 +61,83 @@ type Traits struct {
 
 // Add takes the next seed's trace.
 func (r *Rarity) Add(trace []uint32) {
-	if r.holders == nil {
-		r.holders = map[uint32][]int32{}
-	}
 	id := int32(len(r.seeds))
 	r.seeds = append(r.seeds, raritySums{})
 	r.note(id)
-	var hits float32
+	r.sets.begin(id)
+	var hits uint64
 	for i, word := range trace {
-		hits += typicalHits[word&7]
-		r.join(id, ofClasses, word)
-		if i == 0 || word>>3 != trace[i-1]>>3 {
-			r.join(id, ofEdges, word>>3)
+		class := word & 7
+		hits += uint64(typicalHits[class])
+		e := r.edge(word >> 3)
+		if e.any == manyHolders && (e.class == class || e.class >= 8 && r.classes[e.class-8][class] == manyHolders) {
+			continue // most of a large program's trace
+		}
+		if i+1 < len(trace) && trace[i+1]>>3 == word>>3 { // no real trace has an edge twice
+			r.split(e)
+		}
+		r.joinClass(e, class)
+		if i == 0 || trace[i-1]>>3 != word>>3 {
+			e.any = r.sets.join(e.any, ofEdges)
 		}
 	}
-	r.seeds[id].meanHits = max(hits/float32(max(len(trace), 1)), 1)
+	r.seeds[id].meanHits = max(float32(hits)/float32(max(len(trace), 1)), 1)
+	for _, growth := range r.sets.grown {
+		r.reshare(id, growth)
+	}
 }
 
-func (r *Rarity) join(id int32, kind, position uint32) {
-	key := kind<<31 | position
-	holders, seen := r.holders[key]
-	if seen && holders == nil {
+func (r *Rarity) edge(edge uint32) *edgeHolders {
+	page := int(edge / pageEdges)
+	if page >= len(r.pages) || r.pages[page] == nil {
+		r.addPage(page)
+	}
+	return &r.pages[page][edge%pageEdges]
+}
+
+func (r *Rarity) addPage(page int) {
+	if missing := page + 1 - len(r.pages); missing > 0 {
+		r.pages = append(r.pages, make([]*edgePage, missing)...)
+	}
+	r.pages[page] = new(edgePage)
+	r.used++
+}
+
+// joinClass must come before the seed joins e.any.
+func (r *Rarity) joinClass(e *edgeHolders, class uint32) {
+	if e.class < 8 && (e.any == noHolders || e.class == class) {
+		e.class = class
+		r.sets.join(e.any, ofClasses) // the result is what e.any is about to become
 		return
 	}
-	before, after := share(len(holders)), share(len(holders)+1)
-	for _, other := range holders {
-		r.seeds[other].sums[kind] -= before - after
+	r.split(e)
+	set := &r.classes[e.class-8][class]
+	*set = r.sets.join(*set, ofClasses)
+}
+
+// split gives an edge a set of holders for each class.
+func (r *Rarity) split(e *edgeHolders) {
+	if e.class < 8 {
+		var byClass [8]holders
+		byClass[e.class] = e.any
+		r.classes = append(r.classes, byClass)
+		e.class = 8 + uint32(len(r.classes)-1)
+	}
+}
+
+// reshare gives a new seed its part of some positions, and takes it from their holders.
+func (r *Rarity) reshare(id int32, g growth) {
+	size := r.sets.size(g.from)
+	before, after := share(size), share(size+1)
+	for kind, positions := range g.positions {
+		r.seeds[id].sums[kind] += after * positions
+	}
+	for other := range r.sets.members(g.from) {
+		for kind, positions := range g.positions {
+			r.seeds[other].sums[kind] -= (before - after) * positions
+		}
 		r.note(other)
 	}
-	r.seeds[id].sums[kind] += after
-	r.holderBytes -= 4 * int64(cap(holders))
-	if holders = append(holders, id); len(holders) > common {
-		holders = nil
-	}
-	r.holderBytes += 4 * int64(cap(holders))
-	r.holders[key] = holders
 }
 
 func share(holders int) uint64 {
@@ -89,7 +149,8 @@ func share(holders int) uint64 {
 
 func (r *Rarity) note(id int32) {
 	if !r.seeds[id].changed {
-		r.seeds[id].changed, r.changed = true, append(r.changed, id)
+		r.seeds[id].changed = true
+		r.changed = append(r.changed, id)
 	}
 }
 
@@ -112,6 +173,6 @@ func (r *Rarity) Traits(id int) Traits {
 
 // Bytes returns about the memory held.
 func (r *Rarity) Bytes() int64 {
-	const mapEntry, seed = 56, 28
-	return r.holderBytes + mapEntry*int64(len(r.holders)) + seed*int64(cap(r.seeds))
+	const edge, classes, seed = 8, 32, 28
+	return int64(edge*pageEdges*r.used+classes*cap(r.classes)+seed*cap(r.seeds)) + r.sets.bytes()
 }

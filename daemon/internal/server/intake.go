@@ -1,12 +1,17 @@
 package server
 
 import (
+	"bytes"
+	"cmp"
+	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/dsssched/dsssched/daemon/internal/wake"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/ring"
 )
@@ -19,8 +24,8 @@ type intake struct {
 	scored   atomic.Uint64 // bytes of the stream that need no more work
 	refusals rate.Sometimes
 
-	pokes    chan struct{}
-	drained  chan struct{}
+	pokes    wake.Bell
+	drained  wake.Bell
 	confirms chan uint64
 	last     chan struct{} // closed when the connection has ended
 	ended    chan struct{}
@@ -30,7 +35,7 @@ type intake struct {
 func startIntake(s *session, reader *ring.Reader) *intake {
 	in := &intake{
 		session: s, ring: reader, refusals: rate.Sometimes{Interval: time.Minute},
-		pokes: make(chan struct{}, 1), drained: make(chan struct{}, 1),
+		pokes: wake.New(), drained: wake.New(),
 		confirms: make(chan uint64, 16), last: make(chan struct{}), ended: make(chan struct{}),
 	}
 	go func() {
@@ -48,29 +53,25 @@ func (in *intake) behind() bool { return in.ring.Written() != in.scored.Load() }
 
 func (in *intake) poke() {
 	if in.behind() {
-		signal(in.pokes)
+		in.pokes.Ring()
 	}
 }
 
-func signal(events chan<- struct{}) {
-	select {
-	case events <- struct{}{}:
-	default:
-	}
-}
-
-// catchUp reports whether the ring's contents were scored within a moment. It is for
-// when there is no pick without them, and a short wait beats a round left unsteered.
+// catchUp reports whether the ring's contents were taken within a moment, and waits out the
+// rest of that for their scores. It is for when there is no pick without them, and a short
+// wait beats a round left unsteered.
 func (in *intake) catchUp() bool {
-	const moment = 10 * time.Millisecond
+	moment, stop := context.WithTimeout(context.Background(), 10*time.Millisecond)
+	defer stop()
 	in.poke()
-	for expired := time.After(moment); in.behind(); {
+	for in.behind() {
 		select {
 		case <-in.drained:
-		case <-expired:
+		case <-moment.Done():
 			return false
 		}
 	}
+	in.session.client.AwaitScores(moment)
 	return true
 }
 
@@ -104,28 +105,40 @@ func (in *intake) run() error {
 		if request == 0 {
 			continue
 		}
+		if err := in.excuse(in.session.client.Settle()); err != nil {
+			return err
+		}
 		if err := in.session.send(shmproto.Message{Op: shmproto.OpOK, ID: request}, nil); err != nil {
 			return err
 		}
 	}
 }
 
-// drain scores what the ring holds now, as one batch. A client that goes on writing
+// drain takes what the ring holds now, as one batch. A client that goes on writing
 // rings again, so it cannot keep this from returning.
 func (in *intake) drain() error {
 	batch, err := in.records.read(in.ring)
-	refusal := in.records.takeRefusal()
+	err = cmp.Or(err, in.excuse(in.records.takeRefusal()))
 	if len(batch) > 0 {
-		refusal = errors.Join(refusal, in.session.client.Apply(batch))
+		err = cmp.Or(in.excuse(in.session.client.Apply(batch)), err)
 	}
 	in.scored.Store(in.records.taken)
-	signal(in.drained)
-	if refusal != nil {
-		in.session.server.warn("refused a seed", refusal)
-		in.refusals.Do(func() { _ = in.session.conn.Send(errorMessage(0, refusal), nil, 0) })
-	}
+	in.drained.Ring()
 	return err
 }
+
+// excuse tells of a refusal at a limit, and returns any other error, which ends the connection.
+func (in *intake) excuse(err error) error {
+	if !errors.Is(err, shmproto.ErrLimit) {
+		return err
+	}
+	in.session.server.Warnings.Incident("refused a seed", err)
+	in.refusals.Do(func() { _ = in.session.conn.Send(errorMessage(0, err), nil, 0) })
+	return nil
+}
+
+// streamBuffers are shared, since most rings are quiet most of the time.
+var streamBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // recordReader is the one place where a ring's bytes become checked records.
 type recordReader struct {
@@ -136,7 +149,10 @@ type recordReader struct {
 
 // read returns the whole records that have come, also those ahead of a fault.
 func (r *recordReader) read(from *ring.Reader) (batch []*shmproto.Record, err error) {
-	stream, err := from.Read(r.partial)
+	buffer := streamBuffers.Get().(*[]byte)
+	defer streamBuffers.Put(buffer)
+	stream, err := from.Read(append((*buffer)[:0], r.partial...))
+	*buffer = stream
 	r.taken += uint64(len(stream) - len(r.partial))
 	rest := stream
 	for err == nil {
@@ -151,9 +167,7 @@ func (r *recordReader) read(from *ring.Reader) (batch []*shmproto.Record, err er
 			r.refusal = fault
 		}
 	}
-	if r.partial = rest; len(rest) < len(stream) {
-		r.partial = append([]byte(nil), rest...) // lets go of a large buffer
-	}
+	r.partial = bytes.Clone(rest)
 	return batch, err
 }
 

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net"
 	"os"
 	"path/filepath"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,48 +19,96 @@ var ErrSocketInUse = errors.New("another daemon is serving it")
 // maxSocketPath is what sockaddr_un holds.
 const maxSocketPath = 107
 
+// mendPause is how long a deleted socket stays away.
+const mendPause = time.Second
+
 // Listener is a control socket that this process owns.
 type Listener struct {
 	path   string
 	lock   *os.File
 	socket *net.UnixListener
+	file   fs.FileInfo // of the socket, when it was made
+	due    time.Time   // when to look at it again
 }
 
 // Claim reserves a socket's path. It removes a socket that a dead daemon left, but
 // never a live one and never another kind of file.
 func Claim(path string) (*Listener, error) {
-	l := &Listener{path: path}
+	l := &Listener{path: path, due: time.Now()}
 	if err := l.claim(); err != nil {
-		return nil, l.explain(err)
+		return nil, errors.Join(l.explain(err), l.Close())
 	}
 	return l, nil
 }
 
-func (l *Listener) claim() (err error) {
+func (l *Listener) claim() error {
 	if len(l.path) > maxSocketPath {
 		return fmt.Errorf("its path has %d bytes, and Linux allows %d", len(l.path), maxSocketPath)
 	}
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err
 	}
-	if l.lock, err = lockFile(l.path + ".lock"); err != nil {
-		return err
+	if !l.holdsLock() {
+		lock, err := lockFile(l.path + ".lock")
+		if err != nil {
+			return err
+		}
+		_ = l.lock.Close()
+		l.lock = lock
 	}
-	if err := removeStale(l.path); err != nil {
-		return errors.Join(err, l.Close())
-	}
-	return nil
+	return removeStale(l.path)
+}
+
+func (l *Listener) holdsLock() bool {
+	held, err := l.lock.Stat()
+	return err == nil && names(l.lock.Name(), held)
+}
+
+// names reports whether a path still leads to a file.
+func names(path string, file fs.FileInfo) bool {
+	present, err := os.Lstat(path)
+	return err == nil && file != nil && os.SameFile(present, file)
 }
 
 // Listen makes the socket, for this user alone.
-func (l *Listener) Listen() (err error) {
-	if l.socket, err = net.ListenUnix("unixpacket", &net.UnixAddr{Name: l.path}); err == nil {
+func (l *Listener) Listen() error {
+	socket, err := net.ListenUnix("unixpacket", &net.UnixAddr{Name: l.path})
+	if err != nil {
+		return l.explain(err)
+	}
+	socket.SetUnlinkOnClose(false) // by then the name may be another daemon's
+	if l.socket != nil {
+		_ = l.socket.Close()
+	}
+	l.socket = socket
+	if l.file, err = os.Lstat(l.path); err == nil {
 		err = os.Chmod(l.path, 0o600) // whoever connects before this is turned away by SO_PEERCRED
 	}
 	if err != nil {
 		return l.explain(err)
 	}
 	return nil
+}
+
+// accept fails with os.ErrDeadlineExceeded whenever it is time to mend.
+func (l *Listener) accept(ctx context.Context) (*net.UnixConn, error) {
+	socket := l.socket
+	defer context.AfterFunc(ctx, func() { _ = socket.Close() })()
+	_ = socket.SetDeadline(l.due)
+	return socket.AcceptUnix()
+}
+
+// mend makes the socket again if it has been deleted, alone or with its folder, as cleaners
+// of /tmp do to one that has been there for days.
+func (l *Listener) mend() (remade bool, err error) {
+	l.due = time.Now().Add(mendPause)
+	if names(l.path, l.file) {
+		return false, nil
+	}
+	if err := l.claim(); err != nil {
+		return false, l.explain(err)
+	}
+	return true, l.Listen()
 }
 
 func (l *Listener) explain(err error) error {
@@ -79,7 +129,7 @@ func lockFile(path string) (*os.File, error) {
 		}
 		// The last owner may have removed the file between our open and our lock.
 		locked, _ := file.Stat()
-		if named, err := os.Stat(path); err == nil && os.SameFile(locked, named) {
+		if names(path, locked) {
 			return file, nil
 		}
 		_ = file.Close()
@@ -106,10 +156,17 @@ func removeStale(path string) error {
 	return errors.New("another program is serving it")
 }
 
-// Close removes the socket and its lock.
-func (l *Listener) Close() error {
+// Close removes the socket and its lock, unless they have become another daemon's.
+func (l *Listener) Close() (err error) {
 	if l.socket != nil {
 		_ = l.socket.Close() // Serve may have done so already
 	}
-	return errors.Join(os.Remove(l.lock.Name()), l.lock.Close())
+	if l.holdsLock() {
+		if names(l.path, l.file) {
+			err = os.Remove(l.path)
+		}
+		err = errors.Join(err, os.Remove(l.lock.Name()))
+	}
+	_ = l.lock.Close()
+	return err
 }

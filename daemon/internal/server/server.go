@@ -9,13 +9,16 @@ import (
 	"io"
 	"log/slog"
 	"net"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
+	"golang.org/x/time/rate"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/warnings"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/ring"
 )
@@ -33,30 +36,35 @@ const (
 type Server struct {
 	Campaigns *campaign.Registry
 	// Status returns the document that answers a status request.
-	Status func() ([]byte, error)
-	Log    *slog.Logger
+	Status   func() ([]byte, error)
+	Log      *slog.Logger
+	Warnings *warnings.Registry
 
-	warnings             warnings
+	notes                *rate.Limiter
 	connections, clients atomic.Int64
 }
 
 // Serve accepts connections until ctx ends, and returns when all have detached.
 func (s *Server) Serve(ctx context.Context, listener *Listener) {
-	defer context.AfterFunc(ctx, func() { _ = listener.socket.Close() })()
+	// A whole machine of fuzzers may start at once, but one that reconnects in a loop must not fill the disk.
+	s.notes = rate.NewLimiter(rate.Every(time.Minute), MaxClients)
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
-	for {
-		socket, err := listener.socket.AcceptUnix()
-		if errors.Is(err, net.ErrClosed) {
+	for ctx.Err() == nil {
+		socket, err := listener.accept(ctx)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			s.mend(listener)
+			continue
+		} else if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // out of descriptors, most likely; some will come free
-			s.warn("cannot accept a connection", err)
+			s.Warnings.Incident("cannot accept a connection", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
 		conn, err := shmproto.NewConn(socket)
 		if err != nil {
-			s.warn("turned a connection away", err)
+			s.Warnings.Incident("turned a connection away", err)
 			continue
 		}
 		if s.connections.Add(1) > maxConnections {
@@ -72,11 +80,28 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) {
 	}
 }
 
+func (s *Server) mend(listener *Listener) {
+	remade, err := listener.mend()
+	if err != nil {
+		err = fmt.Errorf("the socket has gone, so no new fuzzer can attach: %w", err)
+	} else if remade {
+		s.Log.Warn("the socket had gone, and was made again", "socket", listener.path)
+	}
+	s.Warnings.Condition("socket", err)
+}
+
+// note logs a routine event.
+func (s *Server) note(log *slog.Logger, event string) {
+	if s.notes.Allow() {
+		log.Info(event)
+	}
+}
+
 // hangUp closes a connection, and tells the peer why if the peer did not cause it
 // by leaving.
 func (s *Server) hangUp(conn *shmproto.Conn, request uint64, cause error) {
 	if !peerLeft(cause) {
-		s.warn("dropped a client", cause, "pid", conn.PeerPID())
+		s.Warnings.Incident("dropped a client", cause, "pid", conn.PeerPID())
 		_ = conn.Send(errorMessage(request, cause), nil, 0)
 	}
 	_ = conn.Close()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/ring"
 )
@@ -57,7 +58,8 @@ func (s *session) runFuzzer(hello shmproto.Message) error {
 	defer reader.Close()
 	defer file.Close()
 	s.client, err = s.server.Campaigns.Attach(campaign.Hello{
-		Build: hello.Build, Target: hello.Target, Name: hello.Name, PID: s.conn.PeerPID(), Offer: reader.Offer,
+		Build: hello.Build, Target: hello.Target, Name: hello.Name, Group: hello.Group, Output: hello.Output,
+		PID: s.conn.PeerPID(), Offer: reader.Offer,
 	})
 	if err != nil {
 		return err
@@ -113,6 +115,9 @@ func (s *session) handle(m shmproto.Message) error {
 		return s.answerWithFile(m, shmproto.Message{Op: shmproto.OpOK}, document)
 	case shmproto.OpDrop:
 		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.Drop(m.Build))
+	case shmproto.OpBugs:
+		bugs := status.Bugs{Count: int(min(m.Count, math.MaxInt32)), New: int(min(m.Finds, math.MaxInt32))}
+		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.SetBugs(campaign.GroupName(m.Group, m.Output), bugs))
 	}
 	if s.client == nil {
 		return s.answer(m, shmproto.Message{}, fmt.Errorf("%w: %.20q, on a connection that named no build", errUnsupported, m.Op))
@@ -127,10 +132,11 @@ func (s *session) handle(m shmproto.Message) error {
 	case shmproto.OpNext:
 		return s.next(m)
 	case shmproto.OpDone:
-		spent := time.Duration(min(m.Micros, math.MaxInt64/1000)) * time.Microsecond
-		s.client.Done(m.Lease, campaign.Round{Outcome: m.Outcome, Execs: m.Execs, Time: spent, Finds: m.Finds})
+		s.client.Done(m.Lease, campaign.Round{
+			Outcome: m.Outcome, Entry: uint32(min(m.Entry, shmproto.MaxEntries)), Execs: m.Execs, Time: duration(m.Micros), Finds: m.Finds, Crashes: m.Crashes,
+		})
 	case shmproto.OpReport:
-		s.client.Report(m.Fallbacks, m.Observing, m.Text)
+		s.report(m)
 	case shmproto.OpFetch:
 		return s.fetch(m)
 	default:
@@ -139,25 +145,44 @@ func (s *session) handle(m shmproto.Message) error {
 	return nil
 }
 
+// duration is at most a year, so that sums of them do not overflow.
+func duration(micros uint64) time.Duration {
+	return time.Duration(min(micros, 1<<45)) * time.Microsecond
+}
+
+func (s *session) report(m shmproto.Message) {
+	s.client.Report(m.Fallbacks, m.Observing, m.Text)
+	beat := campaign.Heartbeat{
+		Fuzzing: duration(m.Micros), Steered: duration(m.Steered), Execs: m.Execs, Imports: m.Imports,
+		Crashes: m.Crashes, Hangs: m.Hangs, Queued: m.Queued, Starting: m.Starting,
+	}
+	if beat != (campaign.Heartbeat{}) {
+		s.client.Beat(beat)
+	}
+}
+
 func (s *session) next(request shmproto.Message) error {
 	if request.ID == 0 {
 		return fmt.Errorf("%w: next has no id to lease its pick under", shmproto.ErrMalformed)
 	}
 	behind := s.intake.behind()
 	pick, err := s.client.Next(request.ID, request.Partial || behind)
-	if pick == nil && err == nil && behind && !request.Partial && s.intake.catchUp() {
+	if pick == nil && err == nil && !request.Partial && s.intake.catchUp() {
 		pick, err = s.client.Next(request.ID, false)
 	}
 	if pick == nil {
-		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose}, err)
+		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose, Micros: uint64(s.client.OwnLimit().Microseconds())}, err)
 	}
-	return s.answer(request, shmproto.Message{Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds())}, nil)
+	return s.answer(request, shmproto.Message{
+		Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds()),
+		Partners: shmproto.MakePartners(pick.Partners),
+	}, nil)
 }
 
 func (s *session) fetch(request shmproto.Message) error {
 	inputs, err := s.client.Fetch()
 	if err != nil {
-		s.server.warn("cannot offer an input", err)
+		s.server.Warnings.Incident("cannot offer an input", err)
 	}
 	if len(inputs) == 0 {
 		return s.answer(request, shmproto.Message{Op: shmproto.OpInputs}, nil)

@@ -48,6 +48,7 @@ type Campaign struct {
 	Inherited int           `json:"inherited"`         // seeds that took over their history from it
 	Loading   bool          `json:"loading"`           // its seeds are being read from the state file
 	Measured  int           `json:"measured"`          // seeds whose distances are in memory
+	Pairs     uint64        `json:"pairs"`             // distances computed since it was loaded
 }
 
 // Tally counts what became of the rounds of a campaign or a fuzzer. Picks that are

@@ -34,6 +34,7 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 		client, err := campaigns.Attach(campaign.Hello{Build: "b", Target: "/x/parser", Name: name, PID: 7, Offer: func() {}})
 		must(t, err)
 		must(t, client.Apply(records))
+		must(t, client.Settle())
 		return client
 	}
 	expect := func(lines ...string) {
@@ -63,9 +64,12 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 
 	both.Done(2, campaign.Round{Outcome: shmproto.Refused})
 	must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
+	must(t, one.Settle())
+	_, _ = one.Next(9, false)
+	one.Done(9, campaign.Round{Outcome: shmproto.Abandoned})
 	one.Report(12, false, "")
-	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "one 7 FAULT 0 2 0",
-		"FAULT: one fell back to its own order for its last 12 rounds")
+	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "one 7 FAULT 0 2 1",
+		"FAULT: one fell back to its own order round after round")
 
 	both.Detach()
 	one.Report(0, true, "its layout is unknown")

@@ -1,24 +1,27 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/vmihailenco/msgpack/v5"
 	bolt "go.etcd.io/bbolt"
 )
 
 // Change is the new condition of one seed.
 type Change struct {
 	ID    int
-	Seed  Seed
-	Trace []uint32 // nil if it is stored already
-	Input []byte   // nil if it is stored already, or no longer at hand
+	Seed  *Seed
+	Trace Trace  // nil if it is stored already
+	Input []byte // nil if it is stored already, or no longer at hand
 }
 
-// Save writes a campaign's summary and changed seeds, all or nothing. Seeds below
-// summary.Seeds must all be stored once it is done.
-func (s *Store) Save(summary Summary, changes []Change) error {
+// Save writes a campaign's summary, its changed seeds in ascending order, and its scores
+// if they are not nil: all or nothing. Seeds below summary.Seeds must all be stored once
+// it is done.
+func (s *Store) Save(summary Summary, changes []Change, scores *Scores) error {
 	return s.update(func(all *bolt.Bucket) error {
 		if all.Bucket([]byte(summary.Build)) == nil {
 			if err := recount(all, +1); err != nil {
@@ -34,18 +37,24 @@ func (s *Store) Save(summary Summary, changes []Change) error {
 			if buckets[i], err = campaign.CreateBucketIfNotExists(name); err != nil {
 				return err
 			}
-			buckets[i].FillPercent = 0.9 // keys only ever grow
+			buckets[i].FillPercent = 1 // keys only ever grow, and traces and inputs never change
 		}
+		buckets[0].FillPercent = 0.9
 		for _, change := range changes {
 			key := seedKey(change.ID)
-			err = putStruct(buckets[0], key, &change.Seed)
+			err = putStruct(buckets[0], key, change.Seed)
 			if err == nil && change.Trace != nil {
-				err = put(buckets[1], key, encodeTrace(change.Trace))
+				err = put(buckets[1], key, change.Trace)
 			}
 			if err == nil && change.Input != nil {
 				err = put(buckets[2], key, change.Input)
 			}
 			if err != nil {
+				return err
+			}
+		}
+		if scores != nil {
+			if err := putScores(campaign, scores); err != nil {
 				return err
 			}
 		}
@@ -63,21 +72,42 @@ func (s *Store) Drop(build string) error {
 	})
 }
 
-// Load calls visit for the first count seeds of a campaign, in order.
-func (s *Store) Load(build string, count int, visit func(seed Seed, trace []uint32)) error {
+// Seeds returns a campaign's seeds from one number up to another. Like Traces, it should
+// be asked for few at a time: the file cannot grow while it is being read.
+func (s *Store) Seeds(build string, from, to int) ([]Seed, error) {
+	seeds := make([]Seed, to-from)
+	var reader bytes.Reader
+	decoder := msgpack.NewDecoder(&reader)
+	return seeds, s.walk(build, seedsBucket, from, to, func(id int, encoded []byte) error {
+		reader.Reset(encoded)
+		return decoder.Decode(&seeds[id-from])
+	})
+}
+
+// Traces visits the traces of some seeds in order. Each is valid only during its visit.
+func (s *Store) Traces(build string, from, to int, visit func(Trace)) error {
+	return s.walk(build, tracesBucket, from, to, func(_ int, encoded []byte) error {
+		visit(encoded)
+		return nil
+	})
+}
+
+func (s *Store) walk(build string, bucket []byte, from, to int, visit func(id int, value []byte) error) error {
 	return s.view(build, func(campaign *bolt.Bucket) error {
-		seeds, traces := campaign.Bucket(seedsBucket), campaign.Bucket(tracesBucket)
-		for id := range count {
-			var seed Seed
-			var trace []uint32
-			encoded, err := get(traces, seedKey(id))
+		cursor := campaign.Bucket(bucket).Cursor()
+		key, sealed := cursor.Seek(seedKey(from))
+		for id := from; id < to; id++ {
+			if !bytes.Equal(key, seedKey(id)) {
+				sealed = nil
+			}
+			value, err := unseal(key, sealed)
 			if err == nil {
-				trace, err = decodeTrace(encoded)
+				err = visit(id, value)
 			}
-			if err = errors.Join(err, getStruct(seeds, seedKey(id), &seed)); err != nil {
-				return fmt.Errorf("seed %d: %w", id, err)
+			if err != nil {
+				return fmt.Errorf("%s, seed %d: %w", bucket, id, err)
 			}
-			visit(seed, trace)
+			key, sealed = cursor.Next()
 		}
 		return nil
 	})
@@ -87,20 +117,27 @@ func (s *Store) Load(build string, count int, visit func(seed Seed, trace []uint
 func (s *Store) Input(build string, id int) (input []byte, err error) {
 	err = s.view(build, func(campaign *bolt.Bucket) error {
 		stored, err := get(campaign.Bucket(inputsBucket), seedKey(id))
-		if input = slices.Clone(stored); err != nil && !errors.Is(err, errMissing) {
+		if err != nil && !errors.Is(err, errMissing) {
 			return fmt.Errorf("input %d: %w", id, err)
 		}
+		input = slices.Clone(stored)
 		return nil
 	})
 	return input, err
 }
 
-func (s *Store) update(change func(all *bolt.Bucket) error) error {
-	db, err := s.database()
-	if err != nil {
-		return err
+// use runs a transaction on the open file.
+func (s *Store) use(transact func(*bolt.DB) error) error {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	if s.db == nil {
+		return errors.New("there was no room to make it")
 	}
-	err = guarded(func() error {
+	return guarded(func() error { return transact(s.db) })
+}
+
+func (s *Store) update(change func(all *bolt.Bucket) error) error {
+	err := s.use(func(db *bolt.DB) error {
 		return db.Update(func(tx *bolt.Tx) error { return change(tx.Bucket(campaignsBucket)) })
 	})
 	if err != nil {
@@ -110,11 +147,7 @@ func (s *Store) update(change func(all *bolt.Bucket) error) error {
 }
 
 func (s *Store) view(build string, read func(campaign *bolt.Bucket) error) error {
-	db, err := s.database()
-	if err != nil {
-		return err
-	}
-	err = guarded(func() error {
+	err := s.use(func(db *bolt.DB) error {
 		return db.View(func(tx *bolt.Tx) error {
 			campaign := tx.Bucket(campaignsBucket).Bucket([]byte(build))
 			if campaign == nil {

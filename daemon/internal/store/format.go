@@ -4,8 +4,8 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
-	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -24,6 +24,7 @@ var (
 	seedsBucket     = []byte("seeds")
 	tracesBucket    = []byte("traces")
 	inputsBucket    = []byte("inputs")
+	scoresBucket    = []byte("scores") // may be absent
 )
 
 // Digest is the SHA-256 of an input.
@@ -46,23 +47,53 @@ type Summary struct {
 	Fuzzed       uint64    `msgpack:"fuzzed"`
 	Refused      uint64    `msgpack:"refused"`
 	Fallbacks    uint64    `msgpack:"fallbacks"`
+
+	OwnRounds uint64   `msgpack:"own_rounds,omitempty"`
+	Activity  Activity `msgpack:"activity"`
+	// Group is empty for no group, and for that of the output folder around the state.
+	Group string `msgpack:"group,omitempty"`
+	// Alias is the build that its fuzzers name, if that is not Build: the name was taken
+	// by a program with other traces.
+	Alias     string `msgpack:"alias,omitempty"`
+	Follows   string `msgpack:"follows,omitempty"` // the build of which this is a rebuild
+	Inherited int    `msgpack:"inherited,omitempty"`
+}
+
+// Activity is what fuzzers have done, as status.Activity describes it.
+type Activity struct {
+	Fuzzing   time.Duration `msgpack:"fuzzing,omitempty"`
+	Steered   time.Duration `msgpack:"steered,omitempty"`
+	Execs     uint64        `msgpack:"execs,omitempty"`
+	Imports   uint64        `msgpack:"imports,omitempty"`
+	Crashes   uint64        `msgpack:"crashes,omitempty"`
+	Hangs     uint64        `msgpack:"hangs,omitempty"`
+	LastEdge  time.Time     `msgpack:"last_edge,omitempty"`
+	LastCrash time.Time     `msgpack:"last_crash,omitempty"`
+	LastHang  time.Time     `msgpack:"last_hang,omitempty"`
 }
 
 // Seed is a seed's identity and history. Seeds are numbered from 0 as they arrive.
 type Seed struct {
 	// Digests are of every form that the seed has had; the first is of the stored input.
-	Digests    []Digest      `msgpack:"digests"`
-	Name       string        `msgpack:"name"`
-	Length     uint32        `msgpack:"length"` // of its shortest form
-	ExecTime   time.Duration `msgpack:"exec_time"`
-	Added      time.Time     `msgpack:"added"`
-	Due        uint32        `msgpack:"due"` // the first cycle in which it may be picked again
-	Picks      uint64        `msgpack:"picks"`
-	LastPicked time.Time     `msgpack:"last_picked"`
-	Execs      uint64        `msgpack:"execs"`
-	Spent      time.Duration `msgpack:"spent"`
-	Finds      uint64        `msgpack:"finds"`
-	Crashes    uint64        `msgpack:"crashes,omitempty"` // saved in its rounds
+	Digests  []Digest      `msgpack:"digests"`
+	Name     string        `msgpack:"name"`
+	Length   uint32        `msgpack:"length"` // of its shortest form
+	ExecTime time.Duration `msgpack:"exec_time,omitempty"`
+	Added    time.Time     `msgpack:"added"`
+	Parent   uint32        `msgpack:"parent,omitempty"` // 1 + the seed from which it was mutated
+	Due      uint32        `msgpack:"due,omitempty"`    // the first cycle in which it may be picked again
+	History  `msgpack:",inline"`
+}
+
+// History is what a seed's rounds on this machine have cost and found.
+type History struct {
+	Picks      uint64        `msgpack:"picks,omitempty"`
+	OwnRounds  uint64        `msgpack:"own_rounds,omitempty"` // that a fuzzer chose itself
+	LastPicked time.Time     `msgpack:"last_picked,omitempty"`
+	Execs      uint64        `msgpack:"execs,omitempty"`
+	Spent      time.Duration `msgpack:"spent,omitempty"`
+	Finds      uint64        `msgpack:"finds,omitempty"`
+	Crashes    uint64        `msgpack:"crashes,omitempty"`
 }
 
 func seedKey(id int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(id)) }
@@ -80,14 +111,14 @@ func recount(bucket *bolt.Bucket, change int64) error {
 	return bucket.SetSequence(bucket.Sequence() + uint64(change))
 }
 
+// put adds or replaces a value.
 func put(bucket *bolt.Bucket, key, value []byte) error {
 	if bucket.Get(key) == nil {
 		if err := recount(bucket, +1); err != nil {
 			return err
 		}
 	}
-	sealed := binary.LittleEndian.AppendUint32(make([]byte, 0, 4+len(value)), checksum(key, value))
-	return bucket.Put(key, append(sealed, value...))
+	return bucket.Put(key, slices.Concat(binary.LittleEndian.AppendUint32(nil, checksum(key, value)), value))
 }
 
 var errMissing = errors.New("it is missing")
@@ -97,7 +128,10 @@ func get(bucket *bolt.Bucket, key []byte) ([]byte, error) {
 	if bucket == nil {
 		return nil, errors.New("its bucket is missing")
 	}
-	sealed := bucket.Get(key)
+	return unseal(key, bucket.Get(key))
+}
+
+func unseal(key, sealed []byte) ([]byte, error) {
 	if sealed == nil {
 		return nil, errMissing
 	}
@@ -121,26 +155,4 @@ func getStruct(bucket *bolt.Bucket, key []byte, into any) error {
 		return err
 	}
 	return msgpack.Unmarshal(encoded, into)
-}
-
-// encodeTrace writes the gaps between words as varints, about a third of the size.
-func encodeTrace(trace []uint32) (encoded []byte) {
-	var previous uint32
-	for _, word := range trace {
-		encoded, previous = binary.AppendUvarint(encoded, uint64(word-previous)), word
-	}
-	return encoded
-}
-
-func decodeTrace(encoded []byte) ([]uint32, error) {
-	trace, word := make([]uint32, 0, len(encoded)), uint32(0)
-	for len(encoded) > 0 {
-		gap, size := binary.Uvarint(encoded)
-		if size <= 0 {
-			return nil, fmt.Errorf("word %d is cut short", len(trace))
-		}
-		word += uint32(gap)
-		trace, encoded = append(trace, word), encoded[size:]
-	}
-	return trace, nil
 }

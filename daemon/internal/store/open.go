@@ -24,22 +24,44 @@ var ErrInUse = errors.New("another daemon is using it")
 // Store is a state folder, held by this process alone. It is safe for concurrent use.
 type Store struct {
 	path string
+	// SetAside, if not nil, says that Open found the file damaged and where it put it.
+	SetAside error
 
-	mu     sync.Mutex
-	folder *os.File // holds the lock
-	db     *bolt.DB // nil while a full disk keeps the file from being made
+	mu     sync.RWMutex // held for reading over each use of db
+	folder *os.File     // holds the lock
+	db     *bolt.DB     // nil while a full disk keeps the file from being made
+	file   fs.FileInfo  // of db
 }
 
 // Open takes a state folder, making it if need be, and returns its campaigns. It
 // reads the whole file before it opens it for writing, so a file that is newer or
-// damaged is left as it was. A full disk is no error here; Save reports it.
-func Open(folder string) (*Store, []Summary, error) {
+// damaged is left as it was. With setAside, a damaged one is renamed and a new one begun.
+// A full disk is no error here; Save reports it.
+func Open(folder string, setAside bool) (*Store, []Summary, error) {
 	s := &Store{path: filepath.Join(folder, FileName)}
 	campaigns, err := s.open()
+	var damage damageError
+	if setAside && errors.As(err, &damage) {
+		if err = s.setAside(damage); err == nil {
+			campaigns, err = s.open()
+		}
+	}
 	if _, statErr := os.Stat(s.path); err == nil || diskFull(err) && statErr != nil {
 		return s, campaigns, nil
 	}
 	return nil, nil, errors.Join(err, s.Close())
+}
+
+func (s *Store) setAside(damage damageError) error {
+	kept, err := os.CreateTemp(filepath.Dir(s.path), FileName+".damaged-"+time.Now().Format("20060102")+"-*")
+	if err == nil {
+		err = errors.Join(kept.Close(), os.Rename(s.path, kept.Name()))
+	}
+	if err != nil {
+		return fmt.Errorf("%w (it could not be renamed: %w)", damage, err)
+	}
+	s.SetAside = fmt.Errorf("%s is damaged (%w) and is kept as %s; only the pick history is lost", s.path, damage.cause, kept.Name())
+	return nil
 }
 
 func diskFull(err error) bool {
@@ -54,18 +76,24 @@ func (s *Store) open() (campaigns []Summary, err error) {
 		return nil, fmt.Errorf("state folder %s: %w; name another with --state", filepath.Dir(s.path), err)
 	}
 	if _, err := os.Lstat(s.path); errors.Is(err, fs.ErrNotExist) {
-		if err := s.create(); err != nil {
+		if err := s.create(writeEmpty); err != nil {
 			return nil, fmt.Errorf("making %s: %w", s.path, err)
 		}
 	}
 	if campaigns, err = s.verify(); err != nil {
 		return nil, err
 	}
-	s.db, err = bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
+	return campaigns, s.openForWriting()
+}
+
+func (s *Store) openForWriting() error {
+	db, err := bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
 	if err != nil {
-		return nil, fmt.Errorf("opening %s: %w", s.path, err)
+		return fmt.Errorf("opening %s: %w", s.path, err)
 	}
-	return campaigns, nil
+	s.db = db
+	s.file, err = os.Stat(s.path)
+	return err
 }
 
 // lock locks the folder and not the file, so that it also covers the file's making.
@@ -92,11 +120,21 @@ func (s *Store) lock() error {
 
 // create makes the file under another name first: being killed here must not
 // leave something that looks damaged.
-func (s *Store) create() error {
+func (s *Store) create(write func(path string) error) error {
 	draft := s.path + ".new"
 	_ = os.Remove(draft)
 	defer os.Remove(draft)
-	db, err := bolt.Open(draft, 0o600, nil)
+	if err := write(draft); err != nil {
+		return err
+	}
+	if err := os.Rename(draft, s.path); err != nil {
+		return err
+	}
+	return s.folder.Sync()
+}
+
+func writeEmpty(path string) error {
+	db, err := bolt.Open(path, 0o600, nil)
 	if err != nil {
 		return err
 	}
@@ -110,13 +148,7 @@ func (s *Store) create() error {
 		}
 		return meta.Put(formatKey, []byte(format))
 	})
-	if err = errors.Join(err, db.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(draft, s.path); err != nil {
-		return err
-	}
-	return s.folder.Sync()
+	return errors.Join(err, db.Close())
 }
 
 // guarded runs a function that reads the file. bbolt trusts its pages, and
@@ -129,20 +161,6 @@ func guarded(read func() error) (err error) {
 		}
 	}()
 	return read()
-}
-
-// database returns the open file; it makes one that a full disk had prevented.
-func (s *Store) database() (*bolt.DB, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.db != nil {
-		return s.db, nil
-	}
-	if _, err := os.Lstat(s.path); err == nil {
-		return nil, fmt.Errorf("%s was made by another daemon while the disk was full; restart this one", s.path)
-	}
-	_, err := s.open()
-	return s.db, err
 }
 
 // Close releases the folder.

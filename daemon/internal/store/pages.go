@@ -1,22 +1,30 @@
 package store
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
-	"io"
 	"slices"
+	"unsafe"
 
 	bolt "go.etcd.io/bbolt"
 )
 
-// pageCheck proves that the file's pages form trees and that the rest are free,
+// pageCheck proves that the file's pages form search trees and that the rest are free,
 // before bbolt follows them. Tx.Check cannot serve: bbolt trusts every count and
 // pointer, so one flipped bit can make it fault or allocate without end, which no
 // recover stops.
 type pageCheck struct {
-	file     io.ReaderAt
+	file     []byte
 	pageSize int
 	used     []bool
+}
+
+// keyRange is the keys that the branches above a page lead to it. A nil end is open.
+type keyRange struct{ from, below []byte }
+
+func (r keyRange) has(key []byte) bool {
+	return bytes.Compare(key, r.from) >= 0 && (r.below == nil || bytes.Compare(key, r.below) < 0)
 }
 
 // The parts of bbolt's layout, version 2, that say where pages and values lie.
@@ -37,17 +45,16 @@ const (
 var native = binary.NativeEndian
 
 // checkPages relies only on the meta page, which bbolt has checked against its checksum.
-func checkPages(tx *bolt.Tx, file io.ReaderAt) error {
-	size := tx.DB().Info().PageSize
-	c := pageCheck{file: file, pageSize: size, used: make([]bool, tx.Size()/int64(size))}
-	meta := make([]byte, metaFreelistAt+8)
-	if _, err := file.ReadAt(meta, int64(tx.ID()%2*size)); err != nil {
-		return err
-	}
+func checkPages(tx *bolt.Tx) error {
+	info := tx.DB().Info()
+	// bbolt's own mapping: a second would double the page faults, which are most of the cost.
+	start := *(**byte)(unsafe.Pointer(&info.Data))
+	c := pageCheck{file: unsafe.Slice(start, tx.Size()), pageSize: info.PageSize, used: make([]bool, tx.Size()/int64(info.PageSize))}
 	if err := c.claim(0, 2); err != nil {
 		return err
 	}
-	if err := c.tree(native.Uint64(meta[metaRootAt:]), 0); err != nil {
+	meta := c.file[tx.ID()%2*c.pageSize:]
+	if err := c.tree(native.Uint64(meta[metaRootAt:]), keyRange{}, 0); err != nil {
 		return err
 	}
 	if err := c.freelist(native.Uint64(meta[metaFreelistAt:])); err != nil {
@@ -75,72 +82,72 @@ func (c *pageCheck) read(id uint64) ([]byte, error) {
 	if err := c.claim(id, 1); err != nil {
 		return nil, err
 	}
-	page, at := make([]byte, c.pageSize), int64(id)*int64(c.pageSize)
-	if _, err := c.file.ReadAt(page, at); err != nil {
-		return nil, err
-	}
+	page := c.file[int(id)*c.pageSize:]
 	if native.Uint64(page) != id {
 		return nil, fmt.Errorf("page %d bears another number", id)
 	}
-	overflow := uint64(native.Uint32(page[12:]))
-	if err := c.claim(id+1, overflow); err != nil || overflow == 0 {
-		return page, err
+	overflow := native.Uint32(page[12:])
+	if err := c.claim(id+1, uint64(overflow)); err != nil {
+		return nil, err
 	}
-	page = make([]byte, (1+int(overflow))*c.pageSize)
-	_, err := c.file.ReadAt(page, at)
-	return page, err
+	return page[:(1+int(overflow))*c.pageSize], nil
 }
 
 func kindAndCount(page []byte) (kind uint16, count int) {
 	return native.Uint16(page[8:]), int(native.Uint16(page[10:]))
 }
 
-func (c *pageCheck) tree(id uint64, depth int) error {
+func (c *pageCheck) tree(id uint64, keys keyRange, depth int) error {
 	page, err := c.read(id)
 	if err != nil {
 		return err
 	}
 	kind, count := kindAndCount(page)
 	if kind == leafPage {
-		return c.leaf(id, page, depth)
+		return c.leaf(id, page, keys, depth)
 	} else if kind != branchPage || count == 0 || pageHeaderSize+count*elementSize > len(page) || depth > maxDepth {
 		return fmt.Errorf("page %d is not the branch or leaf that it should be", id)
 	}
-	for i := 0; i < count && err == nil; i++ {
+	for i := count - 1; i >= 0 && err == nil; i-- {
 		element := page[pageHeaderSize+i*elementSize:]
-		if uint64(native.Uint32(element))+uint64(native.Uint32(element[4:])) > uint64(len(element)) {
-			return fmt.Errorf("a key runs out of page %d", id)
+		start := uint64(native.Uint32(element))
+		end := start + uint64(native.Uint32(element[4:]))
+		if end > uint64(len(element)) || !keys.has(element[start:end]) {
+			return fmt.Errorf("a key of page %d is out of place", id)
 		}
-		err = c.tree(native.Uint64(element[8:]), depth+1)
+		err = c.tree(native.Uint64(element[8:]), keyRange{element[start:end], keys.below}, depth+1)
+		keys.below = element[start:end]
 	}
 	return err
 }
 
 // leaf checks page id, or a small bucket's page that lies inside it.
-func (c *pageCheck) leaf(id uint64, page []byte, depth int) (err error) {
-	malformed := fmt.Errorf("a leaf in page %d is malformed", id)
+func (c *pageCheck) leaf(id uint64, page []byte, keys keyRange, depth int) (err error) {
+	malformed := func() error { return fmt.Errorf("a leaf in page %d is malformed", id) }
 	if len(page) < pageHeaderSize || depth > maxDepth {
-		return malformed
+		return malformed()
 	}
 	kind, count := kindAndCount(page)
 	if kind != leafPage || pageHeaderSize+count*elementSize > len(page) {
-		return malformed
+		return malformed()
 	}
-	for i := 0; i < count && err == nil; i++ {
+	for i := count - 1; i >= 0 && err == nil; i-- {
 		element := page[pageHeaderSize+i*elementSize:]
-		start := uint64(native.Uint32(element[4:])) + uint64(native.Uint32(element[8:]))
+		key := uint64(native.Uint32(element[4:]))
+		start := key + uint64(native.Uint32(element[8:]))
 		end := start + uint64(native.Uint32(element[12:]))
 		switch {
-		case end > uint64(len(element)):
-			return malformed
+		case end > uint64(len(element)) || !keys.has(element[key:start]):
+			return malformed()
 		case native.Uint32(element)&bucketElement == 0:
 		case end-start < bucketSize:
-			return malformed
+			return malformed()
 		case native.Uint64(element[start:]) == 0:
-			err = c.leaf(id, element[start+bucketSize:end], depth+1)
+			err = c.leaf(id, element[start+bucketSize:end], keyRange{}, depth+1)
 		default:
-			err = c.tree(native.Uint64(element[start:]), depth+1)
+			err = c.tree(native.Uint64(element[start:]), keyRange{}, depth+1)
 		}
+		keys.below = element[key:start]
 	}
 	return err
 }

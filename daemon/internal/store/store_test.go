@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"compress/gzip"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -10,16 +11,18 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// sample sets every field, so that a file written from it pins the whole format.
+// sample sets every field that the first release wrote.
 func sample(seeds int) (Summary, []Change) {
 	at := func(second int) time.Time { return time.Unix(1_700_000_000+int64(second), 5) }
 	summary := Summary{
@@ -29,10 +32,10 @@ func sample(seeds int) (Summary, []Change) {
 	var changes []Change
 	for id := range seeds {
 		changes = append(changes, Change{
-			ID: id, Trace: []uint32{0, 9, uint32(1<<26 + id)}, Input: bytes.Repeat([]byte{byte(id)}, id*10),
-			Seed: Seed{
+			ID: id, Trace: AppendTrace(nil, []uint32{0, 9, uint32(1<<26 + id)}), Input: bytes.Repeat([]byte{byte(id)}, id*10),
+			Seed: &Seed{
 				Digests: []Digest{{byte(id)}, {1, 2}}, Name: fmt.Sprint("seed\n", id), Length: 1, ExecTime: 2, Added: at(3),
-				Due: 4, Picks: 5, LastPicked: at(6), Execs: 7, Spent: 8, Finds: 9,
+				Due: 4, History: History{Picks: 5, LastPicked: at(6), Execs: 7, Spent: 8, Finds: 9},
 			},
 		})
 	}
@@ -41,11 +44,12 @@ func sample(seeds int) (Summary, []Change) {
 
 func writeSample(t *testing.T, seeds int) (path string) {
 	t.Helper()
-	s, _, err := Open(t.TempDir())
+	s, _, err := Open(t.TempDir(), false)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if err := errors.Join(s.Save(sample(seeds)), s.Close()); err != nil {
+	summary, changes := sample(seeds)
+	if err := errors.Join(s.Save(summary, changes, nil), s.Close()); err != nil {
 		t.Fatal(err)
 	}
 	return s.Path()
@@ -55,7 +59,10 @@ func expectSample(t *testing.T, s *Store, campaigns []Summary, seeds int) {
 	t.Helper()
 	summary, want := sample(seeds)
 	var got []Change
-	err := s.Load("build", seeds, func(seed Seed, trace []uint32) { got = append(got, Change{ID: len(got), Seed: seed, Trace: trace}) })
+	stored, err := s.Seeds("build", 0, seeds)
+	err = errors.Join(err, s.Traces("build", 0, seeds, func(trace Trace) {
+		got = append(got, Change{ID: len(got), Seed: &stored[len(got)], Trace: slices.Clone(trace)})
+	}))
 	for id := 0; id < len(got) && err == nil; id++ {
 		got[id].Input, err = s.Input("build", id)
 	}
@@ -91,7 +98,7 @@ func TestFormat1Opens(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	s, campaigns, err := Open(place(t, t.TempDir(), content))
+	s, campaigns, err := Open(place(t, t.TempDir(), content), false)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -101,13 +108,13 @@ func TestFormat1Opens(t *testing.T) {
 
 func TestRoundTripAndLock(t *testing.T) {
 	folder := filepath.Dir(writeSample(t, 50))
-	s, campaigns, err := Open(folder)
+	s, campaigns, err := Open(folder, false)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer s.Close()
 	expectSample(t, s, campaigns, 50)
-	if _, _, err := Open(folder); !errors.Is(err, ErrInUse) || !strings.Contains(err.Error(), folder) {
+	if _, _, err := Open(folder, false); !errors.Is(err, ErrInUse) || !strings.Contains(err.Error(), folder) {
 		t.Errorf("a second opening: %v", err)
 	}
 }
@@ -143,7 +150,7 @@ func TestNewerAndForeignFilesAreLeftAlone(t *testing.T) {
 		"left as it is":     read(t, writeSample(t, 100))[:40_000],
 	} {
 		folder := place(t, t.TempDir(), content)
-		_, _, err := Open(folder)
+		_, _, err := Open(folder, false)
 		expectRefusal(t, err, folder, content, words)
 	}
 }
@@ -152,7 +159,7 @@ func TestNewerAndForeignFilesAreLeftAlone(t *testing.T) {
 func TestChurnedFilesPassTheCheck(t *testing.T) {
 	folder, random, sizes := t.TempDir(), rand.New(rand.NewPCG(1, 2)), map[string]int{}
 	for range testenv.Scale(25, 500) {
-		s, campaigns, err := Open(folder)
+		s, campaigns, err := Open(folder, false)
 		if err != nil || len(campaigns) != len(sizes) {
 			t.Fatalf("%d campaigns, want %d: %v", len(campaigns), len(sizes), err)
 		}
@@ -165,7 +172,7 @@ func TestChurnedFilesPassTheCheck(t *testing.T) {
 			sizes[build] += random.IntN(300)
 			summary, changes := sample(sizes[build])
 			summary.Build = build
-			err = s.Save(summary, changes[from:])
+			err = s.Save(summary, changes[from:], nil)
 		}
 		if err = errors.Join(err, s.Close()); err != nil {
 			t.Fatal(err)
@@ -191,7 +198,7 @@ func TestRandomDamage(t *testing.T) {
 			page[random.IntN(len(page))] ^= 1 << random.IntN(8)
 		}
 		place(t, folder, content)
-		if s, campaigns, err := Open(folder); err != nil {
+		if s, campaigns, err := Open(folder, false); err != nil {
 			expectRefusal(t, err, folder, content, "")
 			refused++
 		} else {
@@ -202,4 +209,76 @@ func TestRandomDamage(t *testing.T) {
 	if refused < 100 {
 		t.Errorf("only %d were refused, so the damage missed the data", refused)
 	}
+}
+
+func TestTracesSurviveTheirPacking(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	for range 200 {
+		var words []uint32
+		var slow []byte
+		for word := uint32(0); random.IntN(20) != 0; {
+			gap := random.Uint32N(1 << random.IntN(23))
+			word += gap
+			words, slow = append(words, word), binary.AppendUvarint(slow, uint64(gap))
+		}
+		packed := AppendTrace(nil, words)
+		if got := packed.AppendWords([]uint32{7}); !bytes.Equal(packed, slow) || !slices.Equal(got[1:], words) {
+			t.Fatalf("%v became %x and then %v", words, packed, got[1:])
+		}
+	}
+}
+
+func TestScoresComeBackOnlyIfTheyApply(t *testing.T) {
+	const seeds = scoresChunk + 3
+	s, _, err := Open(t.TempDir(), false)
+	testenv.Must(t, err)
+	defer s.Close()
+	m := matrix.New(0)
+	for id := range uint32(seeds) {
+		m.Add([]uint32{id % 7, 7 + id})
+	}
+	summary, changes := sample(seeds)
+	testenv.Must(t, s.Save(summary, changes, &Scores{Bits: "edges", Scores: m.Scores()}))
+	if got, err := s.Scores("build", "edges", seeds); err != nil || !reflect.DeepEqual(got, m.Scores()) {
+		t.Errorf("read back %d scores that differ: %v", len(got.Sums), err)
+	}
+	if got, err := s.Scores("build", "classes", seeds); err != nil || len(got.Sums) != 0 {
+		t.Errorf("%d scores for other bits: %v", len(got.Sums), err)
+	}
+}
+
+func TestADamagedFileIsSetAsideWhole(t *testing.T) {
+	content := read(t, writeSample(t, 100))[:40_000]
+	folder := t.TempDir()
+	for range 2 { // the second must not take the first one's name
+		s, campaigns, err := Open(place(t, folder, content), true)
+		if err != nil || len(campaigns) != 0 || s.SetAside == nil {
+			t.Fatalf("%d campaigns, %v", len(campaigns), err)
+		}
+		testenv.Must(t, s.Close())
+	}
+	kept, _ := filepath.Glob(filepath.Join(folder, FileName+".damaged-*"))
+	if len(kept) != 2 || !bytes.Equal(read(t, kept[0]), content) {
+		t.Errorf("kept %v", kept)
+	}
+}
+
+func TestADeletedFolderComesBackWithItsContents(t *testing.T) {
+	folder := filepath.Dir(writeSample(t, 50))
+	s, _, err := Open(folder, false)
+	testenv.Must(t, err)
+	for _, lost := range []string{folder, s.Path()} {
+		testenv.Must(t, os.RemoveAll(lost))
+		if restored, err := s.Mend(); !restored || err != nil {
+			t.Fatalf("without %s: restored %v, %v", lost, restored, err)
+		}
+	}
+	if _, _, err := Open(folder, false); !errors.Is(err, ErrInUse) {
+		t.Errorf("the new folder is not locked: %v", err)
+	}
+	testenv.Must(t, s.Close())
+	s, campaigns, err := Open(folder, false)
+	testenv.Must(t, err)
+	defer s.Close()
+	expectSample(t, s, campaigns, 50)
 }

@@ -25,7 +25,7 @@ func (s *Store) verify() (campaigns []Summary, err error) {
 		if info, err := os.Stat(s.path); err == nil && info.Size() == 0 {
 			return errors.New("it is empty")
 		}
-		db, err := bolt.Open(s.path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Second})
+		db, err := bolt.Open(s.path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Second, MmapFlags: unix.MAP_POPULATE})
 		if err != nil {
 			return err
 		}
@@ -59,15 +59,10 @@ func (e damageError) Error() string {
 }
 
 func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {
-	file, err := os.Open(tx.DB().Path())
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	if info, err := file.Stat(); err != nil || info.Size() < tx.Size() {
+	if info, err := os.Stat(tx.DB().Path()); err != nil || info.Size() < tx.Size() {
 		return nil, errors.New("it is cut short")
 	}
-	if err := checkPages(tx, file); err != nil {
+	if err := checkPages(tx); err != nil {
 		return nil, err
 	}
 	meta := tx.Bucket(metaBucket)
@@ -106,16 +101,11 @@ func verifyCampaign(campaign *bolt.Bucket) (summary Summary, err error) {
 		return summary, fmt.Errorf("summary: %w", err)
 	}
 	for _, name := range [][]byte{seedsBucket, tracesBucket, inputsBucket} {
-		bucket, count := campaign.Bucket(name), 0
+		bucket := campaign.Bucket(name)
 		if bucket == nil {
 			return summary, fmt.Errorf("its %s are missing", name)
 		}
-		// Looking each key up again proves that the branches lead to it.
-		err := bucket.ForEach(func(key, _ []byte) error {
-			count++
-			_, err := get(bucket, key)
-			return err
-		})
+		count, err := verifyValues(bucket)
 		if err != nil {
 			return summary, fmt.Errorf("%s, value %d: %w", name, count, err)
 		}
@@ -124,4 +114,14 @@ func verifyCampaign(campaign *bolt.Bucket) (summary Summary, err error) {
 		}
 	}
 	return summary, nil
+}
+
+// verifyValues need not look keys up: checkPages has proved that the branches lead to them.
+func verifyValues(bucket *bolt.Bucket) (count int, err error) {
+	err = bucket.ForEach(func(key, sealed []byte) error {
+		count++
+		_, err := unseal(key, sealed)
+		return err
+	})
+	return count, err
 }

@@ -121,6 +121,7 @@ func (s *site) attach(build, name string, records ...*shmproto.Record) *fuzzer {
 	f := &fuzzer{Client: client, t: s.t, leave: sync.OnceFunc(client.Detach)}
 	s.t.Cleanup(f.leave)
 	must(s.t, client.Apply(records))
+	must(s.t, client.Settle())
 	return f
 }
 

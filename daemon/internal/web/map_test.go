@@ -2,6 +2,7 @@ package web
 
 import (
 	"encoding/binary"
+	"errors"
 	"math"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func (s *site) corpusMap() [][mapFields]float32 {
@@ -29,6 +31,7 @@ func TestTheMapHoldsEachSeedsFigures(t *testing.T) {
 		t.Fatalf("an empty campaign has %v", seeds)
 	}
 	must(t, f.Apply(figure1()))
+	must(t, f.Settle())
 	f.fuzz()
 	f.take()
 	seeds, nan := s.corpusMap(), float32(math.NaN())
@@ -62,11 +65,13 @@ func TestAStoredCampaignIsShownUnlessItIsAboutToGo(t *testing.T) {
 	s.stop()
 
 	s = startSite(t, stored)
+	s.attach("b", "main")
+	testenv.Eventually(t, "it is measured", func() bool { return s.campaigns.Status()[0].Measured == 5 })
 	if seeds := s.corpusMap(); len(seeds) != 5 {
 		t.Errorf("%d seeds after a restart, want 5", len(seeds))
 	}
 	s.stop()
-	startSite(t, stored, func(c *campaign.Config) { c.Fresh = true }).expect("page/map?campaign=b", http.StatusNotFound, "earlier run")
+	startSite(t, stored).expect("page/map?campaign=b", http.StatusNotFound, "on disk")
 }
 
 func TestAGrowingCampaignCanBeWatched(t *testing.T) {
@@ -77,7 +82,7 @@ func TestAGrowingCampaignCanBeWatched(t *testing.T) {
 	defer fuzzing.Wait()
 	fuzzing.Go(func() {
 		for batch := range slices.Chunk(records[1:], 25) {
-			if err := f.Apply(batch); err != nil {
+			if err := errors.Join(f.Apply(batch), f.Settle()); err != nil {
 				t.Error(err)
 			}
 			f.fuzz()

@@ -5,7 +5,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 // work uses each round's whole limit, and returns the time that each seed got.
@@ -17,6 +19,12 @@ func (f *testFuzzer) work(rounds int, finds map[string]uint64) map[string]time.D
 		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit, Execs: uint64(pick.Limit / time.Millisecond), Finds: finds[pick.Name]})
 	}
 	return spent
+}
+
+func (f *testFuzzer) keys() []float64 {
+	s := f.lock()
+	defer s.unlock()
+	return slices.Clone(s.resident.scheduler.Board().Keys)
 }
 
 func twinsAndALoner() []*shmproto.Record {
@@ -62,9 +70,9 @@ func TestAutoGoesOnAfterARestart(t *testing.T) {
 	run := func(rounds int) (before, after []float64) {
 		r := mustOpen(t, config)
 		f := attachFuzzer(t, r, twinsAndALoner()...)
-		before = slices.Clone(f.campaign.ranking.Keys)
+		before = f.keys()
 		f.work(rounds, map[string]uint64{"twin2": 1})
-		after = slices.Clone(f.campaign.ranking.Keys)
+		after = f.keys()
 		f.Detach()
 		if err := r.Close(); err != nil {
 			t.Fatal(err)
@@ -86,4 +94,26 @@ func TestAutoGoesOnAfterARestart(t *testing.T) {
 	if err := r.Close(); err != nil {
 		t.Fatal(err)
 	}
+}
+
+func TestCyclesAreNotRoundsAfterASwitchOfPolicy(t *testing.T) {
+	config := configFor(t, "avg/none")
+	config.State = t.TempDir()
+	r := mustOpen(t, config)
+	f := attachFuzzer(t, r, twinsAndALoner()[0])
+	f.work(49, nil)
+	f.publish(twinsAndALoner()[2])
+	f.expect("loner") // its one round, in cycle 49
+	f.Detach()
+	testenv.Must(t, r.Close())
+
+	config.Policy = policy.Auto()
+	r = mustOpen(t, config)
+	f = attachFuzzer(t, r, twinsAndALoner()...)
+	pick := f.take()
+	if pick.Name != "loner" || pick.Cycle != 2 {
+		t.Errorf("picked %s for its round %d", pick.Name, pick.Cycle)
+	}
+	f.Detach()
+	testenv.Must(t, r.Close())
 }

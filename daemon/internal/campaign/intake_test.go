@@ -1,8 +1,10 @@
 package campaign
 
 import (
-	"bytes"
 	"errors"
+	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,7 +37,7 @@ func TestIdentity(t *testing.T) {
 		if first := attachFuzzer(t, r, c.first); !c.firstStays {
 			first.Detach()
 		}
-		if got := attachFuzzer(t, r, c.second).campaign.summary; got.Seeds != c.seeds || got.SeedBytes != c.bytes {
+		if got := attachFuzzer(t, r, c.second).campaign().journal.Summary(); got.Seeds != c.seeds || got.SeedBytes != c.bytes {
 			t.Errorf("%s: %d seeds of %d bytes, want %d of %d", name, got.Seeds, got.SeedBytes, c.seeds, c.bytes)
 		}
 	}
@@ -59,56 +61,42 @@ func TestRetraction(t *testing.T) {
 }
 
 func TestLimitsKeepOutOnlyNewSeeds(t *testing.T) {
-	for flag, limit := range map[string]func(*Config){
-		"--max-seeds":  func(c *Config) { c.MaxSeeds = 5 },
-		"--max-memory": func(c *Config) { c.MaxMemory = 1 },
+	for flag, limit := range map[string]func(*Registry){
+		"--max-seeds":  func(r *Registry) { r.config.MaxSeeds = 5 },
+		"--max-memory": func(r *Registry) { r.budget.Share().Set(r.budget.Room()) },
 	} {
-		r := mustOpen(t, configFor(t, "avg/none"))
-		attachFuzzer(t, r, figure1()...)
-		limit(&r.config)
+		config := configFor(t, "avg/none")
+		config.MaxMemory = 1 << 30
+		r := mustOpen(t, config)
+		attachFuzzer(t, r, figure1()...).measured()
+		limit(r)
 		f := attachFuzzer(t, r)
 		err := f.Apply([]*shmproto.Record{seedRecord(0, "new", "new", 9), figure1()[1]})
 		if !errors.Is(err, shmproto.ErrLimit) || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: %v", flag, err)
 		}
+		f.expect("new s2 new s2")
+		if got := f.status(); got.Seeds != 5 || got.Fuzzers[1].Unscored != 1 {
+			t.Errorf("%s: %+v", flag, got)
+		}
+		f.publish(&shmproto.Record{Entry: 0, Retracted: true})
 		f.expect("s2 s2")
 	}
 }
 
-func (f *testFuzzer) expectOffered(want string) {
-	f.t.Helper()
-	if inputs, err := f.Fetch(); err != nil || string(bytes.Join(inputs, []byte(" "))) != want {
-		f.t.Errorf("fetched %q, %v; want %q", inputs, err, want)
+func TestRefusedSeedsGetTheirShareOfTheTime(t *testing.T) {
+	config := configFor(t, "auto")
+	config.MaxSeeds = 10
+	f := attachFuzzer(t, mustOpen(t, config))
+	for entry := range uint32(40) {
+		err := f.Apply([]*shmproto.Record{seedRecord(entry, fmt.Sprint(entry), fmt.Sprint(entry), entry)})
+		if (err != nil) != (entry >= 10) {
+			t.Fatalf("entry %d: %v", entry, err)
+		}
 	}
-}
-
-func TestFindsAreSharedAmongAttachedFuzzers(t *testing.T) {
-	config := configFor(t, "avg/none")
-	config.Share, config.State = true, t.TempDir()
-	r := mustOpen(t, config)
-	defer r.Close()
-	a, b := attachFuzzer(t, r), attachFuzzer(t, r)
-	a.publish(figure1()[:3]...)
-	if a.offers != 0 || b.offers != 1 {
-		t.Errorf("the finder was told %d times and the other %d", a.offers, b.offers)
+	spent := f.work(1000, nil)
+	times := slices.Sorted(maps.Values(spent))
+	if len(spent) != 40 || times[39] > 2*times[0] {
+		t.Errorf("time by entry: %v", spent)
 	}
-	b.publish(figure1()[1])
-	if err := r.saveAll(); err != nil { // so that the inputs come from the store
-		t.Fatal(err)
-	}
-	b.expectOffered("1111 3")
-	b.expectOffered("")
-	a.expectOffered("")
-
-	a.Detach()
-	late := attachFuzzer(t, r)
-	late.expectOffered("222") // not what only a departed fuzzer held
-	attachFuzzer(t, r, figure1()[0])
-	late.expectOffered("1111")
-}
-
-func TestNothingIsSharedWhenSharingIsOff(t *testing.T) {
-	r := mustOpen(t, configFor(t, "avg/none"))
-	attachFuzzer(t, r, figure1()...)
-	attachFuzzer(t, r).expectOffered("")
 }

@@ -1,4 +1,4 @@
-package campaign_test
+package cluster
 
 import (
 	"crypto/sha256"
@@ -15,9 +15,9 @@ import (
 	"github.com/dsssched/dsssched/shmproto"
 )
 
-// joined is one machine's campaign, with one client and an exchange.
+// joined is one machine's campaign, with one client and a link that no server feeds.
 type joined struct {
-	*campaign.Exchange
+	*link
 	t        *testing.T
 	registry *campaign.Registry
 	client   *campaign.Client
@@ -33,7 +33,8 @@ func join(t *testing.T, share bool, n int) *joined {
 	})
 	j.check(err)
 	j.client = j.attach()
-	j.Exchange, err = j.registry.Exchange("build")
+	t.Cleanup(j.registry.Interrupt)
+	j.link, err = openLink(&Node{campaigns: j.registry}, &member{build: "build", id: "5"})
 	j.check(err)
 	j.add(0, n)
 	return j
@@ -65,6 +66,24 @@ func (j *joined) add(from, to int) {
 		records = append(records, record)
 	}
 	j.check(j.client.Apply(records))
+	j.check(j.client.Settle())
+}
+
+func (j *joined) claim(machine string, digests ...hexDigest) {
+	j.peers.update(machine, &announcement{Claims: digests})
+}
+
+func (j *joined) spend(digest campaign.Digest) { j.hearRounds(&announcement{Turns: turns{digest: 1}}) }
+
+// divide gives the machine so many peers that pick, of which some have ids before its own.
+func (j *joined) divide(place, daemons int) {
+	for i := range daemons - 1 {
+		id := fmt.Sprint("9", i)
+		if i < place {
+			id = fmt.Sprint("1", i)
+		}
+		j.claim(id, hexDigest{})
+	}
 }
 
 // fuzz takes a pick and ends it.
@@ -86,16 +105,17 @@ func TestClaimsAndTurnsFromElsewhereCountEvenBeforeTheSeedComes(t *testing.T) {
 	alone := join(t, true, 6).order(6)
 	for _, held := range []int{0, 6} {
 		j := join(t, true, held)
-		claimed := []campaign.Digest{digestOf(alone[0])}
-		j.Claim(claimed, nil)
-		j.Claim(claimed, nil) // by two machines, of which one lets go
-		j.Claim(nil, claimed)
-		j.Spend(digestOf(alone[1]), 1)
+		j.claim("1", digestOf(alone[0]))
+		j.claim("2", digestOf(alone[0])) // by two machines, of which one leaves
+		j.peers.update("2", nil)
+		j.peers.byID["1"].picks = false // so that the order is the policy's
+		j.spend(digestOf(alone[1]))
 		j.add(held, 6)
 		if got, want := j.order(5), append(slices.Clone(alone[2:]), alone[1]); !slices.Equal(got, want) {
 			t.Errorf("picked %v, want %v", got, want)
 		}
-		if j.Claim(nil, claimed); int(j.fuzz().Entry) != alone[0] {
+		j.peers.update("1", nil)
+		if int(j.fuzz().Entry) != alone[0] {
 			t.Error("the best seed was not picked once it was free")
 		}
 	}
@@ -103,7 +123,8 @@ func TestClaimsAndTurnsFromElsewhereCountEvenBeforeTheSeedComes(t *testing.T) {
 
 func TestAClaimedSeedIsPickedIfThereIsNoOther(t *testing.T) {
 	j := join(t, true, 1)
-	if j.Claim([]campaign.Digest{digestOf(0)}, nil); j.fuzz() == nil {
+	j.claim("1", digestOf(0))
+	if j.fuzz() == nil {
 		t.Error("no pick")
 	}
 }
@@ -115,7 +136,7 @@ func TestMachinesThatPickAtOnceSeldomCollide(t *testing.T) {
 		var machines []*joined
 		for place := range daemons {
 			machines = append(machines, join(t, true, seeds))
-			machines[place].Divide(place, daemons)
+			machines[place].divide(place, daemons)
 		}
 		picks, picked := 0, map[campaign.Digest]bool{}
 		for len(picked) < seeds-100 {
@@ -126,7 +147,7 @@ func TestMachinesThatPickAtOnceSeldomCollide(t *testing.T) {
 			for _, digest := range round {
 				picks, picked[digest] = picks+1, true
 				for _, m := range machines {
-					m.Spend(digest, 1)
+					m.spend(digest)
 				}
 			}
 		}
@@ -139,7 +160,7 @@ func TestMachinesThatPickAtOnceSeldomCollide(t *testing.T) {
 func TestAMachineKeepsToTheShortlistAndFinishesTheCycleAlone(t *testing.T) {
 	const seeds, daemons, shortlist = 400, 3, 24
 	waiting, j := join(t, true, seeds).order(seeds), join(t, true, seeds)
-	j.Divide(1, daemons)
+	j.divide(1, daemons)
 	for len(waiting) > 0 {
 		first := waiting[:min(len(waiting), shortlist)]
 		own := slices.IndexFunc(first, func(entry int) bool {
@@ -160,13 +181,13 @@ func TestAStoppedClientHoldsUpImportsOnlyWithoutSharing(t *testing.T) {
 		j := join(t, share, 0)
 		j.attach()
 		for i := range 5 {
-			if _, room := j.Import(digestOf(i), large); room != (i < 4) {
+			if _, room := j.exchange.Import(digestOf(i), large); room != (i < 4) {
 				t.Fatalf("import %d: room is %v", i, room)
 			}
 		}
 		_, err := j.client.Fetch()
 		j.check(err)
-		if _, room := j.Import(digestOf(4), large); room != share {
+		if _, room := j.exchange.Import(digestOf(4), large); room != share {
 			t.Errorf("share is %v and room is %v", share, room)
 		}
 	}

@@ -1,0 +1,178 @@
+package campaign
+
+import (
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/daemon/internal/store"
+)
+
+// Heartbeat is what a fuzzer has done since its last one. docs/protocol.md describes it.
+type Heartbeat struct {
+	Fuzzing, Steered               time.Duration
+	Execs, Imports, Crashes, Hangs uint64
+	Queued                         uint64
+	Starting                       bool
+}
+
+// health is what shows whether a fuzzer is being steered.
+type health struct {
+	attached, lastHeard time.Time
+	started             time.Time // when its dry run was first known to be over
+	lastRecord          time.Time
+	lastExec            time.Time
+	lastPick, lastRound time.Time // when a pick last began, and last ended as fuzzed
+
+	beats    bool // it sends heartbeats; clients of earlier releases do not
+	starting bool
+	queued   uint64
+
+	activity  store.Activity
+	estimated store.Activity // the part that was guessed from its rounds
+	guessedAt time.Time
+	unscored  time.Duration // in picks without a score, and not yet taken off its steered time
+	speed     speedometer
+
+	reports         int
+	missedInARow    uint64 // fallbacks since its last fuzzed pick
+	observing       bool
+	observingReason string
+}
+
+func (h *health) hear() { h.lastHeard = time.Now() }
+
+// Report takes a client's word on whether it can follow picks.
+func (client *Client) Report(fallbacks uint64, observing bool, reason string) {
+	s := client.lock()
+	defer s.unlock()
+	h := &s.health
+	h.observing, h.observingReason = observing, reason
+	h.reports++
+	// What a fuzzer reports on arrival happened while there was no daemon, not a slow one.
+	if h.reports > 1 || h.lastHeard.Sub(h.attached) > 5*time.Second || !h.lastPick.IsZero() {
+		h.missedInARow += fallbacks
+	}
+	if fallbacks > 0 {
+		s.tally.Fallbacks += fallbacks
+		s.campaign.summary.Fallbacks += fallbacks
+		s.campaign.saveSummary()
+	}
+}
+
+// Beat takes a client's count of its work.
+func (client *Client) Beat(beat Heartbeat) {
+	s := client.lock()
+	defer s.unlock()
+	h := &s.health
+	now := h.lastHeard
+	if !h.beats { // its own figures cover the time that was guessed
+		s.count(store.Activity{Fuzzing: -h.estimated.Fuzzing, Steered: -h.estimated.Steered, Execs: -h.estimated.Execs})
+		h.beats, h.lastExec, h.speed = true, now, speedometer{since: now}
+	} else {
+		h.speed.add(beat.Execs, now)
+	}
+	h.starting, h.queued = beat.Starting, beat.Queued
+	if !beat.Starting && h.started.IsZero() {
+		h.started = now
+	}
+	if beat.Execs > 0 {
+		h.lastExec = now
+	}
+	unscored := min(h.unscored, beat.Steered)
+	h.unscored -= unscored
+	s.count(store.Activity{
+		Fuzzing: beat.Fuzzing, Steered: beat.Steered - unscored,
+		Execs: beat.Execs, Imports: beat.Imports, Crashes: beat.Crashes, Hangs: beat.Hangs,
+	})
+	s.campaign.saveSummary()
+}
+
+func (s *seat) count(work store.Activity) {
+	for _, total := range []*store.Activity{&s.health.activity, &s.campaign.summary.Activity} {
+		total.Fuzzing += work.Fuzzing
+		total.Steered += work.Steered
+		total.Execs += work.Execs
+		total.Imports += work.Imports
+		total.Crashes += work.Crashes
+		total.Hangs += work.Hangs
+		if work.Crashes > 0 {
+			total.LastCrash = s.health.lastHeard
+		}
+		if work.Hangs > 0 {
+			total.LastHang = s.health.lastHeard
+		}
+	}
+}
+
+// estimate counts the work of a client that sends no heartbeats, as its rounds show it.
+func (s *seat) estimate(work store.Activity) {
+	h := &s.health
+	if h.beats {
+		return
+	}
+	if !h.guessedAt.IsZero() {
+		work.Fuzzing = h.lastHeard.Sub(h.guessedAt)
+	} else {
+		h.speed.since = h.lastHeard
+	}
+	h.guessedAt = h.lastHeard
+	h.estimated.Fuzzing += work.Fuzzing
+	h.estimated.Steered += work.Steered
+	h.estimated.Execs += work.Execs
+	h.speed.add(work.Execs, h.lastHeard)
+	s.count(work)
+}
+
+// noteRequest follows a request for a pick, which shows that the dry run is over.
+func (s *seat) noteRequest() {
+	h := &s.health
+	h.starting = false
+	if h.started.IsZero() {
+		h.started = h.lastHeard
+	}
+	s.estimate(store.Activity{})
+}
+
+// noteFuzzed follows a pick that was fuzzed. One without a score was not steered.
+func (s *seat) noteFuzzed(l lease, round Round) {
+	h := &s.health
+	h.missedInARow, h.lastRound = 0, l.Ended
+	work := store.Activity{Execs: round.Execs}
+	if l.unscored == nil {
+		work.Steered = l.Ended.Sub(l.Began)
+	} else {
+		h.unscored += round.Time
+	}
+	s.estimate(work)
+}
+
+// speedometer gives the executions a second of the last few seconds.
+type speedometer struct {
+	since     time.Time
+	execs     uint64
+	perSecond float64
+}
+
+func (m *speedometer) add(execs uint64, now time.Time) {
+	const window = 2 * time.Second
+	m.execs += execs
+	elapsed := now.Sub(m.since)
+	if elapsed >= window || m.perSecond == 0 && elapsed >= window/4 {
+		*m = speedometer{since: now, perSecond: float64(m.execs) / elapsed.Seconds()}
+	}
+}
+
+func (m *speedometer) read(now time.Time) float64 {
+	if now.Sub(m.since) > silenceLimit {
+		return 0
+	}
+	return m.perSecond
+}
+
+func describeActivity(a store.Activity, perSecond float64) (described status.Activity) {
+	described.Add(status.Activity{
+		FuzzingSeconds: a.Fuzzing.Seconds(), SteeredSeconds: a.Steered.Seconds(), Execs: a.Execs, ExecsPerSecond: perSecond,
+		Imports: a.Imports, Crashes: a.Crashes, Hangs: a.Hangs, LastEdge: a.LastEdge, LastCrash: a.LastCrash, LastHang: a.LastHang,
+	})
+	return described
+}

@@ -1,0 +1,99 @@
+package campaign
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// admit seats a fuzzer in a campaign of its build, other than those that its traces have
+// contradicted. The campaign is made or begins to load if need be.
+func (r *Registry) admit(hello Hello, contradicted []*campaign) (*seat, error) {
+	groupName := hello.groupName()
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.dropIfFresh()
+	c := r.likeliest(hello.Build, r.groups[groupName], contradicted)
+	if c == nil {
+		if len(r.campaigns) >= MaxCampaigns {
+			return nil, fmt.Errorf("%w: the daemon has %d campaigns; remove old ones with `dsssched campaigns drop`", shmproto.ErrLimit, MaxCampaigns)
+		}
+		c = r.begin(hello, r.groupNamed(groupName))
+	}
+	c.users++
+	first := !c.attended()
+	r.regroup(c, groupName, hello.Group != "")
+	s := c.seat(hello, r.load(c))
+	if first {
+		r.onFirstClient(c.build)
+	}
+	return s, nil
+}
+
+// likeliest returns the campaign that a build most likely means, or nil. There are several
+// only where different programs have gone by one name.
+func (r *Registry) likeliest(build string, g *group, contradicted []*campaign) (best *campaign) {
+	var bestAttached time.Time
+	for _, c := range r.campaigns {
+		if c.alias != build || slices.Contains(contradicted, c) {
+			continue
+		}
+		attached := c.journal.Summary().LastAttached
+		if best == nil || c.group == g && best.group != g || (c.group == g) == (best.group == g) && attached.After(bestAttached) {
+			best, bestAttached = c, attached
+		}
+	}
+	return best
+}
+
+// begin makes a campaign.
+func (r *Registry) begin(hello Hello, g *group) *campaign {
+	summary := store.Summary{Build: hello.Build, Created: time.Now()}
+	for version := 2; r.campaigns[summary.Build] != nil; version++ {
+		summary.Alias = hello.Build
+		summary.Build = fmt.Sprintf("v%d-%.120s", version, hello.Build)
+	}
+	if earlier := r.predecessor(hello, g); earlier != nil {
+		summary.Follows = earlier.build
+		r.config.Log.Info("the target has been rebuilt; its inputs keep their history", "target", hello.Target, "was", earlier.build, "is", summary.Build)
+	}
+	c := newCampaign(r, r.writer.Begin(summary), g)
+	r.campaigns[c.build] = c
+	return c
+}
+
+// predecessor returns the group's latest campaign of which a new build is a rebuild, or nil.
+func (r *Registry) predecessor(hello Hello, g *group) (latest *campaign) {
+	var latestAttached time.Time
+	for _, c := range r.campaigns {
+		if c.group != g {
+			continue
+		}
+		summary := c.journal.Summary()
+		replaced := summary.Target == hello.Target && c.alias != hello.Build
+		// A CI job builds in another folder each time. But two programs that run side by side
+		// with one file name, or behind one wrapper, are builds of their own.
+		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.attended() &&
+			(c.alias == hello.Build || !exists(summary.Target))
+		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 && summary.LastAttached.After(latestAttached) {
+			latest, latestAttached = c, summary.LastAttached
+		}
+	}
+	return latest
+}
+
+func exists(path string) bool {
+	_, err := os.Stat(path)
+	return err == nil
+}
+
+func (c *campaign) attended() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.seats) > 0
+}

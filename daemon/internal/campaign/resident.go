@@ -1,0 +1,249 @@
+package campaign
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dsssched/dsssched/daemon/internal/distance"
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
+	"github.com/dsssched/dsssched/daemon/internal/memory"
+	"github.com/dsssched/dsssched/daemon/internal/persist"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/seeds"
+	"github.com/dsssched/dsssched/daemon/internal/store"
+)
+
+// A campaign that nobody has used for idleLimit gives its memory back.
+const idleLimit = 10 * time.Minute
+
+// resident is the part of a campaign that grows with its seeds. Until loaded is closed, it
+// belongs to the goroutine that loads it. After that the campaign's mutex guards it.
+type resident struct {
+	loaded   chan struct{}
+	cancel   context.CancelFunc
+	share    *memory.Share
+	err      error // why loading failed
+	loadedAt time.Time
+
+	seeds     seeds.Set
+	scheduler policy.Scheduler
+	board     *policy.Board // the scheduler's, for what does not need it up to date
+	distances *distance.Keeper
+	legacy    map[Digest]*store.History // of the builds that this one follows
+}
+
+// ready reports whether the seeds are in memory.
+func (res *resident) ready() bool { return res != nil && !res.loading() && res.err == nil }
+
+func (res *resident) loading() bool {
+	if res == nil {
+		return false
+	}
+	select {
+	case <-res.loaded:
+		return false
+	default:
+		return true
+	}
+}
+
+func (res *resident) charge() {
+	const legacyEntry = 150
+	res.share.Set(res.seeds.Bytes() + res.scheduler.Bytes() + legacyEntry*int64(len(res.legacy)))
+}
+
+// load returns a campaign's resident, which it begins to load if need be. The caller holds r.mu.
+func (r *Registry) load(c *campaign) *resident {
+	ancestors := r.ancestors(c)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.resident.ready() || c.resident.loading() {
+		return c.resident
+	}
+	ctx, cancel := context.WithCancel(r.working)
+	res := &resident{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(), scheduler: r.config.Policy.NewScheduler()}
+	c.resident = res
+	go func() {
+		defer close(res.loaded)
+		if res.err = c.read(ctx, res, ancestors); res.err != nil {
+			res.err = fmt.Errorf("campaign %.12s cannot be loaded: %w", c.build, res.err)
+			res.seeds, res.scheduler = seeds.Set{}, nil
+			res.share.Set(0)
+		}
+		res.loadedAt = time.Now()
+	}()
+	return res
+}
+
+// ancestors returns the journals of the builds whose history a campaign may still lack,
+// latest first. There is more than one if a rebuild was stopped in its dry run.
+func (r *Registry) ancestors(c *campaign) (journals []*persist.Journal) {
+	const most = 3
+	summary := c.journal.Summary()
+	had := summary.Seeds
+	for len(journals) < most && r.campaigns[summary.Follows] != nil {
+		journal := r.campaigns[summary.Follows].journal
+		if summary = journal.Summary(); summary.Seeds <= had {
+			break
+		}
+		journals, had = append(journals, journal), summary.Seeds
+	}
+	return journals
+}
+
+// read fills a resident from the journal, and starts its keeper. Picks need only the seeds
+// and their rarity; the keeper puts the matrix back while they are served.
+func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist.Journal) error {
+	config, n := &c.registry.config, c.journal.Len()
+	var known matrix.Scores
+	var traces []traceFacts
+	work, reading := errgroup.WithContext(ctx)
+	work.Go(func() error {
+		known = c.readScores()
+		res.legacy = readLegacy(reading, ancestors)
+		res.seeds.Expect(n)
+		return c.journal.Seeds(reading, n, func(seed store.Seed) { res.seeds.Add(seed) })
+	})
+	work.Go(func() (err error) {
+		traces, err = c.readTraces(reading, res, n)
+		return err
+	})
+	if err := work.Wait(); err != nil && n > 0 {
+		return err
+	}
+	waiting := make([]distance.Seed, n)
+	for id, trace := range traces {
+		seed := &res.seeds.At(id).Seed
+		res.seeds.SetTrace(id, trace.hash)
+		res.scheduler.Amend(id, factsOf(seed, Elsewhere{}))
+		waiting[id] = distance.Seed{Parent: int32(seed.Parent) - 1, Size: trace.size}
+	}
+	res.scheduler.Measure(known.Sums, known.Maxima)
+	res.board = res.scheduler.Board()
+	res.charge()
+	c.recount(res)
+	res.distances = distance.Start(ctx, distance.Config{
+		Journal: c.journal, Bits: config.Bits, Cache: config.MatrixMemory, Budget: c.registry.budget,
+		Measured: func(sums []uint64, maxima []uint32) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			res.scheduler.Measure(sums, maxima)
+		},
+		Failed: func(err error) {
+			config.Warnings.Condition("measure "+c.build, fmt.Errorf("campaign %.12s has no distances: %w", c.build, err))
+		},
+	}, waiting, known)
+	return nil
+}
+
+func (c *campaign) readScores() matrix.Scores {
+	config := &c.registry.config
+	known, err := c.journal.Scores(config.Bits.String())
+	if err != nil {
+		config.Warnings.Incident("distances are being computed again", err)
+	}
+	return known
+}
+
+// readLegacy leaves out what it cannot read: an ancestor may be dropped at any time.
+func readLegacy(ctx context.Context, ancestors []*persist.Journal) map[Digest]*store.History {
+	legacy := map[Digest]*store.History{}
+	for _, journal := range ancestors {
+		_ = journal.Seeds(ctx, journal.Len(), func(seed store.Seed) {
+			history := seed.History
+			for _, digest := range seed.Digests {
+				if legacy[digest] == nil {
+					legacy[digest] = &history
+				}
+			}
+		})
+	}
+	return legacy
+}
+
+type traceFacts struct {
+	hash seeds.TraceHash
+	size int32
+}
+
+// readTraces gives every trace to the scheduler and to the set's edges, and touches no more.
+func (c *campaign) readTraces(ctx context.Context, res *resident, n int) ([]traceFacts, error) {
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	facts := make([]traceFacts, 0, n)
+	var words []uint32
+	err := c.journal.Traces(ctx, 0, n, func(trace store.Trace) {
+		words = trace.AppendWords(words[:0])
+		res.scheduler.Add(words, policy.Facts{})
+		res.seeds.Edges.Mark(words)
+		facts = append(facts, traceFacts{seeds.HashTrace(trace), int32(len(words))})
+		res.share.Set(res.scheduler.Bytes())
+		if c.registry.budget.Exhausted() {
+			stop(errors.New("its seeds do not fit in memory; give the daemon more, or drop other campaigns"))
+		}
+	})
+	return facts, err
+}
+
+// recount mends the totals of a summary that was saved ahead of its seeds.
+func (c *campaign) recount(res *resident) {
+	var bytes uint64
+	picked := 0
+	for id := range res.seeds.Len() {
+		seed := res.seeds.At(id)
+		bytes += uint64(seed.Length)
+		if seed.Picks > 0 {
+			picked++
+		}
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.summary.SeedBytes, c.summary.SeedsPicked, c.summary.Edges = bytes, picked, res.seeds.Edges.Len()
+	res.board.Reach(c.summary.Cycle)
+}
+
+// unload frees the seeds of a campaign that nobody uses.
+func (c *campaign) unload() {
+	c.mu.Lock()
+	res := c.resident
+	c.resident = nil
+	c.mu.Unlock()
+	if res == nil {
+		return
+	}
+	res.cancel()
+	<-res.loaded
+	if res.ready() {
+		res.distances.Close()
+	}
+	res.share.Set(0)
+	c.registry.config.Warnings.Condition("measure "+c.build, nil)
+}
+
+func (r *Registry) keepEvicting() {
+	sweep := time.NewTicker(idleLimit / 10)
+	defer sweep.Stop()
+	for {
+		select {
+		case now := <-sweep.C:
+			r.evict(now.Add(-idleLimit))
+		case <-r.working.Done():
+			return
+		}
+	}
+}
+
+// evict unloads the campaigns that are saved and were last used before a time.
+func (r *Registry) evict(before time.Time) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, c := range r.campaigns {
+		if c.users == 0 && c.lastUsed.Before(before) && c.journal.Saved() {
+			c.unload()
+		}
+	}
+}

@@ -1,0 +1,117 @@
+package campaign
+
+import (
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/shmproto"
+)
+
+// Round is how a round ended, and what it cost and found.
+type Round struct {
+	Outcome shmproto.Outcome
+	Entry   uint32 // read only for a round that the fuzzer chose itself
+	Execs   uint64
+	Time    time.Duration
+	Finds   uint64
+	Crashes uint64
+}
+
+// Done ends the round that began with a request; a fallback's number is 0. It ignores a lease
+// that is not open. Only now is the seed's turn spent, so a pick that a crash cuts short is
+// made again after the restart.
+func (client *Client) Done(number uint64, round Round) {
+	s := client.lock()
+	var pick Pick
+	_, open := s.leases[number]
+	switch {
+	case open:
+		pick = s.end(number, round)
+	case (number == 0 || number == s.chosen) && round.Outcome == shmproto.Fuzzed:
+		s.chosen = 0
+		s.recordOwn(round)
+	}
+	s.unlock()
+	if open {
+		client.registry.pickEnded(pick, round)
+	}
+}
+
+func (r *Registry) pickEnded(pick Pick, round Round) {
+	if r.config.OnPickEnd != nil {
+		r.config.OnPickEnd(pick, round)
+	}
+}
+
+// end closes an open lease.
+func (s *seat) end(number uint64, round Round) Pick {
+	l := s.leases[number]
+	delete(s.leases, number)
+	l.Ended = time.Now() // under the lock, so that it precedes the seed's next pick
+	if l.unscored == nil {
+		s.resident.board.Release(l.seed)
+	}
+	if round.Outcome == shmproto.Abandoned {
+		return l.Pick
+	}
+	if l.unscored == nil {
+		s.recordPick(l, round)
+		s.unscored.earn(round.Time, len(s.entries))
+	} else {
+		s.unscored.spend(l.unscored, round)
+	}
+	c := s.campaign
+	if round.Outcome == shmproto.Fuzzed {
+		s.tally.Fuzzed++
+		c.summary.Fuzzed++
+		s.noteFuzzed(l, round)
+	} else {
+		s.tally.Refused++
+		c.summary.Refused++
+	}
+	c.saveSummary()
+	return l.Pick
+}
+
+func (s *seat) recordPick(l lease, round Round) {
+	c, seed := s.campaign, s.resident.seeds.At(l.seed)
+	if seed.Picks == 0 {
+		c.summary.SeedsPicked++
+		for _, other := range c.seats {
+			if other.holds(l.seed) {
+				other.neverPicked--
+			}
+		}
+	}
+	seed.Picks++
+	seed.LastPicked = l.Began
+	seed.Due = max(seed.Due, l.due)
+	round.addTo(&seed.History)
+	c.amend(l.seed)
+	c.peers.Ended(seed.Digests, l.Cycle, historyOf(&seed.Seed))
+}
+
+// recordOwn counts a round that the fuzzer chose. It spends no turn of a cycle.
+func (s *seat) recordOwn(round Round) {
+	c := s.campaign
+	s.tally.OwnRounds++
+	c.summary.OwnRounds++
+	s.estimate(store.Activity{Execs: round.Execs})
+	c.saveSummary()
+	b, bound := s.entries[round.Entry]
+	if !bound {
+		return
+	}
+	seed := s.resident.seeds.At(b.seed)
+	seed.OwnRounds++
+	round.addTo(&seed.History)
+	c.amend(b.seed)
+	c.peers.Ended(seed.Digests, 0, historyOf(&seed.Seed))
+}
+
+func (round Round) addTo(history *store.History) {
+	history.Execs += round.Execs
+	history.Spent += round.Time
+	history.Finds += round.Finds
+	history.Crashes += round.Crashes
+}

@@ -1,0 +1,181 @@
+// Package distance keeps a campaign's matrix up to date behind its intake. It reads new
+// traces from the campaign's journal on a goroutine of its own, so neither a new seed nor
+// a pick waits for the distances.
+package distance
+
+import (
+	"context"
+	"errors"
+	"sync"
+
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
+	"github.com/dsssched/dsssched/daemon/internal/memory"
+	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/internal/wake"
+)
+
+// Journal is where traces come from, and where scores go.
+type Journal interface {
+	Traces(ctx context.Context, from, to int, visit func(store.Trace)) error
+	SetScores(*store.Scores)
+}
+
+// Config is what a Keeper works with.
+type Config struct {
+	Journal Journal
+	Bits    policy.Bits
+	Cache   int64 // bytes that the matrix may spend on being quicker
+	Budget  *memory.Budget
+	// Measured gets the sums and maxima of the seeds so far, valid during the call, and
+	// Failed the reason why no more will come. The keeper holds no lock over either.
+	Measured func(sums []uint64, maxima []uint32)
+	Failed   func(error)
+}
+
+// Keeper is safe for concurrent use.
+type Keeper struct {
+	config  Config
+	share   *memory.Share
+	grown   wake.Bell
+	awaited wake.Bell
+	cancel  context.CancelFunc
+	ended   chan struct{}
+
+	// The keeper's goroutine alone changes the matrix, and reads it without the lock.
+	changing sync.RWMutex
+	matrix   *matrix.Matrix
+
+	mu          sync.Mutex   // held only for moments
+	waiting     []Seed       // the seeds after those in the matrix
+	waitingSize int          // the sum of the new ones' sizes
+	matrixBytes int64        // after the last batch
+	inMatrix    int          // seeds
+	near        []Neighbours // by seed; known ones run ahead of the matrix
+	pairs       uint64       // computed by this keeper
+	progress    chan struct{}
+}
+
+// Seed is what the keeper is told of a trace that is in the journal.
+type Seed struct {
+	Parent int32 // or -1
+	Size   int32 // in words
+}
+
+// Neighbours are the seeds nearest to one, nearest first, each as 1 + its number. The rest is 0.
+type Neighbours [matrix.NeighbourCount]uint32
+
+// Start returns a keeper of a journal's seeds. The distances among the first of them may be
+// known, and are then not computed again. It takes over the slices.
+func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Keeper {
+	k := &Keeper{
+		config: config, share: config.Budget.Share(), grown: wake.New(), awaited: wake.New(), ended: make(chan struct{}),
+		waiting: seeds, near: make([]Neighbours, len(known.Sums)), progress: make(chan struct{}),
+	}
+	for id := range k.near {
+		k.near[id] = neighboursOf(known.Neighbours[id][:])
+	}
+	w := worker{Keeper: k, stored: len(seeds), known: len(known.Sums), saved: len(known.Sums)}
+	k.matrix = matrix.Restore(config.Cache, known)
+	ctx, k.cancel = context.WithCancel(ctx)
+	k.grown.Ring()
+	go func() {
+		defer close(k.ended)
+		if err := w.run(ctx); ctx.Err() == nil {
+			config.Failed(err)
+		}
+	}()
+	return k
+}
+
+func neighboursOf(list []matrix.Neighbour) (near Neighbours) {
+	for i, neighbour := range list {
+		if neighbour.Distance > 0 {
+			near[i] = neighbour.Seed + 1
+		}
+	}
+	return near
+}
+
+// Close stops the keeper, which leaves its scores with the journal. It waits for a call of
+// Measured that is under way.
+func (k *Keeper) Close() {
+	k.cancel()
+	<-k.ended
+	k.share.Set(0)
+}
+
+// Add says that the journal has one more trace.
+func (k *Keeper) Add(seed Seed) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.waiting = append(k.waiting, seed)
+	k.waitingSize += int(seed.Size)
+	k.charge()
+	k.grown.Ring()
+}
+
+// charge also counts what the new seeds are likely to take, or an intake that ran far
+// ahead would pass the limit unnoticed.
+func (k *Keeper) charge() {
+	const wordBytes, seedBytes = 2, 4 * matrix.NeighbourCount
+	k.share.Set(k.matrixBytes + int64(wordBytes*k.waitingSize+seedBytes*cap(k.near)))
+}
+
+// Progress is how far a keeper has come.
+type Progress struct {
+	Seeds int    // whose distances to each other are in memory
+	Pairs uint64 // that it has computed
+	Bytes int64  // of the matrix
+	// Restoring says that the seeds with known scores are still being put back.
+	Restoring bool
+}
+
+// Progress does not wait for a batch.
+func (k *Keeper) Progress() Progress {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.inMatrix < len(k.near) {
+		return Progress{Bytes: k.matrixBytes, Restoring: true}
+	}
+	return Progress{Seeds: k.inMatrix, Pairs: k.pairs, Bytes: k.matrixBytes}
+}
+
+// Near returns a seed's neighbours, or false if they are not known yet. It does not wait
+// for a batch.
+func (k *Keeper) Near(id int) (Neighbours, bool) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if id >= len(k.near) {
+		return Neighbours{}, false
+	}
+	return k.near[id], true
+}
+
+// Await returns once the first n seeds are in the matrix.
+func (k *Keeper) Await(ctx context.Context, n int) error {
+	for {
+		k.mu.Lock()
+		reached, progress := k.inMatrix >= n, k.progress
+		k.mu.Unlock()
+		if reached {
+			return nil
+		}
+		k.awaited.Ring()
+		select {
+		case <-progress:
+		case <-k.ended:
+			return errors.New("the distances are no longer being computed")
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Row returns the distances from a seed to the others, in dst if it has room. The seed must
+// be among those of Progress. It waits for one batch at most.
+func (k *Keeper) Row(id int, dst []uint32) []uint32 {
+	k.changing.RLock()
+	defer k.changing.RUnlock()
+	return k.matrix.Row(id, dst)
+}

@@ -1,0 +1,165 @@
+package distance
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/dsssched/dsssched/daemon/internal/matrix"
+	"github.com/dsssched/dsssched/daemon/internal/store"
+)
+
+const (
+	// The matrix takes a batch in one pass over the earlier seeds, so large batches are
+	// far cheaper. These bound the memory for one, and how long a Close can wait.
+	batchSeeds = 2048
+	batchWords = 8 << 20
+	// Seeds are gathered until there is a lull, for up to ten times as long as the last
+	// batch took, within these bounds. A flood has longer lulls, while the disk catches up.
+	lull, floodLull               = 10 * time.Millisecond, 100 * time.Millisecond
+	floodSeeds                    = 32
+	leastGathering, mostGathering = 300 * time.Millisecond, 3 * time.Second
+	// All scores change with every seed, so all are written each time. A SIGKILL costs the
+	// pairs of the seeds that came since.
+	savePause     = 10 * time.Second
+	savePauseEach = 100 * time.Microsecond // more for each seed
+)
+
+// worker is the keeper's goroutine.
+type worker struct {
+	*Keeper
+	stored   int // seeds that were in the journal at the start
+	known    int // of those, the ones whose scores were
+	saved    int // seeds whose scores the journal has
+	lastTook time.Duration
+	shrunk   bool
+	words    []uint32 // of the batch
+}
+
+func (w *worker) run(ctx context.Context) error {
+	defer w.save()
+	var saveDue <-chan time.Time
+	for {
+		select {
+		case <-w.grown:
+		case <-saveDue:
+			w.save()
+			saveDue, w.words = nil, nil
+			continue
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		w.gather(ctx)
+		if err := w.measure(ctx); err != nil {
+			return err
+		}
+		if saveDue == nil {
+			saveDue = time.After(savePause + time.Duration(w.matrix.Len())*savePauseEach)
+		}
+	}
+}
+
+// nextBatch returns the waiting seeds that fit a batch, their words, and whether they fill it.
+func (w *worker) nextBatch() (batch []Seed, words int, full bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	n := 0
+	for ; n < len(w.waiting) && n < batchSeeds && words < batchWords; n++ {
+		words += int(w.waiting[n].Size)
+	}
+	return w.waiting[:n], words, n == batchSeeds || words >= batchWords
+}
+
+// gather waits while seeds keep coming and nobody waits for them.
+func (w *worker) gather(ctx context.Context) {
+	deadline := time.Now().Add(min(max(10*w.lastTook, leastGathering), mostGathering))
+	for earlier := 0; time.Now().Before(deadline); {
+		batch, _, full := w.nextBatch()
+		if full || len(batch) == earlier {
+			return
+		}
+		earlier = len(batch)
+		pause := lull
+		if earlier >= floodSeeds {
+			pause = floodLull
+		}
+		select {
+		case <-time.After(pause):
+		case <-w.awaited:
+			return
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// measure adds one batch to the matrix.
+func (w *worker) measure(ctx context.Context) error {
+	batch, words, _ := w.nextBatch()
+	if len(batch) == 0 {
+		return nil
+	}
+	first, budget, began := w.matrix.Len(), w.config.Budget, time.Now()
+	if first < w.stored && budget.Exhausted() { // new seeds were admitted against the budget; stored ones were not
+		return errors.New("the stored seeds do not fit in memory; give the daemon more")
+	}
+	if room := words + words/8; cap(w.words) < room { // a trace needs more while it is unpacked
+		w.words = make([]uint32, 0, room)
+	}
+	seeds, unpacked := make([]matrix.Seed, 0, len(batch)), w.words
+	err := w.config.Journal.Traces(ctx, first, first+len(batch), func(trace store.Trace) {
+		start := len(unpacked)
+		unpacked = trace.AppendWords(unpacked)
+		seeds = append(seeds, matrix.Seed{Positions: w.config.Bits.Positions(unpacked[start:]), Parent: int(batch[len(seeds)].Parent)})
+	})
+	if err != nil {
+		return err
+	}
+	w.changing.Lock()
+	if !w.shrunk && budget.Room() < budget.Limit()/8 {
+		w.matrix.Shrink(0)
+		w.shrunk = true
+	}
+	w.matrix.AddSeeds(seeds)
+	renewed := w.matrix.Renewed()
+	w.changing.Unlock()
+	w.lastTook = time.Since(began)
+	if w.matrix.Len() > w.known {
+		w.config.Measured(w.matrix.Sums(), w.matrix.Maxima())
+	}
+	w.publish(batch, renewed)
+	return nil
+}
+
+// publish copies what picks and onlookers read.
+func (w *worker) publish(batch []Seed, renewed []uint32) {
+	bytes := w.matrix.Bytes()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for len(w.near) < w.matrix.Len() {
+		w.near = append(w.near, neighboursOf(w.matrix.Neighbours(len(w.near))))
+	}
+	for _, id := range renewed {
+		w.near[id] = neighboursOf(w.matrix.Neighbours(int(id)))
+	}
+	for i, seed := range batch {
+		if w.inMatrix+i >= w.stored {
+			w.waitingSize -= int(seed.Size)
+		}
+	}
+	w.waiting = w.waiting[len(batch):]
+	w.inMatrix, w.pairs, w.matrixBytes = w.matrix.Len(), w.matrix.Pairs(), bytes
+	w.charge()
+	close(w.progress)
+	w.progress = make(chan struct{})
+	if len(w.waiting) > 0 {
+		w.grown.Ring()
+	}
+}
+
+func (w *worker) save() {
+	if w.matrix.Len() > w.saved {
+		w.config.Journal.SetScores(&store.Scores{Bits: w.config.Bits.String(), Scores: w.matrix.Scores()})
+		w.saved = w.matrix.Len()
+	}
+}

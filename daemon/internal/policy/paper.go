@@ -1,0 +1,85 @@
+package policy
+
+import "time"
+
+// paperRule is one of the paper's policies.
+type paperRule struct {
+	score    score
+	selector selector
+}
+
+func (p paperRule) Rank(seeds Seeds, r *Ranking) {
+	r.resize(len(seeds.Lengths))
+	r.divisor = p.score(seeds, r.Keys)
+	p.selector(seeds.Lengths, r)
+}
+
+func (p paperRule) NewScheduler() Scheduler { return &paperScheduler{rule: p} }
+
+// paperScheduler picks each eligible seed once in a cycle. The paper's Algorithm 1 alone
+// would return one seed for ever.
+type paperScheduler struct {
+	rule  paperRule
+	board Board
+	seeds Seeds // Lengths runs ahead of the others
+	// A new seed changes every score. So they are worked out when next wanted, and once
+	// for all the seeds that have come since.
+	outdated bool
+}
+
+func (s *paperScheduler) Add(_ []uint32, facts Facts) {
+	s.seeds.Lengths = append(s.seeds.Lengths, facts.Length)
+	s.board.marks = append(s.board.marks, mark{due: max(facts.Due, facts.Heard)})
+}
+
+func (s *paperScheduler) Amend(id int, facts Facts) {
+	s.outdated = s.outdated || facts.Length != s.seeds.Lengths[id]
+	s.seeds.Lengths[id] = facts.Length
+	s.board.marks[id].due = max(facts.Due, facts.Heard)
+	s.board.touch(id)
+}
+
+func (s *paperScheduler) Measure(sums []uint64, maxima []uint32) {
+	s.seeds.Sums = append(s.seeds.Sums[:0], sums...)
+	s.seeds.Maxima = append(s.seeds.Maxima[:0], maxima...)
+	s.outdated = true
+}
+
+func (s *paperScheduler) Scored() int { return len(s.seeds.Sums) }
+
+func (s *paperScheduler) Board() *Board {
+	if s.outdated {
+		measured := s.seeds
+		measured.Lengths = measured.Lengths[:s.Scored()]
+		s.rule.Rank(measured, &s.board.Ranking)
+		for _, hand := range s.board.hands {
+			hand.unsettleAll()
+		}
+		s.outdated = false
+	}
+	return &s.board
+}
+
+func (s *paperScheduler) Due(hand *Hand, partial bool) (id int, ok bool) {
+	s.Board()
+	best := hand.best()
+	endsCycle := uint32(best.handicap) > hand.cycle
+	return int(best.id), best.id >= 0 && (!partial || !endsCycle)
+}
+
+func (s *paperScheduler) Begin(hand *Hand, id int) Turn {
+	b := &s.board
+	if due := b.marks[id].due; due > hand.cycle {
+		hand.cycle = due
+		hand.unsettleAll()
+	}
+	b.Reach(hand.cycle)
+	return Turn{Score: b.Score(id), Number: b.cycle + 1, Due: b.cycle + 1}
+}
+
+// Limit leaves each round the length that the fuzzer gives it.
+func (*paperScheduler) Limit(History) time.Duration { return 0 }
+
+func (s *paperScheduler) Bytes() int64 {
+	return s.board.bytes() + 8*int64(cap(s.seeds.Sums)) + 4*int64(cap(s.seeds.Maxima)+cap(s.seeds.Lengths))
+}

@@ -1,0 +1,63 @@
+package policy
+
+import "time"
+
+// A Scheduler is a policy at work on one campaign. It is told what happens to the seeds,
+// and keeps them in order on its Board. Seeds are numbered from 0 as they are added.
+// It is not safe for concurrent use.
+type Scheduler interface {
+	// Add takes the next seed.
+	Add(trace []uint32, facts Facts)
+	// Amend replaces a seed's facts, after a round or a trim.
+	Amend(id int, facts Facts)
+	// Measure copies the sums and maxima of the first seeds' distances.
+	Measure(sums []uint64, maxima []uint32)
+	// Board returns the seeds' order, brought up to date with the calls above. It holds
+	// only the seeds that can be scored yet.
+	Board() *Board
+	// Scored returns how many seeds Board would hold, without its work.
+	Scored() int
+
+	// Due returns the seed that a fuzzer should get next, or false if it should choose
+	// for itself. A partial hand still lacks some of the fuzzer's seeds.
+	Due(hand *Hand, partial bool) (id int, ok bool)
+	// Begin starts a round on that seed, or on one of its Rivals.
+	Begin(hand *Hand, id int) Turn
+	// Limit returns how long a round may last on an input with this history, or 0.
+	Limit(history History) time.Duration
+
+	// Bytes returns about the memory held.
+	Bytes() int64
+}
+
+// History is what fuzzing a seed has cost and found.
+type History struct {
+	Rounds, Execs, Finds uint64
+	Spent                time.Duration
+}
+
+// Plus returns the two histories together.
+func (h History) Plus(other History) History {
+	return History{h.Rounds + other.Rounds, h.Execs + other.Execs, h.Finds + other.Finds, h.Spent + other.Spent}
+}
+
+// Facts is what a policy knows of a seed besides its coverage.
+type Facts struct {
+	History                // on all machines
+	ExecTime time.Duration // of the seed itself, or 0 if unknown
+	Length   uint32
+	Due      uint32 // the highest Turn.Due of its rounds on this machine
+	Heard    uint32 // the highest Turn.Number that another machine has announced for it
+}
+
+// Turn is the terms of one round.
+type Turn struct {
+	Score float64
+	Cross bool          // the fuzzer should cross the seed with its neighbours
+	// Number is the cycle, counted from 1. Without cycles it says which of the seed's
+	// rounds this is.
+	Number uint32
+	// Due is the first cycle, counted from 0, in which the seed may be picked again. It is
+	// 0 without cycles, so that it means one thing in a state that outlives its policy.
+	Due uint32
+}

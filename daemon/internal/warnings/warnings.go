@@ -1,0 +1,81 @@
+// Package warnings keeps what is going wrong in a daemon, for its status and its log.
+package warnings
+
+import (
+	"log/slog"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// A kind of trouble is logged at most once in logPause.
+	logPause = time.Minute
+	// An incident stays listed for this long after it last happened.
+	incidentLife = 10 * time.Minute
+)
+
+// Registry holds the latest trouble of each kind. Kinds are never made of a peer's words,
+// so no peer can make it grow or flood the log. It is safe for concurrent use.
+type Registry struct {
+	log *slog.Logger
+
+	mu    sync.Mutex
+	kinds map[string]*warning
+}
+
+type warning struct {
+	text     string
+	expires  time.Time // zero for a condition
+	logged   time.Time
+	unlogged int
+}
+
+// New returns an empty registry.
+func New(log *slog.Logger) *Registry { return &Registry{log: log, kinds: map[string]*warning{}} }
+
+// Condition lists err until it is called for the same kind with nil.
+func (r *Registry) Condition(kind string, err error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil {
+		r.raise(kind, err.Error(), time.Time{})
+	} else if r.kinds[kind] != nil {
+		delete(r.kinds, kind)
+		r.log.Info("works again", "activity", kind)
+	}
+}
+
+// Incident lists something that has happened and is over, for a while.
+func (r *Registry) Incident(what string, cause error, details ...any) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.raise(what, what+": "+cause.Error(), time.Now().Add(incidentLife), details...)
+}
+
+func (r *Registry) raise(kind, text string, expires time.Time, details ...any) {
+	w := r.kinds[kind]
+	if w == nil {
+		w = &warning{}
+		r.kinds[kind] = w
+	}
+	w.text, w.expires = text, expires
+	w.unlogged++
+	if time.Since(w.logged) >= logPause {
+		r.log.Warn(text, append(details, "times", w.unlogged)...)
+		w.logged, w.unlogged = time.Now(), 0
+	}
+}
+
+// List returns the present warnings, in a steady order.
+func (r *Registry) List() (texts []string) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, kind := range slices.Sorted(maps.Keys(r.kinds)) {
+		if w := r.kinds[kind]; w.expires.IsZero() || time.Now().Before(w.expires) {
+			texts = append(texts, w.text)
+		}
+	}
+	return texts
+}
