@@ -68,7 +68,7 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	_, _ = one.Next(9, false)
 	one.Done(9, campaign.Round{Outcome: shmproto.Abandoned})
 	one.Report(12, false, "")
-	expect("NOT STEERING 1 of 2 fuzzers", "50.0% really fuzzed; 12 fallbacks", "one 7 FAULT 0 2 1",
+	expect("NOT STEERING 1 of 2 fuzzers", "33.3% really fuzzed; 12 fallbacks", "one 7 FAULT 0 2 1",
 		"FAULT: one fell back to its own order round after round")
 
 	both.Detach()
