@@ -103,7 +103,7 @@ func (f *fuzzer) inquire(e *entry) (err error) {
 	}
 	if q.input == nil {
 		q.input = e.input
-		q.colouring = compare.NewColouring(e.input)
+		q.colouring = compare.NewColouring(e.input, f.longest())
 	}
 	path := f.coverage.Steady(slices.Clone(e.trace))
 	for err == nil && !f.turn.hasUsed(stepsShare) {
@@ -155,7 +155,16 @@ func (f *fuzzer) tryPatch(e *entry) error {
 	if len(input) < max(f.MinLength, 1) {
 		return nil
 	}
+	before := f.busy
 	novelty, err := f.try(input, origin{e, "compare"}, f.timeout)
-	f.cmpLog.solver.Record(patch, novelty == coverage.NewEdge)
+	cost := 1
+	if f.RandomSeed == nil && novelty == coverage.Nothing {
+		took := f.busy - before
+		cost = max(int(took/max(e.cost, f.queue.meanCost(), 1)), 1)
+		if took >= f.timeout { // it was the bound of a loop, and the others would take as long
+			q.patches = slices.DeleteFunc(q.patches, patch.SameSite)
+		}
+	}
+	f.cmpLog.solver.Record(patch, novelty == coverage.NewEdge, cost)
 	return err
 }

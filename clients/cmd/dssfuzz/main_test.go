@@ -19,7 +19,7 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// A workspace is a folder with ./maze, its persistent build ./loop, ./standin and
+// A workspace is a folder with ./maze, its persistent build ./loop, ./quirks, ./standin and
 // the seed folder "in", in which command lines run as a user would type them.
 type workspace struct {
 	t      *testing.T
@@ -32,6 +32,7 @@ func newWorkspace(t *testing.T) workspace {
 	for name, path := range map[string]string{
 		"maze":    testenv.Target(t, "testdata/targets/maze.c"),
 		"loop":    testenv.Target(t, "testdata/targets/maze.c", "-DPERSISTENT"),
+		"quirks":  testenv.Target(t, "testdata/targets/quirks.c"),
 		"standin": testenv.Target(t, "testdata/targets/standin.c"),
 	} {
 		if err := os.Symlink(path, w.path(name)); err != nil {

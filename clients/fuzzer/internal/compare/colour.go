@@ -11,18 +11,26 @@ const maxColourRuns = 64
 // A Colouring changes as many bytes of an input as it can without changing the path
 // that the target takes. A value such as 0 occurs all over an input. The place where the
 // coloured input also holds the coloured run's operand is the one that is compared.
+// It first tries a longer input, which shows the fields that the target reads past the end.
 type Colouring struct {
 	coloured []byte
-	pending  []stretch // longest first
-	tried    []byte    // what the first of them held before Next
+	pending  []stretch
+	tried    []byte // what the first of them held before Next
 	runs     int
+	length   int // of the input as it was
 }
 
 type stretch struct{ start, end int }
 
-// NewColouring starts on a copy of input.
-func NewColouring(input []byte) *Colouring {
-	return &Colouring{coloured: bytes.Clone(input), pending: []stretch{{0, len(input)}}}
+// NewColouring starts on a copy of input, which it makes no longer than limit.
+func NewColouring(input []byte, limit int) *Colouring {
+	c := &Colouring{coloured: bytes.Clone(input), length: len(input)}
+	if room := min(limit-len(input), padding); room > 0 {
+		c.coloured = append(c.coloured, zeros[:room]...)
+		c.pending = append(c.pending, stretch{len(input), len(c.coloured)})
+	}
+	c.pending = append(c.pending, stretch{0, len(input)})
+	return c
 }
 
 // Done reports whether nothing is left to try.
@@ -47,6 +55,10 @@ func (c *Colouring) Settle(samePath bool) {
 	c.pending = c.pending[1:]
 	c.runs++
 	if samePath {
+		return
+	}
+	if s.start == c.length {
+		c.coloured = c.coloured[:c.length]
 		return
 	}
 	copy(c.coloured[s.start:], c.tried)

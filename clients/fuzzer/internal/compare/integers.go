@@ -61,19 +61,23 @@ func signed(value []byte) int64 {
 }
 
 // targets returns the values to give an operand: the other one, and for "less" or
-// "greater" also the next beyond it.
-func (l *lead) targets() (values [2]operand, count int) {
+// "greater" also the next beyond it. The table does not say whether the comparison is
+// signed, so where the signs differ that may be on either side.
+func (l *lead) targets() (values [3]operand, count int) {
 	values[0] = newOperand(l.want)
+	count = 1
 	if !l.ordered || len(l.want) > 8 {
-		return values, 1
+		return values, count
 	}
-	beyond := signed(l.want) + 1
-	if signed(l.have) > signed(l.want) {
-		beyond -= 2
+	have, want := signed(l.have), signed(l.want)
+	for _, step := range [...]int64{-1, 1} {
+		if have == want || (have < 0) != (want < 0) || (have < want) == (step > 0) {
+			values[count].length = values[0].length
+			binary.LittleEndian.PutUint64(values[count].data[:], uint64(want+step))
+			count++
+		}
 	}
-	values[1].length = values[0].length
-	binary.LittleEndian.PutUint64(values[1].data[:], uint64(beyond))
-	return values, 2
+	return values, count
 }
 
 func (s *search) integer(l *lead) {
@@ -135,7 +139,8 @@ func (s *search) decimalField(l *lead) (found bool) {
 	digits := func(i int, value []byte) []byte { return strconv.AppendInt(buffers[i][:0], signed(value), 10) }
 	plain := digits(0, l.have)
 	var coloured []byte
-	if l.coloured != nil {
+	// In a binary input, colouring does not keep digits digits, and the number reads as 0.
+	if l.coloured != nil && (signed(l.coloured) != 0 || len(plain) == 1) {
 		coloured = digits(1, l.coloured)
 	}
 	isDigit := func(at int) bool { return at >= 0 && s.plain[at] >= '0' && s.plain[at] <= '9' }
@@ -156,30 +161,27 @@ func (s *search) decimalField(l *lead) (found bool) {
 // offsetField patches a field that differs from the operand by a constant, as when a
 // compiler tests a range by one subtraction. Colouring has moved both by the same amount.
 func (s *search) offsetField(l *lead) {
-	lowShift := l.coloured[0] - l.have[0]
-	if lowShift == 0 {
-		return
-	}
+	lowest := commonStart(l.have, l.coloured) // of the bytes that moved, so no carry has reached it
 	for from, checked := 0, 0; checked < maxCandidates; checked++ {
-		next := bytes.IndexByte(s.shift[from:], lowShift)
+		next := bytes.IndexByte(s.shift[from:], l.coloured[lowest]-l.have[lowest])
 		if next < 0 {
 			return
 		}
-		s.offsetFieldAt(l, from+next)
+		s.offsetFieldAt(l, from+next, lowest)
 		from += next + 1
 	}
 }
 
-// offsetFieldAt tries the fields whose lowest byte is at low.
-func (s *search) offsetFieldAt(l *lead, low int) {
+// offsetFieldAt tries the fields that have their byte of a certain significance at a certain place.
+func (s *search) offsetFieldAt(l *lead, place, significance int) {
 	unused := 64 - 8*len(l.have)
 	targets, count := l.targets()
 	for _, e := range encodings[len(l.have)] {
-		offset := low
+		offset := place - significance
 		if e.bigEndian {
-			offset -= e.width - 1
+			offset = place - (e.width - 1 - significance)
 		}
-		if offset < 0 || offset+e.width > s.length {
+		if significance >= e.width || offset < 0 || offset+e.width > s.length {
 			continue
 		}
 		field := e.number(s.plain[offset:])

@@ -21,7 +21,7 @@ const (
 type search struct {
 	random          *rand.Rand
 	tokens          tokens
-	length          int    // of the input
+	length          int    // of the coloured input
 	plain, coloured []byte // padded
 	shift           []byte // coloured − plain, byte by byte
 
@@ -43,12 +43,12 @@ type lead struct {
 func (l *lead) moved() bool { return l.coloured != nil && !bytes.Equal(l.have, l.coloured) }
 
 func (s *search) begin(plain, coloured []byte) {
-	s.length = len(plain)
-	s.plain = append(append(s.plain[:0], plain...), zeros[:padding]...)
+	s.length = len(coloured)
+	s.plain = append(append(s.plain[:0], plain...), zeros[:len(coloured)-len(plain)+padding]...)
 	s.coloured = append(append(s.coloured[:0], coloured...), zeros[:padding]...)
 	s.shift = s.shift[:0]
-	for i := range plain {
-		s.shift = append(s.shift, coloured[i]-plain[i])
+	for i := range coloured {
+		s.shift = append(s.shift, coloured[i]-s.plain[i])
 	}
 	s.patches = s.patches[:0]
 	s.certain = s.certain[:0]

@@ -17,6 +17,7 @@ const (
 	siteTriesPerDoubt = 64
 	// searchBudget bounds a plan's comparisons × its input's bytes, and so the time to make it.
 	searchBudget = 4 << 20
+	maxProposals = 4 * patience
 	// A site's first visit examines all its comparisons, and later ones down to fewestExamined.
 	fewestExamined = 2
 	goalCounters   = 1 << 18
@@ -71,20 +72,20 @@ func NewSolver(random *rand.Rand, learn func(token []byte)) *Solver {
 	}
 }
 
-// Plan returns the patches to try on plain.Input, likeliest first. Both inputs have one length.
+// Plan returns the patches to try on plain.Input, likeliest first. The other input is that of its Colouring.
 func (s *Solver) Plan(plain, coloured Run) []Patch {
 	s.search.begin(plain.Input, coloured.Input)
 	spans := slices.Clone(plain.Log.spans)
 	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(s.sites[a.site].visits, s.sites[b.site].visits) })
 	budget := max(searchBudget/max(len(plain.Input), 1), integerSlots)
 	for _, span := range spans {
-		if budget <= 0 {
+		if budget <= 0 || len(s.search.patches) > maxProposals {
 			break
 		}
 		budget -= s.examine(span.site, plain.Log.comparisons[span.start:span.end], coloured.Log.at(span.site))
 	}
 	plan := s.rank(s.search.patches)
-	if joined, worthwhile := join(plain.Input, s.search.certain); worthwhile {
+	if joined, worthwhile := join(s.search.plain[:s.search.length], s.search.certain); worthwhile {
 		plan = append(plan, joined)
 	}
 	return plan
@@ -119,7 +120,7 @@ func (s *Solver) rank(patches []Patch) (plan []Patch) {
 	}
 	patches = slices.DeleteFunc(patches, func(p Patch) bool { return p.doubt > patience })
 	s.random.Shuffle(len(patches), func(i, j int) { patches[i], patches[j] = patches[j], patches[i] })
-	slices.SortStableFunc(patches, func(a, b Patch) int { return a.doubt - b.doubt })
+	slices.SortFunc(patches, func(a, b Patch) int { return a.doubt - b.doubt })
 	planned := map[Patch]bool{}
 	for _, p := range patches {
 		if (len(plan)+1)*p.doubt > patience {
@@ -134,10 +135,14 @@ func (s *Solver) rank(patches []Patch) (plan []Patch) {
 	return plan
 }
 
-// Record notes that a patch was run, and whether it reached a new edge.
-func (s *Solver) Record(p Patch, found bool) {
+// SameSite reports whether two patches aim at one place in the target.
+func (p Patch) SameSite(other Patch) bool { return p.site == other.site }
+
+// Record notes that a patch was run, and whether it reached a new edge. Its cost is the
+// number of ordinary executions that would have taken as long.
+func (s *Solver) Record(p Patch, found bool, cost int) {
 	history := &s.sites[p.site]
-	history.tries = min(history.tries+1, siteTriesPerDoubt*patience/8) // no site is given up for good
+	history.tries = int32(min(int(history.tries)+cost, siteTriesPerDoubt*patience/8)) // no site is given up for good
 	if found {
 		*history = siteHistory{tries: history.tries / 2}
 	}

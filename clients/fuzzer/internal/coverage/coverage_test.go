@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/shmproto"
 )
 
 const mapSize = 77 // not a whole number of words
@@ -99,5 +100,14 @@ func TestFaultsAreDistinctByEdges(t *testing.T) {
 		if got := faults.Add(c.trace); got != c.distinct {
 			t.Errorf("fault %d: distinct is %v", i, got)
 		}
+	}
+}
+
+func TestStabilityCountsEveryEdgeThatVaried(t *testing.T) {
+	m := NewMap(8)
+	// Edges 1 and 2 are steady, 3 varies in its count, and 4 shows in one run only.
+	m.Add([]shmproto.Trace{{1 << 3, 2 << 3, 3 << 3}, {1 << 3, 2 << 3, 3<<3 | 1, 4 << 3}})
+	if share, varied := m.Stability(); share != 0.5 || varied != 2 {
+		t.Errorf("stability %v, with %d edges that varied", share, varied)
 	}
 }

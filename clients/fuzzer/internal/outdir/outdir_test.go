@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func open(t *testing.T, root, name string, resume bool) *Dir {
@@ -154,5 +156,46 @@ func TestHistorySurvivesInStatsThatAreSafeToSource(t *testing.T) {
 	}
 	if text, _ := os.ReadFile(filepath.Join(d.Path(), statsFile)); !strings.Contains(string(text), ": ./a___b__c__d\n") {
 		t.Errorf("%s", text)
+	}
+}
+
+func TestTotalsSurviveTheLossOfStats(t *testing.T) {
+	d := open(t, t.TempDir(), "a", false)
+	for _, details := range []string{"time:0,execs:0,orig:time:99999999,op:x", "src:000000,time:5000,execs:70,op:havoc", "sync:b,src:000001"} {
+		_, err := d.Add(Queue, details, []byte("x"))
+		testenv.Must(t, err)
+	}
+	testenv.Must(t, d.WriteStats(Stats{History: History{RunTime: time.Minute, Execs: 900, Cycles: 3}, MapLen: 1}))
+	testenv.Must(t, d.appendPlot("61, 3, 0\x00\x00\x00"))
+	for _, c := range []struct {
+		lost string
+		want History
+	}{
+		{statsFile, History{RunTime: time.Minute, Execs: 900, Cycles: 3, Found: 1, Imported: 1}},
+		{plotFile, History{RunTime: 5 * time.Second, Execs: 70, Found: 1, Imported: 1}},
+	} {
+		testenv.Must(t, os.Truncate(d.Path(c.lost), 0))
+		if got := d.History(); got != c.want {
+			t.Errorf("without %s: %+v", c.lost, got)
+		}
+	}
+}
+
+func TestFilesWithoutNumbersAreOfferedUntilTheyRest(t *testing.T) {
+	root := t.TempDir()
+	us, peer := open(t, root, "us", false), open(t, root, "peer", false)
+	add(t, peer, Queue, "numbered")
+	for _, c := range []struct{ content, want string }{{"ha", "-1=ha 0=numbered "}, {"hashed", "-1=hashed "}, {"", ""}} {
+		if c.content != "" {
+			testenv.Must(t, os.WriteFile(peer.Path("queue", strings.Repeat("5a", 20)), []byte(c.content), 0o600))
+		}
+		got := ""
+		testenv.Must(t, us.Sync(100, func(_ string, id int, input []byte) error {
+			got += fmt.Sprintf("%d=%s ", id, input)
+			return nil
+		}))
+		if got != c.want {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
 	}
 }
