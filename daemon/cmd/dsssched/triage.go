@@ -120,7 +120,7 @@ func (f *triageFlags) run(ctx context.Context, out io.Writer) error {
 		err = errors.Join(report.Details(out, r), report.Terminal(out, r))
 	default:
 		err = report.Terminal(out, r)
-		fmt.Fprintf(out, "The stacks and reproducers are in %s\n", safetext.Terminal(f.output))
+		fmt.Fprintf(out, "The report is in %s\n", safetext.Terminal(f.output))
 	}
 	if err != nil || !f.failOnNew {
 		return err

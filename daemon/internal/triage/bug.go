@@ -44,6 +44,8 @@ type Fault struct {
 	Function string     `json:"function"` // the first in the user's code
 	File     string     `json:"file"`
 	Line     int        `json:"line"`
+	// CalledAt is set if the function is a helper, whose callers count as different bugs.
+	CalledAt *stack.Frame `json:"called_at,omitempty"`
 }
 
 // A Record is what a later report needs of a bug.
@@ -118,7 +120,7 @@ func (b *Bug) Relocate(path string) {
 }
 
 func faultOf(c *crash.Crash, l location) Fault {
-	f := Fault{Kind: c.Kind, Access: c.Access}
+	f := Fault{Kind: c.Kind, Access: c.Access, CalledAt: l.call}
 	if len(l.frames) > 0 {
 		f.Function = l.frames[0].Name()
 		f.File = l.frames[0].File
@@ -135,15 +137,23 @@ func (f Fault) What() string {
 	return fmt.Sprintf("%s (%s)", f.Kind, f.Access)
 }
 
-// Where reads like "parse.c:12", or is empty.
+// Where reads like "parse.c:12" or "bytes.h:3, from parse at parse.c:12", or is empty.
 func (f Fault) Where() string {
-	switch {
-	case f.File == "":
-		return ""
-	case f.Line == 0:
-		return filepath.Base(f.File)
+	where := fileAndLine(f.File, f.Line)
+	if call := f.CalledAt; call != nil {
+		where += ", from " + call.Name() + " at " + fileAndLine(call.File, call.Line)
 	}
-	return fmt.Sprintf("%s:%d", filepath.Base(f.File), f.Line)
+	return where
+}
+
+func fileAndLine(file string, line int) string {
+	switch {
+	case file == "":
+		return ""
+	case line == 0:
+		return filepath.Base(file)
+	}
+	return fmt.Sprintf("%s:%d", filepath.Base(file), line)
 }
 
 // String reads like "heap-buffer-overflow (write) in parse at parse.c:12", and is safe to print.

@@ -23,13 +23,11 @@ const maxDifferences, maxSpanBytes = 32, 32
 
 // differences returns the first differences, and the number of all.
 func differences(crashing, nearest []byte) (first []Difference, all int) {
-	edits := lcs.DiffBytes(crashing, nearest)
-	// Most mutations overwrite. A search for common parts would show one in a run of equal
-	// bytes as a deletion and an insertion elsewhere.
-	if len(crashing) == len(nearest) {
-		if inPlace := overwrites(crashing, nearest); size(inPlace) <= 2*size(edits) {
-			edits = inPlace
-		}
+	// Most mutations overwrite. A search for common parts shows one in a run of equal bytes as
+	// a deletion and an insertion elsewhere, so it is used only where it explains more.
+	edits := overwrites(crashing, nearest)
+	if shifted := coalesce(lcs.DiffBytes(crashing, nearest)); cost(shifted) < cost(edits) {
+		edits = shifted
 	}
 	first = []Difference{}
 	for _, edit := range edits[:min(len(edits), maxDifferences)] {
@@ -38,23 +36,41 @@ func differences(crashing, nearest []byte) (first []Difference, all int) {
 	return first, len(edits)
 }
 
+// overwrites compares byte by byte, and takes what one input has beyond the other for one edit.
 func overwrites(a, b []byte) []lcs.Diff {
 	var edits []lcs.Diff
-	for i := 0; i < len(a); i++ {
-		start := i
-		for i < len(a) && a[i] != b[i] {
-			i++
-		}
-		if i > start {
-			edits = append(edits, lcs.Diff{Start: start, End: i, ReplStart: start, ReplEnd: i})
+	common := min(len(a), len(b))
+	for i := range common {
+		if a[i] != b[i] {
+			edits = append(edits, lcs.Diff{Start: i, End: i + 1, ReplStart: i, ReplEnd: i + 1})
 		}
 	}
-	return edits
+	if len(a) != len(b) {
+		edits = append(edits, lcs.Diff{Start: common, End: len(a), ReplStart: common, ReplEnd: len(b)})
+	}
+	return coalesce(edits)
 }
 
-func size(edits []lcs.Diff) (bytes int) {
+// Edits with fewer equal bytes than this between them read better as one.
+const smallestGap = 3
+
+func coalesce(edits []lcs.Diff) []lcs.Diff {
+	var joined []lcs.Diff
 	for _, edit := range edits {
-		bytes += edit.End - edit.Start
+		if last := len(joined) - 1; last >= 0 && edit.Start-joined[last].End < smallestGap {
+			joined[last].End = edit.End
+			joined[last].ReplEnd = edit.ReplEnd
+		} else {
+			joined = append(joined, edit)
+		}
+	}
+	return joined
+}
+
+// cost is how much there is to read.
+func cost(edits []lcs.Diff) (bytes int) {
+	for _, edit := range edits {
+		bytes += smallestGap + max(edit.End-edit.Start, edit.ReplEnd-edit.ReplStart)
 	}
 	return bytes
 }

@@ -46,7 +46,7 @@ func (s *Session) groups() []*group {
 
 func (k siteKey) compare(other siteKey) int {
 	return cmp.Or(cmp.Compare(k.family, other.family), cmp.Compare(k.function, other.function), cmp.Compare(k.detail, other.detail),
-		k.from.compare(other.from), k.at.compare(other.at))
+		cmp.Compare(k.caller, other.caller), k.at.compare(other.at))
 }
 
 func (g *group) recursesThrough(functions []string) bool {
@@ -74,7 +74,7 @@ func (g *group) best() example {
 	return merged.best
 }
 
-// stem is the id of the first bug with this identity. Further ones add "-2", "-3" and so on.
+// stem is the id of a bug that shares its identity with no other.
 func (g *group) stem() string {
 	key := g.sites[0].key
 	sum := sha256.Sum256([]byte(key.family + "\x00" + key.function + "\x00" + key.detail))
@@ -104,7 +104,13 @@ func identify(groups []*group, earlier []*earlierBug) {
 	number(groups, earlier)
 }
 
+// number tells bugs with one stem apart: by the caller if they are in a helper, and then by
+// "-2", "-3" and so on in the order of their lines.
 func number(groups []*group, earlier []*earlierBug) {
+	sharing := map[string]int{}
+	for _, g := range groups {
+		sharing[g.stem()]++
+	}
 	taken := map[string]bool{}
 	for _, e := range earlier {
 		taken[e.ID] = true
@@ -115,6 +121,9 @@ func number(groups []*group, earlier []*earlierBug) {
 			continue
 		}
 		stem := g.stem()
+		if caller := g.sites[0].key.caller; caller != "" && sharing[stem] > 1 {
+			stem = fmt.Sprintf("%s-%.2x", stem, sha256.Sum256([]byte(caller)))
+		}
 		g.id = stem
 		for n := 2; taken[g.id]; n++ {
 			g.id = fmt.Sprintf("%s-%d", stem, n)
@@ -150,7 +159,11 @@ func (g *group) outlives(e *earlierBug) bool {
 		}
 	}
 	key := g.sites[0].key
-	return g.stem() == stemOf(e.ID) && key.at.line == e.Line && e.Line != 0
+	line := e.Line
+	if e.CalledAt != nil {
+		line = e.CalledAt.Line
+	}
+	return g.stem() == stemOf(e.ID) && key.at.line == line && line != 0
 }
 
 // namedBy is all that is left for a bug whose reproducer could not be put to the test.

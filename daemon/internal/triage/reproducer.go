@@ -45,7 +45,16 @@ func (s *Session) shrinkOne(ctx context.Context, g *group, budget time.Duration)
 
 	limited, cancel := context.WithTimeout(ctx, budget)
 	defer cancel()
+	// Most edits do not crash at all, which a fork server shows much sooner, if it sees this bug.
+	crashesQuickly := func(data []byte) bool {
+		_, crashed, _ := start.build.Trace(limited, replay.Input{Data: data, Extension: start.Extension}, timeout)
+		return crashed
+	}
+	screens := start.build.Instrumented() && crashesQuickly(start.Data)
 	steps := shrink.Shrink(limited, start.Data, start.crash.Kind == crash.StackOverflow, func(data []byte) bool {
+		if screens && !crashesQuickly(data) {
+			return false
+		}
 		_, same := rerun(limited, data)
 		return same
 	})

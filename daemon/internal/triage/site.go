@@ -23,8 +23,8 @@ type identity struct {
 // bug can be reached in many ways.
 type siteKey struct {
 	identity
-	at   position
-	from position // the call of a helper, or zero
+	caller string   // of a helper, or ""
+	at     position // in the function, or in the caller of a helper
 }
 
 // A position is a line, or an address in a build that has no lines.
@@ -49,6 +49,7 @@ func (p position) compare(q position) int {
 type location struct {
 	key    siteKey
 	frames []stack.Frame // from the one that is blamed
+	call   *stack.Frame  // of a helper, or nil
 	cycle  []string      // the functions of a runaway recursion, sorted
 }
 
@@ -72,8 +73,9 @@ func locate(c *crash.Crash) location {
 	l.key.at = positionOf(top)
 	if c.Kind.IsBadAccess() {
 		if caller := slices.IndexFunc(l.frames, isNoHelper); caller > 0 {
-			l.key.at = position{}
-			l.key.from = positionOf(l.frames[caller])
+			l.call = &l.frames[caller]
+			l.key.caller = l.call.Name()
+			l.key.at = positionOf(*l.call)
 		}
 	}
 	return l

@@ -31,13 +31,16 @@ const (
 	gapShare    = 0.2
 )
 
+// One input is no cluster.
+const smallestCluster = 2
+
 func (s *Session) findSplits(ctx context.Context, tracer *replay.Build, groups []*group, bugs []*Bug) error {
 	return s.each(ctx, "clustering", len(groups), func(ctx context.Context, i int) error {
 		var samples []sample
 		for _, at := range groups[i].sites {
 			samples = append(samples, at.samples...)
 		}
-		if len(samples) < 2 || !bugs[i].Kind.IsQuick() {
+		if len(samples) < 2*smallestCluster || !bugs[i].Kind.IsQuick() {
 			return nil
 		}
 		var paths []string
@@ -85,11 +88,8 @@ func findSplit(paths []string, edges [][]uint32) *Split {
 	split.Clusters = [2]Cluster{{len(edges) - far, paths[longest.from]}, {far, paths[longest.to]}}
 
 	union := (len(edges[longest.from]) + len(edges[longest.to]) + longest.length) / 2
-	share := gapShare
-	if min(far, len(edges)-far) == 1 { // one input is weak evidence of a cluster
-		share = 0.5
-	}
-	if split.Distance < max(gapEdges, gapMultiple*split.Within) || float64(split.Distance) < share*float64(union) {
+	isFar := split.Distance >= max(gapEdges, gapMultiple*split.Within) && float64(split.Distance) >= gapShare*float64(union)
+	if !isFar || min(far, len(edges)-far) < smallestCluster {
 		return nil
 	}
 	return split

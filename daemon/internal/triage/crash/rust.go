@@ -31,6 +31,9 @@ func ParsePanic(stderr string) *Crash {
 	_, backtrace, _ := strings.Cut(stderr, "\nstack backtrace:\n")
 	for line := range strings.SplitSeq(backtrace, "\n") {
 		if frame := rustFrame.FindStringSubmatch(line); frame != nil {
+			if strings.Contains(frame[1], "__rust_begin_short_backtrace") { // the rest only starts the thread
+				break
+			}
 			name := strings.TrimPrefix(frame[1], "<unknown>")
 			c.Frames = append(c.Frames, stack.Frame{Function: stack.PlainName(name)})
 			continue

@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dsssched/dsssched/daemon/internal/triage/stack"
 )
 
@@ -69,6 +71,9 @@ func parseHeadline(line string) *Crash {
 	}
 	c := &Crash{Kind: headlineKind(match[2]), Sanitizer: strings.Clone(match[1])}
 	c.Message = excerpt(registers.ReplaceAllString(match[2], ""))
+	if unix.SignalNum("SIG"+c.Message) != 0 {
+		c.Message = "ended by SIG" + c.Message
+	}
 	if fault := faultAddress.FindStringSubmatch(line); fault != nil && c.Kind == WildAccess {
 		c.Kind = Fault{Address: hex(fault[1]), PC: hex(fault[2])}.kind()
 	}

@@ -12,8 +12,7 @@ import (
 )
 
 // underGDB makes c run the stop's program in gdb, which writes what it finds to the run's log.
-// It reads no debug information, which would take most of its time, and gives only addresses.
-// The symbolizer names them, as it does a sanitizer's.
+// It gives only addresses. The symbolizer names them, as it does a sanitizer's.
 func (c *command) underGDB(gdb string, s *stop, folder string) {
 	script := []string{
 		"set disable-randomization off",
@@ -40,7 +39,8 @@ func (c *command) underGDB(gdb string, s *stop, folder string) {
 	)
 
 	c.path = gdb
-	c.args = []string{gdb, "-nx", "-batch", "-iex", "set auto-load off", "--readnever"}
+	// Loading libc's separate debug information would triple gdb's time.
+	c.args = []string{gdb, "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set debug-file-directory"}
 	for _, line := range script {
 		c.args = append(c.args, "-ex", line)
 	}

@@ -30,7 +30,7 @@ type Build struct {
 	target     *forkserver.Target
 	folder     string // holds a folder for each run
 	symbolizer *stack.Symbolizer
-	unwinder   unwinder
+	unwinder   *unwinder
 	servers    servers
 
 	panics      sync.Map    // a panic's stack.Frame in the source, to the frames of its backtrace
@@ -69,7 +69,7 @@ func Open(options Options) (*Build, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Build{Options: options, target: target, symbolizer: stack.NewSymbolizer(options.Note)}
+	b := &Build{Options: options, target: target, symbolizer: stack.NewSymbolizer(options.Note), unwinder: newUnwinder()}
 	b.folder, err = makeFolder(target.TempDir)
 	if err != nil {
 		return nil, fmt.Errorf("no folder for the target's input: %w; set TMPDIR to one that you can write to", err)

@@ -18,7 +18,7 @@ const maxFrames = 250
 type unwinder struct {
 	mu       sync.Mutex
 	known    map[stack.Address][]backtrace // by program counter
-	sessions int
+	failures map[stack.Address]int
 }
 
 // A backtrace holds the addresses of the frames, and where on the stack they were found. A
@@ -26,6 +26,10 @@ type unwinder struct {
 type backtrace struct {
 	frames []stack.Frame
 	slots  []slot
+}
+
+func newUnwinder() *unwinder {
+	return &unwinder{known: map[stack.Address][]backtrace{}, failures: map[stack.Address]int{}}
 }
 
 func (u *unwinder) recall(s *stop) []stack.Frame {
@@ -42,10 +46,21 @@ func (u *unwinder) recall(s *stop) []stack.Frame {
 func (u *unwinder) remember(s *stop, found backtrace) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if u.known == nil {
-		u.known = map[stack.Address][]backtrace{}
-	}
 	u.known[s.pc] = append(u.known[s.pc], found)
+}
+
+// fail records that gdb has not seen a crash, as when that happens in a forked child.
+func (u *unwinder) fail(s *stop) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.failures[s.pc]++
+}
+
+func (u *unwinder) hasGivenUp(s *stop) bool {
+	const patience = 4
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return u.failures[s.pc] >= patience && len(u.known[s.pc]) == 0
 }
 
 func (s *stop) lacks(wanted slot) bool {
@@ -62,6 +77,9 @@ func (b *Build) unwind(ctx context.Context, job job, s *stop) ([]stack.Frame, er
 	if frames := b.unwinder.recall(s); frames != nil {
 		return b.symbolizer.UserFrames(frames), nil
 	}
+	if b.unwinder.hasGivenUp(s) {
+		return b.guessFrames(s), nil
+	}
 	gdb, err := exec.LookPath("gdb")
 	if err != nil {
 		b.Note("gdb is not installed, so crashes without a sanitizer's report are grouped by their innermost frame alone; " +
@@ -75,12 +93,10 @@ func (b *Build) unwind(ctx context.Context, job job, s *stop) ([]stack.Frame, er
 	if err != nil {
 		return nil, err
 	}
-	b.unwinder.mu.Lock()
-	b.unwinder.sessions++
-	b.unwinder.mu.Unlock()
 	calls := parseGDB(ended.log)
 	// An overflow strikes at whichever instruction first touches the page below the stack.
 	if len(calls) == 0 || calls[0].address != s.pc && (s.fault == nil || !s.fault.BelowStack) {
+		b.unwinder.fail(s)
 		b.Note("some crashes did not recur under gdb, and have only their innermost frame")
 		return b.guessFrames(s), nil
 	}
@@ -124,20 +140,25 @@ type call struct {
 func (s *stop) locate(calls []call) (found backtrace, located bool) {
 	found.frames = []stack.Frame{{Address: calls[0].address}}
 	located = calls[0].address == s.pc
-	for _, c := range calls[1:] {
-		if c.address.Module == "" { // the stack is overwritten from here on
-			break
-		}
-		found.frames = append(found.frames, caller(c.address))
+	calls = slices.Compact(calls) // gdb has a frame for each inlined call, which the symbolizer adds again
+	for i := 1; i < len(calls) && calls[i].address.Module != ""; i++ {
+		c := calls[i]
+		first, _ := s.slotAt(calls[i-1].depth)
 		end, _ := s.slotAt(c.depth)
-		for end > 0 && s.slots[end-1].address != c.address {
+		for end > first && s.slots[end-1].address != c.address {
 			end--
 		}
-		if end == 0 { // as when the address is in a register
-			located = false
+		switch {
+		case end > first:
+			found.slots = append(found.slots, s.slots[end-1])
+		case i+1 < len(calls) && calls[i+1].depth == c.depth:
+			// gdb has inferred a tail call, which a sanitizer's stack would not show.
+			calls[i].depth = calls[i-1].depth
 			continue
+		default: // the address is in a register, or beyond what was read
+			located = false
 		}
-		found.slots = append(found.slots, s.slots[end-1])
+		found.frames = append(found.frames, caller(c.address))
 	}
 	return found, located
 }

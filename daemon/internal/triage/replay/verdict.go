@@ -20,10 +20,7 @@ func (b *Build) crashOf(ended *ending) *crash.Crash {
 	if signal == 0 && ended.status.ExitStatus() <= 0 {
 		stderr = ""
 	}
-	var c *crash.Crash
-	if b.target.Sanitized || b.target.Script || b.target.LibFuzzer || ended.log != "" {
-		c = crash.ParseSanitizer(stderr + "\n" + ended.log)
-	}
+	c := b.sanitizerReport(ended, stderr)
 	// A panic may end in an abort, or in leaks.
 	if c == nil || c.Kind == crash.Abort || c.Kind == crash.Leak {
 		if panicked := crash.ParsePanic(stderr); panicked != nil && (signal != 0 || ended.status.ExitStatus() == panicStatus) {
@@ -47,6 +44,21 @@ func (b *Build) crashOf(ended *ending) *crash.Crash {
 	}
 	c.ExplainAbort(stderr)
 	return c
+}
+
+// sanitizerReport also looks at standard error, where libFuzzer and gcc's UBSan report, and any
+// sanitizer whose options a script has set.
+func (b *Build) sanitizerReport(ended *ending, stderr string) *crash.Crash {
+	c := crash.ParseSanitizer(stderr + "\n" + ended.log)
+	switch {
+	case c == nil || ended.log != "":
+		return c
+	case b.target.Sanitized && (ended.status.Signaled() || b.target.IsCrashExit(ended.status.ExitStatus())):
+		return c
+	case (b.target.Script || b.target.LibFuzzer) && (len(c.Frames) > 0 || b.signalOf(ended) != 0 || c.Sanitizer == "libFuzzer"):
+		return c
+	}
+	return nil
 }
 
 const (

@@ -106,7 +106,7 @@ func bugPage(r *triage.Report, b *triage.Bug) []byte {
 	var p page
 	p.printf("# %s\n\n", code(b.Fault.String()))
 	p.printf("- Id: %s%s\n", code(b.ID), prefixed(", ", state(r, b)))
-	p.printf("- Severity: %s. %s\n", b.Severity, severityCaveat)
+	p.printf("- Severity: %s, as a guide to what to fix first\n", b.Severity)
 	p.printf("- Count: %d\n", b.Count)
 	if b.First != nil {
 		p.printf("- First found: %s\n", sighting(b.First, code))

@@ -16,7 +16,6 @@ type Symbolizer struct {
 
 	mu      sync.Mutex
 	modules map[string]*module
-	lookups int
 }
 
 type module struct {
@@ -85,7 +84,6 @@ func (s *Symbolizer) lookUp(m *module, address Address) []Frame {
 	if inRuntimeModule(address) {
 		return nil
 	}
-	s.lookups++
 	var frames []Frame
 	if m.lines != nil {
 		var err error
