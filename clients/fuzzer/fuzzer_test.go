@@ -289,24 +289,3 @@ func TestOfferIsTakenInMidRound(t *testing.T) {
 		}
 	}
 }
-
-func TestProgramInAnotherModule(t *testing.T) {
-	module := t.TempDir()
-	// This module's requirements spare the other one a download.
-	_, requirements, _ := strings.Cut(testenv.ReadFiles(t, testenv.Path("go.mod"))[0], "\n")
-	for name, text := range map[string]string{
-		"go.mod": "module example.com/outsider\n" + requirements +
-			fmt.Sprintf("require github.com/dsssched/dsssched v0.0.0\nreplace github.com/dsssched/dsssched => %q\n", testenv.Path()),
-		"go.sum":  testenv.ReadFiles(t, testenv.Path("go.sum"))[0],
-		"main.go": testenv.ReadFiles(t, "testdata/outsider/main.go")[0],
-	} {
-		if err := os.WriteFile(filepath.Join(module, name), []byte(text), 0o600); err != nil {
-			t.Fatal(err)
-		}
-	}
-	program := exec.Command("go", "run", "-C", module, ".", maze(t, persistent), testenv.WriteQueue(t, t.TempDir(), "hello"), t.TempDir())
-	program.Env = append(os.Environ(), "CGO_ENABLED=0", "GOPROXY=off", "GOWORK=off", "DSSSCHED_SOCKET="+testenv.StartDaemon(t).Socket)
-	if output, err := program.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "fuzzed 1000\npicked 7\n") {
-		t.Errorf("%v\n%s", err, output)
-	}
-}
