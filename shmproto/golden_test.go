@@ -42,6 +42,8 @@ var goldenMessages = map[string]Message{
 	"fetch":   {Op: OpFetch, ID: 4},
 	"inputs":  {Op: OpInputs, ID: 4, Count: 2},
 	"error":   {Op: OpError, ID: 1, Code: CodeVersion, Text: "too old"},
+
+	"pick-partners": {Op: OpPick, ID: 300, Entry: 7, Micros: 50_000, Partners: MakePartners([]uint32{1, 70000})},
 }
 
 var goldenRecords = map[string]Record{
@@ -79,5 +81,13 @@ func TestGoldenRecords(t *testing.T) {
 		if got, size, err := ParseRecord(want); err != nil || size != len(want) || !reflect.DeepEqual(*got, record) {
 			t.Errorf("%s parses to %+v, %d, %v", name, got, size, err)
 		}
+	}
+}
+
+func TestPartnersAreBoundedAndWhole(t *testing.T) {
+	many := make([]uint32, MaxPartners+5)
+	many[1] = 70000
+	if got := (MakePartners(many) + "odd").Entries(); !reflect.DeepEqual(got, many[:MaxPartners]) {
+		t.Errorf("got %v", got)
 	}
 }
