@@ -5,7 +5,7 @@ GOLANGCI_LINT ?= golangci-lint
 TOOL_MODULES := asm/gen bench/fuzz daemon/packaging
 
 DEMO_PACKAGES := afl++ libstb-dev
-TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb
+TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb clang time python3
 BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
 
 .PHONY: build demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
@@ -23,6 +23,7 @@ demo: build ## fuzz stb_image under the scheduler for half a minute
 
 test-packages:
 	@.ci/packages $(TEST_PACKAGES) $(PACKAGES)
+	@.ci/debian-afl
 
 # -count=1: most tests run our programs, whose changes Go's test cache does not see.
 test: test-packages ## run the tests
