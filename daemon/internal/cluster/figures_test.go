@@ -15,13 +15,8 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// The tests in this file print the figures of docs/cluster.md, and assert no speed.
-
-func needLongTests(t *testing.T) {
-	if testenv.Scale(true, false) {
-		t.Skip("a measurement; set DSSSCHED_LONG_TESTS=1")
-	}
-}
+// These benchmarks print the figures for many machines. Each lasts longer than the default
+// -benchtime, so it runs once.
 
 // coverage is when a queue first held each edge and hit-count class.
 type coverage map[uint32]time.Time
@@ -30,7 +25,7 @@ type coverage map[uint32]time.Time
 // whose coverage it has already.
 type replayer struct{ *forkserver.Server }
 
-func newReplayer(t *testing.T, target string) replayer {
+func newReplayer(t testing.TB, target string) replayer {
 	server := must(forkserver.Start(t.Context(), forkserver.Options{Command: []string{target}}))
 	t.Cleanup(func() { _ = server.Close() })
 	r := replayer{server}
@@ -112,29 +107,28 @@ func overlap(pickLogs []string) string {
 	return fmt.Sprintf("%d of %d picks overlap (%.2f%%); the median round is %.3f s", overlapping, picks, 100*float64(overlapping)/float64(picks), quantile(rounds, 0.5))
 }
 
-func TestFigureThreeMachinesAndALateOne(t *testing.T) {
-	needLongTests(t)
+func BenchmarkThreeMachinesAndALateOne(b *testing.B) {
 	if output, err := exec.Command("make", "-C", testenv.Path("bench", "targets"), "stb_image").CombinedOutput(); err != nil {
-		t.Fatalf("%v: %s", err, output)
+		b.Fatalf("%v: %s", err, output)
 	}
 	target, seeds := testenv.Path("build", "targets", "stb_image"), testenv.Path("bench", "targets", "stb_image.seeds")
-	for _, fuzzer := range fuzzers(t) {
-		t.Run(filepath.Base(fuzzer), func(t *testing.T) {
-			server := startServer(t)
-			start := func() *host { return startHost(t, server.where(), fuzzer, target, seeds) }
+	for _, fuzzer := range fuzzers(b) {
+		b.Run(filepath.Base(fuzzer), func(b *testing.B) {
+			server := startServer(b)
+			start := func() *host { return startHost(b, server.where(), fuzzer, target, seeds) }
 			three := []*host{start(), start(), start()}
 			time.Sleep(20 * time.Second)
 			late := start()
 			time.Sleep(7 * time.Second)
 			s := three[0].status()
-			t.Logf("the first daemon: %d seeds, %s of a core, %+v", s.Campaigns[0].Seeds, status.Percent(s.CPUSeconds, time.Since(s.Started).Seconds()), s.Campaigns[0].Tally)
+			b.Logf("the first daemon: %d seeds, %s of a core, %+v", s.Campaigns[0].Seeds, status.Percent(s.CPUSeconds, time.Since(s.Started).Seconds()), s.Campaigns[0].Tally)
 			var pickLogs []string
 			for _, h := range append(three, late) {
 				h.stop()
 				pickLogs = append(pickLogs, h.path("picks"))
 			}
 
-			replay, traces := newReplayer(t, target), map[string]dss.Trace{}
+			replay, traces := newReplayer(b, target), map[string]dss.Trace{}
 			var arrivals, covered, joining []float64
 			campaignEdges := map[uint32]bool{}
 			for _, to := range three {
@@ -166,25 +160,24 @@ func TestFigureThreeMachinesAndALateOne(t *testing.T) {
 					joining = append(joining, lateEdges.wait(dss.Trace{edge}, late.started))
 				}
 			}
-			t.Log("finds that another queue kept:", spread(arrivals))
-			t.Log("all finds, until another queue has their coverage:", spread(covered))
-			t.Log(overlap(pickLogs))
-			t.Logf("the late machine has 99%% of %d edges after %.2f s", len(joining), quantile(joining, 0.99))
+			b.Log("finds that another queue kept:", spread(arrivals))
+			b.Log("all finds, until another queue has their coverage:", spread(covered))
+			b.Log(overlap(pickLogs))
+			b.Logf("the late machine has 99%% of %d edges after %.2f s", len(joining), quantile(joining, 0.99))
 			if math.IsInf(quantile(covered, 0.95), 1) || math.IsInf(quantile(joining, 0.99), 1) {
-				t.Error("coverage never arrived")
+				b.Error("coverage never arrived")
 			}
 		})
 	}
 }
 
-func TestFigureOutages(t *testing.T) {
-	needLongTests(t)
-	server, target, programs := startServer(t), lotteryTarget(t), fuzzers(t)
+func BenchmarkOutages(b *testing.B) {
+	server, target, programs := startServer(b), lotteryTarget(b), fuzzers(b)
 	var hosts []*host
 	var cables []*cable
 	for i := range 3 {
 		cables = append(cables, server.cable())
-		hosts = append(hosts, startHost(t, cables[i].url(), programs[i%len(programs)], target, seedFolder(t, "a first seed")))
+		hosts = append(hosts, startHost(b, cables[i].url(), programs[i%len(programs)], target, seedFolder(b, "a first seed")))
 	}
 	type phase struct {
 		name         string
@@ -203,7 +196,7 @@ func TestFigureOutages(t *testing.T) {
 	during("server killed", 10*time.Second)
 	server.start()
 	during("server restarted", 10*time.Second)
-	plug := cables[0].pull(t)
+	plug := cables[0].pull(b)
 	during("first machine cut off", time.Minute)
 	plug()
 	mended := time.Now()
@@ -211,7 +204,7 @@ func TestFigureOutages(t *testing.T) {
 
 	for i, h := range hosts {
 		s := h.status()
-		t.Logf("%s: %d fallbacks, %d reconnections", filepath.Base(programs[i%len(programs)]), s.Campaigns[0].Fallbacks, s.Cluster.Reconnects)
+		b.Logf("%s: %d fallbacks, %d reconnections", filepath.Base(programs[i%len(programs)]), s.Campaigns[0].Fallbacks, s.Cluster.Reconnects)
 	}
 	for _, h := range hosts {
 		h.stop()
@@ -226,10 +219,10 @@ func TestFigureOutages(t *testing.T) {
 			}
 			rates = append(rates, int(execs/p.ended.Sub(p.began).Seconds()))
 		}
-		t.Logf("%-22s executions a second: %v; the first daemon: %s of a core", p.name, rates, status.Percent(p.daemonCPU, p.ended.Sub(p.began).Seconds()))
+		b.Logf("%-22s executions a second: %v; the first daemon: %s of a core", p.name, rates, status.Percent(p.daemonCPU, p.ended.Sub(p.began).Seconds()))
 	}
 
-	replay, traces := newReplayer(t, target), map[string]dss.Trace{}
+	replay, traces := newReplayer(b, target), map[string]dss.Trace{}
 	var coverages []coverage
 	for _, h := range hosts {
 		coverages = append(coverages, replay.coverage(h, traces))
@@ -245,7 +238,7 @@ func TestFigureOutages(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("every queue has all %d finds %.2f s after the cut is mended", finds, slowest); math.IsInf(slowest, 1) {
-		t.Error("a find never arrived")
+	if b.Logf("every queue has all %d finds %.2f s after the cut is mended", finds, slowest); math.IsInf(slowest, 1) {
+		b.Error("a find never arrived")
 	}
 }

@@ -19,14 +19,14 @@ import (
 
 // fuzzers returns afl-fuzz, which gets the plug-in, dssfuzz, and the patched binaries
 // that DSSSCHED_PATCHED_AFL lists as PATH would.
-func fuzzers(t *testing.T) []string {
+func fuzzers(t testing.TB) []string {
 	testenv.Need(t, "afl-fuzz", "cc")
 	return append([]string{"afl-fuzz", testenv.Program(t, "dssfuzz")}, filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL"))...)
 }
 
 // host is `dsssched run` with a real fuzzer, as a user would start it on one machine.
 type host struct {
-	t              *testing.T
+	t testing.TB
 	socket, folder string
 	cmd            *exec.Cmd
 	started        time.Time
@@ -47,7 +47,7 @@ func (q queued) isFind() bool {
 	return !strings.Contains(q.name, "sync:") && !strings.Contains(q.name, "orig:")
 }
 
-func startHost(t *testing.T, url, fuzzer, target, seeds string, environment ...string) *host {
+func startHost(t testing.TB, url, fuzzer, target, seeds string, environment ...string) *host {
 	t.Helper()
 	h := &host{t: t, socket: testenv.Socket(t), folder: t.TempDir()}
 	h.cmd = exec.Command(testenv.Program(t, "dsssched"), "run", "--nats", url, "--socket", h.socket, "--pick-log", h.path("picks"), "--",
@@ -158,7 +158,7 @@ func picksIn(path string) (picks []loggedPick) {
 	return picks
 }
 
-func seedFolder(t *testing.T, seeds ...string) string {
+func seedFolder(t testing.TB, seeds ...string) string {
 	folder := t.TempDir()
 	for _, seed := range seeds {
 		check(t, os.WriteFile(filepath.Join(folder, nameOf(seed)), []byte(seed), 0o600))

@@ -18,7 +18,7 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func lotteryTarget(t *testing.T) string {
+func lotteryTarget(t testing.TB) string {
 	return testenv.Target(t, "daemon/internal/cluster/testdata/lottery.c")
 }
 

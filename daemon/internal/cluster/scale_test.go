@@ -26,7 +26,7 @@ type simulated struct {
 	client *dss.Client
 }
 
-func startSimulated(t *testing.T, server *natsServer, n int) (all []simulated) {
+func startSimulated(t testing.TB, server *natsServer, n int) (all []simulated) {
 	for range n {
 		daemon := testenv.StartDaemon(t, "--nats", server.where())
 		client := must(dss.Attach(dss.Options{Socket: daemon.Socket, Build: testBuild, Patience: patience}))
@@ -47,7 +47,7 @@ func simulatedSeed(number int) dss.Seed {
 	return seed
 }
 
-func statuses(t *testing.T, all []simulated) (documents []*status.Document) {
+func statuses(t testing.TB, all []simulated) (documents []*status.Document) {
 	for _, s := range all {
 		testenv.Eventually(t, "the daemon answers", func() bool {
 			document, _, err := status.Query(t.Context(), s.Socket)
@@ -139,18 +139,17 @@ func TestManyDaemonsGetEveryInput(t *testing.T) {
 	}
 }
 
-func TestFigureManyDaemonsPicking(t *testing.T) {
-	needLongTests(t)
+func BenchmarkManyDaemonsPicking(b *testing.B) {
 	const daemons, seeds, length = 50, 2000, 15 * time.Second
-	server := startServer(t)
-	all := startSimulated(t, server, daemons)
+	server := startServer(b)
+	all := startSimulated(b, server, daemons)
 	for _, s := range all {
 		for number := range seeds {
-			check(t, s.client.Publish(t.Context(), simulatedSeed(number)))
+			check(b, s.client.Publish(b.Context(), simulatedSeed(number)))
 		}
-		check(t, s.client.Flush(t.Context()))
+		check(b, s.client.Flush(b.Context()))
 	}
-	before, cost := statuses(t, all), server.cost()
+	before, cost := statuses(b, all), server.cost()
 	var clients sync.WaitGroup
 	var pickLogs []string
 	for _, s := range all {
@@ -158,24 +157,24 @@ func TestFigureManyDaemonsPicking(t *testing.T) {
 		clients.Go(func() {
 			end := time.Now().Add(length)
 			for time.Sleep(rand.N(time.Second)); time.Now().Before(end); {
-				pick, err := s.client.Next(t.Context())
+				pick, err := s.client.Next(b.Context())
 				if err != nil {
-					t.Error(err)
+					b.Error(err)
 					return
 				}
 				time.Sleep(time.Second/4 + rand.N(time.Second/2))
-				_ = s.client.Done(t.Context(), pick, dss.Round{})
+				_ = s.client.Done(b.Context(), pick, dss.Round{})
 			}
 		})
 	}
 	clients.Wait()
-	after := statuses(t, all)
+	after := statuses(b, all)
 	for i, document := range after {
 		document.Cluster.SentBytes -= before[i].Cluster.SentBytes
 		document.Cluster.ReceivedBytes -= before[i].Cluster.ReceivedBytes
 	}
-	t.Log(overlap(pickLogs))
-	t.Log("sent a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.SentBytes / uint64(length/time.Second) }))
-	t.Log("received a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.ReceivedBytes / uint64(length/time.Second) }))
-	t.Logf("the server, before: %s; after: %s", cost, server.cost())
+	b.Log(overlap(pickLogs))
+	b.Log("sent a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.SentBytes / uint64(length/time.Second) }))
+	b.Log("received a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.ReceivedBytes / uint64(length/time.Second) }))
+	b.Logf("the server, before: %s; after: %s", cost, server.cost())
 }
