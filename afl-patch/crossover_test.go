@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/dsssched/dsssched/clients/c/testdata/scripted"
+	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -21,8 +22,10 @@ func TestPartsAgreeWithObviousVersions(t *testing.T) {
 
 // The target counts the letter x, so grafts between these seeds soon find something.
 func TestCrossoverRunsOnlyWhereItIsWanted(t *testing.T) {
-	t.Parallel()
-	testenv.Need(t, "afl-fuzz", "cc")
+	eachIntegration(t, testCrossoverRunsOnlyWhereItIsWanted)
+}
+
+func testCrossoverRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 	first := scripted.Picking(slices.Min)
 	for name, c := range map[string]struct {
 		script scripted.Script
@@ -38,9 +41,12 @@ func TestCrossoverRunsOnlyWhereItIsWanted(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			daemon := scripted.Start(t, testenv.Socket(t), c.script)
 			l := c.launch
+			if in.classic && l.mutator != "" {
+				l.mutator = "" // the variable alone turns crossover off
+			}
 			l.socket, l.seeds = daemon.Socket, seedFolder(t, "abxxx", "cdxxxxxx")
 			l.environ = append(l.environ, "AFL_DISABLE_TRIM=1")
-			f := integration{program: "afl-fuzz"}.start(t, l)
+			f := in.start(t, l)
 			crossed := func() bool {
 				return slices.ContainsFunc(f.queue(), func(path string) bool { return strings.Contains(filepath.Base(path), "op:dsssched") })
 			}
@@ -54,4 +60,29 @@ func TestCrossoverRunsOnlyWhereItIsWanted(t *testing.T) {
 			}
 		})
 	}
+}
+
+// Only a piece of the second seed completes the word.
+func TestCrossoverUsesThePicksPartners(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		daemon := scripted.Start(t, testenv.Socket(t), briefly(func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+			if m.Op != shmproto.OpNext {
+				return nil
+			}
+			pick := &shmproto.Message{Op: shmproto.OpPick, ID: m.ID}
+			for number, entry := range entries {
+				if strings.HasSuffix(entry.Name, "orig:seed0") {
+					pick.Entry = uint64(number)
+				} else if strings.HasSuffix(entry.Name, "orig:seed1") {
+					pick.Partners = shmproto.MakePartners([]uint32{number})
+				}
+			}
+			return pick
+		}))
+		seeds := seedFolder(t, "found elsewher---------", "----------where, second")
+		f := in.start(t, launch{socket: daemon.Socket, seeds: seeds, role: "-M", name: "main", environ: []string{"AFL_DISABLE_TRIM=1"}})
+		f.awaitEntry("the word is complete", func(path string) bool {
+			return named("op:dsssched")(path) && strings.HasPrefix(string(read(t, path)), "found elsewhere, second")
+		})
+	})
 }

@@ -39,7 +39,7 @@ func (d daemon) fuzzedPicks() (picks []pick) {
 		if !bytes.HasSuffix(line, []byte("\n")) {
 			break // it is being written
 		}
-		check(d.t, json.Unmarshal(line, &p))
+		testenv.Must(d.t, json.Unmarshal(line, &p))
 		if p.Outcome == "fuzzed" {
 			picks = append(picks, p)
 		}

@@ -19,9 +19,30 @@ import (
 
 // An integration is an afl-fuzz and its way to the daemon.
 type integration struct {
-	program string
+	afl     testenv.AFL // builds its targets
+	program string      // the path of a patched afl-fuzz, or empty for afl's own with the plug-in
 	patched bool
 	classic bool
+}
+
+var plugIn = integration{afl: testenv.InstalledAFL}
+
+func (in integration) path(t *testing.T) string {
+	if in.patched {
+		return in.program
+	}
+	return in.afl.Fuzz(t)
+}
+
+// eachVersion is eachIntegration with Debian's newer AFL++ too.
+func eachVersion(t *testing.T, test func(*testing.T, integration)) {
+	eachIntegration(t, test)
+	for _, afl := range []testenv.AFL{testenv.TrixieAFL, testenv.SidAFL} {
+		t.Run(string(afl), func(t *testing.T) {
+			t.Parallel()
+			test(t, integration{afl: afl})
+		})
+	}
 }
 
 // eachIntegration runs a test on the afl-fuzz on PATH with the plug-in, and on
@@ -29,12 +50,12 @@ type integration struct {
 func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
 	t.Parallel()
 	t.Run("plug-in", func(t *testing.T) {
-		testenv.Need(t, "afl-fuzz", "cc")
-		test(t, integration{program: "afl-fuzz"})
+		testenv.Need(t, "cc")
+		test(t, plugIn)
 	})
 	for _, program := range filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL")) {
 		t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) {
-			in := integration{program: program, patched: true}
+			in := integration{afl: testenv.InstalledAFL, program: program, patched: true}
 			in.classic = !in.mentions(t, "AFL_CUSTOM_MUTATOR_LIBRARY")
 			test(t, in)
 		})
@@ -42,9 +63,7 @@ func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
 }
 
 func (in integration) mentions(t *testing.T, text string) bool {
-	path, err := exec.LookPath(in.program)
-	check(t, err)
-	return bytes.Contains(read(t, path), []byte(text))
+	return bytes.Contains(read(t, in.path(t)), []byte(text))
 }
 
 func pluginPath(t *testing.T) string {
@@ -58,8 +77,8 @@ func pluginPath(t *testing.T) string {
 	return strings.TrimSpace(string(path))
 }
 
-func wordsTarget(t *testing.T, flags ...string) string {
-	return testenv.Target(t, "afl-patch/testdata/words.c", flags...)
+func (in integration) words(t *testing.T, flags ...string) string {
+	return in.afl.Target(t, "afl-patch/testdata/words.c", flags...)
 }
 
 func seedFolder(t *testing.T, seeds ...string) string {
@@ -77,9 +96,11 @@ type launch struct {
 	flags, environ                []string
 	mutator                       string // the user's own
 	ownTimeout                    bool   // for a target that some inputs make slow
+	fastResume                    bool
 }
 
 type fuzzer struct {
+	afl testenv.AFL
 	launch
 	*process
 }
@@ -87,7 +108,7 @@ type fuzzer struct {
 func (in integration) start(t *testing.T, l launch) *fuzzer {
 	t.Helper()
 	if l.target == "" {
-		l.target = wordsTarget(t, "-DPERSISTENT")
+		l.target = in.words(t, "-DPERSISTENT")
 	}
 	if l.seeds == "" {
 		l.seeds = seedFolder(t, "first seed", "second seed x", "third seed xx")
@@ -102,25 +123,26 @@ func (in integration) start(t *testing.T, l launch) *fuzzer {
 	if !in.patched {
 		libraries = strings.TrimSuffix(pluginPath(t)+";"+l.mutator, ";")
 	}
-	cmd := exec.Command(in.program, "-i", l.seeds, "-o", l.output, l.role, l.name, "-m", "none")
+	cmd := exec.Command(in.path(t), "-i", l.seeds, "-o", l.output, l.role, l.name, "-m", "none")
 	if !l.ownTimeout {
 		cmd.Args = append(cmd.Args, "-t", "5000") // so that load makes no hangs
 	}
 	cmd.Args = append(append(cmd.Args, l.flags...), "--", l.target)
-	cmd.Env = append([]string{
-		"PATH=" + os.Getenv("PATH"), "DSSSCHED_SOCKET=" + l.socket, "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1",
-		"AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
-	}, l.environ...)
+	cmd.Env = append(testenv.QuietAFL(), "PATH="+os.Getenv("PATH"), "DSSSCHED_SOCKET="+l.socket)
+	cmd.Env = append(cmd.Env, l.environ...)
+	if l.seeds == "-" && in.mentions(t, "AFL_NO_FASTRESUME") && !l.fastResume {
+		cmd.Env = append(cmd.Env, "AFL_NO_FASTRESUME=1")
+	}
 	if libraries != "" {
 		cmd.Env = append(cmd.Env, "AFL_CUSTOM_MUTATOR_LIBRARY="+libraries)
 	}
-	return &fuzzer{l, startProcess(t, cmd)}
+	return &fuzzer{in.afl, l, startProcess(t, cmd)}
 }
 
 // queue returns the paths of the entries, by their ids.
 func (f *fuzzer) queue() []string {
 	paths, err := filepath.Glob(filepath.Join(f.output, f.name, "queue", "id:*"))
-	check(f.t, err)
+	testenv.Must(f.t, err)
 	return paths
 }
 
@@ -141,7 +163,7 @@ func (f *fuzzer) stat(key string) int {
 		f.t.Fatalf("fuzzer_stats has no %s", key)
 	}
 	value, err := strconv.Atoi(string(match[1]))
-	check(f.t, err)
+	testenv.Must(f.t, err)
 	return value
 }
 
@@ -151,7 +173,7 @@ var parentPattern = regexp.MustCompile(`^id:\d+,src:(\d+)`)
 func parent(path string) int {
 	name := filepath.Base(path)
 	match := parentPattern.FindStringSubmatch(name)
-	if match == nil || strings.Contains(name, "sync:dsssched") {
+	if match == nil || strings.Contains(name, "sync:") {
 		return -1
 	}
 	id, _ := strconv.Atoi(match[1]) // the pattern admits only digits
@@ -172,11 +194,11 @@ func startProcess(t *testing.T, cmd *exec.Cmd) *process {
 	t.Helper()
 	p := &process{t: t, cmd: cmd, logPath: filepath.Join(t.TempDir(), "log"), exited: make(chan struct{})}
 	log, err := os.Create(p.logPath)
-	check(t, err)
+	testenv.Must(t, err)
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM} // in case the test binary dies
-	check(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	go func() {
 		p.err = cmd.Wait()
 		close(p.exited)
@@ -219,22 +241,15 @@ func (p *process) stop() {
 	})
 }
 
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func read(t *testing.T, path string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	check(t, err)
+	testenv.Must(t, err)
 	return data
 }
 
 func write(t *testing.T, path, text string) {
 	t.Helper()
-	check(t, os.MkdirAll(filepath.Dir(path), 0o700))
-	check(t, os.WriteFile(path, []byte(text), 0o600))
+	testenv.Must(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	testenv.Must(t, os.WriteFile(path, []byte(text), 0o600))
 }

@@ -22,7 +22,7 @@ var roundPattern = regexp.MustCompile(`Fuzzing test case #(\d+)`)
 func (f *fuzzer) fuzzedEntries() (entries []uint64) {
 	for _, match := range roundPattern.FindAllSubmatch(f.log(), -1) {
 		entry, err := strconv.ParseUint(string(match[1]), 10, 32)
-		check(f.t, err)
+		testenv.Must(f.t, err)
 		entries = append(entries, entry)
 	}
 	return entries
@@ -66,9 +66,6 @@ func TestItsOwnChoicesAreReportedExactly(t *testing.T) {
 			if unreported[done.Entry] -= int(done.Finds); unreported[done.Entry] < 0 || done.Outcome == shmproto.Fuzzed && done.Micros < done.Execs {
 				t.Errorf("got %+v", done)
 			}
-		}
-		if fallbacks(daemon) > 0 {
-			return // a loaded machine made an answer late, and that round went unreported
 		}
 		// The last round may have been stopped before it began. AFL++ 4.09 also logs
 		// rounds that it then drops for lack of energy.
@@ -146,25 +143,25 @@ func TestALimitShortensTheRound(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		const sleep, limit = 2000, 40_000
 		daemon := scripted.Start(t, testenv.Socket(t), within(limit*time.Microsecond, scripted.Picking(slices.Min)))
-		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget(t, sleep), seeds: seedFolder(t, "ab", "cd x")})
+		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, sleep), seeds: seedFolder(t, "ab", "cd x")})
 		f.awaitFuzzed(daemon, 4)
 		for _, done := range daemon.Heard(shmproto.OpDone) {
-			// Each of up to 32 stages runs once even when it is late, and a find is calibrated.
-			if done.Execs > limit/sleep+32+12*done.Finds || done.Outcome == shmproto.Fuzzed && done.Micros < limit/4 {
+			// Each random stage may overrun by a step, and a find is calibrated.
+			if done.Execs > limit/sleep+3+12*done.Finds || done.Outcome == shmproto.Fuzzed && done.Micros < limit/4 {
 				t.Errorf("got %+v", done)
 			}
 		}
 	})
 }
 
-func slowTarget(t *testing.T, micros int) string {
-	return wordsTarget(t, "-DPERSISTENT", "-DSLOW="+strconv.Itoa(micros))
+func (in integration) slowWords(t *testing.T, micros int) string {
+	return in.words(t, "-DPERSISTENT", "-DSLOW="+strconv.Itoa(micros))
 }
 
 func TestOffersArriveInTheMiddleOfHavoc(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		daemon := scripted.Start(t, testenv.Socket(t), inTurn())
-		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget(t, 8000), seeds: seedFolder(t, "ab")})
+		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, 8000), seeds: seedFolder(t, "ab")})
 		f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
 		daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
 		f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })

@@ -59,15 +59,14 @@ func (f *fuzzer) awaitFuzzed(daemon *scripted.Daemon, picks int) {
 }
 
 // showmap returns the traces of a folder's inputs by name, from raw hit counts.
-func showmap(t *testing.T, target, folder string) map[string]shmproto.Trace {
-	testenv.Need(t, "afl-showmap")
+func showmap(t *testing.T, afl testenv.AFL, target, folder string) map[string]shmproto.Trace {
 	inputs, maps := t.TempDir(), t.TempDir()
 	paths, err := filepath.Glob(filepath.Join(folder, "id:*"))
-	check(t, err)
+	testenv.Must(t, err)
 	for _, path := range paths { // leaves .state behind
 		write(t, filepath.Join(inputs, filepath.Base(path)), string(read(t, path)))
 	}
-	cmd := exec.Command("afl-showmap", "-r", "-t", "5000", "-i", inputs, "-o", maps, "--", target)
+	cmd := exec.Command(afl.Showmap(t), "-r", "-t", "5000", "-i", inputs, "-o", maps, "--", target)
 	cmd.Dir = t.TempDir()
 	// Versions that load mutators into afl-showmap must not mind the plug-in.
 	cmd.Env = append(os.Environ(), "AFL_CUSTOM_MUTATOR_LIBRARY="+pluginPath(t))
@@ -92,7 +91,7 @@ func showmap(t *testing.T, target, folder string) map[string]shmproto.Trace {
 func checkEntries(t *testing.T, f *fuzzer, entries scripted.Entries) {
 	t.Helper()
 	queue := f.queue()
-	traces := showmap(t, f.target, filepath.Dir(queue[0]))
+	traces := showmap(t, f.afl, f.target, filepath.Dir(queue[0]))
 	var held []shmproto.Trace
 	for number, entry := range entries {
 		held = append(held, entry.Trace)
@@ -115,17 +114,17 @@ func checkEntries(t *testing.T, f *fuzzer, entries scripted.Entries) {
 }
 
 func TestEveryKindOfEntryHasItsTrace(t *testing.T) {
-	eachIntegration(t, func(t *testing.T, in integration) {
+	eachVersion(t, func(t *testing.T, in integration) {
 		long := "long" + strings.Repeat("-", 200)
 		l := launch{
-			target: wordsTarget(t), seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash"), output: t.TempDir(),
+			target: in.words(t), seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash", "b xx", "c xxx", "d "+strings.Repeat("x", 70)), output: t.TempDir(),
 			environ: []string{"AFL_IMPORT_FIRST=1", "AFL_SKIP_CRASHES=1"},
 		}
 		write(t, filepath.Join(l.output, "peer", "is_main_node"), "")
 		write(t, filepath.Join(l.output, "peer", "queue", "id:000000,orig:a"), "found elsewhere, first")
 		write(t, filepath.Join(l.output, "peer", "queue", "id:000001,orig:b"), "found elsewhere, second")
 
-		named := func(entries scripted.Entries, part string) (found []*shmproto.Record) {
+		withName := func(entries scripted.Entries, part string) (found []*shmproto.Record) {
 			for _, entry := range entries {
 				if strings.Contains(entry.Name, part) {
 					found = append(found, entry)
@@ -134,7 +133,7 @@ func TestEveryKindOfEntryHasItsTrace(t *testing.T) {
 			return found
 		}
 		daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
-			if first := named(entries, "orig:seed0"); m.Op == shmproto.OpNext && first != nil {
+			if first := withName(entries, "orig:seed0"); m.Op == shmproto.OpNext && first != nil {
 				return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(first[0].Entry)}
 			}
 			return nil
@@ -142,24 +141,29 @@ func TestEveryKindOfEntryHasItsTrace(t *testing.T) {
 		l.socket = daemon.Socket
 		f := in.start(t, l)
 		f.await("there are finds, and a seed is trimmed", func() bool {
-			first := named(daemon.Entries(), "orig:seed0")
+			first := withName(daemon.Entries(), "orig:seed0")
 			return first != nil && len(daemon.Entries()) >= 20 && len(first[0].Input) < len(long)
 		})
 		f.stop()
 		daemon.AwaitDeparture()
 		entries := daemon.Entries()
 		checkEntries(t, f, entries)
-		if first := named(entries, "orig:seed0")[0]; first.Origin != sha256.Sum256([]byte(long)) || first.Resumed {
+		if first := withName(entries, "orig:seed0")[0]; first.Origin != sha256.Sum256([]byte(long)) || first.Resumed {
 			t.Errorf("the trimmed seed is %+v", first)
 		}
-		if synced := named(entries, "sync:peer"); len(synced) != 2 {
+		if synced := withName(entries, "sync:peer"); len(synced) != 2 {
 			t.Errorf("%d synced entries", len(synced))
 		}
-		if disabled := named(entries, "orig:seed2"); disabled != nil && !in.classic {
+		for _, entry := range entries {
+			if int(entry.Parent) != parent(entry.Name)+1 || entry.Imported != strings.Contains(entry.Name, "sync:") || !entry.Steady {
+				t.Errorf("got %+v", entry)
+			}
+		}
+		if disabled := withName(entries, "orig:seed2"); disabled != nil && !in.classic {
 			t.Error("a disabled entry is still eligible")
 		}
 		hello := daemon.Heard(shmproto.OpHello)[0]
-		if hello.Name != "one" || hello.Target != l.target || hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
+		if hello.Name != "one" || hello.Output != l.output || hello.Target != l.target || hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
 			t.Errorf("got %+v", hello)
 		}
 
@@ -193,7 +197,7 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 			launches["in order"] = launch{flags: []string{"-Z"}}
 			launches["deterministic"] = launch{flags: []string{"-D"}}
 			if !in.mentions(t, "outdated CMPLOG") { // later versions refuse the older compilers' builds
-				launches["CmpLog"] = launch{flags: []string{"-c", cmplogTarget(t)}}
+				launches["CmpLog"] = launch{flags: []string{"-l", "3", "-c", in.afl.CmpLog(t, "afl-patch/testdata/words.c", "-DPERSISTENT")}}
 			}
 			launches["MOpt beside havoc"] = launch{flags: []string{"-L", "-1"}}
 			launches["own mutator"] = launch{mutator: mutator}
@@ -204,9 +208,7 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 			launches["MOpt"] = launch{flags: []string{"-L", "0"}}
 		}
 		if in.mentions(t, "PyImport_Import") {
-			launches["Python mutator"] = launch{environ: []string{
-				"PYTHONPATH=" + testenv.Path("afl-patch", "testdata"), "PYTHONDONTWRITEBYTECODE=1", "AFL_PYTHON_MODULE=mutator",
-			}}
+			launches["Python mutator"] = launch{environ: pythonMutator("mutator")}
 		}
 		for name, l := range launches {
 			t.Run(name, func(t *testing.T) {
@@ -230,16 +232,6 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 
 func usersMutator(t *testing.T, flags ...string) string {
 	return scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "own.so"), append(flags, "-shared", "-fPIC")...)
-}
-
-func cmplogTarget(t *testing.T) string {
-	output := filepath.Join(t.TempDir(), "cmplog")
-	cmd := exec.Command("afl-clang-fast", "-O1", "-DPERSISTENT", "-o", output, "testdata/words.c")
-	cmd.Env = append(os.Environ(), "AFL_LLVM_CMPLOG=1", "AFL_DONT_OPTIMIZE=1")
-	if log, err := cmd.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
-	return output
 }
 
 // imports returns the offered inputs that AFL has kept, if they are whole.
@@ -321,7 +313,7 @@ func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
 	testenv.Need(t, "afl-fuzz")
 	veto := usersMutator(t, `-DVETO="id:000001"`)
 	daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
-	f := integration{program: "afl-fuzz"}.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
+	f := plugIn.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
 	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })
 	f.awaitRounds(2)
 	for _, done := range daemon.Heard(shmproto.OpDone) {

@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -31,10 +32,10 @@ func startHost(t *testing.T, program, socket string, seeds ...string) *host {
 	var warnings strings.Builder
 	cmd.Env, cmd.Stderr = []string{"DSSSCHED_SOCKET=" + socket}, &warnings
 	in, err := cmd.StdinPipe()
-	check(t, err)
+	testenv.Must(t, err)
 	out, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	testenv.Must(t, err)
+	testenv.Must(t, cmd.Start())
 	return &host{t, cmd, in, bufio.NewReader(out), &warnings}
 }
 
@@ -43,7 +44,7 @@ func (h *host) round() (fuzzed, cursor int) {
 	h.t.Helper()
 	fmt.Fprintln(h.in)
 	_, err := fmt.Fscanln(h.out, &fuzzed, &cursor)
-	check(h.t, err)
+	testenv.Must(h.t, err)
 	return fuzzed, cursor
 }
 
@@ -52,7 +53,7 @@ func (h *host) finish() string {
 	h.t.Helper()
 	h.in.Close()
 	stats, err := io.ReadAll(h.out)
-	check(h.t, err)
+	testenv.Must(h.t, err)
 	if err := h.cmd.Wait(); err != nil || strings.Contains(h.warnings.String(), "is left to the fuzzer's own order") {
 		h.t.Errorf("%v: %s", err, h.warnings)
 	}
@@ -141,7 +142,7 @@ func TestPluginOnlyObservesAnUnknownLayout(t *testing.T) {
 	cmd := exec.Command(program, path)
 	cmd.Env = []string{"DSSSCHED_SOCKET=" + daemon.Socket}
 	stdin, err := cmd.StdinPipe()
-	check(t, err)
+	testenv.Must(t, err)
 	stranger := startProcess(t, cmd)
 	stranger.await("the find arrives", func() bool { return daemon.Entries()[0] != nil })
 	stdin.Close()
@@ -156,4 +157,51 @@ func TestPluginOnlyObservesAnUnknownLayout(t *testing.T) {
 	if find := daemon.Entries()[0]; !slices.Equal(find.Trace, shmproto.Trace{9000<<3 | 1}) {
 		t.Errorf("got %+v", find)
 	}
+}
+
+func TestAnUnknownVersionIsSteeredOrNamed(t *testing.T) {
+	t.Parallel()
+	for change, reason := range map[string]string{
+		"-DBEFORE_FLAGS":             "",
+		"-DBEFORE_DISABLED":          "",
+		"-DBEFORE_ID":                "the layout of this afl-fuzz is unknown",
+		`-DCALIBRATION="warming up"`: "calibrated no seed",
+	} {
+		t.Run(change, func(t *testing.T) {
+			cmd := exec.Command(scripted.Compile(t, "afl-patch/testdata/future.c", filepath.Join(t.TempDir(), "future"), change, pluginPath(t)))
+			queue := filepath.Join(t.TempDir(), "default", "queue")
+			for _, name := range []string{"a", "b", "c"} {
+				write(t, filepath.Join(queue, name), name)
+				cmd.Args = append(cmd.Args, filepath.Join(queue, name))
+			}
+			daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(slices.Max))
+			cmd.Env = []string{"DSSSCHED_SOCKET=" + daemon.Socket}
+			stdin, err := cmd.StdinPipe()
+			testenv.Must(t, err)
+			future := startProcess(t, cmd)
+			future.await("it is steered, or says why not", func() bool {
+				if reason == "" {
+					return strings.Contains(string(future.log()), "fuzzed 2")
+				}
+				return slices.ContainsFunc(daemon.Heard(shmproto.OpReport), func(m shmproto.Message) bool {
+					return m.Observing && strings.Contains(m.Text, reason)
+				})
+			})
+			stdin.Close()
+			<-future.exited
+			entries := daemon.Entries()
+			if reason == "" && (len(entries) != 2 || entries[1] != nil || !slices.Equal(entries[2].Trace, shmproto.Trace{102 << 3})) {
+				t.Errorf("got %v", entries)
+			}
+		})
+	}
+}
+
+func TestEachFileCompilesAlone(t *testing.T) {
+	t.Parallel()
+	sources, err := filepath.Glob(testenv.Path("afl-patch", "src", "*.c"))
+	testenv.Must(t, err)
+	// These two are parts of AFL's own file, and the stand-in host compiles them.
+	sources = slices.DeleteFunc(sources, named("hooks_"))
+	scripted.Compile(t, sources[0], os.DevNull, append(sources[1:], "-fsyntax-only")...)
 }

@@ -175,6 +175,7 @@ DSS_PRIVATE void learn_disabled_flag(struct plugin *plugin);
 /* Call this after a round that AFL has fuzzed. */
 DSS_PRIVATE void check_neighbouring_flags(struct plugin *plugin, uint32_t fuzzed);
 DSS_PRIVATE unsigned calibrations_of(const struct plugin *plugin, const struct afl_entry *entry);
+DSS_PRIVATE bool may_be_variable(const struct plugin *plugin, const struct afl_entry *entry);
 DSS_PRIVATE bool is_disabled(const struct plugin *plugin, uint32_t id);
 DSS_PRIVATE const struct dss_host *plugin_host(void);
 

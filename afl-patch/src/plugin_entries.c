@@ -11,6 +11,7 @@ enum {
   TRIM_DONE = 1,
   WAS_FUZZED = 2,
   DETERMINISTIC_DONE = 3,
+  VARIABLE = 5,
   USUALLY_DISABLED = 9,
   LAST_FLAG = 16,
 };
@@ -81,6 +82,10 @@ void check_neighbouring_flags(struct plugin *plugin, uint32_t fuzzed) {
 
 unsigned calibrations_of(const struct plugin *plugin, const struct afl_entry *entry) {
   return ((const uint8_t *)entry)[plugin->flags.calibrations];
+}
+
+bool may_be_variable(const struct plugin *plugin, const struct afl_entry *entry) {
+  return plugin->flags.neighbours_doubted || ((const uint8_t *)entry)[plugin->flags.calibrations + VARIABLE];
 }
 
 bool is_disabled(const struct plugin *plugin, uint32_t id) {

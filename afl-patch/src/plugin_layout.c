@@ -28,8 +28,10 @@ static uint32_t match_queue(const struct probe *probe, const struct afl_queue *q
 }
 
 static bool match_counters(const struct afl_counters *counters, uint32_t queued) {
-  const struct afl_counters fresh = {
-      .queued = queued, .at_start = queued, .unfuzzed = queued, .max_depth = counters->max_depth, .havoc_divisor = 1};
+  struct afl_counters fresh = {.queued = queued, .at_start = queued, .unfuzzed = queued, .havoc_divisor = 1};
+  /* A resumed queue brings these along. */
+  fresh.variable = (uint32_t)dss_smaller(counters->variable, queued);
+  fresh.max_depth = counters->max_depth;
   return memcmp(counters, &fresh, sizeof fresh) == 0;
 }
 

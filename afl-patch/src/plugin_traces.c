@@ -33,7 +33,7 @@ void publish_if_calibrated(struct plugin *plugin) {
       .micros = watch->micros,
       .resumed = plugin->process.resumed && entry->id < watch->at_start,
       .imported = watch->imported,
-      .steady = plugin->afl.counters->variable == watch->variable,
+      .steady = plugin->afl.counters->variable == watch->variable && !may_be_variable(plugin, entry),
   };
   dss_publish_calibrated(&plugin->core, facts, &watch->trace);
 }

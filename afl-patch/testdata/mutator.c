@@ -4,25 +4,28 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint8_t mutated[2], processed[1 << 20];
+static uint8_t processed[1 << 20];
 
 void *afl_custom_init(void *afl, unsigned seed) {
   srand(seed);
   return afl;
 }
 
+#ifndef ONLY_POST_PROCESS
 uint32_t afl_custom_fuzz_count(void *self, const uint8_t *bytes, size_t size) {
   (void)self, (void)bytes, (void)size;
   return 50;
 }
 
 size_t afl_custom_fuzz(void *self, uint8_t *bytes, size_t size, uint8_t **out) {
+  static uint8_t mutated[2];
   (void)self, (void)bytes, (void)size;
   mutated[0] = (uint8_t)rand();
   mutated[1] = (uint8_t)rand();
   *out = mutated;
   return sizeof mutated;
 }
+#endif
 
 size_t afl_custom_post_process(void *self, uint8_t *bytes, size_t size, uint8_t **out) {
   (void)self;

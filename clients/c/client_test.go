@@ -238,13 +238,13 @@ func TestHangsUpOnAFileThatItCannotTrust(t *testing.T) {
 	batch := shmproto.AppendInput(nil, []byte("input"))
 	sealed := func(data []byte) *os.File {
 		file, err := shmproto.NewFile(data)
-		check(t, err)
+		testenv.Must(t, err)
 		return file
 	}
 	unsealed, err := os.Create(filepath.Join(t.TempDir(), "batch"))
-	check(t, err)
+	testenv.Must(t, err)
 	_, err = unsealed.Write(batch)
-	check(t, err)
+	testenv.Must(t, err)
 
 	for name, file := range map[string]*os.File{"none": nil, "cut short": sealed(batch[:6]), "unsealed": unsealed} {
 		t.Run(name, func(t *testing.T) {
@@ -304,7 +304,7 @@ func TestADeletedFileIsRetracted(t *testing.T) {
 	d := openClient(t, socket)
 	d.publish(0, nil, oneEdge)
 	d.publish(1, nil, oneEdge)
-	check(t, os.Remove(filepath.Join(d.folder, "entry0")))
+	testenv.Must(t, os.Remove(filepath.Join(d.folder, "entry0")))
 	daemon := scripted.Start(t, socket, nil)
 	d.pollUntil("the other entry arrives", func() bool { return daemon.Entries()[1] != nil })
 	if len(daemon.Entries()) != 1 || !strings.Contains(d.warnings(), "entry0 is left to the fuzzer's own order: No such file") {

@@ -22,14 +22,14 @@ import (
 func golden(t *testing.T, name string) string {
 	t.Helper()
 	text, err := os.ReadFile(testenv.Path("testdata", "golden", name+".hex"))
-	check(t, err)
+	testenv.Must(t, err)
 	return regexp.MustCompile(`#.*|\s`).ReplaceAllString(string(text), "")
 }
 
 func unhex(t *testing.T, text string) []byte {
 	t.Helper()
 	data, err := hex.DecodeString(text)
-	check(t, err)
+	testenv.Must(t, err)
 	return data
 }
 
@@ -105,7 +105,7 @@ func TestFuzzHarnessPassesOnEveryPrefix(t *testing.T) {
 	cases["02"+"00000000"+"0100000061"] = "a file of two inputs"
 	for packet := range cases {
 		path := filepath.Join(folder, fmt.Sprint(len(cmd.Args)))
-		check(t, os.WriteFile(path, unhex(t, packet), 0o600))
+		testenv.Must(t, os.WriteFile(path, unhex(t, packet), 0o600))
 		cmd.Args = append(cmd.Args, path)
 	}
 	if log, err := cmd.CombinedOutput(); err != nil {
@@ -143,7 +143,7 @@ func TestScansCountsAsAPlainLoopDoes(t *testing.T) {
 func TestEachFileCompilesAlone(t *testing.T) {
 	t.Parallel()
 	sources, err := filepath.Glob(testenv.Path("clients", "c", "src", "dss_*.c"))
-	check(t, err)
+	testenv.Must(t, err)
 	scripted.Compile(t, sources[0], filepath.Join(t.TempDir(), "client.so"), append(sources[1:], "-shared", "-fPIC", "-Wl,--no-undefined")...)
 }
 
@@ -152,9 +152,9 @@ func TestExportsOnlyItsHeader(t *testing.T) {
 	object := scripted.Compile(t, "clients/c/src/dsssched.c", filepath.Join(t.TempDir(), "client.o"), "-c", "-O2", "-Wpedantic")
 	testenv.Need(t, "nm")
 	symbols, err := exec.Command("nm", "--defined-only", "--extern-only", "--format=posix", object).Output()
-	check(t, err)
+	testenv.Must(t, err)
 	header, err := Source.ReadFile("src/dsssched.h")
-	check(t, err)
+	testenv.Must(t, err)
 	for line := range strings.Lines(string(symbols)) {
 		if name := strings.Fields(line)[0]; !bytes.Contains(header, []byte(name+"(")) {
 			t.Errorf("%s is exported, but not in the header", name)

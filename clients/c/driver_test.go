@@ -28,28 +28,29 @@ type driver struct {
 	in     io.WriteCloser
 	out    *bufio.Reader
 	stop   func()
+	polls  uint64
 }
 
 func startDriver(t *testing.T, environ ...string) *driver {
 	t.Helper()
 	testenv.Need(t, "cc")
 	compileDriver.Do(func() {
-		check(t, os.MkdirAll(filepath.Dir(driverPath), 0o755))
+		testenv.Must(t, os.MkdirAll(filepath.Dir(driverPath), 0o755))
 		scripted.Compile(t, "clients/c/testdata/driver.c", driverPath, scripted.Sanitizers...)
 	})
 	d := &driver{t: t, folder: t.TempDir()}
 	log, err := os.Create(filepath.Join(d.folder, "stderr"))
-	check(t, err)
+	testenv.Must(t, err)
 	defer log.Close()
 
 	cmd := exec.Command(driverPath)
 	cmd.Dir, cmd.Env, cmd.Stderr = d.folder, append([]string{"LC_ALL=C"}, environ...), log
 	d.in, err = cmd.StdinPipe()
-	check(t, err)
+	testenv.Must(t, err)
 	out, err := cmd.StdoutPipe()
-	check(t, err)
+	testenv.Must(t, err)
 	d.out = bufio.NewReader(out)
-	check(t, cmd.Start())
+	testenv.Must(t, cmd.Start())
 	d.stop = sync.OnceFunc(func() {
 		d.in.Close()
 		if err := cmd.Wait(); err != nil {
@@ -80,7 +81,7 @@ func (d *driver) do(format string, args ...any) string {
 	d.t.Helper()
 	fmt.Fprintf(d.in, format+"\n", args...)
 	answer, err := d.out.ReadString('\n')
-	check(d.t, err)
+	testenv.Must(d.t, err)
 	return strings.TrimSuffix(answer, "\n")
 }
 
@@ -95,13 +96,14 @@ func (d *driver) pollUntil(what string, done func() bool) {
 	d.t.Helper()
 	testenv.Eventually(d.t, what, func() bool {
 		d.do("poll")
+		d.polls++
 		return done()
 	})
 }
 
 func (d *driver) write(name string, data []byte) string {
 	d.t.Helper()
-	check(d.t, os.WriteFile(filepath.Join(d.folder, name), data, 0o600))
+	testenv.Must(d.t, os.WriteFile(filepath.Join(d.folder, name), data, 0o600))
 	return name
 }
 
@@ -115,11 +117,4 @@ func (d *driver) publish(number uint32, input, classified []byte) bool {
 func (d *driver) warnings() string {
 	text, _ := os.ReadFile(filepath.Join(d.folder, "stderr"))
 	return string(text)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

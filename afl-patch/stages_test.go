@@ -1,0 +1,147 @@
+package aflpatch
+
+import (
+	"bytes"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/c/testdata/scripted"
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// These tests give the real afl-fuzz stages that do not fit into a round. Their targets
+// sleep, so that a count of executions bounds a round's length on any machine.
+
+const shortLimit = 5 * time.Millisecond
+
+func pickingTheFirst() scripted.Script { return within(shortLimit, scripted.Picking(slices.Min)) }
+
+// checkBounded looks for a round that lasted over twice its limit plus a second.
+func checkBounded(t *testing.T, daemon *scripted.Daemon, limit, sleep time.Duration) {
+	t.Helper()
+	for _, done := range daemon.Heard(shmproto.OpDone) {
+		if time.Duration(done.Execs)*sleep > 2*limit+time.Second {
+			t.Errorf("this round was too long: %+v", done)
+		}
+	}
+}
+
+func (f *fuzzer) awaitEntry(what string, matches func(path string) bool) {
+	f.t.Helper()
+	f.await(what, func() bool { return slices.ContainsFunc(f.queue(), matches) })
+}
+
+func named(part string) func(string) bool {
+	return func(path string) bool { return strings.Contains(filepath.Base(path), part) }
+}
+
+// Debian's 4.04c is left out, for it runs the plain build in place of the CmpLog one.
+func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
+	t.Parallel()
+	const source, sleep, slow = "afl-patch/testdata/colors.c", 20 * time.Millisecond, "-DSLOW=20000"
+	for _, afl := range []testenv.AFL{testenv.TrixieAFL, testenv.SidAFL} {
+		t.Run(string(afl), func(t *testing.T) {
+			t.Parallel()
+			// Any other entry would need fewer steps, so CmpLog has the first one only.
+			daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
+			f := integration{afl: afl}.start(t, launch{
+				socket: daemon.Socket, target: afl.Target(t, source, slow), seeds: seedFolder(t, strings.Repeat("x", 128)),
+				role: "-M", name: "main", flags: []string{"-z", "-c", afl.CmpLog(t, source, slow)},
+			})
+			f.awaitEntry("the word is found", func(path string) bool {
+				return named("op:its")(path) && bytes.Contains(read(t, path), []byte("!UNLOCK!"))
+			})
+			if rounds := f.rounds(); rounds < 3 {
+				t.Errorf("it took only %d rounds", rounds)
+			}
+			checkBounded(t, daemon, shortLimit, sleep)
+		})
+	}
+}
+
+func TestDeterministicStagesAreFinishedInLaterRounds(t *testing.T) {
+	eachVersion(t, func(t *testing.T, in integration) {
+		const sleep = 8 * time.Millisecond
+		daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
+		l := launch{
+			socket: daemon.Socket, target: in.slowWords(t, int(sleep.Microseconds())), seeds: seedFolder(t, "ab--"),
+			role: "-M", name: "main", environ: []string{"DSSSCHED_NO_CROSSOVER=1"},
+		}
+		if !in.classic {
+			l.flags = []string{"-D"}
+		}
+		f := in.start(t, l)
+		f.awaitEntry("a saved step is a find", named("op:det"))
+		checkBounded(t, daemon, shortLimit, sleep)
+	})
+}
+
+func TestTrimmingEndsInTime(t *testing.T) {
+	eachVersion(t, func(t *testing.T, in integration) {
+		const sleep = 8 * time.Millisecond
+		// The first half can go at once. In the second each x counts, and every block is tried.
+		seed := "ab" + strings.Repeat("-", 2046) + strings.Repeat("x---------------", 128)
+		launches := map[string]launch{"alone": {}}
+		if !in.classic {
+			launches["beside post-processing"] = launch{mutator: usersMutator(t)}
+		}
+		for name, l := range launches {
+			t.Run(name, func(t *testing.T) {
+				daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
+				l.socket, l.target, l.seeds = daemon.Socket, in.words(t, "-DSLOW=8000"), seedFolder(t, seed)
+				f := in.start(t, l)
+				f.awaitFuzzed(daemon, 2)
+				checkBounded(t, daemon, shortLimit, sleep)
+				if size := len(daemon.Entries()[0].Input); l.mutator == "" && size >= len(seed) {
+					t.Errorf("the seed still has %d bytes", size)
+				}
+			})
+		}
+	})
+}
+
+func TestFallbacksAreBoundedAndReported(t *testing.T) {
+	eachIntegration(t, func(t *testing.T, in integration) {
+		const sleep = 8 * time.Millisecond
+		daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, _ scripted.Entries) *shmproto.Message {
+			if m.Op == shmproto.OpNext {
+				return scripted.Silence
+			}
+			return nil
+		})
+		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, int(sleep.Microseconds())), role: "-M", name: "main"})
+		f.awaitFuzzed(daemon, 3)
+		checkBounded(t, daemon, 250*time.Millisecond, sleep)
+		if done := daemon.Heard(shmproto.OpDone)[0]; done.Lease != 0 || done.Execs == 0 {
+			t.Errorf("got %+v", done)
+		}
+	})
+}
+
+func TestMutatorOnlyWithPostProcessingAloneStillFuzzes(t *testing.T) {
+	t.Parallel()
+	only := "AFL_CUSTOM_MUTATOR_ONLY=1"
+	fixer := usersMutator(t, "-DONLY_POST_PROCESS")
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		launches := []launch{{mutator: fixer, environ: []string{only}}}
+		// The newer ones are unpacked without Python's own library of modules.
+		if afl == testenv.InstalledAFL {
+			launches = append(launches, launch{environ: append(pythonMutator("fixer"), only)})
+		}
+		for _, l := range launches {
+			daemon := scripted.Start(t, testenv.Socket(t), briefly(inTurn()))
+			l.socket, l.role, l.name = daemon.Socket, "-M", "main"
+			f := integration{afl: afl}.start(t, l)
+			f.awaitEntry("havoc has a find", named("op:havoc"))
+			f.stop()
+		}
+	})
+}
+
+func pythonMutator(module string) []string {
+	return []string{"PYTHONPATH=" + testenv.Path("afl-patch", "testdata"), "PYTHONDONTWRITEBYTECODE=1", "AFL_PYTHON_MODULE=" + module}
+}
