@@ -45,7 +45,7 @@ var (
 )
 
 func measureRealIntake(ctx context.Context) error {
-	seeds, err := realSeeds(ctx, "duktape", 20_000)
+	seeds, err := scriptSeeds(ctx, 200)
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,8 @@ func measureRealIntake(ctx context.Context) error {
 	ours, theirs, err := workload{len(seeds), func() source { return listed(seeds) }}.takeBoth(ctx)
 	if err == nil {
 		show("the release's CPU against ours", series{theirs.cpu / ours.cpu}, "x")
-		show("our heap against the release's", series{100 * ours.heap / theirs.heap}, "%")
+		show("our live heap against the release's", series{100 * ours.heap / theirs.heap}, "%")
+		show("our resident memory against the release's", series{100 * ours.resident / theirs.resident}, "%")
 		show("our disk against the release's", series{100 * ours.disk / theirs.disk}, "%")
 	}
 	return err
@@ -67,14 +68,15 @@ func (w workload) measureIntake(ctx context.Context) error {
 	ours, theirs, err := w.takeBoth(ctx)
 	if err == nil {
 		showAtLeast("the release's CPU against ours", series{theirs.cpu / ours.cpu}, "x", 5)
-		showAtMost("our heap against the release's", series{100 * ours.heap / theirs.heap}, "%", 33.3)
+		showAtMost("our live heap against the release's", series{100 * ours.heap / theirs.heap}, "%", 33.3)
+		showAtMost("our resident memory against the release's", series{100 * ours.resident / theirs.resident}, "%", 33.3)
 		showAtMost("our disk against the release's", series{100 * ours.disk / theirs.disk}, "%", 100)
 	}
 	return err
 }
 
 // An intake is what a daemon spent on a workload, from its start to its exit.
-type intake struct{ cpu, heap, disk float64 }
+type intake struct{ cpu, heap, resident, disk float64 }
 
 func (w workload) takeBoth(ctx context.Context) (ours, theirs intake, err error) {
 	released, err := buildRelease(ctx)
@@ -99,6 +101,7 @@ func (w workload) take(ctx context.Context, name, program string) (spent intake,
 	if err != nil {
 		return spent, err
 	}
+	spent.resident = s.MemoryBytes
 	if spent.cpu, err = d.end(); err != nil {
 		return spent, err
 	}
@@ -110,7 +113,7 @@ func (w workload) take(ctx context.Context, name, program string) (spent intake,
 	}
 	show(name+": CPU", series{spent.cpu}, " s")
 	show(name+": live heap at its peak", series{spent.heap * mebibytes}, " MiB")
-	show(name+": resident at the end", series{s.MemoryBytes * mebibytes}, " MiB")
+	show(name+": resident at the end", series{spent.resident * mebibytes}, " MiB")
 	show(name+": state on disk", series{spent.disk * mebibytes}, " MiB")
 	return spent, nil
 }

@@ -1,16 +1,11 @@
 package main
 
 import (
-	"context"
-	"encoding/binary"
-	"hash/maphash"
 	"math"
 	"math/rand/v2"
 	"slices"
-	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/forkserver"
 )
 
 // A source yields seeds, of which the daemon's feeder sets Entry and Name. The
@@ -78,48 +73,6 @@ func traceOf(functions []int32) dss.Trace {
 		}
 	}
 	return trace
-}
-
-// realSeeds returns n seeds with different traces of a real target: its queue,
-// and then earlier seeds with a piece of another put into them. A fuzzer would
-// need hours to keep so many.
-func realSeeds(ctx context.Context, target string, n int) ([]dss.Seed, error) {
-	program, inputs, err := realQueue(ctx, target)
-	if err != nil {
-		return nil, err
-	}
-	server, err := forkserver.Start(ctx, forkserver.Options{Command: []string{program}})
-	if err != nil {
-		return nil, err
-	}
-	defer server.Close()
-	var seeds []dss.Seed
-	rng, hashSeed, seen := rand.New(rand.NewPCG(1, 1)), maphash.MakeSeed(), map[uint64]bool{}
-	for tries := 0; len(seeds) < n && tries < 20*n && ctx.Err() == nil; tries++ {
-		var seed dss.Seed
-		if tries < len(inputs) {
-			seed.Input = inputs[tries]
-		} else {
-			seed.Parent = new(rng.Uint32N(uint32(len(seeds))))
-			seed.Input = graft(rng, seeds[*seed.Parent].Input, inputs[rng.IntN(len(inputs))])
-		}
-		if _, err := server.Run(seed.Input, 50*time.Millisecond); err != nil {
-			return nil, err
-		}
-		seed.Trace = dss.FromCounts(server.Map())
-		encoded, _ := binary.Append(nil, binary.LittleEndian, []uint32(seed.Trace)) // it takes any []uint32
-		if hash := maphash.Bytes(hashSeed, encoded); !seen[hash] {
-			seen[hash] = true
-			seeds = append(seeds, seed)
-		}
-	}
-	return seeds, ctx.Err()
-}
-
-// graft returns input with up to 16 bytes of donor put in.
-func graft(rng *rand.Rand, input, donor []byte) []byte {
-	at, piece := rng.IntN(len(input)+1), donor[rng.IntN(len(donor)):]
-	return slices.Concat(input[:at], piece[:min(len(piece), 1+rng.IntN(16))], input[at:])
 }
 
 func listed(seeds []dss.Seed) source {

@@ -39,50 +39,38 @@ func aflFuzz(ctx context.Context, program, seeds, out string, flags ...string) *
 	return cmd
 }
 
-// realQueue returns a target and the inputs of its queue, fuzzing it the first time.
-func realQueue(ctx context.Context, target string) (program string, inputs [][]byte, err error) {
+// realTraces returns the traces of a target's queue, fuzzing it the first time.
+func realTraces(ctx context.Context, target string) ([]dss.Trace, error) {
 	program, seeds, err := buildTarget(ctx, target)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
 	queue := filepath.Join(workDir, target+".queue")
 	if _, err := os.Stat(queue); err != nil {
 		out := filepath.Join(workDir, target+".out")
 		defer os.RemoveAll(out)
 		if _, err := output(aflFuzz(ctx, program, seeds, out, "-E", "100000", "-t", "50")); err != nil {
-			return "", nil, err
+			return nil, err
 		}
 		if err := os.Rename(filepath.Join(out, "default", "queue"), queue); err != nil {
-			return "", nil, err
+			return nil, err
 		}
-	}
-	paths, _ := filepath.Glob(filepath.Join(queue, "id*"))
-	if len(paths) == 0 {
-		return "", nil, fmt.Errorf("%s is empty; remove it", queue)
-	}
-	for _, path := range paths {
-		input, err := os.ReadFile(path)
-		if err != nil {
-			return "", nil, err
-		}
-		inputs = append(inputs, input)
-	}
-	return program, inputs, nil
-}
-
-// realTraces returns the traces of a target's queue.
-func realTraces(ctx context.Context, target string) ([]dss.Trace, error) {
-	program, inputs, err := realQueue(ctx, target)
-	if err != nil {
-		return nil, err
 	}
 	server, err := forkserver.Start(ctx, forkserver.Options{Command: []string{program}})
 	if err != nil {
 		return nil, err
 	}
 	defer server.Close()
+	paths, _ := filepath.Glob(filepath.Join(queue, "id*"))
+	if len(paths) == 0 {
+		return nil, fmt.Errorf("%s is empty; remove it", queue)
+	}
 	var traces []dss.Trace
-	for _, input := range inputs {
+	for _, path := range paths {
+		input, err := os.ReadFile(path)
+		if err != nil {
+			return nil, err
+		}
 		if _, err := server.Run(input, time.Second); err != nil {
 			return nil, err
 		}
