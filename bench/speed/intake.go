@@ -45,7 +45,7 @@ var (
 )
 
 func measureRealIntake(ctx context.Context) error {
-	seeds, err := scriptSeeds(ctx, 200)
+	seeds, err := scriptSeeds(ctx, 10_000)
 	if err != nil {
 		return err
 	}

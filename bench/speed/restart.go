@@ -21,9 +21,11 @@ func measureRestart(ctx context.Context) error {
 // timeRestart starts the daemon again under its feeder, which then sends all its
 // entries anew, as a fuzzer does.
 func (d *daemon) timeRestart(ctx context.Context) error {
-	if _, err := d.end(); err != nil {
+	cpu, err := d.end()
+	if err != nil {
 		return err
 	}
+	show("CPU before the restart", series{cpu}, " s")
 	_ = os.Remove(d.socket())
 	start := time.Now()
 	elapsed := func() series { return series{time.Since(start).Seconds()} }

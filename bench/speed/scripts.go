@@ -16,17 +16,29 @@ import (
 //go:embed scripts.js
 var scriptStart []byte
 
-const callsInScript = 40
+const (
+	interpreter   = workDir + "/interpreter"
+	callsInScript = 40
+)
+
+// buildInterpreter links our own harness with the library of the target duktape.
+func buildInterpreter(ctx context.Context) error {
+	if _, _, err := buildTarget(ctx, "duktape"); err != nil {
+		return err
+	}
+	const library = "build/targets/objects/duktape-library.o"
+	_, err := output(command(ctx, "afl-clang-fast", "-Wall", "-Wextra", "-Werror", "-o", interpreter, "bench/speed/c/interpreter.c", library, "-lm"))
+	return err
+}
 
 // scriptSeeds returns n scripts with their traces in duktape. Each has the calls
 // of a random earlier one, but for two. A fuzzer that starts from nothing would
 // need hours to reach so much of the interpreter.
 func scriptSeeds(ctx context.Context, n int) ([]dss.Seed, error) {
-	program, _, err := buildTarget(ctx, "duktape")
-	if err != nil {
+	if err := buildInterpreter(ctx); err != nil {
 		return nil, err
 	}
-	server, err := forkserver.Start(ctx, forkserver.Options{Command: []string{program}})
+	server, err := forkserver.Start(ctx, forkserver.Options{Command: []string{interpreter}})
 	if err != nil {
 		return nil, err
 	}
