@@ -53,10 +53,12 @@ func (r *Record) Check() error {
 	case len(r.Trace) > MaxTrace:
 		return fmt.Errorf("%w: the trace of %q has %d set bits, over %d; instrument less of the target", ErrLimit, r.Name, len(r.Trace), MaxTrace)
 	}
-	for i := 1; i < len(r.Trace); i++ {
-		if r.Trace[i] <= r.Trace[i-1] {
+	previous := int64(-1)
+	for i, word := range r.Trace {
+		if int64(word) <= previous {
 			return fmt.Errorf("%w: the trace of %q is not strictly ascending at word %d", ErrMalformed, r.Name, i)
 		}
+		previous = int64(word)
 	}
 	if n := len(r.Trace); n > 0 && r.Trace[n-1]>>3 >= MaxMapSize {
 		return fmt.Errorf("%w: %q hits edge %d, but a map has at most %d entries; instrument less of the target", ErrLimit, r.Name, r.Trace[n-1]>>3, MaxMapSize)
@@ -141,13 +143,24 @@ func (r *Record) parseSeed(record []byte) error {
 	r.Parent = le.Uint32(record[28:])
 	r.ExecTime = time.Duration(le.Uint32(record[12:])) * time.Microsecond
 	copy(r.Origin[:], record[32:])
-	r.Trace = make(Trace, words)
-	for i := range r.Trace {
-		r.Trace[i] = le.Uint32(body[4*i:])
-	}
+	r.Trace = parseTrace(body[:4*words])
 	body = body[4*words:]
 	r.Name, r.Input = string(body[:name]), slices.Clone(body[name:name+input])
 	return nil
+}
+
+// parseTrace takes four words at a time, because a large program's traces are most of
+// what the ring carries.
+func parseTrace(data []byte) Trace {
+	trace := make(Trace, len(data)/4)
+	rest := trace
+	for ; len(rest) >= 4 && len(data) >= 16; rest, data = rest[4:], data[16:] {
+		rest[0], rest[1], rest[2], rest[3] = le.Uint32(data), le.Uint32(data[4:]), le.Uint32(data[8:]), le.Uint32(data[12:])
+	}
+	for i := range rest {
+		rest[i] = le.Uint32(data[4*i:])
+	}
+	return trace
 }
 
 // AppendInput appends one input to the file that an "inputs" message carries.

@@ -66,13 +66,17 @@ func (r *Rarity) Add(trace []uint32) {
 	r.note(id)
 	r.sets.begin(id)
 	var hits uint64
-	for i, word := range trace {
+	for i := 0; ; i++ {
+		skipped, skippedHits := r.skipCommon(trace[i:])
+		i += skipped
+		hits += skippedHits
+		if i == len(trace) {
+			break
+		}
+		word := trace[i]
 		class := word & 7
 		hits += uint64(typicalHits[class])
 		e := r.edge(word >> 3)
-		if e.any == manyHolders && (e.class == class || e.class >= 8 && r.classes[e.class-8][class] == manyHolders) {
-			continue // most of a large program's trace
-		}
 		if i+1 < len(trace) && trace[i+1]>>3 == word>>3 { // no real trace has an edge twice
 			r.split(e)
 		}
@@ -85,6 +89,26 @@ func (r *Rarity) Add(trace []uint32) {
 	for _, growth := range r.sets.grown {
 		r.reshare(id, growth)
 	}
+}
+
+// skipCommon passes over the first words, as long as more than common seeds have each.
+// That is most of a large program's trace, so this loop calls nothing and stays in registers.
+//
+//go:noinline
+func (r *Rarity) skipCommon(trace []uint32) (words int, hits uint64) {
+	pages := r.pages
+	for i, word := range trace {
+		page, class := int(word>>3/pageEdges), word&7
+		if page >= len(pages) || pages[page] == nil {
+			return i, hits
+		}
+		e := pages[page][word>>3%pageEdges]
+		if e.any != manyHolders || e.class != class && (e.class < 8 || r.classes[e.class-8][class] != manyHolders) {
+			return i, hits
+		}
+		hits += uint64(typicalHits[class])
+	}
+	return len(trace), hits
 }
 
 func (r *Rarity) edge(edge uint32) *edgeHolders {

@@ -38,7 +38,7 @@ func (t Trace) AppendWords(words []uint32) []uint32 {
 		word += uint32(b&0x7f) << (shift & 31)
 		words[n] = word
 		n += int(1 - more)
-		shift = (shift + 7) * more
+		shift = (shift + 7) & -more
 	}
 	return words[:n]
 }
