@@ -18,23 +18,16 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestTextFollowsEachFuzzer(t *testing.T) {
 	campaigns, err := campaign.Open(campaign.Config{
 		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler),
 	})
-	must(t, err)
+	testenv.Must(t, err)
 	attach := func(name string, records ...*shmproto.Record) *campaign.Client {
 		client, err := campaigns.Attach(campaign.Hello{Build: "b", Target: "/x/parser", Name: name, PID: 7, Offer: func() {}})
-		must(t, err)
-		must(t, client.Apply(records))
-		must(t, client.Settle())
+		testenv.Must(t, err)
+		testenv.Must(t, client.Apply(records))
+		testenv.Must(t, client.Settle())
 		return client
 	}
 	expect := func(lines ...string) {
@@ -57,14 +50,14 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 
 	for number := range uint64(2) {
 		_, err = both.Next(number+1, false)
-		must(t, err)
+		testenv.Must(t, err)
 	}
 	both.Done(1, campaign.Round{Outcome: shmproto.Fuzzed})
 	expect("steering 1 of 2 fuzzers, 1 starting", "picks 2, 100.0% really fuzzed", "4 bytes for the mean pick", "one 7 starting")
 
 	both.Done(2, campaign.Round{Outcome: shmproto.Refused})
-	must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
-	must(t, one.Settle())
+	testenv.Must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
+	testenv.Must(t, one.Settle())
 	_, _ = one.Next(9, false)
 	one.Done(9, campaign.Round{Outcome: shmproto.Abandoned})
 	one.Report(12, false, "")
@@ -81,9 +74,9 @@ func TestWatchFollowsADaemonThroughARestart(t *testing.T) {
 	daemon := testenv.StartDaemon(t)
 	watch := exec.CommandContext(t.Context(), testenv.Program(t, "dsssched"), "status", "--watch", "--json", "--socket", daemon.Socket)
 	output, err := watch.StdoutPipe()
-	must(t, err)
+	testenv.Must(t, err)
 	watch.Stderr = watch.Stdout
-	must(t, watch.Start())
+	testenv.Must(t, watch.Start())
 	t.Cleanup(func() { _ = watch.Wait() })
 	defer time.AfterFunc(2*time.Minute, func() { _ = watch.Process.Kill() }).Stop()
 

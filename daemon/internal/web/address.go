@@ -14,7 +14,8 @@ import (
 // splitAddress reads PORT, :PORT or HOST:PORT. Without a host it means loopback, and
 // not, as elsewhere in Go, every interface.
 func splitAddress(address string) (host, port string, err error) {
-	if port = address; strings.Contains(address, ":") {
+	port = address
+	if strings.Contains(address, ":") {
 		host, port, err = net.SplitHostPort(address)
 	}
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {

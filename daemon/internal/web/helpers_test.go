@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -21,23 +22,17 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 var silent = slog.New(slog.DiscardHandler)
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // site is a server on loopback, over real campaigns.
 type site struct {
 	*Server
 	t         testing.TB
 	campaigns *campaign.Registry
-	cluster   atomic.Pointer[status.Cluster]
+	amendment atomic.Pointer[func(*status.Document)]
 	stop      func()
 }
 
@@ -50,40 +45,47 @@ func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
 	s, started := &site{t: t}, time.Now()
 	var err error
 	s.campaigns, err = campaign.Open(config)
-	must(t, err)
+	testenv.Must(t, err)
 	s.Server, err = Listen(Config{Address: "0", State: config.State, Campaigns: s.campaigns, Log: silent, Status: func() *status.Document {
-		return &status.Document{
+		document := &status.Document{
 			Policy: config.Policy.String(), Started: started, Warnings: []safetext.Text{},
-			Campaigns: s.campaigns.Status(), Cluster: s.cluster.Load(),
+			Campaigns: s.campaigns.Status(),
 		}
+		if amend := s.amendment.Load(); amend != nil {
+			(*amend)(document)
+		}
+		return document
 	}})
-	must(t, err)
+	testenv.Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
 	serving.Go(func() { s.Serve(ctx) })
 	s.stop = sync.OnceFunc(func() {
 		cancel()
 		serving.Wait()
-		must(t, s.campaigns.Close())
+		testenv.Must(t, s.campaigns.Close())
 	})
 	t.Cleanup(s.stop)
 	return s
 }
 
+// amend adds to each status what the daemon's other parts would.
+func (s *site) amend(change func(*status.Document)) { s.amendment.Store(&change) }
+
 // request takes headers as names and values in turn.
 func (s *site) request(method, path string, headers ...string) (code int, body string) {
 	s.t.Helper()
 	request, err := http.NewRequest(method, s.URL()+path, nil)
-	must(s.t, err)
+	testenv.Must(s.t, err)
 	for header := range slices.Chunk(headers, 2) {
 		request.Header.Set(header[0], header[1])
 	}
 	request.Host = request.Header.Get("Host")
 	response, err := http.DefaultClient.Do(request)
-	must(s.t, err)
+	testenv.Must(s.t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	must(s.t, err)
+	testenv.Must(s.t, err)
 	return response.StatusCode, string(text)
 }
 
@@ -103,13 +105,15 @@ func (s *site) expect(path string, wantCode int, wanted ...string) string {
 
 func (s *site) seed(query string) (seed seedDetail) {
 	s.t.Helper()
-	must(s.t, json.Unmarshal([]byte(s.expect("page/seed?campaign=b&"+query, http.StatusOK)), &seed))
+	testenv.Must(s.t, json.Unmarshal([]byte(s.expect("page/seed?campaign=b&"+query, http.StatusOK)), &seed))
 	return seed
 }
 
 type fuzzer struct {
 	*campaign.Client
 	t      testing.TB
+	site   *site
+	build  string
 	leases uint64
 	leave  func()
 }
@@ -117,13 +121,34 @@ type fuzzer struct {
 func (s *site) attach(build, name string, records ...*shmproto.Record) *fuzzer {
 	s.t.Helper()
 	client, err := s.campaigns.Attach(campaign.Hello{Build: build, Target: "/targets/parser", Name: name, Offer: func() {}})
-	must(s.t, err)
-	f := &fuzzer{Client: client, t: s.t, leave: sync.OnceFunc(client.Detach)}
+	testenv.Must(s.t, err)
+	f := &fuzzer{Client: client, t: s.t, site: s, build: build, leave: sync.OnceFunc(client.Detach)}
 	s.t.Cleanup(f.leave)
-	must(s.t, client.Apply(records))
-	must(s.t, client.Settle())
+	f.publish(records...)
 	return f
 }
+
+// publish returns when the seeds' distances are known.
+func (f *fuzzer) publish(records ...*shmproto.Record) {
+	f.t.Helper()
+	testenv.Must(f.t, f.Apply(records))
+	testenv.Must(f.t, f.Settle())
+	f.site.awaitDistances(f.build)
+}
+
+func (s *site) awaitDistances(build string) {
+	s.t.Helper()
+	testenv.Eventually(s.t, "the distances are known", func() bool {
+		view, err := s.campaigns.View(build)
+		if err != nil {
+			return false
+		}
+		defer view.Close()
+		return view.Len() == choose(s.campaigns.Status(), build).Seeds
+	})
+}
+
+func (f *fuzzer) observe(reason string) { f.Report(0, true, reason) }
 
 // take leaves a pick open.
 func (f *fuzzer) take() {
@@ -134,10 +159,10 @@ func (f *fuzzer) take() {
 	}
 }
 
-func (f *fuzzer) fuzz() {
+func (f *fuzzer) fuzz(crashes uint64) {
 	f.t.Helper()
 	f.take()
-	f.Done(f.leases, campaign.Round{Outcome: shmproto.Fuzzed, Execs: 1500, Time: 2 * time.Second, Finds: 3})
+	f.Done(f.leases, campaign.Round{Outcome: shmproto.Fuzzed, Execs: 1500, Time: 2 * time.Second, Finds: 3, Crashes: crashes})
 }
 
 func record(entry int, name, input string, edges ...uint32) *shmproto.Record {
@@ -180,8 +205,30 @@ func grow(n, traceSize int) (records []*shmproto.Record) {
 	return records
 }
 
-func exampleCluster() *status.Cluster {
-	return &status.Cluster{Server: "nats://hub:4222", Connected: true, Campaigns: []status.ClusterCampaign{{
+func digestOfInput(input string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(input))) }
+
+// withEverything puts all builds in a group with bugs, makes each a rebuild of the one
+// before, and adds the fuzzers' reports and another machine.
+func withEverything(d *status.Document) {
+	activity := status.Activity{
+		FuzzingSeconds: 200, SteeredSeconds: 190, SteeredShare: 0.95, Execs: 2_500_000, ExecsPerSecond: 12_300, Imports: 40, Crashes: 7, Hangs: 2,
+		LastEdge: time.Now().Add(-3 * time.Hour), LastCrash: time.Now().Add(-5 * time.Hour), LastHang: time.Unix(1_700_000_000, 0),
+	}
+	group := status.Group{Name: "/srv/<u>out</u>", Inputs: 99, Bugs: &status.Bugs{Count: 3, New: 1}}
+	for i := range d.Campaigns {
+		c := &d.Campaigns[i]
+		c.Activity = activity
+		for k := range c.Fuzzers {
+			c.Fuzzers[k].Activity = activity
+		}
+		if i > 0 {
+			c.Follows, c.Inherited = d.Campaigns[i-1].Build, 4
+		}
+		group.Builds = append(group.Builds, c.Build)
+		group.Add(activity)
+	}
+	d.Groups = []status.Group{group}
+	d.Cluster = &status.Cluster{Server: "nats://hub:4222", Connected: true, Campaigns: []status.ClusterCampaign{{
 		Build: "b", Published: 11, Imported: 22, Lag: 33, Unsent: 44,
 		Peers: []status.Peer{{Name: "<b>rack-2</b>", Fuzzers: 8, Seeds: 1234, LastSeen: time.Now()}},
 	}}}

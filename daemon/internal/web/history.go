@@ -2,12 +2,7 @@ package web
 
 import (
 	"context"
-	"encoding/json"
-	"errors"
-	"io/fs"
-	"log/slog"
-	"os"
-	"path/filepath"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -18,9 +13,7 @@ import (
 
 const (
 	samplePause = 2 * time.Second
-	savePause   = 5 * time.Minute
 	maxSamples  = 600
-	historyFile = "charts.json"
 )
 
 type sample struct {
@@ -29,6 +22,8 @@ type sample struct {
 	Seeds     int    `json:"seeds"`
 	Picks     uint64 `json:"picks"`
 	Fallbacks uint64 `json:"fallbacks"`
+	Crashes   uint64 `json:"crashes"`
+	Hangs     uint64 `json:"hangs"`
 }
 
 // series is one campaign's counts over time: the first sample, and the last of each
@@ -39,64 +34,61 @@ type series struct {
 	Samples []sample  `json:"samples"`
 }
 
+// add never writes to the samples that s had, so a copy of s can be read without a lock.
 func (s *series) add(next sample) {
+	s.Samples = slices.Clone(s.Samples)
 	s.Step = max(s.Step, 1)
+	s.put(next)
+	for len(s.Samples) > maxSamples {
+		dense := s.Samples
+		s.Step *= 2
+		s.Samples = nil
+		for _, kept := range dense {
+			s.put(kept)
+		}
+	}
+}
+
+func (s *series) put(next sample) {
 	if n := len(s.Samples); n > 0 {
 		next.Time = max(next.Time, s.Samples[n-1].Time) // the clock may be set back
 		if n > 1 && s.Samples[n-1].Time/s.Step == next.Time/s.Step {
 			s.Samples = s.Samples[:n-1]
 		}
 	}
-	if s.Samples = append(s.Samples, next); len(s.Samples) > maxSamples {
-		dense := s.Samples
-		s.Step, s.Samples = 2*s.Step, nil
-		for _, kept := range dense {
-			s.add(kept)
-		}
-	}
+	s.Samples = append(s.Samples, next)
 }
 
-// history is the series of every campaign. It is only for the charts, so a file that
-// cannot be read or written costs a line in the log and no more.
+func (s series) last() sample {
+	if len(s.Samples) == 0 {
+		return sample{}
+	}
+	return s.Samples[len(s.Samples)-1]
+}
+
+// history is the series of every campaign, by build.
 type history struct {
-	path string // "" keeps nothing
-	log  *slog.Logger
+	archive *archive // only follow uses it, so a slow disk holds up no visitor
 
 	mu      sync.Mutex
 	byBuild map[string]series
-	unsaved bool
 }
 
-func loadHistory(folder string, log *slog.Logger) *history {
-	h := &history{log: log}
-	if folder == "" {
-		return h
-	}
-	h.path = filepath.Join(folder, historyFile)
-	text, err := os.ReadFile(h.path)
-	if err == nil {
-		err = json.Unmarshal(text, &h.byBuild)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		log.Warn("the page's charts start afresh", "file", h.path, "error", err)
-		h.byBuild = nil
-	}
-	return h
+func newHistory(archive *archive) *history {
+	return &history{archive: archive, byBuild: archive.load()}
 }
 
 func (h *history) follow(ctx context.Context, campaigns *campaign.Registry) {
-	sampling, saving := time.NewTicker(samplePause), time.NewTicker(savePause)
+	sampling := time.NewTicker(samplePause)
 	defer sampling.Stop()
-	defer saving.Stop()
 	for {
 		select {
 		case now := <-sampling.C:
 			h.record(now, campaigns.Status())
-		case <-saving.C:
-			h.save()
+			h.archive.keep(h.snapshot())
 		case <-ctx.Done():
 			h.record(time.Now(), campaigns.Status())
-			h.save()
+			h.archive.close(h.snapshot())
 			return
 		}
 	}
@@ -109,15 +101,15 @@ func (h *history) record(now time.Time, campaigns []status.Campaign) {
 	current := map[string]series{}
 	for _, c := range campaigns {
 		s, known := h.byBuild[c.Build]
-		if known = known && s.Created.Equal(c.Created); !known {
-			s = series{Created: c.Created, Samples: []sample{{Time: c.Created.Unix()}}}
-			if now.Sub(c.Created) > time.Minute { // it grew unobserved, and a line from zero would be a guess
-				s.Samples = nil
+		known = known && s.Created.Equal(c.Created)
+		if !known {
+			s = series{Created: c.Created}
+			if now.Sub(c.Created) <= time.Minute { // an older one grew unobserved, and a line from zero would be a guess
+				s.Samples = []sample{{Time: c.Created.Unix()}}
 			}
 		}
 		if c.Clients > 0 {
-			s.add(sample{now.Unix(), c.Edges, c.Seeds, c.Picks, c.Fallbacks})
-			h.unsaved = true
+			s.add(sample{now.Unix(), c.Edges, c.Seeds, c.Picks, c.Fallbacks, c.Crashes, c.Hangs})
 		}
 		if known || c.Clients > 0 {
 			current[c.Build] = s
@@ -126,26 +118,14 @@ func (h *history) record(now time.Time, campaigns []status.Campaign) {
 	h.byBuild = current
 }
 
+func (h *history) snapshot() map[string]series {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return maps.Clone(h.byBuild)
+}
+
 func (h *history) samples(build string) []sample {
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	return slices.Clone(h.byBuild[build].Samples)
-}
-
-func (h *history) save() {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.path == "" || !h.unsaved {
-		return
-	}
-	text, err := json.Marshal(h.byBuild)
-	if err == nil {
-		err = os.WriteFile(h.path+".new", text, 0o600)
-	}
-	if err == nil {
-		err = os.Rename(h.path+".new", h.path)
-	}
-	if h.unsaved = err != nil; h.unsaved {
-		h.log.Warn("the page's charts are not being saved", "error", err)
-	}
+	return h.byBuild[build].Samples
 }

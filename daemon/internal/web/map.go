@@ -20,6 +20,7 @@ const (
 	fieldPicks
 	fieldLength
 	fieldLeased
+	fieldCrashes
 	mapFields
 )
 
@@ -53,8 +54,11 @@ func (a *atlas) draw(build string, view campaign.View) layout.Layout {
 		}
 		a.layouts[key] = &layout.Layout{}
 	}
-	a.layouts[key].Extend(view, min(view.Len(), maxMapSeeds))
-	return *a.layouts[key]
+	n := min(view.Len(), maxMapSeeds)
+	a.layouts[key].Extend(view, n)
+	drawn := *a.layouts[key]
+	drawn.Points = drawn.Points[:n] // a campaign that was loaded again may know fewer distances than before
+	return drawn
 }
 
 func (s *Server) serveMap(w http.ResponseWriter, r *http.Request, view campaign.View) {
@@ -66,6 +70,7 @@ func (s *Server) serveMap(w http.ResponseWriter, r *http.Request, view campaign.
 		fields := [mapFields]float32{
 			fieldX: drawn.Points[id].X, fieldY: drawn.Points[id].Y,
 			fieldScore: float32(seed.Score), fieldPicks: float32(seed.Picks), fieldLength: float32(seed.Length),
+			fieldCrashes: float32(seed.Crashes),
 		}
 		if !seed.Eligible {
 			fields[fieldScore] = float32(math.NaN())
@@ -73,7 +78,8 @@ func (s *Server) serveMap(w http.ResponseWriter, r *http.Request, view campaign.
 		if seed.Leased {
 			fields[fieldLeased] = 1
 		}
-		if data = appendFloats(data, fields[:]...); len(data) >= chunk {
+		data = appendFloats(data, fields[:]...)
+		if len(data) >= chunk {
 			if _, err := w.Write(data); err != nil {
 				return
 			}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -25,19 +26,18 @@ func (s *site) corpusMap() [][mapFields]float32 {
 }
 
 func TestTheMapHoldsEachSeedsFigures(t *testing.T) {
-	s := startSite(t, func(c *campaign.Config) { must(t, c.Policy.Set("avg/0.5")) }) // passes over s1 and s5
+	s := startSite(t, func(c *campaign.Config) { testenv.Must(t, c.Policy.Set("avg/0.5")) }) // passes over s1 and s5
 	f := s.attach("b", "main")
 	if seeds := s.corpusMap(); len(seeds) != 0 {
 		t.Fatalf("an empty campaign has %v", seeds)
 	}
-	must(t, f.Apply(figure1()))
-	must(t, f.Settle())
-	f.fuzz()
+	f.publish(figure1()...)
+	f.fuzz(2)
 	f.take()
 	seeds, nan := s.corpusMap(), float32(math.NaN())
-	for id, want := range [][]float32{{nan, 0, 4, 0}, {2.75, 1, 3, 0}, {2.5, 0, 1, 1}, {2, 0, 1, 0}, {nan, 0, 4, 0}} {
+	for id, want := range [][]float32{{nan, 0, 4, 0, 0}, {2.75, 1, 3, 0, 2}, {2.5, 0, 1, 1, 0}, {2, 0, 1, 0, 0}, {nan, 0, 4, 0, 0}} {
 		if got := seeds[id][fieldScore:]; slices.Compare(got, want) != 0 {
-			t.Errorf("seed %d has score, picks, length and lease %v, want %v", id, got, want)
+			t.Errorf("seed %d has score, picks, length, lease and crashes %v, want %v", id, got, want)
 		}
 	}
 	if s1, s4, s5 := seeds[0][:2], seeds[3][:2], seeds[4][:2]; !slices.Equal(s1, s4) || math.Abs(math.Hypot(float64(s1[0]-s5[0]), float64(s1[1]-s5[1]))-5) > 0.5 {
@@ -49,7 +49,7 @@ func TestADroppedCampaignsLayoutIsNotReused(t *testing.T) {
 	s := startSite(t)
 	s.attach("b", "main", figure1()...).leave()
 	s.corpusMap()
-	must(t, s.campaigns.Drop("b"))
+	testenv.Must(t, s.campaigns.Drop("b"))
 	s.expect("page/map?campaign=b", http.StatusNotFound, "no campaign")
 	s.attach("b", "main", figure1()[:2]...)
 	if seeds := s.corpusMap(); len(seeds) != 2 {
@@ -57,21 +57,54 @@ func TestADroppedCampaignsLayoutIsNotReused(t *testing.T) {
 	}
 }
 
-func TestAStoredCampaignIsShownUnlessItIsAboutToGo(t *testing.T) {
+// restartedSite has the campaign "b" on disk only.
+func restartedSite(t *testing.T, fresh bool) *site {
+	t.Helper()
 	folder := t.TempDir()
-	stored := func(c *campaign.Config) { c.State = folder }
-	s := startSite(t, stored)
+	s := startSite(t, func(c *campaign.Config) { c.State = folder })
 	s.attach("b", "main", figure1()...).leave()
 	s.stop()
+	return startSite(t, func(c *campaign.Config) { c.State, c.Fresh = folder, fresh })
+}
 
-	s = startSite(t, stored)
-	s.attach("b", "main")
-	testenv.Eventually(t, "it is measured", func() bool { return s.campaigns.Status()[0].Measured == 5 })
-	if seeds := s.corpusMap(); len(seeds) != 5 {
-		t.Errorf("%d seeds after a restart, want 5", len(seeds))
+func TestLookingAtAStoredCampaignDoesNotLoadIt(t *testing.T) {
+	s := restartedSite(t, false)
+	s.expect("page/state", http.StatusOK, `"seeds":5`, `"loadable":true`)
+	s.expect("metrics", http.StatusOK)
+	for _, route := range []string{"map", "seed", "search"} {
+		s.expect("page/"+route+"?campaign=b&id=0&text=s", http.StatusNotFound)
 	}
-	s.stop()
-	startSite(t, stored).expect("page/map?campaign=b", http.StatusNotFound, "on disk")
+	s.expect("page/load?campaign=b", http.StatusMethodNotAllowed)
+	for _, headers := range [][]string{
+		{"Sec-Fetch-Site", "cross-site", "Sec-Fetch-Dest", "document"}, // a form
+		{"Sec-Fetch-Site", "same-site", "Sec-Fetch-Dest", "empty"},
+		{"Origin", "http://other.invalid"},
+		{"Host", "other.invalid"},
+	} {
+		if code, _ := s.request(http.MethodPost, "page/load?campaign=b", headers...); code != http.StatusForbidden && code != http.StatusMisdirectedRequest {
+			t.Errorf("a load with %v gets %d", headers, code)
+		}
+	}
+	if _, err := s.campaigns.View("b"); !errors.Is(err, campaign.ErrOnDisk) {
+		t.Fatalf("after all that the campaign should be on disk: %v", err)
+	}
+
+	if code, body := s.request(http.MethodPost, "page/load?campaign=b"); code != http.StatusNoContent {
+		t.Fatalf("load: %d: %s", code, body)
+	}
+	s.awaitDistances("b")
+	if seeds := s.corpusMap(); len(seeds) != 5 {
+		t.Errorf("%d seeds after loading, want 5", len(seeds))
+	}
+}
+
+func TestALoadThatCannotBeDoneSaysWhy(t *testing.T) {
+	s := restartedSite(t, true)
+	for build, want := range map[string]string{"b": "earlier run", "other": "no campaign"} {
+		if code, body := s.request(http.MethodPost, "page/load?campaign="+build); code != http.StatusConflict || !strings.Contains(body, want) {
+			t.Errorf("loading %s: %d: %s", build, code, body)
+		}
+	}
 }
 
 func TestAGrowingCampaignCanBeWatched(t *testing.T) {
@@ -85,7 +118,7 @@ func TestAGrowingCampaignCanBeWatched(t *testing.T) {
 			if err := errors.Join(f.Apply(batch), f.Settle()); err != nil {
 				t.Error(err)
 			}
-			f.fuzz()
+			f.fuzz(0)
 		}
 	})
 	for shown := 0; shown < len(records) && !t.Failed(); {
@@ -96,7 +129,8 @@ func TestAGrowingCampaignCanBeWatched(t *testing.T) {
 			}
 		}
 		shown = len(seeds)
-		s.seed("name=id:")
+		s.seed("id=0")
+		s.search("id:")
 		s.expect("page/state", http.StatusOK)
 	}
 }
@@ -118,7 +152,7 @@ func BenchmarkPage(b *testing.B) {
 		}
 	})
 	for _, route := range [][2]string{
-		{"map", "page/map?campaign=b"}, {"seed", "page/seed?campaign=b&id=777"}, {"search", "page/seed?campaign=b&name=049999"},
+		{"map", "page/map?campaign=b"}, {"seed", "page/seed?campaign=b&id=777"}, {"search", "page/search?campaign=b&text=049999"},
 		{"state", "page/state"}, {"metrics", "metrics"},
 	} {
 		b.Run(route[0], func(b *testing.B) {
@@ -133,7 +167,7 @@ func BenchmarkPage(b *testing.B) {
 		visitor.Go(func() {
 			for b.Context().Err() == nil {
 				layOut()
-				s.seed("name=049999")
+				s.search("049999")
 			}
 		})
 		b.Cleanup(visitor.Wait)
@@ -145,7 +179,7 @@ func timePicks(b *testing.B, f *fuzzer) {
 	var times []time.Duration
 	for b.Loop() {
 		began := time.Now()
-		f.fuzz()
+		f.fuzz(0)
 		times = append(times, time.Since(began))
 		time.Sleep(100 * time.Microsecond)
 	}

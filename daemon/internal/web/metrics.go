@@ -2,7 +2,7 @@ package web
 
 import (
 	"net/http"
-	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +25,8 @@ type metric[T any] struct {
 type (
 	daemonStatus   = *status.Document
 	campaignStatus = *status.Campaign
+	groupStatus    = *status.Group
+	activityStatus = *status.Activity
 	fuzzerStatus   = *status.Fuzzer
 	clusterStatus  = *status.Cluster
 	exchangeStatus = *status.ClusterCampaign
@@ -52,6 +54,35 @@ var campaignMetrics = []metric[campaignStatus]{
 	{"mean_seed_length_bytes", "Length of the mean seed.", func(c campaignStatus) float64 { return c.MeanLength }},
 	{"mean_picked_length_bytes", "Length of the mean pick.", func(c campaignStatus) float64 { return c.MeanPickedLength }},
 	{"matrix_bytes", "Memory that the distance matrix holds.", func(c campaignStatus) float64 { return float64(c.MatrixBytes) }},
+	{"own_rounds_total", "Rounds that fuzzers chose themselves, and reported.", func(c campaignStatus) float64 { return float64(c.OwnRounds) }},
+	{"seeds_measured", "Seeds whose distances are in memory.", func(c campaignStatus) float64 { return float64(c.Measured) }},
+	{"loading", "1 while the seeds are being read from the state file.", func(c campaignStatus) float64 { return truth(c.Loading) }},
+}
+
+var memberMetrics = []metric[campaignStatus]{
+	{"group_member", "Always 1; the labels give a build's group, and the build that it is a rebuild of.", func(campaignStatus) float64 { return 1 }},
+}
+
+// activityMetrics are given for each campaign, and with the prefix fuzzer_ for each fuzzer.
+var activityMetrics = []metric[activityStatus]{
+	{"fuzzing_seconds_total", "Time spent fuzzing, without dry runs.", func(a activityStatus) float64 { return a.FuzzingSeconds }},
+	{"steered_seconds_total", "The part of the fuzzing time that was spent on picks.", func(a activityStatus) float64 { return a.SteeredSeconds }},
+	{"executions_total", "Runs of the target.", func(a activityStatus) float64 { return float64(a.Execs) }},
+	{"imports_total", "Other fuzzers' inputs that were added to a queue.", func(a activityStatus) float64 { return float64(a.Imports) }},
+	{"crashes_total", "Crashes that were saved.", func(a activityStatus) float64 { return float64(a.Crashes) }},
+	{"hangs_total", "Hangs that were saved.", func(a activityStatus) float64 { return float64(a.Hangs) }},
+	{"last_edge_timestamp_seconds", "When an edge was last hit for the first time, or 0.", func(a activityStatus) float64 { return timestamp(a.LastEdge) }},
+	{"last_crash_timestamp_seconds", "When the last crash was saved, or 0.", func(a activityStatus) float64 { return timestamp(a.LastCrash) }},
+	{"last_hang_timestamp_seconds", "When the last hang was saved, or 0.", func(a activityStatus) float64 { return timestamp(a.LastHang) }},
+}
+
+var groupMetrics = []metric[groupStatus]{
+	{"group_inputs", "Different inputs in the group's builds that are in memory.", func(g groupStatus) float64 { return float64(g.Inputs) }},
+}
+
+var bugMetrics = []metric[*status.Bugs]{
+	{"group_bugs", "Bugs that the group's crashes come down to.", func(b *status.Bugs) float64 { return float64(b.Count) }},
+	{"group_new_bugs", "Those of the bugs that were not known.", func(b *status.Bugs) float64 { return float64(b.New) }},
 }
 
 var fuzzerMetrics = []metric[fuzzerStatus]{
@@ -61,6 +92,8 @@ var fuzzerMetrics = []metric[fuzzerStatus]{
 	{"fuzzer_picks_total", "Seeds handed to the fuzzer since it attached.", func(f fuzzerStatus) float64 { return float64(f.Picks) }},
 	{"fuzzer_picks_fuzzed_total", "Picks that the fuzzer really fuzzed.", func(f fuzzerStatus) float64 { return float64(f.Fuzzed) }},
 	{"fuzzer_fallbacks_total", "Rounds in which the fuzzer had to choose for itself.", func(f fuzzerStatus) float64 { return float64(f.Fallbacks) }},
+	{"fuzzer_starting", "1 while the fuzzer is in its dry run.", func(f fuzzerStatus) float64 { return truth(f.Starting) }},
+	{"fuzzer_unscored_seeds", "Entries that were refused at a limit, and have no score.", func(f fuzzerStatus) float64 { return float64(f.Unscored) }},
 }
 
 var clusterMetrics = []metric[clusterStatus]{
@@ -98,15 +131,17 @@ func (report collector) Collect(out chan<- prometheus.Metric) {
 	emit(out, infoMetrics, d, prometheus.Labels{"version": d.Version, "kernel": d.Kernel, "policy": d.Policy, "bits": d.Bits})
 	emit(out, daemonMetrics, d, nil)
 	for _, c := range d.Campaigns {
-		build, target := safetext.Terminal(c.Build), safetext.Terminal(filepath.Base(string(c.Target)))
-		emit(out, campaignMetrics, &c, prometheus.Labels{"build": build, "target": target})
-		seen := map[string]int{}
-		for _, f := range c.Fuzzers {
-			name := safetext.Terminal(string(f.Name))
-			for seen[name]++; seen[name] > 1; seen[name]++ { // two equal series would fail the whole scrape
-				name += "#" + strconv.Itoa(seen[name])
-			}
-			emit(out, fuzzerMetrics, &f, prometheus.Labels{"build": build, "target": target, "fuzzer": name})
+		emitCampaign(out, &c)
+	}
+	for _, g := range d.Groups {
+		name := safetext.Terminal(string(g.Name))
+		emit(out, groupMetrics, &g, prometheus.Labels{"group": name})
+		if g.Bugs != nil {
+			emit(out, bugMetrics, g.Bugs, prometheus.Labels{"group": name})
+		}
+		for _, c := range d.BuildsOf(&g) {
+			labels := prometheus.Labels{"group": name, "build": safetext.Terminal(c.Build), "follows": safetext.Message(c.Follows)}
+			emit(out, memberMetrics, &c, labels)
 		}
 	}
 	if d.Cluster != nil {
@@ -114,6 +149,32 @@ func (report collector) Collect(out chan<- prometheus.Metric) {
 		for _, e := range d.Cluster.Campaigns {
 			emit(out, exchangeMetrics, &e, prometheus.Labels{"build": safetext.Terminal(e.Build)})
 		}
+	}
+}
+
+var fuzzerActivityMetrics = prefixed("fuzzer_", activityMetrics)
+
+func prefixed[T any](prefix string, metrics []metric[T]) []metric[T] {
+	metrics = slices.Clone(metrics)
+	for i := range metrics {
+		metrics[i].name = prefix + metrics[i].name
+	}
+	return metrics
+}
+
+func emitCampaign(out chan<- prometheus.Metric, c *status.Campaign) {
+	labels := prometheus.Labels{"build": safetext.Terminal(c.Build), "target": c.Program()}
+	emit(out, campaignMetrics, c, labels)
+	emit(out, activityMetrics, &c.Activity, labels)
+	seen := map[string]int{}
+	for _, f := range c.Fuzzers {
+		name := safetext.Terminal(string(f.Name))
+		for seen[name]++; seen[name] > 1; seen[name]++ { // two equal series would fail the whole scrape
+			name += "#" + strconv.Itoa(seen[name])
+		}
+		labels["fuzzer"] = name
+		emit(out, fuzzerMetrics, &f, labels)
+		emit(out, fuzzerActivityMetrics, &f.Activity, labels)
 	}
 }
 

@@ -2,12 +2,12 @@ package web
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"sort"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
@@ -20,6 +20,14 @@ type seedBrief struct {
 	ID     int    `json:"id"`
 	Name   string `json:"name"`
 	Length uint32 `json:"length"`
+	Digest string `json:"digest"`
+}
+
+// seedName is what one fuzzer calls a seed. With no fuzzer, it is the name that the
+// seed came with.
+type seedName struct {
+	Fuzzer string `json:"fuzzer,omitempty"`
+	Name   string `json:"name"`
 }
 
 type neighbour struct {
@@ -29,8 +37,7 @@ type neighbour struct {
 
 type seedDetail struct {
 	seedBrief
-	Holders      []string    `json:"holders"` // the fuzzers that have it
-	Digest       string      `json:"digest"`
+	Names        []seedName  `json:"names"`
 	Score        float64     `json:"score"`
 	Rank         int         `json:"rank"`
 	Of           int         `json:"of"`
@@ -44,6 +51,7 @@ type seedDetail struct {
 	Execs        uint64      `json:"execs"`
 	Seconds      float64     `json:"seconds"`
 	Finds        uint64      `json:"finds"`
+	Crashes      uint64      `json:"crashes"`
 	Neighbours   []neighbour `json:"neighbours"`
 }
 
@@ -59,14 +67,11 @@ func serveSeed(w http.ResponseWriter, r *http.Request, view campaign.View) {
 		sum += uint64(distance)
 	}
 	detail := seedDetail{
-		seedBrief: brief(view, id), Holders: []string{}, Digest: hex.EncodeToString(seed.Digests[0][:]),
+		seedBrief: brief(view, id), Names: shownNames(allNames(view, id, seed.Name, nil)),
 		Score: seed.Score, Rank: standing.Rank, Of: len(row), Eligible: seed.Eligible, Leased: seed.Leased,
 		MeanDistance: float64(sum) / float64(max(len(row)-1, 1)), MaxDistance: slices.Max(row),
 		Added: seed.Added, Picks: seed.Picks, LastPicked: seed.LastPicked,
-		Execs: seed.Execs, Seconds: seed.Spent.Seconds(), Finds: seed.Finds, Neighbours: []neighbour{},
-	}
-	for _, file := range view.Files(id, nil) {
-		detail.Holders = append(detail.Holders, safetext.Terminal(file.Fuzzer))
+		Execs: seed.Execs, Seconds: seed.Spent.Seconds(), Finds: seed.Finds, Crashes: seed.Crashes, Neighbours: []neighbour{},
 	}
 	for _, other := range nearest(row, id) {
 		detail.Neighbours = append(detail.Neighbours, neighbour{brief(view, other), row[other]})
@@ -77,16 +82,42 @@ func serveSeed(w http.ResponseWriter, r *http.Request, view campaign.View) {
 // brief prefers a name that a file has now to the one that the seed came with.
 func brief(view campaign.View, id int) seedBrief {
 	seed := view.Seed(id)
-	if files := view.Files(id, nil); len(files) > 0 {
-		seed.Name = files[0].Name
-	}
-	return seedBrief{id, safetext.Terminal(seed.Name), seed.Length}
+	name := allNames(view, id, seed.Name, nil)[0].Name
+	return seedBrief{id, safetext.Terminal(name), seed.Length, digestOf(&seed)}
 }
 
-// findSeed returns the seed that the query gives by name or by number.
+// digestOf names a seed by its first form, which trimming does not change.
+func digestOf(seed *campaign.SeedView) string { return hex.EncodeToString(seed.Digests[0][:]) }
+
+// allNames returns each attached fuzzer's file of a seed, and then the name that the
+// seed came with unless a file still has it. It reuses the buffer.
+func allNames(view campaign.View, id int, original string, buffer []campaign.File) []campaign.File {
+	files := view.Files(id, buffer[:0])
+	if !slices.ContainsFunc(files, func(file campaign.File) bool { return file.Name == original }) {
+		files = append(files, campaign.File{Name: original})
+	}
+	return files
+}
+
+func shownNames(files []campaign.File) []seedName {
+	names := make([]seedName, len(files))
+	for i, file := range files {
+		names[i].Name = safetext.Terminal(file.Name)
+		if file.Fuzzer != "" {
+			names[i].Fuzzer = safetext.Terminal(file.Fuzzer)
+		}
+	}
+	return names
+}
+
+// findSeed returns the seed that the query gives: by digest, as one fuzzer's file, or by
+// its number on the map.
 func findSeed(r *http.Request, view campaign.View) (int, error) {
-	if text := r.FormValue("name"); text != "" {
-		return findName(view, text)
+	if digest := r.FormValue("digest"); digest != "" {
+		return findDigest(view, digest)
+	}
+	if name := r.FormValue("name"); name != "" {
+		return findFile(view, campaign.File{Fuzzer: r.FormValue("fuzzer"), Name: name})
 	}
 	id, err := strconv.Atoi(r.FormValue("id"))
 	if err != nil || id < 0 || id >= view.Len() {
@@ -95,24 +126,30 @@ func findSeed(r *http.Request, view campaign.View) (int, error) {
 	return id, nil
 }
 
-// findName returns the seed that has or had the name, or else the first with text in one.
-func findName(view campaign.View, text string) (int, error) {
+func findDigest(view campaign.View, text string) (int, error) {
+	digest, err := hex.DecodeString(text)
+	if err != nil || len(digest) != len(campaign.Digest{}) {
+		return 0, fmt.Errorf("there is no seed %q; an address names a seed by the 64 digits of its SHA-256", text)
+	}
+	id, found := view.Find(campaign.Digest(digest))
+	if !found {
+		return 0, fmt.Errorf("this campaign has no seed with the SHA-256 %s", text)
+	}
+	if id >= view.Len() {
+		return 0, errors.New("this seed's distances are still being computed")
+	}
+	return id, nil
+}
+
+func findFile(view campaign.View, wanted campaign.File) (int, error) {
 	var files []campaign.File
-	first := -1
-	for id, seed := range view.Seeds(view.Len()) {
-		files = view.Files(id, append(files[:0], campaign.File{Name: seed.Name}))
-		for _, file := range files {
-			if file.Name == text {
-				return id, nil
-			} else if first < 0 && strings.Contains(file.Name, text) {
-				first = id
-			}
+	for id := range view.Len() {
+		files = view.Files(id, files[:0])
+		if slices.Contains(files, wanted) {
+			return id, nil
 		}
 	}
-	if first < 0 {
-		return 0, fmt.Errorf("no seed has %q in its name", text)
-	}
-	return first, nil
+	return 0, fmt.Errorf("no seed on the map is the file %q of %q", wanted.Name, wanted.Fuzzer)
 }
 
 // nearest returns the seeds closest to self, and of equally close ones the earliest.

@@ -1,5 +1,5 @@
-// Package web serves the live page and the metrics. It only reads, and does its work
-// when asked: unwatched, it notes a few counts every other second.
+// Package web serves the live page and the metrics. It changes no campaign, and does
+// its work when asked: unwatched, it notes a few counts every other second.
 package web
 
 import (
@@ -11,6 +11,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -26,6 +28,9 @@ var assets embed.FS
 const (
 	// maxConnections keeps visitors from taking the descriptors that fuzzers need.
 	maxConnections = 64
+
+	// loadRoute is the one route that does more than read.
+	loadRoute = "/page/load"
 
 	// With Trusted Types required and no policy allowed, the browser itself refuses
 	// to read any string as HTML.
@@ -62,7 +67,8 @@ func Listen(config Config) (*Server, error) {
 		return nil, fmt.Errorf("%w; name another address, or port 0 for any free one", err)
 	}
 	bound := listener.Addr().(*net.TCPAddr).IP
-	s := &Server{config: config, listener: listener, names: namesOf(host, bound), history: loadHistory(config.State, config.Log)}
+	s := &Server{config: config, listener: listener, names: namesOf(host, bound)}
+	s.history = newHistory(&archive{folder: config.State, log: config.Log})
 	if bound.IsLoopback() {
 		config.Log.Info("serving the live page", "url", s.URL())
 	} else {
@@ -111,6 +117,8 @@ func (s *Server) routes() http.Handler {
 	mux.HandleFunc("/page/state", s.serveState)
 	mux.Handle("/page/map", s.viewing(s.serveMap))
 	mux.Handle("/page/seed", s.viewing(serveSeed))
+	mux.Handle("/page/search", s.viewing(serveSearch))
+	mux.HandleFunc(loadRoute, s.serveLoad)
 	mux.Handle("/metrics", metricsHandler(s.config.Status))
 	return mux
 }
@@ -121,21 +129,31 @@ func (s *Server) guard(routes http.Handler, w http.ResponseWriter, r *http.Reque
 	header.Set("Cross-Origin-Resource-Policy", "same-origin")
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Cache-Control", "no-store")
-	site := r.Header.Get("Sec-Fetch-Site")
+	methods := []string{http.MethodGet, http.MethodHead}
+	if r.URL.Path == loadRoute {
+		methods = []string{http.MethodPost}
+	}
 	switch {
 	case !s.names.allow(r.Host):
 		http.Error(w, fmt.Sprintf("this server does not answer to %q; use its IP address, or give that name to --http", r.Host), http.StatusMisdirectedRequest)
-	case r.Method != http.MethodGet && r.Method != http.MethodHead:
-		header.Set("Allow", "GET, HEAD")
-		http.Error(w, "this server is read-only", http.StatusMethodNotAllowed)
-	case (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document":
+	case !slices.Contains(methods, r.Method):
+		header.Set("Allow", strings.Join(methods, ", "))
+		http.Error(w, "this route takes only "+strings.Join(methods, " and "), http.StatusMethodNotAllowed)
+	case fromAnotherSite(r):
 		http.Error(w, "other sites may link here, but not make the daemon work for them", http.StatusForbidden)
 	default:
 		routes.ServeHTTP(w, r)
 	}
 }
 
-// viewing serves a route from the campaign that the query names.
+// fromAnotherSite is true of all that another site's page can request but a plain link.
+func fromAnotherSite(r *http.Request) bool {
+	site := r.Header.Get("Sec-Fetch-Site")
+	embedded := (site == "cross-site" || site == "same-site") && r.Header.Get("Sec-Fetch-Dest") != "document"
+	return embedded || http.NewCrossOriginProtection().Check(r) != nil
+}
+
+// viewing serves a route from the campaign that the query names. It never loads one.
 func (s *Server) viewing(serve func(http.ResponseWriter, *http.Request, campaign.View)) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		view, err := s.config.Campaigns.View(r.FormValue("campaign"))

@@ -38,7 +38,7 @@ func TestOnlyTheServersOwnNamesAreAnswered(t *testing.T) {
 		}
 	}
 	machine, err := os.Hostname()
-	must(t, err)
+	testenv.Must(t, err)
 	if !namesOf("box", net.IPv4(127, 0, 0, 1)).allow("box:80") || !namesOf("0.0.0.0", net.IPv4zero).allow(machine+":80") {
 		t.Error("the name given to --http, or on every interface the machine's own, is refused")
 	}
@@ -65,23 +65,23 @@ func TestTheServerIsReadOnlyAndWorksForNoOtherSite(t *testing.T) {
 
 func TestTheFlag(t *testing.T) {
 	program := testenv.Program(t, "dsssched")
-	statusOf := func(d *testenv.Daemon) string {
+	textStatus := func(d *testenv.Daemon) string {
 		text, err := exec.Command(program, "status", "--socket", d.Socket).Output()
-		must(t, err)
+		testenv.Must(t, err)
 		return string(text)
 	}
-	if text := statusOf(testenv.StartDaemon(t)); strings.Contains(text, "http://") {
+	if text := textStatus(testenv.StartDaemon(t)); strings.Contains(text, "http://") {
 		t.Errorf("a page without --http:\n%s", text)
 	}
 
 	daemon := testenv.StartDaemon(t, "--http", ":0")
-	_, rest, _ := strings.Cut(statusOf(daemon), "http://127.0.0.1:")
+	_, rest, _ := strings.Cut(textStatus(daemon), "http://127.0.0.1:")
 	port, _, found := strings.Cut(rest, "/")
 	if !found {
 		t.Fatal("the status names no page on loopback")
 	}
 	response, err := http.Get("http://127.0.0.1:" + port)
-	must(t, err)
+	testenv.Must(t, err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK || !strings.Contains(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
 		t.Errorf("%s, %v", response.Status, response.Header)

@@ -1,77 +1,166 @@
 // The parts of the page that are words and figures.
 
-import { drawChart } from "./chart.js";
-import { ago, baseName, byId, bytes, compact, counted, duration, element, fill, fillFacts, fillTable, percent, rough, secondsSince, whole } from "./text.js";
+import { addressOf } from "./address.js";
+import {
+  ago, baseName, byId, bytes, capitalized, compact, counted, duration, element, fill, fillFacts, fillTable, percent, rough, secondsSince, whole,
+} from "./text.js";
 
-const seedButton = (name, key, value) => {
-  const button = element("button", { className: "name", title: name }, name);
-  button.dataset[key] = value;
-  return button;
-};
+const restartNotice = 120; // seconds for which a restart is mentioned
 
-export function showVerdict(text, className) {
-  fill(Object.assign(byId("verdict"), { className }), text[0].toUpperCase() + text.slice(1));
+let firstStart; // when the daemon that this page first met was started
+let shownGroup; // the group that is on the page
+
+const shortBuild = (build) => build.slice(0, 12);
+const campaignName = ({ target, build }) => `${baseName(target)} (${shortBuild(build)})`;
+const groupOf = (daemon, build) => daemon.groups?.find(({ builds }) => builds.includes(build));
+const steered = (activity) => (activity.fuzzing_seconds > 0 ? percent(activity.steered_share) : "-");
+const toned = ({ text, tone }) => element("span", { class: tone }, text);
+const lastOf = (count, time, now) => (count ? `, last ${ago(time, now)}` : "");
+
+export function showVerdict({ text, tone }, title = text) {
+  byId("verdict").className = tone;
+  fill(byId("verdict"), capitalized(text));
+  document.title = `${title} · dsssched`;
 }
 
-export function showState(state) {
-  const { daemon, now } = state, campaign = daemon.campaigns.find(({ build }) => build === state.build);
-  fill(byId("daemon"), `policy ${daemon.policy} · bits ${daemon.bits} · kernel ${daemon.kernel} · up ${duration(secondsSince(daemon.started, now))}`);
-  byId("daemon").title = `dsssched ${daemon.version}, pid ${daemon.pid}`;
-  showAlerts(daemon);
-  showCluster(daemon.cluster, state.build, now);
-  byId("welcome").hidden = Boolean(campaign);
-  byId("campaigns").hidden = document.querySelector("main").hidden = !campaign;
+// forgetCampaign clears what belongs to one campaign. Its group stays if the next is in it too.
+export function forgetCampaign(next) {
+  for (const id of ["figures", "matrix", "fuzzers", "cluster-facts", "peers"]) fill(byId(id));
+  document.querySelector("main").hidden = true;
+  byId("cluster").hidden = true;
+  byId("group").hidden ||= !shownGroup?.builds.includes(next);
+  showVerdict({ text: "asking the daemon", tone: "quiet" });
+}
+
+// showState takes the campaign to show, if there is one, and the build that the address names.
+export function showState(state, campaign, named) {
+  const { daemon, now } = state;
+  showDaemon(daemon, now);
+  showChoices(daemon, campaign);
+  showAlerts(state, campaign);
+  showGroup(state, campaign);
+  showCluster(daemon.cluster, campaign?.build, now);
+  byId("absence").hidden = Boolean(campaign);
+  document.querySelector("main").hidden = !campaign;
   if (!campaign) {
-    showVerdict("waiting for a fuzzer", "quiet");
-    fill(byId("welcome"), "No fuzzer has attached yet. Start one with ", element("code", { className: "name" }, `dsssched run --socket ${daemon.socket} -- afl-fuzz ...`));
-    return undefined;
+    showAbsence(daemon, named);
+    return;
   }
-  const { fuzzers } = campaign, faulty = fuzzers.some(({ fault }) => fault);
-  showVerdict(state.verdict, faulty ? "bad" : fuzzers.some(({ picks }) => picks) ? "good" : "quiet");
-  document.title = `${baseName(campaign.target)}: ${state.verdict} · dsssched`;
-  fill(byId("campaigns"), ...daemon.campaigns.map((c) => element("option", { value: c.build }, campaignName(c) + (c.clients ? "" : ", idle"))));
-  byId("campaigns").value = campaign.build;
+  const { verdict } = state.judgements[campaign.build];
+  showVerdict(verdict, `${baseName(campaign.target)}: ${verdict.text}`);
   showFigures(state, campaign);
-  showFuzzers(fuzzers, now);
-  for (const keys of [["edges"], ["seeds"], ["picks", "fallbacks"]]) {
-    drawChart(byId(keys[0]), state.history ?? [], keys, Math.floor(Date.parse(campaign.created) / 1000));
+  fill(byId("matrix"), campaign.matrix_bytes ? `matrix ${bytes(campaign.matrix_bytes)}` : "");
+  showFuzzers(campaign.fuzzers, state.chosen.steering, now);
+}
+
+function showDaemon(daemon, now) {
+  const up = secondsSince(daemon.started, now);
+  fill(byId("daemon"), [
+    `policy ${daemon.policy}`, `bits ${daemon.bits}`, `kernel ${daemon.kernel}`, `up ${duration(up)}`,
+    `${percent(daemon.cpu_seconds / up)} of a core`, bytes(daemon.memory_bytes),
+  ].join(" · "));
+  byId("daemon").title = `dsssched ${daemon.version}, pid ${daemon.pid}, ${rough(daemon.cpu_seconds)} s of CPU in all`;
+}
+
+function showAbsence(daemon, named) {
+  const code = (text) => element("code", { class: "name" }, text);
+  if (!named) {
+    showVerdict({ text: "waiting for a fuzzer", tone: "quiet" });
+    fill(byId("absence"), "No fuzzer has attached yet. Start one with ", code(`dsssched run --socket ${daemon.socket} -- afl-fuzz ...`));
+    return;
   }
-  return campaign;
+  showVerdict({ text: "unknown campaign", tone: "warn" });
+  const remedy = daemon.campaigns.length ? "Choose another above." : "It will be shown when a fuzzer attaches to it.";
+  fill(byId("absence"), "This daemon has no campaign of build ", code(named), `. It may have been dropped. ${remedy}`);
 }
 
-const campaignName = ({ target, build }) => `${baseName(target)} (${build.slice(0, 12)})`;
-
-// Faults of every campaign are shown, as the one that matters may not be the chosen one.
-function showAlerts({ campaigns, warnings }) {
-  const faults = campaigns.flatMap((c) => c.fuzzers.filter(({ fault }) => fault).map((f) => `${f.name} on ${campaignName(c)} ${f.fault}`));
-  const alert = (className, heading) => (text) => element("li", { className }, element("b", {}, heading), text);
-  fill(byId("alerts"), ...faults.map(alert("bad", "Fault: ")), ...warnings.map(alert("warn", "Warning: ")));
+function showChoices(daemon, campaign) {
+  const option = (c) => element("option", { value: c.build }, campaignName(c) + (c.clients ? "" : ", idle"));
+  const within = (group) => daemon.campaigns.filter(({ build }) => groupOf(daemon, build) === group).map(option);
+  const prompt = campaign ? [] : [element("option", { value: "", disabled: "" }, "Choose a campaign")];
+  const groups = (daemon.groups ?? []).map((group) => element("optgroup", { label: group.name }, ...within(group)));
+  const list = byId("campaigns"), value = campaign?.build ?? "";
+  list.hidden = daemon.campaigns.length === 0;
+  fill(list, ...prompt, ...groups, ...within(undefined));
+  if (list.value !== value) list.value = value; // setting it would move the highlight of an open list
 }
 
-function showFigures({ daemon, now, fuzzed_share }, c) {
-  fillFacts(byId("figures"), [
-    ["Edges", whole(c.edges), `last find ${ago(c.last_find, now)}`],
-    ["Seeds", whole(c.seeds), `${whole(c.never_picked)} never picked`],
-    ["Picks", whole(c.picks), `in cycle ${whole(c.cycle)}`],
-    ["Really fuzzed", fuzzed_share, `${whole(c.refused)} refused, ${counted(c.fallbacks, "fallback")}`],
-    ["Mean pick", bytes(c.mean_picked_length), `mean seed ${bytes(c.mean_length)}`],
-    ["Daemon CPU", percent(daemon.cpu_seconds / secondsSince(daemon.started, now)), `of a core, ${rough(daemon.cpu_seconds)} s in all`],
-    ["Daemon memory", bytes(daemon.memory_bytes), `this matrix ${bytes(c.matrix_bytes)}`],
+// Faults of every busy campaign are shown, as the one that matters may not be the chosen one.
+function showAlerts({ daemon, judgements, now }, chosen) {
+  const item = (tone, label, text) => element("li", { class: tone }, element("b", {}, `${label}: `), text);
+  const faults = daemon.campaigns.filter((c) => c.clients > 0 || c === chosen).flatMap((c) =>
+    (judgements[c.build].alerts ?? []).map(({ tone, label, text }) => item(tone, `${capitalized(label.toLowerCase())} on ${campaignName(c)}`, text)));
+  const notes = daemon.warnings.map((text) => item("warn", "Warning", text));
+  firstStart ??= daemon.started;
+  if (daemon.started !== firstStart && secondsSince(daemon.started, now) < restartNotice) {
+    notes.push(item("quiet", "Note", `the daemon was restarted ${ago(daemon.started, now)}. Rounds without it count as fallbacks.`));
+  }
+  fill(byId("alerts"), ...faults, ...notes);
+}
+
+function showGroup({ daemon, judgements, chosen, now }, campaign) {
+  const group = groupOf(daemon, campaign?.build);
+  shownGroup = group;
+  byId("group").hidden = !group || (group.builds.length === 1 && !campaign.follows);
+  if (byId("group").hidden) return;
+  fill(byId("group-name"), group.name);
+  fill(byId("group-bugs"), group.bugs ? `${counted(group.bugs.count, "bug")}, ${whole(group.bugs.new)} new` : "");
+  const activity = (a) => [steered(a), compact(a.execs_per_second), whole(a.imports), whole(a.crashes), whole(a.hangs), ago(a.last_edge, now)];
+  const name = (c) => element("span", {},
+    element("a", { href: addressOf(c.build), "aria-current": c === campaign }, campaignName(c)),
+    element("span", { class: "quiet" }, c.follows ? ` rebuild of ${shortBuild(c.follows)}; ${counted(c.inherited, "seed")} kept their history` : ""));
+  const builds = daemon.campaigns.filter(({ build }) => group.builds.includes(build)).reverse();
+  fillTable(byId("builds"), ["Build", "State", "Inputs", "Edges", "Steered", "Execs/s", "Imports", "Crashes", "Hangs", "Last new edge"], [
+    [element("b", {}, "All builds"), toned(chosen.group_verdict), whole(group.inputs), "-", ...activity(group)],
+    ...builds.map((c) => [name(c), toned(judgements[c.build].verdict), whole(c.seeds), whole(c.edges), ...activity(c)]),
   ]);
 }
 
-function showFuzzers(fuzzers, now) {
+function showFigures({ daemon, chosen, now }, c) {
+  const bugs = groupOf(daemon, c.build)?.bugs;
+  const alarming = (count) => element("span", { class: count ? "bad" : "" }, whole(count));
+  fillFacts(byId("figures"), [
+    ["Time steered", steered(c), ...(c.fuzzing_seconds > 0 ? ["on our picks, of", `${duration(c.fuzzing_seconds)} of fuzzing`] : ["no time reported"])],
+    ["Edges", whole(c.edges), "last new edge", ago(c.last_edge, now)],
+    ["Bugs", ...(bugs ? [alarming(bugs.count), `${whole(bugs.new)} new`, "in all builds"] : ["-", "not counted; see", "dsssched triage"])],
+    ["Crashes", alarming(c.crashes), c.crashes ? `last ${ago(c.last_crash, now)}` : "none saved", counted(c.hangs, "hang") + lastOf(c.hangs, c.last_hang, now)],
+    ["Executions a second", whole(c.execs_per_second), `${compact(c.execs)} in all`, counted(c.imports, "import")],
+    ["Seeds", whole(c.seeds), `${whole(c.never_picked)} never picked`, `last find ${ago(c.last_find, now)}`],
+    ["Picks", whole(c.picks), `${chosen.fuzzed_share} really fuzzed`, counted(c.fallbacks, "fallback")],
+    ["Mean pick", bytes(c.mean_picked_length), `mean seed ${bytes(c.mean_length)}`, `cycle ${whole(c.cycle)}`],
+  ]);
+}
+
+function showFuzzers(fuzzers, steering, now) {
+  // The button stays between two picks, or a refresh at that moment would take the focus.
+  const nowOn = ({ name, fuzzing: [file = ""] }) =>
+    element("button", { class: "name", title: file, "aria-disabled": !file, "data-fuzzer": name, "data-name": file }, file || "-");
+  const columns = {
+    "Fuzzer": (f) => element("b", { class: f.fault ? "bad" : "" }, f.name),
+    "PID": (f) => f.pid,
+    "Steered": (f, i) => element("span", { class: f.fault ? "bad" : "" }, steering[i]),
+    "Execs/s": (f) => compact(f.execs_per_second),
+    "Seeds": (f) => whole(f.seeds),
+    "Never picked": (f) => whole(f.never_picked),
+    "Edges": (f) => whole(f.edges),
+    "Picks": (f) => whole(f.picks),
+    "Refused": (f) => whole(f.refused),
+    "Fallbacks": (f) => whole(f.fallbacks),
+    "Imports": (f) => whole(f.imports),
+    "Crashes": (f) => whole(f.crashes),
+    "Hangs": (f) => whole(f.hangs),
+    "Last new edge": (f) => ago(f.last_edge, now),
+    "Now on": nowOn,
+  };
   byId("fuzzers").parentNode.hidden = fuzzers.length === 0;
-  fillTable(byId("fuzzers"), ["Fuzzer", "PID", "Seeds", "Never picked", "Edges", "Picks", "Fuzzed", "Refused", "Fallbacks", "Mean pick", "Last find", "Now on"], fuzzers.map((f) => [
-    element("b", { className: f.fault ? "bad" : "" }, f.name), f.pid, ...[f.seeds, f.never_picked, f.edges, f.picks, f.fuzzed, f.refused, f.fallbacks].map(whole),
-    bytes(f.mean_picked_length), ago(f.last_find, now), f.fuzzing.length ? seedButton(f.fuzzing[0], "name", f.fuzzing[0]) : "-",
-  ]));
+  fillTable(byId("fuzzers"), Object.keys(columns), fuzzers.map((f, i) => Object.values(columns).map((cell) => cell(f, i))));
 }
 
 function showCluster(cluster, build, now) {
-  if ((byId("cluster").hidden = !cluster)) return;
+  byId("cluster").hidden = !cluster;
+  if (!cluster) return;
   const c = cluster.campaigns?.find((campaign) => campaign.build === build);
-  const link = element("b", { className: cluster.connected ? "good" : "bad" }, cluster.connected ? "connected" : "not connected");
+  const link = element("b", { class: cluster.connected ? "good" : "bad" }, cluster.connected ? "connected" : "not connected");
   fillFacts(byId("cluster-facts"), [
     ["NATS", element("span", {}, link, ` to ${cluster.server}, ${counted(cluster.reconnects, "reconnect")}`)],
     ["Traffic", `${bytes(cluster.sent_bytes)} sent, ${bytes(cluster.received_bytes)} received`],
@@ -81,27 +170,6 @@ function showCluster(cluster, build, now) {
       ["Claims", `${counted(c.claims, "seed")} being fuzzed elsewhere`],
     ] : []),
   ]);
-  fillTable(byId("peers"), ["Peer", "Fuzzers", "Seeds", "Last seen"], (c?.peers ?? []).map((p) => [p.name, whole(p.fuzzers), whole(p.seeds), ago(p.last_seen, now)]));
-}
-
-// The name shown is that of the first one's file.
-const holders = ([first = "no attached fuzzer", ...others]) =>
-  others.length ? `${first} (by this name), ${others.length > 1 ? `${others.length} others` : others[0]}` : first;
-
-// showSeed shows a seed, or else a note.
-export function showSeed(seed, now, note) {
-  fill(byId("seed-name"), ...(seed?.name ?? note).split(/(?<=,)/).flatMap((part) => [part, element("wbr", {})]));
-  fillFacts(byId("seed-facts"), !seed ? [] : [
-    ["Score", element("b", {}, rough(seed.score))],
-    ["Rank", `${whole(seed.rank)} of ${whole(seed.of)}${seed.eligible ? "" : ", not eligible"}`],
-    ["Distance", `${rough(seed.mean_distance)} on average, ${whole(seed.max_distance)} at most`],
-    ["Length", counted(seed.length, "byte")],
-    ["Arrived", ago(seed.added, now)],
-    ["Picked", [seed.leased && "now", seed.picks && `${counted(seed.picks, "time")}, last ${ago(seed.last_picked, now)}`].filter(Boolean).join(", and ") || "never"],
-    ["Yield", !seed.picks ? "-" : `${counted(seed.finds, "find")} from ${compact(seed.execs)} runs in ${seed.seconds < 60 ? `${rough(seed.seconds)} s` : duration(seed.seconds)}`],
-    ["Held by", holders(seed.holders)],
-    ["SHA-256", element("span", { className: "name", title: seed.digest }, seed.digest.slice(0, 24))],
-  ]);
-  fillTable(byId("neighbours"), ["Nearest neighbours", "Length", "Distance"],
-    (seed?.neighbours ?? []).map((n) => [seedButton(n.name, "id", n.id), bytes(n.length), whole(n.distance)]));
+  const peers = (c?.peers ?? []).map((p) => [p.name, whole(p.fuzzers), whole(p.seeds), ago(p.last_seen, now)]);
+  fillTable(byId("peers"), ["Peer", "Fuzzers", "Seeds", "Last seen"], peers);
 }

@@ -2,7 +2,7 @@
 
 import { bytes, rough, whole } from "./text.js";
 
-const fields = ["x", "y", "score", "picks", "length", "leased"];
+const fields = ["x", "y", "score", "picks", "length", "leased", "crashes"];
 export const shadeCount = 24;
 
 // unpack returns an array for each field.
@@ -10,8 +10,9 @@ export function unpack(buffer) {
   const floats = new Float32Array(buffer), count = (floats.length - 1) / fields.length;
   const seeds = { count, fidelity: floats[0] };
   fields.forEach((field, offset) => {
-    const column = (seeds[field] = new Float32Array(count));
+    const column = new Float32Array(count);
     for (let id = 0; id < count; id++) column[id] = floats[1 + id * fields.length + offset];
+    seeds[field] = column;
   });
   return seeds;
 }

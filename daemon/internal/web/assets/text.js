@@ -8,26 +8,44 @@ const visible = (text) => text.replace(/[\p{C}\p{Zl}\p{Zp}]/gu, (c) => `\\u${c.c
 
 const nodes = (children) => children.map((child) => (child instanceof Node ? child : new Text(visible(String(child)))));
 
-export function element(tag, properties, ...children) {
-  const made = Object.assign(document.createElement(tag), properties);
+export function furnish(made, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) made.setAttribute(name, value);
   made.append(...nodes(children));
   return made;
 }
 
-// fill leaves alone what has not changed, so a refresh takes no focus or selection.
+export const element = (tag, attributes, ...children) => furnish(document.createElement(tag), attributes, children);
+
+// fill changes the present nodes in place to match the wanted ones, so a refresh takes
+// neither the focus nor a selection nor a scrolled position.
 export function fill(parent, ...children) {
   const wanted = nodes(children), present = [...parent.childNodes];
   wanted.forEach((node, i) => {
-    if (!present[i]) parent.append(node);
-    else if (!present[i].isEqualNode(node)) present[i].replaceWith(node);
+    if (present[i]) update(present[i], node);
+    else parent.append(node);
   });
   present.slice(wanted.length).forEach((node) => node.remove());
 }
 
+function update(present, wanted) {
+  if (present.isEqualNode(wanted)) return;
+  if (present instanceof Text || present.nodeName !== wanted.nodeName) {
+    present.replaceWith(wanted);
+    return;
+  }
+  for (const name of present.getAttributeNames()) {
+    if (!wanted.hasAttribute(name)) present.removeAttribute(name);
+  }
+  for (const { name, value } of wanted.attributes) present.setAttribute(name, value);
+  fill(present, ...wanted.childNodes);
+}
+
+// Each cell carries its heading, for a narrow screen to show beside it.
 export function fillTable(table, headings, rows) {
-  const row = (tag, cells) => element("tr", {}, ...cells.map((cell) => element(tag, {}, cell)));
+  const head = element("tr", {}, ...headings.map((heading) => element("th", { scope: "col" }, heading)));
+  const row = (cells) => element("tr", {}, ...cells.map((cell, i) => element("td", { "data-heading": headings[i] }, cell)));
   table.hidden = rows.length === 0;
-  fill(table, row("th", headings), ...rows.map((cells) => row("td", cells)));
+  fill(table, head, ...rows.map(row));
 }
 
 export function fillFacts(list, facts) {
@@ -39,7 +57,9 @@ export const whole = formatter({ maximumFractionDigits: 0 });
 export const rough = formatter({ maximumSignificantDigits: 3, maximumFractionDigits: 0, roundingPriority: "morePrecision" });
 export const compact = formatter({ notation: "compact", maximumSignificantDigits: 3 });
 export const percent = formatter({ style: "percent", minimumFractionDigits: 1 });
-export const counted = (n, noun) => `${whole(n)} ${noun}${n === 1 ? "" : "s"}`;
+export const counted = (n, one, many = `${one}s`) => `${whole(n)} ${n === 1 ? one : many}`;
+export const capitalized = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+export const sentence = (text) => `${capitalized(text)}.`;
 export const baseName = (path) => path.slice(path.lastIndexOf("/") + 1);
 
 export function bytes(n) {

@@ -1,0 +1,95 @@
+// Requests to the daemon, and what the page says when it gives no answer.
+
+import { byId, duration, fill } from "./text.js";
+
+const requestLimit = 30000; // ms; laying out a large map takes seconds
+const patience = 5000; // ms without the state before the page dims
+
+// Refusal is the daemon's own reason for not serving a request.
+export class Refusal extends Error {}
+
+// Line carries one request at a time, so an answer that is out of date never arrives.
+export class Line {
+  #current = null;
+
+  get busy() {
+    return this.#current !== null;
+  }
+
+  cancel() {
+    this.#current?.abort();
+    this.#current = null;
+  }
+
+  // ask resolves to {answer} or {error}, or to {} if the request was cancelled or replaced.
+  async ask(route, query, method = "GET") {
+    this.cancel();
+    const request = new AbortController();
+    this.#current = request;
+    const signal = AbortSignal.any([request.signal, AbortSignal.timeout(requestLimit)]);
+    const outcome = await fetch(`page/${route}?${new URLSearchParams(query)}`, { method, signal })
+      .then(read)
+      .then((answer) => ({ answer }), (error) => ({ error }));
+    if (request.signal.aborted) return {};
+    this.#current = null;
+    return outcome;
+  }
+}
+
+async function read(response) {
+  if (!response.ok) throw new Refusal((await response.text()).trim());
+  return response.headers.get("Content-Type") === "application/json" ? response.json() : response.arrayBuffer();
+}
+
+// Contact dims the page while the daemon does not answer, and says how old the page is.
+// It goes by the clock, so new requests do not put that off.
+export class Contact {
+  #onLost;
+  #lastAnswer = null;
+  #firstUnanswered = null;
+  #reason = "";
+
+  constructor(onLost) {
+    this.#onLost = onLost;
+    setInterval(() => this.#check(), 1000);
+  }
+
+  get lost() {
+    return this.#reason !== "";
+  }
+
+  asking() {
+    this.#firstUnanswered ??= Date.now();
+  }
+
+  resting() {
+    this.#firstUnanswered = null;
+  }
+
+  answered() {
+    this.#lastAnswer = Date.now();
+    this.#firstUnanswered = null;
+    this.#show("");
+  }
+
+  failed(error) {
+    if (error instanceof Refusal) this.#show(`The daemon refuses this page: ${error.message}.`);
+    else if (error.name !== "TimeoutError") this.#show("The daemon cannot be reached. It has ended, or it is restarting.");
+    this.resting();
+  }
+
+  #check() {
+    const overdue = this.#firstUnanswered !== null && Date.now() - this.#firstUnanswered > patience;
+    this.#show(overdue ? "The daemon does not answer. It may be stopped or hung." : this.#reason);
+  }
+
+  #show(reason) {
+    this.#reason = reason;
+    document.body.classList.toggle("stale", this.lost);
+    byId("silence").hidden = !this.lost;
+    if (!this.lost) return;
+    const age = this.#lastAnswer === null ? "" : ` What is shown is ${duration((Date.now() - this.#lastAnswer) / 1000)} old.`;
+    fill(byId("silence"), reason + age);
+    this.#onLost();
+  }
+}
