@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dsssched/dsssched/daemon/internal/triage/report"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -156,5 +157,19 @@ func TestAMissingLibraryIsAnError(t *testing.T) {
 	_, err := on(target).try(t, writeInputs(t, "a"))
 	if err == nil || !strings.Contains(err.Error(), "libgone.so") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAPersistentHarnessWithAndWithoutAFile(t *testing.T) {
+	target := compile(t, "persistent", "afl-clang-fast", "-O0", "-g", "-w", "testdata/persistent.c")
+	t.Setenv("AFL_TARGET_ENV", "MODE=strict")
+	for _, s := range []setup{on(target), on(target, "@@")} {
+		s.shrink = patience
+		r := s.run(t, writeInputs(t, "!abc", "?abc"))
+		expectBugs(t, r, "give_up: abort x1")
+		testenv.Must(t, report.Save(t.TempDir(), r))
+		if b := r.Bugs[0]; b.Size != 1 || b.Nearest == nil || !strings.HasPrefix(b.Command, "MODE=strict '") || !strings.Contains(b.Command, " < ") {
+			t.Errorf("%d bytes, run by %s, with the nearest input %+v", b.Size, b.Command, b.Nearest)
+		}
 	}
 }

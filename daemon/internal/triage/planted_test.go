@@ -30,7 +30,7 @@ var planted = []struct {
 	{"E", "write_null", "block[4] = 1", "SEGV-null (write)", "SEGV-null", "medium", 2},
 	{"F", "divide", "twenty / zero", "FPE", "FPE", "low", 2},
 	{"G", "check_state", "assert(zero", "assertion", "assertion", "low", 2},
-	{"H", "parse_sum", "", "stack-overflow", "stack-overflow", "medium", 2},
+	{"H", "parse_sum", "if (!zero) parse_term()", "stack-overflow", "stack-overflow", "medium", 2},
 	{"I", "free_twice", "free(block);\n  sink++", "double-free", "double-free", "critical", 2},
 	{"J", "read_table", "block[twenty]", "global-buffer-overflow (read)", "", "high", 2},
 	{"K", "forget_block", "malloc(24)", "memory-leak", "", "low", 2},
@@ -78,7 +78,7 @@ func expectPlanted(t *testing.T, r *triage.Report, sanitized bool) {
 			continue
 		}
 		got := bugIn(t, r, bug.function)
-		if filepath.Base(got.File) != "planted.c" || bug.line != "" && got.Line != lineOf(t, "planted.c", bug.line) {
+		if filepath.Base(got.File) != "planted.c" || got.Line != lineOf(t, "planted.c", bug.line) {
 			t.Errorf("%s is placed at %s, not at %q", bug.function, got.Where(), bug.line)
 		}
 		if got.Severity != bug.severity {

@@ -65,7 +65,10 @@ func locate(c *crash.Crash) location {
 	}
 	if len(l.cycle) > 0 { // which frame happened to run out of stack is of no account
 		l.key.function = l.cycle[0]
-		l.frames = l.frames[slices.IndexFunc(l.frames, func(f stack.Frame) bool { return f.Name() == l.cycle[0] }):]
+		// Its innermost frame may be anywhere in the function, but the next is at the recursive call.
+		isBlamed := func(f stack.Frame) bool { return f.Name() == l.cycle[0] }
+		l.frames = l.frames[slices.IndexFunc(l.frames, isBlamed)+1:]
+		l.frames = l.frames[slices.IndexFunc(l.frames, isBlamed):]
 		return l
 	}
 	top := l.frames[0]

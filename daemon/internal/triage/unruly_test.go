@@ -49,11 +49,16 @@ func TestAHangCostsOneTimeout(t *testing.T) {
 
 func TestChildrenNeitherDelayNorOutliveARun(t *testing.T) {
 	eachUnruly(t, func(t *testing.T, s setup, pids string) {
+		temporary := t.TempDir()
+		t.Setenv("TMPDIR", temporary)
 		s.Timeout = 24 * time.Hour
 		s.Tries = 1
 		r := s.run(t, writeInputs(t, "forks"))
 		expectFiles(t, "not reproduced", r.NotReproduced, "forks")
 		expectGone(t, pids, 2, 2)
+		if left, _ := os.ReadDir(temporary); len(left) > 0 {
+			t.Errorf("%s is left behind", left[0].Name())
+		}
 	})
 }
 

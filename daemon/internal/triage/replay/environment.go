@@ -26,8 +26,13 @@ var reportFormat = []string{
 
 var optionVariable = regexp.MustCompile(`^[A-Z]+SAN_OPTIONS=`)
 
-// noteOverrides names those of the user's options that would hide or garble a report.
+// noteOverrides names those of the user's settings that a replay does not follow.
 func (b *Build) noteOverrides() {
+	for _, name := range []string{"AFL_KILL_SIGNAL", "AFL_DEBUG_CHILD", "AFL_ALLOW_CORES"} {
+		if os.Getenv(name) != "" {
+			b.Note(name + " has no effect on the replay of a crash")
+		}
+	}
 	if !b.target.Sanitized && !b.target.Script {
 		return
 	}
@@ -77,6 +82,10 @@ func (b *Build) takesFile() bool {
 	return b.target.TakesFile() || b.target.Driver || b.target.LibFuzzer
 }
 
+// takesStdin is also true, whatever its arguments, of a harness that takes its input from a
+// fuzzer's shared memory. Outside a fuzzer, AFL++'s macros read standard input.
+func (b *Build) takesStdin() bool { return !b.takesFile() || b.sharesInput }
+
 func (b *Build) arguments(path string) []string {
 	args := b.target.Arguments(path)
 	if b.takesFile() && !b.target.TakesFile() {
@@ -96,7 +105,7 @@ type Invocation struct {
 // the user's own settings for the target, and those of ours on which the crash may depend.
 func (b *Build) Invocation(c *crash.Crash, path string) Invocation {
 	call := Invocation{Arguments: b.arguments(path)}
-	if !b.takesFile() {
+	if b.takesStdin() {
 		call.Stdin = path
 	}
 	ours := map[string]string{}
@@ -119,7 +128,7 @@ func (b *Build) Invocation(c *crash.Crash, path string) Invocation {
 			if options := strings.Trim(ours[name]+":"+os.Getenv(name), ":"); options != "" {
 				call.Env = append(call.Env, name+"="+options)
 			}
-		case name == "LD_PRELOAD" && value != "":
+		case value != os.Getenv(name) && name != "LD_BIND_NOW": // from AFL_PRELOAD or AFL_TARGET_ENV
 			call.Env = append(call.Env, setting)
 		}
 	}

@@ -48,31 +48,23 @@ type ending struct {
 	stop                  *stop // of a traced run that got a fatal signal
 }
 
-func makeFolder(parent string) (string, error) {
-	parent, err := filepath.Abs(parent) // the target may change its directory
-	if err != nil {
-		return "", err
-	}
-	return os.MkdirTemp(parent, "dsssched-replay-")
-}
-
 // execute runs a job on a copy of the input, which the target is free to change.
 func (b *Build) execute(ctx context.Context, job job) (*ending, error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	folder, err := os.MkdirTemp(b.folder, "")
+	folder, err := os.MkdirTemp(filepath.Split(b.prefix))
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("no folder for the target's input: %w; set TMPDIR to one that you can write to", err)
 	}
 	defer os.RemoveAll(folder)
 	path := filepath.Join(folder, "input"+job.Extension)
 	if err := os.WriteFile(path, job.Data, 0o600); err != nil {
 		return nil, err
 	}
-	stdinPath := path
-	if b.takesFile() {
-		stdinPath = os.DevNull
+	stdinPath := os.DevNull
+	if b.takesStdin() {
+		stdinPath = path
 	}
 	stdin, err := os.Open(stdinPath)
 	if err != nil {

@@ -4,9 +4,10 @@ package replay
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
-	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,11 +28,12 @@ type Options struct {
 // A Build runs inputs. Its methods may be called concurrently, except for Close.
 type Build struct {
 	Options
-	target     *forkserver.Target
-	folder     string // holds a folder for each run
-	symbolizer *stack.Symbolizer
-	unwinder   *unwinder
-	servers    servers
+	target      *forkserver.Target
+	prefix      string // of the path of each run's folder
+	symbolizer  *stack.Symbolizer
+	unwinder    *unwinder
+	servers     servers
+	sharesInput bool // the harness uses __AFL_FUZZ_TESTCASE_BUF
 
 	panics      sync.Map    // a panic's stack.Frame in the source, to the frames of its backtrace
 	untraceable atomic.Bool // the system does not allow ptrace
@@ -70,10 +72,11 @@ func Open(options Options) (*Build, error) {
 		return nil, err
 	}
 	b := &Build{Options: options, target: target, symbolizer: stack.NewSymbolizer(options.Note), unwinder: newUnwinder()}
-	b.folder, err = makeFolder(target.TempDir)
+	b.prefix, err = filepath.Abs(filepath.Join(target.TempDir, "dsssched-replay-"+rand.Text()[:8]+"-")) // the target may change its directory
 	if err != nil {
-		return nil, fmt.Errorf("no folder for the target's input: %w; set TMPDIR to one that you can write to", err)
+		return nil, err
 	}
+	b.sharesInput = target.Instrumented && !target.Driver && stack.NamesSymbol(target.Path, "__afl_fuzz_alt")
 	b.noteOverrides()
 	if target.LibFuzzer {
 		b.Note(fmt.Sprintf("%s is a libFuzzer binary, which can replay inputs but gives no coverage; "+
@@ -96,8 +99,7 @@ func (b *Build) Sanitized() bool { return b.target.Sanitized }
 func (b *Build) Close() {
 	b.servers.close()
 	b.symbolizer.Close()
-	killStrays(b.folder + "/")
-	_ = os.RemoveAll(b.folder) // it is temporary
+	killStrays(b.prefix)
 }
 
 // Run runs an input in a fresh process. It returns an error only if the build cannot run at all.

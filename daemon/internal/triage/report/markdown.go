@@ -104,7 +104,7 @@ func (p *page) files(heading string, files []triage.File) {
 func bugPage(r *triage.Report, b *triage.Bug) []byte {
 	const mostFrames = 40
 	var p page
-	p.printf("# %s\n\n", code(b.Fault.String()))
+	p.printf("# %s\n\n", code(b.String()))
 	p.printf("- Id: %s%s\n", code(b.ID), prefixed(", ", state(r, b)))
 	p.printf("- Severity: %s, as a guide to what to fix first\n", b.Severity)
 	p.printf("- Count: %d\n", b.Count)

@@ -70,7 +70,7 @@ func sarifResult(b *triage.Bug, root string) object {
 	top := stack.Frame{Function: b.Function, File: cmp.Or(b.File, b.Reproducer), Line: b.Line}
 	result := object{
 		"level":               grades[b.Severity].level,
-		"message":             message(b.Fault.String() + ": " + b.Message + ". To reproduce: " + b.Command),
+		"message":             message(b.String() + ": " + b.Message + ". To reproduce: " + b.Command),
 		"locations":           []object{sarifLocation(top, root)},
 		"partialFingerprints": object{"dssschedBug/v1": b.ID},
 		"occurrenceCount":     b.Count,
