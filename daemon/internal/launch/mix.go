@@ -51,8 +51,17 @@ func mix(all *builds, jobs int, e *engine) (roles []role, unused []*build) {
 		}
 		roles = append(roles, r)
 	}
+	for i, r := range roles {
+		if r.cmpLog != nil && e.version == ignoresCmpLogBuild {
+			roles[i].build = r.cmpLog
+		}
+	}
 	return roles, unused
 }
+
+// ignoresCmpLogBuild is Debian 12's afl-fuzz, which logs comparisons with its target whatever
+// -c names. There the CmpLog build is made the target too, at some cost in speed.
+const ignoresCmpLogBuild = "4.04c"
 
 // The versions from which AFL++'s guide, or what afl-fuzz allows, is different.
 const (

@@ -80,7 +80,7 @@ func (p *plan) folderOf(r *role) string { return filepath.Join(p.Output, r.name)
 
 func (p *plan) seedsOf(b *build) string { return filepath.Join(p.Output, seedFolder, b.name) }
 
-// fuzzedBuilds returns the builds that have a fuzzer, the plain one first.
+// fuzzedBuilds returns the builds that have a fuzzer.
 func (p *plan) fuzzedBuilds() (fuzzed []*build) {
 	for _, r := range p.fuzzers {
 		if !slices.Contains(fuzzed, r.build) {

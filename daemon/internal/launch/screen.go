@@ -19,7 +19,7 @@ type view struct {
 	elapsed, limit time.Duration
 	// answered is false if the daemon gave no figures.
 	answered bool
-	// edges are those of the plain build, since the edges of two builds cannot be added.
+	// edges are those of the main fuzzer's build, since the edges of two builds cannot be added.
 	edges    int
 	total    status.Activity
 	bugs     status.Bugs

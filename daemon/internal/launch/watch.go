@@ -86,7 +86,7 @@ func (w *watcher) look(document *status.Document, now time.Time) {
 			f.Fuzzer = known.Fuzzer
 			f.LastEdge = known.build.LastEdge
 			v.total.Add(f.Activity)
-			if s.role().build == w.builds.plain {
+			if s.role().build == w.fuzzers[0].build {
 				v.edges = known.build.Edges
 			}
 		case document == nil || now.Sub(*s.born.Load()) > attachPatience:
