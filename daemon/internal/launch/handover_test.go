@@ -1,0 +1,199 @@
+package launch
+
+import (
+	"encoding/binary"
+	"hash/fnv"
+	"os"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/daemon/internal/aflout"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+var fourFuzzers = []string{"main", "cmplog", "variant1", "sanitizer1"}
+
+// startFourBuilds fuzzes a plain, a CmpLog, a laf-intel and an ASan build of stb_image, each
+// of which logs the inputs that it runs.
+func startFourBuilds(t testing.TB, afl testenv.AFL, environ []string, flags ...string) *job {
+	const source = "daemon/internal/launch/testdata/observed.c"
+	testenv.Need(t, "/usr/include/stb/stb_image.h")
+	build := func(settings []string, more ...string) string {
+		return afl.Variant(t, source, append(settings, "AFL_DONT_OPTIMIZE=1"), slices.Concat(flags, more, []string{"-lm"})...)
+	}
+	w := newWorkshop(t, afl)
+	w.environ = append(w.environ, environ...)
+	testenv.Must(t, os.CopyFS(w.path("corpus"), os.DirFS(testenv.Path("bench/targets/stb_image.seeds"))))
+	j := w.start("--jobs=4",
+		"--cmplog", build([]string{"AFL_LLVM_CMPLOG=1"}),
+		"--variant", build([]string{"AFL_LLVM_LAF_SPLIT_SWITCHES=1", "AFL_LLVM_LAF_SPLIT_COMPARES=1"}),
+		"--sanitizer", build(nil, "-fsanitize=address"),
+		"--", build(nil))
+	j.awaitSteering(len(fourFuzzers))
+	return j
+}
+
+// tries is what one fuzzer has run. Inputs are known by their hashes, and times are the monotonic clock's.
+type tries struct {
+	first map[uint64]time.Duration
+	// calibrated has the inputs that ran several times in a row, as one does on entering the queue.
+	calibrated map[uint64]bool
+	read       int
+	last       uint64
+	inARow     int
+}
+
+// catchUp reads what the fuzzer's target has logged since the last call.
+func (tr *tries) catchUp(t testing.TB, path string) {
+	const recordSize, leastCalibration = 16, 3
+	log, err := os.ReadFile(path)
+	testenv.Must(t, err)
+	for ; tr.read+recordSize <= len(log); tr.read += recordSize {
+		hash := binary.NativeEndian.Uint64(log[tr.read:])
+		if _, seen := tr.first[hash]; !seen {
+			tr.first[hash] = time.Duration(binary.NativeEndian.Uint64(log[tr.read+8:]))
+		}
+		if hash != tr.last {
+			tr.last = hash
+			tr.inARow = 0
+		}
+		tr.inARow++
+		if tr.inARow == leastCalibration {
+			tr.calibrated[hash] = true
+		}
+	}
+}
+
+// A relay follows finds from the fuzzer that made them to the others.
+type relay struct {
+	*job
+	tries map[string]*tries
+}
+
+func newRelay(j *job) *relay {
+	r := &relay{job: j, tries: map[string]*tries{}}
+	for _, name := range fourFuzzers {
+		r.tries[name] = &tries{first: map[uint64]time.Duration{}, calibrated: map[uint64]bool{}}
+	}
+	return r
+}
+
+func (r *relay) catchUp() {
+	for name, tr := range r.tries {
+		tr.catchUp(r.t, r.path("out/"+name+"/tried"))
+	}
+}
+
+// finds returns what a fuzzer has found first. A find that has been trimmed since is left
+// out, because its file no longer holds the bytes that were found.
+func (r *relay) finds(name string) (hashes []uint64) {
+	entries, err := aflout.Instance{Folder: r.path("out/" + name)}.Entries(aflout.Queue)
+	testenv.Must(r.t, err)
+	for _, entry := range entries {
+		input, _ := os.ReadFile(entry.Path) // trimming may be replacing it
+		sum := fnv.New64a()
+		sum.Write(input)
+		hash := sum.Sum64()
+		found := entry.Original == "" && r.tries[name].calibrated[hash]
+		for _, other := range r.tries {
+			if when, tried := other.first[hash]; tried && when < r.tries[name].first[hash] {
+				found = false
+			}
+		}
+		if found {
+			hashes = append(hashes, hash)
+		}
+	}
+	return hashes
+}
+
+// latency returns the time from a find's first run to that on the last fuzzer, if all have run it.
+func (r *relay) latency(hash uint64) (latency time.Duration, arrived bool) {
+	var times []time.Duration
+	for _, tr := range r.tries {
+		if when, tried := tr.first[hash]; tried {
+			times = append(times, when)
+		}
+	}
+	return slices.Max(times) - slices.Min(times), len(times) == len(r.tries)
+}
+
+// AFL's own sync is turned off, which 4.04c cannot do, so a find can travel only through the daemon.
+// So is trimming, after which the daemon would hand over the shorter input instead.
+func TestFindOnAnyBuildIsTriedByAllOthers(t *testing.T) {
+	r := newRelay(startFourBuilds(t, testenv.TrixieAFL, []string{"AFL_NO_SYNC=1", "AFL_DISABLE_TRIM=1"}, "-O0", "-DSTBI_ONLY_GIF", "-DSTBI_ONLY_BMP", "-DSTBI_ONLY_PNG"))
+	var finds []uint64
+	r.await("each build has a find of its own", func() bool {
+		r.catchUp()
+		finds = nil
+		for _, name := range fourFuzzers {
+			own := r.finds(name)
+			if len(own) == 0 {
+				return false
+			}
+			finds = append(finds, own...)
+		}
+		return true
+	})
+	r.await("all have tried them all", func() bool {
+		r.catchUp()
+		finds = slices.DeleteFunc(finds, func(hash uint64) bool {
+			_, arrived := r.latency(hash)
+			return arrived
+		})
+		return len(finds) == 0
+	})
+}
+
+// BenchmarkHandOver fuzzes for 30 s, and allows each find 5 s more to arrive. One that does
+// not counts as lost, and with that wait as its latency. Run it with -benchtime 1x.
+func BenchmarkHandOver(b *testing.B) {
+	const fuzzing, patience = 30 * time.Second, 5 * time.Second
+	for _, afl := range []testenv.AFL{testenv.InstalledAFL, testenv.TrixieAFL, testenv.SidAFL} {
+		b.Run(afl.Version(b), func(b *testing.B) {
+			var latencies []time.Duration
+			lost := 0
+			for b.Loop() {
+				r := newRelay(startFourBuilds(b, afl, nil))
+				time.Sleep(fuzzing)
+				cutOff := monotonicNow(b)
+				time.Sleep(patience)
+				r.stop(syscall.SIGKILL)
+				r.catchUp()
+				for _, name := range fourFuzzers {
+					for _, hash := range r.finds(name) {
+						latency, arrived := r.latency(hash)
+						if r.tries[name].first[hash] > cutOff {
+							continue
+						}
+						if !arrived {
+							lost++
+							latency = max(latency, patience)
+						}
+						latencies = append(latencies, latency)
+					}
+				}
+			}
+			if len(latencies) == 0 {
+				b.Fatal("nothing was found")
+			}
+			slices.Sort(latencies)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(float64(len(latencies)), "finds")
+			b.ReportMetric(float64(lost), "lost")
+			b.ReportMetric(latencies[len(latencies)/2].Seconds(), "p50-s")
+			b.ReportMetric(latencies[len(latencies)*95/100].Seconds(), "p95-s")
+			b.ReportMetric(slices.Max(latencies).Seconds(), "max-s")
+		})
+	}
+}
+
+func monotonicNow(t testing.TB) time.Duration {
+	var now unix.Timespec
+	testenv.Must(t, unix.ClockGettime(unix.CLOCK_MONOTONIC, &now))
+	return time.Duration(now.Nano())
+}
