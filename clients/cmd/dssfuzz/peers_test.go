@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"strings"
 	"syscall"
 	"testing"
@@ -81,4 +82,29 @@ func TestJoinsALateDaemonAndOutlivesIt(t *testing.T) {
 	if status := stop(fuzzer, syscall.SIGINT); status != 0 {
 		t.Errorf("status %d", status)
 	}
+}
+
+func TestDaemonSeesAllThatTheFuzzerDoes(t *testing.T) {
+	w, daemon := newWorkspace(t), testenv.StartDaemon(t, "--policy=auto")
+	w.seeds("in", "hello", "FUZx", "xx")
+	w.seeds("out/peer/queue", "#grab")
+	w.start("log", "DSSSCHED_SOCKET="+daemon.Socket+" dssfuzz -i in -o out -t 60000 -- ./loop")
+	testenv.Eventually(t, "a pick has had partners and a limit, and a round has crashed", func() bool {
+		log := testenv.ReadFiles(t, daemon.PickLog)[0]
+		return strings.Contains(log, `"partners":[`) && strings.Contains(log, `"limit":0.0`) && strings.Contains(log, `"crashes":1`)
+	})
+	testenv.Eventually(t, "status has the fuzzer's counts", func() bool {
+		var status struct {
+			Campaigns []struct {
+				Group                   string
+				Execs, Imports, Crashes int
+				Share                   float64 `json:"steered_share"`
+			}
+		}
+		text, err := w.command("dsssched status --json --socket " + daemon.Socket).Output()
+		testenv.Must(t, err)
+		testenv.Must(t, json.Unmarshal(text, &status))
+		c := status.Campaigns[0]
+		return strings.HasSuffix(c.Group, "/out") && c.Execs > 0 && c.Imports == 1 && c.Crashes > 0 && c.Share > 0 && c.Share <= 1
+	})
 }
