@@ -20,6 +20,9 @@ func (o *Options) resolveGroup() (err error) {
 		if o.Output, err = filepath.Abs(o.Output); err != nil {
 			return fmt.Errorf("dss: %w; give Options.Output as an absolute path", err)
 		}
+		if resolved, err := filepath.EvalSymlinks(o.Output); err == nil { // as the C client does
+			o.Output = resolved
+		}
 	}
 	if max(len(o.Group), len(o.Output)) > shmproto.MaxText {
 		return fmt.Errorf("dss: the group and the output folder's path may have at most %d bytes", shmproto.MaxText)

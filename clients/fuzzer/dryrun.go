@@ -153,10 +153,16 @@ func (f *fuzzer) checkInputMatters() error {
 	const mutants = 64
 	usual := slices.Clone(first.trace)
 	probes := [][]byte{{}, {0}, bytes.Repeat([]byte("A\n"), 1024)}
+	fixed := len(probes)
 	for range mutants {
 		probes = append(probes, bytes.Clone(f.mutator.Havoc(first.input, nil, false)))
 	}
-	for _, probe := range probes {
+	started := f.busy
+	for i, probe := range probes {
+		if i > fixed && f.RandomSeed == nil && f.busy-started > defaultLimit { // the first round is waiting
+			probes = probes[:i]
+			break
+		}
 		result, err := f.execute(probe, f.patientTimeout())
 		if err != nil {
 			return err

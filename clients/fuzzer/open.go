@@ -126,7 +126,7 @@ func (f *fuzzer) equip(tokens [][]byte) {
 	f.random = rand.New(source)
 	f.mutator = mutate.New(source, tokens, f.longest())
 	f.mutator.SetLeast(f.MinLength)
-	f.queue = newQueue(f.random)
+	f.queue = newQueue(f.random, f.target.mapSize)
 	f.coverage = coverage.NewMap(f.target.mapSize)
 	f.crashes.kind = outdir.Crashes
 	f.hangs.kind = outdir.Hangs

@@ -57,14 +57,23 @@ type queue struct {
 	random    *rand.Rand
 	entries   []*entry
 	features  []feature
-	numbers   map[uint64]int32 // of features
+	places    []int32 // by edge: 1 + its index in numbers, or 0
+	numbers   []featureNumbers
 	edges     int
 	totalCost time.Duration
 	varied    bool      // not all entries have the same trace
 	weights   []float64 // memory for choose
 }
 
-func newQueue(random *rand.Rand) *queue { return &queue{random: random, numbers: map[uint64]int32{}} }
+// featureNumbers holds 1 + the number of each feature of one edge, or 0.
+type featureNumbers struct {
+	edge    int32
+	classes [8]int32
+}
+
+func newQueue(random *rand.Rand, mapSize int) *queue {
+	return &queue{random: random, places: make([]int32, mapSize)}
+}
 
 func (q *queue) add(e *entry) {
 	e.index = len(q.entries)
@@ -73,33 +82,36 @@ func (q *queue) add(e *entry) {
 	q.varied = q.varied || !slices.Equal(e.trace, q.entries[0].trace)
 	e.features = make([]int32, 0, 2*len(e.trace))
 	for _, word := range e.trace {
-		e.features = append(e.features, q.number(coverage.Edge(word), true), q.number(word, false))
+		numbers := q.numbersOf(coverage.Edge(word))
+		e.features = append(e.features, q.number(&numbers.edge, true), q.number(&numbers.classes[word&7], false))
 	}
 	q.contend(e)
 }
 
-func (q *queue) number(id uint32, isEdge bool) int32 {
-	key := uint64(id) << 1
-	if isEdge {
-		key++
+func (q *queue) numbersOf(edge uint32) *featureNumbers {
+	if q.places[edge] == 0 {
+		q.numbers = append(q.numbers, featureNumbers{})
+		q.places[edge] = int32(len(q.numbers))
+		q.edges++
 	}
-	number, known := q.numbers[key]
-	if !known {
-		number = int32(len(q.features))
-		q.numbers[key], q.features = number, append(q.features, feature{isEdge: isEdge})
-		if isEdge {
-			q.edges++
-		}
+	return &q.numbers[q.places[edge]-1]
+}
+
+func (q *queue) number(stored *int32, isEdge bool) int32 {
+	if *stored == 0 {
+		q.features = append(q.features, feature{isEdge: isEdge})
+		*stored = int32(len(q.features))
 	}
-	return number
+	return *stored - 1
 }
 
 // contend makes a new or newly trimmed entry the champion wherever it is cheaper.
 func (q *queue) contend(e *entry) {
+	price := e.price()
 	for _, number := range e.features {
 		feature := &q.features[number]
 		loser := feature.champion
-		if loser != nil && loser.price() <= e.price() {
+		if loser != nil && loser.price() <= price {
 			continue
 		}
 		feature.champion = e

@@ -9,7 +9,7 @@ import (
 )
 
 func TestQueueFavoursCheapEntriesAndNewCode(t *testing.T) {
-	q := newQueue(rand.New(rand.NewPCG(1, 2)))
+	q := newQueue(rand.New(rand.NewPCG(1, 2)), 3)
 	add := func(length int, counts ...byte) *entry {
 		e := &entry{input: make([]byte, length), cost: time.Millisecond, trace: dss.FromCounts(counts)}
 		q.add(e)

@@ -59,6 +59,7 @@ type Map struct {
 	unseen   []byte // for each edge, the classes that would be news
 	flickers []uint8
 	unstable int
+	varies   bool // some calibration's runs have differed
 }
 
 // NewMap returns an empty Map for a target's map size.
@@ -84,6 +85,7 @@ func (m *Map) Add(runs []shmproto.Trace) Novelty {
 		}
 		return novelty
 	}
+	m.varies = true
 	edges := map[uint32]sighting{}
 	for _, word := range slices.Concat(runs...) {
 		s := edges[Edge(word)]
@@ -150,6 +152,9 @@ func (m *Map) Stability() (share float64, varied int) {
 
 // Steady removes from a trace, in place, the edges that have ever varied.
 func (m *Map) Steady(trace shmproto.Trace) shmproto.Trace {
+	if !m.varies {
+		return trace
+	}
 	return slices.DeleteFunc(trace, func(word uint32) bool { return m.flickers[Edge(word)] > 0 })
 }
 
