@@ -172,3 +172,19 @@ func TestHelperOfTheTargetDoesNotOutliveUs(t *testing.T) {
 	w.await("pid", "\n")
 	testenv.Eventually(t, "the helpers are gone", func() bool { return w.running("sleep") == 0 })
 }
+
+func TestCmpLogFlagAndItsVariable(t *testing.T) {
+	w := newWorkspace(t)
+	testenv.Must(t, os.Symlink(testenv.InstalledAFL.CmpLog(t, "clients/fuzzer/testdata/magic.c"), w.path("magic")))
+	const line = quick + "-i in -E 3000 --stop-at-crash "
+	w.expect(line+"-o a -c 0 -- ./magic", 0, "following the comparisons of ./magic", "crashes 1")
+	w.expect(line+"-o b -c - -- ./magic", 0, "crashes 0")
+	w.expect(line+"-o c -c ./absent -- ./magic", 1, "the CmpLog build: target ./absent does not exist")
+	w.expect("AFL_CMPLOG_ONLY_NEW=1 "+line+"-o d -c 0 -- ./magic", 0)
+	w.lacks("d/default/queue/*src:000000,*op:compare*", "\xad\xdb\xde\xc0")
+	w.holds("a/default/queue/*src:000000,*op:compare*", "\xad\xdb\xde\xc0")
+}
+
+func TestTryAffinityGoesOnUnbound(t *testing.T) {
+	newWorkspace(t).expect("AFL_TRY_AFFINITY=1 "+quick+"-b 1000 -i in -o out -E 10 -- ./loop", 0, "warning: binding to CPU 1000")
+}
