@@ -104,6 +104,21 @@ func TestTrimmingEndsInTime(t *testing.T) {
 	})
 }
 
+// The plug-in has to take its own trimmer out of AFL's hands for that.
+func TestAFLTrimsBesidePostProcessing(t *testing.T) {
+	t.Parallel()
+	fixer := usersMutator(t, "-DONLY_POST_PROCESS")
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		in := integration{afl: afl}
+		daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(slices.Min))
+		f := in.start(t, launch{socket: daemon.Socket, target: in.words(t), mutator: fixer, seeds: seedFolder(t, strings.Repeat("o", 64))})
+		f.await("the seed is trimmed", func() bool {
+			seed := daemon.Entries()[0]
+			return seed != nil && len(seed.Input) < 64
+		})
+	})
+}
+
 func TestFallbacksAreBoundedAndReported(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		const sleep = 8 * time.Millisecond

@@ -148,12 +148,14 @@ struct probe {
   int ends[2];
 };
 
-enum { WHOLE_STATE = 512 << 10 }; /* more than any AFL++ has */
+enum { WHOLE_STATE = 4 << 20 }; /* AFL++ 5 has a third of this */
 
 DSS_PRIVATE bool open_probe(struct probe *probe);
 DSS_PRIVATE void close_probe(const struct probe *probe);
 /* Copies at most a page. */
 DSS_PRIVATE bool peek(const struct probe *probe, const void *from, void *to, size_t size);
+/* Whether a word could point to one of AFL's allocations. */
+DSS_PRIVATE bool looks_like_pointer(const void *word);
 /* Returns `most` new bytes, or NULL. *size of them could be copied, and the rest are 0. */
 DSS_PRIVATE void *copy_readable(const void *from, size_t most, size_t *size);
 

@@ -29,7 +29,8 @@ static void find_swapped_pair(struct plugin *plugin) {
   void **before = buffers->state;
   void **after = copy_readable(plugin->state, buffers->size, &size);
   for (size_t i = 0; i + 1 < size / sizeof *after && !buffers->pair; i++) {
-    if (!before[i] || before[i] == before[i + 1] || before[i] != after[i + 1] || before[i + 1] != after[i]) continue;
+    bool swapped = before[i] != after[i] && before[i] == after[i + 1] && before[i + 1] == after[i];
+    if (!swapped || !looks_like_pointer(before[i])) continue;
     buffers->pair = (void **)plugin->state + i;
     buffers->working = before[i];
   }

@@ -19,6 +19,11 @@ bool peek(const struct probe *probe, const void *from, void *to, size_t size) {
   return read(probe->ends[0], to, size) == (ssize_t)size && written == (long)size;
 }
 
+bool looks_like_pointer(const void *word) {
+  uint64_t address = (uintptr_t)word;
+  return address >= PAGE && address >> 48 == 0 && address % sizeof word == 0;
+}
+
 void *copy_readable(const void *from, size_t most, size_t *size) {
   struct probe probe;
   *size = 0;

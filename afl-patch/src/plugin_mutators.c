@@ -52,7 +52,7 @@ void withdraw_trimmer(const void *state) {
   uintptr_t **pointers = copy_readable(state, WHOLE_STATE, &size);
   for (size_t i = 0; i < size / sizeof *pointers; i++) {
     uintptr_t record[MUTATOR_WORDS];
-    if (!pointers[i] || (uintptr_t)pointers[i] % sizeof *record || !peek(&probe, pointers[i], record, sizeof record)) continue;
+    if (!looks_like_pointer(pointers[i]) || !peek(&probe, pointers[i], record, sizeof record)) continue;
     for (size_t word = 0; word + 3 <= MUTATOR_WORDS; word++)
       if (memcmp(record + word, ours, sizeof ours) == 0) pointers[i][word + 1] = 0;
   }
