@@ -98,8 +98,12 @@ func (s *seat) endBatch() {
 	s.campaign.mu.Lock()
 	defer s.campaign.mu.Unlock()
 	s.health.lastRecord = time.Now()
-	if !s.left {
-		s.resident.scheduler.Board()
+	if s.left {
+		return
+	}
+	s.resident.scheduler.Board()
+	if s.awaitsScores() && !s.health.started.IsZero() { // in a dry run, no pick is about to want them
+		s.resident.distances.Hurry()
 	}
 }
 

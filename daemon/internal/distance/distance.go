@@ -35,12 +35,13 @@ type Config struct {
 
 // Keeper is safe for concurrent use.
 type Keeper struct {
-	config  Config
-	share   *memory.Share
-	grown   wake.Bell
-	awaited wake.Bell
-	cancel  context.CancelFunc
-	ended   chan struct{}
+	config Config
+	share  *memory.Share
+	grown  wake.Bell
+	hurry  wake.Bell // ends the gathering of a batch
+	filled wake.Bell // a batch may be full
+	cancel context.CancelFunc
+	ended  chan struct{}
 
 	// The keeper's goroutine alone changes the matrix, and reads it without the lock.
 	changing sync.RWMutex
@@ -69,7 +70,7 @@ type Neighbours [matrix.NeighbourCount]uint32
 // known, and are then not computed again. It takes over the slices.
 func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Keeper {
 	k := &Keeper{
-		config: config, share: config.Budget.Share(), grown: wake.New(), awaited: wake.New(), ended: make(chan struct{}),
+		config: config, share: config.Budget.Share(), grown: wake.New(), hurry: wake.New(), filled: wake.New(), ended: make(chan struct{}),
 		waiting: seeds, near: make([]Neighbours, len(known.Sums)), progress: make(chan struct{}),
 	}
 	for id := range k.near {
@@ -113,7 +114,13 @@ func (k *Keeper) Add(seed Seed) {
 	k.waitingSize += int(seed.Size)
 	k.charge()
 	k.grown.Ring()
+	if len(k.waiting) >= batchSeeds || k.waitingSize >= batchWords {
+		k.filled.Ring()
+	}
 }
+
+// Hurry has the seeds so far measured without waiting for more.
+func (k *Keeper) Hurry() { k.hurry.Ring() }
 
 // charge also counts what the new seeds are likely to take, or an intake that ran far
 // ahead would pass the limit unnoticed.
@@ -161,7 +168,7 @@ func (k *Keeper) Await(ctx context.Context, n int) error {
 		if reached {
 			return nil
 		}
-		k.awaited.Ring()
+		k.Hurry()
 		select {
 		case <-progress:
 		case <-k.ended:

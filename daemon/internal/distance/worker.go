@@ -14,11 +14,9 @@ const (
 	// far cheaper. These bound the memory for one, and how long a Close can wait.
 	batchSeeds = 2048
 	batchWords = 8 << 20
-	// Seeds are gathered until there is a lull, for up to ten times as long as the last
-	// batch took, within these bounds. A flood has longer lulls, while the disk catches up.
-	lull, floodLull               = 10 * time.Millisecond, 100 * time.Millisecond
-	floodSeeds                    = 32
-	leastGathering, mostGathering = 300 * time.Millisecond, 3 * time.Second
+	// Seeds that nobody waits for are gathered for ten times as long as the last batch took,
+	// within these bounds. Waking for each would cost more than its distances do.
+	leastGathering, mostGathering = 500 * time.Millisecond, 3 * time.Second
 	// All scores change with every seed, so all are written each time. A SIGKILL costs the
 	// pairs of the seeds that came since.
 	savePause     = 10 * time.Second
@@ -70,26 +68,21 @@ func (w *worker) nextBatch() (batch []Seed, words int, full bool) {
 	return w.waiting[:n], words, n == batchSeeds || words >= batchWords
 }
 
-// gather waits while seeds keep coming and nobody waits for them.
+// gather waits for more seeds, unless there are enough or somebody wants these.
 func (w *worker) gather(ctx context.Context) {
-	deadline := time.Now().Add(min(max(10*w.lastTook, leastGathering), mostGathering))
-	for earlier := 0; time.Now().Before(deadline); {
-		batch, _, full := w.nextBatch()
-		if full || len(batch) == earlier {
+	enough := time.After(min(max(10*w.lastTook, leastGathering), mostGathering))
+	for {
+		if batch, _, full := w.nextBatch(); len(batch) == 0 || full || w.matrix.Len() < w.stored {
 			return
-		}
-		earlier = len(batch)
-		pause := lull
-		if earlier >= floodSeeds {
-			pause = floodLull
 		}
 		select {
-		case <-time.After(pause):
-		case <-w.awaited:
-			return
+		case <-w.filled:
+			continue
+		case <-enough:
+		case <-w.hurry:
 		case <-ctx.Done():
-			return
 		}
+		return
 	}
 }
 
