@@ -51,12 +51,14 @@ func (r *release) debInfo() *nfpm.Info {
 		Section: "devel", Priority: "optional", Maintainer: "The dsssched project", License: "Apache-2.0",
 		Description: `seed scheduler for coverage-guided fuzzers
 dsssched steers afl-fuzz to the seeds whose coverage sets them apart from the
-rest, and ranks, minimizes and explains corpora. dssfuzz is a fork-server
+rest, runs whole campaigns, sorts their crashes into bugs, and ranks,
+minimizes and explains corpora. dssfuzz is a fork-server
 fuzzer for programs that were built with AFL's compilers.`,
 		Overridables: nfpm.Overridables{
 			// The AFL++ plug-in is compiled on first use.
-			Depends:    []string{"gcc | clang", "libc6-dev | libc-dev"},
-			Recommends: []string{"afl++"},
+			Depends: []string{"gcc | clang", "libc6-dev | libc-dev"},
+			// triage takes stacks from gdb, and source lines from llvm-symbolizer.
+			Recommends: []string{"afl++", "gdb", "llvm"},
 		},
 	})
 }

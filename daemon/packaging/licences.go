@@ -35,7 +35,7 @@ func (r *release) addLicences() error {
 	return errors.Join(r.add(docFolder+"copyright", own), r.add(docFolder+"NOTICES", notices))
 }
 
-var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)(\.md|\.txt)?$`)
+var licenceName = regexp.MustCompile(`(?i)^(licen[cs]e|copying|notice)(-\w+)?(\.md|\.txt)?$`)
 
 func licenceOf(folder string) (terms []byte, err error) {
 	entries, err := os.ReadDir(folder)

@@ -157,15 +157,18 @@ func fileAndLine(file string, line int) string {
 }
 
 // String reads like "heap-buffer-overflow (write) in parse at parse.c:12", and is safe to print.
-func (f Fault) String() string {
-	text := f.What()
+func (f Fault) String() string { return safetext.Line(strings.TrimSpace(f.What() + " " + f.Place())) }
+
+// Place reads like "in parse at parse.c:12", or is empty.
+func (f Fault) Place() string {
+	var parts []string
 	if f.Function != "" {
-		text += " in " + f.Function
+		parts = append(parts, "in "+f.Function)
 	}
 	if f.File != "" {
-		text += " at " + f.Where()
+		parts = append(parts, "at "+f.Where())
 	}
-	return safetext.Line(text)
+	return strings.Join(parts, " ")
 }
 
 // NewBugs is the error of a run that has found bugs which were not known.

@@ -78,6 +78,22 @@ func TestNothingWrittenCanDriveATerminal(t *testing.T) {
 	}
 }
 
+func TestTheTableFitsATerminal(t *testing.T) {
+	helper := triage.Fault{
+		Kind: "dynamic-stack-buffer-overflow", Access: crash.Write, Function: "ttUSHORT", File: "/src/stb_truetype.h", Line: 1286,
+		CalledAt: &stack.Frame{Function: "stbtt__GetGlyphKernInfoAdvance", File: "/src/stb_truetype.h", Line: 2368},
+	}
+	var printed strings.Builder
+	bug := &triage.Bug{Record: triage.Record{ID: "0123456789-abcd-2", Severity: "critical", Fault: helper}}
+	testenv.Must(t, Terminal(&printed, &triage.Report{Bugs: []*triage.Bug{bug}}))
+	testenv.ExpectText(t, printed.String(), "\n    in ttUSHORT at stb_truetype.h:1286, from", "stb_truetype.h:2368\n")
+	for line := range strings.SplitSeq(printed.String(), "\n") {
+		if len(line) > 80 {
+			t.Errorf("%d columns: %s", len(line), line)
+		}
+	}
+}
+
 func TestMarkdownRendersOutsideTextAsText(t *testing.T) {
 	folder := saved(t, sample(t))
 	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))

@@ -6,8 +6,11 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"text/tabwriter"
+
+	"github.com/rivo/uniseg"
 
 	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/status"
@@ -39,16 +42,40 @@ func Terminal(w io.Writer, r *triage.Report) error {
 	return out.Flush()
 }
 
+// writeTable gives the place a line of its own if any row would otherwise be too wide.
 func writeTable(out io.Writer, r *triage.Report) {
-	const widestFunction = 40
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "ID\tSEVERITY\tCOUNT\tKIND\tFUNCTION\tPLACE")
+	rows := [][]string{{"ID", "SEVERITY", "COUNT", "KIND", "FUNCTION", "PLACE"}}
 	for _, b := range r.Bugs {
-		function := status.Fit(safetext.Line(b.Function), widestFunction)
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%s\n",
-			b.ID+prefixed(" ", state(r, b)), b.Severity, b.Count, safetext.Line(b.What()), orDash(function), orDash(safetext.Line(b.Where())))
+		rows = append(rows, []string{
+			b.ID + prefixed(" ", state(r, b)), b.Severity, fmt.Sprint(b.Count),
+			safetext.Line(b.What()), orDash(safetext.Line(b.Function)), orDash(safetext.Line(b.Where())),
+		})
 	}
-	_ = table.Flush() // out keeps the error
+	lines := align(rows, len(rows[0]))
+	if !slices.ContainsFunc(lines, func(line string) bool { return uniseg.StringWidth(line) > status.Width }) {
+		fmt.Fprintln(out, strings.Join(lines, "\n"))
+		return
+	}
+	const beforePlace = 4
+	lines = align(rows, beforePlace)
+	fmt.Fprintln(out, lines[0])
+	for i, b := range r.Bugs {
+		fmt.Fprintln(out, lines[i+1])
+		if place := b.Place(); place != "" {
+			fmt.Fprintln(out, strings.Join(status.Wrap("    ", safetext.Line(place)), "\n"))
+		}
+	}
+}
+
+// align lines up the first columns of rows.
+func align(rows [][]string, columns int) []string {
+	var text strings.Builder
+	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		fmt.Fprintln(table, strings.Join(row[:columns], "\t"))
+	}
+	_ = table.Flush() // a Builder cannot fail
+	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
 }
 
 func writeFiles(out io.Writer, label string, files []triage.File) {

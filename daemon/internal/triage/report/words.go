@@ -12,7 +12,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/triage/stack"
 )
 
-const severityCaveat = "Severity is a guide to what to fix first, not a finding on what can be exploited."
+const severityCaveat = "Severity is a guide to what to fix first. It does not say what can be exploited."
 
 // A quoter makes outside text safe in one kind of report.
 type quoter func(string) string
