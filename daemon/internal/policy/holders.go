@@ -1,7 +1,5 @@
 package policy
 
-import "iter"
-
 // holders names a set of seeds. Seeds only ever join a set, and in the order of their
 // numbers, so a set is an earlier set and one more seed. Equal sets are one node of that tree.
 type holders uint32
@@ -75,13 +73,5 @@ func (s *holderSets) grow(from holders) (index int) {
 }
 
 func (s *holderSets) size(set holders) int { return int(s.sizes[set]) }
-
-func (s *holderSets) members(set holders) iter.Seq[int32] {
-	return func(yield func(int32) bool) {
-		for set != noHolders && yield(s.nodes[set].seed) {
-			set = s.nodes[set].rest
-		}
-	}
-}
 
 func (s *holderSets) bytes() int64 { return 8*int64(cap(s.nodes)) + int64(cap(s.sizes)) }

@@ -16,11 +16,17 @@ type Rarity struct {
 	sets    holderSets
 	seeds   []raritySums
 	changed []int32
+	levies  []levy // scratch
 }
 
 const pageEdges = 512
 
-type edgePage [pageEdges]edgeHolders
+type edgePage struct {
+	// common has a bit for each class that is known to have manyHolders. It repeats
+	// what edges says, in few enough bytes to stay in the cache.
+	common [pageEdges]uint8
+	edges  [pageEdges]edgeHolders
+}
 
 // edgeHolders says who hits an edge, and with which hit-count classes.
 type edgeHolders struct {
@@ -77,6 +83,10 @@ func (r *Rarity) Add(trace []uint32) {
 		class := word & 7
 		hits += uint64(typicalHits[class])
 		e := r.edge(word >> 3)
+		if e.any == manyHolders && (e.class == class || e.class >= 8 && r.classes[e.class-8][class] == manyHolders) {
+			r.pages[word>>3/pageEdges].common[word>>3%pageEdges] |= 1 << class
+			continue
+		}
 		if i+1 < len(trace) && trace[i+1]>>3 == word>>3 { // no real trace has an edge twice
 			r.split(e)
 		}
@@ -86,12 +96,10 @@ func (r *Rarity) Add(trace []uint32) {
 		}
 	}
 	r.seeds[id].meanHits = max(float32(hits)/float32(max(len(trace), 1)), 1)
-	for _, growth := range r.sets.grown {
-		r.reshare(id, growth)
-	}
+	r.reshare(id)
 }
 
-// skipCommon passes over the first words, as long as more than common seeds have each.
+// skipCommon passes over the first words, as long as each is known to be common.
 // That is most of a large program's trace, so this loop calls nothing and stays in registers.
 //
 //go:noinline
@@ -99,11 +107,7 @@ func (r *Rarity) skipCommon(trace []uint32) (words int, hits uint64) {
 	pages := r.pages
 	for i, word := range trace {
 		page, class := int(word>>3/pageEdges), word&7
-		if page >= len(pages) || pages[page] == nil {
-			return i, hits
-		}
-		e := pages[page][word>>3%pageEdges]
-		if e.any != manyHolders || e.class != class && (e.class < 8 || r.classes[e.class-8][class] != manyHolders) {
+		if page >= len(pages) || pages[page] == nil || pages[page].common[word>>3%pageEdges]>>class&1 == 0 {
 			return i, hits
 		}
 		hits += uint64(typicalHits[class])
@@ -116,7 +120,7 @@ func (r *Rarity) edge(edge uint32) *edgeHolders {
 	if page >= len(r.pages) || r.pages[page] == nil {
 		r.addPage(page)
 	}
-	return &r.pages[page][edge%pageEdges]
+	return &r.pages[page].edges[edge%pageEdges]
 }
 
 func (r *Rarity) addPage(page int) {
@@ -149,18 +153,42 @@ func (r *Rarity) split(e *edgeHolders) {
 	}
 }
 
-// reshare gives a new seed its part of some positions, and takes it from their holders.
-func (r *Rarity) reshare(id int32, g growth) {
-	size := r.sets.size(g.from)
-	before, after := share(size), share(size+1)
-	for kind, positions := range g.positions {
-		r.seeds[id].sums[kind] += after * positions
-	}
-	for other := range r.sets.members(g.from) {
+// A levy is what each remaining member of a set gives up.
+type levy struct {
+	members holders
+	amounts [2]uint64 // by kind of position
+}
+
+// reshare gives a new seed its part of its positions, and takes it from their holders.
+func (r *Rarity) reshare(id int32) {
+	levies := r.levies[:0]
+	for _, g := range r.sets.grown {
+		size := r.sets.size(g.from)
+		before, after := share(size), share(size+1)
+		l := levy{members: g.from}
 		for kind, positions := range g.positions {
-			r.seeds[other].sums[kind] -= (before - after) * positions
+			r.seeds[id].sums[kind] += after * positions
+			l.amounts[kind] = (before - after) * positions
 		}
-		r.note(other)
+		if size > 0 {
+			levies = append(levies, l)
+		}
+	}
+	r.levies = levies
+	// Each step along a set misses the cache. Taking the sets in turn lets those misses overlap.
+	for len(levies) > 0 {
+		unfinished := levies[:0]
+		for _, l := range levies {
+			node := r.sets.nodes[l.members]
+			sums := &r.seeds[node.seed].sums
+			sums[ofClasses] -= l.amounts[ofClasses]
+			sums[ofEdges] -= l.amounts[ofEdges]
+			r.note(node.seed)
+			if node.rest != noHolders {
+				unfinished = append(unfinished, levy{node.rest, l.amounts})
+			}
+		}
+		levies = unfinished
 	}
 }
 
@@ -197,6 +225,6 @@ func (r *Rarity) Traits(id int) Traits {
 
 // Bytes returns about the memory held.
 func (r *Rarity) Bytes() int64 {
-	const edge, classes, seed = 8, 32, 28
+	const edge, classes, seed = 9, 32, 28
 	return int64(edge*pageEdges*r.used+classes*cap(r.classes)+seed*cap(r.seeds)) + r.sets.bytes()
 }
