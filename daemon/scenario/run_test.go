@@ -136,7 +136,9 @@ func TestRunReplacesADaemonThatDies(t *testing.T) {
 func TestRunsWithOneOutputFolderShareADaemon(t *testing.T) {
 	out := t.TempDir()
 	main := startRun(t, "--", self(t), "fuzzer", "0", "-M", "main", "-o", out)
-	second := startRun(t, "--", self(t), "fuzzer", "10", "-Ssecond", "-o"+out)
+	link := filepath.Join(t.TempDir(), "link")
+	testenv.Must(t, os.Symlink(out, link))
+	second := startRun(t, "--", self(t), "fuzzer", "10", "-Ssecond", "-o"+link)
 	testenv.ExpectText(t, main.fuzz(1).finish(), "20 seeds, 1 picks", "1 still attached")
 	testenv.ExpectText(t, second.fuzz(2).finish(), "joining", "20 seeds, 3 picks") // it has taken over
 }
@@ -201,4 +203,15 @@ func TestRunSaysWhatWasNotSteered(t *testing.T) {
 	t.Parallel()
 	testenv.ExpectText(t, startRun(t, "--", "echo").finish(), "never attached")
 	testenv.ExpectText(t, startRun(t, "--", self(t), "fuzzer", "0").finish(), "never steered")
+}
+
+func TestRunOutlivesADeletedSocket(t *testing.T) {
+	t.Parallel()
+	socket := filepath.Join(filepath.Dir(testenv.Socket(t)), "folder", "sock")
+	r := startRun(t, "--socket", socket, "--", self(t), "fuzzer", "0", "-o", t.TempDir()).fuzz(1)
+	testenv.Must(t, os.RemoveAll(filepath.Dir(socket)))
+	testenv.Eventually(t, "the socket is back", func() bool { return status.Listening(t.Context(), socket) })
+	r.fuzz(1)
+	testenv.Must(t, os.RemoveAll(filepath.Dir(socket)))
+	testenv.ExpectText(t, r.finish(), "10 seeds, 2 picks")
 }

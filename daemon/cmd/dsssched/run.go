@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -49,5 +48,3 @@ func (f *daemonFlags) forRunner(cmd *cobra.Command) (daemon runner.Daemon, envir
 	daemon.Environment, err = f.cluster.daemonEnvironment()
 	return daemon, f.cluster.withoutLogin(os.Environ()), err
 }
-
-func say(format string, values ...any) { runner.Say(fmt.Sprintf(format, values...)) }

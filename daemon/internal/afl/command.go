@@ -158,7 +158,7 @@ func (c *Command) Instance() string {
 // than resume, in the given environment.
 func (c *Command) ReplacesQueue(environ []string) bool {
 	const resume = "AFL_AUTORESUME"
-	env := environment(slices.Concat(environ, c.settings))
+	env := slices.Concat(environment(environ), c.settings)
 	scripted := slices.ContainsFunc(c.programs, func(p Program) bool { return p.script && p.Mentions(resume) })
 	return c.options['i'] != "" && c.options['i'] != "-" && env.get(resume) == "" && !scripted
 }

@@ -29,12 +29,6 @@ type Daemon struct {
 	Fresh bool
 }
 
-const (
-	noState = "none"
-	// stateName begins with a dot, because AFL's sync and its tools pass over such names.
-	stateName = ".dsssched"
-)
-
 // ExitContested is the exit status of a daemon whose socket or state another holds.
 // That one may be about to listen, or about to leave.
 const ExitContested = 75 // EX_TEMPFAIL
@@ -47,22 +41,31 @@ var (
 // resolved returns d with an absolute Socket, and a State that is absolute or "" for none.
 func (d Daemon) resolved() (_ Daemon, err error) {
 	d.Fresh = d.Fresh && d.State == "" // a folder that the user named may serve other campaigns
-	switch {
-	case d.State == noState:
-		d.State = ""
-	case d.State != "":
-		d.State, err = filepath.Abs(d.State)
-	case d.Output != "":
-		d.State = filepath.Join(d.Output, stateName)
+	if d.State != "" {
+		d.State, err = places.StateFolder(d.State, "")
+	} else if d.Output != "" {
+		d.State = filepath.Join(d.Output, places.StateInOutput)
 	}
 	if err != nil {
 		return d, err
 	}
 	d.Socket, err = places.NamedSocket(d.Socket)
 	if d.Socket == "" && err == nil {
-		d.Socket, err = places.RunSocket(cmp.Or(d.State, d.Output, strconv.Itoa(os.Getpid())))
+		d.Socket, err = places.RunSocket(withoutLinks(cmp.Or(d.State, d.Output, strconv.Itoa(os.Getpid()))))
 	}
 	return d, err
+}
+
+// withoutLinks resolves as much of an absolute path as exists, so that all the names of
+// one folder lead to one daemon.
+func withoutLinks(path string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
 }
 
 // daemonProcess is a `dsssched serve` that this process started.
@@ -76,8 +79,13 @@ func (d Daemon) start() (*daemonProcess, error) {
 	if err != nil {
 		return nil, err
 	}
-	where := []string{"--socket=" + d.Socket, "--state=" + cmp.Or(d.State, noState), fmt.Sprint("--fresh=", d.Fresh)}
-	cmd := exec.Command(self, slices.Concat([]string{"serve"}, d.Flags, where)...)
+	ours := []string{
+		"--socket=" + d.Socket,
+		"--state=" + cmp.Or(d.State, places.NoState),
+		fmt.Sprint("--fresh=", d.Fresh),
+		"--set-aside-damaged",
+	}
+	cmd := exec.Command(self, slices.Concat([]string{"serve"}, d.Flags, ours)...)
 	cmd.Env = d.Environment
 	log := &Log{}
 	if d.State != "" {

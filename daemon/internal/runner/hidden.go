@@ -66,7 +66,7 @@ func (r *run) moveToFuzzer(ctx context.Context, search *fuzzerSearch) bool {
 	r.command = command
 	r.early = r.keeper.Close(ctx)
 	if err := r.keep(ctx, command.Output(), startsAfresh(&command, environ)); err != nil {
-		Say(fmt.Sprintf("warning: no history is kept in %s: %v", command.Output(), err))
+		r.say(fmt.Sprintf("warning: no history is kept in %s: %v", command.Output(), err))
 		r.keeper.resume(ctx)
 	}
 	r.linkSockets()

@@ -6,7 +6,10 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"sync/atomic"
 	"time"
+
+	"golang.org/x/term"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/daemon/internal/afl"
@@ -23,6 +26,8 @@ type run struct {
 	command afl.Command
 	keeper  *Keeper
 	monitor *monitor
+	// screenIsTaken says that the fuzzer is drawing on the terminal that we print to.
+	screenIsTaken atomic.Bool
 	// firstSocket is the one that the fuzzer was told of, and early is what the daemon
 	// there did before the run moved to another. See hidden.go.
 	firstSocket string
@@ -52,14 +57,16 @@ func Run(ctx context.Context, daemon Daemon, words, environ []string) error {
 	cmd := exec.Command(words[0], words[1:]...)
 	cmd.Env = append(env, r.keeper.Setting())
 	signals := catchSignals()
-	fuzzer, err := startForeground(cmd, Say)
+	fuzzer, err := startForeground(cmd, r.say)
 	if err != nil {
 		r.keeper.Close(ctx)
 		return fmt.Errorf("cannot run the fuzzer: %w", err)
 	}
+	r.screenIsTaken.Store(term.IsTerminal(int(os.Stderr.Fd())))
 	stopWatching := background(ctx, func(ctx context.Context) { r.watch(ctx, cmd.Process.Pid) })
 	ended := fuzzer.wait(signals)
 	stopWatching()
+	r.screenIsTaken.Store(false)
 
 	closing, cancel := hurriedBy(ctx, signals)
 	defer cancel()
@@ -70,12 +77,20 @@ func Run(ctx context.Context, daemon Daemon, words, environ []string) error {
 	return nil
 }
 
+// say starts a clean line below afl-fuzz's screen, which leaves the cursor at its last corner.
+func (r *run) say(line string) {
+	if r.screenIsTaken.Load() {
+		fmt.Fprint(os.Stderr, "\n\x1b[J")
+	}
+	Say(line)
+}
+
 // keep sees to a daemon for the given output folder.
 func (r *run) keep(ctx context.Context, output string, fresh bool) error {
 	daemon := r.daemon
 	daemon.Output = output
 	daemon.Fresh = fresh
-	keeper, err := Keep(ctx, daemon, Say)
+	keeper, err := Keep(ctx, daemon, r.say)
 	if err != nil {
 		return err
 	}

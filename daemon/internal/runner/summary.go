@@ -90,11 +90,15 @@ func (s *Summary) DaemonLines() []string {
 		return nil
 	}
 	cpu := s.CPU.Seconds()
-	if cpu == 0 && s.Before != nil && s.Before.PID == s.After.PID {
+	sameDaemon := s.Before != nil && s.Before.PID == s.After.PID
+	if s.CPU == 0 && sameDaemon {
 		cpu = s.After.CPUSeconds - s.Before.CPUSeconds
 	}
-	lines := []string{fmt.Sprintf("daemon CPU %.2f s, %s of a core; policy %s, kernel %s",
-		cpu, status.Percent(cpu, s.Elapsed.Seconds()), s.After.Policy, s.After.Kernel)}
+	settings := fmt.Sprintf("policy %s, kernel %s", s.After.Policy, s.After.Kernel)
+	lines := []string{fmt.Sprintf("daemon CPU %.2f s, %s of a core; %s", cpu, status.Percent(cpu, s.Elapsed.Seconds()), settings)}
+	if s.CPU == 0 && !sameDaemon { // what the daemons before this one cost is not known
+		lines = []string{settings}
+	}
 	if s.Deaths > 0 {
 		lines = append(lines, fmt.Sprintf("the daemon died and was started again (%d in all)", s.Deaths))
 	}
