@@ -22,6 +22,9 @@ type Change struct {
 // if they are not nil: all or nothing. Seeds below summary.Seeds must all be stored once
 // it is done.
 func (s *Store) Save(summary Summary, changes []Change, scores *Scores) error {
+	w := writers.Get().(*writer)
+	defer writers.Put(w)
+	w.sealed = w.sealed[:0]
 	return s.update(func(all *bolt.Bucket) error {
 		if all.Bucket([]byte(summary.Build)) == nil {
 			if err := recount(all, +1); err != nil {
@@ -42,23 +45,23 @@ func (s *Store) Save(summary Summary, changes []Change, scores *Scores) error {
 		buckets[0].FillPercent = 0.9
 		for _, change := range changes {
 			key := seedKey(change.ID)
-			err = putStruct(buckets[0], key, change.Seed)
+			err = w.putStruct(buckets[0], key, change.Seed)
 			if err == nil && change.Trace != nil {
-				err = put(buckets[1], key, change.Trace)
+				err = w.put(buckets[1], key, change.Trace)
 			}
 			if err == nil && change.Input != nil {
-				err = put(buckets[2], key, change.Input)
+				err = w.put(buckets[2], key, change.Input)
 			}
 			if err != nil {
 				return err
 			}
 		}
 		if scores != nil {
-			if err := putScores(campaign, scores); err != nil {
+			if err := w.putScores(campaign, scores); err != nil {
 				return err
 			}
 		}
-		return putStruct(campaign, summaryKey, &summary)
+		return w.putStruct(campaign, summaryKey, &summary)
 	})
 }
 

@@ -5,7 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"hash/crc32"
-	"slices"
+	"sync"
 	"time"
 
 	"github.com/vmihailenco/msgpack/v5"
@@ -111,14 +111,25 @@ func recount(bucket *bolt.Bucket, change int64) error {
 	return bucket.SetSequence(bucket.Sequence() + uint64(change))
 }
 
+// writer puts the values of one transaction. bbolt keeps each until the transaction ends, so
+// they are sealed one after another in a buffer that the next transaction uses again.
+type writer struct{ sealed []byte }
+
+var writers = sync.Pool{New: func() any { return new(writer) }}
+
 // put adds or replaces a value.
-func put(bucket *bolt.Bucket, key, value []byte) error {
+func (w *writer) put(bucket *bolt.Bucket, key, value []byte) error {
 	if bucket.Get(key) == nil {
 		if err := recount(bucket, +1); err != nil {
 			return err
 		}
 	}
-	return bucket.Put(key, slices.Concat(binary.LittleEndian.AppendUint32(nil, checksum(key, value)), value))
+	if size := 4 + len(value); cap(w.sealed)-len(w.sealed) < size {
+		w.sealed = make([]byte, 0, 2*cap(w.sealed)+size)
+	}
+	start := len(w.sealed)
+	w.sealed = append(binary.LittleEndian.AppendUint32(w.sealed, checksum(key, value)), value...)
+	return bucket.Put(key, w.sealed[start:])
 }
 
 var errMissing = errors.New("it is missing")
@@ -141,12 +152,12 @@ func unseal(key, sealed []byte) ([]byte, error) {
 	return sealed[4:], nil
 }
 
-func putStruct(bucket *bolt.Bucket, key []byte, value any) error {
+func (w *writer) putStruct(bucket *bolt.Bucket, key []byte, value any) error {
 	encoded, err := msgpack.Marshal(value)
 	if err != nil {
 		return err
 	}
-	return put(bucket, key, encoded)
+	return w.put(bucket, key, encoded)
 }
 
 func getStruct(bucket *bolt.Bucket, key []byte, into any) error {

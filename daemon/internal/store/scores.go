@@ -28,7 +28,7 @@ type scoresHeader struct {
 // scoresChunk is the seeds in one value. Short values fit the holes that the last scores left.
 const scoresChunk = 256
 
-func putScores(campaign *bolt.Bucket, scores *Scores) error {
+func (w *writer) putScores(campaign *bolt.Bucket, scores *Scores) error {
 	bucket, err := campaign.CreateBucketIfNotExists(scoresBucket)
 	if err != nil {
 		return err
@@ -45,11 +45,11 @@ func putScores(campaign *bolt.Bucket, scores *Scores) error {
 				chunk = binary.AppendUvarint(chunk, uint64(near.Distance))
 			}
 		}
-		if err := put(bucket, seedKey(first), chunk); err != nil {
+		if err := w.put(bucket, seedKey(first), chunk); err != nil {
 			return err
 		}
 	}
-	return putStruct(bucket, scoresHeaderKey, scoresHeader{scores.Bits, len(scores.Sums), matrix.NeighbourCount})
+	return w.putStruct(bucket, scoresHeaderKey, scoresHeader{scores.Bits, len(scores.Sums), matrix.NeighbourCount})
 }
 
 // Scores returns the scores of at most so many seeds, or none if there are none for these bits.

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math"
 	"os"
 	"strconv"
 	"time"
@@ -19,7 +20,7 @@ func (e newerFormatError) Error() string {
 	return fmt.Sprintf("has format %s, but this dsssched reads format %s; upgrade dsssched, or name another folder with --state", string(e), format)
 }
 
-// verify reads every value of the file, through a read-only handle.
+// verify checks the file, through a read-only handle.
 func (s *Store) verify() (campaigns []Summary, err error) {
 	err = guarded(func() error {
 		if info, err := os.Stat(s.path); err == nil && info.Size() == 0 {
@@ -105,7 +106,11 @@ func verifyCampaign(campaign *bolt.Bucket) (summary Summary, err error) {
 		if bucket == nil {
 			return summary, fmt.Errorf("its %s are missing", name)
 		}
-		count, err := verifyValues(bucket)
+		most := math.MaxInt
+		if bytes.Equal(name, inputsBucket) {
+			most = inputsVerified
+		}
+		count, err := verifyValues(bucket, most)
 		if err != nil {
 			return summary, fmt.Errorf("%s, value %d: %w", name, count, err)
 		}
@@ -116,11 +121,19 @@ func verifyCampaign(campaign *bolt.Bucket) (summary Summary, err error) {
 	return summary, nil
 }
 
-// verifyValues need not look keys up: checkPages has proved that the branches lead to them.
-func verifyValues(bucket *bolt.Bucket) (count int, err error) {
-	err = bucket.ForEach(func(key, sealed []byte) error {
+// inputsVerified is how much of a campaign's inputs is read at the start. They are most of a
+// large file, no pick depends on them, and each is checked again when it is handed out.
+const inputsVerified = 64 << 20
+
+// verifyValues counts a bucket's values, and checks their first so many bytes. It need not
+// look keys up: checkPages has proved that the branches lead to them.
+func verifyValues(bucket *bolt.Bucket, most int) (count int, err error) {
+	err = bucket.ForEach(func(key, sealed []byte) (err error) {
 		count++
-		_, err := unseal(key, sealed)
+		if most > 0 {
+			most -= len(sealed)
+			_, err = unseal(key, sealed)
+		}
 		return err
 	})
 	return count, err
