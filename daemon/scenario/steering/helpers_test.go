@@ -1,0 +1,263 @@
+package steering
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/prometheus/procfs"
+
+	"github.com/dsssched/dsssched/daemon/internal/aflout"
+	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+const sources = "daemon/scenario/steering/testdata/"
+
+// desk is a user's working folder, with seeds in "in" and output in "out".
+type desk struct {
+	t      *testing.T
+	folder string
+	socket string
+	env    []string
+}
+
+func newDesk(t *testing.T, seeds ...string) *desk {
+	t.Parallel()
+	d := &desk{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
+	d.env = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{
+		"DSSSCHED_SOCKET=" + d.socket,
+		"XDG_CACHE_HOME=" + testenv.Path("build", "test", "cache"),
+	})
+	testenv.WriteQueue(t, d.path("in"), seeds...)
+	t.Cleanup(d.killStrays)
+	return d
+}
+
+// killStrays ends the processes that still work in the desk's folder. afl-fuzz leaves a
+// persistent target behind, stopped, now and then.
+func (d *desk) killStrays() {
+	processes, _ := procfs.AllProcs()
+	for _, process := range processes {
+		if folder, _ := process.Cwd(); folder == d.folder {
+			_ = syscall.Kill(process.PID, syscall.SIGKILL)
+		}
+	}
+}
+
+func (d *desk) path(elements ...string) string {
+	return filepath.Join(append([]string{d.folder}, elements...)...)
+}
+
+func (d *desk) set(settings ...string) { d.env = append(d.env, settings...) }
+
+func (d *desk) writeScript(name, text string) {
+	// A shell writes it. A descriptor of ours could leak into another test's fork, and the
+	// script would then be too busy to run.
+	cmd := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, d.path(name))
+	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + text + "\n")
+	testenv.Must(d.t, cmd.Run())
+}
+
+// mutator compiles a custom mutator, and has afl-fuzz load it.
+func (d *desk) mutator(flags ...string) {
+	library := d.path("mine.so")
+	flags = append(flags, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, testenv.Path(sources, "mutator.c"))
+	if log, err := exec.Command("cc", flags...).CombinedOutput(); err != nil {
+		d.t.Fatalf("%v\n%s", err, log)
+	}
+	d.set("AFL_CUSTOM_MUTATOR_LIBRARY=" + library)
+}
+
+// painter builds the target that testdata/painter.c describes.
+func painter(t *testing.T, afl testenv.AFL, flags ...string) string {
+	return afl.Target(t, sources+"painter_main.c", append(flags, testenv.Object(t, sources+"painter.c"))...)
+}
+
+// member returns one of the inputs that the painter knows.
+func member(family byte, number int) string {
+	return strings.Repeat(fmt.Sprintf("%c%c#%%", family, 'a'+number), 16)
+}
+
+// fuzzing returns a fuzzer's command. The timeout is one that load does not reach.
+func fuzzing(fuzzer, target string, flags ...string) []string {
+	if !slices.Contains(flags, "-i") {
+		flags = append(flags, "-i", "in")
+	}
+	return slices.Concat([]string{fuzzer, "-o", "out", "-t", "5000"}, flags, []string{"--", target})
+}
+
+// job is a `dsssched run`.
+type job struct {
+	*desk
+	cmd   *exec.Cmd
+	log   string // of all that it and its fuzzer print
+	ended chan struct{}
+}
+
+// start runs a fuzzer's command under `dsssched run` with the given flags.
+func (d *desk) start(command []string, flags ...string) *job {
+	d.t.Helper()
+	log, err := os.CreateTemp(d.folder, "log")
+	testenv.Must(d.t, err)
+	defer log.Close()
+	arguments := slices.Concat([]string{"run", "--pick-log", d.path("picks")}, flags, []string{"--"}, command)
+	j := &job{desk: d, cmd: exec.Command(testenv.Program(d.t, "dsssched"), arguments...), log: log.Name(), ended: make(chan struct{})}
+	j.cmd.Dir = d.folder
+	j.cmd.Env = d.env
+	j.cmd.Stdout = log
+	j.cmd.Stderr = log
+	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	testenv.Must(d.t, j.cmd.Start())
+	go func() {
+		defer close(j.ended)
+		_ = j.cmd.Wait()
+	}()
+	d.t.Cleanup(func() {
+		_ = j.cmd.Process.Signal(syscall.SIGTERM)
+		<-j.ended
+		if output := j.output(); d.t.Failed() {
+			d.t.Logf("%q ended with:\n%s", command, output[max(len(output)-3000, 0):])
+		}
+	})
+	return j
+}
+
+func (j *job) output() string { return testenv.ReadFiles(j.t, j.log)[0] }
+
+func (j *job) hasEnded() bool {
+	select {
+	case <-j.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+// until waits for a condition, and fails at once if it can no longer come true.
+func (j *job) until(what string, done func() bool) {
+	j.t.Helper()
+	testenv.Eventually(j.t, what, func() bool {
+		ended := j.hasEnded()
+		if done() {
+			return true
+		}
+		if ended {
+			j.t.Fatalf("the run ended (%v) before %s", j.cmd.ProcessState, what)
+		}
+		if strings.Contains(j.output(), "only observes") {
+			j.t.Fatalf("the plug-in gave up before %s", what)
+		}
+		time.Sleep(30 * time.Millisecond)
+		return false
+	})
+}
+
+// wait returns the output of a run that succeeds by itself.
+func (j *job) wait() string {
+	j.t.Helper()
+	testenv.Eventually(j.t, "the run ends", j.hasEnded)
+	if !j.cmd.ProcessState.Success() {
+		j.t.Fatalf("the run ended with %v", j.cmd.ProcessState)
+	}
+	return j.output()
+}
+
+func (j *job) stop() string {
+	j.t.Helper()
+	testenv.Must(j.t, j.cmd.Process.Signal(syscall.SIGINT))
+	return j.wait()
+}
+
+// campaign returns the status of the campaign that was attached to last, or zeros.
+func (d *desk) campaign() (latest status.Campaign) {
+	document, _, err := status.Query(d.t.Context(), d.socket)
+	if err != nil {
+		return latest
+	}
+	for _, c := range document.Campaigns {
+		if c.LastAttached.After(latest.LastAttached) {
+			latest = c
+		}
+	}
+	return latest
+}
+
+// isCalled allows for dssfuzz, which puts its own name in front.
+func isCalled(client, name string) bool { return strings.TrimPrefix(client, "dssfuzz ") == name }
+
+// fuzzer returns the status of an attached fuzzer, or zeros.
+func (d *desk) fuzzer(name string) status.Fuzzer {
+	for _, f := range d.campaign().Fuzzers {
+		if isCalled(string(f.Name), name) {
+			return f
+		}
+	}
+	return status.Fuzzer{}
+}
+
+// pick is a line of the pick log.
+type pick struct {
+	Client, Outcome string
+	Entry, Length   int
+	Execs, Finds    int
+	Seconds, Limit  float64
+	Began, Ended    time.Time
+	Partners        []int
+}
+
+// picks returns those that a fuzzer has fuzzed so far.
+func (d *desk) picks(name string) (picks []pick) {
+	for line := range strings.Lines(strings.Join(testenv.ReadFiles(d.t, d.path("picks")), "")) {
+		var p pick
+		if !strings.HasSuffix(line, "\n") {
+			break // it is being written
+		}
+		testenv.Must(d.t, json.Unmarshal([]byte(line), &p))
+		if isCalled(p.Client, name) && p.Outcome == "fuzzed" {
+			picks = append(picks, p)
+		}
+	}
+	return picks
+}
+
+// fuzzMore waits until a fuzzer has fuzzed some further picks.
+func (j *job) fuzzMore(name string, count int) {
+	j.t.Helper()
+	count += len(j.picks(name))
+	j.until(fmt.Sprintf("%s has fuzzed %d picks", name, count), func() bool { return len(j.picks(name)) >= count })
+}
+
+func (d *desk) entries(name string, kind aflout.Kind) []aflout.Entry {
+	entries, _ := aflout.Instance{Name: name, Folder: d.path("out", name)}.Entries(kind) // none yet
+	return entries
+}
+
+// untilFindBy waits for a queue entry with one of these pieces in its name.
+func (j *job) untilFindBy(name string, pieces ...string) {
+	j.t.Helper()
+	j.until(fmt.Sprintf("the queue has an entry with one of %q", pieces), func() bool {
+		return slices.ContainsFunc(j.entries(name, aflout.Queue), func(e aflout.Entry) bool {
+			return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(filepath.Base(e.Path), piece) })
+		})
+	})
+}
+
+// expectBounded checks the rounds of a target that sleeps for pause in each run. None may
+// take more than twice its limit plus a second.
+func (d *desk) expectBounded(name string, pause time.Duration) {
+	d.t.Helper()
+	for _, p := range d.picks(name) {
+		most := int((2*p.Limit + 1) / pause.Seconds())
+		if p.Limit == 0 || p.Execs > most {
+			d.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d", p.Entry, p.Execs, p.Limit, most)
+		}
+	}
+}

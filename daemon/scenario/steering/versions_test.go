@@ -1,0 +1,173 @@
+package steering
+
+import (
+	"encoding/json"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/dsssched/dsssched/daemon/internal/aflout"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+const (
+	realSource = "bench/targets/stb_image.c"
+	realSeeds  = "bench/targets/stb_image.seeds"
+	realHeader = "/usr/include/stb/stb_image.h"
+)
+
+// trial is one way in which people run one AFL++, on a real program.
+type trial struct {
+	*desk
+	afl testenv.AFL
+}
+
+func newTrial(t *testing.T, afl testenv.AFL) trial {
+	testenv.Need(t, realHeader)
+	return trial{newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), afl}
+}
+
+func (tr trial) fuzz(flags ...string) *job {
+	return tr.start(fuzzing(tr.afl.Fuzz(tr.t), tr.afl.Target(tr.t, realSource), flags...))
+}
+
+// expectSteered lets a fuzzer work, and checks that it is still steered with its whole queue.
+func (j *job) expectSteered(name string) {
+	j.t.Helper()
+	j.fuzzMore(name, testenv.Scale(10, 500))
+	j.until("the queue has grown", func() bool { return len(j.entries(name, aflout.Queue)) >= 30 })
+	queued := len(j.entries(name, aflout.Queue))
+	j.until("the daemon holds the queue", func() bool { return j.fuzzer(name).Seeds >= queued })
+	j.fuzzMore(name, 3)
+	if f := j.fuzzer(name); f.Fault != "" || f.Observing {
+		j.t.Errorf("%s %s", name, f.Fault)
+	}
+}
+
+// expectCleanEnd stops a run, and checks its last words against the files that it leaves.
+func (j *job) expectCleanEnd(name string) {
+	j.t.Helper()
+	output := j.stop()
+	testenv.ExpectText(j.t, output, "% of the fuzzing time was spent on our picks", "really fuzzed", "last new edge")
+	for _, complaint := range []string{"FAULT", "only observing", "never steered"} {
+		if strings.Contains(output, complaint) {
+			j.t.Errorf("it says %q", complaint)
+		}
+	}
+
+	// AFL's own file names must bear out that the picks were what it fuzzed.
+	queue := j.entries(name, aflout.Queue)
+	for _, p := range j.picks(name) {
+		isChild := func(e aflout.Entry) bool { return len(e.Parents) > 0 && e.Parents[0] == p.Entry }
+		if p.Finds > 0 && !slices.ContainsFunc(queue, isChild) {
+			j.t.Errorf("a round on entry %d claims %d finds, but no entry descends from it", p.Entry, p.Finds)
+		}
+	}
+}
+
+// expectQueueStored checks the state that the last run of an output folder has left.
+func (d *desk) expectQueueStored(name string) {
+	d.t.Helper()
+	text, err := exec.Command(testenv.Program(d.t, "dsssched"), "campaigns", "--json", "--state", d.path("out", ".dsssched")).Output()
+	testenv.Must(d.t, err)
+	var campaigns []struct{ Seeds int }
+	testenv.Must(d.t, json.Unmarshal(text, &campaigns))
+	queue := testenv.ReadFiles(d.t, d.path("out", name, "queue", "id*"))
+	slices.Sort(queue)
+	// The signal may have cut the calibration of the last find short.
+	if want := len(slices.Compact(queue)) - 1; len(campaigns) != 1 || campaigns[0].Seeds < want {
+		d.t.Errorf("the state has %+v for a queue of %d", campaigns, want+1)
+	}
+}
+
+func (j *job) expectSteeredToTheEnd() {
+	j.t.Helper()
+	j.expectSteered("default")
+	j.expectCleanEnd("default")
+	j.expectQueueStored("default")
+}
+
+func TestDefaultFlags(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		newTrial(t, afl).fuzz().expectSteeredToTheEnd()
+	})
+}
+
+// Up to 4.10 the deterministic stages are off unless -D is given; later they are on unless
+// -z is. Either way this tries the setting that TestDefaultFlags does not.
+func TestTheOtherDeterministicSetting(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		flag := "-z"
+		if afl.Version(t) < "4.20" {
+			flag = "-D"
+		}
+		newTrial(t, afl).fuzz(flag).expectSteeredToTheEnd()
+	})
+}
+
+func TestCmpLog(t *testing.T) {
+	for _, level := range []string{"2", "3"} {
+		t.Run("level "+level, func(t *testing.T) {
+			testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+				j := newTrial(t, afl).fuzz("-c", afl.CmpLog(t, realSource), "-l", level)
+				j.untilFindBy("default", "op:its", "op:colorization")
+				j.expectSteeredToTheEnd()
+			})
+		})
+	}
+}
+
+func TestAPair(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		tr := newTrial(t, afl)
+		main := tr.fuzz("-M", "main")
+		main.fuzzMore("main", 1)
+		second := tr.fuzz("-S", "second")
+		second.untilFindBy("second", "sync:dsssched")
+		second.until("status counts the imports", func() bool { return tr.fuzzer("second").Imports > 0 })
+		main.expectSteered("main")
+		main.expectCleanEnd("main")
+		second.expectSteered("second") // by the daemon that it takes over
+		second.expectCleanEnd("second")
+		tr.expectQueueStored("second")
+		testenv.ExpectText(t, second.output(), "joining the daemon", "a new one has been started")
+	})
+}
+
+func TestResume(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		tr := newTrial(t, afl)
+		first := tr.fuzz()
+		first.until("the queue has grown", func() bool { return len(tr.entries("default", aflout.Queue)) >= 30 })
+		first.stop()
+		testenv.Must(t, os.Remove(tr.path("picks"))) // a resume renumbers the entries
+		tr.fuzz("-i", "-").expectSteeredToTheEnd()
+	})
+}
+
+func TestAUsersOwnMutator(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		tr := newTrial(t, afl)
+		tr.mutator("-DMUTATES")
+		j := tr.fuzz()
+		j.untilFindBy("default", "mine.so")
+		j.expectSteeredToTheEnd()
+	})
+}
+
+func TestMOpt(t *testing.T) {
+	newTrial(t, testenv.SidAFL).fuzz("-L").expectSteeredToTheEnd()
+}
+
+// Both builds fork, because with -w and inputs in shared memory 5.02c crashes by itself.
+// They know one format, because all take very long to compile under ASan.
+func TestASanitizerBuildBeside(t *testing.T) {
+	const afl = testenv.SidAFL
+	testenv.Need(t, realHeader)
+	d := newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*.bmp"))...)
+	plain := afl.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP")
+	sanitized := afl.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP", "-fsanitize=address")
+	d.start(fuzzing(afl.Fuzz(t), plain, "-w", sanitized)).expectSteeredToTheEnd()
+}

@@ -1,0 +1,94 @@
+package steering
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/dsssched/dsssched/daemon/internal/places"
+	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+func (d *desk) expectStateInTheOutput() {
+	d.t.Helper()
+	found, _ := filepath.Glob(d.path("*", ".dsssched", "state.db"))
+	if !slices.Equal(found, []string{d.path("out", ".dsssched", "state.db")}) {
+		d.t.Errorf("the state is in %q", found)
+	}
+}
+
+// SIGTERM kills time and a script, and neither tells its fuzzer.
+func TestWrappersHideNeitherTheOutputNorASignal(t *testing.T) {
+	testenv.Need(t, "time")
+	for _, wrapper := range []string{"stdbuf -oL", "time -o times", "env A=b nice timeout 600", "stdbuf -oL ./forward.sh"} {
+		t.Run(wrapper, func(t *testing.T) {
+			d := newDesk(t, "hello")
+			d.set("PAINTER_PAUSE=1000")
+			d.writeScript("forward.sh", `"$@"; echo after`)
+			j := d.start(append(strings.Fields(wrapper), d.paint(testenv.InstalledAFL)...))
+			j.fuzzMore("default", 1)
+			fuzzer := d.fuzzer("default").PID
+			testenv.Must(t, j.cmd.Process.Signal(syscall.SIGTERM))
+			testenv.Eventually(t, "the run ends", j.hasEnded)
+			testenv.ExpectText(t, j.output(), "We're done here", "really fuzzed")
+			if executable, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", fuzzer)); err == nil {
+				t.Errorf("%s outlives the run", executable)
+			}
+			d.expectStateInTheOutput()
+		})
+	}
+}
+
+func TestDssfuzzWithLongFlags(t *testing.T) {
+	d := newDesk(t, "hello")
+	d.start([]string{testenv.Program(t, "dssfuzz"), "--input", "in", "--output=out", "-E", "200", painter(t, testenv.InstalledAFL)}).wait()
+	d.expectStateInTheOutput()
+}
+
+// As `cargo afl fuzz` does, the wrapper runs another version than the one on PATH. That one
+// would resume without calibrating, if it were let.
+func TestAWrapperWithItsOwnAFL(t *testing.T) {
+	for name, script := range map[string]struct{ call, text string }{
+		"given the options":   {"./wrapper afl fuzz -i %s -o out ./target", `shift 2; exec "$FUZZER" "$@"`},
+		"holding the options": {"./wrapper %s", `exec "$FUZZER" -i "$1" -o out ./target`},
+	} {
+		t.Run(name, func(t *testing.T) {
+			d := newDesk(t, member('A', 0), member('B', 0), "hello")
+			d.set("PAINTER_PAUSE=1000", "FUZZER="+testenv.SidAFL.Fuzz(t))
+			d.writeScript("wrapper", script.text)
+			testenv.Must(t, os.Symlink(painter(t, testenv.SidAFL), d.path("target")))
+			for _, input := range []string{"in", "-"} {
+				j := d.start(strings.Fields(fmt.Sprintf(script.call, input)))
+				j.fuzzMore("default", 3)
+				j.until("the daemon holds the queue", func() bool { return d.fuzzer("default").Seeds >= 3 })
+				j.stop()
+			}
+			d.expectStateInTheOutput()
+		})
+	}
+}
+
+func TestScriptsThatHoldTheWholeCommandShareTheOutputsDaemon(t *testing.T) {
+	d := newDesk(t, "hello")
+	d.set("PAINTER_PAUSE=1000", "DSSSCHED_SOCKET=")
+	d.writeScript("fuzz.sh", `OUT=out; afl-fuzz -S "$1" -i in -o "$OUT" -- `+safetext.Command(painter(t, testenv.InstalledAFL)))
+	var jobs []*job
+	for _, name := range []string{"one", "two"} {
+		j := d.start([]string{"./fuzz.sh", name})
+		jobs = append(jobs, j)
+		var err error
+		d.socket, err = places.RunSocket(d.path("out", ".dsssched"))
+		testenv.Must(t, err)
+		j.until(name+" is steered by that daemon", func() bool { return d.fuzzer(name).Fuzzed > 0 })
+	}
+	d.expectStateInTheOutput()
+	testenv.Must(t, jobs[0].cmd.Process.Signal(syscall.SIGTERM))
+	testenv.Eventually(t, "the first run ends", jobs[0].hasEnded)
+	testenv.ExpectText(t, jobs[0].output(), "with 1 still attached")
+	jobs[1].fuzzMore("two", 2)
+}
