@@ -41,8 +41,9 @@ func TestReportsAgreeWithTheFuzzersOwnFigures(t *testing.T) {
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			inRounds += done.Crashes
 		}
-		// The first and the last execution may be missed or cut short.
-		if execs := f.stat("execs_done"); max(int(sum.Execs)-execs, execs-int(sum.Execs)) > 8 {
+		// The last execution may be cut short, and a patch attaches after the first calibration.
+		slack := map[bool]int{false: 8, true: 48}[in.patched]
+		if execs := f.stat("execs_done"); max(int(sum.Execs)-execs, execs-int(sum.Execs)) > slack {
 			t.Errorf("reported %d of %d executions", sum.Execs, execs)
 		}
 		if saved := uint64(len(crashes())); sum.Crashes != saved || inRounds != saved {
