@@ -5,7 +5,8 @@ GOLANGCI_LINT ?= golangci-lint
 TOOL_MODULES := asm/gen bench/fuzz daemon/packaging
 
 DEMO_PACKAGES := afl++ libstb-dev
-TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb clang time python3
+TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb clang time python3 llvm g++ binutils \
+	$(if $(shell command -v rustc),,rustc)
 BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
 
 .PHONY: build demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help

@@ -78,7 +78,7 @@ func (r *Registry) predecessor(hello Hello, g *group) (latest *campaign) {
 		replaced := summary.Target == hello.Target && c.alias != hello.Build
 		// A CI job builds in another folder each time. But two programs that run side by side
 		// with one file name, or behind one wrapper, are builds of their own.
-		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.attended() &&
+		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.inUse() &&
 			(c.alias == hello.Build || !exists(summary.Target))
 		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 && summary.LastAttached.After(latestAttached) {
 			latest, latestAttached = c, summary.LastAttached
@@ -96,4 +96,11 @@ func (c *campaign) attended() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return len(c.seats) > 0
+}
+
+// inUse leaves out fuzzers that may be about to move, as all do that start together on a changed program.
+func (c *campaign) inUse() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.ContainsFunc(c.seats, func(s *seat) bool { return s.proven })
 }

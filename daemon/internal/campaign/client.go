@@ -16,14 +16,15 @@ type Hello struct {
 	Offer func()
 }
 
-// Client is one fuzzer. One goroutine may call Apply and Settle while another calls the rest.
+// Client is one fuzzer. One goroutine may call Apply, Conclude, Settle and Impatient while
+// another calls the rest.
 type Client struct {
 	registry *Registry
 	hello    Hello
 	// Apply moves the client to another seat if its traces show that it runs another program.
 	seat atomic.Pointer[seat]
 
-	// Only Apply and Settle use these.
+	// Only the first of those goroutines uses these.
 	probation probation
 	packed    store.Trace // a buffer
 }

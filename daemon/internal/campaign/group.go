@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 
@@ -54,7 +55,7 @@ func (r *Registry) regroup(c *campaign, name string, chosen bool) {
 	case wanted == present:
 	case !c.attended():
 		c.moveTo(wanted)
-	case present.name == "":
+	case present.name == "" || wanted.chosen && !present.chosen:
 		r.merge(present, wanted)
 	default:
 		r.merge(wanted, present)
@@ -69,6 +70,7 @@ func (r *Registry) regroup(c *campaign, name string, chosen bool) {
 }
 
 func (r *Registry) merge(from, into *group) {
+	into.bugs = cmp.Or(into.bugs, from.bugs)
 	for _, c := range r.campaigns {
 		if c.group == from {
 			c.moveTo(into)

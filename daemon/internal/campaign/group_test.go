@@ -167,3 +167,30 @@ func TestAnotherProgramUnderOneNameGetsACampaignOfItsOwn(t *testing.T) {
 		}
 	}
 }
+
+func TestFuzzersThatStartTogetherOnAChangedProgramKeepItsHistory(t *testing.T) {
+	r := mustOpen(t, sharing(t, "auto"))
+	hello := Hello{Build: "wrapper", Target: "/wrapper", Output: "/out"}
+	before := attachAs(t, r, hello, program(10, 10)...)
+	before.work(5, nil)
+	edges := before.status().Edges
+	before.Detach()
+
+	changed := program(11, 31)
+	slices.Reverse(changed) // the input that is new comes first
+	first, second := attachAs(t, r, hello), attachAs(t, r, hello)
+	first.publish(changed...)
+	second.publish(changed...)
+	if got := r.Status(); got[0].Seeds != 10 || got[0].Edges != edges || got[1].Clients != 2 || got[1].Inherited != 10 {
+		t.Errorf("the campaigns are %+v", got)
+	}
+}
+
+func TestAMergeKeepsTheNameThatTheUserChose(t *testing.T) {
+	r := mustOpen(t, sharing(t, "auto"))
+	attachAs(t, r, Hello{Build: "plain", Output: "/out"})
+	attachAs(t, r, Hello{Build: "plain", Output: "/out", Group: "parser"})
+	if groups := r.Groups(); len(groups) != 1 || groups[0].Name != "parser" {
+		t.Errorf("groups %+v", groups)
+	}
+}

@@ -29,25 +29,48 @@ func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
 	}
 	defer s.endBatch()
 	for i, record := range records {
-		form := seeds.FormOf(record, client.packed)
-		client.packed = form.Packed
-		if client.probation.contradicts(s, form) {
+		form := client.formOf(record)
+		changed, held := client.probation.examine(s, form)
+		if changed {
 			return client.move(records[i+1:])
 		}
-		refusal = cmp.Or(s.take(form), refusal)
+		if !held {
+			refusal = cmp.Or(s.take(form), refusal)
+		}
+		if client.probation.full() {
+			refusal = cmp.Or(client.acquit(s), refusal)
+		}
 	}
 	return refusal
 }
 
-// Settle returns once all that Apply has taken can be picked. Its errors are as Apply's.
-func (client *Client) Settle() (refusal error) {
-	for client.probation.failed() {
+// formOf returns a form that is valid until the next.
+func (client *Client) formOf(record *shmproto.Record) seeds.Form {
+	form := seeds.FormOf(record, client.packed)
+	client.packed = form.Packed
+	return form
+}
+
+// Conclude gives the verdict on the client's traces so far, and takes the records that were
+// waiting for it. Its errors are as Apply's.
+func (client *Client) Conclude() (refusal error) {
+	for client.probation.evidence.Changed(true) {
 		if refusal = client.move(nil); refusal != nil && !errors.Is(refusal, shmproto.ErrLimit) {
 			return refusal
 		}
 	}
-	client.AwaitScores(client.registry.working)
+	if s := client.seat.Load(); len(client.probation.records) > 0 {
+		refusal = cmp.Or(client.acquit(s), refusal)
+		s.endBatch()
+	}
 	return refusal
+}
+
+// Settle concludes, and returns once all that Apply has been given can be picked.
+func (client *Client) Settle() error {
+	err := client.Conclude()
+	client.AwaitScores(client.registry.working)
+	return err
 }
 
 // AwaitScores returns when all that Apply has taken can be picked, or ctx ends. Only the

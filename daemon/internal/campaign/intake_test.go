@@ -71,7 +71,7 @@ func TestLimitsKeepOutOnlyNewSeeds(t *testing.T) {
 		attachFuzzer(t, r, figure1()...).measured()
 		limit(r)
 		f := attachFuzzer(t, r)
-		err := f.Apply([]*shmproto.Record{seedRecord(0, "new", "new", 9), figure1()[1]})
+		err := errors.Join(f.Apply([]*shmproto.Record{seedRecord(0, "new", "new", 9), figure1()[1]}), f.Settle())
 		if !errors.Is(err, shmproto.ErrLimit) || !strings.Contains(err.Error(), flag) {
 			t.Errorf("%s: %v", flag, err)
 		}

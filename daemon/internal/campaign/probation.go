@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -14,30 +15,64 @@ const probationRecords, probationBytes = 64, 16 << 20
 
 // probation checks that a fuzzer runs the program that its campaign's traces came from. A
 // build's name does not cover an instrumented library, nor what is behind a wrapper.
+//
+// A known input adds no trace to the campaign, so the verdict can wait for more of them. A new
+// one does, so until the first Conclude, it waits with all that follow it.
 type probation struct {
-	over         bool
-	records      []*shmproto.Record // all so far, for the campaign that the fuzzer may move to
-	bytes        int
-	sent         map[Digest]bool
-	evidence     seeds.Evidence
-	contradicted []*campaign
+	over, concluded bool
+	records         []*shmproto.Record // all so far, for the campaign that the fuzzer may move to
+	held            int                // the last so many have not been taken
+	bytes           int
+	sent            map[Digest]bool
+	evidence        seeds.Evidence
+	contradicted    []*campaign
 }
 
-// contradicts takes the next record, and reports whether the fuzzer must move. A known input
-// adds no trace to the campaign, so the verdict can wait for more of them. Before a new
-// input it cannot.
-func (p *probation) contradicts(s *seat, form seeds.Form) bool {
+// examine takes the next record. It reports whether the fuzzer must move, or else whether
+// the record is held back.
+func (p *probation) examine(s *seat, form seeds.Form) (changed, held bool) {
 	if p.over {
-		return false
+		return false, false
+	}
+	if len(p.records) == 0 && s.campaign.journal.Len() == 0 { // its traces will be the campaign's first
+		p.concluded = true
 	}
 	p.records = append(p.records, form.Record)
 	p.bytes += 4*len(form.Trace) + len(form.Input)
-	last := len(p.records) >= probationRecords || p.bytes >= probationBytes
-	changed := p.evidence.Changed(!p.weigh(s, form) || last)
-	if last && !changed {
+	known := p.weigh(s, form)
+	if p.held > 0 || !known && !p.concluded {
+		p.held++
+	}
+	return p.evidence.Changed(p.full() || !known && p.concluded), p.held > 0
+}
+
+func (p *probation) full() bool {
+	return len(p.records) >= probationRecords || p.bytes >= probationBytes
+}
+
+// acquit takes the records that were held back.
+func (client *Client) acquit(s *seat) (refusal error) {
+	p := &client.probation
+	for _, record := range p.records[len(p.records)-p.held:] {
+		refusal = cmp.Or(s.take(client.formOf(record)), refusal)
+	}
+	p.held, p.concluded = 0, true
+	if p.full() {
 		*p = probation{over: true}
 	}
-	return changed
+	s.campaign.mu.Lock()
+	defer s.campaign.mu.Unlock()
+	s.proven = true
+	return refusal
+}
+
+// Impatient reports whether records are held back for a Conclude that may never come: the
+// fuzzer does not say that it is in its dry run.
+func (client *Client) Impatient() bool {
+	s := client.seat.Load()
+	s.campaign.mu.Lock()
+	defer s.campaign.mu.Unlock()
+	return client.probation.held > 0 && !s.health.starting
 }
 
 // weigh compares a record with what other fuzzers sent for its input, and reports whether
@@ -61,9 +96,6 @@ func (p *probation) weigh(s *seat, form seeds.Form) (known bool) {
 	}
 	return known
 }
-
-// failed gives the verdict on the records so far.
-func (p *probation) failed() bool { return p.evidence.Changed(true) }
 
 // move seats the client in another campaign, and gives that its records so far and some more.
 func (client *Client) move(more []*shmproto.Record) error {

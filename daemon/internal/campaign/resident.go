@@ -17,8 +17,13 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/store"
 )
 
-// A campaign that nobody has used for idleLimit gives its memory back.
-const idleLimit = 10 * time.Minute
+const (
+	// A campaign that nobody has used for idleLimit gives its memory back.
+	idleLimit = 10 * time.Minute
+	// A load that has failed is not tried again for every reconnection: it may have taken all
+	// the memory that the other campaigns had left.
+	reloadPause = 5 * time.Minute
+)
 
 // resident is the part of a campaign that grows with its seeds. Until loaded is closed, it
 // belongs to the goroutine that loads it. After that the campaign's mutex guards it.
@@ -61,7 +66,7 @@ func (r *Registry) load(c *campaign) *resident {
 	ancestors := r.ancestors(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.resident.ready() || c.resident.loading() {
+	if c.resident.ready() || c.resident.loading() || c.resident != nil && time.Since(c.resident.loadedAt) < reloadPause {
 		return c.resident
 	}
 	ctx, cancel := context.WithCancel(r.working)
@@ -133,8 +138,11 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 			defer c.mu.Unlock()
 			res.scheduler.Measure(sums, maxima)
 		},
-		Failed: func(err error) {
-			config.Warnings.Condition("measure "+c.build, fmt.Errorf("campaign %.12s has no distances: %w", c.build, err))
+		Stalled: func(err error) {
+			if err != nil {
+				err = fmt.Errorf("campaign %.12s is getting no distances: %w", c.build, err)
+			}
+			config.Warnings.Condition("measure "+c.build, err)
 		},
 	}, waiting, known)
 	return nil

@@ -19,6 +19,7 @@ type seat struct {
 	member   *pool.Member
 	hand     *policy.Hand // nil before the first record, and after the fuzzer has left
 	left     bool
+	proven   bool // its traces have been judged, and did not contradict the campaign
 
 	entries  map[uint32]binding
 	held     []uint32         // by seed: 1 + the entry that a pick names, or 0

@@ -26,10 +26,15 @@ type joined struct {
 // join gives the client n seeds, the same ones each time.
 func join(t *testing.T, share bool, n int) *joined {
 	t.Helper()
+	return joinUnder(t, policy.Paper(), share, n)
+}
+
+func joinUnder(t *testing.T, p policy.Policy, share bool, n int) *joined {
+	t.Helper()
 	j := &joined{t: t}
 	var err error
 	j.registry, err = campaign.Open(campaign.Config{
-		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: share, Log: slog.New(slog.DiscardHandler),
+		Policy: p, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: share, Log: slog.New(slog.DiscardHandler),
 	})
 	j.check(err)
 	j.client = j.attach()
@@ -189,6 +194,19 @@ func TestAStoppedClientHoldsUpImportsOnlyWithoutSharing(t *testing.T) {
 		j.check(err)
 		if _, room := j.exchange.Import(digestOf(4), large); room != share {
 			t.Errorf("share is %v and room is %v", share, room)
+		}
+	}
+}
+
+func TestAnotherMachinesCycleIsNoCountOfRounds(t *testing.T) {
+	for want, a := range map[uint32]*announcement{
+		2:  {Turns: turns{digestOf(0): 50}, Work: map[hexDigest]work{digestOf(0): {1, 10, 0, 1000}}, Machine: 7},
+		51: {Turns: turns{digestOf(0): 50}}, // all that an earlier release says
+	} {
+		j := joinUnder(t, policy.Auto(), true, 1)
+		j.hearRounds(a)
+		if got := j.fuzz().Cycle; got != want {
+			t.Errorf("the next round is number %d, want %d", got, want)
 		}
 	}
 }

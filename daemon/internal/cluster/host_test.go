@@ -26,7 +26,7 @@ func fuzzers(t testing.TB) []string {
 
 // host is `dsssched run` with a real fuzzer, as a user would start it on one machine.
 type host struct {
-	t testing.TB
+	t              testing.TB
 	socket, folder string
 	cmd            *exec.Cmd
 	started        time.Time

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"hash/crc32"
 	"maps"
 	"slices"
 	"sync"
@@ -21,8 +22,8 @@ type rounds struct {
 }
 
 type foreignRounds struct {
-	turn     uint32
-	machines []machineWork
+	turn, uncostedTurn uint32
+	machines           []machineWork
 }
 
 type machineWork struct {
@@ -82,6 +83,7 @@ func (r *rounds) of(seed []campaign.Digest) (elsewhere campaign.Elsewhere) {
 	for _, digest := range seed {
 		if known := r.elsewhere[digest]; known != nil {
 			elsewhere.Turn = max(elsewhere.Turn, known.turn)
+			elsewhere.UncostedTurn = max(elsewhere.UncostedTurn, known.uncostedTurn)
 			for _, m := range known.machines {
 				elsewhere.History = elsewhere.History.Plus(m.work.history())
 			}
@@ -97,6 +99,9 @@ func (r *rounds) hear(a *announcement) (digests []campaign.Digest) {
 	for digest, turn := range a.Turns {
 		known := r.entry(digest)
 		known.turn = max(known.turn, turn)
+		if a.Machine == 0 {
+			known.uncostedTurn = max(known.uncostedTurn, turn)
+		}
 		digests = append(digests, digest)
 	}
 	for digest, w := range a.Work {
@@ -125,8 +130,11 @@ func (r *rounds) entry(digest campaign.Digest) *foreignRounds {
 	return known
 }
 
-// machine names this machine's work. The stream of turns gives it back after a restart.
-func (l *link) machine() int64 { return l.exchange.Created.UnixNano() }
+// machine names this machine's work. The stream of turns gives it back after a restart. The
+// host counts because one state folder may have been copied to many.
+func (l *link) machine() int64 {
+	return l.exchange.Created.UnixNano() ^ int64(crc32.ChecksumIEEE([]byte(l.node.name)))
+}
 
 // hearRounds gives the campaign another daemon's finished rounds.
 func (l *link) hearRounds(a *announcement) {

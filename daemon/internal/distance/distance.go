@@ -27,10 +27,11 @@ type Config struct {
 	Bits    policy.Bits
 	Cache   int64 // bytes that the matrix may spend on being quicker
 	Budget  *memory.Budget
-	// Measured gets the sums and maxima of the seeds so far, valid during the call, and
-	// Failed the reason why no more will come. The keeper holds no lock over either.
+	// Measured gets the sums and maxima of the seeds so far, valid during the call. Stalled
+	// gets the reason why the keeper is waiting to try again, and nil after a success. The
+	// keeper holds no lock over either.
 	Measured func(sums []uint64, maxima []uint32)
-	Failed   func(error)
+	Stalled  func(error)
 }
 
 // Keeper is safe for concurrent use.
@@ -54,6 +55,7 @@ type Keeper struct {
 	inMatrix    int          // seeds
 	near        []Neighbours // by seed; known ones run ahead of the matrix
 	pairs       uint64       // computed by this keeper
+	stall       error        // why the last batch failed
 	progress    chan struct{}
 }
 
@@ -82,9 +84,7 @@ func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores
 	k.grown.Ring()
 	go func() {
 		defer close(k.ended)
-		if err := w.run(ctx); ctx.Err() == nil {
-			config.Failed(err)
-		}
+		w.run(ctx)
 	}()
 	return k
 }
@@ -163,10 +163,12 @@ func (k *Keeper) Near(id int) (Neighbours, bool) {
 func (k *Keeper) Await(ctx context.Context, n int) error {
 	for {
 		k.mu.Lock()
-		reached, progress := k.inMatrix >= n, k.progress
+		reached, stall, progress := k.inMatrix >= n, k.stall, k.progress
 		k.mu.Unlock()
 		if reached {
 			return nil
+		} else if stall != nil {
+			return stall
 		}
 		k.Hurry()
 		select {

@@ -21,6 +21,8 @@ const (
 	// pairs of the seeds that came since.
 	savePause     = 10 * time.Second
 	savePauseEach = 100 * time.Microsecond // more for each seed
+
+	retryPause = 5 * time.Second
 )
 
 // worker is the keeper's goroutine.
@@ -34,7 +36,7 @@ type worker struct {
 	words    []uint32 // of the batch
 }
 
-func (w *worker) run(ctx context.Context) error {
+func (w *worker) run(ctx context.Context) {
 	defer w.save()
 	var saveDue <-chan time.Time
 	for {
@@ -45,16 +47,40 @@ func (w *worker) run(ctx context.Context) error {
 			saveDue, w.words = nil, nil
 			continue
 		case <-ctx.Done():
-			return ctx.Err()
+			return
 		}
 		w.gather(ctx)
-		if err := w.measure(ctx); err != nil {
-			return err
+		err := w.measure(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		w.config.Stalled(err)
+		if err != nil {
+			w.stallFor(ctx, err)
 		}
 		if saveDue == nil {
 			saveDue = time.After(savePause + time.Duration(w.matrix.Len())*savePauseEach)
 		}
 	}
+}
+
+// stallFor waits out a pause after a failure. Memory may come free, and a disk come back.
+func (w *worker) stallFor(ctx context.Context, cause error) {
+	w.mu.Lock()
+	w.stall = cause
+	w.announce()
+	w.mu.Unlock()
+	select {
+	case <-time.After(retryPause):
+		w.grown.Ring()
+	case <-ctx.Done():
+	}
+}
+
+// announce wakes Await. The caller holds mu.
+func (w *worker) announce() {
+	close(w.progress)
+	w.progress = make(chan struct{})
 }
 
 // nextBatch returns the waiting seeds that fit a batch, their words, and whether they fill it.
@@ -142,9 +168,9 @@ func (w *worker) publish(batch []Seed, renewed []uint32) {
 	}
 	w.waiting = w.waiting[len(batch):]
 	w.inMatrix, w.pairs, w.matrixBytes = w.matrix.Len(), w.matrix.Pairs(), bytes
+	w.stall = nil
 	w.charge()
-	close(w.progress)
-	w.progress = make(chan struct{})
+	w.announce()
 	if len(w.waiting) > 0 {
 		w.grown.Ring()
 	}

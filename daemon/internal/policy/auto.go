@@ -50,7 +50,7 @@ func (f Facts) effort() float64 {
 
 // allRounds also counts rounds that were announced without their cost, as earlier
 // releases announce them. Each is taken to have cost as much as the known ones.
-func (f Facts) allRounds() uint64 { return max(f.Rounds, uint64(f.Heard)) }
+func (f Facts) allRounds() uint64 { return max(f.Rounds, uint64(f.Uncosted)) }
 
 // autoRule has no cycles: each pick is the seed of the highest promise.
 type autoRule struct{}

@@ -21,7 +21,7 @@ func TestPromise(t *testing.T) {
 		"longer loops":      {func(t *Traits, _ *Facts) { t.MeanHits++ }, false},
 		"time in vain":      {func(_ *Traits, f *Facts) { f.Spent, f.Execs = 2*f.Spent, 2*f.Execs }, false},
 		"a refusal":         {func(_ *Traits, f *Facts) { f.Rounds++ }, false},
-		"a round elsewhere": {func(_ *Traits, f *Facts) { f.Heard = 3 }, false},
+		"a round elsewhere": {func(_ *Traits, f *Facts) { f.Uncosted = 3 }, false},
 	} {
 		newTraits, newFacts := traits, facts
 		c.apply(&newTraits, &newFacts)

@@ -47,13 +47,15 @@ type Facts struct {
 	ExecTime time.Duration // of the seed itself, or 0 if unknown
 	Length   uint32
 	Due      uint32 // the highest Turn.Due of its rounds on this machine
-	Heard    uint32 // the highest Turn.Number that another machine has announced for it
+	// Heard is the highest Turn.Number that another machine has announced for it, and
+	// Uncosted the highest that came without its cost, as from an earlier release.
+	Heard, Uncosted uint32
 }
 
 // Turn is the terms of one round.
 type Turn struct {
 	Score float64
-	Cross bool          // the fuzzer should cross the seed with its neighbours
+	Cross bool // the fuzzer should cross the seed with its neighbours
 	// Number is the cycle, counted from 1. Without cycles it says which of the seed's
 	// rounds this is.
 	Number uint32

@@ -24,6 +24,10 @@ type intake struct {
 	scored   atomic.Uint64 // bytes of the stream that need no more work
 	refusals rate.Sometimes
 
+	// asked is set at the first request for a pick, until what was held back has been taken.
+	asked atomic.Bool
+	asks  sync.Once
+
 	pokes    wake.Bell
 	drained  wake.Bell
 	confirms chan uint64
@@ -49,7 +53,10 @@ func startIntake(s *session, reader *ring.Reader) *intake {
 }
 
 // behind reports whether the ring holds bytes that are not yet dealt with.
-func (in *intake) behind() bool { return in.ring.Written() != in.scored.Load() }
+func (in *intake) behind() bool { return in.ring.Written() != in.scored.Load() || in.asked.Load() }
+
+// noteRequest follows each request for a pick. The first ends the dry run.
+func (in *intake) noteRequest() { in.asks.Do(func() { in.asked.Store(true) }) }
 
 func (in *intake) poke() {
 	if in.behind() {
@@ -90,22 +97,33 @@ func (in *intake) finish() error {
 	return in.err
 }
 
+// holdLimit is how long records wait for the end of a dry run that the client does not announce.
+const holdLimit = 200 * time.Millisecond
+
 func (in *intake) run() error {
+	client := in.session.client
 	for {
 		var request uint64
+		var overdue <-chan time.Time
+		if client.Impatient() {
+			overdue = time.After(holdLimit)
+		}
+		conclude := false
 		select {
 		case <-in.pokes:
 		case request = <-in.confirms:
+		case <-overdue:
+			conclude = client.Impatient()
 		case <-in.last:
-			return in.drain()
+			return in.drain(true)
 		}
-		if err := in.drain(); err != nil {
+		if err := in.drain(conclude); err != nil {
 			return err
 		}
 		if request == 0 {
 			continue
 		}
-		if err := in.excuse(in.session.client.Settle()); err != nil {
+		if err := in.excuse(client.Settle()); err != nil {
 			return err
 		}
 		if err := in.session.send(shmproto.Message{Op: shmproto.OpOK, ID: request}, nil); err != nil {
@@ -116,12 +134,17 @@ func (in *intake) run() error {
 
 // drain takes what the ring holds now, as one batch. A client that goes on writing
 // rings again, so it cannot keep this from returning.
-func (in *intake) drain() error {
+func (in *intake) drain(conclude bool) error {
+	client, asked := in.session.client, in.asked.Load()
 	batch, err := in.records.read(in.ring)
 	err = cmp.Or(err, in.excuse(in.records.takeRefusal()))
 	if len(batch) > 0 {
-		err = cmp.Or(in.excuse(in.session.client.Apply(batch)), err)
+		err = cmp.Or(in.excuse(client.Apply(batch)), err)
 	}
+	if conclude || asked || err != nil { // whole records count, also those ahead of a fault
+		err = cmp.Or(err, in.excuse(client.Conclude()))
+	}
+	in.asked.CompareAndSwap(asked, false)
 	in.scored.Store(in.records.taken)
 	in.drained.Ring()
 	return err

@@ -165,6 +165,7 @@ func (s *session) next(request shmproto.Message) error {
 	if request.ID == 0 {
 		return fmt.Errorf("%w: next has no id to lease its pick under", shmproto.ErrMalformed)
 	}
+	s.intake.noteRequest()
 	behind := s.intake.behind()
 	pick, err := s.client.Next(request.ID, request.Partial || behind)
 	if pick == nil && err == nil && !request.Partial && s.intake.catchUp() {

@@ -91,9 +91,12 @@ func (s *Store) openForWriting() error {
 	if err != nil {
 		return fmt.Errorf("opening %s: %w", s.path, err)
 	}
-	s.db = db
-	s.file, err = os.Stat(s.path)
-	return err
+	file, err := os.Stat(s.path)
+	if err != nil {
+		return errors.Join(err, db.Close())
+	}
+	s.db, s.file = db, file
+	return nil
 }
 
 // lock locks the folder and not the file, so that it also covers the file's making.
