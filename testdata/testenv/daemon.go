@@ -35,7 +35,8 @@ func NewDaemon(t testing.TB, flags ...string) *Daemon {
 		t: t, flags: append([]string{"--policy=avg/norm"}, flags...), log: filepath.Join(folder, "log"),
 	}
 	t.Cleanup(func() {
-		if d.Stop(syscall.SIGKILL); t.Failed() {
+		d.Stop(syscall.SIGKILL)
+		if t.Failed() {
 			t.Logf("the daemon's log:\n%s", d.Log())
 		}
 	})

@@ -176,18 +176,13 @@ func (j *job) stop() string {
 	return j.wait()
 }
 
-// campaign returns the status of the campaign that was attached to last, or zeros.
-func (d *desk) campaign() (latest status.Campaign) {
+// campaigns returns none while no daemon answers.
+func (d *desk) campaigns() []status.Campaign {
 	document, _, err := status.Query(d.t.Context(), d.socket)
 	if err != nil {
-		return latest
+		return nil
 	}
-	for _, c := range document.Campaigns {
-		if c.LastAttached.After(latest.LastAttached) {
-			latest = c
-		}
-	}
-	return latest
+	return document.Campaigns
 }
 
 // isCalled allows for dssfuzz, which puts its own name in front.
@@ -195,9 +190,11 @@ func isCalled(client, name string) bool { return strings.TrimPrefix(client, "dss
 
 // fuzzer returns the status of an attached fuzzer, or zeros.
 func (d *desk) fuzzer(name string) status.Fuzzer {
-	for _, f := range d.campaign().Fuzzers {
-		if isCalled(string(f.Name), name) {
-			return f
+	for _, c := range d.campaigns() {
+		for _, f := range c.Fuzzers {
+			if isCalled(string(f.Name), name) {
+				return f
+			}
 		}
 	}
 	return status.Fuzzer{}

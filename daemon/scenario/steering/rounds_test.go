@@ -58,8 +58,8 @@ func TestEntriesPastALimitAreStillFuzzed(t *testing.T) {
 		return len(late) >= 3
 	})
 	j.until("run names the limit", func() bool { return strings.Contains(j.output(), "dsssched: LIMIT: ") })
-	if seeds := d.campaign().Seeds; seeds != 5 {
-		t.Errorf("%d seeds", seeds)
+	if campaigns := d.campaigns(); len(campaigns) != 1 || campaigns[0].Seeds != 5 {
+		t.Errorf("status has %+v", campaigns)
 	}
 }
 
