@@ -111,15 +111,13 @@ func (r *relay) finds(name string) (hashes []uint64) {
 	return hashes
 }
 
-// latency returns the time from a find's first run to that on the last fuzzer, if all have run it.
-func (r *relay) latency(hash uint64) (latency time.Duration, arrived bool) {
-	var times []time.Duration
+func (r *relay) triedByAll(hash uint64) bool {
 	for _, tr := range r.tries {
-		if when, tried := tr.first[hash]; tried {
-			times = append(times, when)
+		if _, tried := tr.first[hash]; !tried {
+			return false
 		}
 	}
-	return slices.Max(times) - slices.Min(times), len(times) == len(r.tries)
+	return true
 }
 
 // AFL's own sync is turned off, which 4.04c cannot do, so a find can travel only through the daemon.
@@ -141,53 +139,72 @@ func TestFindOnAnyBuildIsTriedByAllOthers(t *testing.T) {
 	})
 	r.await("all have tried them all", func() bool {
 		r.catchUp()
-		finds = slices.DeleteFunc(finds, func(hash uint64) bool {
-			_, arrived := r.latency(hash)
-			return arrived
-		})
+		finds = slices.DeleteFunc(finds, r.triedByAll)
 		return len(finds) == 0
 	})
 }
 
-// BenchmarkHandOver fuzzes for 30 s, and allows each find 5 s more to arrive. One that does
-// not counts as lost, and with that wait as its latency. Run it with -benchtime 1x.
+// handOvers are the latencies of finds, to each fuzzer and to the last of them.
+type handOvers struct {
+	toAll []time.Duration
+	to    map[string][]time.Duration
+	lost  int
+}
+
+// add counts a find that never reached a fuzzer as having reached it at the end.
+func (h *handOvers) add(r *relay, finder string, hash uint64, end time.Duration) {
+	var longest time.Duration
+	for name, tr := range r.tries {
+		when, tried := tr.first[hash]
+		if !tried {
+			h.lost++
+			when = end
+		}
+		if name != finder {
+			latency := when - r.tries[finder].first[hash]
+			h.to[name] = append(h.to[name], latency)
+			longest = max(longest, latency)
+		}
+	}
+	h.toAll = append(h.toAll, longest)
+}
+
+func percentile(latencies []time.Duration, percent int) (seconds float64) {
+	return slices.Sorted(slices.Values(latencies))[(len(latencies)-1)*percent/100].Seconds()
+}
+
+// BenchmarkHandOver takes the finds of 30 s, and allows them 5 s more to arrive. Run it with -benchtime 1x.
 func BenchmarkHandOver(b *testing.B) {
 	const fuzzing, patience = 30 * time.Second, 5 * time.Second
 	for _, afl := range []testenv.AFL{testenv.InstalledAFL, testenv.TrixieAFL, testenv.SidAFL} {
 		b.Run(afl.Version(b), func(b *testing.B) {
-			var latencies []time.Duration
-			lost := 0
+			h := handOvers{to: map[string][]time.Duration{}}
 			for b.Loop() {
 				r := newRelay(startFourBuilds(b, afl, nil))
-				time.Sleep(fuzzing)
-				cutOff := monotonicNow(b)
-				time.Sleep(patience)
+				time.Sleep(fuzzing + patience)
+				end := monotonicNow(b)
 				r.stop(syscall.SIGKILL)
 				r.catchUp()
 				for _, name := range fourFuzzers {
 					for _, hash := range r.finds(name) {
-						latency, arrived := r.latency(hash)
-						if r.tries[name].first[hash] > cutOff {
-							continue
+						if r.tries[name].first[hash] < end-patience {
+							h.add(r, name, hash, end)
 						}
-						if !arrived {
-							lost++
-							latency = max(latency, patience)
-						}
-						latencies = append(latencies, latency)
 					}
 				}
 			}
-			if len(latencies) == 0 {
+			if len(h.toAll) == 0 {
 				b.Fatal("nothing was found")
 			}
-			slices.Sort(latencies)
 			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(len(latencies)), "finds")
-			b.ReportMetric(float64(lost), "lost")
-			b.ReportMetric(latencies[len(latencies)/2].Seconds(), "p50-s")
-			b.ReportMetric(latencies[len(latencies)*95/100].Seconds(), "p95-s")
-			b.ReportMetric(slices.Max(latencies).Seconds(), "max-s")
+			b.ReportMetric(float64(len(h.toAll)), "finds")
+			b.ReportMetric(float64(h.lost), "untried")
+			b.ReportMetric(percentile(h.toAll, 50), "p50-s")
+			b.ReportMetric(percentile(h.toAll, 95), "p95-s")
+			b.ReportMetric(percentile(h.toAll, 100), "max-s")
+			for name, latencies := range h.to {
+				b.ReportMetric(percentile(latencies, 95), "p95-s-to-"+name)
+			}
 		})
 	}
 }
