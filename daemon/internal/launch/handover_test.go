@@ -18,7 +18,8 @@ import (
 var fourFuzzers = []string{"main", "cmplog", "variant1", "sanitizer1"}
 
 // startFourBuilds fuzzes a plain, a CmpLog, a laf-intel and an ASan build of stb_image, each
-// of which logs the inputs that it runs.
+// of which logs the inputs that it runs. Trimming is off, since after it the daemon hands over
+// the shorter input, which its hash would not tie to the find.
 func startFourBuilds(t testing.TB, afl testenv.AFL, environ []string, flags ...string) *job {
 	const source = "daemon/internal/launch/testdata/observed.c"
 	testenv.Need(t, "/usr/include/stb/stb_image.h")
@@ -26,7 +27,7 @@ func startFourBuilds(t testing.TB, afl testenv.AFL, environ []string, flags ...s
 		return afl.Variant(t, source, append(settings, "AFL_DONT_OPTIMIZE=1"), slices.Concat(flags, more, []string{"-lm"})...)
 	}
 	w := newWorkshop(t, afl)
-	w.environ = append(w.environ, environ...)
+	w.environ = slices.Concat(w.environ, environ, []string{"AFL_DISABLE_TRIM=1"})
 	testenv.Must(t, os.CopyFS(w.path("corpus"), os.DirFS(testenv.Path("bench/targets/stb_image.seeds"))))
 	j := w.start("--jobs=4",
 		"--cmplog", build([]string{"AFL_LLVM_CMPLOG=1"}),
@@ -88,13 +89,12 @@ func (r *relay) catchUp() {
 	}
 }
 
-// finds returns what a fuzzer has found first. A find that has been trimmed since is left
-// out, because its file no longer holds the bytes that were found.
+// finds returns what a fuzzer has found first.
 func (r *relay) finds(name string) (hashes []uint64) {
 	entries, err := aflout.Instance{Folder: r.path("out/" + name)}.Entries(aflout.Queue)
 	testenv.Must(r.t, err)
 	for _, entry := range entries {
-		input, _ := os.ReadFile(entry.Path) // trimming may be replacing it
+		input, _ := os.ReadFile(entry.Path) // one that is still being written matches no run
 		sum := fnv.New64a()
 		sum.Write(input)
 		hash := sum.Sum64()
@@ -121,9 +121,8 @@ func (r *relay) triedByAll(hash uint64) bool {
 }
 
 // AFL's own sync is turned off, which 4.04c cannot do, so a find can travel only through the daemon.
-// So is trimming, after which the daemon would hand over the shorter input instead.
 func TestFindOnAnyBuildIsTriedByAllOthers(t *testing.T) {
-	r := newRelay(startFourBuilds(t, testenv.TrixieAFL, []string{"AFL_NO_SYNC=1", "AFL_DISABLE_TRIM=1"}, "-O0", "-DSTBI_ONLY_GIF", "-DSTBI_ONLY_BMP", "-DSTBI_ONLY_PNG"))
+	r := newRelay(startFourBuilds(t, testenv.TrixieAFL, []string{"AFL_NO_SYNC=1"}, "-O0", "-DSTBI_ONLY_GIF", "-DSTBI_ONLY_BMP", "-DSTBI_ONLY_PNG"))
 	var finds []uint64
 	r.await("each build has a find of its own", func() bool {
 		r.catchUp()
