@@ -28,15 +28,8 @@ func TestReportsAgreeWithTheFuzzersOwnFigures(t *testing.T) {
 		f.stop()
 		daemon.AwaitDeparture()
 
-		var sum shmproto.Message
+		sum := daemon.Totals()
 		reports := daemon.Heard(shmproto.OpReport)
-		for _, report := range reports {
-			sum.Execs += report.Execs
-			sum.Micros += report.Micros
-			sum.Steered += report.Steered
-			sum.Crashes += report.Crashes
-			sum.Imports += report.Imports
-		}
 		var inRounds uint64
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			inRounds += done.Crashes

@@ -28,13 +28,6 @@ func (f *fuzzer) fuzzedEntries() (entries []uint64) {
 	return entries
 }
 
-func fallbacks(daemon *scripted.Daemon) (count uint64) {
-	for _, report := range daemon.Heard(shmproto.OpReport) {
-		count += report.Fallbacks
-	}
-	return count
-}
-
 // ownChoices runs a fuzzer until it has chosen some rounds itself.
 func ownChoices(t *testing.T, in integration, l launch, script scripted.Script) (*fuzzer, *scripted.Daemon) {
 	daemon := scripted.Start(t, testenv.Socket(t), script)

@@ -302,7 +302,7 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 			}
 		}
 		// A loaded machine can make a pick late, and that round is AFL's own.
-		if reported > fromPick || fallbacks(daemon) == 0 && (reported != uint64(len(finds)) || reported == 0) {
+		if reported > fromPick || daemon.Totals().Fallbacks == 0 && (reported != uint64(len(finds)) || reported == 0) {
 			t.Errorf("of %d finds, %d come from the pick and %d are reported", len(finds), fromPick, reported)
 		}
 	})

@@ -233,7 +233,7 @@ EXPORTED size_t afl_custom_post_process(void *listing, uint8_t *bytes, size_t si
   return input.size;
 }
 
-/* AFL++ calls this from 4.10 on. */
+/* AFL++ 4.04 does not call this. */
 EXPORTED void afl_custom_post_run(void *listing) {
   struct plugin *plugin = working(listing);
   if (!plugin) return;

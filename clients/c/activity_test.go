@@ -51,16 +51,8 @@ func TestReportsWhatItDid(t *testing.T) {
 	d.stop()
 	daemon.AwaitDeparture()
 
-	var sum shmproto.Message
+	sum := daemon.Totals()
 	reports := daemon.Heard(shmproto.OpReport)
-	for _, report := range reports {
-		sum.Execs += report.Execs
-		sum.Micros += report.Micros
-		sum.Steered += report.Steered
-		sum.Crashes += report.Crashes
-		sum.Hangs += report.Hangs
-		sum.Imports += report.Imports
-	}
 	if sum.Execs != d.polls || sum.Steered == 0 || sum.Steered > sum.Micros || sum.Crashes != 3 || sum.Hangs != 1 || sum.Imports != 1 {
 		t.Errorf("after %d executions the reports add up to %+v", d.polls, sum)
 	}

@@ -134,13 +134,7 @@ func TestAsksASilentDaemonOnceAndAbandonsItsLatePick(t *testing.T) {
 	for range 100 {
 		d.want("none", "next")
 	}
-	d.pollUntil("every fallback is reported", func() bool {
-		var fallbacks uint64
-		for _, report := range daemon.Heard(shmproto.OpReport) {
-			fallbacks += report.Fallbacks
-		}
-		return fallbacks == 100
-	})
+	d.pollUntil("every fallback is reported", func() bool { return daemon.Totals().Fallbacks == 100 })
 	asked := daemon.Heard(shmproto.OpNext)
 	if len(asked) != 1 {
 		t.Fatalf("asked %d times", len(asked))

@@ -220,3 +220,17 @@ func (d *Daemon) Heard(op shmproto.Op) (heard []shmproto.Message) {
 	})
 	return heard
 }
+
+// Totals returns the sum of the counters of all reports.
+func (d *Daemon) Totals() (sum shmproto.Message) {
+	for _, report := range d.Heard(shmproto.OpReport) {
+		sum.Execs += report.Execs
+		sum.Micros += report.Micros
+		sum.Steered += report.Steered
+		sum.Fallbacks += report.Fallbacks
+		sum.Crashes += report.Crashes
+		sum.Hangs += report.Hangs
+		sum.Imports += report.Imports
+	}
+	return sum
+}
