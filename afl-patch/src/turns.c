@@ -41,7 +41,7 @@ void dss_publish_calibrated(struct dss_core *core, struct dss_facts facts, const
   if (!facts.imported && core->attempt.open && facts.number != core->turn.round.entry) facts.parent = core->turn.round.entry + 1;
   core->client->unreported.imports += is_new && facts.imported;
   dss_remember(&core->client->entries, &facts, trace);
-  /* The dry run's entries go with the next poll, which wakes the daemon once for many. */
+  /* The dry run's entries go with the next poll, many at a time. */
   if (core->began) dss_flush(core->client);
 }
 

@@ -288,7 +288,7 @@ struct dss_session {
   struct dss_result result;
   struct dss_result declined; /* a pick that came late, or that the client does not hold */
   bool owes_doorbell, owes_fetch;
-  uint64_t report_at;
+  uint64_t doorbell_at, report_at;
   uint64_t offered_seen;
   struct dss_bytes record; /* the one being written */
   size_t record_sent;

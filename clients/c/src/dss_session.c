@@ -8,6 +8,7 @@ enum {
   DSS_RETRY_REFUSED = 10 * DSS_SECOND, /* after a quarrel, which would only repeat */
   DSS_MAX_PACKETS = 16,                /* read in one call */
   DSS_REPORT_INTERVAL = DSS_SECOND,
+  DSS_DOORBELL_INTERVAL = 100 * DSS_MS, /* waking the daemon costs it more than taking a record in */
 };
 
 static void dss_tell_outage(struct dss_client *client, const char *why) {
@@ -39,6 +40,7 @@ static void dss_disconnect(struct dss_client *client, const char *why, uint64_t 
 bool dss_send(struct dss_client *client) {
   if (!dss_link_send(&client->link, &client->out)) return false;
   client->session.owes_doorbell = false; /* any packet is one */
+  client->session.doorbell_at = dss_now() + DSS_DOORBELL_INTERVAL;
   return true;
 }
 
@@ -183,7 +185,7 @@ static void dss_pay_debts(struct dss_client *client) {
     session->offered_seen = offered;
     session->owes_fetch = false;
   }
-  if (session->owes_doorbell) {
+  if (session->owes_doorbell && (dss_has_backlog(client) || dss_now() >= session->doorbell_at)) {
     dss_encode(&client->out, "ring", 0);
     dss_send(client);
   }
