@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,6 +29,9 @@ The same command again resumes. In the target's arguments @@ stands for a file w
   dsssched fuzz --corpus corpus --output out --sanitizer ./target.asan --cmplog ./target.cmplog -- ./target @@
   dsssched fuzz --corpus corpus --output out --time 10m --known known.json --fail-on-new -- ./target @@`,
 		RunE: func(cmd *cobra.Command, target []string) (err error) {
+			if err := refuseFlagsAfterTarget(cmd, target); err != nil {
+				return err
+			}
 			o.Target = target
 			o.FuzzerFlags = strings.Fields(strings.Join(fuzzerFlags, " "))
 			if o.Daemon, o.Environ, err = daemon.forRunner(cmd); err != nil {
@@ -57,4 +61,18 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	daemon.add(cmd, ".dsssched in the output folder")
 	cli.Suggest(cmd, "fuzzer", "afl-fuzz", "dssfuzz")
 	return cmd
+}
+
+// refuseFlagsAfterTarget keeps a misplaced --time or --dry-run from going to the target unnoticed.
+func refuseFlagsAfterTarget(cmd *cobra.Command, target []string) error {
+	if cmd.ArgsLenAtDash() >= 0 {
+		return nil
+	}
+	for _, word := range target {
+		flag, _, _ := strings.Cut(word, "=")
+		if name, isLong := strings.CutPrefix(flag, "--"); isLong && cmd.Flags().Lookup(name) != nil {
+			return fmt.Errorf("%s comes after the target; move it in front, or put -- before the target if it is the target's own", flag)
+		}
+	}
+	return nil
 }

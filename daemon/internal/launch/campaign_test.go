@@ -121,6 +121,17 @@ func TestSecondCampaignIsKeptOutOfTheFolder(t *testing.T) {
 	}
 }
 
+func TestOurFlagAfterTheTargetIsNotPassedOnUnasked(t *testing.T) {
+	w := newWorkshop(t, testenv.InstalledAFL)
+	target := testenv.InstalledAFL.Target(t, maze)
+	misplaced := w.start("--dry-run", target, "--time=1s")
+	misplaced.wait()
+	testenv.ExpectText(t, misplaced.printed(), "--time comes after the target")
+	meant := w.start("--dry-run", "--", target, "--time=1s")
+	meant.wait()
+	testenv.ExpectText(t, meant.printed(), target+" --time=1s\n")
+}
+
 func TestFuzzerThatCannotStartEndsTheCampaignInItsOwnWords(t *testing.T) {
 	w := newWorkshop(t, testenv.InstalledAFL)
 	j := w.start("--jobs=2", "--fuzzer-flags=-p nonsense", "--", testenv.InstalledAFL.Target(t, maze, "-DPERSISTENT"))

@@ -91,10 +91,16 @@ func (s *seeding) seed(ctx context.Context, b *build) error {
 		s.record(file, outcome)
 	}
 	s.tell(b, outcomes)
-	if sieve.kept > 0 {
-		return nil
+	if sieve.kept == 0 {
+		if err := s.standIn(ctx, sieve); err != nil {
+			return err
+		}
 	}
-	return s.standIn(ctx, sieve)
+	if sieve.seemsDeaf(ctx) {
+		s.say("warning: every input so far has given the same coverage, so the target may not be reading its input; " +
+			"it needs @@ among its arguments if it reads a file, and none if it reads standard input")
+	}
+	return nil
 }
 
 func (s *seeding) standIn(ctx context.Context, sieve *sieve) (err error) {

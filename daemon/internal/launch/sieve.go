@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"bytes"
 	"context"
 	"os"
 	"path/filepath"
@@ -18,6 +19,9 @@ type sieve struct {
 
 	server *forkserver.Server // nil until it is needed
 	kept   int
+	// firstMap is the coverage of the first run, and varies is set once another differs from it.
+	firstMap []byte
+	varies   bool
 }
 
 func (s *sieve) try(ctx context.Context, input []byte) (forkserver.Outcome, error) {
@@ -45,8 +49,27 @@ func (s *sieve) run(ctx context.Context, input []byte) (result forkserver.Result
 	if result, err = s.server.Run(input, s.timeout); err != nil {
 		s.close()
 		result.Outcome = forkserver.Crashed
+		s.varies = true
+		return result, ctx.Err()
 	}
+	if s.firstMap == nil {
+		s.firstMap = bytes.Clone(s.server.Map())
+	}
+	s.varies = s.varies || !bytes.Equal(s.firstMap, s.server.Map())
 	return result, ctx.Err()
+}
+
+// seemsDeaf reports whether no input has made a difference, not even two that it tries now.
+func (s *sieve) seemsDeaf(ctx context.Context) bool {
+	for _, input := range []string{"", "\xff any text\n"} {
+		if s.varies {
+			return false
+		}
+		if _, err := s.run(ctx, []byte(input)); err != nil {
+			return false
+		}
+	}
+	return !s.varies
 }
 
 func (s *sieve) close() {

@@ -25,3 +25,15 @@ func TestSieveKeepsWhatTheBuildSurvives(t *testing.T) {
 		t.Errorf("it kept %q, counted %d, and the slowest took %v", kept, s.kept, s.build.slowest)
 	}
 }
+
+func TestTargetThatIgnoresItsInputIsNoticed(t *testing.T) {
+	for argument, want := range map[string]bool{"@@": false, "/dev/null": true} {
+		s := &sieve{build: &build{command: []string{testenv.InstalledAFL.Target(t, maze), argument}}, folder: t.TempDir(), timeout: time.Minute}
+		_, err := s.try(t.Context(), []byte("Fine"))
+		testenv.Must(t, err)
+		if got := s.seemsDeaf(t.Context()); got != want {
+			t.Errorf("with %s it seems deaf: %v", argument, got)
+		}
+		s.close()
+	}
+}
