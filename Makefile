@@ -4,8 +4,8 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 TOOL_MODULES := asm/gen bench/fuzz daemon/packaging
 
-DEMO_PACKAGES := afl++ libstb-dev
-TEST_PACKAGES := $(DEMO_PACKAGES) libclang-rt-dev nats-server chromium gnuplot-nox gdb clang time python3 llvm g++ binutils \
+DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev llvm
+TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb clang time python3 g++ binutils \
 	$(if $(shell command -v rustc),,rustc)
 BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
 
@@ -14,13 +14,15 @@ BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev
 build: ## build dsssched and dssfuzz into bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./daemon/cmd/dsssched ./clients/cmd/dssfuzz
 
-# The AFL settings spare a newcomer its demands on the kernel's set-up, and on a free core.
-demo: build ## fuzz stb_image under the scheduler for half a minute
+# The corpus is a copy, because it gains the finds.
+demo: build ## fuzz a font parser for half a minute, and list its bugs
 	@.ci/packages $(DEMO_PACKAGES)
-	$(MAKE) -C bench/targets stb_image
+	$(MAKE) -j2 -C bench/targets stb_truetype stb_truetype-asan stb_truetype-cmplog
 	rm -rf build/demo
-	AFL_SKIP_CPUFREQ=1 AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_TRY_AFFINITY=1 \
-	bin/dsssched run $(ARGS) -- afl-fuzz -V 30 -i bench/targets/stb_image.seeds -o build/demo -- build/targets/stb_image
+	mkdir -p build/demo
+	cp -r bench/targets/stb_truetype.seeds build/demo/corpus
+	bin/dsssched fuzz --corpus build/demo/corpus --output build/demo/out --time 25s $(ARGS) \
+		--sanitizer build/targets/stb_truetype-asan --cmplog build/targets/stb_truetype-cmplog -- build/targets/stb_truetype
 
 test-packages:
 	@.ci/packages $(TEST_PACKAGES) $(PACKAGES)

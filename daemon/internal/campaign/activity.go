@@ -123,6 +123,11 @@ func (s *seat) estimate(work store.Activity) {
 	s.count(work)
 }
 
+func (s *seat) noteNewEdge(now time.Time) {
+	s.campaign.summary.Activity.LastEdge = now
+	s.health.activity.LastEdge = now
+}
+
 // noteRequest follows a request for a pick, which shows that the dry run is over.
 func (s *seat) noteRequest() {
 	h := &s.health

@@ -110,6 +110,9 @@ func (s *seat) take(form seeds.Form) (refusal error) {
 		id = s.addSeed(form)
 	} else {
 		s.keepUnscored(form)
+		if freshEdges > 0 { // the campaign's own count of edges has stopped
+			s.noteNewEdge(time.Now())
+		}
 		return refusal
 	}
 	s.bind(form.Entry, id, form.Name)
@@ -175,7 +178,7 @@ func (s *seat) addSeed(form seeds.Form) (id int) {
 
 	if fresh := res.seeds.Edges.Mark(form.Trace); fresh > 0 {
 		c.summary.Edges += fresh
-		c.summary.Activity.LastEdge, s.health.activity.LastEdge = now, now
+		s.noteNewEdge(now)
 	}
 	c.summary.Seeds++
 	c.summary.SeedBytes += uint64(seed.Length)

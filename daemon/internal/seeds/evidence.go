@@ -19,6 +19,8 @@ const (
 	steadyProof, unsteadyProof = 4, 8
 	// minEdges is the shortest mean trace that proves anything.
 	minEdges = 3
+	// One program differs in up to harnessEdges between fuzzers that feed it in different ways.
+	harnessEdges = 8
 )
 
 // Add compares an input's earlier trace with its present one.
@@ -78,6 +80,8 @@ func (e *Evidence) Changed(atOnce bool) bool {
 		return false
 	case e.unsteady: // among many unstable edges, a few look moved by chance
 		return 20*moved >= len(e.differ) && moved > 2
+	case differences <= harnessEdges*e.inputs:
+		return 10*moved >= width
 	}
 	return proof == steadyProof || 50*moved >= width
 }

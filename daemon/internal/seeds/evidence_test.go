@@ -2,6 +2,7 @@ package seeds
 
 import (
 	"math/rand/v2"
+	"slices"
 	"testing"
 )
 
@@ -54,6 +55,17 @@ func TestEvidenceTellsAChangedProgramFromAnUnstableOne(t *testing.T) {
 			if changed != c.want {
 				t.Errorf("%s, trial %d: changed is %v", name, trial, changed)
 			}
+		}
+	}
+}
+
+func TestAnotherWayToReadTheInputIsNoChange(t *testing.T) {
+	var e Evidence
+	for input := range uint64(64) {
+		trace := target{edges: 1000}.run(input, rand.New(rand.NewPCG(1, 1)))
+		e.Add(slices.Concat(trace, []uint32{2000 << 3, 2001 << 3}), slices.Concat(trace, []uint32{2005 << 3}), true)
+		if e.Changed(true) {
+			t.Fatalf("changed after %d inputs", input+1)
 		}
 	}
 }
