@@ -23,7 +23,11 @@ func (r *Registry) admit(hello Hello, contradicted []*campaign) (*seat, error) {
 		if len(r.campaigns) >= MaxCampaigns {
 			return nil, fmt.Errorf("%w: the daemon has %d campaigns; remove old ones with `dsssched campaigns drop`", shmproto.ErrLimit, MaxCampaigns)
 		}
-		c = r.begin(hello, r.groupNamed(groupName))
+		g := r.groupNamed(groupName)
+		if groupName == "" && len(contradicted) > 0 { // fuzzers that name one build always share
+			g = contradicted[0].group
+		}
+		c = r.begin(hello, g)
 	}
 	c.users++
 	first := !c.attended()

@@ -36,7 +36,7 @@ func TestFaultsAreNamed(t *testing.T) {
 				f.end(shmproto.Refused)
 			}
 		},
-		"is frozen":                    func(f *testFuzzer) { time.Sleep(20 * time.Second) },
+		"is frozen":                    func(*testFuzzer) { time.Sleep(20 * time.Second) },
 		"executes nothing":             func(f *testFuzzer) { f.beatFor(20, Heartbeat{Queued: 5}) },
 		"has fuzzed no pick":           func(f *testFuzzer) { f.beatFor(35, working) },
 		"has published less than half": func(f *testFuzzer) { f.beatFor(35, Heartbeat{Execs: 100, Queued: 500}) },

@@ -194,3 +194,12 @@ func TestAMergeKeepsTheNameThatTheUserChose(t *testing.T) {
 		t.Errorf("groups %+v", groups)
 	}
 }
+
+func TestTwoProgramsUnderOneNameStillShareInputs(t *testing.T) {
+	r := mustOpen(t, sharing(t, "auto"))
+	first, second := attachFuzzer(t, r, program(5, 10)...), attachFuzzer(t, r, program(6, 31)...)
+	if got := second.status(); got.Build != "v2-build" || got.Follows != "" {
+		t.Errorf("the second is in %+v", got)
+	}
+	first.expectOffered("input 5")
+}

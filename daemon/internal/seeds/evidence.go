@@ -6,8 +6,8 @@ package seeds
 // edges come and go at random. The zero value has seen nothing.
 type Evidence struct {
 	inputs   int
-	unsteady bool // some input was not known to be steady
-	edges    int  // of all the traces compared
+	unsteady bool                  // some input was not known to be steady
+	edges    int                   // of all the traces compared
 	differ   map[uint32]difference // by edge
 }
 
@@ -17,7 +17,7 @@ type difference struct{ lost, gained int }
 const (
 	// An edge has moved if it differs in one way in this many inputs, and never in the other.
 	steadyProof, unsteadyProof = 4, 8
-	// minEdges is the shortest mean trace that proves anything.
+	// minEdges is the shortest trace that proves anything. A script that only feeds inputs in may send any.
 	minEdges = 3
 	// One program differs in up to harnessEdges between fuzzers that feed it in different ways.
 	harnessEdges = 8
@@ -25,6 +25,9 @@ const (
 
 // Add compares an input's earlier trace with its present one.
 func (e *Evidence) Add(earlier, now []uint32, steady bool) {
+	if min(len(earlier), len(now)) < minEdges {
+		return
+	}
 	if e.differ == nil {
 		e.differ = map[uint32]difference{}
 	}
@@ -59,7 +62,7 @@ func (e *Evidence) Changed(atOnce bool) bool {
 	} else if atOnce {
 		proof = min(proof, e.inputs)
 	}
-	if e.inputs == 0 || e.inputs < proof || e.edges < minEdges*e.inputs {
+	if e.inputs == 0 || e.inputs < proof {
 		return false
 	}
 	var lost, gained, differences int
