@@ -135,3 +135,24 @@ func TestKnownFilesAsEditorsSaveThem(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
+	const known = `{"bugs": [{"id": "0123456789", "function": "add", "sanitizer": "UndefinedBehaviorSanitizer", "reproducer_base64": "b2s="}]}`
+	const unchecked = "add unchecked: it takes UndefinedBehaviorSanitizer to see it"
+	source := filepath.Join(writeFiles(t, map[string]string{"add.c": "int main(int n, char **v) { return n * n - 4; }"}), "add.c")
+	for _, build := range []struct{ compiler, sanitizers, want string }{
+		{"clang", "address", unchecked},
+		{"clang", "memory", unchecked},
+		{"gcc", "address", unchecked},
+		{"clang", "undefined", "add fixed"},
+		{"clang", "address,undefined", "add fixed"},
+		{"gcc", "address,undefined", "add fixed"},
+	} {
+		name := "add-" + build.compiler + "-" + build.sanitizers
+		t.Run(name, func(t *testing.T) {
+			s := on(compile(t, name, build.compiler, "-fsanitize="+build.sanitizers, source), "@@")
+			s.Tries = 1
+			expectStates(t, s.knowing(t, known).run(t, t.TempDir()), build.want)
+		})
+	}
+}

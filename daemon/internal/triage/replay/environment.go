@@ -136,7 +136,7 @@ func (b *Build) Invocation(c *crash.Crash, path string) Invocation {
 }
 
 // Detects reports whether the build could give a report of this sanitizer. What lies behind a
-// script is not known, and neither is whether a runtime's checks for undefined behaviour are used.
+// script is not known.
 func (b *Build) Detects(sanitizer string) bool {
 	if b.target.Script {
 		return true
@@ -153,9 +153,17 @@ func (b *Build) Detects(sanitizer string) bool {
 		switchedOff := leaksOff.MatchString(os.Getenv("ASAN_OPTIONS") + ":" + os.Getenv("LSAN_OPTIONS"))
 		return (has("__asan_init") || has("__lsan_init")) && !switchedOff && !b.leaksOff.Load()
 	case crash.UndefinedSanitizer:
-		return b.target.Sanitized
+		return b.checksUndefined()
 	}
 	return true
+}
+
+// hasUndefinedChecks looks for calls of UBSan's handlers, since clang's other sanitizers bring
+// those along unused. Only the handlers of CFI call one another.
+func (b *Build) hasUndefinedChecks() bool {
+	return stack.Calls(b.target.Path, func(name string) bool {
+		return strings.HasPrefix(name, "__ubsan_handle_") && !strings.HasPrefix(name, "__ubsan_handle_cfi_")
+	})
 }
 
 var leaksOff = regexp.MustCompile(`\b(detect_leaks|malloc_context_size)=(0|no|false)\b`)

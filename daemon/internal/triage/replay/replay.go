@@ -35,6 +35,8 @@ type Build struct {
 	servers     servers
 	sharesInput bool // the harness uses __AFL_FUZZ_TESTCASE_BUF
 
+	checksUndefined func() bool // reads all of the program's code, once
+
 	panics      sync.Map    // a panic's stack.Frame in the source, to the frames of its backtrace
 	untraceable atomic.Bool // the system does not allow ptrace
 	leaksOff    atomic.Bool // LeakSanitizer cannot work here
@@ -77,6 +79,7 @@ func Open(options Options) (*Build, error) {
 		return nil, err
 	}
 	b.sharesInput = target.Instrumented && !target.Driver && stack.NamesSymbol(target.Path, "__afl_fuzz_alt")
+	b.checksUndefined = sync.OnceValue(b.hasUndefinedChecks)
 	b.noteOverrides()
 	if target.LibFuzzer {
 		b.Note(fmt.Sprintf("%s is a libFuzzer binary, which can replay inputs but gives no coverage; "+
