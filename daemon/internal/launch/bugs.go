@@ -106,6 +106,7 @@ func (h *hunt) keepUp(ctx, fuzzing context.Context) error {
 		}
 		batch := h.nextBatch()
 		if err := h.session.Add(ctx, batch...); err != nil {
+			h.enqueue(batch...) // for catchUp, since the cause may pass, as when a build is being linked
 			return err
 		}
 		h.waiting.Store(int64(len(h.crashes)))

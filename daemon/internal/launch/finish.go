@@ -105,6 +105,7 @@ func (c *campaign) growCorpus(ctx context.Context, bugs *triage.Report) error {
 	}
 	if c.Prune && bugs != nil {
 		growth.Prune = true
+		growth.Keep = slices.Clone(c.unfuzzed)
 		for _, bug := range bugs.Bugs {
 			growth.Keep = append(growth.Keep, bug.Inputs...)
 		}

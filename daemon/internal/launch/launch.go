@@ -30,6 +30,7 @@ type campaign struct {
 	console     *console
 	hunt        *hunt
 	supervisors []*supervisor
+	unfuzzed    []string      // the corpus's files on which some build crashes or hangs
 	fuzzed      time.Duration // 0 if the fuzzers never ran
 	finishing   atomic.Bool
 	progress    rate.Sometimes
@@ -79,6 +80,11 @@ func Run(ctx context.Context, options Options) error {
 		return errors.New("stopped before the fuzzers had started")
 	}
 	c.hunt.enqueue(inputs...)
+	for _, input := range inputs {
+		if input.Role != triage.Queue {
+			c.unfuzzed = append(c.unfuzzed, input.Path)
+		}
+	}
 	if failure == nil {
 		failure = c.fuzz(finishing, fuzzing, environ)
 	}
