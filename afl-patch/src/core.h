@@ -220,7 +220,8 @@ struct dss_core {
   uint64_t round_ended;
   uint64_t own_limit; /* for rounds that the daemon gives none */
   uint64_t run_micros;
-  uint64_t spent[DSS_STAGES], caught_up; /* over all rounds */
+  uint64_t spent[DSS_STAGES]; /* over all rounds */
+  uint64_t caught_up;         /* of the share for catch-up rounds, what is used or has lapsed */
   uint32_t disabled, withheld_cursor;
   bool splices, postpones_next;
   bool map_spoiled;
@@ -294,6 +295,7 @@ DSS_PRIVATE uint64_t dss_charge(struct dss_core *core, enum dss_stage next);
 DSS_PRIVATE bool dss_is_overdue(const struct dss_core *core, enum dss_stage stage);
 DSS_PRIVATE bool dss_is_past_last_step(const struct dss_core *core);
 DSS_PRIVATE bool dss_may_catch_up(const struct dss_core *core);
+DSS_PRIVATE void dss_pay_for_catch_up(struct dss_core *core, uint64_t micros);
 
 /* leftovers.c */
 

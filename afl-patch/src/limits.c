@@ -12,6 +12,7 @@ enum {
   /* Percentages of all the fuzzer's time. */
   DSS_DETERMINISTIC_SHARE = 25,
   DSS_CATCH_UP_SHARE = 5,
+  DSS_MOST_SAVED = 2 * DSS_SLICE, /* for catch-up rounds in a row */
 };
 
 static uint64_t dss_share_of_all(const struct dss_core *core, unsigned percent) {
@@ -84,4 +85,11 @@ bool dss_is_overdue(const struct dss_core *core, enum dss_stage stage) {
 
 bool dss_may_catch_up(const struct dss_core *core) {
   return core->own_limit && core->caught_up + DSS_SLICE <= dss_share_of_all(core, DSS_CATCH_UP_SHARE);
+}
+
+/* Unused time lapses. Saved up over a quiet day, it would pay for an hour without a pick. */
+void dss_pay_for_catch_up(struct dss_core *core, uint64_t micros) {
+  uint64_t lapsed = dss_minus(dss_share_of_all(core, DSS_CATCH_UP_SHARE), DSS_MOST_SAVED);
+  if (core->caught_up < lapsed) core->caught_up = lapsed;
+  core->caught_up += micros;
 }

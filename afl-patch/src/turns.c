@@ -55,7 +55,7 @@ static void dss_take_own_turn(struct dss_core *core, enum dss_turn_kind kind, ui
 void dss_end_turn(struct dss_core *core, enum dss_outcome outcome) {
   struct dss_turn *turn = &core->turn;
   bool refused = outcome == DSS_REFUSED && dss_steering(core);
-  if (turn->kind == DSS_CATCH_UP) core->caught_up += turn->round.micros;
+  if (turn->kind == DSS_CATCH_UP) dss_pay_for_catch_up(core, turn->round.micros);
   turn->round.outcome = outcome;
   dss_tell_findings(&core->findings, core->client);
   dss_done(core->client, &turn->round);

@@ -150,10 +150,22 @@ static void check_trimming(void) {
   free(trimming.input);
 }
 
+/* The clock is unsigned, so a start before the machine's own does no harm. */
+static void check_catching_up_after_a_quiet_day(void) {
+  const uint64_t hour = 3600 * (uint64_t)DSS_SECOND;
+  struct dss_core core = {.own_limit = DSS_MS, .began = dss_now() - 24 * hour};
+  unsigned rounds = 0;
+  for (; dss_may_catch_up(&core); rounds++) dss_pay_for_catch_up(&core, DSS_SLICE);
+  CHECK(rounds >= 1 && rounds <= 10);
+  core.began -= DSS_SLICE * 100 / DSS_CATCH_UP_SHARE;
+  CHECK(dss_may_catch_up(&core));
+}
+
 int main(void) {
   check_grafts();
   check_tape();
   check_colorization();
   check_trimming();
+  check_catching_up_after_a_quiet_day();
   puts("ok");
 }
