@@ -99,7 +99,11 @@ func (r *Record) Append(stream []byte) []byte {
 // its size in bytes. The size is 0 if the record is not all there yet. The record
 // is nil if it is of an unknown kind, or refused. After an error with a non-zero
 // size, which wraps ErrLimit, the stream can be read on.
-func ParseRecord(stream []byte) (*Record, int, error) {
+func ParseRecord(stream []byte) (*Record, int, error) { return ParseRecordInto(new(Record), stream) }
+
+// ParseRecordInto is ParseRecord for a caller that is done with r. It overwrites r, and uses
+// the memory of its trace again.
+func ParseRecordInto(r *Record, stream []byte) (*Record, int, error) {
 	if len(stream) < recordHeader {
 		return nil, 0, nil
 	}
@@ -112,12 +116,13 @@ func ParseRecord(stream []byte) (*Record, int, error) {
 	case size > len(stream):
 		return nil, 0, nil
 	}
-	r := &Record{Entry: le.Uint32(stream[8:])}
+	spare := r.Trace
+	*r = Record{Entry: le.Uint32(stream[8:])}
 	switch le.Uint16(stream[4:]) {
 	case kindRetraction:
 		r.Retracted = true
 	case kindSeed:
-		if err := r.parseSeed(stream[:size]); err != nil {
+		if err := r.parseSeed(stream[:size], spare); err != nil {
 			return nil, 0, err
 		}
 	default:
@@ -131,7 +136,7 @@ func ParseRecord(stream []byte) (*Record, int, error) {
 	return r, size, nil
 }
 
-func (r *Record) parseSeed(record []byte) error {
+func (r *Record) parseSeed(record []byte, spare Trace) error {
 	words, name, input := int(le.Uint32(record[16:])), int(le.Uint32(record[20:])), int(le.Uint32(record[24:]))
 	body := record[recordHeader:]
 	if declared := 4*words + name + input; declared > len(body) {
@@ -143,7 +148,7 @@ func (r *Record) parseSeed(record []byte) error {
 	r.Parent = le.Uint32(record[28:])
 	r.ExecTime = time.Duration(le.Uint32(record[12:])) * time.Microsecond
 	copy(r.Origin[:], record[32:])
-	r.Trace = parseTrace(body[:4*words])
+	r.Trace = parseTrace(body[:4*words], spare)
 	body = body[4*words:]
 	r.Name, r.Input = string(body[:name]), slices.Clone(body[name:name+input])
 	return nil
@@ -151,8 +156,12 @@ func (r *Record) parseSeed(record []byte) error {
 
 // parseTrace takes four words at a time, because a large program's traces are most of
 // what the ring carries.
-func parseTrace(data []byte) Trace {
-	trace := make(Trace, len(data)/4)
+func parseTrace(data []byte, spare Trace) Trace {
+	words := len(data) / 4
+	if cap(spare) < max(words, 1) {
+		spare = make(Trace, words)
+	}
+	trace := spare[:words]
 	rest := trace
 	for ; len(rest) >= 4 && len(data) >= 16; rest, data = rest[4:], data[16:] {
 		rest[0], rest[1], rest[2], rest[3] = le.Uint32(data), le.Uint32(data[4:]), le.Uint32(data[8:]), le.Uint32(data[12:])

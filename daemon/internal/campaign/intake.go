@@ -17,7 +17,7 @@ import (
 	"github.com/dsssched/dsssched/shmproto"
 )
 
-// Apply takes a client's records, in order, and keeps their slices. It waits for the campaign
+// Apply takes a client's records, in order, and keeps their inputs. It waits for the campaign
 // to load, but not for the new seeds' distances. If the error wraps shmproto.ErrLimit, it says
 // what kept some entries from being scored, and every record still counts. After any other
 // the client cannot be served.
@@ -105,12 +105,17 @@ func (s *seat) take(form seeds.Form) (refusal error) {
 	}
 	id, known := res.seeds.Identify(form)
 	if known {
+		s.hitsMore = s.hitsMore || freshEdges > 0
 		c.addForm(id, form)
 	} else if refusal = cmp.Or(refusal, c.checkLimits(form)); refusal == nil {
 		id = s.addSeed(form)
+		if freshEdges > 0 || s.hitsMore {
+			s.countEdges(form.Trace)
+		}
 	} else {
 		s.keepUnscored(form)
 		if freshEdges > 0 { // the campaign's own count of edges has stopped
+			s.hitsMore = true
 			s.noteNewEdge(time.Now())
 		}
 		return refusal
@@ -176,14 +181,19 @@ func (s *seat) addSeed(form seeds.Form) (id int) {
 	res.distances.Add(distance.Seed{Parent: int32(seed.Parent) - 1, Size: int32(len(form.Trace))})
 	res.charge()
 
-	if fresh := res.seeds.Edges.Mark(form.Trace); fresh > 0 {
-		c.summary.Edges += fresh
-		s.noteNewEdge(now)
-	}
 	c.summary.Seeds++
 	c.summary.SeedBytes += uint64(seed.Length)
 	c.summary.LastFind, s.lastFind = now, now
 	c.saveSummary()
 	c.peers.Found()
 	return id
+}
+
+// countEdges follows a new seed that may have edges that the campaign lacks.
+func (s *seat) countEdges(trace []uint32) {
+	if fresh := s.resident.seeds.Edges.Mark(trace); fresh > 0 {
+		s.campaign.summary.Edges += fresh
+		s.noteNewEdge(time.Now())
+		s.campaign.saveSummary()
+	}
 }

@@ -37,7 +37,9 @@ func (p *probation) examine(s *seat, form seeds.Form) (changed, held bool) {
 	if len(p.records) == 0 && s.campaign.journal.Len() == 0 { // its traces will be the campaign's first
 		p.concluded = true
 	}
-	p.records = append(p.records, form.Record)
+	kept := *form.Record
+	kept.Trace = slices.Clone(kept.Trace)
+	p.records = append(p.records, &kept)
 	p.bytes += 4*len(form.Trace) + len(form.Input)
 	known := p.weigh(s, form)
 	if p.held > 0 || !known && !p.concluded {

@@ -30,6 +30,7 @@ type seat struct {
 
 	hit         seeds.EdgeSet // by any entry that it has sent; only Apply uses it
 	edges       int           // in hit
+	hitsMore    bool          // hit may have edges that the campaign lacks
 	neverPicked int           // seeds that it holds and that no fuzzer has had
 	tally       status.Tally
 	pickedBytes uint64

@@ -136,10 +136,12 @@ func (in *intake) run() error {
 // rings again, so it cannot keep this from returning.
 func (in *intake) drain(conclude bool) error {
 	client, asked := in.session.client, in.asked.Load()
-	batch, err := in.records.read(in.ring)
+	memory := batches.Get().(*batch)
+	defer batches.Put(memory)
+	records, err := in.records.read(in.ring, memory)
 	err = cmp.Or(err, in.excuse(in.records.takeRefusal()))
-	if len(batch) > 0 {
-		err = cmp.Or(in.excuse(client.Apply(batch)), err)
+	if len(records) > 0 {
+		err = cmp.Or(in.excuse(client.Apply(records)), err)
 	}
 	if conclude || asked || err != nil { // whole records count, also those ahead of a fault
 		err = cmp.Or(err, in.excuse(client.Conclude()))
@@ -160,8 +162,22 @@ func (in *intake) excuse(err error) error {
 	return nil
 }
 
-// streamBuffers are shared, since most rings are quiet most of the time.
-var streamBuffers = sync.Pool{New: func() any { return new([]byte) }}
+// A batch is the memory for one reading of a ring. Batches are shared, since most rings are
+// quiet most of the time.
+type batch struct {
+	stream  []byte
+	records []*shmproto.Record // past its length are those of earlier readings, to be used again
+}
+
+var batches = sync.Pool{New: func() any { return new(batch) }}
+
+// spare returns a record that is not among the batch's.
+func (b *batch) spare() *shmproto.Record {
+	if unused := b.records[len(b.records):cap(b.records)]; len(unused) > 0 && unused[0] != nil {
+		return unused[0]
+	}
+	return new(shmproto.Record)
+}
 
 // recordReader is the one place where a ring's bytes become checked records.
 type recordReader struct {
@@ -170,28 +186,28 @@ type recordReader struct {
 	refusal error
 }
 
-// read returns the whole records that have come, also those ahead of a fault.
-func (r *recordReader) read(from *ring.Reader) (batch []*shmproto.Record, err error) {
-	buffer := streamBuffers.Get().(*[]byte)
-	defer streamBuffers.Put(buffer)
-	stream, err := from.Read(append((*buffer)[:0], r.partial...))
-	*buffer = stream
-	r.taken += uint64(len(stream) - len(r.partial))
-	rest := stream
+// read returns the whole records that have come, also those ahead of a fault. They are valid
+// until b is used again.
+func (r *recordReader) read(from *ring.Reader, b *batch) (records []*shmproto.Record, err error) {
+	b.stream, err = from.Read(append(b.stream[:0], r.partial...))
+	b.records = b.records[:0]
+	r.taken += uint64(len(b.stream) - len(r.partial))
+	rest := b.stream
 	for err == nil {
-		record, size, fault := shmproto.ParseRecord(rest)
+		record, size, fault := shmproto.ParseRecordInto(b.spare(), rest)
 		if size == 0 {
 			err = fault
 			break
 		}
-		if rest = rest[size:]; record != nil {
-			batch = append(batch, record)
+		rest = rest[size:]
+		if record != nil {
+			b.records = append(b.records, record)
 		} else if fault != nil {
 			r.refusal = fault
 		}
 	}
 	r.partial = bytes.Clone(rest)
-	return batch, err
+	return b.records, err
 }
 
 func (r *recordReader) takeRefusal() (refusal error) {

@@ -41,9 +41,9 @@ func FuzzRingReader(f *testing.F) {
 			if left, err := writer.Write(rest[:n]); err != nil || len(left) > 0 {
 				t.Fatalf("an empty ring left %d of %d bytes: %v", len(left), n, err)
 			}
-			var batch []*shmproto.Record
-			batch, fault = records.read(reader)
-			got, rest = append(got, batch...), rest[n:]
+			var some []*shmproto.Record
+			some, fault = records.read(reader, new(batch))
+			got, rest = append(got, some...), rest[n:]
 		}
 		want, wantFault := parseAll(stream)
 		if !reflect.DeepEqual(got, want) || (fault == nil) != (wantFault == nil) {
@@ -56,11 +56,11 @@ func FuzzRingReader(f *testing.F) {
 		if _, err := file.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(int64(len(stream))+move)), 128); err != nil {
 			t.Fatal(err)
 		}
-		batch, err := records.read(reader)
+		some, err := records.read(reader, new(batch))
 		if outside := move < 0 || move > capacity; outside != errors.Is(err, ring.ErrCorrupt) {
 			t.Fatalf("cursor moved by %d: %v", move, err)
 		}
-		for _, record := range append(got, batch...) {
+		for _, record := range append(got, some...) {
 			if err := record.Check(); err != nil {
 				t.Fatalf("an unchecked record came through: %v", err)
 			}
