@@ -9,10 +9,14 @@ TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb clang tim
 	$(if $(shell command -v rustc),,rustc)
 BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
 
-.PHONY: build demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
+.PHONY: build dssbench demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
 
 build: ## build dsssched and dssfuzz into bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./daemon/cmd/dsssched ./clients/cmd/dssfuzz
+
+dssbench: build ## build dssbench into bin/ too
+	CGO_ENABLED=0 $(GO) build -C bench/fuzz -o ../../bin/dssbench .
+	ln -sf dssbench bin/bench-fuzz
 
 # The corpus is a copy, because it gains the finds.
 demo: build ## fuzz a font parser for half a minute, and list its bugs
@@ -58,10 +62,9 @@ bench: build ## measure speed beside the peers (docs/performance.md)
 	@.ci/packages $(BENCH_PACKAGES)
 	$(GO) run ./bench/speed $(ARGS)
 
-bench-fuzz: build ## compare fuzzers by coverage (docs/benchmarking.md)
+bench-fuzz: dssbench ## compare fuzzers by coverage (docs/benchmarking.md)
 	@.ci/packages $(BENCH_PACKAGES)
-	$(GO) build -C bench/fuzz -o ../../bin/bench-fuzz .
-	bin/bench-fuzz $(ARGS)
+	bin/dssbench $(ARGS)
 
 dist: ## build a tarball and a .deb into dist/
 	$(GO) run -C daemon/packaging . -version '$(VERSION)'

@@ -1,10 +1,8 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -12,28 +10,41 @@ import (
 
 const armHelp = `
 An arm is [2x]FUZZER[+POLICY], or [2x]NAME[+POLICY]=COMMAND:
-  afl, afl-Z, afl-fast       afl-fuzz: stock, in queue order, with -p fast
+  afl, afl-z                 afl-fuzz: stock, without its deterministic stage
+  afl-Z, afl-fast            afl-fuzz: in queue order, with -p fast
   dssfuzz                    dssfuzz without a daemon
-  afl-cmplog, dssfuzz-cmplog either with -c and the target's CmpLog build
-  afl+avg/norm               any of those under dsssched run --policy avg/norm
-  afl+avg/norm --bits edges  the same with more of the daemon's flags
-  2xafl, 2xafl+avg/norm      a -M/-S pair on two CPUs, sharing one daemon if any
+  afl-cmplog, afl-z-cmplog,
+  dssfuzz-cmplog             with -c and the target's CmpLog build
+  afl+auto                   any of those under dsssched run --policy auto
+  afl+avg/norm --bits edges  another policy, and more of the daemon's flags
+  2xafl, 2xafl+auto          a -M/-S pair on two CPUs, sharing one daemon if any
   old=/opt/afl-fuzz -d       any command that takes -i, -o and -- ./target
   raw=X=1 afl-fuzz           the same with variables, which a daemon gets too
   2xfuzz                     dsssched fuzz on two CPUs; more of its flags may follow
   2xmix                      the commands of its --dry-run, with no daemon
 `
 
-var defaultArms = []string{"afl", "afl+auto", "afl+avg/norm", "dssfuzz+auto"}
-
 var knownFuzzers = map[string]string{
 	"afl":      "afl-fuzz",
+	"afl-z":    "afl-fuzz -z",
 	"afl-Z":    "afl-fuzz -Z",
 	"afl-fast": "afl-fuzz -p fast",
 	"dssfuzz":  "dssfuzz",
 
 	"afl-cmplog":     "afl-fuzz -c " + cmpLogMark,
+	"afl-z-cmplog":   "afl-fuzz -z -c " + cmpLogMark,
 	"dssfuzz-cmplog": "dssfuzz -c " + cmpLogMark,
+}
+
+// titles names, for a verdict, the arms that a user gets without asking for any.
+var titles = map[string]string{
+	"afl":      "afl-fuzz",
+	"afl-z":    "afl-fuzz -z",
+	"afl+auto": "dsssched",
+
+	"afl-cmplog":      "afl-fuzz with CmpLog",
+	"afl-z-cmplog":    "afl-fuzz -z with CmpLog",
+	"afl-cmplog+auto": "dsssched with CmpLog",
 }
 
 // cmpLogMark stands for the target's CmpLog build in an arm's command.
@@ -48,17 +59,26 @@ type arm struct {
 	fuzzers int
 	// launches is set if command is `dsssched fuzz`, and stock if only its fuzzers are run.
 	launches, stock bool
+	custom          bool // its command came with its name
+	baseline        bool
 }
 
 var variableSetting = regexp.MustCompile(`^\w+=`)
 
+// armName cuts the command off an arm's text.
+func armName(text string) string {
+	name, _, _ := strings.Cut(text, "=")
+	if strings.Contains(name, " ") { // the "=" is in one of the daemon's flags
+		return text
+	}
+	return name
+}
+
 func parseArms(texts []string) (arms []arm, err error) {
 	for _, text := range texts {
-		name, command, custom := strings.Cut(text, "=")
-		if strings.Contains(name, " ") { // the "=" is in one of the daemon's flags
-			name, custom = text, false
-		}
-		a := arm{name: name, fuzzers: 1}
+		name := armName(text)
+		command, custom := strings.CutPrefix(text, name+"=")
+		a := arm{name: name, fuzzers: 1, custom: custom}
 		rest, pair := strings.CutPrefix(name, "2x")
 		if pair {
 			a.fuzzers = 2
@@ -91,19 +111,35 @@ func parseArms(texts []string) (arms []arm, err error) {
 
 func (a arm) needsCmpLog() bool { return slices.Contains(a.command, cmpLogMark) }
 
-func (a arm) folder() string {
-	return strings.NewReplacer("/", "_", "..", "_", " ", "_").Replace(a.name)
+func (a arm) needsZ() bool {
+	return a.command[0] == locate("afl-fuzz") && slices.Contains(a.command, "-z")
 }
 
-// locate prefers the checkout's own build of a program to an installed one.
-func locate(program string) string {
-	if own := filepath.Join("bin", program); !strings.Contains(program, "/") {
-		if _, err := os.Stat(own); err == nil {
-			return own
-		}
+func (a arm) steered() bool { return len(a.daemon) > 0 || a.launches && !a.stock }
+
+func (a arm) usesPlugin() bool {
+	return a.steered() && slices.Contains(a.programs(), locate("afl-fuzz"))
+}
+
+// programs lists all that the arm runs, but for the target.
+func (a arm) programs() []string {
+	programs := []string{a.command[0]}
+	if a.launches {
+		programs = append(programs, locate("afl-fuzz"))
 	}
-	if path, err := exec.LookPath(program); err == nil {
-		return path
+	if len(a.daemon) > 0 {
+		programs = append(programs, locate("dsssched"))
 	}
-	return program
+	return programs
+}
+
+func (a arm) title() string {
+	if a.custom {
+		return a.name
+	}
+	return cmp.Or(titles[a.name], a.name)
+}
+
+func (a arm) folder() string {
+	return strings.NewReplacer("/", "_", "..", "_", " ", "_").Replace(a.name)
 }

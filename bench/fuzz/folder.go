@@ -1,7 +1,6 @@
 package main
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -41,14 +40,33 @@ func (e *experiment) timing() settings {
 	return settings{"--time": e.length.String(), "--grow": e.grow.String()}
 }
 
-// merge adds now to the folder's settings, and refuses to change any of them.
-func (e *experiment) merge(now settings) (settings, error) {
-	all := settings{}
-	if err := readJSON(e.settingsFile(), &all); errors.Is(err, fs.ErrNotExist) {
+// completions lists, relative to the folder, the mark of each trial and growth that has ended.
+func (e *experiment) completions() []string {
+	marks, _ := fs.Glob(os.DirFS(e.folder), "*/*/*/"+completionName) // the pattern is sound
+	earlierGrowths, _ := fs.Glob(os.DirFS(e.folder), "*/.grown/"+completionName)
+	return append(marks, earlierGrowths...)
+}
+
+// recordedSettings is empty until a run has ended, so that a command that failed can be corrected.
+func (e *experiment) recordedSettings() (settings, error) {
+	recorded := settings{}
+	if err := readJSON(e.settingsFile(), &recorded); errors.Is(err, fs.ErrNotExist) {
 		if files, _ := os.ReadDir(e.folder); len(files) > 0 {
 			return nil, fmt.Errorf("%s holds files that are not a benchmark's; choose another --out", e.folder)
 		}
 	} else if err != nil {
+		return nil, err
+	}
+	if len(e.completions()) == 0 {
+		return settings{}, nil
+	}
+	return recorded, nil
+}
+
+// merge adds now to the folder's settings, and refuses to change any of them.
+func (e *experiment) merge(now settings) (settings, error) {
+	all, err := e.recordedSettings()
+	if err != nil {
 		return nil, err
 	}
 	for _, key := range slices.Sorted(maps.Keys(now)) {
@@ -63,30 +81,37 @@ func (e *experiment) merge(now settings) (settings, error) {
 // recordSettings refuses to mix new trials with ones made under other conditions.
 // More trials, arms and targets may be added to a folder.
 func (e *experiment) recordSettings() error {
-	now, programs := e.timing(), map[string]string{}
+	now := e.timing()
+	files := map[string]string{}
 	for _, t := range e.targets {
-		now["target "+t.name], programs["the program of "+t.name] = fmt.Sprint(t.seeds, t.command), t.command[0]
+		now["target "+t.name] = strings.Join(append([]string{fmt.Sprint(t.seeds, t.command)}, t.flags("--dict", "--timeout")...), " ")
+		files["the program of "+t.name] = t.command[0]
+		files["the corpus of "+t.name] = t.seeds
 		for kind, program := range map[string]string{"CmpLog": t.cmpLog, "sanitizer": t.sanitizer} {
 			if program != "" {
-				programs[fmt.Sprintf("the %s build of %s", kind, t.name)] = program
+				files[fmt.Sprintf("the %s build of %s", kind, t.name)] = program
 			}
+		}
+		for _, dictionary := range t.dictionaries {
+			files["the dictionary "+dictionary] = dictionary
 		}
 	}
 	for _, a := range e.arms {
-		now["arm "+a.name], programs["the program of arm "+a.name] = strings.Join(slices.Concat(a.env, a.command), " "), a.command[0]
+		now["arm "+a.name] = strings.Join(slices.Concat(a.env, a.command), " ")
+		files["the program of arm "+a.name] = a.command[0]
 		if a.launches {
-			programs["the fuzzer of arm "+a.name] = locate("afl-fuzz")
+			files["the fuzzer of arm "+a.name] = locate("afl-fuzz")
 		}
 		if len(a.daemon) > 0 {
-			programs["the daemon of arm "+a.name] = locate("dsssched")
+			files["the daemon of arm "+a.name] = locate("dsssched")
 		}
 	}
-	for key, path := range programs {
-		image, err := os.ReadFile(path)
+	for key, path := range files {
+		content, err := digest(path)
 		if err != nil {
-			return fmt.Errorf("%s is missing; build or install it: %w", key, err)
+			return fmt.Errorf("cannot read %s: %w", key, err)
 		}
-		now[key] = fmt.Sprintf("SHA-256 %.6x", sha256.Sum256(image))
+		now[key] = content
 	}
 	all, err := e.merge(now)
 	if err != nil {

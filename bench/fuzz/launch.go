@@ -26,7 +26,7 @@ func (t trial) launchCommands(ctx context.Context, cpus []int) ([][]string, erro
 		list = append(list, strconv.Itoa(cpu))
 	}
 	confined := []string{"taskset", "-c", strings.Join(list, ",")}
-	launch := slices.Concat(confined, t.arm.command, []string{"--corpus", corpus, "--output", filepath.Join(t.folder, "out")})
+	launch := slices.Concat(confined, t.arm.command, []string{"--corpus", corpus, "--output", t.out()}, t.target.flags("--dict", "--timeout"))
 	if t.target.cmpLog != "" {
 		launch = append(launch, "--cmplog", t.target.cmpLog)
 	}

@@ -2,116 +2,139 @@ package main
 
 import (
 	"context"
-	"fmt"
-	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
+	"sort"
 	"strconv"
 	"strings"
 )
 
+// resultFormat changes whenever saved results must be measured again.
+const resultFormat = 2
+
 // A result is what one trial achieved, over all of its fuzzers.
 type result struct {
-	// EdgeTimes has, for each edge that the queue reaches on replay, the second at
-	// which it was first reached, in ascending order.
-	EdgeTimes      []float64
+	Format int
+	Edges  int // that the queue reaches on replay
+	// NewEdgeTimes has, for each of those that the starting corpus does not reach, the
+	// second at which it was first reached, in ascending order.
+	NewEdgeTimes   []float64
 	ExecsPerSecond float64
 	Crashes        int // as the fuzzer counts them
-	Stacks         int // distinct ones among those; -1 without gdb
+	Bugs           int
+	TriagedOn      string
+	Steering       *steering // nil without a daemon
 }
 
-func (r result) edgesAt(second float64) int {
-	n, _ := slices.BinarySearchFunc(r.EdgeTimes, second, func(t, second float64) int {
-		if t <= second {
-			return -1
+// started is false if the trial ended before any fuzzer had written its statistics.
+func (r result) started() bool { return r.Edges > 0 }
+
+func (r result) newEdgesAt(second float64) int {
+	return sort.Search(len(r.NewEdgeTimes), func(i int) bool { return r.NewEdgeTimes[i] > second })
+}
+
+// A start is what a target's starting corpus holds and reaches.
+type start struct {
+	Inputs int
+	Edges  map[string]bool
+}
+
+// measureStart replays the starting corpus once, so that all trials share one meaning of "new".
+func (e *experiment) measureStart(ctx context.Context, t target) (s start, err error) {
+	file := filepath.Join(e.folder, t.name, "start.json")
+	if readJSON(file, &s) == nil {
+		return s, nil
+	}
+	corpus := e.startingCorpus(t)
+	if e.grow == 0 && !exists(corpus) { // earlier releases made no copy
+		if err := e.copySeeds(t); err != nil {
+			return s, err
 		}
-		return 1
-	})
-	return n
+	}
+	inputs, err := listInputs(corpus)
+	if err != nil {
+		return s, err
+	}
+	s = start{Inputs: len(inputs), Edges: map[string]bool{}}
+	if err := t.replay(ctx, corpus, inputs, func(_, edge string) { s.Edges[edge] = true }); err != nil {
+		return s, err
+	}
+	return s, writeJSON(file, s)
+}
+
+// measure replays a complete trial, once.
+func (t trial) measure(ctx context.Context, from start) (r result, err error) {
+	file := filepath.Join(t.folder, "result.json")
+	if readJSON(file, &r) == nil && r.Format == resultFormat && r.TriagedOn == t.target.triageBuild() {
+		return r, nil
+	}
+	crashes := saved(t.out(), "crashes")
+	r = result{Format: resultFormat, ExecsPerSecond: t.executions() / t.length.Seconds(), Crashes: len(crashes), TriagedOn: t.target.triageBuild()}
+	if r.Edges, r.NewEdgeTimes, err = t.coverage(ctx, from); err != nil {
+		return r, err
+	}
+	if r.Bugs, err = t.target.countBugs(ctx, crashes); err != nil {
+		return r, err
+	}
+	if t.arm.steered() {
+		if r.Steering, err = t.steering(); err != nil {
+			return r, err
+		}
+	}
+	return r, writeJSON(file, r)
 }
 
 var execsDone = regexp.MustCompile(`(?m)^execs_done *: (\d+)`)
 
-// measure replays a complete trial, once.
-func (t trial) measure(ctx context.Context) (r result, err error) {
-	saved := filepath.Join(t.folder, "result.json")
-	if readJSON(saved, &r) == nil {
-		return r, nil
+func (t trial) executions() (total float64) {
+	for _, folder := range fuzzerFolders(t.out()) {
+		stats, _ := os.ReadFile(filepath.Join(folder, "fuzzer_stats")) // unreadable ones count nothing
+		if match := execsDone.FindSubmatch(stats); match != nil {
+			executions, _ := strconv.ParseFloat(string(match[1]), 64)
+			total += executions
+		}
 	}
+	return total
+}
+
+func (t trial) coverage(ctx context.Context, from start) (edges int, newEdgeTimes []float64, err error) {
 	var done completion
 	if err := readJSON(t.completionFile(), &done); err != nil {
-		return r, err
+		return 0, nil, err
 	}
 	firstReached := map[string]float64{}
-	var crashes []string
-	out := filepath.Join(t.folder, "out")
-	for _, folder := range append(entries(out, ""), out) { // AFL 2.x has no folder for each name
-		stats, _ := os.ReadFile(filepath.Join(folder, "fuzzer_stats"))
-		match := execsDone.FindSubmatch(stats)
-		if match == nil {
-			continue
+	// In a target that keeps state, a seed may reach other edges in the order of the queue.
+	// Those are no finds either.
+	bySeed := map[string]bool{}
+	for _, folder := range fuzzerFolders(t.out()) {
+		queue := filepath.Join(folder, "queue")
+		inputs := entries(queue, "id:")
+		seconds := map[string]float64{}
+		for _, input := range inputs {
+			seconds[input] = min(foundAt(input, done), t.length.Seconds())
 		}
-		execs, _ := strconv.ParseFloat(string(match[1]), 64)
-		r.ExecsPerSecond += execs / t.length.Seconds()
-		crashes = append(crashes, entries(filepath.Join(folder, "crashes"), "id:")...)
-		if err := t.replay(ctx, filepath.Join(folder, "queue"), done, firstReached); err != nil {
-			return r, err
-		}
-	}
-	if len(firstReached) == 0 {
-		return r, fmt.Errorf("the trial in %s left no fuzzer_stats or no coverage; see its logs", t.folder)
-	}
-	r.EdgeTimes, r.Crashes = slices.Sorted(maps.Values(firstReached)), len(crashes)
-	if r.Stacks, err = distinctStacks(ctx, t.target.command, crashes); err != nil {
-		return r, err
-	}
-	return r, writeJSON(saved, r)
-}
-
-// entries lists the paths in a folder whose names start with prefix.
-func entries(folder, prefix string) (paths []string) {
-	files, _ := os.ReadDir(folder) // a missing folder has none
-	for _, file := range files {
-		if strings.HasPrefix(file.Name(), prefix) {
-			paths = append(paths, filepath.Join(folder, file.Name()))
-		}
-	}
-	return paths
-}
-
-// replay counts every arm's edges with one tool, and not by the arm's own word.
-func (t trial) replay(ctx context.Context, queue string, done completion, firstReached map[string]float64) error {
-	scratch, err := os.MkdirTemp("", "bench-fuzz")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(scratch)
-	// Without -r, Debian's afl-showmap leaves out edges with certain hit counts.
-	showmap := exec.CommandContext(ctx, "afl-showmap", append([]string{"-q", "-r", "-t", "2000", "-i", queue, "-o", scratch, "--"}, t.target.command...)...)
-	showmap.Env = append(os.Environ(), "TMPDIR="+scratch)
-	log, err := showmap.CombinedOutput()
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	for _, input := range entries(queue, "id:") {
-		// The exit status is that of the last input; a missing map is what matters.
-		edges, readErr := os.ReadFile(filepath.Join(scratch, filepath.Base(input)))
-		if readErr != nil {
-			return fmt.Errorf("afl-showmap (%s) made no map of %s\n%s", ending(err), input, log)
-		}
-		second := min(foundAt(input, done), t.length.Seconds())
-		for line := range strings.Lines(string(edges)) {
-			edge, _, _ := strings.Cut(line, ":")
-			if earlier, known := firstReached[edge]; !known || second < earlier {
-				firstReached[edge] = second
+		err := t.target.replay(ctx, queue, inputs, func(input, edge string) {
+			if earlier, known := firstReached[edge]; !known || seconds[input] < earlier {
+				firstReached[edge] = seconds[input]
 			}
+			bySeed[edge] = bySeed[edge] || isSeed(input)
+		})
+		if err != nil {
+			return 0, nil, err
 		}
 	}
-	return nil
+	for edge, second := range firstReached {
+		if !from.Edges[edge] && !bySeed[edge] {
+			newEdgeTimes = append(newEdgeTimes, second)
+		}
+	}
+	slices.Sort(newEdgeTimes)
+	return len(firstReached), newEdgeTimes, nil
 }
+
+func isSeed(entry string) bool { return strings.Contains(filepath.Base(entry), ",orig:") }
 
 var timeInName = regexp.MustCompile(`,time:(\d+)`)
 

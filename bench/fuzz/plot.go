@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"image/color"
 	"path/filepath"
 	"slices"
@@ -13,23 +14,22 @@ import (
 
 const plotSteps = 100
 
-// plot draws each arm's median edges over time, within its interval.
-func (e *experiment) plot(target string, all results) error {
+func (e *experiment) plotFile(t target) string { return filepath.Join(e.folder, t.name+".svg") }
+
+// plot draws each arm's median new edges over time, within its interval.
+func (e *experiment) plot(m measurements) error {
 	p := plot.New()
-	p.Title.Text, p.X.Label.Text, p.Y.Label.Text = target, "seconds", "edges"
+	p.Title.Text = m.target.name
+	p.X.Label.Text = "seconds"
+	p.Y.Label.Text = fmt.Sprintf("new edges, beyond the %d at the start", len(m.start.Edges))
+	p.Y.Min, p.Y.Max = 0, 1
+	p.Legend.Top, p.Legend.Left = true, true // the curves rise from the lower left
 	p.Add(plotter.NewGrid())
-	if !slices.ContainsFunc(e.arms, func(a arm) bool { return len(all[[2]string{target, a.name}]) > 0 }) {
-		return nil
-	}
-	for i, a := range e.arms {
-		trials := all[[2]string{target, a.name}]
-		if len(trials) == 0 {
-			continue
-		}
+	for i, one := range m.series {
 		var median, low, high plotter.XYs
 		for step := range plotSteps + 1 {
 			second := e.length.Seconds() * float64(step) / plotSteps
-			s := summarize(column(trials, func(r result) float64 { return float64(r.edgesAt(second)) }))
+			s := summarize(one.column(func(r result) float64 { return float64(r.newEdgesAt(second)) }))
 			median = append(median, plotter.XY{X: second, Y: s.median})
 			low, high = append(low, plotter.XY{X: second, Y: s.low}), append(high, plotter.XY{X: second, Y: s.high})
 		}
@@ -47,7 +47,7 @@ func (e *experiment) plot(target string, all results) error {
 		tint.A = 48
 		band.Color, band.Width = tint, 0
 		p.Add(band, line)
-		p.Legend.Add(a.name, line)
+		p.Legend.Add(one.arm.name, line)
 	}
-	return p.Save(16*vg.Centimeter, 10*vg.Centimeter, filepath.Join(e.folder, target+".svg"))
+	return p.Save(16*vg.Centimeter, 10*vg.Centimeter, e.plotFile(m.target))
 }

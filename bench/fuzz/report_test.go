@@ -1,64 +1,24 @@
 package main
 
 import (
-	"fmt"
+	"encoding/json"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 )
 
-func TestTables(t *testing.T) {
-	e := experiment{targets: []target{{name: "one"}, {name: "two"}}, arms: []arm{{name: "base"}, {name: "new"}}, length: time.Minute}
-	trials := func(speed float64, stacks int, edges ...int) (all []result) {
-		for _, n := range edges {
-			all = append(all, result{EdgeTimes: make([]float64, n), ExecsPerSecond: speed, Crashes: 3, Stacks: stacks})
-		}
-		return all
-	}
-	text := e.tables(results{
-		{"one", "base"}: trials(1000, 1, 98, 99, 100, 101, 102), {"one", "new"}: trials(500, 2, 390, 395, 400, 405, 410),
-		{"two", "base"}: trials(1000, -1, 7, 7), {"two", "new"}: trials(2000, -1, 7),
-	})
-	text = regexp.MustCompile(` +`).ReplaceAllString(text, " ")
-	for _, want := range []string{
-		"Trials of 1m0s from the seeds.",
-		"one base 5 100 [98, 102] 1000 [1000, 1000] 3.0 1.0",
-		"one new 5 400 [390, 410] 4.000 0.008 1.00 500 [500, 500] 0.500 3.0 2.0",
-		"two new 1 7 [7, 7] 1.000 1.000 0.50 2000 [2000, 2000] 2.000 3.0 no gdb",
-		"geometric mean new 2.000 1.000",
-	} {
-		if !strings.Contains(text, want) {
-			t.Errorf("no %q in\n%s", want, text)
-		}
-	}
-}
-
-// enterWithMaze changes to a new folder that holds the instrumented ./maze.
-func enterWithMaze(t *testing.T) (checkout string) {
-	need(t, "afl-clang-fast", "afl-showmap", "gdb")
-	checkout, err := filepath.Abs("../..")
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Chdir(t.TempDir())
-	if log, err := exec.Command("afl-clang-fast", "-g", "-O1", "-o", "maze", checkout+"/testdata/targets/maze.c").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
-	return checkout
-}
-
+// The folder is as the first release left it, with a result that lacks today's fields.
 func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	enterWithMaze(t)
-	args := []string{"--report", "--out=out", "--time=10s", "--trials=2", "--arm=2xafl", "--seeds=in", "--", "./maze", "@@"}
-	const folder = "out/maze/2xafl/1/"
+	write(t, "in/seed", "aaaa")
+	const folder = "out/maze/2xafl/7/"
 	for name, text := range map[string]string{
-		"../../../settings.json":                  "{}",
+		"../../../settings.json":                  `{"--time": "10s", "--grow": "0s", "arm 2xafl": "/usr/bin/afl-fuzz"}`,
 		"complete.json":                           "{}",
+		"result.json":                             `{"EdgeTimes": [0, 0], "ExecsPerSecond": 1, "Crashes": 9, "Stacks": 9}`,
 		"out/main/fuzzer_stats":                   "execs_done        : 300\nedges_found : 9999\n",
 		"out/main/queue/id:000000,time:0,orig:a":  "aaaa",
 		"out/main/queue/id:000001,time:8000":      "Faaa",
@@ -73,44 +33,67 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	} {
 		write(t, filepath.Join(folder, name), text)
 	}
-	var printed strings.Builder
-	if err := run(t.Context(), args, &printed); err != nil {
-		t.Fatal(err)
-	}
+	printed, _ := mustRun(t, "--report", "--out=out", "--seeds=in", "--", "./maze", "@@")
 
 	var got result
-	if err := readJSON(folder+"result.json", &got); err != nil {
-		t.Fatal(err)
+	must(t, readJSON(folder+"result.json", &got))
+	if times := slices.Compact(slices.Clone(got.NewEdgeTimes)); !slices.Equal(times, []float64{2, 5}) {
+		t.Errorf("new edges were first reached at %v, want 2 and 5", times)
 	}
-	if times := slices.Compact(slices.Clone(got.EdgeTimes)); !slices.Equal(times, []float64{0, 2, 5}) {
-		t.Errorf("edges were first reached at %v, want 0, 2 and 5", times)
+	if got.newEdgesAt(1.9) != 0 || got.newEdgesAt(2) == 0 || got.newEdgesAt(5) != len(got.NewEdgeTimes) {
+		t.Errorf("newEdgesAt does not follow %v", got.NewEdgeTimes)
 	}
-	if got.edgesAt(1.9) >= got.edgesAt(2) || got.edgesAt(5) != len(got.EdgeTimes) {
-		t.Errorf("edgesAt does not follow %v", got.EdgeTimes)
-	}
-	if got.ExecsPerSecond != 50 || got.Crashes != 3 || got.Stacks != 1 {
+	if got.ExecsPerSecond != 50 || got.Crashes != 3 || got.Bugs != 1 {
 		t.Errorf("%+v", got)
 	}
-	saved, _ := os.ReadFile("out/report.txt")
-	if row := regexp.MustCompile(fmt.Sprintf(`maze +2xafl +1 +%d `, len(got.EdgeTimes))); !row.Match(saved) || !strings.HasPrefix(printed.String(), string(saved)) {
-		t.Errorf("printed\n%s\nsaved\n%s", &printed, saved)
+	var f findings
+	must(t, readJSON("out/report.json", &f))
+	if maze := f.Targets[0]; float64(maze.StartEdges)+maze.Arms[0].NewEdges[0] != maze.Arms[0].Edges[0] {
+		t.Errorf("the start and the new edges do not add up: %+v", maze)
 	}
-	if plot, _ := os.ReadFile("out/maze.svg"); !strings.Contains(string(plot), "2xafl</text>") {
-		t.Error("the plot does not name the arm")
-	}
+	text, _ := os.ReadFile("out/report.txt")
+	plot, _ := os.ReadFile("out/maze.svg")
+	contains(t, string(text), "Trials of 10s from the seeds as they were given.")
+	contains(t, printed, string(text))
+	contains(t, string(plot), "2xafl</text>", "new edges")
 }
 
-func TestStacksDifferInTheirTopFrames(t *testing.T) {
-	backtrace := func(functions ...string) string {
-		text := stackMarker + "\n"
-		for i, function := range functions {
-			text += fmt.Sprintf("#%d  0x0000555555555%03x in %s (x=...) at t.c:%d\n", i, len(text), function, len(text))
-		}
-		return text
+func TestOneCommandGivesAVerdict(t *testing.T) {
+	enterWithMaze(t)
+	write(t, "corpus/below/id:000000,time:77", "aaaa")
+	write(t, "tokens", `"FU"`+"\n")
+	args := []string{"--seeds=corpus", "--dict=tokens", "--timeout=5000", "--time=1s", "--grow=1s", "--trials=1", "--", "./maze", "@@"}
+	printed, notes := mustRun(t, args...)
+	contains(t, notes, "this will take about ", "the grown corpus of ./maze has ")
+	// On a busy machine a trial this short may end before it is steered.
+	shape := regexp.MustCompile(`(?m)^On \./maze(, dsssched found [\d.]+ times the new edges of afl-fuzz.*, in 1 trial of 1s: that is too few to judge` +
+		`|, neither dsssched nor afl-fuzz.* found anything new| there is no verdict on dsssched: )`)
+	if !shape.MatchString(printed) {
+		t.Errorf("no verdict in\n%s", printed)
 	}
-	output := backtrace("a", "b", "c", "d") + backtrace("__GI_raise", "abort", "a", "b", "c", "e") + backtrace("a", "b", "x") + backtrace()
-	if n := countStacks(output); n != 2 {
-		t.Errorf("%d stacks, want 2", n)
+	contains(t, printed, "dssbench-maze/maze.svg")
+
+	printed, notes = mustRun(t, append([]string{"--json"}, args...)...)
+	var f findings
+	must(t, json.Unmarshal([]byte(printed), &f))
+	arms := f.Targets[0].Arms
+	if last := arms[len(arms)-1]; last.Name != "afl+auto" || !shape.MatchString(last.Verdict.Text) || f.Targets[0].StartEdges == 0 {
+		t.Errorf("the JSON is %s", printed)
+	}
+	if strings.Contains(notes, "to go") || strings.Contains(notes, "grown corpus") {
+		t.Errorf("the same command did work again:\n%s", notes)
+	}
+
+	printed, _ = mustRun(t, "--report", "--baseline=afl+auto", "--seeds=corpus", "--", "./maze", "@@")
+	contains(t, printed, "its baseline is afl+auto.")
+}
+
+func TestTargetWithoutInstrumentationIsRefusedAtOnce(t *testing.T) {
+	enterWithMaze(t)
+	write(t, "in/seed", "aaaa")
+	refused(t, "built with afl-clang-fast", "--seeds=in", "--", "cat", "@@")
+	if exists("dssbench-cat") {
+		t.Error("it left a folder")
 	}
 }
 
@@ -118,22 +101,15 @@ func TestEveryKindOfArmForReal(t *testing.T) {
 	if os.Getenv("DSSSCHED_LONG_TESTS") == "" {
 		t.Skip("needs an idle machine and a minute; set DSSSCHED_LONG_TESTS=1")
 	}
-	checkout := enterWithMaze(t)
-	bin, _ := filepath.Abs("bin")
-	if log, err := exec.Command("go", "build", "-C", checkout, "-o", bin+"/", "./daemon/cmd/dsssched", "./clients/cmd/dssfuzz").CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
+	enterWithMaze(t)
 	write(t, "in/seed", "Faaa")
 	args := []string{"--time=3s", "--grow=2s", "--trials=1", "--seeds=in"}
 	arms := []string{"afl", "afl-Z", "afl-fast", "afl+avg/norm", "dssfuzz", "dssfuzz+max/norm", "2xafl", "2xafl+avg/norm", "2xfuzz", "2xmix"}
 	for _, name := range arms {
 		args = append(args, "--arm="+name)
 	}
-	var printed strings.Builder
-	if err := run(t.Context(), append(args, "--", "./maze", "@@"), &printed); err != nil {
-		t.Fatal(err)
-	}
-	if rows := strings.Count(printed.String(), "\nmaze "); rows != len(arms) {
-		t.Errorf("%d rows in\n%s", rows, &printed)
+	printed, _ := mustRun(t, append(args, "--", "./maze", "@@")...)
+	if verdicts := strings.Count(printed, "\nOn ./maze, "); verdicts != len(arms)-1 {
+		t.Errorf("%d verdicts in\n%s", verdicts, printed)
 	}
 }

@@ -4,10 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -20,9 +20,7 @@ var errOutOfTime = errors.New("out of time")
 func (e *experiment) plan() (trials []trial) {
 	for number := range e.trials {
 		for _, target := range e.targets {
-			if e.grow > 0 {
-				target.seeds = e.grownSeeds(target)
-			}
+			target.seeds = e.startingCorpus(target)
 			for turn := range e.arms {
 				arm := e.arms[(turn+number)%len(e.arms)]
 				folder := filepath.Join(e.folder, target.name, arm.folder(), strconv.Itoa(number+1))
@@ -31,36 +29,6 @@ func (e *experiment) plan() (trials []trial) {
 		}
 	}
 	return trials
-}
-
-// growth is the run that makes a target's grown queue, once for all arms.
-func (e *experiment) growth(t target) trial {
-	stock := arm{name: "afl", command: []string{"afl-fuzz"}, fuzzers: 1}
-	return trial{t, stock, e.grow, filepath.Join(e.folder, t.name, ".grown")}
-}
-
-func (e *experiment) grownSeeds(t target) string { return filepath.Join(e.growth(t).folder, "seeds") }
-
-// harvest copies the grown queue under plain names. Given the names of a queue,
-// afl-fuzz would keep some, with their times of finding, and act as if resuming.
-func (e *experiment) harvest(t target) error {
-	seeds := e.grownSeeds(t)
-	if _, err := os.Stat(seeds); err == nil {
-		return nil
-	}
-	if err := os.MkdirAll(seeds+".partial", 0o755); err != nil {
-		return err
-	}
-	for i, path := range entries(filepath.Join(e.growth(t).folder, "out", "default", "queue"), "id:") {
-		input, err := os.ReadFile(path)
-		if err != nil {
-			return err
-		}
-		if err := os.WriteFile(filepath.Join(seeds+".partial", fmt.Sprintf("%06d", i)), input, 0o644); err != nil {
-			return err
-		}
-	}
-	return os.Rename(seeds+".partial", seeds)
 }
 
 // waves packs trials, in order, into groups that fit the CPUs together.
@@ -75,7 +43,15 @@ func waves(trials []trial, cpus int) (all [][]trial) {
 	return all
 }
 
+// pending returns the waves of the trials that are not complete.
+func (e *experiment) pending(trials []trial) [][]trial {
+	return waves(slices.DeleteFunc(trials, trial.complete), len(e.cpus))
+}
+
 func (e *experiment) runTrials(ctx context.Context) error {
+	if err := e.preflight(ctx); err != nil {
+		return err
+	}
 	lock, err := e.lockFolder()
 	if err != nil {
 		return err
@@ -84,44 +60,67 @@ func (e *experiment) runTrials(ctx context.Context) error {
 	if err := e.recordSettings(); err != nil {
 		return err
 	}
-	started := time.Now()
-	if e.grow > 0 {
-		var growths []trial
-		for _, t := range e.targets {
-			growths = append(growths, e.growth(t))
-		}
-		if err := e.runPending(ctx, growths, started); err != nil {
+	var growths []trial
+	for _, t := range e.targets {
+		if err := e.copySeeds(t); err != nil {
 			return err
 		}
-		for _, t := range e.targets {
-			if err := e.harvest(t); err != nil {
-				return err
-			}
+		growths = append(growths, e.growths(t)...)
+	}
+	growing, trying := e.pending(growths), e.pending(e.plan())
+	growingTime := time.Duration(len(growing)) * e.grow
+	tryingTime := time.Duration(len(trying)) * e.length
+	e.announce(growingTime, tryingTime)
+
+	started := time.Now()
+	if err := e.runWaves(ctx, growing, "growing with", growingTime+tryingTime, started); err != nil {
+		return err
+	}
+	for _, t := range e.targets {
+		if err := e.harvest(ctx, t); err != nil {
+			return err
 		}
 	}
-	return e.runPending(ctx, e.plan(), started)
+	return e.runWaves(ctx, trying, "trying", tryingTime, started)
 }
 
-func (e *experiment) runPending(ctx context.Context, trials []trial, started time.Time) error {
-	pending := waves(slices.DeleteFunc(trials, trial.complete), len(e.cpus))
-	for i, wave := range pending {
+func (e *experiment) announce(growing, trying time.Duration) {
+	if growing+trying == 0 {
+		return
+	}
+	var names []string
+	for _, a := range e.arms {
+		names = append(names, a.name)
+	}
+	e.note("%s of %v for each of %s, on %s and %s", counted(e.trials, "trial"), e.length, strings.Join(names, ", "),
+		counted(len(e.targets), "target"), counted(len(e.cpus), "CPU"))
+	growth := ""
+	if growing > 0 {
+		growth = fmt.Sprintf(", of which %v grows the corpus", growing)
+	}
+	e.note("this will take about %v%s; keep the machine otherwise idle", growing+trying, growth)
+}
+
+func (e *experiment) runWaves(ctx context.Context, pending [][]trial, doing string, left time.Duration, started time.Time) error {
+	for _, wave := range pending {
 		length := wave[0].length
 		if e.limit > 0 && time.Since(started)+length > e.limit {
 			return errOutOfTime
 		}
-		fmt.Fprintf(os.Stderr, "%v to go:", time.Duration(len(pending)-i)*length)
 		group, ctx := errgroup.WithContext(ctx)
 		cpus := e.cpus
+		var names []string
 		for _, t := range wave {
 			own := cpus[:t.arm.fuzzers]
 			cpus = cpus[len(own):]
-			fmt.Fprintf(os.Stderr, "  %s on %s", t.arm.name, t.target.name)
+			names = append(names, t.arm.name+" on "+t.target.name)
 			group.Go(func() error { return t.run(ctx, own) })
 		}
-		fmt.Fprintln(os.Stderr)
+		e.note("%v to go: %s %s", left, doing, strings.Join(names, ", "))
 		if err := group.Wait(); err != nil {
 			return err
 		}
+		left -= length
 	}
 	return nil
 }

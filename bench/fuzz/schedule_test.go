@@ -6,46 +6,17 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 )
-
-// need skips the test if a program is missing; in CI it fails it.
-func need(t *testing.T, programs ...string) {
-	t.Helper()
-	for _, program := range programs {
-		if _, err := exec.LookPath(program); err != nil && os.Getenv("CI") != "" {
-			t.Fatalf("%s is missing, and CI must not skip", program)
-		} else if err != nil {
-			t.Skipf("%s is missing", program)
-		}
-	}
-}
-
-func write(t *testing.T, path, text string) {
-	t.Helper()
-	if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o700)); err != nil {
-		t.Fatal(err)
-	}
-}
-
-func mustParse(t *testing.T, args ...string) *experiment {
-	t.Helper()
-	e, err := parse(t.Context(), args, io.Discard)
-	if err != nil {
-		t.Fatal(err)
-	}
-	return e
-}
 
 func TestCommandsOfArms(t *testing.T) {
 	t.Setenv("PATH", "")
-	const files = "-i in -o T/out"
+	const files = "-i in -o T/out -x d -t 50"
 	for text, want := range map[string][]string{
 		"afl":      {"taskset -c 7 afl-fuzz " + files + " -- ./t @@"},
+		"afl-z":    {"taskset -c 7 afl-fuzz -z " + files + " -- ./t @@"},
 		"afl-Z":    {"taskset -c 7 afl-fuzz -Z " + files + " -- ./t @@"},
 		"afl-fast": {"taskset -c 7 afl-fuzz -p fast " + files + " -- ./t @@"},
 		"dssfuzz+max/norm --bits=edges": {
@@ -66,7 +37,7 @@ func TestCommandsOfArms(t *testing.T) {
 		if err != nil || arms[0].fuzzers != len(want) {
 			t.Fatalf("%s: %+v, %v", text, arms, err)
 		}
-		one := trial{target: target{seeds: "in", command: []string{"./t", "@@"}, cmpLog: "./t.cmplog"}, arm: arms[0], folder: "T"}
+		one := trial{target: target{seeds: "in", command: []string{"./t", "@@"}, cmpLog: "./t.cmplog", dictionaries: []string{"d"}, timeout: 50}, arm: arms[0], folder: "T"}
 		for i := range want {
 			if got := strings.Join(one.command(i, 7+i, "S"), " "); got != want[i] {
 				t.Errorf("%s:\n got %s\nwant %s", text, got, want[i])
@@ -80,7 +51,7 @@ func TestArmsTakeTurnsAndChangeCPUs(t *testing.T) {
 		"afl afl-Z":       "[afl afl-Z] [afl-Z afl]",
 		"afl 2xafl afl-Z": "[afl] [2xafl] [afl-Z] [2xafl] [afl-Z afl]",
 	} {
-		e := experiment{targets: []target{{name: "t"}}, trials: 2}
+		e := experiment{targets: []target{{name: "t"}}, options: options{trials: 2}}
 		e.arms, _ = parseArms(strings.Fields(arms))
 		var got []string
 		for _, wave := range waves(e.plan(), 2) {
@@ -101,16 +72,17 @@ func idleBenchmark(t *testing.T) func(more ...string) []string {
 	need(t, "taskset")
 	t.Chdir(t.TempDir())
 	write(t, "idle", "#!/bin/sh\nexec sleep 60\n")
+	write(t, "in/seed", "a")
 	cpu := fmt.Sprint(allowedCPUs()[0])
 	return func(more ...string) []string {
-		args := append([]string{"--out=out", "--time=50ms", "--trials=2", "--cpus=" + cpu, "--arm=a=./idle", "--seeds=in", "--no-report"}, more...)
+		args := append([]string{"--out=out", "--time=50ms", "--grow=0", "--trials=2", "--cpus=" + cpu, "--arm=a=./idle", "--seeds=in", "--no-report"}, more...)
 		return append(args, "--", "true")
 	}
 }
 
 func TestResumeRunsOnlyWhatIsMissing(t *testing.T) {
 	args := idleBenchmark(t)
-	if err := run(t.Context(), args("--trials=100", "--limit=99ms"), io.Discard); !errors.Is(err, errOutOfTime) {
+	if err := run(t.Context(), args("--trials=100", "--limit=99ms"), io.Discard, io.Discard); !errors.Is(err, errOutOfTime) {
 		t.Fatalf("past the limit: %v", err)
 	}
 	first, err := os.ReadFile("out/true/a/1/complete.json")
@@ -119,7 +91,7 @@ func TestResumeRunsOnlyWhatIsMissing(t *testing.T) {
 	}
 
 	write(t, "out/true/a/2/out/remains", "of an interrupted trial")
-	if err := run(t.Context(), args("--arm=b=./idle"), io.Discard); err != nil {
+	if err := run(t.Context(), args("--arm=b=./idle"), io.Discard, io.Discard); err != nil {
 		t.Fatal(err)
 	}
 	if again, _ := os.ReadFile("out/true/a/1/complete.json"); string(again) != string(first) {
@@ -140,7 +112,7 @@ func TestInterruptedTrialDoesNotCount(t *testing.T) {
 		awaitFile(ctx, "out/true/a/1/fuzzer0.log")
 		cancel()
 	}()
-	if err := run(ctx, args("--time=1h"), io.Discard); !errors.Is(err, context.Canceled) {
+	if err := run(ctx, args("--time=1h"), io.Discard, io.Discard); !errors.Is(err, context.Canceled) {
 		t.Error(err)
 	}
 	if done, _ := filepath.Glob("out/true/*/*/complete.json"); len(done) > 0 {
@@ -148,50 +120,51 @@ func TestInterruptedTrialDoesNotCount(t *testing.T) {
 	}
 }
 
-func TestGrownQueueIsHarvestedUnderPlainNames(t *testing.T) {
-	e := experiment{folder: t.TempDir(), targets: []target{{name: "t"}}, arms: []arm{{name: "a"}}, trials: 1, grow: time.Second}
-	write(t, filepath.Join(e.growth(e.targets[0]).folder, "out/default/queue/id:000000,time:900"), "grown")
-	if err := e.harvest(e.targets[0]); err != nil {
-		t.Fatal(err)
-	}
-	if seed, err := os.ReadFile(filepath.Join(e.plan()[0].target.seeds, "000000")); string(seed) != "grown" {
-		t.Errorf("%q, %v", seed, err)
-	}
-}
-
 func TestRefusals(t *testing.T) {
 	args := idleBenchmark(t)
-	if err := run(t.Context(), args("--trials=1"), io.Discard); err != nil {
+	if err := run(t.Context(), args("--trials=1"), io.Discard, io.Discard); err != nil {
 		t.Fatal(err)
 	}
-	refused := func(want string, args []string) {
-		t.Helper()
-		if err := run(t.Context(), args, io.Discard); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("%v: got %v, want %q", args, err, want)
-		}
-	}
-	refused("--time was 50ms, and now it is 1s", args("--time=1s"))
-	refused("--time was 50ms, and now it is 1s", args("--time=1s", "--no-report=false", "--report"))
-	refused("not a benchmark's", args("--out=."))
-	refused(`unknown arm "honggfuzz"`, args("--arm=honggfuzz"))
-	refused(`unknown arm "afl+"`, args("--arm=afl+"))
-	refused("two arms are called a", args("--arm=a=true"))
-	refused("needs the target's CmpLog build", args("--arm=afl-cmplog"))
-	refused("run `.ci/debian-afl sid`", args("--suite=sid"))
-	refused("needs 2 CPUs", args("--arm=2xafl"))
-	refused("arm b is missing", args("--arm=b=./absent"))
-	refused("leaves no room", args("--limit=10ms"))
-	refused("must be positive", args("--trials=0"))
-	refused("needs both --seeds", []string{"--", "true"})
-	refused(`there is no target "png"`, []string{"--targets=png"})
+	refused(t, "--time was 50ms, and now it is 1s", args("--time=1s")...)
+	refused(t, "--time was 50ms, and now it is 1s", args("--time=1s", "--no-report=false", "--report")...)
+	refused(t, "] --timeout 9; change it back", args("--timeout=9")...)
+	refused(t, "not a benchmark's", args("--out=.")...)
+	refused(t, "inside the seeds' folder", args("--out=in/out")...)
+	refused(t, `unknown arm "honggfuzz"`, args("--arm=honggfuzz")...)
+	refused(t, `unknown arm "afl+"`, args("--arm=afl+")...)
+	refused(t, "two arms are called a", args("--arm=a=true")...)
+	refused(t, "needs the target's CmpLog build", args("--arm=afl-cmplog")...)
+	refused(t, "run `.ci/debian-afl sid`", args("--suite=sid")...)
+	refused(t, "needs 2 CPUs", args("--arm=2xafl")...)
+	refused(t, "./absent is missing", args("--arm=b=./absent")...)
+	refused(t, "cannot read the dictionary absent", args("--dict=absent")...)
+	refused(t, "cannot read the seeds", args("--seeds=absent")...)
+	refused(t, "leaves no room", args("--limit=10ms")...)
+	refused(t, "must be positive", args("--trials=0")...)
+	refused(t, "--targets names the checkout's targets", args("--targets=json")...)
+	refused(t, "--corpora is for --targets", args("--corpora=in")...)
+	refused(t, "--json prints the report", args("--json")...)
+	refused(t, "needs both --seeds", "--", "true")
+	refused(t, "as in: dssbench --seeds corpus -- ./target @@")
+	write(t, "bench/targets/json.seeds/empty", "")
+	refused(t, `there is no target "png"`, "--targets=png")
+	refused(t, "holds no seeds", args("--seeds=bench")...)
 
 	lock, err := mustParse(t, args()...).lockFolder()
-	if err != nil {
-		t.Fatal(err)
-	}
-	refused("in use by another benchmark", args())
+	must(t, err)
+	refused(t, "in use by another benchmark", args()...)
 	lock.Close()
-	write(t, "idle", "#!/bin/sh\nexit 1\n")
-	refused("the program of arm a was SHA-256", args())
-	refused("a on true ended early (exit status 1); see ", args("--out=other", "--time=1h"))
+	write(t, "idle", "#!/bin/sh\nprintf '\\033[1;91mno luck\\n'\nexit 1\n")
+	refused(t, "the program of arm a was SHA-256", args()...)
+	refused(t, "a on true ended early (exit status 1); its last words:\n  | no luck\n", args("--out=other", "--time=1h")...)
+
+	write(t, "idle", "#!/bin/sh\nexec sleep 60\n")
+	write(t, "in/seed", "another")
+	refused(t, "the corpus of true was SHA-256", args()...)
+	mustRun(t, args("--out=other", "--trials=1")...) // a folder in which nothing ended binds nothing
+
+	write(t, "only/taskset", "")
+	t.Setenv("PATH", "")
+	putOnPath(t, "only")
+	refused(t, "afl-fuzz is not on PATH; install AFL++", "--seeds=in", "--", "./idle")
 }

@@ -34,12 +34,14 @@ type completion struct {
 	CPUs    []int
 }
 
-func (t trial) completionFile() string { return filepath.Join(t.folder, "complete.json") }
+const completionName = "complete.json"
 
-func (t trial) complete() bool {
-	_, err := os.Stat(t.completionFile())
-	return err == nil
-}
+func (t trial) completionFile() string { return filepath.Join(t.folder, completionName) }
+
+func (t trial) complete() bool { return exists(t.completionFile()) }
+
+// out is the fuzzers' output folder.
+func (t trial) out() string { return filepath.Join(t.folder, "out") }
 
 // run ends every arm by the same clock, so starting up counts against each.
 func (t trial) run(ctx context.Context, cpus []int) error {
@@ -50,7 +52,7 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 		return err
 	}
 	// A socket's path must be short.
-	private, err := os.MkdirTemp("", "bench-fuzz")
+	private, err := os.MkdirTemp("", "dssbench")
 	if err != nil {
 		return err
 	}
@@ -80,7 +82,7 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 }
 
 func awaitFile(ctx context.Context, path string) {
-	for _, err := os.Stat(path); err != nil && ctx.Err() == nil; _, err = os.Stat(path) {
+	for !exists(path) && ctx.Err() == nil {
 		time.Sleep(2 * time.Millisecond)
 	}
 }
@@ -106,7 +108,7 @@ func (t trial) command(instance, cpu int, socket string) []string {
 		}
 		command = append(command, "--")
 	}
-	command = slices.Concat(command, t.arm.command, []string{"-i", t.target.seeds, "-o", filepath.Join(t.folder, "out")})
+	command = slices.Concat(command, t.arm.command, []string{"-i", t.target.seeds, "-o", t.out()}, t.target.flags("-x", "-t"))
 	if at := slices.Index(command, cmpLogMark); at >= 0 {
 		command[at] = t.target.cmpLog
 	}
@@ -142,15 +144,11 @@ func (t trial) runUntilDone(ctx context.Context, logName string, command []strin
 	cmd.WaitDelay = stopPatience
 	runtime.LockOSThread() // the death signal follows the thread that forked
 	defer runtime.UnlockOSThread()
-	if err := cmd.Run(); ctx.Err() == nil {
-		return fmt.Errorf("%s on %s ended early (%s); see %s", t.arm.name, t.target.name, ending(err), log.Name())
+	err = cmd.Run()
+	if ctx.Err() != nil {
+		return nil
 	}
-	return nil
-}
-
-func ending(err error) string {
-	if err == nil {
-		return "exit status 0"
-	}
-	return err.Error()
+	words, _ := os.ReadFile(log.Name()) // the error stands without them
+	return fmt.Errorf("%s on %s ended early (%s)%s\nThe whole log is %s. Once the cause is removed, the same command carries on",
+		t.arm.name, t.target.title, ending(err), lastWords(words), log.Name())
 }
