@@ -53,7 +53,8 @@ func (r *release) debInfo() *nfpm.Info {
 dsssched steers afl-fuzz to the seeds whose coverage sets them apart from the
 rest, runs whole campaigns, sorts their crashes into bugs, and ranks,
 minimizes and explains corpora. dssfuzz is a fork-server
-fuzzer for programs that were built with AFL's compilers.`,
+fuzzer for programs that were built with AFL's compilers. dssbench measures
+whether dsssched helps on a target.`,
 		Overridables: nfpm.Overridables{
 			// The AFL++ plug-in is compiled on first use.
 			Depends: []string{"gcc | clang", "libc6-dev | libc-dev"},

@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// A help is a command's --help, taken apart. Manual pages and dssfuzz's
-// completions are made from it, so they cannot drift from the programs.
+// A help is a command's --help, taken apart. Manual pages and the completions
+// of flagPrograms are made from it, so they cannot drift from the programs.
 type help struct {
 	command         []string
 	description     string

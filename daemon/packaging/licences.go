@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -18,11 +19,19 @@ func (r *release) addLicences() error {
 	if err != nil {
 		return err
 	}
+	benchList, err := output("go", "list", "-C", benchModule, "-deps", "-f", format, ".")
+	if err != nil {
+		return err
+	}
+	folders := map[string]string{}
+	for line := range strings.Lines(benchList + list) {
+		module, folder, _ := strings.Cut(strings.TrimSpace(line), " ")
+		folders[module] = folder
+	}
 	// Go's own licence file is missing from some distributions' GOROOT.
 	notices := []byte("The Go runtime and standard library are under the terms of golang.org/x/sys, below.\n\n")
-	for _, line := range slices.Compact(slices.Sorted(strings.Lines(list))) {
-		module, folder, _ := strings.Cut(strings.TrimSpace(line), " ")
-		terms, err := licenceOf(folder)
+	for _, module := range slices.Sorted(maps.Keys(folders)) {
+		terms, err := licenceOf(folders[module])
 		if err != nil {
 			return fmt.Errorf("%s: %w", module, err)
 		}
@@ -50,6 +59,11 @@ func licenceOf(folder string) (terms []byte, err error) {
 			}
 			terms = append(append(terms, text...), '\n')
 		}
+	}
+	// FreeType's LICENSE only offers a choice, of which this is ours.
+	if chosen, err := os.ReadFile(filepath.Join(folder, "licenses", "ftl.txt")); err == nil {
+		terms = append(terms, "This software is based in part on the work of the FreeType Team, under these terms:\n\n"...)
+		terms = append(append(terms, chosen...), '\n')
 	}
 	if terms == nil {
 		return nil, fmt.Errorf("%s holds no licence file", folder)

@@ -1,4 +1,4 @@
-// Packaging builds a tarball and a .deb of both programs into dist/, for the
+// Packaging builds a tarball and a .deb of the programs into dist/, for the
 // architecture that it runs on. "make dist" runs it:
 //
 //	go run -C daemon/packaging . [-version v1.2.3]

@@ -19,10 +19,14 @@ import (
 const (
 	docFolder = "share/doc/dsssched/"
 	zshFolder = "share/zsh/site-functions/"
+	// benchModule holds dssbench, apart from the other commands.
+	benchModule = "bench/fuzz"
 )
 
 var (
-	commands     = []string{"./daemon/cmd/dsssched", "./clients/cmd/dssfuzz"}
+	commands = []string{"./daemon/cmd/dsssched", "./clients/cmd/dssfuzz"}
+	// flagPrograms have no subcommands, and print no completions of their own.
+	flagPrograms = []string{"dssfuzz", "dssbench"}
 	validVersion = regexp.MustCompile(`^v?\d+\.\d+\.\d+([-+][0-9A-Za-z.+-]+)?$`)
 )
 
@@ -38,7 +42,12 @@ func newRelease(stage, version string) (*release, error) {
 	if err := r.build(version); err != nil {
 		return nil, err
 	}
-	return r, errors.Join(r.addManuals("dsssched"), r.addManuals("dssfuzz"), r.addCompletions(), r.addDocs(), r.addLicences())
+	for _, program := range flagPrograms {
+		if err := r.addManuals(program); err != nil {
+			return nil, err
+		}
+	}
+	return r, errors.Join(r.addManuals("dsssched"), r.addCompletions(), r.addDocs(), r.addLicences())
 }
 
 func (r *release) program(name string) string { return filepath.Join(r.stage, "bin", name) }
@@ -64,7 +73,8 @@ func (r *release) build(version string) error {
 	if version != "" && !validVersion.MatchString(version) {
 		return fmt.Errorf("the version %q is not like v1.2.3 or v1.2.3-rc1", version)
 	}
-	args := []string{"build", "-buildvcs=auto", "-ldflags=-s -w -X main.version=" + version, "-o", r.program("") + "/"}
+	const linking = "-ldflags=-s -w -X main.version="
+	args := []string{"build", "-buildvcs=auto", linking + version, "-o", r.program("") + "/"}
 	if _, err := output("go", append(args, commands...)...); err != nil {
 		return err
 	}
@@ -74,6 +84,10 @@ func (r *release) build(version string) error {
 	}
 	if version = cmp.Or(version, info.Main.Version); !validVersion.MatchString(version) {
 		return errors.New("without git's history the version is unknown; give it: make dist VERSION=v1.2.3")
+	}
+	// Go would derive another version for a module below the top.
+	if _, err := output("go", "build", "-C", benchModule, linking+version, "-o", r.program("dssbench"), "."); err != nil {
+		return err
 	}
 	r.version, r.date = strings.TrimPrefix(version, "v"), time.Now().Truncate(time.Second)
 	for _, setting := range info.Settings {
@@ -113,20 +127,22 @@ func (r *release) addManuals(command ...string) error {
 }
 
 func (r *release) addCompletions() error {
-	fuzzer, err := r.help("dssfuzz")
-	if err != nil {
-		return err
-	}
 	for _, shell := range shells {
 		script, err := output(r.program("dsssched"), "completion", shell.name)
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(
-			r.add(fmt.Sprintf(shell.path, "dsssched"), []byte(script)),
-			r.add(fmt.Sprintf(shell.path, "dssfuzz"), []byte(shell.complete("dssfuzz", fuzzer.options))),
-		); err != nil {
+		if err := r.add(fmt.Sprintf(shell.path, "dsssched"), []byte(script)); err != nil {
 			return err
+		}
+		for _, program := range flagPrograms {
+			h, err := r.help(program)
+			if err != nil {
+				return err
+			}
+			if err := r.add(fmt.Sprintf(shell.path, program), []byte(shell.complete(program, h.options))); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

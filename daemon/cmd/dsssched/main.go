@@ -48,6 +48,9 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dsssched",
 		Short: "Schedule a fuzzer's seeds by how much their coverage differs",
+		Long: `Schedule a fuzzer's seeds by how much their coverage differs.
+
+To measure whether that helps on your target: dssbench --seeds corpus -- ./target @@`,
 		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
   dsssched status
   dsssched triage --inputs out -- ./target.asan @@`,
