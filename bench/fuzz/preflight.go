@@ -23,6 +23,9 @@ func (e *experiment) preflight(ctx context.Context) error {
 		if folder, err := filepath.Abs(t.seeds); err == nil && strings.HasPrefix(e.folder+"/", folder+"/") {
 			return fmt.Errorf("%s is inside the seeds' folder; choose another --out", e.folder)
 		}
+		if _, err := e.soundSanitizer(ctx, t, seeds); err != nil {
+			return err
+		}
 		if !e.noReport {
 			if err := t.checkCoverage(ctx, seeds[0]); err != nil {
 				return err

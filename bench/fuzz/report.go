@@ -71,10 +71,15 @@ func (e *experiment) measureTarget(ctx context.Context, t target, trials []trial
 	if m.start, err = e.measureStart(ctx, t); err != nil {
 		return m, err
 	}
+	sanitizer, err := e.soundSanitizer(ctx, t, entries(e.startingCorpus(t), ""))
+	if err != nil {
+		return m, err
+	}
 	results := make([]result, len(trials))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(max(len(e.cpus), 1))
 	for i, one := range trials {
+		one.target.sanitizer = sanitizer
 		group.Go(func() (err error) {
 			results[i], err = one.measure(ctx, m.start)
 			return err
