@@ -9,70 +9,80 @@
 # `.ci/debian-afl sid`, this links with that suite's runtime, into build/targets/sid:
 #
 #   make -C bench/targets SUITE=sid stb_image stb_image-cmplog
+#
+# A target is a harness, NAME.c or NAME.cc, and a folder NAME.seeds. If it needs
+# more than the system's headers, a .mk file adds it to NAMES and sets any of:
+#
+#   NAME_TREE      the folder of the library's sources, with a rule if it must be unpacked
+#   NAME_FILES     the C files to compile from there, without ".c"
+#   NAME_CFLAGS    flags for those files
+#   NAME_HEADERS   headers of ours that those files include
+#   NAME_INCLUDE   folders of the tree that both they and the harness search
+#   NAME_HARNESS   flags for the harness
+#   NAME_LDFLAGS   flags for the linker
+#   NAME_QUICK     set to optimize less, where the compiler would take too long
 
-NAMES := stb_image stb_truetype stb_vorbis duktape json demangle
+NAMES := stb_image stb_truetype stb_vorbis json
 OUT ?= ../../build/targets$(SUITE:%=/%)
 # Objects do not depend on the runtime, so every OUT shares them.
 OBJECTS ?= ../../build/targets/objects
+SOURCES := $(OBJECTS)/sources
 # Not AFL_CC and AFL_CXX: those tell afl-cc which compiler it should call.
 FUZZ_CC ?= afl-clang-fast
 FUZZ_CXX ?= afl-clang-fast++
 LINK ?= $(if $(SUITE),clang++,$(FUZZ_CXX))
 RUNTIME := $(SUITE:%=@../../build/afl/%/runtime.flags)
-BINUTILS ?= $(firstword $(wildcard /usr/src/binutils/binutils-*.tar.xz))
 export AFL_QUIET := 1
 
-OPTIMIZE := -O2 -g
 WARN := -Wall -Wextra -Werror
-LIBIBERTY := cplus-dem cp-demangle rust-demangle d-demangle safe-ctype xmalloc xexit xstrdup
-LIBIBERTY_FLAGS := -w -DHAVE_STDLIB_H -DHAVE_STRING_H -DHAVE_LIMITS_H -DHAVE_ALLOCA_H
-SOURCES := $(OBJECTS)/binutils
+
+# The command with which compiler $2 compiles a file of target $1.
+compile = $(if $($1_QUICK),AFL_DONT_OPTIMIZE=1 $2 -O1,$2 -O2) -g $($1_INCLUDE:%=-isystem $($1_TREE)/%)
+
+# A recipe that makes its target from folder $2 of Debian's package $1. To install
+# the package would bring in a Rust or Go toolchain, which nothing here needs.
+define download
+rm -rf $@.partial
+mkdir -p $@.partial
+cd $@.partial && apt-get download -qq $1 && dpkg -x *.deb .
+mv $@.partial/$2 $@
+rm -rf $@.partial
+endef
+
+.DEFAULT_GOAL := all
+include $(sort $(wildcard *.mk))
 
 .PHONY: all
 all: $(NAMES) $(NAMES:=-fork)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-# The rules for one kind of build: $1 is the suffix of its programs, $2 what the
-# compiler needs in its environment, and $3 what the linker needs as flags.
-define KIND
-.PHONY: $(NAMES:=$1) $(NAMES:=$1-fork)
-$(NAMES:=$1) $(NAMES:=$1-fork): %: $(OUT)/%
+# The rules for target $1 in one kind of build: $2 is the suffix of its programs,
+# $3 what the compiler needs in its environment, and $4 what the linker needs as flags.
+define RULES
+.PHONY: $1$2 $1$2-fork
+$1$2 $1$2-fork: %: $(OUT)/%
 
 # --as-needed: only a C++ target should load the C++ runtime.
-$(NAMES:%=$(OUT)/%$1) $(NAMES:%=$(OUT)/%$1-fork): $(OUT)/%: $(OBJECTS)/%.o | $(OUT)
-	$(LINK) $3 -Wl,--as-needed $$^ $(RUNTIME) -lm -o $$@
+$(OUT)/$1$2 $(OUT)/$1$2-fork: $(OUT)/%: $(OBJECTS)/%.o $($1_FILES:%=$(OBJECTS)/$1$2/%.o) | $(OUT)
+	$(LINK) $4 -Wl,--as-needed $$^ $(RUNTIME) $($1_LDFLAGS) -lm -o $$@
 
-$(OBJECTS)/%$1.o: %.c harness.h | $(OBJECTS)
-	$2 $(FUZZ_CC) $(OPTIMIZE) $(WARN) -isystem $(SOURCES)/include -c $$< -o $$@
-$(OBJECTS)/%$1-fork.o: %.c harness.h | $(OBJECTS)
-	$2 $(FUZZ_CC) $(OPTIMIZE) $(WARN) -isystem $(SOURCES)/include -DFORKING -c $$< -o $$@
-$(OBJECTS)/%$1.o: %.cc harness.h | $(OBJECTS)
-	$2 $(FUZZ_CXX) $(OPTIMIZE) $(WARN) -c $$< -o $$@
-$(OBJECTS)/%$1-fork.o: %.cc harness.h | $(OBJECTS)
-	$2 $(FUZZ_CXX) $(OPTIMIZE) $(WARN) -DFORKING -c $$< -o $$@
+$(OBJECTS)/$1$2-fork.o: MODE := -DFORKING
+$(OBJECTS)/$1$2.o $(OBJECTS)/$1$2-fork.o: $(wildcard $1.c $1.cc) harness.h | $(OBJECTS) $($1_TREE)
+	$3 $(call compile,$1,$(if $(wildcard $1.cc),$(FUZZ_CXX),$(FUZZ_CC))) $(WARN) $($1_HARNESS) $$(MODE) -c $$< -o $$@
 
-$(OUT)/duktape$1 $(OUT)/duktape$1-fork: $(OBJECTS)/duktape-library$1.o
-$(OBJECTS)/duktape-library$1.o: /usr/share/duktape/duktape.c | $(OBJECTS)
-	$2 AFL_DONT_OPTIMIZE=1 $(FUZZ_CC) -O1 -g -w -c $$< -o $$@
-
-$(OUT)/demangle$1 $(OUT)/demangle$1-fork: $(LIBIBERTY:%=$(OBJECTS)/iberty-%$1.o)
-$(OBJECTS)/demangle$1.o $(OBJECTS)/demangle$1-fork.o: | $(SOURCES)
-$(LIBIBERTY:%=$(OBJECTS)/iberty-%$1.o): $(OBJECTS)/iberty-%$1.o: | $(SOURCES)
-	$2 $(FUZZ_CC) $(OPTIMIZE) $(LIBIBERTY_FLAGS) -I $(SOURCES)/include -c $(SOURCES)/libiberty/$$*.c -o $$@
+$($1_FILES:%=$(OBJECTS)/$1$2/%.o): $(OBJECTS)/$1$2/%.o: $($1_HEADERS) | $($1_TREE)
+	@mkdir -p $$(@D)
+	$3 $(call compile,$1,$(FUZZ_CC)) -w $($1_CFLAGS) -c $($1_TREE)/$$*.c -o $$@
 endef
 
-$(eval $(call KIND,,,))
-$(eval $(call KIND,-cmplog,AFL_LLVM_CMPLOG=1,))
-$(eval $(call KIND,-asan,AFL_USE_ASAN=1,-fsanitize=address))
+kind = $(foreach name,$(NAMES),$(eval $(call RULES,$(name),$1,$2,$3)))
+
+$(call kind,,,)
+$(call kind,-cmplog,AFL_LLVM_CMPLOG=1,)
+$(call kind,-asan,AFL_USE_ASAN=1,-fsanitize=address)
 # AFL_LLVM_LAF_ALL would split floats too, which takes many minutes on stb_truetype.
-$(eval $(call KIND,-laf,AFL_LLVM_LAF_SPLIT_SWITCHES=1 AFL_LLVM_LAF_TRANSFORM_COMPARES=1 AFL_LLVM_LAF_SPLIT_COMPARES=1,))
+$(call kind,-laf,AFL_LLVM_LAF_SPLIT_SWITCHES=1 AFL_LLVM_LAF_TRANSFORM_COMPARES=1 AFL_LLVM_LAF_SPLIT_COMPARES=1,)
 
 $(OUT) $(OBJECTS):
 	mkdir -p $@
-
-$(SOURCES):
-	@test -n "$(BINUTILS)" || { echo "the demangler needs Debian's binutils-source package" >&2; exit 1; }
-	mkdir -p $@.partial
-	tar -xf $(BINUTILS) -C $@.partial --strip-components=1 --wildcards --no-wildcards-match-slash '*/include' '*/libiberty'
-	mv $@.partial $@

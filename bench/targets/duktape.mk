@@ -1,0 +1,4 @@
+NAMES += duktape
+duktape_TREE := /usr/share/duktape
+duktape_FILES := duktape
+duktape_QUICK := yes
