@@ -7,7 +7,7 @@ TOOL_MODULES := asm/gen bench/fuzz daemon/packaging
 DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev llvm
 TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb clang time python3 g++ binutils \
 	$(if $(shell command -v rustc),,rustc)
-BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source gdb
+BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev gdb
 
 .PHONY: build dssbench demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
 
