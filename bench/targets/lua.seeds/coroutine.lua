@@ -1,0 +1,2 @@
+local t = setmetatable({}, {__index = coroutine.yield})
+pcall(coroutine.wrap(function() return t.x end))
