@@ -37,7 +37,9 @@ int main(int argc, char **argv) {
   /* A fuzzer that shares its input never writes the file behind "@@". */
   if (argc > 1 && !getenv("__AFL_SHM_FUZZ_ID")) return run_file(argv[1]);
   const uint8_t *data = __AFL_FUZZ_TESTCASE_BUF;
-  while (__AFL_LOOP(10000)) run_one(data, __AFL_FUZZ_TESTCASE_LEN);
+  /* Outside a fuzzer, a newer runtime would stop the process to wait for a second input. */
+  unsigned runs = getenv("__AFL_SHM_ID") ? 10000 : 1;
+  while (__AFL_LOOP(runs)) run_one(data, __AFL_FUZZ_TESTCASE_LEN);
   return 0;
 }
 
