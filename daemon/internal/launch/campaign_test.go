@@ -56,10 +56,11 @@ func TestFuzzersAreRestartedResumedAndLeaveNothing(t *testing.T) {
 func TestCorpusFilesThatCrashOrHangAreReportedAndKept(t *testing.T) {
 	afl := testenv.InstalledAFL
 	w := newWorkshop(t, afl)
-	files := map[string]string{"crashes": "open-sesame-7f3a91", "hangs": "#hang", "overflows": "#heap", "empty": ""}
+	files := map[string]string{"crashes": "open-sesame-7f3a91", "hangs": "#hang", "overflows": "#heap"}
 	for name, content := range files {
 		w.write("corpus/"+name, content)
 	}
+	w.write("corpus/empty", "") // afl-fuzz takes no such seed, and a find may get it pruned
 	// The only file that survives the plain build has the same coverage as this one.
 	w.write("corpus/shorter", "#heap")
 	sanitizer := afl.Target(t, maze, "-g", "-fsanitize=address")
