@@ -36,6 +36,9 @@ func withKnownPatches(tree string, action func(string, []patch) (Change, error))
 	return action(tree, patches)
 }
 
+// retiredHookSources are the files that only earlier releases put in a tree.
+var retiredHookSources = []string{"crossover.c"}
+
 func hookSources() map[string][]byte {
 	files := sources()
 	maps.DeleteFunc(files, func(name string, _ []byte) bool { return strings.HasPrefix(name, "plugin") })
@@ -85,7 +88,7 @@ func revertTree(tree string, patches []patch) (Change, error) {
 	if err := commit(edits); err != nil {
 		return Change{}, err
 	}
-	for name := range hookSources() {
+	for _, name := range slices.Concat(slices.Collect(maps.Keys(hookSources())), retiredHookSources) {
 		if err := os.Remove(filepath.Join(tree, hooksFolder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return Change{}, err
 		}

@@ -93,6 +93,15 @@ func TestPatchAndRevertTwiceEach(t *testing.T) {
 	}
 }
 
+func TestRevertRemovesTheHooksOfAnEarlierRelease(t *testing.T) {
+	tree := standIn.with("src/run.c", "run\r\nolder"+mark).with(hooksFolder+"/crossover.c", "older").plant(t)
+	_, err := revertTree(tree, standInPatches(t))
+	check(t, err)
+	if left := filesOf(t, tree); !maps.Equal(left, standIn) {
+		t.Errorf("the tree holds %v", left)
+	}
+}
+
 func TestARefusedTreeIsLeftAsItWas(t *testing.T) {
 	for _, c := range []struct {
 		tree    files
