@@ -19,7 +19,7 @@ const (
 	MaxEntries = 4 << 20  // every entry number is below it
 	MaxLeases  = 1024     // open leases of one client
 
-	MaxPartners = 16 // entries that a pick names for crossover
+	MaxPartners = 16 // entries that a pick names to guide its mutation
 
 	maxNesting = 8
 	maxBuild   = 128

@@ -93,7 +93,7 @@ type Message struct {
 	Starting bool     `msgpack:"starting,omitempty"`
 }
 
-// Partners is the entries that a pick names for crossover: 32-bit little-endian
+// Partners is the entries near a pick, which guide its mutation: 32-bit little-endian
 // numbers, at most MaxPartners of them. It is a string so that Message stays comparable.
 type Partners string
 

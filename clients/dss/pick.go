@@ -29,7 +29,8 @@ type Pick struct {
 }
 
 // Partners returns entries whose coverage is near the pick's, nearest first. They
-// make good donors for crossover. There may be none.
+// make good donors for crossover, and the bytes that they lack are good places to edit.
+// There may be none.
 func (p Pick) Partners() []uint32 { return p.partners.Entries() }
 
 // Round is what fuzzing one pick cost and found. Leave out other fuzzers' inputs

@@ -75,8 +75,9 @@ struct dss_pick {
  * yourself. pick->micros holds either way, and either round ends with dss_done. */
 bool dss_next(struct dss_client *client, struct dss_pick *pick);
 
-/* Returns the entries whose coverage is nearest to the pick's, nearest first, as
- * partners for crossover. There may be none. They hold until the round ends. */
+/* Returns the entries whose coverage is nearest to the pick's, nearest first. They make good
+ * donors for crossover, and the bytes that they lack are good places to edit. There may be
+ * none. They hold until the round ends. */
 const uint32_t *dss_partners(const struct dss_client *client, size_t *count);
 
 /* Begins a round that the fuzzer chooses without asking. It ends with dss_done. */

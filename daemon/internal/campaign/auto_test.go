@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -11,42 +12,80 @@ import (
 )
 
 // work uses each round's whole limit, and returns the time that each seed got.
-func (f *testFuzzer) work(rounds int, finds map[string]uint64) map[string]time.Duration {
+func (f *testFuzzer) work(rounds int) map[string]time.Duration {
 	spent := map[string]time.Duration{}
 	for range rounds {
 		pick := f.take()
 		spent[pick.Name] += pick.Limit
-		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit, Execs: uint64(pick.Limit / time.Millisecond), Finds: finds[pick.Name]})
+		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit, Execs: uint64(pick.Limit / time.Millisecond)})
 	}
 	return spent
 }
 
+// keys returns each entry's score. Only a pick brings one up to date, so it takes them all.
 func (f *testFuzzer) keys() []float64 {
-	s := f.lock()
-	defer s.unlock()
-	return slices.Clone(s.resident.scheduler.Board().Keys)
+	f.measured()
+	keys := make([]float64, f.status().Seeds)
+	first := f.request + 1
+	for range keys {
+		pick := f.take()
+		keys[pick.Entry] = pick.Score
+	}
+	for lease := first; lease <= f.request; lease++ {
+		f.Done(lease, Round{Outcome: shmproto.Abandoned})
+	}
+	return keys
 }
 
 func twinsAndALoner() []*shmproto.Record {
 	return []*shmproto.Record{seedRecord(0, "twin1", "a", 1, 2), seedRecord(1, "twin2", "b", 1, 2), seedRecord(2, "loner", "c", 3, 4, 5, 6)}
 }
 
-func TestAutoSharesTimeByRarityAndFinds(t *testing.T) {
-	spent := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...).work(200, nil)
-	if spent["loner"] < spent["twin1"]*3/2 || spent["twin1"] < spent["loner"]/4 || (spent["twin1"]-spent["twin2"]).Abs() > spent["twin1"]/10 {
+func TestAutoSharesTimeByEdgesAndFinds(t *testing.T) {
+	work := func(finds ...*shmproto.Record) map[string]time.Duration {
+		f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...)
+		f.publish(finds...)
+		f.measured()
+		return f.work(400)
+	}
+	spent := work()
+	if spent["loner"] < spent["twin1"]*5/4 || spent["twin1"] < spent["loner"]/4 || (spent["twin1"]-spent["twin2"]).Abs() > spent["twin1"]/10 {
 		t.Errorf("with no finds: %v", spent)
 	}
-	spent = attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...).work(200, map[string]uint64{"twin2": 3})
-	if spent["twin2"] < 2*spent["twin1"] {
+	var finds []*shmproto.Record
+	for i := range uint32(3) {
+		finds = append(finds, seedRecord(3+i, "find", fmt.Sprint(i), 10+i))
+		finds[i].Parent = 1 + 1
+	}
+	if spent := work(finds...); spent["twin2"] < spent["twin1"]*3/2 {
 		t.Errorf("with finds from twin2: %v", spent)
+	}
+}
+
+// The edges of a grown corpus have had their fuzzing, although no round of ours shows it.
+func TestAutoStaysWithANewEdgeBeforeItTriesTheCorpus(t *testing.T) {
+	var corpus []*shmproto.Record
+	for i := range uint32(100) {
+		corpus = append(corpus, seedRecord(i, "old", fmt.Sprint(i), 0, 1+i))
+	}
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), corpus...)
+	find := seedRecord(100, "find", "100", 0, 1, 500)
+	find.Parent = 1
+	f.publish(find)
+	f.measured()
+	if spent := f.work(2); spent["old"] > 0 {
+		t.Errorf("the first rounds went to %v", spent)
+	}
+	if spent := f.work(20); spent["old"] == 0 {
+		t.Errorf("the next rounds went to %v", spent)
 	}
 }
 
 func TestAutoTurnsToANewSeedAtOnce(t *testing.T) {
 	f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...)
-	f.work(50, nil)
+	f.work(50)
 	f.publish(seedRecord(3, "new", "d", 1))
-	if spent := f.work(3, nil); len(spent) != 1 || spent["new"] == 0 {
+	if spent := f.work(3); len(spent) != 1 || spent["new"] == 0 {
 		t.Errorf("the next rounds went to %v", spent)
 	}
 }
@@ -59,7 +98,7 @@ func TestAutoMovesOnFromASeedThatIsRefusedOrHeld(t *testing.T) {
 			t.Fatal("a seed that is always refused is always picked")
 		}
 	}
-	if spent := other.work(20, nil); spent["twin1"] > 0 { // f holds it still
+	if spent := other.work(20); spent["twin1"] > 0 { // f holds it still
 		t.Errorf("the other fuzzer had %v", spent)
 	}
 }
@@ -71,7 +110,7 @@ func TestAutoGoesOnAfterARestart(t *testing.T) {
 		r := mustOpen(t, config)
 		f := attachFuzzer(t, r, twinsAndALoner()...)
 		before = f.keys()
-		f.work(rounds, map[string]uint64{"twin2": 1})
+		f.work(rounds)
 		after = f.keys()
 		f.Detach()
 		if err := r.Close(); err != nil {
@@ -87,7 +126,7 @@ func TestAutoGoesOnAfterARestart(t *testing.T) {
 	config.Policy = configFor(t, "avg/none").Policy // and the paper's policies can take over
 	r := mustOpen(t, config)
 	f := attachFuzzer(t, r, twinsAndALoner()...)
-	if spent := f.work(4, nil); len(spent) != 3 {
+	if spent := f.work(4); len(spent) != 3 {
 		t.Errorf("avg/none picked only %v", spent)
 	}
 	f.Detach()
@@ -101,7 +140,7 @@ func TestCyclesAreNotRoundsAfterASwitchOfPolicy(t *testing.T) {
 	config.State = t.TempDir()
 	r := mustOpen(t, config)
 	f := attachFuzzer(t, r, twinsAndALoner()[0])
-	f.work(49, nil)
+	f.work(49)
 	f.publish(twinsAndALoner()[2])
 	f.expect("loner") // its one round, in cycle 49
 	f.Detach()

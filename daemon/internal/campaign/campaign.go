@@ -72,7 +72,7 @@ func (c *campaign) reschedule(id int) {
 func factsOf(seed *store.Seed, elsewhere Elsewhere) policy.Facts {
 	return policy.Facts{
 		History: historyOf(seed).Plus(elsewhere.History), ExecTime: seed.ExecTime, Length: seed.Length,
-		Due: seed.Due, Heard: elsewhere.Turn, Uncosted: elsewhere.UncostedTurn,
+		Parent: seed.Parent, Due: seed.Due, Heard: elsewhere.Turn, Uncosted: elsewhere.UncostedTurn,
 	}
 }
 

@@ -49,7 +49,7 @@ func TestFaultsAreNamed(t *testing.T) {
 			f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), figure1()...)
 			f.beatFor(60, Heartbeat{Execs: 1, Queued: 5, Starting: true})
 			f.expectFault("")
-			f.work(1, nil)
+			f.work(1)
 			f.expectFault("")
 			provoke(f)
 			f.expectFault(want)
@@ -57,7 +57,7 @@ func TestFaultsAreNamed(t *testing.T) {
 			f.end(shmproto.Fuzzed)
 			f.Report(0, false, "")
 			f.Beat(working)
-			f.work(12, nil)
+			f.work(12)
 			f.expectFault("")
 		})
 	}

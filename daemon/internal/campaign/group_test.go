@@ -109,7 +109,7 @@ func TestARebuildTakesOverEachInputsHistory(t *testing.T) {
 		config.Home = t.TempDir() // a CI job has another folder each time
 		r := mustOpen(t, config)
 		f := attachAs(t, r, Hello{Build: build, Target: filepath.Join(config.Home, "parser"), Output: config.Home}, records...)
-		f.work(rounds, map[string]uint64{"twin2": 1})
+		f.work(rounds)
 		defer func() {
 			f.Detach()
 			testenv.Must(t, r.Close())
@@ -148,7 +148,7 @@ func TestAnotherProgramUnderOneNameGetsACampaignOfItsOwn(t *testing.T) {
 		r := mustOpen(t, sharing(t, "auto"))
 		hello := Hello{Build: "wrapper", Target: "/wrapper", Output: "/out"}
 		before := attachAs(t, r, hello, program(inputs, 10)...)
-		before.work(5, nil)
+		before.work(5)
 		edges := before.status().Edges
 		before.Detach()
 
@@ -172,7 +172,7 @@ func TestFuzzersThatStartTogetherOnAChangedProgramKeepItsHistory(t *testing.T) {
 	r := mustOpen(t, sharing(t, "auto"))
 	hello := Hello{Build: "wrapper", Target: "/wrapper", Output: "/out"}
 	before := attachAs(t, r, hello, program(10, 10)...)
-	before.work(5, nil)
+	before.work(5)
 	edges := before.status().Edges
 	before.Detach()
 

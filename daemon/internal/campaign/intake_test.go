@@ -94,7 +94,7 @@ func TestRefusedSeedsGetTheirShareOfTheTime(t *testing.T) {
 			t.Fatalf("entry %d: %v", entry, err)
 		}
 	}
-	spent := f.work(1000, nil)
+	spent := f.work(1000)
 	times := slices.Sorted(maps.Values(spent))
 	if len(spent) != 40 || times[39] > 2*times[0] {
 		t.Errorf("time by entry: %v", spent)

@@ -2,11 +2,8 @@ package campaign
 
 import (
 	"fmt"
-	"math/rand/v2"
-	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/distance"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -20,7 +17,7 @@ type Pick struct {
 	Length        uint32
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
-	Partners      []uint32      // the client's entries to cross it with, nearest first
+	Partners      []uint32      // the client's entries that guide its mutation, nearest first
 	Began, Ended  time.Time
 }
 
@@ -104,38 +101,13 @@ func (s *seat) begin(id int) lease {
 		Entry: entry, Name: s.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
 		Cycle: turn.Number, Limit: res.scheduler.Limit(historyOf(&seed.Seed)),
 	}
-	if turn.Cross {
-		pick.Partners = s.partners(id)
+	for _, partner := range turn.Partners {
+		if s.holds(partner) {
+			pick.Partners = append(pick.Partners, s.entryOf(partner))
+		}
 	}
 	res.board.Lease(id)
 	c.summary.Cycle = max(c.summary.Cycle, turn.Number-1)
 	c.peers.Began()
 	return lease{Pick: pick, seed: id, due: turn.Due}
-}
-
-// partners returns the entries of a seed's nearest neighbours, and then of one random
-// neighbour of each, so that its rounds do not all cross it with the same few. Until its
-// distances are known, its parent stands in for the nearest.
-func (s *seat) partners(id int) (entries []uint32) {
-	distances := s.resident.distances
-	add := func(neighbour uint32) {
-		if other := int(neighbour) - 1; other >= 0 && other != id && s.holds(other) && !slices.Contains(entries, s.entryOf(other)) {
-			entries = append(entries, s.entryOf(other))
-		}
-	}
-	near, known := distances.Near(id)
-	if parent := s.resident.seeds.At(id).Parent; !known && parent != 0 {
-		add(parent)
-		near, _ = distances.Near(int(parent) - 1)
-	}
-	for _, neighbour := range near {
-		add(neighbour)
-	}
-	for _, neighbour := range near {
-		if neighbour != 0 && len(entries) < shmproto.MaxPartners {
-			beyond, _ := distances.Near(int(neighbour) - 1)
-			add(beyond[rand.IntN(len(distance.Neighbours{}))])
-		}
-	}
-	return entries
 }

@@ -101,7 +101,7 @@ func (r *Registry) ancestors(c *campaign) (journals []*persist.Journal) {
 }
 
 // read fills a resident from the journal, and starts its keeper. Picks need only the seeds
-// and their rarity; the keeper puts the matrix back while they are served.
+// and their edges; the keeper puts the matrix back while they are served.
 func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist.Journal) error {
 	config, n := &c.registry.config, c.journal.Len()
 	var known matrix.Scores
@@ -145,6 +145,9 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 			config.Warnings.Condition("measure "+c.build, err)
 		},
 	}, waiting, known)
+	c.mu.Lock() // the keeper may be calling Measure
+	defer c.mu.Unlock()
+	res.scheduler.UseNeighbours(res.distances.Near)
 	return nil
 }
 

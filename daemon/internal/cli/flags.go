@@ -23,7 +23,7 @@ type Scoring struct {
 func (s *Scoring) AddFlags(cmd *cobra.Command, usual policy.Policy) {
 	*s = Scoring{Policy: usual, Bits: policy.Classes, MatrixMemory: 1 << 30}
 	flags := cmd.Flags()
-	flags.Var(&s.Policy, "policy", "auto, which prefers rare coverage, or SCORE/SELECTOR: a score, avg or max, and a selector, norm, none or a number λ")
+	flags.Var(&s.Policy, "policy", "auto, which prefers little-fuzzed coverage, or SCORE/SELECTOR: a score, avg or max, and a selector, norm, none or a number λ")
 	flags.Var(&s.Bits, "bits", "compare seeds by edges and their hit-count classes, or by edges alone")
 	flags.Var(&s.MatrixMemory, "matrix-memory", "the most memory for caches that make adding a seed quicker; no value changes a distance")
 	Suggest(cmd, "policy", "auto", "avg/norm", "max/norm", "avg/none", "max/none", "avg/0.125", "max/0.125")

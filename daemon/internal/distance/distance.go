@@ -65,8 +65,8 @@ type Seed struct {
 	Size   int32 // in words
 }
 
-// Neighbours are the seeds nearest to one, nearest first, each as 1 + its number. The rest is 0.
-type Neighbours [matrix.NeighbourCount]uint32
+// Neighbours is policy.Neighbours, which must be as long as the matrix's lists.
+type Neighbours = [matrix.NeighbourCount]uint32
 
 // Start returns a keeper of a journal's seeds. The distances among the first of them may be
 // known, and are then not computed again. It takes over the slices.

@@ -27,7 +27,7 @@ type Explanation struct {
 	Rank        int           `json:"rank"`
 	Seeds       int           `json:"seeds"`
 	Policy      string        `json:"policy"`
-	Traits      *Traits       `json:"traits,omitempty"`
+	Freshness   float64       `json:"freshness,omitempty"` // under auto
 	Edges       int           `json:"edges"`
 	UniqueEdges int           `json:"unique_edges"`
 	Sum         uint64        `json:"distance_sum"`
@@ -37,13 +37,6 @@ type Explanation struct {
 
 	failure  string
 	farthest string
-}
-
-// Traits is what the policy auto reads in a trace.
-type Traits struct {
-	EdgeRarity  float64 `json:"edge_rarity"`
-	ClassRarity float64 `json:"class_rarity"`
-	MeanHits    float64 `json:"mean_hits"`
 }
 
 // A Neighbour is a seed near the subject.
@@ -86,20 +79,11 @@ func Explain(ctx context.Context, source corpus.Source, q Question) (*Explanatio
 	if subject.Result.Outcome == forkserver.Crashed {
 		e.Fault = findFault(ctx, source, subject.Path())
 	}
-	if isAuto(q.Policy) {
-		e.Traits = traitsOfSubject(c)
+	if q.Policy.IsAuto() {
+		e.Freshness = policy.Freshness(seedsOf(c), c.Subject)
 	}
 	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q)
 	return e, context.Cause(ctx)
-}
-
-func traitsOfSubject(c *corpus.Corpus) *Traits {
-	var rarity policy.Rarity
-	for i := range c.Seeds {
-		rarity.Add(c.Seeds[i].Trace)
-	}
-	traits := rarity.Traits(c.Subject)
-	return &Traits{EdgeRarity: traits.EdgeRarity, ClassRarity: traits.ClassRarity, MeanHits: traits.MeanHits}
 }
 
 // findNeighbours orders the other seeds by their distance in row, and of equals the shortest first.

@@ -31,7 +31,7 @@ type Ranking []Seed
 // Rank orders the seeds as a daemon would before it has seen any of them fuzzed.
 func Rank(ctx context.Context, c *corpus.Corpus, p policy.Policy, bits policy.Bits) (Ranking, error) {
 	var distances *matrix.Matrix
-	if !isAuto(p) {
+	if !p.IsAuto() {
 		var err error
 		distances, err = c.Compare(ctx, bits)
 		if err != nil {
@@ -46,10 +46,8 @@ func Rank(ctx context.Context, c *corpus.Corpus, p policy.Policy, bits policy.Bi
 	return ranking, nil
 }
 
-func isAuto(p policy.Policy) bool { return p.String() == policy.Auto().String() }
-
-// apply needs no distances for auto, which ranks by the traces alone.
-func apply(p policy.Policy, c *corpus.Corpus, distances *matrix.Matrix) *policy.Ranking {
+// seedsOf leaves out the distances.
+func seedsOf(c *corpus.Corpus) policy.Seeds {
 	seeds := policy.Seeds{Lengths: make([]uint32, len(c.Seeds))}
 	for i := range c.Seeds {
 		seeds.Lengths[i] = c.Seeds[i].Length
@@ -61,6 +59,12 @@ func apply(p policy.Policy, c *corpus.Corpus, distances *matrix.Matrix) *policy.
 			}
 		}
 	}
+	return seeds
+}
+
+// apply needs no distances for auto, which ranks seeds at rest without them.
+func apply(p policy.Policy, c *corpus.Corpus, distances *matrix.Matrix) *policy.Ranking {
+	seeds := seedsOf(c)
 	if distances != nil {
 		seeds.Sums = distances.Sums()
 		seeds.Maxima = distances.Maxima()

@@ -54,8 +54,8 @@ func (e *Explanation) average() float64 { return float64(e.Sum) / float64(e.Seed
 
 // formula spells the score out.
 func (e *Explanation) formula() string {
-	if t := e.Traits; t != nil {
-		return fmt.Sprintf(", from edge rarity %.3g, class rarity %.3g and %.3g hits an edge", t.EdgeRarity, t.ClassRarity, t.MeanHits)
+	if e.Freshness > 0 {
+		return fmt.Sprintf(", from a freshness of %.3g and a length of %d", e.Freshness, e.Length)
 	}
 	var formula string
 	score, selector, _ := strings.Cut(e.Policy, "/")

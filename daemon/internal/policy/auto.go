@@ -2,123 +2,190 @@ package policy
 
 import (
 	"math"
+	"slices"
 	"time"
 )
 
-// The exponents of promise. docs/scheduling.md says how they were fitted.
 const (
-	edgeRarityPower  = 0.3
-	classRarityPower = 0.25
-	meanHitsPower    = -0.4
-	execTimePower    = -0.15
-	findsPower       = 0.35
-
-	rarityFloor = 0.05                  // so that a seed with nothing rare still gets its share
-	execFloor   = 30 * time.Microsecond // what any execution costs the fuzzer
-	firstRound  = 50 * time.Millisecond
-	lastRound   = 10 * time.Second
+	firstRound = 15 * time.Millisecond
+	lastRound  = 10 * time.Second
+	// mostReviews bounds the work of one pick, as after a dry run, when every key is stale.
+	mostReviews = 256
 )
 
-// A seed's promise estimates, up to a factor that all seeds share, how many new edges the
-// next second on it will find. It is the product of its appeal and its record. It falls
-// with the time that the seed has had, so always picking the highest shares time in
-// proportion to the rest of the product, and lets a new seed catch up first.
-
-// appeal is the part of a seed's promise that comes from its coverage.
-func (t Traits) appeal() float64 {
-	return math.Exp(edgeRarityPower*math.Log(t.EdgeRarity+rarityFloor) +
-		classRarityPower*math.Log(t.ClassRarity+rarityFloor) +
-		meanHitsPower*math.Log(t.MeanHits))
-}
-
-// record is the part that comes from its rounds.
-func (f Facts) record() float64 {
-	exec := f.ExecTime
-	if f.Execs > 0 { // its mutants are what will run
-		exec = f.Spent / time.Duration(min(f.Execs, math.MaxInt64))
-	}
-	return math.Exp(execTimePower*math.Log(max(exec.Seconds(), 0)+execFloor.Seconds())+
-		findsPower*math.Log(float64(f.Finds)+1)) / f.effort()
-}
-
-// effort is in seconds. Every round adds to it, even one that was refused or reported
-// no time, or the same seed would be picked for ever.
-func (f Facts) effort() float64 {
-	known := max(f.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(f.Rounds)/8)
-	return known * (float64(f.allRounds()) + 1) / (float64(f.Rounds) + 1)
-}
-
-// allRounds also counts rounds that were announced without their cost, as earlier
-// releases announce them. Each is taken to have cost as much as the known ones.
-func (f Facts) allRounds() uint64 { return max(f.Rounds, uint64(f.Uncosted)) }
-
 // autoRule has no cycles: each pick is the seed of the highest promise.
-type autoRule struct{}
+type autoRule struct{ byChance bool }
 
 // Rank orders seeds that have had no round.
-func (autoRule) Rank(seeds Seeds, r *Ranking) {
-	var s autoScheduler
+func (autoRule) Rank(seeds Seeds, r *Ranking) { *r = schedulerAtRest(seeds).Board().Ranking }
+
+// Freshness returns what Auto reads in the trace of one of some seeds that have had no round.
+func Freshness(seeds Seeds, id int) float64 { return schedulerAtRest(seeds).freshness(id) }
+
+func schedulerAtRest(seeds Seeds) *autoScheduler {
+	s := &autoScheduler{}
 	for trace := range seeds.Traces {
-		s.Add(trace, Facts{})
+		s.Add(trace, Facts{Length: seeds.Lengths[len(s.seeds)]})
 	}
-	*r = s.Board().Ranking
+	return s
 }
 
-func (autoRule) NewScheduler() Scheduler { return &autoScheduler{} }
+func (r autoRule) NewScheduler() Scheduler { return &autoScheduler{rule: r} }
 
-// autoScheduler amends single keys. A seed's promise changes only with its own rounds,
-// and with the few seeds that share its rare coverage.
+// autoScheduler is lazy. A round lowers the promise of all seeds that share a rare edge with
+// its seed or have it for a neighbour, but their keys stay as they were. A key that is too
+// high does no harm until it comes to the top, and there it is reviewed.
 type autoScheduler struct {
-	board   Board
-	rarity  Rarity
-	records []float64
-	rounds  []uint32
+	rule     autoRule
+	board    Board
+	frontier frontier
+	near     Near // nil until UseNeighbours
+	seeds    []autoSeed
+	changed  []int32 // seeds whose promise may have risen, or that have no key yet
+	events   uint32  // counts what can change a promise; it may wrap
+}
+
+type autoSeed struct {
+	record
+	effort     time.Duration // with which its edges are charged
+	parent     uint32        // as in Facts
+	rounds     uint32
+	reviewedAt uint32 // the count of events
+	hasNewEdge bool
+	changed    bool
 }
 
 func (s *autoScheduler) Add(trace []uint32, facts Facts) {
-	s.rarity.Add(trace)
-	s.records = append(s.records, 0)
-	s.rounds = append(s.rounds, 0)
+	s.seeds = append(s.seeds, autoSeed{hasNewEdge: s.frontier.add(trace)})
 	b := &s.board
 	b.Keys, b.Eligible, b.marks, b.divisor = append(b.Keys, 0), append(b.Eligible, true), append(b.marks, mark{}), 1
-	s.Amend(len(s.records)-1, facts)
+	s.Amend(len(s.seeds)-1, facts)
 }
 
 func (s *autoScheduler) Amend(id int, facts Facts) {
-	s.records[id] = facts.record()
-	s.rounds[id] = uint32(min(facts.allRounds(), math.MaxInt32-1))
-	s.rarity.note(int32(id))
+	seed := &s.seeds[id]
+	if seed.parent == 0 && facts.Parent != 0 && int(facts.Parent) <= id {
+		seed.parent = facts.Parent
+		if seed.hasNewEdge {
+			s.creditFind(int(facts.Parent) - 1)
+		}
+	}
+	seed.spent, seed.factor = facts.countedTime(), facts.factor()
+	seed.rounds = uint32(min(facts.allRounds(), math.MaxInt32-1))
+
+	effort := seed.spent + effortOfGivenSeed
+	if seed.parent != 0 {
+		effort = seed.spent + effortOfFind
+	}
+	if effort != seed.effort {
+		s.frontier.charge(id, effort-seed.effort)
+		seed.effort = effort
+	}
+	s.events++
+	s.noteChange(id)
 }
 
-// Measure does nothing: the distances choose a pick's partners, and not the pick.
-func (*autoScheduler) Measure([]uint64, []uint32) {}
+// creditFind takes the finder's neighbours for those who have it as theirs, which most do.
+func (s *autoScheduler) creditFind(finder int) {
+	s.seeds[finder].finds++
+	s.noteChange(finder)
+	for _, neighbour := range s.neighbours(finder) {
+		if neighbour != 0 {
+			s.noteChange(int(neighbour) - 1)
+		}
+	}
+}
 
-func (s *autoScheduler) Scored() int { return len(s.records) }
+func (s *autoScheduler) noteChange(id int) {
+	if !s.seeds[id].changed {
+		s.seeds[id].changed = true
+		s.changed = append(s.changed, int32(id))
+	}
+}
+
+func (s *autoScheduler) UseNeighbours(near Near) {
+	s.near = near
+	if s.rule.byChance {
+		s.near = byChance(near, s.Scored)
+	}
+	s.events++
+}
+
+// neighbours lets a find's parent and the parent's neighbours stand in until its own are known.
+func (s *autoScheduler) neighbours(id int) Neighbours {
+	if s.near == nil {
+		return Neighbours{}
+	}
+	near, known := s.near(id)
+	if parent := s.seeds[id].parent; !known && parent != 0 {
+		ofParent, _ := s.near(int(parent) - 1)
+		near[0] = parent
+		copy(near[1:], ofParent[:])
+	}
+	return near
+}
+
+func (s *autoScheduler) freshness(id int) float64 {
+	return s.frontier.freshness(id, s.seeds[id].spent+effortOfGivenSeed)
+}
+
+// review brings a seed's key up to date.
+func (s *autoScheduler) review(id int) {
+	var around record
+	for _, neighbour := range s.neighbours(id) {
+		if neighbour != 0 {
+			around.spent += s.seeds[neighbour-1].spent
+			around.finds += s.seeds[neighbour-1].finds
+		}
+	}
+	seed := &s.seeds[id]
+	seed.reviewedAt, seed.changed = s.events, false
+	if key := promise(s.freshness(id), seed.record, around); key != s.board.Keys[id] {
+		s.board.Keys[id] = key
+		s.board.touch(id)
+	}
+}
+
+// Measure means that neighbours may have changed. Nothing else of the distances counts.
+func (s *autoScheduler) Measure([]uint64, []uint32) { s.events++ }
+
+func (s *autoScheduler) Scored() int { return len(s.seeds) }
 
 func (s *autoScheduler) Board() *Board {
-	for _, id := range s.rarity.Changed() {
-		s.board.Keys[id] = s.rarity.Traits(int(id)).appeal() * s.records[id]
-		s.board.touch(int(id))
+	for _, id := range s.changed {
+		s.review(int(id))
 	}
+	s.changed = s.changed[:0]
 	return &s.board
 }
 
 func (s *autoScheduler) Due(hand *Hand, _ bool) (id int, ok bool) {
 	s.Board()
 	id = int(hand.best().id)
+	for reviews := 0; id >= 0 && s.seeds[id].reviewedAt != s.events && reviews < mostReviews; reviews++ {
+		s.review(id)
+		id = int(hand.best().id)
+	}
 	return id, id >= 0
 }
 
 func (s *autoScheduler) Begin(_ *Hand, id int) Turn {
-	return Turn{Score: s.board.Score(id), Number: s.rounds[id] + 1, Cross: true}
+	turn := Turn{Score: s.board.Score(id), Number: s.seeds[id].rounds + 1}
+	for _, neighbour := range s.neighbours(id) {
+		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(turn.Partners, partner) {
+			turn.Partners = append(turn.Partners, partner)
+		}
+	}
+	return turn
 }
 
-// Limit keeps a seed's first rounds short, so that its finds get their turn soon.
-// Later ones grow, so that picks cost less and less as a campaign ages.
+// Limit keeps a seed's first rounds short, so that many seeds are tried and finds get their
+// turn soon. Later ones grow, so that picks cost less and less as a campaign ages.
 func (*autoScheduler) Limit(h History) time.Duration {
 	return min(firstRound+max(h.Spent, 0)/2, lastRound)
 }
 
 func (s *autoScheduler) Bytes() int64 {
-	return s.board.bytes() + s.rarity.Bytes() + 12*int64(cap(s.records))
+	const seed = 48
+	return s.board.bytes() + s.frontier.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
 }

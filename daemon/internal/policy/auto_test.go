@@ -1,34 +1,123 @@
 package policy
 
 import (
+	"cmp"
 	"math"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 )
 
+// promiseAfter returns the promise of seed 1, which shares an edge with seed 0 and has seed 2 for
+// its neighbour, after something has happened.
+func promiseAfter(event func(s Scheduler, facts Facts)) float64 {
+	facts := Facts{History: History{Rounds: 2, Execs: 1000, Spent: time.Second}, Length: 100}
+	s := &autoScheduler{}
+	s.UseNeighbours(func(int) (Neighbours, bool) { return Neighbours{1 + 2}, true })
+	for _, trace := range [][]uint32{{1 << 3}, {1 << 3, 2 << 3}, {3 << 3}, {4 << 3}} {
+		s.Add(trace, facts)
+	}
+	event(s, facts)
+	s.review(1)
+	return s.board.Keys[1]
+}
+
 func TestPromise(t *testing.T) {
-	traits := Traits{EdgeRarity: 1, ClassRarity: 2, MeanHits: 3}
-	facts := Facts{History: History{Rounds: 2, Execs: 1000, Finds: 1, Spent: time.Second}}
-	for change, c := range map[string]struct {
-		apply func(*Traits, *Facts)
-		rises bool
-	}{
-		"rarer edges":       {func(t *Traits, _ *Facts) { t.EdgeRarity++ }, true},
-		"rarer classes":     {func(t *Traits, _ *Facts) { t.ClassRarity++ }, true},
-		"a find":            {func(_ *Traits, f *Facts) { f.Finds++ }, true},
-		"quicker mutants":   {func(_ *Traits, f *Facts) { f.Execs *= 2 }, true},
-		"longer loops":      {func(t *Traits, _ *Facts) { t.MeanHits++ }, false},
-		"time in vain":      {func(_ *Traits, f *Facts) { f.Spent, f.Execs = 2*f.Spent, 2*f.Execs }, false},
-		"a refusal":         {func(_ *Traits, f *Facts) { f.Rounds++ }, false},
-		"a round elsewhere": {func(_ *Traits, f *Facts) { f.Uncosted = 3 }, false},
-	} {
-		newTraits, newFacts := traits, facts
-		c.apply(&newTraits, &newFacts)
-		before, after := traits.appeal()*facts.record(), newTraits.appeal()*newFacts.record()
-		if after == before || after > before != c.rises {
-			t.Errorf("%s took the promise from %v to %v", change, before, after)
+	amend := func(id int, change func(*Facts)) func(Scheduler, Facts) {
+		return func(s Scheduler, facts Facts) {
+			change(&facts)
+			s.Amend(id, facts)
 		}
+	}
+	find := func(parent, word uint32) func(Scheduler, Facts) {
+		return func(s Scheduler, _ Facts) { s.Add([]uint32{word}, Facts{Parent: 1 + parent}) }
+	}
+	inVain := func(f *Facts) { f.Spent, f.Execs = 2*f.Spent, 2*f.Execs }
+	before := promiseAfter(func(Scheduler, Facts) {})
+	for name, c := range map[string]struct {
+		event func(Scheduler, Facts)
+		sign  int
+	}{
+		"its find of an edge":           {find(1, 9<<3), 1},
+		"its find of a hit count":       {find(1, 4<<3|1), 0},
+		"its neighbour's find":          {find(2, 9<<3), 1},
+		"a stranger's find":             {find(3, 9<<3), 0},
+		"a find with its edge":          {find(3, 2<<3), -1},
+		"time on it":                    {amend(1, inVain), -1},
+		"time on a seed with its edge":  {amend(0, inVain), -1},
+		"time on its neighbour":         {amend(2, inVain), -1},
+		"time on a stranger":            {amend(3, inVain), 0},
+		"quicker mutants":               {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
+		"trimming":                      {amend(1, func(f *Facts) { f.Length-- }), 1},
+		"a refusal":                     {amend(1, func(f *Facts) { f.Rounds++ }), -1},
+		"a round elsewhere, of no cost": {amend(1, func(f *Facts) { f.Uncosted = 3 }), -1},
+	} {
+		if after := promiseAfter(c.event); cmp.Compare(after, before) != c.sign {
+			t.Errorf("%s took the promise from %v to %v", name, before, after)
+		}
+	}
+}
+
+// A find raises keys at once only for the finder's neighbours, so here neighbours are mutual.
+func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
+	random, s := rand.New(rand.NewPCG(1, 2)), &autoScheduler{}
+	hand := s.Board().Join()
+	var facts []Facts
+	s.UseNeighbours(func(id int) (near Neighbours, known bool) {
+		for i := range 4 {
+			if other := id/4*4 + i; other != id && other < len(facts) {
+				near[i] = uint32(1 + other)
+			}
+		}
+		return near, true
+	})
+	add := func(parent uint32) {
+		facts = append(facts, Facts{Parent: parent, Length: random.Uint32N(1000)})
+		s.Add(randomTrace(random), facts[len(facts)-1])
+		hand.Hold(len(facts) - 1)
+	}
+	for range 20 {
+		add(0)
+	}
+	for range 600 {
+		id, _ := s.Due(hand, false)
+		fresh := *s
+		fresh.seeds, fresh.board = slices.Clone(s.seeds), Board{Ranking: Ranking{Keys: make([]float64, len(facts))}}
+		for other := range facts {
+			fresh.review(other)
+		}
+		if keys := fresh.board.Keys; keys[id] != slices.Max(keys) {
+			t.Fatalf("picked seed %d with a promise of %v, where the highest is %v", id, keys[id], slices.Max(keys))
+		}
+		facts[id].History = facts[id].Plus(History{Rounds: 1, Spent: s.Limit(facts[id].History)})
+		s.Amend(id, facts[id])
+		if random.IntN(4) == 0 {
+			add(uint32(1 + id))
+		}
+	}
+}
+
+func TestChanceIsUniformAndSteadyAsSeedsArrive(t *testing.T) {
+	const draws = 10000
+	seeds := 100
+	near := byChance(func(int) (Neighbours, bool) { return Neighbours{7}, true }, func() int { return seeds })
+	var tenths [10]int
+	moved := 0
+	for id := range draws {
+		seeds = 100
+		before, _ := near(id)
+		tenths[(before[0]-1)/10]++
+		seeds = 110
+		if after, _ := near(id); after != before {
+			moved++
+		}
+		if before[1] != 0 {
+			t.Fatalf("one neighbour became %v", before)
+		}
+	}
+	if slices.Min(tenths[:]) < draws/10*9/10 || moved < draws/14 || moved > draws/9 {
+		t.Errorf("the tenths of the seeds were drawn %v times, and %d draws moved to ten new seeds", tenths, moved)
 	}
 }
 
@@ -38,7 +127,8 @@ func TestAnyHistoryGivesAKeyAndALimit(t *testing.T) {
 		for _, spent := range []time.Duration{math.MinInt64, 0, math.MaxInt64} {
 			facts := Facts{History: History{Rounds: count, Execs: count, Finds: count, Spent: spent}, ExecTime: spent}
 			s := Auto().NewScheduler()
-			s.Add(nil, facts)
+			s.Add([]uint32{8}, facts)
+			s.Add([]uint32{8}, facts)
 			key, limit := s.Board().Score(0), s.Limit(facts.History)
 			if !(key > 0) || math.IsInf(key, 0) || limit < firstRound || limit > lastRound {
 				t.Errorf("%+v: key %v, limit %v", facts, key, limit)

@@ -45,6 +45,8 @@ func (s *paperScheduler) Measure(sums []uint64, maxima []uint32) {
 	s.outdated = true
 }
 
+func (*paperScheduler) UseNeighbours(Near) {}
+
 func (s *paperScheduler) Scored() int { return len(s.seeds.Sums) }
 
 func (s *paperScheduler) Board() *Board {

@@ -29,13 +29,24 @@ type rule interface {
 // Auto returns the policy that learns from rounds.
 func Auto() Policy { return Policy{"auto", autoRule{}} }
 
+// chance returns Auto's control in benchmarks, which takes random seeds for neighbours.
+func chance() Policy { return Policy{"chance", autoRule{byChance: true}} }
+
+// IsAuto reports whether the policy is Auto or its control.
+func (p Policy) IsAuto() bool {
+	_, is := p.rule.(autoRule)
+	return is
+}
+
 // Paper returns the policy that the paper found best.
 func Paper() Policy { return Policy{"avg/norm", paperRule{average, perByte}} }
 
-// Parse reads SCORE/SELECTOR, or auto.
+// Parse reads SCORE/SELECTOR, auto or chance.
 func Parse(name string) (Policy, error) {
-	if name == Auto().name {
-		return Auto(), nil
+	for _, p := range []Policy{Auto(), chance()} {
+		if name == p.name {
+			return p, nil
+		}
 	}
 	scoreName, selectorName, found := strings.Cut(name, "/")
 	if !found {

@@ -12,8 +12,10 @@ type Scheduler interface {
 	Amend(id int, facts Facts)
 	// Measure copies the sums and maxima of the first seeds' distances.
 	Measure(sums []uint64, maxima []uint32)
-	// Board returns the seeds' order, brought up to date with the calls above. It holds
-	// only the seeds that can be scored yet.
+	// UseNeighbours says where to look up a seed's neighbours from now on.
+	UseNeighbours(near Near)
+	// Board returns the seeds' order, brought up to date with the calls above. It holds only
+	// the seeds that can be scored yet. Below its top, a key may be higher than it deserves.
 	Board() *Board
 	// Scored returns how many seeds Board would hold, without its work.
 	Scored() int
@@ -46,6 +48,7 @@ type Facts struct {
 	History                // on all machines
 	ExecTime time.Duration // of the seed itself, or 0 if unknown
 	Length   uint32
+	Parent   uint32 // 1 + the earlier seed from which it was mutated, or 0
 	Due      uint32 // the highest Turn.Due of its rounds on this machine
 	// Heard is the highest Turn.Number that another machine has announced for it, and
 	// Uncosted the highest that came without its cost, as from an earlier release.
@@ -55,7 +58,8 @@ type Facts struct {
 // Turn is the terms of one round.
 type Turn struct {
 	Score float64
-	Cross bool // the fuzzer should cross the seed with its neighbours
+	// Partners are the seeds that should guide its mutation, nearest first.
+	Partners []int
 	// Number is the cycle, counted from 1. Without cycles it says which of the seed's
 	// rounds this is.
 	Number uint32

@@ -59,7 +59,7 @@ func obeysTheLimit(t *testing.T, c client) {
 	d.expectBounded("tested", 20*time.Millisecond)
 }
 
-// A family has 17 members, so a pick's partners, 16 at most, are of its family. Donors that a fuzzer
+// A family has 17 members, so a pick's partners are of its family. Donors that a fuzzer
 // takes at random, as AFL's own splicing does, are of that family one time in seven.
 func crossesWithPartners(t *testing.T, c client) {
 	const families, members = 7, 17

@@ -1,0 +1,132 @@
+package policy
+
+import (
+	"math"
+	"time"
+)
+
+// frontier knows how much fuzzing each edge has had: the effort of all seeds that hit it.
+// New edges lie next to those that have had little. Efforts are whole numbers, so they do
+// not depend on the order of events. The zero value is ready for use.
+type frontier struct {
+	pages     []*edgePage // by edge / pageEdges
+	usedPages int
+	// rare lists, by seed, edges that may still be rare. An edge is on the lists of its first
+	// holders only, which bounds the memory and the work by the edges and not by the seeds.
+	rare [][]edgeRun
+	runs int
+	list []edgeRun // scratch
+}
+
+const (
+	pageEdges = 512
+	// An edge that more than common seeds hit is taken to be worn out.
+	common = 64
+	// untouched keeps the freshness of an edge that has had no effort finite.
+	untouched = 30 * time.Millisecond
+)
+
+type edgePage struct {
+	holders [pageEdges]uint8 // stops at common + 1
+	efforts [pageEdges]time.Duration
+}
+
+// An edgeRun is consecutive edges of one page. A function's edges are numbered together.
+type edgeRun struct{ first, count uint32 }
+
+// add takes the next seed's trace, and reports whether it has an edge that no earlier one has.
+func (f *frontier) add(trace []uint32) (hasNewEdge bool) {
+	list := f.list[:0]
+	for i := f.skipCommon(trace, 0); i < len(trace); i = f.skipCommon(trace, i+1) {
+		edge := trace[i] >> 3
+		if i > 0 && trace[i-1]>>3 == edge { // no real trace has an edge twice
+			continue
+		}
+		holders := &f.pageOf(edge).holders[edge%pageEdges]
+		hasNewEdge = hasNewEdge || *holders == 0
+		*holders++
+		switch last := len(list) - 1; {
+		case *holders > common:
+		case last >= 0 && list[last].first+list[last].count == edge && edge%pageEdges != 0:
+			list[last].count++
+		default:
+			list = append(list, edgeRun{edge, 1})
+		}
+	}
+	f.list = list
+	f.rare = append(f.rare, append([]edgeRun(nil), list...))
+	f.runs += len(list)
+	return hasNewEdge
+}
+
+// skipCommon returns the index of the next word whose edge is not common. Most of a large
+// program's trace is, so this loop calls nothing and stays in registers.
+//
+//go:noinline
+func (f *frontier) skipCommon(trace []uint32, from int) int {
+	pages := f.pages
+	for i, word := range trace[from:] {
+		page := int(word >> 3 / pageEdges)
+		if page >= len(pages) || pages[page] == nil || pages[page].holders[word>>3%pageEdges] <= common {
+			return from + i
+		}
+	}
+	return len(trace)
+}
+
+func (f *frontier) pageOf(edge uint32) *edgePage {
+	page := int(edge / pageEdges)
+	if missing := page + 1 - len(f.pages); missing > 0 {
+		f.pages = append(f.pages, make([]*edgePage, missing)...)
+	}
+	if f.pages[page] == nil {
+		f.pages[page] = new(edgePage)
+		f.usedPages++
+	}
+	return f.pages[page]
+}
+
+func (f *frontier) edgesOf(run edgeRun) (holders []uint8, efforts []time.Duration) {
+	page, at := f.pages[run.first/pageEdges], run.first%pageEdges
+	return page.holders[at : at+run.count], page.efforts[at : at+run.count]
+}
+
+// charge adds a change in a seed's effort to its edges.
+func (f *frontier) charge(id int, change time.Duration) {
+	for _, run := range f.rare[id] {
+		_, efforts := f.edgesOf(run)
+		for i := range efforts {
+			efforts[i] += change
+		}
+	}
+}
+
+// freshness returns the root of the sum of 1 / effort², in seconds, over a seed's rare edges.
+// So the least fuzzed ones decide it. All its common edges count as one, which that many
+// seeds with the same effort share.
+func (f *frontier) freshness(id int, effort time.Duration) float64 {
+	worn := common * effort.Seconds()
+	sum := 1 / (worn * worn)
+	stillRare := f.rare[id][:0]
+	for _, run := range f.rare[id] {
+		holders, efforts := f.edgesOf(run)
+		anyRare := false
+		for i, effort := range efforts {
+			if holders[i] <= common {
+				seconds := float64(effort+untouched) / float64(time.Second)
+				sum += 1 / (seconds * seconds)
+				anyRare = true
+			}
+		}
+		if anyRare {
+			stillRare = append(stillRare, run)
+		}
+	}
+	f.rare[id] = stillRare
+	return math.Sqrt(sum)
+}
+
+func (f *frontier) bytes() int64 {
+	const edge, seed, run = 9, 24, 8
+	return int64(edge*pageEdges*f.usedPages + seed*cap(f.rare) + run*f.runs)
+}
