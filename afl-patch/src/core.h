@@ -1,5 +1,5 @@
 /* What the plug-in and the patches share: whose turn it is, how long each stage
- * may last, what becomes of a stage that is cut short, and crossover. Nothing
+ * may last, what becomes of a stage that is cut short, and our own stage. Nothing
  * here knows AFL's data structures; a table of operations reaches those.
  *
  * A host calls dss_begin_attempt and dss_end_attempt around each entry that AFL
@@ -9,9 +9,7 @@
 #ifndef DSS_CORE_H
 #define DSS_CORE_H
 
-#include "dss_private.h"
-
-enum { DSS_AFL_MAX_INPUT = 1 << 20 };
+#include "mutator.h"
 
 enum dss_stage {
   DSS_NO_STAGE,
@@ -25,8 +23,8 @@ enum dss_stage {
   DSS_COMPARISONS,  /* and its second, input-to-state */
   DSS_DETERMINISTIC,
   /* The random stages, which lose only time by ending early. */
-  DSS_CROSSOVER,
-  DSS_MUTATOR, /* a user's own, or a stage of an unknown name */
+  DSS_VARIATION, /* our own */
+  DSS_MUTATOR,   /* a user's own, or a stage of an unknown name */
   DSS_HAVOC,
   DSS_SPLICING,
   DSS_IJON,
@@ -87,21 +85,6 @@ DSS_PRIVATE struct dss_colors *dss_begin_colors(struct dss_colors *earlier, stru
 DSS_PRIVATE enum dss_answer dss_recall_colors(struct dss_colors *colors, uint8_t *bytes);
 DSS_PRIVATE size_t dss_colors_memory(const struct dss_colors *colors);
 
-/* graft.c */
-
-/* `length` bytes from offset `from` of the partner replace `removed` bytes at offset `at`. */
-struct dss_graft {
-  size_t at, removed, from, length;
-};
-
-/* Returns a number below bound, which is from 1 to 2^32. */
-DSS_PRIVATE size_t dss_random_below(uint64_t *state, size_t bound);
-/* Neither size may be 0. The result of the graft has from 1 to max_size bytes,
- * provided that size is at most max_size. */
-DSS_PRIVATE struct dss_graft dss_choose_graft(uint64_t *random, size_t size, size_t partner_size, size_t max_size);
-/* Writes the grafted input to out, and returns its size. */
-DSS_PRIVATE size_t dss_apply_graft(struct dss_graft graft, struct dss_bytes input, const uint8_t *partner, uint8_t *out);
-
 /* findings.c */
 
 struct dss_folder_watch {
@@ -161,8 +144,8 @@ struct dss_attempt {
   unsigned mutators_begun;
 
   struct dss_leftover *leftover; /* the entry's, if it has one */
-  struct dss_hold held_cmplog, held_deterministic;
-  bool deterministic_has_time;
+  struct dss_hold held_trimming, held_cmplog, held_deterministic;
+  bool over_share[DSS_VARIATION]; /* by systematic stage, as the attempt began */
   struct {
     const uint8_t *buffer; /* NULL before the first step */
     bool progressed, interrupted, ended;
@@ -196,13 +179,17 @@ struct dss_leftover {
   struct dss_tape comparisons, deterministic;
 };
 
-struct dss_crossover {
-  bool enabled;
-  uint64_t random;
-  uint64_t last_round_execs;
-  uint32_t steps_left;
-  struct dss_bytes input, partner;
-  uint8_t *output;
+struct dss_variation {
+  struct dss_mutator *mutator; /* NULL if the stage is turned off */
+  struct dss_odds contest;     /* between this stage and AFL's random ones */
+
+  /* The rest lasts for one attempt. */
+  uint64_t allowance; /* 0 if the round has no such stage */
+  bool due;
+  uint64_t steps, spent_before_step;
+  struct dss_neighbourhood near;
+  struct dss_bytes stranger;
+  struct dss_bytes donor; /* the stranger or a partner */
 };
 
 struct dss_core {
@@ -228,7 +215,7 @@ struct dss_core {
 
   struct dss_leftover *leftovers; /* oldest first */
   size_t leftover_memory;         /* as of the last round's end */
-  struct dss_crossover crossover;
+  struct dss_variation variation;
   struct dss_findings findings;
   struct dss_warning cut_short;
 };
@@ -276,7 +263,7 @@ struct dss_verdict {
 /* The input's bytes may be rewritten in place. */
 DSS_PRIVATE struct dss_verdict dss_judge_step(struct dss_core *core, struct dss_bytes input);
 
-/* An input of our own stage, which comes before havoc: a leftover or a crossover. */
+/* An input of our own stage, which comes before havoc: a leftover or a variation. */
 struct dss_extra {
   struct dss_bytes input; /* empty when the stage is over */
   const char *operation;  /* for the name of a find */
@@ -312,11 +299,16 @@ DSS_PRIVATE bool dss_find_catch_up(struct dss_core *core, uint32_t *entry);
 DSS_PRIVATE void dss_restore_map(struct dss_core *core);
 DSS_PRIVATE void dss_free_leftovers(struct dss_core *core);
 
-/* crossover.c */
+/* variation.c */
 
-DSS_PRIVATE void dss_start_crossover(struct dss_crossover *crossover, uint64_t seed);
-DSS_PRIVATE void dss_plan_crossovers(struct dss_core *core);
-DSS_PRIVATE struct dss_extra dss_next_crossover(struct dss_core *core, size_t max_size);
-DSS_PRIVATE void dss_end_crossovers(struct dss_crossover *crossover);
+/* Call this once, after dss_start_core. */
+DSS_PRIVATE void dss_start_variation(struct dss_core *core, uint64_t seed);
+DSS_PRIVATE void dss_plan_variation(struct dss_core *core);
+DSS_PRIVATE struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size);
+/* Credits a find to the stage whose time is running. Its file's name tells whether it has a new edge. */
+DSS_PRIVATE void dss_credit_find(struct dss_core *core, const struct dss_facts *find);
+/* These two end an attempt. */
+DSS_PRIVATE void dss_score_variation(struct dss_core *core);
+DSS_PRIVATE void dss_end_variation(struct dss_variation *variation);
 
 #endif

@@ -12,7 +12,7 @@ static void dss_stop_hooks(void) { dss_stop_core(&dss_hooks()->core); }
 void dss_start_hooks(struct dss_hooks *hooks, void *fuzzer, struct dss_fuzzer_names names) {
   hooks->tried_to_start = true;
   if (!dss_start_core(&hooks->core, &hooks->host->core, fuzzer, names)) return;
-  dss_start_crossover(&hooks->core.crossover, dss_now());
+  dss_start_variation(&hooks->core, dss_now());
   atexit(dss_stop_hooks);
 }
 
@@ -88,7 +88,7 @@ int dss_hook_skips(unsigned char *input, unsigned size) {
   struct dss_core *core = &hooks->core;
   if (!core->attempt.open) return false;
   const char *name = (const char *)*hooks->stage.name;
-  if (!hooks->ran_own_stage && dss_stage_named(name) >= DSS_CROSSOVER) dss_run_own_stage(hooks);
+  if (!hooks->ran_own_stage && dss_stage_named(name) >= DSS_VARIATION) dss_run_own_stage(hooks);
   dss_see_step(core, name, *hooks->stage.step);
   core->step.repeats = false; /* second runs do not come by here */
 

@@ -35,7 +35,9 @@ static uint32_t dss_number_of(struct dss_classic *afl, const struct queue_entry 
 static bool dss_afl_can_fuzz(void *fuzzer, uint32_t entry) { return dss_entry_at(fuzzer, entry)->cal_failed < CAL_CHANCES; }
 
 static uint8_t *dss_afl_done_flag(void *fuzzer, uint32_t entry, enum dss_stage stage) {
-  return stage == DSS_DETERMINISTIC ? &dss_entry_at(fuzzer, entry)->passed_det : NULL;
+  struct queue_entry *q = dss_entry_at(fuzzer, entry);
+  if (stage == DSS_COLORIZATION) return NULL;
+  return stage == DSS_TRIMMING ? &q->trim_done : &q->passed_det;
 }
 
 static uint8_t *dss_afl_map(void *fuzzer) {

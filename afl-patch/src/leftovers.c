@@ -48,8 +48,13 @@ void dss_free_leftovers(struct dss_core *core) {
   while (core->leftovers) dss_drop_leftover(&core->leftovers);
 }
 
+static struct dss_hold *dss_hold_of(struct dss_attempt *attempt, enum dss_stage stage) {
+  if (stage == DSS_TRIMMING) return &attempt->held_trimming;
+  return stage == DSS_COLORIZATION ? &attempt->held_cmplog : &attempt->held_deterministic;
+}
+
 static void dss_hold_stage(struct dss_core *core, enum dss_stage stage) {
-  struct dss_hold *hold = stage == DSS_COLORIZATION ? &core->attempt.held_cmplog : &core->attempt.held_deterministic;
+  struct dss_hold *hold = dss_hold_of(&core->attempt, stage);
   if (hold->flag) return;
   hold->flag = core->host->done_flag(core->fuzzer, core->turn.round.entry, stage);
   if (!hold->flag) return;
@@ -66,6 +71,11 @@ void dss_postpone_stages(struct dss_core *core) {
   dss_hold_stage(core, DSS_DETERMINISTIC);
 }
 
+/* Catch-up rounds have a share of their own. */
+static bool dss_has_to_wait(const struct dss_core *core, enum dss_stage stage) {
+  return core->attempt.over_share[stage] && core->turn.kind != DSS_CATCH_UP;
+}
+
 void dss_open_leftovers(struct dss_core *core) {
   struct dss_leftover *leftover = *dss_place_of_leftover(core);
   core->attempt.leftover = leftover;
@@ -74,14 +84,17 @@ void dss_open_leftovers(struct dss_core *core) {
   bool is_coloring = leftover && leftover->colors;
   /* A round that was abandoned had no havoc and took no offers, so the next one must. */
   bool owes_havoc = core->postpones_next && !catches_up;
-  if (owes_havoc || (core->leftover_memory > DSS_LEFTOVER_MEMORY && !is_coloring)) dss_hold_stage(core, DSS_COLORIZATION);
+  if (core->attempt.over_share[DSS_TRIMMING]) dss_hold_stage(core, DSS_TRIMMING);
+  if (owes_havoc || (core->leftover_memory > DSS_LEFTOVER_MEMORY && !is_coloring) || dss_has_to_wait(core, DSS_COLORIZATION))
+    dss_hold_stage(core, DSS_COLORIZATION);
   /* The deterministic stages leave half of the memory to CmpLog. */
-  if (owes_havoc || catches_up || core->leftover_memory > DSS_LEFTOVER_MEMORY / 2 || !core->attempt.deterministic_has_time)
+  if (owes_havoc || catches_up || core->leftover_memory > DSS_LEFTOVER_MEMORY / 2 || dss_has_to_wait(core, DSS_DETERMINISTIC))
     dss_hold_stage(core, DSS_DETERMINISTIC);
 }
 
 void dss_close_leftovers(struct dss_core *core) {
   struct dss_attempt *attempt = &core->attempt;
+  dss_release_stage(attempt->held_trimming);
   dss_release_stage(attempt->held_cmplog);
   dss_release_stage(attempt->held_deterministic);
   dss_restore_map(core);
@@ -201,14 +214,13 @@ struct dss_verdict dss_judge_taped_stage(struct dss_core *core, struct dss_bytes
 struct dss_extra dss_next_leftover(struct dss_core *core) {
   struct dss_leftover *leftover = core->attempt.leftover;
   if (!leftover) return (struct dss_extra){0};
-  if (leftover->comparisons.size) {
+  if (leftover->comparisons.size && !dss_has_to_wait(core, DSS_COMPARISONS)) {
     dss_charge(core, DSS_COMPARISONS);
     if (dss_is_overdue(core, DSS_COMPARISONS)) return (struct dss_extra){0};
     struct dss_bytes input = dss_play(&leftover->comparisons);
     if (input.size) return (struct dss_extra){input, "its"};
   }
-  if (!leftover->deterministic.size) return (struct dss_extra){0};
-  if (core->turn.kind != DSS_CATCH_UP && !core->attempt.deterministic_has_time) return (struct dss_extra){0};
+  if (!leftover->deterministic.size || dss_has_to_wait(core, DSS_DETERMINISTIC)) return (struct dss_extra){0};
   dss_charge(core, DSS_DETERMINISTIC);
   if (dss_is_overdue(core, DSS_DETERMINISTIC)) return (struct dss_extra){0};
   return (struct dss_extra){dss_play(&leftover->deterministic), "det"};

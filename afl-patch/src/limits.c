@@ -9,14 +9,28 @@ enum {
   DSS_SLICE = 500 * DSS_MS,  /* what the systematic stages get beyond the limit */
   /* The last step may be a find, which is then run for the shortest calibration. */
   DSS_RUNS_OF_LAST_STEP = 5,
-  /* Percentages of all the fuzzer's time. */
-  DSS_DETERMINISTIC_SHARE = 25,
+  /* Percentages of all the fuzzer's time. Rounds are short and many entries get one, so
+   * without these the stages of an entry's first round would take nearly all of it. */
+  DSS_TRIMMING_SHARE = 8,
+  DSS_ANALYSIS_SHARE = 2, /* FrameShift serves only AFL's own havoc */
+  DSS_CMPLOG_SHARE = 25,
+  DSS_DETERMINISTIC_SHARE = 20,
   DSS_CATCH_UP_SHARE = 5,
   DSS_MOST_SAVED = 2 * DSS_SLICE, /* for catch-up rounds in a row */
 };
 
 static uint64_t dss_share_of_all(const struct dss_core *core, unsigned percent) {
   return (dss_now() - core->began) * percent / 100;
+}
+
+static void dss_check_shares(struct dss_core *core) {
+  const uint64_t *spent = core->spent;
+  bool *over = core->attempt.over_share;
+  over[DSS_TRIMMING] = spent[DSS_TRIMMING] > dss_share_of_all(core, DSS_TRIMMING_SHARE);
+  over[DSS_ANALYSIS] = spent[DSS_ANALYSIS] > dss_share_of_all(core, DSS_ANALYSIS_SHARE);
+  over[DSS_COLORIZATION] = spent[DSS_COLORIZATION] + spent[DSS_COMPARISONS] > dss_share_of_all(core, DSS_CMPLOG_SHARE);
+  over[DSS_COMPARISONS] = over[DSS_COLORIZATION];
+  over[DSS_DETERMINISTIC] = spent[DSS_DETERMINISTIC] > dss_share_of_all(core, DSS_DETERMINISTIC_SHARE);
 }
 
 void dss_plan_attempt(struct dss_core *core) {
@@ -32,7 +46,7 @@ void dss_plan_attempt(struct dss_core *core) {
   attempt->over_by = attempt->began + whole;
   attempt->steps_end_by = attempt->began + steps;
   attempt->prepared_by = attempt->began + dss_smaller(limit + DSS_SLICE, steps);
-  attempt->deterministic_has_time = !limit || core->spent[DSS_DETERMINISTIC] <= dss_share_of_all(core, DSS_DETERMINISTIC_SHARE);
+  if (limit) dss_check_shares(core);
 }
 
 uint64_t dss_charge(struct dss_core *core, enum dss_stage next) {
@@ -47,16 +61,15 @@ uint64_t dss_charge(struct dss_core *core, enum dss_stage next) {
   return now;
 }
 
-/* Crossover may use a third of the limit. Users' mutators may use half of the rest,
- * in equal parts. Havoc gets what remains, or half of that if splicing follows. A
- * stage that overruns takes nothing from the next. */
+/* Variation may use the part of the limit that it has earned. Users' mutators may use half
+ * of the rest, in equal parts. Havoc gets what remains, or half of that if splicing follows.
+ * A stage that overruns takes nothing from the next. */
 static uint64_t dss_allowance(const struct dss_core *core, enum dss_stage stage) {
   const struct dss_attempt *attempt = &core->attempt;
-  uint64_t left = core->turn.kind == DSS_CATCH_UP ? 0 : core->turn.limit;
-  uint64_t crossover = left / 3;
-  if (stage == DSS_CROSSOVER) return crossover;
+  if (stage == DSS_VARIATION) return core->variation.allowance;
 
-  left -= dss_smaller(attempt->spent[DSS_CROSSOVER], crossover);
+  uint64_t left = core->turn.kind == DSS_CATCH_UP ? 0 : core->turn.limit;
+  left -= dss_smaller(attempt->spent[DSS_VARIATION], core->variation.allowance);
   uint64_t mutators = core->mutators.only ? left : left / 2;
   if (stage == DSS_MUTATOR && attempt->mutators_begun < core->mutators.count)
     return mutators * attempt->mutators_begun / core->mutators.count;
@@ -79,7 +92,9 @@ bool dss_is_overdue(const struct dss_core *core, enum dss_stage stage) {
   if (stage == DSS_CALIBRATION) return now + 2 * core->run_micros >= attempt->over_by;
   if (dss_is_past_last_step(core)) return true;
   if (stage == DSS_IMPORT) return attempt->spent[DSS_IMPORT] >= (attempt->prepared_by - attempt->began) / 2;
-  if (stage < DSS_CROSSOVER) return now >= attempt->prepared_by;
+  /* No flag is known that would postpone FrameShift. */
+  if (stage == DSS_ANALYSIS && attempt->over_share[DSS_ANALYSIS]) return true;
+  if (stage < DSS_VARIATION) return now >= attempt->prepared_by;
   return attempt->spent[stage] >= dss_allowance(core, stage);
 }
 

@@ -80,7 +80,7 @@ static void open_client(struct plugin *plugin, const char *path) {
   struct dss_fuzzer_names names = {process->target, dss_base_name(process->folder), process->output, process->folder};
   plugin->output = calloc(1, DSS_MAX_INPUT);
   if (plugin->output && dss_start_core(&plugin->core, plugin_host(), plugin, names))
-    dss_start_crossover(&plugin->core.crossover, plugin->seed);
+    dss_start_variation(&plugin->core, plugin->seed);
   else
     dss_warn(&(struct dss_warning){0}, "DSSSCHED_SOCKET is not set, so the plug-in is idle");
 }
@@ -271,7 +271,7 @@ static size_t supply_input(struct plugin *plugin, size_t max_size) {
   return extra.input.size;
 }
 
-/* Our own stage: offers, leftovers and crossover. It asks for one more step each time. */
+/* Our own stage: offers, leftovers and variation. It asks for one more step each time. */
 EXPORTED size_t afl_custom_fuzz(void *listing, uint8_t *bytes, size_t size, uint8_t **out, uint8_t *partner,
                                 size_t partner_size, size_t max_size) {
   (void)size;

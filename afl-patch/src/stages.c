@@ -74,7 +74,7 @@ static void dss_compare_with_last_run(struct dss_core *core, struct dss_bytes in
 /* IJON has rounds of its own, which AFL starts without asking a mutator. Between two
  * of our rounds they share one limit. */
 static struct dss_verdict dss_judge_between_rounds(struct dss_core *core) {
-  bool is_random = core->step.stage >= DSS_CROSSOVER;
+  bool is_random = core->step.stage >= DSS_VARIATION;
   return (struct dss_verdict){.last = is_random && core->began && core->own_limit && dss_now() - core->round_ended >= core->own_limit};
 }
 
@@ -125,12 +125,12 @@ struct dss_verdict dss_judge_step(struct dss_core *core, struct dss_bytes input)
   return verdict;
 }
 
-bool dss_may_have_extras(const struct dss_core *core) { return core->attempt.leftover || core->crossover.steps_left; }
+bool dss_may_have_extras(const struct dss_core *core) { return core->attempt.leftover || core->variation.due; }
 
 struct dss_extra dss_next_extra(struct dss_core *core, size_t max_size) {
   if (!core->attempt.open) return (struct dss_extra){0};
   dss_restore_map(core);
   struct dss_extra extra = dss_next_leftover(core);
   while (extra.input.size > max_size) extra = dss_next_leftover(core);
-  return extra.input.size ? extra : dss_next_crossover(core, max_size);
+  return extra.input.size ? extra : dss_next_variation(core, max_size);
 }

@@ -30,8 +30,8 @@ void dss_stop_core(struct dss_core *core) {
   }
   dss_close(core->client);
   dss_free_leftovers(core);
-  dss_end_crossovers(&core->crossover);
-  free(core->crossover.output);
+  dss_end_variation(&core->variation);
+  dss_free_mutator(core->variation.mutator);
   dss_stop_watching(&core->findings);
   *core = (struct dss_core){0};
 }
@@ -39,6 +39,7 @@ void dss_stop_core(struct dss_core *core) {
 void dss_publish_calibrated(struct dss_core *core, struct dss_facts facts, const struct dss_trace *trace) {
   bool is_new = !dss_published(core->client, facts.number);
   if (!facts.imported && core->attempt.open && facts.number != core->turn.round.entry) facts.parent = core->turn.round.entry + 1;
+  if (facts.parent && is_new) dss_credit_find(core, &facts);
   core->client->unreported.imports += is_new && facts.imported;
   dss_remember(&core->client->entries, &facts, trace);
   /* The dry run's entries go with the next poll, many at a time. */
@@ -129,7 +130,7 @@ void dss_begin_mutating(struct dss_core *core) {
   if (core->attempt.mutated) return;
   core->attempt.mutated = true;
   if (core->attempt.executed) dss_refresh(core->client, core->turn.round.entry);
-  dss_plan_crossovers(core);
+  dss_plan_variation(core);
 }
 
 /* Counts the finds as they come, since AFL may have freed its queue when the core stops. */
@@ -147,13 +148,13 @@ void dss_end_attempt(struct dss_core *core) {
   core->turn.round.micros += now - attempt->began - attempt->spent[DSS_IMPORT];
   if (attempt->executed && !attempt->mutated) dss_refresh(core->client, core->turn.round.entry);
   dss_close_leftovers(core);
-  dss_end_crossovers(&core->crossover);
+  dss_score_variation(core);
+  dss_end_variation(&core->variation);
 
   bool fuzzed = attempt->mutated || core->turn.round.finds;
   *attempt = (struct dss_attempt){0};
   if (!fuzzed) return;
   core->round_ended = now;
-  core->crossover.last_round_execs = core->turn.round.execs;
   dss_end_turn(core, DSS_FUZZED);
 }
 

@@ -2,54 +2,7 @@
  * versions. It prints what failed, or "ok". */
 #include "plugin.c"
 
-#define CHECK(condition)                             \
-  do {                                               \
-    if (condition) break;                            \
-    printf("line %d: %s\n", __LINE__, #condition);   \
-    exit(1);                                         \
-  } while (0)
-
-static uint64_t random_state;
-
-static size_t below(size_t bound) { return dss_random_below(&random_state, bound); }
-
-/* Every buffer has its exact size, so that ASan sees a step outside it. */
-static uint8_t *counting_from(uint8_t first, size_t size) {
-  uint8_t *bytes = malloc(size);
-  for (size_t i = 0; i < size; i++) bytes[i] = (uint8_t)(first + i);
-  return bytes;
-}
-
-static void check_grafts(void) {
-  bool grew = false, shrank = false, filled = false;
-  for (int trial = 0; trial < 50000; trial++) {
-    size_t size = 1 + below(70);
-    size_t partner_size = 1 + below(70);
-    size_t max_size = size + below(50);
-    uint8_t *input = counting_from(0, size);
-    uint8_t *partner = counting_from(128, partner_size);
-    uint8_t *out = malloc(max_size);
-    struct dss_graft graft = dss_choose_graft(&random_state, size, partner_size, max_size);
-    CHECK(graft.at + graft.removed <= size && graft.from + graft.length <= partner_size);
-    CHECK(graft.length > 0 || size == max_size);
-
-    size_t got = dss_apply_graft(graft, (struct dss_bytes){input, size}, partner, out);
-    size_t next = 0;
-    CHECK(got > 0 && got <= max_size);
-    for (size_t i = 0; i < size; i++) {
-      for (size_t j = 0; i == graft.at && j < graft.length; j++) CHECK(out[next++] == partner[graft.from + j]);
-      if (i < graft.at || i >= graft.at + graft.removed) CHECK(out[next++] == input[i]);
-    }
-    CHECK(next == got);
-    grew |= got > size;
-    shrank |= got < size;
-    filled |= got > size && got == max_size;
-    free(input);
-    free(partner);
-    free(out);
-  }
-  CHECK(grew && shrank && filled);
-}
+#include "check.h"
 
 /* Recording and playing take turns, as they do when a stage is taped twice. */
 static void check_tape(void) {
@@ -162,7 +115,6 @@ static void check_catching_up_after_a_quiet_day(void) {
 }
 
 int main(void) {
-  check_grafts();
   check_tape();
   check_colorization();
   check_trimming();

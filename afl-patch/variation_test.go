@@ -14,18 +14,20 @@ import (
 
 func TestPartsAgreeWithObviousVersions(t *testing.T) {
 	t.Parallel()
-	program := scripted.Compile(t, "afl-patch/testdata/parts.c", filepath.Join(t.TempDir(), "parts"), "-fsanitize=address,undefined")
-	if output, err := exec.Command(program).CombinedOutput(); err != nil || string(output) != "ok\n" {
-		t.Errorf("%v: %s", err, output)
+	for _, name := range []string{"parts", "variation"} {
+		program := scripted.Compile(t, "afl-patch/testdata/"+name+".c", filepath.Join(t.TempDir(), name), "-fsanitize=address,undefined")
+		if output, err := exec.Command(program).CombinedOutput(); err != nil || string(output) != "ok\n" {
+			t.Errorf("%s: %v: %s", name, err, output)
+		}
 	}
 }
 
-// The target counts the letter x, so grafts between these seeds soon find something.
-func TestCrossoverRunsOnlyWhereItIsWanted(t *testing.T) {
-	eachIntegration(t, testCrossoverRunsOnlyWhereItIsWanted)
+// The target counts the letter x, so mutants of these seeds soon find something.
+func TestVariationRunsOnlyWhereItIsWanted(t *testing.T) {
+	eachIntegration(t, testVariationRunsOnlyWhereItIsWanted)
 }
 
-func testCrossoverRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
+func testVariationRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 	first := scripted.Picking(slices.Min)
 	for name, c := range map[string]struct {
 		script scripted.Script
@@ -42,20 +44,20 @@ func testCrossoverRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 			daemon := scripted.Start(t, testenv.Socket(t), c.script)
 			l := c.launch
 			if in.classic && l.mutator != "" {
-				l.mutator = "" // the variable alone turns crossover off
+				l.mutator = "" // the variable alone turns the stage off
 			}
 			l.socket, l.seeds = daemon.Socket, seedFolder(t, "abxxx", "cdxxxxxx")
 			l.environ = append(l.environ, "AFL_DISABLE_TRIM=1")
 			f := in.start(t, l)
-			crossed := func() bool {
+			varied := func() bool {
 				return slices.ContainsFunc(f.queue(), func(path string) bool { return strings.Contains(filepath.Base(path), "op:dsssched") })
 			}
 			if c.wanted {
-				f.await("a crossover is queued", crossed)
+				f.await("a variation is queued", varied)
 				return
 			}
 			f.awaitFuzzed(daemon, 4)
-			if crossed() {
+			if varied() {
 				t.Errorf("the queue is %q", f.queue())
 			}
 		})

@@ -1,0 +1,137 @@
+/* Chooses each mutant's recipe, and keeps the score of every choice in it. */
+#include "mutator.h"
+
+enum { DSS_LONGEST_CHARGE = 50 * DSS_MS }; /* for one run, so that a single hang condemns no edit */
+
+/* Each edit's prior share of the choices, for binary inputs and for text. */
+static const struct {
+  dss_edit *apply;
+  uint8_t priors[2];
+} dss_edits[] = {
+    {dss_flip_bit, {8, 2}},
+    {dss_replace_byte, {11, 12}},
+    {dss_insert_bytes, {2, 7}},
+    {dss_append_noise, {1, 1}},
+    {dss_nudge_integer, {14, 4}},
+    {dss_set_integer, {12, 1}},
+    {dss_replace_number, {0, 4}},
+    {dss_delete_block, {4, 6}},
+    {dss_copy_own_block, {6, 9}},
+    {dss_write_run, {3, 2}},
+    {dss_repeat_block, {1, 2}},
+    {dss_graft_block, {5, 12}},
+    {dss_graft_aligned, {3, 0}},
+    {dss_graft_long, {3, 4}},
+    {dss_graft_tail, {4, 4}},
+    {dss_graft_in_context, {6, 9}},
+    {dss_graft_tail_in_context, {2, 4}},
+    {dss_graft_phrase, {0, 7}},
+    {dss_copy_own_phrase, {0, 4}},
+    {dss_delete_phrase, {0, 2}},
+    {dss_enclose_phrase, {0, 3}},
+    {dss_graft_word, {0, 3}},
+    {dss_substitute_word, {1, 5}},
+    {dss_write_word, {4, 4}},
+    {dss_apply_lesson, {9, 13}},
+};
+
+enum { DSS_EDITS = sizeof dss_edits / sizeof *dss_edits };
+_Static_assert((int)DSS_EDITS <= (int)DSS_MOST_CHOICES, "the odds have no room for every edit");
+
+struct dss_mutator *dss_new_mutator(uint64_t seed, struct dss_words words) {
+  struct dss_mutator *m = calloc(1, sizeof *m);
+  if (!m) {
+    free(words.list);
+    return NULL;
+  }
+  m->random = seed;
+  m->words = words;
+  for (int is_text = 0; is_text < 2; is_text++) {
+    struct dss_habits *habits = &m->habits[is_text];
+    for (int edit = 0; edit < DSS_EDITS; edit++) dss_add_choice(&habits->edits, dss_edits[edit].priors[is_text]);
+    for (int height = 0; height < DSS_HEIGHTS; height++) dss_add_choice(&habits->heights, 1);
+    for (int mask = 0; mask < DSS_MASKS; mask++) dss_add_choice(&habits->masks, 1);
+  }
+  return m;
+}
+
+void dss_free_mutator(struct dss_mutator *m) {
+  if (!m) return;
+  dss_free_masks(m->masks);
+  free(m->words.list);
+  free(m->experiences);
+  free(m);
+}
+
+static bool dss_is_text(struct dss_bytes input) {
+  size_t printable = 0;
+  for (size_t i = 0; i < input.size; i++) {
+    uint8_t byte = input.data[i];
+    printable += (byte >= ' ' && byte <= '~') || byte == '\n' || byte == '\r' || byte == '\t';
+  }
+  return 4 * printable >= 3 * input.size;
+}
+
+void dss_set_input(struct dss_mutator *m, const struct dss_neighbourhood *near) {
+  m->entry = near->entries[0];
+  m->input = near->inputs[0];
+  m->is_text = dss_is_text(m->input);
+  dss_free_masks(m->masks);
+  dss_make_masks(m->masks, near);
+  struct dss_rewards nearby = dss_recall_finds(m, near, &m->masks[DSS_AROUND_FINDS]);
+  struct dss_habits *habits = &m->habits[m->is_text];
+  dss_update_odds(&habits->edits, nearby.edits);
+  dss_update_odds(&habits->heights, nearby.heights);
+  dss_update_odds(&habits->masks, nearby.masks);
+}
+
+/* A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two. */
+static unsigned dss_heights_for(size_t size) {
+  unsigned heights = 2;
+  while (heights < DSS_HEIGHTS && (size_t)4 << heights <= size) heights++;
+  return heights;
+}
+
+struct dss_bytes dss_mutate(struct dss_mutator *m, struct dss_bytes donor, size_t max_size) {
+  const struct dss_habits *habits = &m->habits[m->is_text];
+  struct dss_recipe *recipe = &m->recipe;
+  memcpy(m->mutant, m->input.data, m->input.size);
+  m->size = m->input.size;
+  m->max_size = max_size;
+  m->donor = donor;
+  m->last_place = SIZE_MAX;
+  recipe->mask = dss_draw(&habits->masks, &m->random, DSS_MASKS);
+  if (!m->masks[recipe->mask].count) recipe->mask = DSS_NO_MASK;
+  recipe->height = dss_draw(&habits->heights, &m->random, dss_heights_for(m->size));
+  for (unsigned i = 0; i < 1u << recipe->height; i++) {
+    recipe->edits[i] = (uint8_t)dss_draw(&habits->edits, &m->random, DSS_EDITS);
+    dss_edits[recipe->edits[i]].apply(m);
+  }
+  return dss_mutant(m);
+}
+
+static void dss_credit(struct dss_choice *choice, double micros, double reward) {
+  choice->micros += micros;
+  choice->reward += reward;
+}
+
+/* Nobody knows which edit of a stack did it, so they share alike. */
+static void dss_credit_recipe(struct dss_mutator *m, double micros, double reward) {
+  struct dss_habits *habits = &m->habits[m->is_text];
+  const struct dss_recipe *recipe = &m->recipe;
+  unsigned edits = 1u << recipe->height;
+  dss_credit(&habits->masks.choices[recipe->mask], micros, reward);
+  dss_credit(&habits->heights.choices[recipe->height], micros, reward);
+  for (unsigned i = 0; i < edits; i++) dss_credit(&habits->edits.choices[recipe->edits[i]], micros / edits, reward / edits);
+}
+
+void dss_note_run(struct dss_mutator *m, uint64_t micros) { dss_credit_recipe(m, (double)dss_smaller(micros, DSS_LONGEST_CHARGE), 0); }
+
+void dss_note_find(struct dss_mutator *m, uint32_t entry, bool has_new_edge) {
+  double reward = dss_reward_of_find(has_new_edge);
+  size_t head = 0;
+  while (head < dss_smaller(m->input.size, m->size) && m->input.data[head] == m->mutant[head]) head++;
+  dss_credit_recipe(m, 0, reward);
+  dss_remember_find(m, entry, head, reward);
+  dss_learn_lesson(m, head);
+}

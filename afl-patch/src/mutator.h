@@ -1,0 +1,190 @@
+/* The mutator behind the variation stage. It knows nothing of AFL or of the daemon.
+ *
+ * A mutant is the input after a stack of random edits. The mutator learns which edits,
+ * which heights of stack and which masks bring finds, on the whole target and in each
+ * neighbourhood. docs/mutation.md explains it. */
+#ifndef DSS_MUTATOR_H
+#define DSS_MUTATOR_H
+
+#include "dss_private.h"
+
+enum {
+  DSS_AFL_MAX_INPUT = 1 << 20,
+  DSS_LONGEST_BLOCK = 32 << 10,
+  DSS_HEIGHTS = 5, /* a stack has 1, 2, 4, 8 or 16 edits */
+  DSS_TALLEST_STACK = 1 << (DSS_HEIGHTS - 1),
+};
+
+/* A pick, and then its partners, nearest first. No input is empty. */
+struct dss_neighbourhood {
+  size_t count;
+  uint32_t entries[1 + DSS_MAX_PARTNERS];
+  struct dss_bytes inputs[1 + DSS_MAX_PARTNERS];
+};
+
+/* odds.c: a lottery that favours the choices that have paid. */
+
+enum { DSS_MOST_CHOICES = 32 };
+
+struct dss_odds {
+  unsigned count;
+  struct dss_choice {
+    double prior, micros, reward;
+    double bound; /* the weights of this choice and of all before it */
+  } choices[DSS_MOST_CHOICES];
+};
+
+/* Returns a number below bound, which is from 1 to 2^32. */
+DSS_PRIVATE size_t dss_random_below(uint64_t *state, size_t bound);
+/* The first choice must have a prior above 0. */
+DSS_PRIVATE void dss_add_choice(struct dss_odds *odds, double prior);
+/* Turns the costs and rewards so far into weights. `nearby` may be NULL, or hold for each
+ * choice what it has found in the pick's neighbourhood. */
+DSS_PRIVATE void dss_update_odds(struct dss_odds *odds, const float *nearby);
+/* Draws one of the first `among` choices. */
+DSS_PRIVATE unsigned dss_draw(const struct dss_odds *odds, uint64_t *random, unsigned among);
+DSS_PRIVATE double dss_reward_of_find(bool has_new_edge);
+
+/* masks.c: which bytes set an input apart from its partners. */
+
+enum dss_mask_kind { DSS_NO_MASK, DSS_UNLIKE_NEAREST, DSS_UNLIKE_ALL, DSS_AROUND_FINDS, DSS_MASKS };
+
+/* The offsets at which edits should land. With none, they land anywhere. */
+struct dss_mask {
+  uint32_t *offsets;
+  size_t count;
+};
+
+/* Fills DSS_UNLIKE_NEAREST and DSS_UNLIKE_ALL, unless there is no partner or memory is short. */
+DSS_PRIVATE void dss_make_masks(struct dss_mask masks[DSS_MASKS], const struct dss_neighbourhood *near);
+DSS_PRIVATE void dss_free_masks(struct dss_mask masks[DSS_MASKS]);
+
+/* words.c: the short strings among a program's constants. */
+
+enum { DSS_LONGEST_WORD = 24 };
+
+struct dss_words {
+  char (*list)[DSS_LONGEST_WORD + 1];
+  size_t count;
+};
+
+/* Finds none in a file that is not a 64-bit ELF program. The caller frees the list. */
+DSS_PRIVATE struct dss_words dss_words_of(struct dss_bytes program);
+
+/* The mutator's state. */
+
+enum { DSS_LESSON_CONTEXT = 2, DSS_LONGEST_LESSON = 28, DSS_MOST_LESSONS = 1024 };
+
+/* What turned an input into a find: after `context`, `bytes` took the place of `removed` others. */
+struct dss_lesson {
+  uint8_t context[DSS_LESSON_CONTEXT];
+  uint8_t removed, size;
+  uint8_t bytes[DSS_LONGEST_LESSON];
+};
+
+struct dss_habits {
+  struct dss_odds edits, heights, masks;
+};
+
+enum { DSS_REMEMBERED_PLACES = 4 };
+
+struct dss_rewards {
+  float edits[DSS_MOST_CHOICES], heights[DSS_HEIGHTS], masks[DSS_MASKS];
+};
+
+/* How an entry's finds were made, and where they, or the entry itself, first differ from their parent. */
+struct dss_experience {
+  struct dss_rewards rewards;
+  uint32_t places[DSS_REMEMBERED_PLACES], place_count;
+};
+
+/* How the latest mutant was made. */
+struct dss_recipe {
+  unsigned mask, height;
+  uint8_t edits[DSS_TALLEST_STACK];
+};
+
+struct dss_mutator {
+  uint64_t random;
+  struct dss_words words;
+  struct dss_lesson lessons[DSS_MOST_LESSONS];
+  size_t lesson_count;
+  struct dss_habits habits[2]; /* for binary inputs, and for text */
+  struct dss_experience *experiences; /* by entry */
+  size_t experience_count;
+
+  uint32_t entry;
+  struct dss_bytes input; /* the caller's memory, like the donor */
+  bool is_text;
+  struct dss_mask masks[DSS_MASKS];
+
+  struct dss_recipe recipe;
+  struct dss_bytes donor;
+  size_t last_place; /* of the stack's previous edit, or SIZE_MAX */
+  size_t size, max_size;
+  uint8_t block[DSS_LONGEST_BLOCK]; /* an edit's scratch */
+  uint8_t mutant[DSS_AFL_MAX_INPUT];
+};
+
+/* mutator.c */
+
+/* Takes over the words. Returns NULL if memory is short. */
+DSS_PRIVATE struct dss_mutator *dss_new_mutator(uint64_t seed, struct dss_words words);
+DSS_PRIVATE void dss_free_mutator(struct dss_mutator *m);
+/* The pick's input must last until the last mutant has been judged. */
+DSS_PRIVATE void dss_set_input(struct dss_mutator *m, const struct dss_neighbourhood *near);
+/* Returns 1 to max_size bytes, which hold until the next call. The donor must not be
+ * empty, and max_size is from the input's size to DSS_AFL_MAX_INPUT. */
+DSS_PRIVATE struct dss_bytes dss_mutate(struct dss_mutator *m, struct dss_bytes donor, size_t max_size);
+/* These two judge the latest mutant. */
+DSS_PRIVATE void dss_note_run(struct dss_mutator *m, uint64_t micros);
+DSS_PRIVATE void dss_note_find(struct dss_mutator *m, uint32_t entry, bool has_new_edge);
+
+/* experience.c */
+
+/* The latest mutant has become an entry, and first differs from the input at an offset. */
+DSS_PRIVATE void dss_remember_find(struct dss_mutator *m, uint32_t find, size_t at, double reward);
+/* Returns the neighbourhood's rewards, and makes a mask of the places of its finds. */
+DSS_PRIVATE struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neighbourhood *near, struct dss_mask *mask);
+
+/* editing.c: the means of every edit. None empties the mutant or takes it past max_size. */
+
+DSS_PRIVATE size_t dss_below(struct dss_mutator *m, size_t bound);
+DSS_PRIVATE bool dss_one_in(struct dss_mutator *m, size_t n);
+DSS_PRIVATE uint8_t dss_random_byte(struct dss_mutator *m);
+/* Returns an offset below bound, by the recipe's mask. */
+DSS_PRIVATE size_t dss_place(struct dss_mutator *m, size_t bound);
+/* Returns a length from 1 to `most` that fits m->block, and is usually short. */
+DSS_PRIVATE size_t dss_block_length(struct dss_mutator *m, size_t most);
+/* Copies a random part of the source to m->block. */
+DSS_PRIVATE struct dss_bytes dss_block_of(struct dss_mutator *m, struct dss_bytes source);
+/* Returns the offset just after a random occurrence of the needle, or 0. */
+DSS_PRIVATE size_t dss_find_after(struct dss_mutator *m, struct dss_bytes haystack, struct dss_bytes needle);
+DSS_PRIVATE struct dss_bytes dss_mutant(struct dss_mutator *m);
+/* Turns `removed` bytes into a gap of up to `size`, and returns the gap. */
+DSS_PRIVATE struct dss_bytes dss_open_gap(struct dss_mutator *m, size_t at, size_t removed, size_t size);
+/* In these three the piece must lie outside the mutant. */
+DSS_PRIVATE void dss_replace(struct dss_mutator *m, size_t at, size_t removed, struct dss_bytes piece);
+DSS_PRIVATE void dss_insert(struct dss_mutator *m, struct dss_bytes piece);
+DSS_PRIVATE void dss_overwrite(struct dss_mutator *m, struct dss_bytes piece);
+
+/* The edits. */
+
+typedef void dss_edit(struct dss_mutator *m);
+
+/* edits_blind.c */
+DSS_PRIVATE dss_edit dss_flip_bit, dss_replace_byte, dss_insert_bytes, dss_append_noise, dss_nudge_integer, dss_set_integer,
+    dss_replace_number, dss_delete_block, dss_copy_own_block, dss_write_run, dss_repeat_block;
+/* edits_crossover.c */
+DSS_PRIVATE dss_edit dss_graft_block, dss_graft_aligned, dss_graft_long, dss_graft_tail, dss_graft_in_context,
+    dss_graft_tail_in_context;
+/* edits_text.c */
+DSS_PRIVATE dss_edit dss_graft_phrase, dss_copy_own_phrase, dss_delete_phrase, dss_enclose_phrase, dss_graft_word,
+    dss_substitute_word, dss_write_word;
+/* lessons.c */
+DSS_PRIVATE dss_edit dss_apply_lesson;
+/* Keeps the difference between the input and the latest mutant, if it is short. The two
+ * begin with `head` equal bytes. */
+DSS_PRIVATE void dss_learn_lesson(struct dss_mutator *m, size_t head);
+
+#endif

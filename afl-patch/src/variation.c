@@ -1,0 +1,124 @@
+/* The variation stage feeds our own mutator with the pick, its partners and other entries.
+ * It runs only in a picked round with a limit, which is to say under `auto`. */
+#include "core.h"
+
+enum {
+  DSS_STEPS_PER_DONOR = 8,
+  DSS_PARTNER_BYTES = 256 << 10, /* no further partner is read once they hold so many */
+};
+
+/* The two that divide a round's limit. */
+enum { DSS_OUR_STAGE, DSS_AFLS_STAGES };
+
+void dss_start_variation(struct dss_core *core, uint64_t seed) {
+  const char *refusal = getenv("DSSSCHED_NO_CROSSOVER");
+  /* A user who allows only their own mutator has a format that blind edits would break. */
+  if ((refusal && *refusal) || getenv("AFL_CUSTOM_MUTATOR_ONLY")) return;
+  struct dss_bytes program;
+  struct dss_words words = {0};
+  if (dss_map_file(core->client->identity.target, &program)) {
+    words = dss_words_of(program);
+    munmap(program.data, program.size);
+  }
+  core->variation.mutator = dss_new_mutator(seed, words);
+}
+
+void dss_end_variation(struct dss_variation *variation) {
+  free(variation->stranger.data);
+  for (size_t i = 0; i < variation->near.count; i++) free(variation->near.inputs[i].data);
+  *variation = (struct dss_variation){.mutator = variation->mutator, .contest = variation->contest};
+}
+
+/* Ours starts ahead, unless the user has brought a mutator that knows the format. A
+ * dictionary, which only AFL's stages use, has to show its worth. */
+static uint64_t dss_share_of_limit(struct dss_core *core) {
+  struct dss_odds *contest = &core->variation.contest;
+  if (!contest->count) {
+    dss_add_choice(contest, core->mutators.count ? 0.5 : 4);
+    dss_add_choice(contest, 1);
+  }
+  dss_update_odds(contest, NULL);
+  return (uint64_t)((double)core->turn.limit * contest->choices[DSS_OUR_STAGE].bound / contest->choices[DSS_AFLS_STAGES].bound);
+}
+
+void dss_plan_variation(struct dss_core *core) {
+  if (!core->variation.mutator || core->turn.kind != DSS_PICKED || !core->turn.limit) return;
+  core->variation.allowance = dss_share_of_limit(core);
+  core->variation.due = true;
+}
+
+void dss_score_variation(struct dss_core *core) {
+  const uint64_t *spent = core->attempt.spent;
+  struct dss_choice *contestants = core->variation.contest.choices;
+  if (!core->variation.allowance) return;
+  contestants[DSS_OUR_STAGE].micros += (double)spent[DSS_VARIATION];
+  contestants[DSS_AFLS_STAGES].micros += (double)(spent[DSS_MUTATOR] + spent[DSS_HAVOC] + spent[DSS_SPLICING]);
+}
+
+void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
+  struct dss_variation *variation = &core->variation;
+  enum dss_stage stage = core->attempt.charged;
+  if (!variation->allowance || stage < DSS_VARIATION) return;
+  bool has_new_edge = strstr(dss_base_name(find->path), "+cov") != NULL;
+  variation->contest.choices[stage == DSS_VARIATION ? DSS_OUR_STAGE : DSS_AFLS_STAGES].reward += dss_reward_of_find(has_new_edge);
+  if (stage == DSS_VARIATION && variation->steps) dss_note_find(variation->mutator, find->number, has_new_edge);
+}
+
+/* Entries are read from their files, since CmpLog leaves AFL's own copy changed.
+ * One that cannot be read is empty. */
+static struct dss_bytes dss_read_entry(const struct dss_core *core, uint32_t entry) {
+  const struct dss_seed *seed = dss_seed_of(&core->client->entries, entry);
+  struct dss_bytes bytes = {0};
+  if (seed) dss_read_file(seed->path, DSS_AFL_MAX_INPUT, 0, &bytes);
+  return bytes;
+}
+
+/* Returns the entry's size, or 0 if it was left out. */
+static size_t dss_add_to_neighbourhood(struct dss_core *core, uint32_t entry) {
+  struct dss_neighbourhood *near = &core->variation.near;
+  struct dss_bytes input = dss_read_entry(core, entry);
+  if (!input.size) {
+    free(input.data);
+    return 0;
+  }
+  near->entries[near->count] = entry;
+  near->inputs[near->count++] = input;
+  return input.size;
+}
+
+static bool dss_load_pick(struct dss_core *core, size_t max_size) {
+  size_t size = dss_add_to_neighbourhood(core, core->turn.round.entry);
+  if (!size || size > max_size) return false;
+  size_t count;
+  const uint32_t *partners = dss_partners(core->client, &count);
+  for (size_t i = 0, bytes = 0; i < count && bytes < DSS_PARTNER_BYTES; i++) bytes += dss_add_to_neighbourhood(core, partners[i]);
+  dss_set_input(core->variation.mutator, &core->variation.near);
+  return true;
+}
+
+/* A partner's pieces are likely to fit where they land. A stranger may bring what the
+ * whole neighbourhood lacks. */
+static struct dss_bytes dss_choose_donor(struct dss_core *core) {
+  struct dss_variation *variation = &core->variation;
+  struct dss_mutator *m = variation->mutator;
+  const struct dss_neighbourhood *near = &variation->near;
+  if (near->count > 1 && dss_one_in(m, 2)) return near->inputs[1 + dss_below(m, near->count - 1)];
+  free(variation->stranger.data);
+  variation->stranger = dss_read_entry(core, (uint32_t)dss_below(m, core->host->queued(core->fuzzer)));
+  return variation->stranger.size ? variation->stranger : near->inputs[0];
+}
+
+struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {
+  struct dss_variation *variation = &core->variation;
+  if (!variation->due) return (struct dss_extra){0};
+  max_size = dss_smaller(max_size, DSS_AFL_MAX_INPUT);
+  dss_charge(core, DSS_VARIATION);
+  uint64_t spent = core->attempt.spent[DSS_VARIATION];
+  if (variation->steps) dss_note_run(variation->mutator, spent - variation->spent_before_step);
+  variation->spent_before_step = spent;
+
+  variation->due = !dss_is_overdue(core, DSS_VARIATION) && (variation->steps || dss_load_pick(core, max_size));
+  if (!variation->due) return (struct dss_extra){0};
+  if (variation->steps++ % DSS_STEPS_PER_DONOR == 0) variation->donor = dss_choose_donor(core);
+  return (struct dss_extra){dss_mutate(variation->mutator, variation->donor, max_size), "dsssched.so"};
+}
