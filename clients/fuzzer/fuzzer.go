@@ -120,6 +120,7 @@ type fuzzer struct {
 	timeout       time.Duration
 	nextHangCheck time.Duration
 	busy          time.Duration // in the target
+	trimmingTime  time.Duration // of busy
 	execs         int64         // of this run alone
 	crashed       bool
 	crashingSeeds []seed // until fuzzing starts

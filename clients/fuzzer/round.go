@@ -84,11 +84,12 @@ func (f *fuzzer) havoc(e *entry) error {
 	fairTime := min(max(roundTime, minRoundExecs*meanCost), maxRoundExecs*meanCost)
 	share := max(int(fairTime/max(e.cost, meanCost/2)), minRoundExecs/16)
 
+	f.aim(e)
 	started := f.busy - f.turn.leftOut.busy
 	shares := 1
 	overtime := 0.0
 	var donor []byte
-	for done := 0; done < shares*share && overtime < maxOvertime; done++ {
+	for done := 0; f.turn.fillsLimit() || done < shares*share && overtime < maxOvertime; done++ {
 		if done%donorExecs == 0 {
 			donor = f.donor().input
 		}
@@ -116,6 +117,15 @@ func (f *fuzzer) havoc(e *entry) error {
 	// An entry whose mutants are slow or hang pays dearly for the time that they took.
 	f.queue.charge(e, max(1, min(overtime*overtime, 64)))
 	return nil
+}
+
+// aim points the mutator at what sets an entry apart from the pick's partners.
+func (f *fuzzer) aim(e *entry) {
+	partners := make([][]byte, len(f.turn.partners))
+	for i, partner := range f.turn.partners {
+		partners[i] = f.queue.entries[partner].input
+	}
+	f.mutator.Aim(e.input, partners)
 }
 
 // donor returns an entry to cross with. A partner's bytes are likely to fit where they

@@ -3,6 +3,7 @@ package fuzzer
 import (
 	"bytes"
 	"slices"
+	"time"
 
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 )
@@ -10,6 +11,9 @@ import (
 const (
 	trimResolution = 64
 	minTrimBlock   = 4
+	// trimShare is the part of the target's time that trimming may take in picked rounds.
+	// They are short and go to many entries, so it would otherwise take half.
+	trimShare = 0.08
 )
 
 // trimming is how far an entry's trimming has come. It goes through the input from
@@ -47,6 +51,10 @@ func (f *fuzzer) trim(e *entry) error {
 	if f.noTrim || t.block < t.finest || f.turn.hasUsed(stepsShare) {
 		return nil
 	}
+	if f.turn.fillsLimit() && float64(f.trimmingTime) > trimShare*float64(f.busy) {
+		return nil
+	}
+	defer func(before time.Duration) { f.trimmingTime += f.busy - before }(f.busy)
 	if t.block == 0 {
 		t.begin(len(e.input))
 	}

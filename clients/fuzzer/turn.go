@@ -57,6 +57,10 @@ func (f *fuzzer) steeredInTurn() time.Duration {
 	return f.cost().Time
 }
 
+// fillsLimit reports whether the round lasts as long as it may. Our own rounds can be so
+// short that asking the daemon for each would cost a tenth of the time.
+func (t *turn) fillsLimit() bool { return t.Limit > 0 && !t.Own }
+
 // hasUsed reports whether that share of the round's limit has passed.
 func (t *turn) hasUsed(share float64) bool {
 	return t.Limit > 0 && float64(time.Since(t.began)) >= share*float64(t.Limit)

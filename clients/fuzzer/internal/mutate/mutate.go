@@ -13,11 +13,14 @@ type Mutator struct {
 	learned [][]byte // from the target's comparisons
 	least   int
 	limit   int
+	masks   [3]mask // the first is always empty
+	grams   gramSet
 
 	data    []byte // the input being edited; its capacity is limit
 	scratch []byte
 	donor   []byte
 	text    bool
+	mask    mask
 	focus   int // where the previous edit of this stack was, or -1
 }
 
@@ -72,6 +75,10 @@ func (m *Mutator) Splice(parent, donor []byte, text bool) []byte {
 
 func (m *Mutator) edit(donor []byte, text bool) []byte {
 	m.donor, m.text, m.focus = donor, text, -1
+	m.mask = nil
+	if len(m.masks[1]) > 0 {
+		m.mask = m.masks[m.below(len(m.masks))]
+	}
 	if len(m.data) == 0 {
 		m.data = append(m.data, m.randomByte())
 	}
@@ -102,9 +109,12 @@ func (m *Mutator) oneIn(n int) bool { return m.below(n) == 0 }
 // fields that must change together tend to be neighbours.
 func (m *Mutator) place(n int) int {
 	const reach = 4
-	if m.focus >= 0 && m.oneIn(4) {
+	switch {
+	case m.focus >= 0 && m.oneIn(4):
 		m.focus = min(max(m.focus-reach+m.below(2*reach+1), 0), n-1)
-	} else {
+	case len(m.mask) > 0 && !m.oneIn(8):
+		m.focus = min(int(m.mask[m.below(len(m.mask))]), n-1)
+	default:
 		m.focus = m.below(n)
 	}
 	return m.focus

@@ -1,0 +1,82 @@
+package mutate
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+)
+
+// An input's partners cover nearly what it covers. The bytes that it shares with them lead
+// there, and the others lead to what it alone reaches. Edits pay best on the latter.
+//
+// A byte is shared if it lies in a gram, four bytes in a row, that a partner has at any
+// offset. So an insertion does not make all that follows it look new.
+const (
+	gram         = 4
+	bitsPerGram  = 64        // in the set, which therefore mistakes at most one gram in 64
+	partnerBytes = 256 << 10 // no further partner is read once they hold so many
+)
+
+// A mask is the offsets at which edits should land. With none, they land anywhere.
+type mask []int32
+
+// Aim directs later edits at the bytes that set an input apart from its partners, which come
+// nearest first. A third of the stacks aim at what the nearest lacks, a third at what all
+// lack, and the rest at nothing. Without partners, none does.
+func (m *Mutator) Aim(input []byte, partners [][]byte) {
+	unlikeNearest, unlikeAll := m.masks[1][:0], m.masks[2][:0]
+	if len(partners) > 0 {
+		count, size := 0, 0
+		for ; count < len(partners) && size < partnerBytes; count++ {
+			size += len(partners[count])
+		}
+		m.grams.reset(size)
+		m.grams.add(partners[0])
+		unlikeNearest = m.grams.appendUnshared(unlikeNearest, input)
+		for _, partner := range partners[1:count] {
+			m.grams.add(partner)
+		}
+		unlikeAll = m.grams.appendUnshared(unlikeAll, input)
+	}
+	m.masks[1], m.masks[2] = unlikeNearest, unlikeAll
+}
+
+// gramSet has a bit for each hash of a gram.
+type gramSet struct {
+	words    []uint64
+	hashBits int
+}
+
+func (s *gramSet) reset(grams int) {
+	s.hashBits = min(max(bits.Len(uint(grams*bitsPerGram)), 10), 26)
+	size := 1 << s.hashBits / 64
+	s.words = slices.Grow(s.words[:0], size)[:size]
+	clear(s.words)
+}
+
+func (s *gramSet) bitOf(bytes []byte) (word *uint64, bit uint64) {
+	hash := binary.LittleEndian.Uint32(bytes) * 0x9e3779b1 >> (32 - s.hashBits)
+	return &s.words[hash/64], 1 << (hash % 64)
+}
+
+func (s *gramSet) add(bytes []byte) {
+	for ; len(bytes) >= gram; bytes = bytes[1:] {
+		word, bit := s.bitOf(bytes)
+		*word |= bit
+	}
+}
+
+func (s *gramSet) appendUnshared(offsets mask, input []byte) mask {
+	sharedUntil := 0
+	for at := range input {
+		if at+gram <= len(input) {
+			if word, bit := s.bitOf(input[at:]); *word&bit != 0 {
+				sharedUntil = at + gram
+			}
+		}
+		if at >= sharedUntil {
+			offsets = append(offsets, int32(at))
+		}
+	}
+	return offsets
+}
