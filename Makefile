@@ -50,6 +50,9 @@ test-avx512: ## run every kernel and fallback on emulated CPUs
 # ./... passes over testdata, which holds helpers of the tests.
 LINTED = ./... $(sort $(dir $(shell find . -path ./build -prune -o -path '*/testdata/*.go' -print)))
 
+# The linter's cache is keyed by content but holds absolute paths. Shared with a checkout that
+# has since gone, it reports findings there and cannot read the comments that excuse them.
+lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint/cache
 lint: ## run go vet and golangci-lint on every module
 	$(GO) vet $(LINTED)
 	$(GOLANGCI_LINT) run $(LINTED)
