@@ -80,6 +80,8 @@ func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores
 	}
 	w := worker{Keeper: k, stored: len(seeds), known: len(known.Sums), saved: len(known.Sums)}
 	k.matrix = matrix.Restore(config.Cache, known)
+	// The budget learns of the caches only after a batch, too late for those of very wide seeds.
+	k.matrix.Shrink(config.Budget.Limit() / 4)
 	ctx, k.cancel = context.WithCancel(ctx)
 	k.grown.Ring()
 	go func() {

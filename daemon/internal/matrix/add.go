@@ -1,7 +1,7 @@
 package matrix
 
 // A sweep beats adding seeds one by one from so many on, with an index and
-// without. A batch always has room for leastBatch.
+// without.
 const (
 	leastBatch          = 32
 	leastUnindexedBatch = 3
@@ -20,15 +20,18 @@ func (m *Matrix) Add(rows ...[]uint32) {
 	for ; len(rows) > 0 && m.restoring(); rows = rows[1:] {
 		m.restore(Seed{rows[0], emptySeed})
 	}
-	for len(rows) >= leastBatch {
-		rows = rows[m.sweep(rows):]
-	}
-	for ; len(rows) > 0; rows = rows[1:] {
+	for least := leastBatch; len(rows) > 0; {
+		if len(rows) >= least {
+			if taken := m.sweep(rows); taken > 0 {
+				rows = rows[taken:]
+				continue
+			}
+		}
 		m.insert(rows[0])
+		rows = rows[1:]
 		// Each insert extends the index, but is slow until that has caught up.
-		if len(rows) > leastUnindexedBatch && m.index.lags(&m.tree) {
-			m.sweep(rows[1:])
-			return
+		if m.index.lags(&m.tree) {
+			least = leastUnindexedBatch
 		}
 	}
 }
@@ -67,6 +70,7 @@ func (m *Matrix) insert(positions []uint32) {
 // row returns the distances from ids to every seed, in dst if it has room.
 func (m *Matrix) row(dst []uint32, ids bitmap) []uint32 {
 	dst = resized(dst, wholeStrips(m.Len()+1))[:m.Len()]
+	m.fitIndex()
 	m.index.catchUp(&m.tree, m.Positions(), min(m.plainLimit, m.cacheLimit/2, plainTimesTree*m.tree.bytes()))
 	indexed := m.index.seeds
 	if indexed > 0 {

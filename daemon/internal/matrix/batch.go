@@ -45,6 +45,9 @@ func (b *batch) fill(m *Matrix, rows [][]uint32) {
 	b.seeds, b.tiles = 0, 0
 	b.words, b.tileOf = b.words[:0], b.tileOf[:0]
 	for _, row := range rows[:min(len(rows), batchSeeds)] {
+		if b.mostColumnBytes(m.Positions(), len(row)) > max(batchBytes, m.cacheLimit) {
+			break
+		}
 		m.probe = m.positions.bitmap(m.probe, row)
 		b.add(m.probe, len(row))
 		// Unless it takes enough seeds, a batch is not worth its sweep.
@@ -59,6 +62,13 @@ func (b *batch) fill(m *Matrix, rows [][]uint32) {
 func (b *batch) bytes(seeds int) int {
 	const wordBytes = 16
 	return wordBytes*len(b.words) + b.tiles*tileColumns*wholeStrips(seeds)/8
+}
+
+// mostColumnBytes bounds the columns after one more seed of this weight, in a matrix
+// that has so many positions without it.
+func (b *batch) mostColumnBytes(positions, weight int) int64 {
+	tiles := min(b.tiles+weight, (positions+weight)/tileColumns+1)
+	return int64(tiles) * tileColumns * int64(wholeStrips(b.seeds+1)/8)
 }
 
 func (b *batch) add(ids bitmap, weight int) {

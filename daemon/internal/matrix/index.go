@@ -20,6 +20,10 @@ const (
 	// then stays within both of these.
 	mostPlainBytes = 128 << 20
 	plainTimesTree = 8
+
+	// Every position has an entry in lists and one in startOf.
+	sliceHeader           = 24
+	indexBytesPerPosition = sliceHeader + 4
 )
 
 // An index turns the tree of the first seeds around: it says for each position
@@ -48,7 +52,6 @@ type index struct {
 type change uint32
 
 func (x *index) bytes() int64 {
-	const sliceHeader = 24
 	words := cap(x.startOf) + 2*cap(x.hasColumn) + cap(x.steps) + cap(x.gained) + cap(x.lost)
 	return 4*(int64(words)+x.listed) + sliceHeader*int64(cap(x.lists)) + lineBytes*int64(cap(x.lines))
 }

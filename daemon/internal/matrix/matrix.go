@@ -61,10 +61,16 @@ func (m *Matrix) Shrink(bytes int64) {
 
 // fitCaches drops what exceeds the limits.
 func (m *Matrix) fitCaches() {
-	if m.index.bytes() > m.cacheLimit {
+	m.fitIndex()
+	m.recent.fit(min(m.rowLimit, m.cacheLimit-m.index.bytes()))
+}
+
+// fitIndex gives up an index that exceeds the limit, or would as soon as it took in
+// the newest positions: memory that is freed afterwards has still been needed.
+func (m *Matrix) fitIndex() {
+	if max(m.index.bytes(), int64(m.Positions())*indexBytesPerPosition) > m.cacheLimit {
 		m.index = index{full: true}
 	}
-	m.recent.fit(min(m.rowLimit, m.cacheLimit-m.index.bytes()))
 }
 
 // Len returns the number of seeds.

@@ -2,6 +2,7 @@ package matrix
 
 import (
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"testing"
 )
@@ -73,6 +74,20 @@ func TestShrinkGivesUpRowsAndThenTheIndex(t *testing.T) {
 	}
 }
 
+func TestAnIndexThatCannotFitIsNeverBuilt(t *testing.T) {
+	const positions, limit = 50_000, 1 << 20
+	m := New(0)
+	m.Shrink(limit)
+	m.Add(span(0, positions))
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	row := m.Row(0, nil)
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; taken > limit || !slices.Equal(row, []uint32{0}) {
+		t.Errorf("the row %v took %d bytes, under a limit of %d", row, taken, limit)
+	}
+}
+
 // The seeds share no position, so their columns outgrow one batch.
 func TestWideSeedsMakeSmallerBatches(t *testing.T) {
 	if testing.Short() {
@@ -91,4 +106,28 @@ func TestWideSeedsMakeSmallerBatches(t *testing.T) {
 	}
 	m.Add(rows[taken:]...)
 	check(t, m, rows, 0, taken-1, taken, seeds-1)
+}
+
+// After the first seed, each of the others touches every tile.
+func TestShortOfMemoryWideSeedsComeSingly(t *testing.T) {
+	if testing.Short() {
+		t.Skip("slow under emulation, and about no kernel")
+	}
+	const tiles = batchBytes/(tileColumns*lineBytes) + 1
+	rows := [][]uint32{span(0, tiles*tileColumns)}
+	for k := range uint32(leastBatch + 1) {
+		row := span(0, tiles)
+		for i := range row {
+			row[i] = row[i]*tileColumns + k
+		}
+		rows = append(rows, row)
+	}
+	m := New(0)
+	m.Shrink(0)
+	m.Add(rows[0])
+	if taken := m.sweep(rows[1:]); taken != 0 {
+		t.Fatalf("a batch took %d seeds", taken)
+	}
+	m.Add(rows[1:]...)
+	check(t, m, rows, 0, 1, leastBatch+1)
 }

@@ -31,12 +31,16 @@ type sweeper struct {
 
 var sweepers = sync.Pool{New: func() any { return new(sweeper) }}
 
-// sweep adds the first rows as one batch, and returns how many those were.
+// sweep adds the first rows as one batch, and returns how many those were:
+// none, if the columns of the first alone might not fit in memory.
 func (m *Matrix) sweep(rows [][]uint32) int {
 	s := sweepers.Get().(*sweeper)
 	defer sweepers.Put(s)
 	s.batch.fill(m, rows)
 	n := s.batch.seeds
+	if n == 0 {
+		return 0
+	}
 	m.pairs += uint64(m.Len())*uint64(n) + uint64(n*(n-1)/2)
 	m.recent.rows = nil // their rows would lack the batch
 	m.scores.grow(n)
