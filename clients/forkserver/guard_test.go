@@ -35,3 +35,20 @@ func TestGuardedProgramLeavesNoHelperAndKeepsItsStatus(t *testing.T) {
 		}
 	}
 }
+
+func TestGuardianSparesTheGroupThatItWasStartedIn(t *testing.T) {
+	bystander := exec.CommandContext(t.Context(), "sleep", "600")
+	bystander.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	testenv.Must(t, bystander.Start())
+
+	cmd := exec.Command("sh", "-c", "sleep 600 & exit 7")
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: bystander.Process.Pid}
+	Guard(cmd)
+	if err := cmd.Run(); cmd.ProcessState.ExitCode() != 7 {
+		t.Errorf("%v, want status 7", err)
+	}
+	_ = bystander.Process.Signal(syscall.SIGTERM) // Wait tells if it was dead already
+	if err := bystander.Wait(); bystander.ProcessState.Sys().(syscall.WaitStatus).Signal() != syscall.SIGTERM {
+		t.Errorf("another member of the group ended with %v", err)
+	}
+}

@@ -22,7 +22,8 @@ func (w *watcher) killAll() {
 		killed := false
 		for _, pid := range children() {
 			// The group goes too, or a process that keeps forking could stay ahead of us.
-			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != os.Getpid() {
+			// Our own is spared, because the caller and its shell's job may be in it.
+			if group, err := unix.Getpgid(pid); err == nil && group > 1 && group != unix.Getpgrp() {
 				_ = unix.Kill(-group, unix.SIGKILL)
 			}
 			killed = unix.Kill(pid, unix.SIGKILL) == nil || killed
