@@ -8,6 +8,7 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/compare"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 )
 
 const (
@@ -127,7 +128,7 @@ func (f *fuzzer) inquire(e *entry) (err error) {
 
 func (f *fuzzer) colour(e *entry, path dss.Trace) error {
 	colouring := e.inquiry.colouring
-	input := colouring.Next(f.random, e.text)
+	input := colouring.Next(f.random, mutate.IsText(e.input))
 	same, err := f.tryPath(input, origin{e, "colour"}, path)
 	colouring.Settle(same)
 	return err

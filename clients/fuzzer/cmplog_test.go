@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -56,11 +57,14 @@ func TestPassesEveryKindOfComparison(t *testing.T) {
 
 func TestComparisonsFeedTheDictionary(t *testing.T) {
 	options := repeatable(t, testenv.InstalledAFL.Target(t, magic), 0, threeKeys[:12]+"some other words")
+	options.AFLVariables = true
+	t.Setenv("AFL_NO_AUTODICT", "1") // or it would have the operand from the constants
 	options.CmpLog = testenv.InstalledAFL.CmpLog(t, magic)
 	f := opened(t, options)
 	testenv.Must(t, f.inquire(f.queue.entries[0]))
+	f.mutator.Aim(mutate.Input{Bytes: []byte("x")}, nil)
 	for range 1000 {
-		if bytes.Contains(f.mutator.Havoc([]byte("x"), nil, false), []byte("open-sesame")) {
+		if bytes.Contains(f.mutator.Mutate([]byte("y")), []byte("open-sesame")) {
 			return
 		}
 	}

@@ -154,8 +154,9 @@ func (f *fuzzer) checkInputMatters() error {
 	usual := slices.Clone(first.trace)
 	probes := [][]byte{{}, {0}, bytes.Repeat([]byte("A\n"), 1024)}
 	fixed := len(probes)
+	f.aim(first)
 	for range mutants {
-		probes = append(probes, bytes.Clone(f.mutator.Havoc(first.input, nil, false)))
+		probes = append(probes, bytes.Clone(f.mutator.Mutate(first.input)))
 	}
 	started := f.busy
 	for i, probe := range probes {

@@ -9,7 +9,6 @@ import (
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 )
 
@@ -170,13 +169,17 @@ func (f *fuzzer) calibrate(input []byte, first *forkserver.Result, timeout time.
 	return c, nil
 }
 
+// costOf is what choices go by in the place of a measured time, on which a repeatable run must not depend.
+func (f *fuzzer) costOf(measured time.Duration) time.Duration {
+	if f.RandomSeed != nil {
+		return time.Millisecond
+	}
+	return measured
+}
+
 // enqueue makes a stored input available to both schedulers.
 func (f *fuzzer) enqueue(e *entry) {
-	e.text = mutate.IsText(e.input)
-	e.cost = e.time
-	if f.RandomSeed != nil {
-		e.cost = time.Millisecond
-	}
+	e.cost = f.costOf(e.time)
 	f.queue.add(e)
 	f.publish(e)
 }

@@ -101,6 +101,18 @@ func TestDictionaryReachesWhatMutationCannot(t *testing.T) {
 	}
 }
 
+func TestTargetsOwnWordsServeAsADictionary(t *testing.T) {
+	for refused, want := range map[string]int{"0": 1, "1": 0} {
+		t.Setenv("AFL_NO_AUTODICT", refused)
+		options := repeatable(t, maze(t, persistent, "-DSPELLED"), 5000, "hello")
+		options.AFLVariables = true
+		run(t, options)
+		if crashes := testenv.ReadFiles(t, options.Output, "default/crashes/id:*,sig:11,*"); len(crashes) != want {
+			t.Errorf("with AFL_NO_AUTODICT=%s: %q", refused, crashes)
+		}
+	}
+}
+
 func TestTrimmingKeepsWhatMatters(t *testing.T) {
 	seed := "FU" + strings.Repeat("-", 500) + "x" + strings.Repeat("-", 500)
 	options := repeatable(t, maze(t), 0, seed)

@@ -120,12 +120,13 @@ func (f *fuzzer) equip(tokens [][]byte) {
 	if f.RandomSeed != nil {
 		source.Seed(*f.RandomSeed, 0)
 	}
+	options := mutate.Options{Shortest: f.MinLength, Longest: f.longest(), Tokens: tokens}
 	if !f.noAutoDictionary {
-		tokens = append(tokens, f.target.Dictionary()...)
+		options.Tokens = append(tokens, f.target.Dictionary()...)
+		options.Words = mutate.WordsOf(f.target.Path())
 	}
 	f.random = rand.New(source)
-	f.mutator = mutate.New(source, tokens, f.longest())
-	f.mutator.SetLeast(f.MinLength)
+	f.mutator = mutate.New(source, options)
 	f.queue = newQueue(f.random, f.target.mapSize)
 	f.coverage = coverage.NewMap(f.target.mapSize)
 	f.crashes.kind = outdir.Crashes

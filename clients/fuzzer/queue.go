@@ -23,8 +23,7 @@ type entry struct {
 	trace  dss.Trace
 	time   time.Duration // of one execution
 	cost   time.Duration // time, unless the run must be repeatable
-	text   bool
-	steady bool // its calibration runs agreed
+	steady bool          // its calibration runs agreed
 
 	parent   *entry // nil unless it is this run's own find
 	depth    int

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
+	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 )
 
 // fuzz is the main loop. It returns only with an error, such as errFinished.
@@ -58,7 +59,6 @@ const (
 	maxRoundExecs = 512
 	maxShares     = 4 // of a round that keeps finding edges
 	maxOvertime   = 2
-	spliceEvery   = 7
 	donorExecs    = 8 // with one donor, which spares a cache miss on each
 	// stepsShare is the part of a round's limit that comparisons and trimming may use.
 	// They go on in the entry's next round.
@@ -93,11 +93,7 @@ func (f *fuzzer) havoc(e *entry) error {
 		if done%donorExecs == 0 {
 			donor = f.donor().input
 		}
-		derive, stage := f.mutator.Havoc, "havoc"
-		if f.random.IntN(spliceEvery) == 0 { // by chance, since a limit may leave a round one execution
-			derive, stage = f.mutator.Splice, "splice"
-		}
-		novelty, err := f.try(derive(e.input, donor, e.text), origin{e, stage}, f.timeout)
+		novelty, err := f.tryMutant(e, donor)
 		if err == nil {
 			err = f.takeOffers()
 		}
@@ -119,13 +115,28 @@ func (f *fuzzer) havoc(e *entry) error {
 	return nil
 }
 
-// aim points the mutator at what sets an entry apart from the pick's partners.
-func (f *fuzzer) aim(e *entry) {
-	partners := make([][]byte, len(f.turn.partners))
-	for i, partner := range f.turn.partners {
-		partners[i] = f.queue.entries[partner].input
+// tryMutant runs one mutant of the entry that the mutator is aimed at, and tells it what came of that.
+func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
+	mutant := f.mutator.Mutate(donor)
+	result, err := f.execute(mutant, f.timeout)
+	if err != nil {
+		return coverage.Nothing, err
 	}
-	f.mutator.Aim(e.input, partners)
+	f.mutator.NoteRun(f.costOf(result.Time))
+	novelty, err := f.judge(mutant, origin{e, "havoc"}, result)
+	if err == nil && novelty != coverage.Nothing {
+		f.mutator.NoteFind(len(f.queue.entries)-1, novelty == coverage.NewEdge)
+	}
+	return novelty, err
+}
+
+// aim gives the mutator an entry, and the pick's partners.
+func (f *fuzzer) aim(e *entry) {
+	partners := make([]mutate.Input, len(f.turn.partners))
+	for i, partner := range f.turn.partners {
+		partners[i] = mutate.Input{Entry: int(partner), Bytes: f.queue.entries[partner].input}
+	}
+	f.mutator.Aim(mutate.Input{Entry: e.index, Bytes: e.input}, partners)
 }
 
 // donor returns an entry to cross with. A partner's bytes are likely to fit where they

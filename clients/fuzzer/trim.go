@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"time"
-
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 )
 
 const (
@@ -84,7 +82,6 @@ func (f *fuzzer) trim(e *entry) error {
 		return nil
 	}
 	e.input = input
-	e.text = mutate.IsText(input)
 	f.queue.contend(e)
 	f.publish(e)
 	return f.dir.Replace(e.file, input)

@@ -9,8 +9,9 @@
  *   open-sesame-7f3a91  raises SIGSEGV: out of reach without a dictionary
  *
  * It reads the file that its argument names, or standard input. Build with
- * -DPERSISTENT for shared-memory input, -DDEFERRED for a late fork server, and
- * -DNOISY for edges that flip at random. */
+ * -DPERSISTENT for shared-memory input, -DDEFERRED for a late fork server,
+ * -DNOISY for edges that flip at random, and -DSPELLED to have the last word among
+ * the constants. */
 #include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -19,6 +20,13 @@
 #include <unistd.h>
 
 static volatile int sink;
+
+/* Variables, because our mutators try the strings among a program's constants. */
+char hang[] = "#hang", heap[] = "#heap", grab[] = "#grab", slay[] = "#kill", gone[] = "#gone";
+#ifdef SPELLED
+const
+#endif
+char sesame[] = "open-sesame-7f3a91";
 
 /* Compares without branching, so that the word gives no coverage to climb. */
 static int starts_with(const unsigned char *data, size_t size, const char *word) {
@@ -57,17 +65,17 @@ static void run(const unsigned char *data, size_t size, const char *path) {
       }
     }
   }
-  if (starts_with(data, size, "open-sesame-7f3a91")) raise(SIGSEGV);
-  if (starts_with(data, size, "#hang"))
+  if (starts_with(data, size, sesame)) raise(SIGSEGV);
+  if (starts_with(data, size, hang))
     for (;;) pause();
-  if (starts_with(data, size, "#grab")) {
+  if (starts_with(data, size, grab)) {
     void *volatile block = malloc(256 << 20);
     if (!block) abort();
     free(block);
   }
-  if (starts_with(data, size, "#kill")) kill(getppid(), SIGKILL);
-  if (starts_with(data, size, "#gone") && path) unlink(path);
-  if (starts_with(data, size, "#heap")) {
+  if (starts_with(data, size, slay)) kill(getppid(), SIGKILL);
+  if (starts_with(data, size, gone) && path) unlink(path);
+  if (starts_with(data, size, heap)) {
     volatile char *block = malloc(size);
     block[size] = 1;
     free((void *)block);

@@ -20,25 +20,31 @@ const (
 // A mask is the offsets at which edits should land. With none, they land anywhere.
 type mask []int32
 
-// Aim directs later edits at the bytes that set an input apart from its partners, which come
-// nearest first. A third of the stacks aim at what the nearest lacks, a third at what all
-// lack, and the rest at nothing. Without partners, none does.
-func (m *Mutator) Aim(input []byte, partners [][]byte) {
-	unlikeNearest, unlikeAll := m.masks[1][:0], m.masks[2][:0]
+// The kinds of mask.
+const (
+	noMask        = iota
+	unlikeNearest // the bytes that the nearest partner lacks
+	unlikeAll     // the bytes that all partners lack
+	aroundFinds   // where the input or a partner was changed into a find
+	maskKinds
+)
+
+func (m *Mutator) maskUnshared(partners []Input) {
+	nearest, all := m.masks[unlikeNearest][:0], m.masks[unlikeAll][:0]
 	if len(partners) > 0 {
 		count, size := 0, 0
 		for ; count < len(partners) && size < partnerBytes; count++ {
-			size += len(partners[count])
+			size += len(partners[count].Bytes)
 		}
 		m.grams.reset(size)
-		m.grams.add(partners[0])
-		unlikeNearest = m.grams.appendUnshared(unlikeNearest, input)
+		m.grams.add(partners[0].Bytes)
+		nearest = m.grams.appendUnshared(nearest, m.input.Bytes)
 		for _, partner := range partners[1:count] {
-			m.grams.add(partner)
+			m.grams.add(partner.Bytes)
 		}
-		unlikeAll = m.grams.appendUnshared(unlikeAll, input)
+		all = m.grams.appendUnshared(all, m.input.Bytes)
 	}
-	m.masks[1], m.masks[2] = unlikeNearest, unlikeAll
+	m.masks[unlikeNearest], m.masks[unlikeAll] = nearest, all
 }
 
 // gramSet has a bit for each hash of a gram.

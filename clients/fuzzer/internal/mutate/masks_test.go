@@ -26,7 +26,7 @@ func slowMask(input []byte, partners [][]byte) (offsets mask) {
 func TestMasksAgreeWithSearching(t *testing.T) {
 	random, m := rand.New(rand.NewPCG(1, 2)), newMutator(1<<10)
 	text := func() []byte {
-		letters := make([]byte, random.IntN(60))
+		letters := make([]byte, 1+random.IntN(60))
 		for i := range letters {
 			letters[i] = byte('a' + random.IntN(4))
 		}
@@ -35,7 +35,7 @@ func TestMasksAgreeWithSearching(t *testing.T) {
 	var found, wanted int
 	for range 500 {
 		input, partners := text(), [][]byte{text(), text(), text()}
-		m.Aim(input, partners)
+		aim(m, input, partners...)
 		for kind, want := range []mask{nil, slowMask(input, partners[:1]), slowMask(input, partners)} {
 			if slices.ContainsFunc(m.masks[kind], func(at int32) bool { return !slices.Contains(want, at) }) {
 				t.Fatalf("mask %d of %q among %q is %v, want %v", kind, input, partners, m.masks[kind], want)
@@ -55,15 +55,15 @@ func TestEditsLandWhereAnInputDiffersFromItsPartners(t *testing.T) {
 	copy(input[500:], "mark")
 	m := newMutator(1 << 20)
 	spoilt := func(partners ...[]byte) (n int) {
-		m.Aim(input, partners)
+		aim(m, input, partners...)
 		for range 1000 {
-			if !bytes.Contains(m.Havoc(input, partner, false), []byte("mark")) {
+			if !bytes.Contains(m.Mutate(partner), []byte("mark")) {
 				n++
 			}
 		}
 		return n
 	}
-	if aimed, blind := spoilt(partner), spoilt(); aimed < 400 || blind > 100 {
+	if aimed, blind := spoilt(partner), spoilt(); aimed < 400 || blind > 250 {
 		t.Errorf("of 1,000 mutants, %d changed the mark with a partner and %d without", aimed, blind)
 	}
 }

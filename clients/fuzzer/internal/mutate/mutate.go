@@ -1,43 +1,141 @@
-// Package mutate derives new inputs from old ones by stacks of random edits.
+// Package mutate derives new inputs from old ones by stacks of random edits. It learns which
+// edits, heights of stack and masks bring finds, on the whole target and in each neighbourhood.
+// docs/mutation.md explains it, and afl-patch/src/mutator.h is its counterpart for afl-fuzz.
 package mutate
 
 import (
 	"math/bits"
 	"math/rand/v2"
+	"time"
 )
 
-// A Mutator is deterministic for a given random source, and does not allocate.
+const (
+	heights = 5 // a stack has 1, 2, 4, 8 or 16 edits
+	// longestCharge bounds what one run costs its recipe, so that a single hang condemns no edit.
+	longestCharge = 50 * time.Millisecond
+)
+
+// edits gives each edit's prior share of the choices, for binary inputs and for text.
+var edits = []struct {
+	apply        func(*Mutator)
+	binary, text float64
+}{
+	{(*Mutator).flipBit, 8, 2},
+	{(*Mutator).replaceByte, 11, 12},
+	{(*Mutator).insertBytes, 2, 7},
+	{(*Mutator).appendNoise, 1, 1},
+	{(*Mutator).addToInteger, 14, 4},
+	{(*Mutator).setInteger, 12, 1},
+	{(*Mutator).replaceNumber, 0, 4},
+	{(*Mutator).deleteBlock, 4, 6},
+	{(*Mutator).copyOwnBlock, 6, 9},
+	{(*Mutator).writeRun, 3, 2},
+	{(*Mutator).repeatBlock, 1, 2},
+	{(*Mutator).graftBlock, 5, 12},
+	{(*Mutator).graftAligned, 3, 0},
+	{(*Mutator).graftLong, 3, 4},
+	{(*Mutator).graftTail, 4, 4},
+	{(*Mutator).graftInContext, 6, 9},
+	{(*Mutator).graftTailInContext, 2, 4},
+	{(*Mutator).graftPhrase, 0, 7},
+	{(*Mutator).copyOwnPhrase, 0, 4},
+	{(*Mutator).deletePhrase, 0, 2},
+	{(*Mutator).enclosePhrase, 0, 3},
+	{(*Mutator).graftWord, 0, 3},
+	{(*Mutator).substituteWord, 1, 5},
+	{(*Mutator).writeWord, 4, 4},
+	{(*Mutator).writeToken, 7, 10},
+	{(*Mutator).applyLesson, 9, 13},
+}
+
+// An Input is an entry of the queue. Its bytes are not empty, and are never written to.
+type Input struct {
+	Entry int
+	Bytes []byte
+}
+
+// Options say what a Mutator may write.
+type Options struct {
+	// Shortest and Longest bound a mutant's length. None is empty.
+	Shortest, Longest int
+	// Tokens come from dictionaries, and Words from the program's constants.
+	Tokens, Words [][]byte
+}
+
+// A Mutator is deterministic for a given random source. It allocates nothing for a mutant.
 type Mutator struct {
+	options Options
 	random  *rand.PCG
-	tokens  [][]byte
-	learned [][]byte // from the target's comparisons
-	least   int
-	limit   int
-	masks   [3]mask // the first is always empty
-	grams   gramSet
 
-	data    []byte // the input being edited; its capacity is limit
-	scratch []byte
+	learned      [][]byte // tokens from the target's comparisons
+	lessons      []lesson
+	experiences  []experience // by entry
+	binaryHabits habits
+	textHabits   habits
+
+	input Input
+	text  bool
+	masks [maskKinds]mask
+	grams gramSet
+
+	recipe  recipe
 	donor   []byte
-	text    bool
-	mask    mask
-	focus   int // where the previous edit of this stack was, or -1
+	focus   int    // where the previous edit of this stack was, or -1
+	data    []byte // the mutant; its capacity is the longest length
+	scratch []byte
 }
 
-// New returns a Mutator whose results have 1 to limit bytes, and which sometimes
-// writes one of tokens into them.
-func New(random *rand.PCG, tokens [][]byte, limit int) *Mutator {
-	return &Mutator{random: random, tokens: tokens, limit: limit, data: make([]byte, 0, limit), scratch: make([]byte, maxBlock)}
+// habits are the odds of each part of a recipe.
+type habits struct{ edits, heights, masks odds }
+
+// A recipe is how the latest mutant was made.
+type recipe struct {
+	mask, height int
+	stack        [1 << (heights - 1)]uint8
 }
 
-// Learn adds a token. Learned ones share half of the turns, so that they never drown those given to New.
-func (m *Mutator) Learn(token []byte) { m.learned = append(m.learned, token) }
+func (r *recipe) edits() []uint8 { return r.stack[:1<<r.height] }
 
-// SetLeast makes every result at least n bytes long, which must be within the limit.
-func (m *Mutator) SetLeast(n int) { m.least = n }
+// New returns a Mutator, which needs an Aim before its first mutant.
+func New(random *rand.PCG, options Options) *Mutator {
+	m := &Mutator{options: options, random: random, data: make([]byte, 0, options.Longest), scratch: make([]byte, maxBlock)}
+	for _, edit := range edits {
+		m.binaryHabits.edits = append(m.binaryHabits.edits, choice{prior: edit.binary})
+		m.textHabits.edits = append(m.textHabits.edits, choice{prior: edit.text})
+	}
+	for _, h := range []*habits{&m.binaryHabits, &m.textHabits} {
+		h.heights, h.masks = evenOdds(heights), evenOdds(maskKinds)
+	}
+	return m
+}
 
-// IsText reports whether an input is mostly printable, in which case Havoc
-// should prefer the edits that suit text.
+func (m *Mutator) habits() *habits {
+	if m.text {
+		return &m.textHabits
+	}
+	return &m.binaryHabits
+}
+
+// Aim sets the input of the mutants that follow. Its partners, if it has any, are the entries
+// nearest to it by coverage, nearest first.
+func (m *Mutator) Aim(input Input, partners []Input) {
+	input.Bytes = input.Bytes[:min(len(input.Bytes), m.options.Longest)]
+	m.input, m.text = input, IsText(input.Bytes)
+	m.maskUnshared(partners)
+
+	var nearby rewards
+	m.masks[aroundFinds] = m.masks[aroundFinds][:0]
+	m.recall(input.Entry, &nearby)
+	for _, partner := range partners {
+		m.recall(partner.Entry, &nearby)
+	}
+	h := m.habits()
+	h.edits.update(nearby.edits[:])
+	h.heights.update(nearby.heights[:])
+	h.masks.update(nearby.masks[:])
+}
+
+// IsText reports whether an input is mostly printable.
 func IsText(input []byte) bool {
 	printable := 0
 	for _, b := range input {
@@ -48,123 +146,50 @@ func IsText(input []byte) bool {
 	return printable*4 >= len(input)*3
 }
 
-// Havoc returns an edited copy of parent, valid until the next call. Some edits
-// borrow from donor, another input.
-func (m *Mutator) Havoc(parent, donor []byte, text bool) []byte {
-	m.data = append(m.data[:0], parent[:min(len(parent), m.limit)]...)
-	return m.edit(donor, text)
-}
-
-// Splice is Havoc on the head of parent joined to the tail of donor.
-func (m *Mutator) Splice(parent, donor []byte, text bool) []byte {
-	parent = parent[:min(len(parent), m.limit)]
-	// A cut inside the shared prefix would merely reproduce donor.
-	shorter, same := min(len(parent), len(donor)), 0
-	for same < shorter && parent[same] == donor[same] {
-		same++
+// Mutate returns an edited copy of the input, valid until the next call. Some edits borrow
+// from donor, which must not be empty.
+func (m *Mutator) Mutate(donor []byte) []byte {
+	m.data = append(m.data[:0], m.input.Bytes...)
+	m.donor, m.focus = donor, -1
+	h, r := m.habits(), &m.recipe
+	if r.mask = h.masks.draw(m.random); len(m.masks[r.mask]) == 0 {
+		r.mask = noMask
 	}
-	cut := same + m.below(shorter-same+1)
-	resume := cut // the same offset keeps a binary format's fields in place
-	if text && m.oneIn(2) {
-		cut, resume = m.below(len(parent)+1), m.below(len(donor)+1)
+	// A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two.
+	allowed := min(max(bits.Len(uint(len(m.data)))-2, 2), heights)
+	r.height = h.heights[:allowed].draw(m.random)
+	for i := range r.edits() {
+		r.stack[i] = uint8(h.edits.draw(m.random))
+		edits[r.stack[i]].apply(m)
 	}
-	tail := donor[resume:]
-	m.data = append(append(m.data[:0], parent[:cut]...), tail[:min(len(tail), m.limit-cut)]...)
-	return m.edit(donor, text)
-}
-
-func (m *Mutator) edit(donor []byte, text bool) []byte {
-	m.donor, m.text, m.focus = donor, text, -1
-	m.mask = nil
-	if len(m.masks[1]) > 0 {
-		m.mask = m.masks[m.below(len(m.masks))]
-	}
-	if len(m.data) == 0 {
-		m.data = append(m.data, m.randomByte())
-	}
-	menu := binaryMenu
-	if text {
-		menu = textMenu
-	}
-	// A short input drowns under a tall stack.
-	tallest := min(max(bits.Len(uint(len(m.data)))-2, 2), 5)
-	for range 1 << m.below(tallest) {
-		menu[m.below(len(menu))](m)
-	}
-	for len(m.data) < m.least {
+	for len(m.data) < m.options.Shortest {
 		m.data = append(m.data, m.randomByte())
 	}
 	return m.data
 }
 
-// below returns a number in [0, n), with a bias too small to matter here.
-func (m *Mutator) below(n int) int {
-	high, _ := bits.Mul64(m.random.Uint64(), uint64(n))
-	return int(high)
-}
+// NoteRun charges the latest mutant's recipe with the time of its execution.
+func (m *Mutator) NoteRun(took time.Duration) { m.credit(min(took, longestCharge).Seconds(), 0) }
 
-func (m *Mutator) oneIn(n int) bool { return m.below(n) == 0 }
-
-// place returns an offset in [0, n). It is often near the previous one, since
-// fields that must change together tend to be neighbours.
-func (m *Mutator) place(n int) int {
-	const reach = 4
-	switch {
-	case m.focus >= 0 && m.oneIn(4):
-		m.focus = min(max(m.focus-reach+m.below(2*reach+1), 0), n-1)
-	case len(m.mask) > 0 && !m.oneIn(8):
-		m.focus = min(int(m.mask[m.below(len(m.mask))]), n-1)
-	default:
-		m.focus = m.below(n)
+// NoteFind says that the latest mutant has become an entry.
+func (m *Mutator) NoteFind(entry int, hasNewEdge bool) {
+	reward := 0.1 // hit counts are far easier to change than edges, mostly by making the input longer
+	if hasNewEdge {
+		reward = 1
 	}
-	return m.focus
+	head := agreement(m.input.Bytes, m.data)
+	m.credit(0, reward)
+	m.remember(entry, head, float32(reward))
+	m.learnLesson(head)
 }
 
-const maxBlock = 32 << 10
-
-// blockLength returns a length in [1, limit], usually a short one. Long blocks
-// make inputs slow to run and to mutate, but some code needs them.
-func (m *Mutator) blockLength(limit int) int {
-	longest := 32
-	switch roll := m.below(4096); {
-	case roll == 0:
-		longest = maxBlock
-	case roll < 8:
-		longest = 1024
-	case roll < 64:
-		longest = 128
-	case roll < 2048:
-		longest = 8
+// credit shares alike among a stack's edits, since nobody knows which of them did it.
+func (m *Mutator) credit(seconds, reward float64) {
+	h, stack := m.habits(), m.recipe.edits()
+	h.masks[m.recipe.mask].credit(seconds, reward)
+	h.heights[m.recipe.height].credit(seconds, reward)
+	share := 1 / float64(len(stack))
+	for _, edit := range stack {
+		h.edits[edit].credit(seconds*share, reward*share)
 	}
-	return 1 + m.below(min(longest, limit))
-}
-
-func (m *Mutator) randomByte() byte {
-	if m.text && !m.oneIn(8) {
-		return byte(' ' + m.below('~'-' '+1))
-	}
-	return byte(m.random.Uint64())
-}
-
-// open makes a gap of up to n bytes at an offset, and returns the gap.
-func (m *Mutator) open(at, n int) []byte {
-	old := len(m.data)
-	n = min(n, m.limit-old)
-	m.data = m.data[:old+n]
-	copy(m.data[at+n:], m.data[at:old])
-	return m.data[at : at+n]
-}
-
-func (m *Mutator) remove(at, n int) { m.data = append(m.data[:at], m.data[at+n:]...) }
-
-func (m *Mutator) insert(piece []byte) { copy(m.open(m.place(len(m.data)+1), len(piece)), piece) }
-
-func (m *Mutator) overwrite(piece []byte) {
-	copy(m.data[m.place(max(len(m.data)-len(piece), 0)+1):], piece)
-}
-
-// blockOf returns a copy of a random part of source, which must not be empty.
-func (m *Mutator) blockOf(source []byte) []byte {
-	n := m.blockLength(len(source))
-	return m.scratch[:copy(m.scratch[:n], source[m.below(len(source)-n+1):])]
 }

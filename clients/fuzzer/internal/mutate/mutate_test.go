@@ -3,92 +3,131 @@ package mutate
 import (
 	"bytes"
 	"math/rand/v2"
-	"strings"
 	"testing"
+	"time"
 )
 
-func newMutator(limit int, tokens ...[]byte) *Mutator { return New(rand.NewPCG(1, 2), tokens, limit) }
+func newMutator(longest int) *Mutator {
+	return New(rand.NewPCG(1, 2), Options{Longest: longest, Tokens: [][]byte{[]byte("a token")}, Words: [][]byte{[]byte("needle")}})
+}
 
-func TestResultsStayInBoundsAndLeaveTheirSourcesAlone(t *testing.T) {
-	sources := []string{"", "7", "99999999999999999999999", "\x00\xff\x80", strings.Repeat("ab 12,", 40)}
-	for _, limit := range []int{1, 2, 9, 300, 1 << 20} {
-		m := newMutator(limit, []byte("a token of some length"))
-		for i := range 20000 {
-			p, d := sources[m.below(len(sources))], sources[m.below(len(sources))]
-			parent, donor := []byte(p), []byte(d)
-			derive := []func([]byte, []byte, bool) []byte{m.Havoc, m.Splice}[i%2]
-			if got := derive(parent, donor, m.oneIn(2)); len(got) < 1 || len(got) > limit {
-				t.Fatalf("%d bytes, with a limit of %d", len(got), limit)
+// aim makes the input entry 0, and its partners the next.
+func aim(m *Mutator, input []byte, partners ...[]byte) {
+	var numbered []Input
+	for i, partner := range partners {
+		numbered = append(numbered, Input{1 + i, partner})
+	}
+	m.Aim(Input{0, input}, numbered)
+}
+
+func TestMutantsStayInBoundsAndLeaveTheirSourcesAlone(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	source := func() []byte {
+		alphabet := []string{"ab19 ([{}]),", "\x00\x01\x80\xff", "9"}[random.IntN(3)]
+		made := make([]byte, 1+random.IntN([]int{3, 90, 400}[random.IntN(3)]))
+		for i := range made {
+			made[i] = alphabet[random.IntN(len(alphabet))]
+		}
+		return made
+	}
+	for _, options := range []Options{{Longest: 1}, {Longest: 2}, {Shortest: 5, Longest: 9}, {Longest: 300}, {Longest: 1 << 20}} {
+		if options.Longest != 300 {
+			options.Words = [][]byte{[]byte("a_word_of_24_characters_")}
+			options.Tokens = [][]byte{[]byte("a token of some length")}
+		}
+		m := New(rand.NewPCG(1, 2), options)
+		for range 1500 {
+			input, donor := source(), source()
+			before := string(input) + string(donor)
+			aim(m, input, [][]byte{donor}[:random.IntN(2)]...)
+			for range 20 {
+				if n := len(m.Mutate(donor)); n < max(options.Shortest, 1) || n > options.Longest {
+					t.Fatalf("%d bytes, with %+v", n, options)
+				}
+				if random.IntN(10) == 0 {
+					m.NoteFind(random.IntN(100), random.IntN(2) == 0)
+				}
 			}
-			if string(parent) != p || string(donor) != d {
+			if string(input)+string(donor) != before {
 				t.Fatal("a source was changed")
 			}
 		}
+		if len(m.lessons) == 0 || len(m.lessons) > mostLessons {
+			t.Errorf("%d lessons", len(m.lessons))
+		}
 	}
 }
+
+// results returns how many of 3,000 single edits give the wanted bytes.
+func results(m *Mutator, edit func(*Mutator), input, donor, want string) (n int) {
+	aim(m, []byte(input))
+	m.donor, m.recipe.mask = []byte(donor), noMask
+	for range 3000 {
+		m.data, m.focus = append(m.data[:0], input...), -1
+		if edit(m); string(m.data) == want {
+			n++
+		}
+	}
+	return n
+}
+
+const call = "print(one, 22); end"
 
 func TestEveryEditChangesSomething(t *testing.T) {
-	const parent = "0123456789abcdef"
-	m := newMutator(1<<10, []byte("token"))
-	m.donor = []byte("ANOTHER INPUT")
+	m := newMutator(1 << 10)
 	for i, edit := range edits {
-		changed := 0
-		for range 100 {
-			m.data, m.focus = append(m.data[:0], parent...), -1
-			if edit.apply(m); string(m.data) != parent {
-				changed++
-			}
-		}
-		if changed < 50 {
-			t.Errorf("edit %d changed the input %d times in 100", i, changed)
+		if same := results(m, edit.apply, call, "x = g[3](y);", call); same > 1500 {
+			t.Errorf("edit %d left the input as it was %d times in 3,000", i, same)
 		}
 	}
 }
 
-func TestReachesWhatItIsFor(t *testing.T) {
+func TestEditsReachWhatTheyAreFor(t *testing.T) {
+	m := newMutator(1 << 10)
 	for _, c := range []struct {
-		name, parent, donor, want string
-		splice                    bool
+		edit               func(*Mutator)
+		input, donor, want string
+		least              int
 	}{
-		{name: "a token", parent: "<>", want: "<needle>"},
-		{name: "a boundary", parent: "\x01\x02\x03\x04\x05\x06", want: "\x01\xff\xff\xff\x7f\x06"},
-		{name: "a carry", parent: "\x00\x01\xff\x00", want: "\x00\x02\x01\x00"},
-		{name: "a number", parent: "[5]", want: "[65536]"},
-		{name: "a head and a tail", parent: "AAAAAAAAbbbbbbbb", donor: "ccccccccDDDDDDDD", want: "AAAAAADDDDDD", splice: true},
+		{(*Mutator).addToInteger, "\x01\xff", call, "\x02\x01", 1},
+		{(*Mutator).setInteger, "\x01\x02\x03\x04", call, "\xff\xff\xff\x7f", 1},
+		{(*Mutator).replaceNumber, call, call, "print(one, -1); end", 1},
+		{(*Mutator).writeToken, "<>", call, "<a token>", 300},
+		{(*Mutator).writeToken, "hi", call, "a token", 1000},
+		{(*Mutator).substituteWord, call, call, "print(needle, 22); end", 300},
+		{(*Mutator).writeWord, call, call, "print(one, 22); needle end", 1},
+		{(*Mutator).writeWord, "\x01\x02", call, "needle\x00", 300},
+		{(*Mutator).graftWord, call, "= other =", "other(one, 22); end", 300},
+		{(*Mutator).graftPhrase, call, "{a, [b]}", "print({a, [b]}, 22); end", 1},
+		{(*Mutator).deletePhrase, call, call, "print; end", 1},
+		{(*Mutator).enclosePhrase, call, call, "print([one], 22); end", 1},
+		{(*Mutator).graftAligned, "AAAAbbbb", "cdefghij", "AAefgbbb", 1},
+		{(*Mutator).graftTail, "AAAAbbbb", "ccccDDDD", "AAAADDDD", 1},
+		{(*Mutator).graftInContext, "AA key=1;ZZ", "key=value;...", "AA key=value;ZZ", 300},
+		{(*Mutator).graftTailInContext, "AA key=1;ZZ", "key=value", "AA key=value", 300},
 	} {
-		m := newMutator(1<<10, []byte("needle"))
-		derive := m.Havoc
-		if c.splice {
-			derive = m.Splice
+		if n := results(m, c.edit, c.input, c.donor, c.want); n < c.least {
+			t.Errorf("%q became %q %d times, want at least %d", c.input, c.want, n, c.least)
 		}
-		found := false
-		for i := 0; i < 500000 && !found; i++ {
-			found = bytes.Contains(derive([]byte(c.parent), []byte(c.donor), IsText([]byte(c.parent))), []byte(c.want))
-		}
-		if !found {
-			t.Errorf("%s: %q never became %q", c.name, c.parent, c.want)
-		}
+	}
+	if n := results(m, (*Mutator).deletePhrase, call, call, "printone, 22); end"); n > 0 {
+		t.Errorf("a bracket was deleted without its mate %d times", n)
 	}
 }
 
-func TestTokenOverwritesAShorterInputWhole(t *testing.T) {
-	m := newMutator(1<<10, []byte("needle"))
-	for range 100 {
-		m.data = append(m.data[:0], "hi"...)
-		if m.writeToken(); !bytes.Contains(m.data, []byte("needle")) {
-			t.Fatalf("%q", m.data)
+func TestMutantsDoNotAllocate(t *testing.T) {
+	m, donor := newMutator(1<<20), []byte("while (1) {}")
+	for _, input := range [][]byte{[]byte("x = [1, 22, 333];"), bytes.Repeat([]byte{1, 0xfe}, 40)} {
+		aim(m, input, donor)
+		m.Mutate(donor)
+		m.NoteFind(2, true)
+		if n := testing.AllocsPerRun(20, func() { // an average, which rounds the runtime's own away
+			for range 500 {
+				m.Mutate(donor)
+				m.NoteRun(time.Millisecond)
+			}
+		}); n != 0 {
+			t.Errorf("%v allocations", n)
 		}
-	}
-}
-
-func TestDoesNotAllocate(t *testing.T) {
-	m, parent, donor := newMutator(1<<20, []byte("token")), []byte("x = [1, 22, 333];"), []byte("while (1) {}")
-	if n := testing.AllocsPerRun(20, func() { // an average, which rounds the runtime's own away
-		for i := range 500 {
-			m.Havoc(parent, donor, i%2 == 0)
-			m.Splice(parent, donor, i%2 == 0)
-		}
-	}); n != 0 {
-		t.Errorf("%v allocations", n)
 	}
 }
