@@ -48,10 +48,9 @@ func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
 			t.Parallel()
 			// Any other entry would need fewer steps, so CmpLog has the first one only.
 			daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
-			// Without -s, AFL gives up on the bytes of a step that a busy machine has made three times as slow.
 			f := integration{afl: afl}.start(t, launch{
 				socket: daemon.Socket, target: afl.Target(t, source, slow), seeds: seedFolder(t, strings.Repeat("x", 128)),
-				role: "-M", name: "main", flags: []string{"-z", "-s", "1", "-c", afl.CmpLog(t, source, slow)},
+				role: "-M", name: "main", flags: []string{"-z", "-c", afl.CmpLog(t, source, slow)},
 			})
 			f.awaitEntry("the word is found", func(path string) bool {
 				return named("op:its")(path) && bytes.Contains(read(t, path), []byte("!UNLOCK!"))
