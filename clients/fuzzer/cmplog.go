@@ -34,6 +34,7 @@ type inquiry struct {
 	skip      bool
 	nextRound int    // of the entry, in which the next one begins
 	input     []byte // as it was then; nil between inquiries
+	text      bool
 	colouring *compare.Colouring
 	patches   []compare.Patch
 }
@@ -103,7 +104,7 @@ func (f *fuzzer) inquire(e *entry) (err error) {
 		return nil
 	}
 	if q.input == nil {
-		q.input = e.input
+		q.input, q.text = e.input, mutate.IsText(e.input)
 		q.colouring = compare.NewColouring(e.input, f.longest())
 	}
 	path := f.coverage.Steady(slices.Clone(e.trace))
@@ -128,7 +129,7 @@ func (f *fuzzer) inquire(e *entry) (err error) {
 
 func (f *fuzzer) colour(e *entry, path dss.Trace) error {
 	colouring := e.inquiry.colouring
-	input := colouring.Next(f.random, mutate.IsText(e.input))
+	input := colouring.Next(f.random, e.inquiry.text)
 	same, err := f.tryPath(input, origin{e, "colour"}, path)
 	colouring.Settle(same)
 	return err
