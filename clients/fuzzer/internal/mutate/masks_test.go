@@ -26,7 +26,7 @@ func slowMask(input []byte, partners [][]byte) (offsets mask) {
 func TestMasksAgreeWithSearching(t *testing.T) {
 	random, m := rand.New(rand.NewPCG(1, 2)), newMutator(1<<10)
 	text := func() []byte {
-		letters := make([]byte, 1+random.IntN(60))
+		letters := make([]byte, random.IntN(60))
 		for i := range letters {
 			letters[i] = byte('a' + random.IntN(4))
 		}

@@ -115,6 +115,36 @@ func TestEditsReachWhatTheyAreFor(t *testing.T) {
 	}
 }
 
+func TestStacksReachWhatTheyAreFor(t *testing.T) {
+	for _, c := range []struct{ name, parent, donor, want string }{
+		{"a token", "<>", "<>", "<needle>"},
+		{"a boundary", "\x01\x02\x03\x04\x05\x06", "\x01", "\x01\xff\xff\xff\x7f\x06"},
+		{"a carry", "\x00\x01\xff\x00", "\x00", "\x00\x02\x01\x00"},
+		{"a number", "[5]", "[5]", "[65536]"},
+		{"a head and a tail", "AAAAAAAAbbbbbbbb", "ccccccccDDDDDDDD", "AAAAAADDDDDD"},
+	} {
+		m := New(rand.NewPCG(1, 2), Options{Longest: 1 << 10, Tokens: [][]byte{[]byte("needle")}})
+		aim(m, []byte(c.parent))
+		found := false
+		for i := 0; i < 500000 && !found; i++ {
+			found = bytes.Contains(m.Mutate([]byte(c.donor)), []byte(c.want))
+		}
+		if !found {
+			t.Errorf("%s: %q never became %q", c.name, c.parent, c.want)
+		}
+	}
+}
+
+func TestTokenOverwritesAShorterInputWhole(t *testing.T) {
+	m := newMutator(1 << 10)
+	for range 100 {
+		m.data = append(m.data[:0], "hi"...)
+		if m.writeToken(); !bytes.Contains(m.data, []byte("a token")) {
+			t.Fatalf("%q", m.data)
+		}
+	}
+}
+
 func TestMutantsDoNotAllocate(t *testing.T) {
 	m, donor := newMutator(1<<20), []byte("while (1) {}")
 	for _, input := range [][]byte{[]byte("x = [1, 22, 333];"), bytes.Repeat([]byte{1, 0xfe}, 40)} {
