@@ -3,9 +3,11 @@
  * interrupted stage still points to the first. After an odd number of runs, havoc
  * frees or overwrites the bytes that it is reading.
  *
- * We compare AFL's state before and after one such run. If two neighbouring words
+ * We compare AFL's state before and after one such run. If two neighbouring buffers
  * have changed places, we change them back, then and from then on. */
 #include "plugin.h"
+
+enum { SMALLEST_BUFFER = 64 };
 
 void note_buffers(struct plugin *plugin) {
   struct buffers *buffers = &plugin->buffers;
@@ -23,6 +25,17 @@ void note_buffers(struct plugin *plugin) {
   buffers->state = copy_readable(plugin->state, WHOLE_STATE, &buffers->size);
 }
 
+/* AFL keeps a buffer's size, a power of two, in the word ahead of it. The state's own size
+ * is unknown, so the search runs on into other memory, which may hold malloc's free lists. */
+static bool is_afl_buffer(const size_t *address) {
+  struct probe probe;
+  size_t size;
+  if (!looks_like_pointer(address) || !open_probe(&probe)) return false;
+  bool is_readable = peek(&probe, address - 1, &size, sizeof size);
+  close_probe(&probe);
+  return is_readable && size >= SMALLEST_BUFFER && !(size & (size - 1));
+}
+
 static void find_swapped_pair(struct plugin *plugin) {
   struct buffers *buffers = &plugin->buffers;
   size_t size;
@@ -30,7 +43,9 @@ static void find_swapped_pair(struct plugin *plugin) {
   void **after = copy_readable(plugin->state, buffers->size, &size);
   for (size_t i = 0; i + 1 < size / sizeof *after && !buffers->pair; i++) {
     bool swapped = before[i] != after[i] && before[i] == after[i + 1] && before[i + 1] == after[i];
-    if (!swapped || !looks_like_pointer(before[i])) continue;
+    if (!swapped || !is_afl_buffer(before[i])) continue;
+    /* The scratch buffer is allocated at its first use. */
+    if (before[i + 1] && !is_afl_buffer(before[i + 1])) continue;
     buffers->pair = (void **)plugin->state + i;
     buffers->working = before[i];
   }

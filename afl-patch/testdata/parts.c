@@ -114,10 +114,35 @@ static void check_catching_up_after_a_quiet_day(void) {
   CHECK(dss_may_catch_up(&core));
 }
 
+/* Two neighbouring words change places during a run. Returns whether they were put back. */
+static bool undoes_swap(void *first, void *second) {
+  static void *state[] = {NULL, NULL, NULL, NULL};
+  state[1] = first;
+  state[2] = second;
+  struct plugin plugin = {.state = state, .watch.has_raw_counts = true, .core.attempt.open = true};
+  note_buffers(&plugin);
+  state[1] = second;
+  state[2] = first;
+  restore_buffers(&plugin);
+  return state[1] == first && state[2] == second;
+}
+
+/* The links of malloc's free lists lie in the searched memory too, and can change places. */
+static void check_swapped_buffers(void) {
+  static size_t working[8] = {64}, scratch[16] = {128}, nodes[8] = {0, 48, 0, 0, 0, 48};
+  CHECK(undoes_swap(working + 1, scratch + 1));
+  CHECK(undoes_swap(working + 1, NULL));
+  CHECK(!undoes_swap(nodes + 2, nodes + 6));
+  CHECK(!undoes_swap(nodes + 1, nodes + 5));
+  CHECK(!undoes_swap(working + 1, nodes + 2));
+  CHECK(!undoes_swap((void *)(2 * PAGE), (void *)(3 * PAGE)));
+}
+
 int main(void) {
   check_tape();
   check_colorization();
   check_trimming();
   check_catching_up_after_a_quiet_day();
+  check_swapped_buffers();
   puts("ok");
 }
