@@ -17,7 +17,7 @@ const warmingInserts = 50
 
 // startMatrix starts the matrix as a contestant. A pass is one insert, on one core.
 func startMatrix(ctx context.Context, seeds int, traces string) (*contestant, error) {
-	if _, err := output(command(ctx, "go", "build", "-o", matrixProgram, "./daemon/internal/matrix/contestant")); err != nil {
+	if _, err := output(command(ctx, "go", "build", "-o", matrixProgram, "./daemon/matrix/contestant")); err != nil {
 		return nil, err
 	}
 	return start(command(ctx, matrixProgram, fmt.Sprint(seeds), traces))

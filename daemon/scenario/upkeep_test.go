@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

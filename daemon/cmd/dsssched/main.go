@@ -11,12 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/asm"
-	"github.com/dsssched/dsssched/daemon/internal/cli"
-	"github.com/dsssched/dsssched/daemon/internal/runner"
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/clients/cli"
 	"github.com/dsssched/dsssched/daemon/internal/server"
 	"github.com/dsssched/dsssched/daemon/internal/store"
-	"github.com/dsssched/dsssched/daemon/internal/triage"
+	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 // version is set by the linker in a packaged build.
@@ -27,21 +25,18 @@ func main() {
 	if err == nil {
 		return
 	}
-	if fuzzer := runner.Ended(0); errors.As(err, &fuzzer) {
-		os.Exit(fuzzer.Mimic())
+	if status, mimicked := cli.MimicFuzzer(err); mimicked {
+		os.Exit(status)
 	}
 	fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(err.Error()))
 	os.Exit(exitStatus(err))
 }
 
 func exitStatus(err error) int {
-	if _, foundBugs := errors.AsType[triage.NewBugs](err); foundBugs {
-		return triage.ExitNewBugs
-	}
 	if errors.Is(err, server.ErrSocketInUse) || errors.Is(err, store.ErrInUse) {
-		return runner.ExitContested
+		return cli.ExitContested
 	}
-	return 1
+	return cli.ExitStatus(err)
 }
 
 func newRootCommand() *cobra.Command {
@@ -65,10 +60,8 @@ To measure whether that helps on your target: dssbench --seeds corpus -- ./targe
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
 	})
-	root.AddCommand(fuzzingCommands()...)
-	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand(), newAFLCommand())
-	root.AddCommand(corpusCommands()...)
-	root.AddCommand(newTriageCommand())
+	root.AddCommand(cli.Commands(sidecarFlags)...)
+	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand())
 	addHelpCommands(root)
 	return root
 }

@@ -7,12 +7,13 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
+	"github.com/dsssched/dsssched/clients/cli"
 	"github.com/dsssched/dsssched/daemon/internal/app"
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/cli"
-	"github.com/dsssched/dsssched/daemon/internal/places"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/policy"
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // daemonFlags are the flags that serve and run share.
@@ -91,4 +92,21 @@ func (f *daemonFlags) options() (options app.Options, err error) {
 	}
 	options.Cluster, err = f.cluster.access()
 	return options, err
+}
+
+// sidecarFlags is a cli.DaemonFlags. Of the command's flags the daemon gets those that serve has.
+func sidecarFlags(cmd *cobra.Command, defaultState string) func() (cli.Daemon, []string, error) {
+	var f daemonFlags
+	f.add(cmd, defaultState)
+	return func() (daemon cli.Daemon, environ []string, err error) {
+		daemon = cli.Daemon{Socket: f.socket, State: f.state}
+		serveFlags := newServeCommand().Flags()
+		cmd.Flags().Visit(func(flag *pflag.Flag) {
+			if flag.Name != "socket" && flag.Name != "state" && serveFlags.Lookup(flag.Name) != nil {
+				daemon.Flags = append(daemon.Flags, "--"+flag.Name+"="+flag.Value.String())
+			}
+		})
+		daemon.Environment, err = f.cluster.daemonEnvironment()
+		return daemon, f.cluster.withoutLogin(os.Environ()), err
+	}
 }

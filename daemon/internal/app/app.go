@@ -21,12 +21,12 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/cluster"
 	"github.com/dsssched/dsssched/daemon/internal/memory"
 	"github.com/dsssched/dsssched/daemon/internal/picklog"
-	"github.com/dsssched/dsssched/daemon/internal/places"
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
 	"github.com/dsssched/dsssched/daemon/internal/server"
-	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/daemon/internal/warnings"
 	"github.com/dsssched/dsssched/daemon/internal/web"
+	"github.com/dsssched/dsssched/shmproto/places"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // Options is what the user asked of a daemon.

@@ -3,8 +3,8 @@ package campaign
 import (
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // Heartbeat is what a fuzzer has done since its last one. docs/protocol.md describes it.

@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/persist"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // Digest is the SHA-256 of an input.

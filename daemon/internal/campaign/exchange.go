@@ -3,7 +3,7 @@ package campaign
 import (
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // Peers is the other machines that fuzz a campaign. A seed is given as the digests of all its

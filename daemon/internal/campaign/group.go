@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 
 	"github.com/dsssched/dsssched/daemon/internal/pool"
-	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // group is the builds of one target. Registry.mu guards it, and every function of this file

@@ -10,9 +10,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

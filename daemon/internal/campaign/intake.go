@@ -11,9 +11,9 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/dsssched/dsssched/daemon/internal/distance"
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/matrix"
 	"github.com/dsssched/dsssched/shmproto"
 )
 

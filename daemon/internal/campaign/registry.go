@@ -12,8 +12,8 @@ import (
 
 	"github.com/dsssched/dsssched/daemon/internal/memory"
 	"github.com/dsssched/dsssched/daemon/internal/persist"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/warnings"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // MaxCampaigns bounds the builds that one daemon remembers.

@@ -9,12 +9,12 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dsssched/dsssched/daemon/internal/distance"
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/memory"
 	"github.com/dsssched/dsssched/daemon/internal/persist"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/matrix"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )

@@ -4,11 +4,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/pool"
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // seat is one fuzzer's part in one campaign, whose mutex guards it.

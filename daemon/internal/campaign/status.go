@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // Status describes every campaign, oldest first. It loads none.

@@ -4,8 +4,8 @@ import (
 	"container/list"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // unscored is a fuzzer's entries that the campaign refused at a limit. They take turns, newest

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 func TestMachinesDivideACycle(t *testing.T) {

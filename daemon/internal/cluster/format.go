@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // This file is the layout that docs/cluster.md describes. Servers keep it and other

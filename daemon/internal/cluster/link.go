@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/wake"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // tally counts a campaign's exchange; status.ClusterCampaign says what each is.

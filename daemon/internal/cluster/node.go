@@ -16,10 +16,10 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
-	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/daemon/internal/wake"
 	"github.com/dsssched/dsssched/daemon/internal/warnings"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // timing is every period of the exchange; tests shorten them.

@@ -12,8 +12,8 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // hearPeers applies the other daemons' announcements.

@@ -14,7 +14,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

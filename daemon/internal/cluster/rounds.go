@@ -7,7 +7,7 @@ import (
 	"sync"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // maxForeignInputs bounds the inputs whose rounds elsewhere are remembered.

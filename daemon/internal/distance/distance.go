@@ -8,11 +8,11 @@ import (
 	"errors"
 	"sync"
 
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/memory"
-	"github.com/dsssched/dsssched/daemon/internal/policy"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/daemon/internal/wake"
+	"github.com/dsssched/dsssched/daemon/matrix"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // Journal is where traces come from, and where scores go.

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/matrix"
 )
 
 const (

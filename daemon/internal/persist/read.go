@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/dsssched/dsssched/daemon/internal/matrix"
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/daemon/matrix"
 )
 
 // readChunk is the seeds that one transaction reads. While one is open the file cannot

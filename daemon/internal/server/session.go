@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/status"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/ring"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // ringCapacity holds about 700 typical seeds.

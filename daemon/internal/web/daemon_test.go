@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 const (

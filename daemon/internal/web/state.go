@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // state is all that the page shows but the seeds. Like every answer under /page/, it

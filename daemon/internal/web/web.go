@@ -19,7 +19,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 //go:embed assets

@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dsssched/dsssched/daemon/internal/aflout"
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -137,6 +137,6 @@ func reportsCrashes(t *testing.T, c client) {
 		t.Errorf("status has %+v", earlier)
 	}
 	output := j.stop()
-	saved := fmt.Sprintf(": %d crash", len(d.entries("tested", aflout.Crashes)))
+	saved := fmt.Sprintf(": %d crash", len(d.entries("tested", afl.Crashes)))
 	testenv.ExpectText(t, output, saved, "dsssched triage --inputs "+d.path("out")+" -- "+c.painter)
 }

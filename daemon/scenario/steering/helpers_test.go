@@ -14,8 +14,8 @@ import (
 
 	"github.com/prometheus/procfs"
 
-	"github.com/dsssched/dsssched/daemon/internal/aflout"
-	"github.com/dsssched/dsssched/daemon/internal/status"
+	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -232,8 +232,8 @@ func (j *job) fuzzMore(name string, count int) {
 	j.until(fmt.Sprintf("%s has fuzzed %d picks", name, count), func() bool { return len(j.picks(name)) >= count })
 }
 
-func (d *desk) entries(name string, kind aflout.Kind) []aflout.Entry {
-	entries, _ := aflout.Instance{Name: name, Folder: d.path("out", name)}.Entries(kind) // none yet
+func (d *desk) entries(name string, kind afl.Kind) []afl.Entry {
+	entries, _ := afl.Instance{Name: name, Folder: d.path("out", name)}.Entries(kind) // none yet
 	return entries
 }
 
@@ -241,7 +241,7 @@ func (d *desk) entries(name string, kind aflout.Kind) []aflout.Entry {
 func (j *job) untilFindBy(name string, pieces ...string) {
 	j.t.Helper()
 	j.until(fmt.Sprintf("the queue has an entry with one of %q", pieces), func() bool {
-		return slices.ContainsFunc(j.entries(name, aflout.Queue), func(e aflout.Entry) bool {
+		return slices.ContainsFunc(j.entries(name, afl.Queue), func(e afl.Entry) bool {
 			return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(filepath.Base(e.Path), piece) })
 		})
 	})

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dsssched/dsssched/daemon/internal/aflout"
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -21,24 +21,24 @@ const (
 // trial is one way in which people run one AFL++, on a real program.
 type trial struct {
 	*desk
-	afl testenv.AFL
+	version testenv.AFL
 }
 
-func newTrial(t *testing.T, afl testenv.AFL) trial {
+func newTrial(t *testing.T, version testenv.AFL) trial {
 	testenv.Need(t, realHeader)
 	return trial{newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), afl}
 }
 
 func (tr trial) fuzz(flags ...string) *job {
-	return tr.start(fuzzing(tr.afl.Fuzz(tr.t), tr.afl.Target(tr.t, realSource), flags...))
+	return tr.start(fuzzing(tr.version.Fuzz(tr.t), tr.version.Target(tr.t, realSource), flags...))
 }
 
 // expectSteered lets a fuzzer work, and checks that it is still steered with its whole queue.
 func (j *job) expectSteered(name string) {
 	j.t.Helper()
 	j.fuzzMore(name, testenv.Scale(10, 500))
-	j.until("the queue has grown", func() bool { return len(j.entries(name, aflout.Queue)) >= 30 })
-	queued := len(j.entries(name, aflout.Queue))
+	j.until("the queue has grown", func() bool { return len(j.entries(name, afl.Queue)) >= 30 })
+	queued := len(j.entries(name, afl.Queue))
 	j.until("the daemon holds the queue", func() bool { return j.fuzzer(name).Seeds >= queued })
 	j.fuzzMore(name, 3)
 	if f := j.fuzzer(name); f.Fault != "" || f.Observing {
@@ -58,9 +58,9 @@ func (j *job) expectCleanEnd(name string) {
 	}
 
 	// AFL's own file names must bear out that the picks were what it fuzzed.
-	queue := j.entries(name, aflout.Queue)
+	queue := j.entries(name, afl.Queue)
 	for _, p := range j.picks(name) {
-		isChild := func(e aflout.Entry) bool { return len(e.Parents) > 0 && e.Parents[0] == p.Entry }
+		isChild := func(e afl.Entry) bool { return len(e.Parents) > 0 && e.Parents[0] == p.Entry }
 		if p.Finds > 0 && !slices.ContainsFunc(queue, isChild) {
 			j.t.Errorf("a round on entry %d claims %d finds, but no entry descends from it", p.Entry, p.Finds)
 		}
@@ -90,28 +90,28 @@ func (j *job) expectSteeredToTheEnd() {
 }
 
 func TestDefaultFlags(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
-		newTrial(t, afl).fuzz().expectSteeredToTheEnd()
+	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+		newTrial(t, version).fuzz().expectSteeredToTheEnd()
 	})
 }
 
 // Up to 4.10 the deterministic stages are off unless -D is given; later they are on unless
 // -z is. Either way this tries the setting that TestDefaultFlags does not.
 func TestTheOtherDeterministicSetting(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
 		flag := "-z"
-		if afl.Version(t) < "4.20" {
+		if version.Version(t) < "4.20" {
 			flag = "-D"
 		}
-		newTrial(t, afl).fuzz(flag).expectSteeredToTheEnd()
+		newTrial(t, version).fuzz(flag).expectSteeredToTheEnd()
 	})
 }
 
 func TestCmpLog(t *testing.T) {
 	for _, level := range []string{"2", "3"} {
 		t.Run("level "+level, func(t *testing.T) {
-			testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
-				j := newTrial(t, afl).fuzz("-c", afl.CmpLog(t, realSource), "-l", level)
+			testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+				j := newTrial(t, version).fuzz("-c", version.CmpLog(t, realSource), "-l", level)
 				j.untilFindBy("default", "op:its", "op:colorization")
 				j.expectSteeredToTheEnd()
 			})
@@ -120,8 +120,8 @@ func TestCmpLog(t *testing.T) {
 }
 
 func TestAPair(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
-		tr := newTrial(t, afl)
+	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+		tr := newTrial(t, version)
 		main := tr.fuzz("-M", "main")
 		main.fuzzMore("main", 1)
 		second := tr.fuzz("-S", "second")
@@ -137,10 +137,10 @@ func TestAPair(t *testing.T) {
 }
 
 func TestResume(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
-		tr := newTrial(t, afl)
+	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+		tr := newTrial(t, version)
 		first := tr.fuzz()
-		first.until("the queue has grown", func() bool { return len(tr.entries("default", aflout.Queue)) >= 30 })
+		first.until("the queue has grown", func() bool { return len(tr.entries("default", afl.Queue)) >= 30 })
 		first.stop()
 		testenv.Must(t, os.Remove(tr.path("picks"))) // a resume renumbers the entries
 		tr.fuzz("-i", "-").expectSteeredToTheEnd()
@@ -148,8 +148,8 @@ func TestResume(t *testing.T) {
 }
 
 func TestAUsersOwnMutator(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
-		tr := newTrial(t, afl)
+	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+		tr := newTrial(t, version)
 		tr.mutator("-DMUTATES")
 		j := tr.fuzz()
 		j.untilFindBy("default", "mine.so")
@@ -167,7 +167,7 @@ func TestASanitizerBuildBeside(t *testing.T) {
 	const afl = testenv.SidAFL
 	testenv.Need(t, realHeader)
 	d := newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*.bmp"))...)
-	plain := afl.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP")
-	sanitized := afl.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP", "-fsanitize=address")
-	d.start(fuzzing(afl.Fuzz(t), plain, "-w", sanitized)).expectSteeredToTheEnd()
+	plain := version.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP")
+	sanitized := version.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP", "-fsanitize=address")
+	d.start(fuzzing(version.Fuzz(t), plain, "-w", sanitized)).expectSteeredToTheEnd()
 }

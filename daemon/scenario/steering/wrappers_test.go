@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dsssched/dsssched/daemon/internal/places"
-	"github.com/dsssched/dsssched/daemon/internal/safetext"
+	"github.com/dsssched/dsssched/shmproto/places"
+	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

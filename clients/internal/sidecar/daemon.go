@@ -1,0 +1,114 @@
+package sidecar
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/dsssched/dsssched/shmproto/places"
+)
+
+// Daemon describes the daemon that some fuzzers need.
+type Daemon struct {
+	// Socket and State are the values of those flags, or "" for their defaults.
+	Socket, State string
+	// Flags are the other flags of serve that the user gave, each as --name=value.
+	Flags []string
+	// Environment is the daemon's own, which may hold a login that fuzzers must not see.
+	Environment []string
+	// Output is the absolute path of the fuzzers' output folder, or "".
+	Output string
+	// Fresh says that the fuzzers replace every queue in Output, so that the seeds stored
+	// there describe inputs that will no longer exist.
+	Fresh bool
+}
+
+// ExitContested is the exit status of a daemon whose socket or state another holds.
+// That one may be about to listen, or about to leave.
+const ExitContested = 75 // EX_TEMPFAIL
+
+var (
+	errContested = errors.New("cannot start the daemon")
+	errDied      = errors.New("the daemon died")
+)
+
+// resolved returns d with an absolute Socket, and a State that is absolute or "" for none.
+func (d Daemon) resolved() (_ Daemon, err error) {
+	d.Fresh = d.Fresh && d.State == "" // a folder that the user named may serve other campaigns
+	if d.State != "" {
+		d.State, err = places.StateFolder(d.State, "")
+	} else if d.Output != "" {
+		d.State = filepath.Join(d.Output, places.StateInOutput)
+	}
+	if err != nil {
+		return d, err
+	}
+	d.Socket, err = places.NamedSocket(d.Socket)
+	if d.Socket == "" && err == nil {
+		d.Socket, err = places.RunSocket(withoutLinks(cmp.Or(d.State, d.Output, strconv.Itoa(os.Getpid()))))
+	}
+	return d, err
+}
+
+// withoutLinks resolves as much of an absolute path as exists, so that all the names of
+// one folder lead to one daemon.
+func withoutLinks(path string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
+}
+
+// daemonProcess is a `dsssched serve` that this process started.
+type daemonProcess struct {
+	*Process
+	log *Log
+}
+
+func (d Daemon) start() (*daemonProcess, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	ours := []string{
+		"--socket=" + d.Socket,
+		"--state=" + cmp.Or(d.State, places.NoState),
+		fmt.Sprint("--fresh=", d.Fresh),
+		"--set-aside-damaged",
+	}
+	cmd := exec.Command(self, slices.Concat([]string{"serve"}, d.Flags, ours)...)
+	cmd.Env = d.Environment
+	log := &Log{}
+	if d.State != "" {
+		log.Path = filepath.Join(d.State, "daemon.log")
+	}
+	cmd.Stderr = log
+	process, err := Start(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return &daemonProcess{process, log}, nil
+}
+
+// outcome returns the error with which the daemon has ended.
+func (p *daemonProcess) outcome() error {
+	words := strings.TrimPrefix(p.log.lastLine(), "dsssched: ")
+	switch p.State().ExitCode() {
+	case 0:
+		return nil
+	case 1:
+		return errors.New(words)
+	case ExitContested:
+		return fmt.Errorf("%w: %s", errContested, words)
+	}
+	return fmt.Errorf("%w: %v", errDied, p.State())
+}

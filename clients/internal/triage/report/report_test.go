@@ -1,0 +1,187 @@
+package report
+
+import (
+	"bytes"
+	"encoding/json"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
+	"github.com/xeipuuv/gojsonschema"
+	"github.com/yuin/goldmark"
+	"github.com/yuin/goldmark/extension"
+	"github.com/yuin/goldmark/renderer/html"
+
+	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// markup would do something in a terminal, in Markdown and in SARIF.
+const markup = "`<img src=x>`` \\| | [a](http://localhost) {0} \x1b[2J\u009b\u202e\xff\n```\n# <img src=y>"
+
+func sample(t *testing.T) *triage.Report {
+	t.Helper()
+	root, err := os.Getwd()
+	testenv.Must(t, err)
+	frames := []stack.Frame{{Function: markup, File: root + "/src/a b#1.c", Line: 7}, {File: "/usr/" + markup}, {}}
+	odd := triage.Record{
+		ID: "0123456789", Severity: "critical", Data: []byte("boom"), Reason: markup,
+		Fault: triage.Fault{Kind: markup, Access: crash.Write, Function: markup, File: frames[0].File, Line: 7, CalledAt: &frames[1]},
+	}
+	files := []triage.File{{Name: safetext.JSON(markup), SavedAs: triage.Crash, Tries: 5, Outcome: markup}}
+	return &triage.Report{
+		Bugs: []*triage.Bug{
+			{
+				Record: odd, New: true, Count: 2, Message: markup, Input: markup, Extension: ".png",
+				Kinds: []crash.Kind{markup, crash.Abort}, Callers: []string{markup, "main"},
+				Stack: frames, Related: []crash.Related{{Event: "freed", Frames: frames}},
+				First:   &triage.Sighting{Fuzzer: markup, Input: markup},
+				Nearest: &triage.Nearest{Name: safetext.JSON(markup)},
+				Split:   &triage.Split{Clusters: [2]triage.Cluster{{Example: markup}, {Example: markup}}},
+			},
+			{Record: triage.Record{ID: "abcdef0123-2", Severity: "low", Fault: triage.Fault{Kind: crash.Killed}}, Count: 1},
+		},
+		NotReproduced: files, Hangs: files, Fixed: []triage.Record{odd}, Unchecked: []triage.Record{odd}, Compared: true,
+	}
+}
+
+func saved(t *testing.T, r *triage.Report) string {
+	t.Helper()
+	folder := filepath.Join(t.TempDir(), "report")
+	testenv.Must(t, Save(folder, r))
+	return folder
+}
+
+func TestNothingWrittenCanDriveATerminal(t *testing.T) {
+	r := sample(t)
+	folder := saved(t, r)
+	var printed bytes.Buffer
+	testenv.Must(t, Details(&printed, r))
+	testenv.Must(t, Terminal(&printed, r))
+	texts := append(testenv.ReadFiles(t, folder, "report.*"), printed.String(), testenv.ReadFiles(t, folder, "bugs/*/report.md")[0])
+	for _, text := range texts {
+		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+			t.Errorf("there is a character that does not print in\n%s", safetext.Message(text))
+		}
+		if strings.Contains(text, "\n# <img") {
+			t.Errorf("a line break has got into\n%s", text)
+		}
+	}
+}
+
+func TestTheTableFitsATerminal(t *testing.T) {
+	helper := triage.Fault{
+		Kind: "dynamic-stack-buffer-overflow", Access: crash.Write, Function: "ttUSHORT", File: "/src/stb_truetype.h", Line: 1286,
+		CalledAt: &stack.Frame{Function: "stbtt__GetGlyphKernInfoAdvance", File: "/src/stb_truetype.h", Line: 2368},
+	}
+	var printed strings.Builder
+	bug := &triage.Bug{Record: triage.Record{ID: "0123456789-abcd-2", Severity: "critical", Fault: helper}}
+	testenv.Must(t, Terminal(&printed, &triage.Report{Bugs: []*triage.Bug{bug}}))
+	testenv.ExpectText(t, printed.String(), "\n    in ttUSHORT at stb_truetype.h:1286, from", "stb_truetype.h:2368\n")
+	for line := range strings.SplitSeq(printed.String(), "\n") {
+		if len(line) > 80 {
+			t.Errorf("%d columns: %s", len(line), line)
+		}
+	}
+}
+
+func TestMarkdownRendersOutsideTextAsText(t *testing.T) {
+	folder := saved(t, sample(t))
+	renderer := goldmark.New(goldmark.WithExtensions(extension.GFM), goldmark.WithRendererOptions(html.WithUnsafe()))
+	for _, name := range []string{"report.md", "bugs/0123456789/report.md"} {
+		var rendered bytes.Buffer
+		testenv.Must(t, renderer.Convert([]byte(testenv.ReadFiles(t, folder, name)[0]), &rendered))
+		page := rendered.String()
+		if strings.Contains(page, "<img") || strings.Count(page, "<h1>") != 1 || !strings.Contains(page, "&lt;img src=x&gt;") {
+			t.Errorf("%s renders as\n%s", name, page)
+		}
+		for _, link := range regexp.MustCompile(`href="(.*?)"`).FindAllStringSubmatch(page, -1) {
+			if _, err := os.Stat(filepath.Join(folder, filepath.Dir(name), link[1])); err != nil {
+				t.Errorf("%s links to %s", name, link[1])
+			}
+		}
+	}
+}
+
+// officialSchema returns OASIS's schema, which go-sarif holds in a constant. Its own Validate
+// would check what it has understood of a file, and not the file.
+func officialSchema(t *testing.T) *gojsonschema.Schema {
+	t.Helper()
+	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif").Output()
+	testenv.Must(t, err)
+	source := testenv.ReadFiles(t, strings.TrimSpace(string(folder)), "schema.go")[0]
+	text := source[strings.Index(source, "`")+1 : strings.LastIndex(source, "`")]
+	testenv.ExpectText(t, text, sarifSchema)
+	schema, err := gojsonschema.NewSchema(gojsonschema.NewStringLoader(text))
+	testenv.Must(t, err)
+	return schema
+}
+
+func TestSARIFIsValid(t *testing.T) {
+	schema := officialSchema(t)
+	faults := func(text string) []gojsonschema.ResultError {
+		result, err := schema.Validate(gojsonschema.NewStringLoader(text))
+		testenv.Must(t, err)
+		return result.Errors()
+	}
+	full := testenv.ReadFiles(t, saved(t, sample(t)), sarifName)[0]
+	for _, text := range []string{full, testenv.ReadFiles(t, saved(t, &triage.Report{}), sarifName)[0]} {
+		if errs := faults(text); len(errs) > 0 {
+			t.Errorf("%v in\n%s", errs, text)
+		}
+	}
+	if len(faults(strings.Replace(full, `"startLine": 7`, `"startLine": 0`, 1))) == 0 {
+		t.Error("the schema accepts line 0")
+	}
+
+	var log sarif.Report
+	testenv.Must(t, json.Unmarshal([]byte(full), &log))
+	result := log.Runs[0].Results[0]
+	if uri := *result.Locations[0].PhysicalLocation.ArtifactLocation.URI; uri != "src/a%20b%231.c" {
+		t.Errorf("the source file is at %s", uri)
+	}
+	testenv.ExpectText(t, *result.Message.Text, `\[a\](http://localhost) {{0}}`)
+}
+
+func TestASecondReportReplacesTheFirst(t *testing.T) {
+	r := sample(t)
+	folder := saved(t, r)
+	if got := testenv.ReadFiles(t, r.Bugs[0].Reproducer); len(got) != 1 || got[0] != "boom" || filepath.Ext(r.Bugs[0].Reproducer) != ".png" {
+		t.Errorf("%s holds %q", r.Bugs[0].Reproducer, got)
+	}
+	notes := filepath.Join(folder, bugsFolder, r.Bugs[0].ID, "notes.txt")
+	testenv.Must(t, os.WriteFile(notes, []byte("mine"), 0o644))
+
+	testenv.Must(t, CheckFolder(folder, nil))
+	testenv.Must(t, Save(folder, &triage.Report{}))
+	left, _ := filepath.Glob(filepath.Join(folder, bugsFolder, "*", "*"))
+	if len(left) != 1 || left[0] != notes {
+		t.Errorf("left are %q, want only the user's notes", left)
+	}
+}
+
+func TestFoldersThatAreRefused(t *testing.T) {
+	inputs := t.TempDir()
+	foreign := t.TempDir()
+	testenv.Must(t, os.WriteFile(filepath.Join(foreign, markdownName), []byte("# My thesis"), 0o644))
+	earlier := saved(t, sample(t))
+	for _, c := range []struct{ folder, input, want string }{
+		{inputs, inputs + "/.", "among the inputs"},
+		{earlier, filepath.Join(earlier, bugsFolder), "among the inputs"},
+		{foreign, inputs, "not part of an earlier report"},
+		{filepath.Join(foreign, markdownName), inputs, "not a directory"},
+	} {
+		if err := CheckFolder(c.folder, []string{c.input}); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s for %s gives %v, want %s", c.folder, c.input, err, c.want)
+		}
+	}
+}

@@ -1,0 +1,90 @@
+// Package crash reads what a dying program has printed, and says what kind of fault it was.
+package crash
+
+import (
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/clients/target/stack"
+)
+
+// A Crash describes one failed run.
+type Crash struct {
+	Kind      Kind
+	Access    string // Read, Write, or "" if that is not known
+	Sanitizer string // the one that found the fault, as in "AddressSanitizer"
+	Message   string // the report's own words
+	// Detail tells faults of one kind apart: an assertion's condition, an exception's type.
+	Detail string
+	// Source is the file and line that the message names.
+	Source stack.Frame
+
+	Frames  []stack.Frame // innermost first
+	Related []Related
+}
+
+// Related is a further stack of a report, such as the one that freed the memory.
+type Related struct {
+	Event  string        `json:"event"`
+	Frames []stack.Frame `json:"stack"`
+}
+
+// The directions of an access.
+const (
+	Read  = "read"
+	Write = "write"
+)
+
+// A Fault is what the kernel says of a signal that an instruction has raised.
+type Fault struct {
+	Address, PC uint64
+	// BelowStack is set if the address lies between the stack pointer and the stack's memory.
+	BelowStack bool
+}
+
+// FromSignal describes a death by signal. The fault is nil if its address is not known.
+func FromSignal(signal syscall.Signal, fault *Fault) *Crash {
+	name := unix.SignalName(signal)
+	c := &Crash{Kind: Kind(strings.TrimPrefix(name, "SIG")), Message: "ended by " + name}
+	switch {
+	case name == "":
+		c.Kind = "signal"
+		c.Message = "ended by " + signal.String()
+	case signal == syscall.SIGABRT:
+		c.Kind = Abort
+	case signal == syscall.SIGKILL:
+		c.Kind = Killed
+		c.Message += ", which is how the kernel ends a process when memory runs out"
+	case signal == syscall.SIGSEGV && fault != nil:
+		c.Kind = fault.kind()
+	}
+	return c
+}
+
+const nullPage = 4096
+
+func (f Fault) kind() Kind {
+	switch {
+	case f.Address == f.PC:
+		return WildJump
+	case f.Address < nullPage:
+		return NullAccess
+	case f.BelowStack:
+		return StackOverflow
+	}
+	return WildAccess
+}
+
+// maxMessage bounds what is kept of a message, which may quote the whole input.
+const maxMessage = 400
+
+// excerpt returns a copy, so that a message does not keep the whole output in memory.
+func excerpt(text string) string {
+	text = strings.TrimSpace(text)
+	if len(text) > maxMessage {
+		return strings.ToValidUTF8(text[:maxMessage], "") + "..."
+	}
+	return strings.Clone(text)
+}
