@@ -26,7 +26,7 @@ type trial struct {
 
 func newTrial(t *testing.T, version testenv.AFL) trial {
 	testenv.Need(t, realHeader)
-	return trial{newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), afl}
+	return trial{newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), version}
 }
 
 func (tr trial) fuzz(flags ...string) *job {
@@ -164,7 +164,7 @@ func TestMOpt(t *testing.T) {
 // Both builds fork, because with -w and inputs in shared memory 5.02c crashes by itself.
 // They know one format, because all take very long to compile under ASan.
 func TestASanitizerBuildBeside(t *testing.T) {
-	const afl = testenv.SidAFL
+	const version = testenv.SidAFL
 	testenv.Need(t, realHeader)
 	d := newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*.bmp"))...)
 	plain := version.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP")
