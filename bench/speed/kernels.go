@@ -7,6 +7,8 @@ import (
 	"github.com/dsssched/dsssched/asm"
 )
 
+const scannedBitmaps = 10_000
+
 // kernels lists our vector kernels that this CPU runs.
 func kernels() []string {
 	if asm.Kernel() == "avx512" {
@@ -36,14 +38,13 @@ func measureHamming(ctx context.Context) error {
 }
 
 func measureScan(ctx context.Context) error {
-	const count = 10_000
 	names := append(kernels(), plainRead, croaring, goLoop)
-	times, err := race(ctx, names, mapBytes, count, 21, 1)
+	times, err := race(ctx, names, mapBytes, scannedBitmaps, 21, 1)
 	if err != nil {
 		return err
 	}
 	for _, name := range names {
-		show(name, times[name].rate(count*mapBytes), " GB/s")
+		show(name, times[name].rate(scannedBitmaps*mapBytes), " GB/s")
 	}
 	for _, kernel := range kernels() {
 		showAtLeast(kernel+" against read", times[plainRead].over(times[kernel]).times(100), "%", 80)

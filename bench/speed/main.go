@@ -37,6 +37,7 @@ type row struct {
 var rows = []row{
 	{"hamming", "Pairwise Hamming distance, in cache", measureHamming},
 	{"scan", "One bitmap against 10,000 of 64 KiB", measureScan},
+	{"avx512", "The AVX-512 kernels beside the AVX2 ones", compareKernels},
 	{"traces", "The 50,000 traces that insert, rank and pick use", describeTraces},
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
 	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
@@ -54,9 +55,12 @@ var rows = []row{
 
 func main() {
 	var err error
-	if len(os.Args) > 1 && os.Args[1] == contestantCommand {
+	switch {
+	case len(os.Args) > 1 && os.Args[1] == contestantCommand:
 		err = serveContestant(os.Args[2:])
-	} else {
+	case len(os.Args) > 1 && os.Args[1] == inserterCommand:
+		err = serveInserter(os.Args[2:])
+	default:
 		err = measure(os.Args[1:])
 	}
 	if err != nil {

@@ -3,10 +3,12 @@ package main
 import (
 	"context"
 	"fmt"
+	"os"
+
+	"github.com/dsssched/dsssched/asm"
 )
 
 const (
-	matrixProgram   = workDir + "/matrix"
 	denseSeeds      = 10_000
 	insertRounds    = 11
 	insertsPerRound = 100
@@ -16,11 +18,10 @@ const (
 const warmingInserts = 50
 
 // startMatrix starts the matrix as a contestant. A pass is one insert, on one core.
-func startMatrix(ctx context.Context, seeds int, traces string) (*contestant, error) {
-	if _, err := output(command(ctx, "go", "build", "-o", matrixProgram, "./daemon/matrix/contestant")); err != nil {
-		return nil, err
-	}
-	return start(command(ctx, matrixProgram, fmt.Sprint(seeds), traces))
+func startMatrix(ctx context.Context, kernel string, seeds int, traces string) (*contestant, error) {
+	cmd := command(ctx, "/proc/self/exe", inserterCommand, fmt.Sprint(seeds), traces)
+	cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+kernel)
+	return start(cmd)
 }
 
 // raceMatrix times the peer's scan and a round of inserts in turn.
@@ -66,7 +67,7 @@ func measureInsert(ctx context.Context) error {
 		return err
 	}
 	defer scan.stop()
-	matrix, err := startMatrix(ctx, manySeeds, traceFile)
+	matrix, err := startMatrix(ctx, asm.Kernel(), manySeeds, traceFile)
 	if err != nil {
 		return err
 	}
@@ -80,7 +81,7 @@ func measureDense(ctx context.Context) error {
 		return err
 	}
 	defer scan.stop()
-	matrix, err := startMatrix(ctx, denseSeeds, "dense")
+	matrix, err := startMatrix(ctx, asm.Kernel(), denseSeeds, "dense")
 	if err != nil {
 		return err
 	}

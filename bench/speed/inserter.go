@@ -1,11 +1,3 @@
-// Contestant times the matrix for bench/speed, which cannot import it.
-//
-//	contestant SEEDS TRACES
-//
-// It builds a matrix of so many seeds from a file of traces, or from dense random
-// ones if TRACES is "dense". For each number on standard input it then makes that
-// many inserts on one core, and prints the nanoseconds of one. For 0 it checks
-// the result.
 package main
 
 import (
@@ -13,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -25,20 +16,17 @@ import (
 )
 
 const (
-	mapBytes      = 64 << 10
-	defaultMemory = 1 << 30
-	batchRows     = 500
+	inserterCommand = "-inserter"
+	defaultMemory   = 1 << 30
+	batchRows       = 500
 )
 
-func main() {
-	if err := run(os.Args[1:]); err != nil {
-		log.Fatal(err)
-	}
-}
-
-func run(args []string) error {
-	if len(args) != 2 {
-		return errors.New("usage: contestant SEEDS TRACES")
+// serveInserter is the matrix as a contestant. Its arguments are a number of seeds, and a file
+// of their traces or "dense". For each number on standard input it makes that many inserts on
+// one core, and prints the nanoseconds of one. For 0 it checks the result.
+func serveInserter(args []string) error {
+	if err := asm.OverrideError(); err != nil {
+		return err
 	}
 	seeds, err := strconv.Atoi(args[0])
 	if err != nil {
