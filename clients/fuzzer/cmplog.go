@@ -6,9 +6,9 @@ import (
 
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/compare"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
+	"github.com/dsssched/dsssched/clients/internal/compare"
+	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
+	"github.com/dsssched/dsssched/clients/internal/mutate"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 

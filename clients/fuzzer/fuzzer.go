@@ -17,8 +17,8 @@ import (
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
 // Options describes a run. Target, Output, and Seeds or Resume are required.

@@ -13,8 +13,8 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/dictionary"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
 // open does everything that can go wrong before fuzzing, cheap checks first.

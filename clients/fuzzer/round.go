@@ -4,7 +4,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/mutate"
+	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
 // fuzz is the main loop. It returns only with an error, such as errFinished.
