@@ -8,12 +8,12 @@ import (
 	"math"
 	"slices"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
-// Trace is the coverage of one input: strictly ascending words edge<<3 | class,
-// where classes 0 to 7 stand for 1, 2, 3, 4–7, 8–15, 16–31, 32–127 and 128 or
-// more hits. These are the positions of the set bits of AFL's classified map.
-type Trace []uint32
+// Trace is the coverage of one input.
+type Trace = trace.Trace
 
 // Record states the present condition of one entry of a client's queue.
 type Record struct {

@@ -10,6 +10,8 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 const (
@@ -38,10 +40,9 @@ func writeInputs() error { return writeFolder(inputDir, input) }
 
 // writeMaps saves traces as "afl-showmap -r" would.
 func writeMaps(traces *splicer) error {
-	leastHits := [8]int{1, 2, 3, 4, 8, 16, 32, 128}
 	return writeFolder(mapDir, func(int) (text []byte) {
-		for _, position := range traces.next() {
-			text = fmt.Appendf(text, "%06d:%d\n", position>>3, leastHits[position&7])
+		for _, word := range traces.next() {
+			text = fmt.Appendf(text, "%06d:%d\n", trace.Edge(word), trace.LeastHits(trace.Class(word)))
 		}
 		return text
 	})

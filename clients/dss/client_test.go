@@ -196,19 +196,3 @@ func TestContextsAndOptions(t *testing.T) {
 		}
 	}
 }
-
-func TestEveryCountHasAFLsClass(t *testing.T) {
-	floors := []int{1, 2, 3, 4, 8, 16, 32, 128}
-	counts, classes, want := make([]byte, 1000), make([]byte, 1000), dss.Trace{}
-	for count := 1; count < 256; count++ {
-		class := 7
-		for floors[class] > count {
-			class--
-		}
-		edge := 744 + count
-		counts[edge], classes[edge], want = byte(count), 1<<class, append(want, uint32(edge<<3|class))
-	}
-	if !slices.Equal(dss.FromCounts(counts), want) || !slices.Equal(dss.FromClasses(classes), want) {
-		t.Errorf("got %v\nand %v\nwant %v", dss.FromCounts(counts), dss.FromClasses(classes), want)
-	}
-}

@@ -6,6 +6,7 @@ import (
 	"log"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // coverage stands in for running a target: it returns a hit count for each edge.
@@ -67,7 +68,7 @@ func ExampleClient_Fetch() {
 
 func ExampleFromCounts() {
 	for _, word := range dss.FromCounts([]byte{0, 1, 0, 5, 200}) {
-		fmt.Println("edge", word>>3, "class", word&7)
+		fmt.Println("edge", trace.Edge(word), "class", trace.Class(word))
 	}
 	// Output:
 	// edge 1 class 0

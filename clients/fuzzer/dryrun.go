@@ -11,6 +11,7 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 const (
@@ -168,7 +169,7 @@ func (f *fuzzer) checkInputMatters() error {
 		if err != nil {
 			return err
 		}
-		f.trace = coverage.Take(f.trace, f.target.Map())
+		f.trace = trace.Take(f.trace, f.target.Map())
 		if result.Outcome != forkserver.Finished || !slices.Equal(f.trace, usual) {
 			return nil
 		}

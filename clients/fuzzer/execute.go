@@ -10,6 +10,7 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 const (
@@ -148,7 +149,7 @@ func (f *fuzzer) calibrate(input []byte, first *forkserver.Result, timeout time.
 	c := calibration{Result: forkserver.Result{Time: timeout}}
 	var runs []dss.Trace
 	record := func(result forkserver.Result) {
-		f.trace = coverage.Take(f.trace, f.target.Map())
+		f.trace = trace.Take(f.trace, f.target.Map())
 		runs = append(runs, slices.Clone(f.trace))
 		result.Time = min(c.Time, result.Time)
 		c.Result = result

@@ -8,6 +8,7 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // hangCheckPause keeps the confirming of hangs, at a second each, to a twentieth
@@ -24,7 +25,7 @@ type faults struct {
 
 // steadyTrace returns the last run's trace without its unreliable edges.
 func (f *fuzzer) steadyTrace() dss.Trace {
-	f.trace = coverage.Take(f.trace, f.target.Map())
+	f.trace = trace.Take(f.trace, f.target.Map())
 	return f.coverage.Steady(f.trace)
 }
 

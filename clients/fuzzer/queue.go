@@ -6,8 +6,8 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 const (
@@ -81,8 +81,9 @@ func (q *queue) add(e *entry) {
 	q.varied = q.varied || !slices.Equal(e.trace, q.entries[0].trace)
 	e.features = make([]int32, 0, 2*len(e.trace))
 	for _, word := range e.trace {
-		numbers := q.numbersOf(coverage.Edge(word))
-		e.features = append(e.features, q.number(&numbers.edge, true), q.number(&numbers.classes[word&7], false))
+		numbers := q.numbersOf(trace.Edge(word))
+		edge, class := q.number(&numbers.edge, true), q.number(&numbers.classes[trace.Class(word)], false)
+		e.features = append(e.features, edge, class)
 	}
 	q.contend(e)
 }

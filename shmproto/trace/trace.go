@@ -27,34 +27,44 @@ func Edge(word uint32) uint32 { return word >> classBits }
 // Class returns the class of a word, from 0 to 7.
 func Class(word uint32) int { return int(word & (1<<classBits - 1)) }
 
+// LeastHits returns the smallest hit count of a class.
+func LeastHits(class int) int { return [...]int{1, 2, 3, 4, 8, 16, 32, 128}[class] }
+
 // Take classifies a map of raw hit counts in place, and returns its trace in buffer's memory.
 func Take(buffer Trace, counts []byte) Trace {
 	asm.Classify(counts)
-	return appendClasses(buffer[:0], counts)
+	return appendClasses(buffer[:0], 0, counts)
 }
 
 // FromCounts returns the trace of a map of raw hit counts, which it leaves as it is.
-func FromCounts(counts []byte) Trace { return Take(Trace{}, slices.Clone(counts)) }
-
-// FromClasses returns the trace of a map that is already classified.
-func FromClasses(classes []byte) Trace { return appendClasses(Trace{}, classes) }
-
-func appendClasses(t Trace, classes []byte) Trace {
-	const step = 8
-	for at := 0; at < len(classes); at += step {
-		var set uint64
-		if at+step <= len(classes) {
-			set = binary.LittleEndian.Uint64(classes[at:])
-		} else {
-			var last [step]byte
-			copy(last[:], classes[at:])
-			set = binary.LittleEndian.Uint64(last[:])
-		}
-		for ; set != 0; set &= set - 1 {
-			t = append(t, Word(uint32(at), 0)+uint32(bits.TrailingZeros64(set)))
-		}
+func FromCounts(counts []byte) Trace {
+	t := Trace{}
+	piece := make([]byte, min(len(counts), 4096)) // a whole map can have megabytes
+	for first := 0; first < len(counts); first += len(piece) {
+		classes := piece[:copy(piece, counts[first:])]
+		asm.Classify(classes)
+		t = appendClasses(t, first, classes)
 	}
 	return t
+}
+
+// FromClasses returns the trace of a map that is already classified.
+func FromClasses(classes []byte) Trace { return appendClasses(Trace{}, 0, classes) }
+
+// appendClasses appends the words of a part of a map, which begins with the edge first.
+func appendClasses(t Trace, first int, classes []byte) Trace {
+	const step = 8
+	for ; len(classes) >= step; classes, first = classes[step:], first+step {
+		for set := binary.LittleEndian.Uint64(classes); set != 0; set &= set - 1 {
+			t = append(t, Word(uint32(first), 0)+uint32(bits.TrailingZeros64(set)))
+		}
+	}
+	if len(classes) == 0 {
+		return t
+	}
+	var padded [step]byte
+	copy(padded[:], classes)
+	return appendClasses(t, first, padded[:])
 }
 
 // Edges returns the ascending edges of the trace, without their classes.

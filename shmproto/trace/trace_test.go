@@ -8,12 +8,12 @@ import (
 
 func TestEveryCountHasItsClass(t *testing.T) {
 	floors := []int{1, 2, 3, 4, 8, 16, 32, 128}
-	counts := make([]byte, 259) // which ends within a word
+	counts := make([]byte, 4000+259) // which spans two pieces, and ends within a word
 	var want Trace
 	for count := 1; count < 256; count++ {
-		counts[count+3] = byte(count)
+		counts[count+4003] = byte(count)
 		above, _ := slices.BinarySearch(floors, count+1)
-		want = append(want, Word(uint32(count+3), above-1))
+		want = append(want, Word(uint32(count+4003), above-1))
 	}
 	before := slices.Clone(counts)
 	if got := FromCounts(counts); !slices.Equal(got, want) || !slices.Equal(counts, before) {

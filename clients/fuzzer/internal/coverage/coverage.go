@@ -3,38 +3,14 @@ package coverage
 
 import (
 	"bytes"
-	"encoding/binary"
 	"math/bits"
 	"slices"
 
 	"github.com/dsssched/dsssched/asm"
-	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
-// Edge returns the edge of one word of a trace.
-func Edge(word uint32) uint32 { return word >> 3 }
-
-func classBit(word uint32) byte { return 1 << (word & 7) }
-
-// Take classifies a raw map in place and returns its trace, in buffer's memory.
-func Take(buffer shmproto.Trace, raw []byte) shmproto.Trace {
-	asm.Classify(raw)
-	trace := buffer[:0]
-	for at := 0; at < len(raw); at += 8 {
-		var word uint64
-		if at+8 <= len(raw) {
-			word = binary.LittleEndian.Uint64(raw[at:])
-		} else {
-			var last [8]byte
-			copy(last[:], raw[at:])
-			word = binary.LittleEndian.Uint64(last[:])
-		}
-		for ; word != 0; word &= word - 1 {
-			trace = append(trace, uint32(at*8+bits.TrailingZeros64(word)))
-		}
-	}
-	return trace
-}
+func classBit(word uint32) byte { return 1 << trace.Class(word) }
 
 // Novelty is what an input adds to the queue's coverage.
 type Novelty int
@@ -73,7 +49,7 @@ func (m *Map) Promising(raw []byte) bool { return asm.NewBits(raw, m.unseen) }
 
 // Add merges the traces of several runs of one input. Only what all of them
 // agree on counts as new; edges on which they differ become unstable.
-func (m *Map) Add(runs []shmproto.Trace) Novelty {
+func (m *Map) Add(runs []trace.Trace) Novelty {
 	type sighting struct {
 		classes byte
 		runs    int
@@ -81,15 +57,15 @@ func (m *Map) Add(runs []shmproto.Trace) Novelty {
 	novelty := Nothing
 	if Agree(runs) {
 		for _, word := range runs[0] {
-			novelty = max(novelty, m.see(Edge(word), classBit(word)))
+			novelty = max(novelty, m.see(trace.Edge(word), classBit(word)))
 		}
 		return novelty
 	}
 	m.varies = true
 	edges := map[uint32]sighting{}
 	for _, word := range slices.Concat(runs...) {
-		s := edges[Edge(word)]
-		edges[Edge(word)] = sighting{s.classes | classBit(word), s.runs + 1}
+		s := edges[trace.Edge(word)]
+		edges[trace.Edge(word)] = sighting{s.classes | classBit(word), s.runs + 1}
 	}
 	for edge, s := range edges {
 		always, virgin := s.runs == len(runs), m.unseen[edge] == allClasses
@@ -109,8 +85,8 @@ func (m *Map) Add(runs []shmproto.Trace) Novelty {
 }
 
 // Agree reports whether all runs have the same trace.
-func Agree(runs []shmproto.Trace) bool {
-	return !slices.ContainsFunc(runs, func(t shmproto.Trace) bool { return !slices.Equal(t, runs[0]) })
+func Agree(runs []trace.Trace) bool {
+	return !slices.ContainsFunc(runs, func(t trace.Trace) bool { return !slices.Equal(t, runs[0]) })
 }
 
 func (m *Map) see(edge uint32, class byte) Novelty {
@@ -151,11 +127,11 @@ func (m *Map) Stability() (share float64, varied int) {
 }
 
 // Steady removes from a trace, in place, the edges that have ever varied.
-func (m *Map) Steady(trace shmproto.Trace) shmproto.Trace {
+func (m *Map) Steady(t trace.Trace) trace.Trace {
 	if !m.varies {
-		return trace
+		return t
 	}
-	return slices.DeleteFunc(trace, func(word uint32) bool { return m.flickers[Edge(word)] > 0 })
+	return slices.DeleteFunc(t, func(word uint32) bool { return m.flickers[trace.Edge(word)] > 0 })
 }
 
 // Faults tells crashes, or hangs, apart as AFL does: one is distinct if it has
@@ -167,22 +143,19 @@ type Faults struct {
 }
 
 // Add records a fault's trace and reports whether it is distinct.
-func (f *Faults) Add(trace shmproto.Trace) bool {
-	if f.some == nil {
-		f.some = map[uint32]bool{}
-		for _, word := range trace {
-			f.some[Edge(word)] = true
-			f.all = append(f.all, Edge(word))
-		}
-		return true
+func (f *Faults) Add(t trace.Trace) bool {
+	edges := t.Edges()
+	first := f.some == nil
+	if first {
+		f.some, f.all = map[uint32]bool{}, slices.Clone(edges)
 	}
 	some, all := len(f.some), len(f.all)
-	for _, word := range trace {
-		f.some[Edge(word)] = true
+	for _, edge := range edges {
+		f.some[edge] = true
 	}
 	f.all = slices.DeleteFunc(f.all, func(edge uint32) bool {
-		at, _ := slices.BinarySearch(trace, edge<<3)
-		return at == len(trace) || Edge(trace[at]) != edge
+		_, has := slices.BinarySearch(edges, edge)
+		return !has
 	})
-	return len(f.some) > some || len(f.all) < all
+	return first || len(f.some) > some || len(f.all) < all
 }

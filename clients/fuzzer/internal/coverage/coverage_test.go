@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 const mapSize = 77 // not a whole number of words
@@ -20,7 +21,7 @@ func hits(pairs ...int) []byte {
 	return raw
 }
 
-func trace(pairs ...int) dss.Trace { return dss.FromCounts(hits(pairs...)) }
+func traceOf(pairs ...int) dss.Trace { return dss.FromCounts(hits(pairs...)) }
 
 func TestAgreesWithASetOfEdgesAndClasses(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
@@ -29,41 +30,37 @@ func TestAgreesWithASetOfEdgesAndClasses(t *testing.T) {
 		raw := hits(random.IntN(mapSize), random.IntN(256), random.IntN(mapSize), random.IntN(9))
 		want, novelty := dss.FromCounts(raw), Nothing
 		for _, word := range want {
-			if !edges[Edge(word)] {
+			if !edges[trace.Edge(word)] {
 				novelty = NewEdge
 			} else if !words[word] {
 				novelty = max(novelty, NewCount)
 			}
-			edges[Edge(word)], words[word] = true, true
+			edges[trace.Edge(word)], words[word] = true, true
 		}
 		if m.Promising(raw) != (novelty != Nothing) {
 			t.Fatalf("%v: Promising is wrong; the novelty is %v", want, novelty)
 		}
-		got := Take(nil, raw)
-		if !slices.Equal(got, want) {
-			t.Fatalf("Take gives %v, want %v", got, want)
-		}
-		if added := m.Add([]dss.Trace{got, got}); added != novelty {
-			t.Fatalf("%v: novelty %v, want %v", got, added, novelty)
+		if added := m.Add([]dss.Trace{want, want}); added != novelty {
+			t.Fatalf("%v: novelty %v, want %v", want, added, novelty)
 		}
 	}
 }
 
 func TestEdgeWithAVaryingCountIsNewOnce(t *testing.T) {
 	m := NewMap(mapSize)
-	if got := m.Add([]dss.Trace{trace(5, 1), trace(5, 2)}); got != NewEdge || m.Unstable() != 1 {
+	if got := m.Add([]dss.Trace{traceOf(5, 1), traceOf(5, 2)}); got != NewEdge || m.Unstable() != 1 {
 		t.Errorf("novelty %v, %d unstable", got, m.Unstable())
 	}
 	if m.Promising(hits(5, 100)) {
 		t.Error("another count of a masked edge is promising")
 	}
-	if got := m.Steady(trace(5, 1, 6, 1)); !slices.Equal(got, trace(6, 1)) {
+	if got := m.Steady(traceOf(5, 1, 6, 1)); !slices.Equal(got, traceOf(6, 1)) {
 		t.Errorf("steady: %v", got)
 	}
 }
 
 func TestFlickeringEdge(t *testing.T) {
-	flickering := []dss.Trace{trace(9, 1), trace()}
+	flickering := []dss.Trace{traceOf(9, 1), traceOf()}
 	t.Run("is given up in the end", func(t *testing.T) {
 		m := NewMap(mapSize)
 		for i := range maxFlickers {
@@ -78,7 +75,7 @@ func TestFlickeringEdge(t *testing.T) {
 	t.Run("still counts for an input that always reaches it", func(t *testing.T) {
 		m := NewMap(mapSize)
 		m.Add(flickering)
-		if got := m.Add([]dss.Trace{trace(9, 1), trace(9, 1)}); got != NewEdge {
+		if got := m.Add([]dss.Trace{traceOf(9, 1), traceOf(9, 1)}); got != NewEdge {
 			t.Error(got)
 		}
 	})
@@ -90,12 +87,12 @@ func TestFaultsAreDistinctByEdges(t *testing.T) {
 		trace    dss.Trace
 		distinct bool
 	}{
-		{trace(1, 1, 2, 1), true},
-		{trace(1, 1, 2, 50), false},
-		{trace(1, 1, 2, 1, 3, 1), true},
-		{trace(1, 1, 3, 1), true},
-		{trace(1, 1), false},
-		{trace(), true},
+		{traceOf(1, 1, 2, 1), true},
+		{traceOf(1, 1, 2, 50), false},
+		{traceOf(1, 1, 2, 1, 3, 1), true},
+		{traceOf(1, 1, 3, 1), true},
+		{traceOf(1, 1), false},
+		{traceOf(), true},
 	} {
 		if got := faults.Add(c.trace); got != c.distinct {
 			t.Errorf("fault %d: distinct is %v", i, got)
