@@ -18,6 +18,7 @@ const (
 	MaxTrace   = 1 << 20  // words in a trace
 	MaxEntries = 4 << 20  // every entry number is below it
 	MaxLeases  = 1024     // open leases of one client
+	MaxWeights = 1 << 16  // edges that one build prefers
 
 	MaxPartners = 16 // entries that a pick names to guide its mutation
 

@@ -28,6 +28,7 @@ const (
 	OpStatus  Op = "status"
 	OpDrop    Op = "drop"
 	OpBugs    Op = "bugs"
+	OpPrefer  Op = "prefer"
 	OpOK      Op = "ok"
 	OpError   Op = "error"
 )

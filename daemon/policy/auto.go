@@ -39,7 +39,8 @@ type autoScheduler struct {
 	rule     autoRule
 	board    Board
 	frontier frontier
-	near     Near // nil until UseNeighbours
+	near     Near   // nil until UseNeighbours
+	focus    *Focus // or nil
 	seeds    []autoSeed
 	changed  []int32 // seeds whose promise may have risen, or that have no key yet
 	events   uint32  // counts what can change a promise; it may wrap
@@ -60,6 +61,16 @@ func (s *autoScheduler) Add(trace []uint32, facts Facts) {
 	b := &s.board
 	b.Keys, b.Eligible, b.marks, b.divisor = append(b.Keys, 0), append(b.Eligible, true), append(b.marks, mark{}), 1
 	s.Amend(len(s.seeds)-1, facts)
+	if s.focus != nil && s.focus.Add(trace) {
+		s.Prefer(s.focus)
+	}
+}
+
+func (s *autoScheduler) Prefer(focus *Focus) {
+	s.focus = focus
+	for id := range s.seeds {
+		s.noteChange(id)
+	}
 }
 
 func (s *autoScheduler) Amend(id int, facts Facts) {
@@ -140,7 +151,7 @@ func (s *autoScheduler) review(id int) {
 	}
 	seed := &s.seeds[id]
 	seed.reviewedAt, seed.changed = s.events, false
-	if key := promise(s.freshness(id), seed.record, around); key != s.board.Keys[id] {
+	if key := promise(s.freshness(id), seed.record, around, s.focus.factor(id)); key != s.board.Keys[id] {
 		s.board.Keys[id] = key
 		s.board.touch(id)
 	}
@@ -187,5 +198,5 @@ func (*autoScheduler) Limit(h History) time.Duration {
 
 func (s *autoScheduler) Bytes() int64 {
 	const seed = 48
-	return s.board.bytes() + s.frontier.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
+	return s.board.bytes() + s.frontier.bytes() + s.focus.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
 }

@@ -21,13 +21,17 @@ func (p paperRule) NewScheduler() Scheduler { return &paperScheduler{rule: p} }
 type paperScheduler struct {
 	rule  paperRule
 	board Board
-	seeds Seeds // Lengths runs ahead of the others
+	focus *Focus // or nil
+	seeds Seeds  // Lengths runs ahead of the others
 	// A new seed changes every score. So they are worked out when next wanted, and once
 	// for all the seeds that have come since.
 	outdated bool
 }
 
-func (s *paperScheduler) Add(_ []uint32, facts Facts) {
+func (s *paperScheduler) Add(trace []uint32, facts Facts) {
+	if s.focus != nil {
+		s.focus.Add(trace)
+	}
 	s.seeds.Lengths = append(s.seeds.Lengths, facts.Length)
 	s.board.marks = append(s.board.marks, mark{due: max(facts.Due, facts.Heard)})
 }
@@ -45,6 +49,12 @@ func (s *paperScheduler) Measure(sums []uint64, maxima []uint32) {
 	s.outdated = true
 }
 
+// Prefer puts the focus first in each cycle. It gets no more turns than other seeds.
+func (s *paperScheduler) Prefer(focus *Focus) {
+	s.focus = focus
+	s.outdated = true
+}
+
 func (*paperScheduler) UseNeighbours(Near) {}
 
 func (s *paperScheduler) Scored() int { return len(s.seeds.Sums) }
@@ -54,6 +64,11 @@ func (s *paperScheduler) Board() *Board {
 		measured := s.seeds
 		measured.Lengths = measured.Lengths[:s.Scored()]
 		s.rule.Rank(measured, &s.board.Ranking)
+		if s.focus != nil {
+			for id := range s.board.Keys {
+				s.board.Keys[id] *= s.focus.factor(id)
+			}
+		}
 		for _, hand := range s.board.hands {
 			hand.unsettleAll()
 		}
@@ -83,5 +98,6 @@ func (s *paperScheduler) Begin(hand *Hand, id int) Turn {
 func (*paperScheduler) Limit(History) time.Duration { return 0 }
 
 func (s *paperScheduler) Bytes() int64 {
-	return s.board.bytes() + 8*int64(cap(s.seeds.Sums)) + 4*int64(cap(s.seeds.Maxima)+cap(s.seeds.Lengths))
+	scores := 8*cap(s.seeds.Sums) + 4*cap(s.seeds.Maxima) + 4*cap(s.seeds.Lengths)
+	return s.board.bytes() + s.focus.bytes() + int64(scores)
 }

@@ -29,9 +29,9 @@ const (
 // A seed's promise estimates, up to a factor that all seeds share, how many new edges the
 // next second on it will find. It is the product of what its edges, its own record and its
 // neighbours' say. Each falls with the time spent, so always picking the highest moves on
-// from a seed, an edge or a neighbourhood that is worn out.
-func promise(freshness float64, own, around record) float64 {
-	return own.factor * math.Exp(freshnessPower*math.Log(freshness)+
+// from a seed, an edge or a neighbourhood that is worn out. The user's Focus is one more factor.
+func promise(freshness float64, own, around record, focus float64) float64 {
+	return focus * own.factor * math.Exp(freshnessPower*math.Log(freshness)+
 		findsPower*math.Log(1+float64(own.finds))+
 		findsAroundPower*math.Log(1+float64(around.finds))+
 		spentAroundPower*math.Log((leastSpentAround+around.spent).Seconds()))

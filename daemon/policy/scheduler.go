@@ -14,6 +14,8 @@ type Scheduler interface {
 	Measure(sums []uint64, maxima []uint32)
 	// UseNeighbours says where to look up a seed's neighbours from now on.
 	UseNeighbours(near Near)
+	// Prefer favours the seeds in a focus, which has seen all so far, or ends that if it is nil.
+	Prefer(focus *Focus)
 	// Board returns the seeds' order, brought up to date with the calls above. It holds only
 	// the seeds that can be scored yet. Below its top, a key may be higher than it deserves.
 	Board() *Board

@@ -19,8 +19,9 @@ type Group struct {
 
 // Bugs is what a group's crashes come down to.
 type Bugs struct {
-	Count int `json:"count"`
-	New   int `json:"new"`
+	Count    int `json:"count"`
+	New      int `json:"new"`
+	Unsorted int `json:"unsorted"` // crashes that triage has yet to look at
 }
 
 // Campaign is the seeds of one build, and the fuzzers that work on them.
@@ -49,6 +50,15 @@ type Campaign struct {
 	Loading   bool          `json:"loading"`           // its seeds are being read from the state file
 	Measured  int           `json:"measured"`          // seeds whose distances are in memory
 	Pairs     uint64        `json:"pairs"`             // distances computed since it was loaded
+
+	Preferred *Preferred `json:"preferred,omitempty"` // under `fuzz --diff`
+}
+
+// Preferred is the edges that have a weight, and how far the seeds reach them.
+type Preferred struct {
+	Edges   int `json:"edges"`
+	Reached int `json:"reached"`
+	Seeds   int `json:"seeds"` // that hit one or more
 }
 
 // Tally counts what became of the rounds of a campaign or a fuzzer. Picks that are

@@ -231,6 +231,9 @@ func (s *sheet) figures(c *Campaign) {
 	}
 	s.fact("picks", "%d, %s; %s; cycle %d", c.Picks, outcome, counted(c.Fallbacks, "fallback"), c.Cycle)
 	s.fact("length", "%.0f bytes for the mean pick, %.0f for the mean seed", c.MeanPickedLength, c.MeanLength)
+	if p := c.Preferred; p != nil {
+		s.fact("change", "%d of its %s reached, by %s", p.Reached, counted(p.Edges, "edge"), counted(p.Seeds, "seed"))
+	}
 	if c.Follows != "" {
 		s.fact("rebuild", "of build %.12s; %s kept their history", c.Follows, counted(c.Inherited, "seed"))
 	}

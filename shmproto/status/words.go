@@ -80,10 +80,16 @@ func counted[T int | uint64](count T, noun string) string {
 
 // String reads like "3 bugs, 1 new".
 func (b Bugs) String() string {
-	if b.Count == 0 {
+	text := fmt.Sprintf("%s, %d new", counted(b.Count, "bug"), b.New)
+	switch {
+	case b.Count == 0 && b.Unsorted > 0:
+		return counted(b.Unsorted, "crash") + " still to sort"
+	case b.Count == 0:
 		return "no bugs"
+	case b.Unsorted > 0:
+		return text + "; " + counted(b.Unsorted, "crash") + " still to sort"
 	}
-	return fmt.Sprintf("%s, %d new", counted(b.Count, "bug"), b.New)
+	return text
 }
 
 // Compact writes a count or a rate in at most five columns: 7.5, 9999, 12.3k, 4.56M.

@@ -42,6 +42,7 @@ type Keeper struct {
 	began        time.Time
 	before       *status.Document // nil if the daemon did not answer at the start
 	stopWatching func()
+	preferences  preferences
 
 	// The watch has these to itself until it has stopped.
 	own    *daemonProcess // nil if the socket is another's
@@ -92,6 +93,7 @@ func (k *Keeper) Setting() string { return shmproto.SocketVariable + "=" + k.Soc
 // was done. It takes seconds at most, and less if ctx ends.
 func (k *Keeper) Close(ctx context.Context, fuzzers ...int) *Summary {
 	k.stopWatching()
+	defer k.preferences.withdraw()
 	summary := &Summary{Before: k.before, Elapsed: time.Since(k.began)}
 	if k.own != nil {
 		k.own.Signal(syscall.SIGCONT)

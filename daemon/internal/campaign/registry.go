@@ -56,6 +56,10 @@ type Registry struct {
 
 	onFirstClient func(build string)
 
+	// preferring is held over a change of weights, and taken before mu.
+	preferring  sync.Mutex
+	preferences map[string]*preference // by build; a change takes both locks
+
 	mu        sync.Mutex
 	campaigns map[string]*campaign
 	groups    map[string]*group // by every name that leads to each
@@ -67,8 +71,9 @@ func Open(config Config) (*Registry, error) {
 	config.Warnings = cmp.Or(config.Warnings, warnings.New(config.Log))
 	r := &Registry{
 		config: config, ownLimit: config.Policy.NewScheduler().Limit(policy.History{}),
-		budget:    memory.NewBudget(config.MaxMemory, config.Machine.Ceiling),
-		campaigns: map[string]*campaign{}, groups: map[string]*group{}, fresh: config.Fresh, onFirstClient: func(string) {},
+		budget:      memory.NewBudget(config.MaxMemory, config.Machine.Ceiling),
+		preferences: map[string]*preference{},
+		campaigns:   map[string]*campaign{}, groups: map[string]*group{}, fresh: config.Fresh, onFirstClient: func(string) {},
 	}
 	var journals []*persist.Journal
 	var err error

@@ -37,6 +37,7 @@ type resident struct {
 	seeds     seeds.Set
 	scheduler policy.Scheduler
 	board     *policy.Board // the scheduler's, for what does not need it up to date
+	focus     *policy.Focus // the scheduler's, or nil
 	distances *distance.Keeper
 	legacy    map[Digest]*store.History // of the builds that this one follows
 }
@@ -71,6 +72,7 @@ func (r *Registry) load(c *campaign) *resident {
 	}
 	ctx, cancel := context.WithCancel(r.working)
 	res := &resident{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(), scheduler: r.config.Policy.NewScheduler()}
+	res.setFocus(r.preferences[c.alias].newFocus())
 	c.resident = res
 	go func() {
 		defer close(res.loaded)

@@ -65,6 +65,10 @@ func (c *campaign) status(now time.Time) status.Campaign {
 		progress := c.resident.distances.Progress()
 		described.Measured, described.Pairs = progress.Seeds, progress.Pairs
 		described.MatrixBytes = progress.Bytes + c.resident.scheduler.Bytes()
+		if focus := c.resident.focus; focus != nil {
+			edges, reached, seeds := focus.Reach()
+			described.Preferred = &status.Preferred{Edges: edges, Reached: reached, Seeds: seeds}
+		}
 	}
 	var perSecond float64
 	for _, seat := range c.seats {

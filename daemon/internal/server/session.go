@@ -24,12 +24,15 @@ type session struct {
 	greeting uint64 // the number of the hello, until it is answered
 	client   *campaign.Client
 	intake   *intake
+	// withdraw ends the weights that this connection has set, if any.
+	withdraw func()
 }
 
 // run returns why the connection ended.
 func (s *session) run() error {
 	timeout := time.AfterFunc(patience, func() { _ = s.conn.Close() })
-	hello, err := s.receive()
+	hello, file, err := s.conn.Receive()
+	_ = file.Close()
 	timeout.Stop()
 	if err != nil {
 		return err
@@ -81,10 +84,10 @@ func (s *session) converse(ringFile *os.File) error {
 		_ = ringFile.Close()
 	}
 	for err == nil {
-		var request shmproto.Message
-		if request, err = s.receive(); err == nil {
-			err = s.handle(request)
-		}
+		err = s.serveRequest()
+	}
+	if s.withdraw != nil {
+		s.withdraw()
 	}
 	return err
 }
@@ -97,12 +100,33 @@ func (s *session) send(m shmproto.Message, file *os.File) error {
 	return nil
 }
 
-func (s *session) receive() (shmproto.Message, error) {
+func (s *session) serveRequest() error {
 	m, file, err := s.conn.Receive()
-	if file != nil { // no client has a reason to send one
-		_ = file.Close()
+	if err != nil {
+		return err
 	}
-	return m, err
+	if m.Op == shmproto.OpPrefer {
+		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.prefer(m.Build, file))
+	}
+	_ = file.Close() // no other request has a reason to carry one
+	return s.handle(m)
+}
+
+// prefer replaces the connection's weights.
+func (s *session) prefer(build string, file *os.File) error {
+	data, err := shmproto.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	weights, err := shmproto.ParseWeights(data)
+	if err = cmp.Or(err, shmproto.CheckBuild(build)); err != nil {
+		return err
+	}
+	if s.withdraw != nil {
+		defer s.withdraw()
+	}
+	s.withdraw, err = s.server.Campaigns.Prefer(build, weights)
+	return err
 }
 
 func (s *session) handle(m shmproto.Message) error {
@@ -116,7 +140,7 @@ func (s *session) handle(m shmproto.Message) error {
 	case shmproto.OpDrop:
 		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.Drop(m.Build))
 	case shmproto.OpBugs:
-		bugs := status.Bugs{Count: int(min(m.Count, math.MaxInt32)), New: int(min(m.Finds, math.MaxInt32))}
+		bugs := status.Bugs{Count: count(m.Count), New: count(m.Finds), Unsorted: count(m.Queued)}
 		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.SetBugs(campaign.GroupName(m.Group, m.Output), bugs))
 	}
 	if s.client == nil {
@@ -144,6 +168,8 @@ func (s *session) handle(m shmproto.Message) error {
 	}
 	return nil
 }
+
+func count(n uint64) int { return int(min(n, math.MaxInt32)) }
 
 // duration is at most a year, so that sums of them do not overflow.
 func duration(micros uint64) time.Duration {
