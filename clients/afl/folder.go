@@ -1,6 +1,8 @@
-// Package afl reads the output folder of afl-fuzz or dssfuzz: which fuzzers
-// write to it, what they have saved, and what they say about themselves. It
-// changes nothing, and the fuzzers may be running.
+// Package afl holds the formats that we share with AFL's tools: the output folder, the names of
+// saved inputs, fuzzer_stats, dictionaries, the values of flags, and environment variables.
+//
+// An [Instance] reads a fuzzer's folder, and changes nothing; the fuzzer may be running.
+// An [Output] writes one.
 package afl
 
 import (
@@ -108,7 +110,6 @@ type Entry struct {
 	Name
 	Path     string
 	Instance string
-	SetAside bool // it is from before the last resume
 }
 
 // Entries lists the inputs in Folders(kind), each folder's by name.
@@ -127,7 +128,6 @@ func (i Instance) Entries(kind Kind) ([]Entry, error) {
 				Name:     ParseName(file.Name()),
 				Path:     join(folder, file.Name()),
 				Instance: i.Name,
-				SetAside: filepath.Base(folder) != string(kind),
 			})
 		}
 	}

@@ -3,6 +3,7 @@ package afl
 import (
 	"crypto/sha1"
 	"encoding/hex"
+	"fmt"
 	"strconv"
 	"strings"
 	"syscall"
@@ -87,6 +88,14 @@ func leadingNumber(text string) (int, bool) {
 		return 0, false
 	}
 	return int(number), true
+}
+
+// NumberedName returns the name of a saved input, cut to what a file system takes. The details
+// are fields such as "sig:11,src:000002".
+func NumberedName(id int, details string) string {
+	const maxName = 255
+	name := fmt.Sprintf("id:%06d,%s", id, details)
+	return name[:min(len(name), maxName)]
 }
 
 // HashName returns the name that libFuzzer gives an input, as AFL++ does under AFL_SHA1_FILENAMES.

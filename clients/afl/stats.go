@@ -15,51 +15,34 @@ const (
 // Stats holds the lines of a fuzzer_stats file, by AFL++'s keys.
 type Stats map[string]string
 
-// classicKeys gives today's names for the keys of AFL 2.x and AFL++ 3.x.
-var classicKeys = map[string]string{
-	"paths_total":    "corpus_count",
-	"paths_found":    "corpus_found",
-	"paths_imported": "corpus_imported",
-	"unique_crashes": "saved_crashes",
-	"unique_hangs":   "saved_hangs",
-	"last_path":      "last_find",
-}
+// StatsPath returns the path of fuzzer_stats, which need not exist.
+func (i Instance) StatsPath() string { return join(i.Folder, statsFile) }
 
 // Stats reads fuzzer_stats. A fuzzer first writes it after its dry run, so until
 // then the error is fs.ErrNotExist. afl-fuzz rewrites it only once a minute.
 func (i Instance) Stats() (Stats, error) {
-	text, err := os.ReadFile(join(i.Folder, statsFile))
+	text, err := os.ReadFile(i.StatsPath())
 	if err != nil {
 		return nil, err
 	}
 	stats := Stats{}
 	for line := range strings.Lines(string(text)) {
-		key, value, found := strings.Cut(line, ":")
-		if !found {
-			continue
+		if key, value, found := strings.Cut(line, ":"); found {
+			stats[strings.TrimSpace(key)] = strings.TrimSpace(value)
 		}
-		key = strings.TrimSpace(key)
-		if current, renamed := classicKeys[key]; renamed {
-			key = current
-		}
-		stats[key] = strings.TrimSpace(value)
 	}
 	return stats, nil
 }
 
 // Int returns a count such as execs_done, or 0 if it is missing or damaged.
-func (s Stats) Int(key string) int64 {
-	number, err := strconv.ParseInt(s[key], 10, 64)
+func (s Stats) Int(key string) int64 { return count(s[key]) }
+
+func count(text string) int64 {
+	number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
 	if err != nil {
 		return 0
 	}
-	return number
-}
-
-// Float returns a rate, or a percentage such as stability, or 0.
-func (s Stats) Float(key string) float64 {
-	number, _ := strconv.ParseFloat(strings.TrimSuffix(s[key], "%"), 64)
-	return number
+	return max(number, 0)
 }
 
 // Time returns a moment such as start_time or last_crash. It is zero for never.

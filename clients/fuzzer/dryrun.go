@@ -8,9 +8,9 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -50,7 +50,7 @@ func (f *fuzzer) takeSeeds(seeds []seed) (crashing []seed, err error) {
 	for _, e := range run.usable {
 		if !e.resumed {
 			added++
-			if e.file, err = f.dir.Add(outdir.Queue, seedDetails(e.file.Name), e.input); err != nil {
+			if e.file, err = f.dir.Add(afl.Queue, seedDetails(e.file.Name), e.input); err != nil {
 				return nil, err
 			}
 		}

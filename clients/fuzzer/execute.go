@@ -6,10 +6,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -113,7 +113,7 @@ func (f *fuzzer) keepFind(input []byte, from origin, c calibration) (err error) 
 		details += ",+cov"
 	}
 	e := c.entry(input)
-	if e.file, err = f.dir.Add(outdir.Queue, details, input); err != nil {
+	if e.file, err = f.dir.Add(afl.Queue, details, input); err != nil {
 		return err
 	}
 	e.parent = from.parent

@@ -4,10 +4,10 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -18,7 +18,7 @@ const hangCheckPause = 19
 // faults is the crashes, or the hangs, that have been saved.
 type faults struct {
 	coverage.Faults
-	kind     outdir.Kind
+	kind     afl.Kind
 	saved    int
 	recalled int // of those, by earlier runs
 }
@@ -81,7 +81,7 @@ func (f *fuzzer) recall(into *faults) error {
 	into.saved = len(files)
 	into.recalled = len(files)
 	for _, file := range files {
-		input, err := outdir.ReadInput(f.dir.Path(string(into.kind), file.Name), forkserver.MaxInput)
+		input, err := afl.ReadInput(f.dir.Path(string(into.kind), file.Name), forkserver.MaxInput)
 		if err != nil {
 			continue // at worst a duplicate is saved
 		}

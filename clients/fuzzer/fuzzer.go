@@ -14,10 +14,10 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
@@ -101,7 +101,7 @@ type fuzzer struct {
 	Options
 	settings
 	ctx    context.Context
-	dir    *outdir.Dir
+	dir    *afl.Output
 	target *program
 	daemon *dss.Client
 

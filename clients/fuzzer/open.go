@@ -9,11 +9,10 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/dictionary"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
@@ -77,7 +76,7 @@ func (o *Options) longest() int { return cmp.Or(o.MaxLength, forkserver.MaxInput
 
 func (f *fuzzer) loadDictionaries() (tokens [][]byte, err error) {
 	for _, path := range f.Dictionaries {
-		more, err := dictionary.Load(path, func(message string) { f.notice("warning: %s", message) })
+		more, err := afl.ReadDictionary(path, func(message string) { f.notice("warning: %s", message) })
 		if err != nil {
 			return nil, err
 		}
@@ -89,7 +88,7 @@ func (f *fuzzer) loadDictionaries() (tokens [][]byte, err error) {
 
 // openFolders takes the output folder, and returns the inputs for the dry run.
 func (f *fuzzer) openFolders() ([]seed, error) {
-	f.Resume = f.Resume && (len(f.seedFolders()) == 0 || outdir.HoldsRun(f.Output, f.Name))
+	f.Resume = f.Resume && (len(f.seedFolders()) == 0 || afl.HoldsRun(f.Output, f.Name))
 	seeds, err := f.readSeeds()
 	if err != nil && (!f.Resume || f.ctx.Err() != nil) {
 		return nil, err
@@ -101,7 +100,7 @@ func (f *fuzzer) openFolders() ([]seed, error) {
 			f.notice("warning: foreign queue %s: %v; it is read as soon as it can be", folder, errors.Unwrap(err))
 		}
 	}
-	if f.dir, err = outdir.Open(f.Output, f.Name, f.Resume); err != nil || !f.Resume {
+	if f.dir, err = afl.OpenOutput(f.Output, f.Name, f.Resume); err != nil || !f.Resume {
 		return seeds, err
 	}
 	f.earlier = f.dir.History()
@@ -129,6 +128,6 @@ func (f *fuzzer) equip(tokens [][]byte) {
 	f.mutator = mutate.New(source, options)
 	f.queue = newQueue(f.random, f.target.mapSize)
 	f.coverage = coverage.NewMap(f.target.mapSize)
-	f.crashes.kind = outdir.Crashes
-	f.hangs.kind = outdir.Hangs
+	f.crashes.kind = afl.Crashes
+	f.hangs.kind = afl.Hangs
 }

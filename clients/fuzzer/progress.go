@@ -4,8 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 )
 
 const (
@@ -17,11 +17,11 @@ const (
 // progress is the fuzzer's bookkeeping, on which no choice of input depends.
 type progress struct {
 	started      time.Time
-	fuzzingSince time.Time      // zero in the dry run
-	lastFind     time.Time      // or the start of fuzzing
-	steered      time.Duration  // in picked rounds that have ended
-	earlier      outdir.History // as the resumed run left it
-	history      outdir.History // up to date, but for RunTime, Execs and Timeout
+	fuzzingSince time.Time     // zero in the dry run
+	lastFind     time.Time     // or the start of fuzzing
+	steered      time.Duration // in picked rounds that have ended
+	earlier      afl.History   // as the resumed run left it
+	history      afl.History   // up to date, but for RunTime, Execs and Timeout
 
 	lastTick      time.Duration // since started
 	execsAtTick   int64
@@ -124,7 +124,7 @@ func (f *fuzzer) stats() Stats {
 func (f *fuzzer) writeStats() error {
 	f.nextStats = time.Now().Add(f.statsInterval - tickInterval/2)
 	now := f.stats()
-	s := outdir.Stats{
+	s := afl.Progress{
 		History: f.history, Started: f.started, RecentSpeed: now.ExecsPerSecond, CyclesWithoutFinds: f.barrenCycles,
 		Entries: now.Queue, Edges: now.Edges, MapLen: f.target.mapSize,
 		Crashes: now.Crashes, Hangs: now.Hangs, Target: f.target.Path(),
@@ -144,5 +144,5 @@ func (f *fuzzer) writeStats() error {
 			s.PendingFavoured += min(e.edgesWon, 1)
 		}
 	}
-	return f.dir.WriteStats(s)
+	return f.dir.WriteProgress(s)
 }

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -18,7 +18,7 @@ const (
 
 // An entry is an input in the queue.
 type entry struct {
-	file   outdir.File
+	file   afl.File
 	input  []byte
 	trace  dss.Trace
 	time   time.Duration // of one execution

@@ -10,8 +10,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/forkserver"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/outdir"
 )
 
 // Past this many, skipped seeds are counted and not named.
@@ -19,7 +19,7 @@ const maxSkipNotices = 5
 
 // A seed is an input from the seed folder, or from the queue being resumed.
 type seed struct {
-	file    outdir.File
+	file    afl.File
 	input   []byte
 	resumed bool
 	// familiar says that the resumed queue has a seed of this name with other bytes. Mostly
@@ -59,7 +59,7 @@ func (f *fuzzer) walkSeeds(folder string, visit func(seed)) error {
 		return fmt.Errorf("%s is a file; name the folder that holds the seeds", folder)
 	}
 	if _, err := os.Stat(filepath.Join(folder, "fuzzer_stats")); err == nil {
-		folder = filepath.Join(folder, string(outdir.Queue)) // another fuzzer's folder
+		folder = filepath.Join(folder, string(afl.Queue)) // another fuzzer's folder
 	}
 	return fs.WalkDir(os.DirFS(folder), ".", func(path string, file fs.DirEntry, err error) error {
 		switch {
@@ -71,7 +71,7 @@ func (f *fuzzer) walkSeeds(folder string, visit func(seed)) error {
 			return nil
 		}
 		if input, ok := f.readSeed(filepath.Join(folder, path)); ok {
-			visit(seed{file: outdir.File{Name: file.Name()}, input: input})
+			visit(seed{file: afl.File{Name: file.Name()}, input: input})
 		}
 		return f.ctx.Err()
 	})
@@ -95,20 +95,20 @@ func withNewSeeds(queue, seeds []seed) []seed {
 }
 
 func (f *fuzzer) readQueue() (seeds []seed, err error) {
-	files, err := f.dir.List(outdir.Queue)
+	files, err := f.dir.List(afl.Queue)
 	for _, file := range files {
-		if input, ok := f.readSeed(f.dir.Path(string(outdir.Queue), file.Name)); ok {
+		if input, ok := f.readSeed(f.dir.Path(string(afl.Queue), file.Name)); ok {
 			seeds = append(seeds, seed{file: file, input: input, resumed: true})
 		}
 	}
 	if err == nil && len(seeds) == 0 {
-		err = fmt.Errorf("%s holds no input to resume from", f.dir.Path(string(outdir.Queue)))
+		err = fmt.Errorf("%s holds no input to resume from", f.dir.Path(string(afl.Queue)))
 	}
 	return seeds, err
 }
 
 func (f *fuzzer) readSeed(path string) (input []byte, ok bool) {
-	input, err := outdir.ReadInput(path, forkserver.MaxInput)
+	input, err := afl.ReadInput(path, forkserver.MaxInput)
 	if err == nil && len(input) == 0 {
 		err = errors.New("it is empty")
 	}

@@ -1,4 +1,4 @@
-package dictionary
+package afl
 
 import (
 	"errors"
@@ -11,8 +11,8 @@ import (
 	"golang.org/x/text/transform"
 )
 
-// content is what one file holds.
-type content struct {
+// dictionaryFile is what one file holds.
+type dictionaryFile struct {
 	tokens   []token
 	problems []string // one for each line that is skipped
 }
@@ -30,7 +30,7 @@ var (
 	lineEnds  = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
-func parse(data []byte) (c content) {
+func parseDictionary(data []byte) (c dictionaryFile) {
 	// Without a byte-order mark the bytes stay as they are. The decoders replace what they cannot read.
 	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	for i, line := range strings.Split(lineEnds.Replace(string(data)), "\n") {
@@ -38,7 +38,7 @@ func parse(data []byte) (c content) {
 		if line == "" || strings.HasPrefix(line, "#") || strings.HasPrefix(line, "//") {
 			continue
 		}
-		t, err := parseLine(line)
+		t, err := parseToken(line)
 		if err != nil {
 			c.problems = append(c.problems, fmt.Sprintf("line %d is skipped: %v", i+1, err))
 		} else if len(t.value) > 0 {
@@ -48,7 +48,7 @@ func parse(data []byte) (c content) {
 	return c
 }
 
-func parseLine(line string) (t token, err error) {
+func parseToken(line string) (t token, err error) {
 	parts := tokenLine.FindStringSubmatch(line)
 	if parts == nil {
 		return t, errors.New(`it is not of the form name="value" or "value"`)

@@ -1,4 +1,4 @@
-package outdir
+package afl
 
 import (
 	"encoding/binary"
@@ -18,14 +18,14 @@ const syncedFolder = ".synced"
 // under the same root have queued since the last call, in this run or an earlier
 // one. It stops at try's first error, and offers that input again next time. A file
 // that is named by its hash has the id -1, and is offered once in each run.
-func (d *Dir) Sync(limit int, try func(peer string, id int, input []byte) error) error {
-	peers, err := os.ReadDir(d.root)
+func (o *Output) Sync(limit int, try func(peer string, id int, input []byte) error) error {
+	peers, err := os.ReadDir(o.root)
 	if err != nil {
 		return fmt.Errorf("looking for other fuzzers: %w", err)
 	}
 	for _, peer := range peers {
-		if name := peer.Name(); name != d.name && name[0] != '.' {
-			if err := d.syncPeer(name, limit, try); err != nil {
+		if name := peer.Name(); name != o.name && name[0] != '.' {
+			if err := o.syncPeer(name, limit, try); err != nil {
 				return err
 			}
 		}
@@ -33,16 +33,16 @@ func (d *Dir) Sync(limit int, try func(peer string, id int, input []byte) error)
 	return nil
 }
 
-func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) error) (err error) {
-	queue, cursor := filepath.Join(d.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
+func (o *Output) syncPeer(peer string, limit int, try func(string, int, []byte) error) (err error) {
+	queue, cursor := filepath.Join(o.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
 	files, _ := list(queue) // not every neighbour is a fuzzer, and a fuzzer may be restarting
 	unnumbered := slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.ID >= 0 })
-	if err := d.syncUnnumbered(queue, unnumbered, limit, func(input []byte) error { return try(peer, -1, input) }); err != nil {
+	if err := o.syncUnnumbered(queue, unnumbered, limit, func(input []byte) error { return try(peer, -1, input) }); err != nil {
 		return err
 	}
 	files = files[len(unnumbered):]
 	start := 0
-	if word, _ := os.ReadFile(d.Path(cursor)); len(word) == 4 {
+	if word, _ := os.ReadFile(o.Path(cursor)); len(word) == 4 {
 		start = int(binary.NativeEndian.Uint32(word))
 	}
 	saved := start
@@ -66,10 +66,10 @@ func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) err
 	if next == saved {
 		return err
 	}
-	if err := os.MkdirAll(d.Path(syncedFolder), 0o700); err != nil {
+	if err := os.MkdirAll(o.Path(syncedFolder), 0o700); err != nil {
 		return err
 	}
-	if err := d.write(cursor, binary.NativeEndian.AppendUint32(nil, uint32(next)), false); err != nil {
+	if err := o.write(cursor, binary.NativeEndian.AppendUint32(nil, uint32(next)), false); err != nil {
 		return err
 	}
 	return err
@@ -77,15 +77,15 @@ func (d *Dir) syncPeer(peer string, limit int, try func(string, int, []byte) err
 
 // SyncForeign is Sync for a folder in which any program keeps inputs under any names.
 // The folder need not exist yet.
-func (d *Dir) SyncForeign(folder string, limit int, try func(input []byte) error) error {
+func (o *Output) SyncForeign(folder string, limit int, try func(input []byte) error) error {
 	files, _ := list(folder)
-	return d.syncUnnumbered(folder, files, limit, try)
+	return o.syncUnnumbered(folder, files, limit, try)
 }
 
 // A stamp tells whether a file has changed, as one does that was read while it was being written.
 type stamp struct{ size, modified int64 }
 
-func (d *Dir) syncUnnumbered(folder string, files []File, limit int, try func([]byte) error) error {
+func (o *Output) syncUnnumbered(folder string, files []File, limit int, try func([]byte) error) error {
 	for _, file := range files {
 		path := filepath.Join(folder, file.Name)
 		info, err := os.Stat(path)
@@ -93,7 +93,7 @@ func (d *Dir) syncUnnumbered(folder string, files []File, limit int, try func([]
 			continue // its owner has removed it
 		}
 		now := stamp{info.Size(), info.ModTime().UnixNano()}
-		if d.seen[path] == now {
+		if o.seen[path] == now {
 			continue
 		}
 		if input, err := ReadInput(path, limit); err == nil {
@@ -101,7 +101,7 @@ func (d *Dir) syncUnnumbered(folder string, files []File, limit int, try func([]
 				return err
 			}
 		}
-		d.seen[path] = now
+		o.seen[path] = now
 	}
 	return nil
 }

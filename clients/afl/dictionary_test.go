@@ -1,24 +1,26 @@
-package dictionary
+package afl
 
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func load(path string) (tokens, warnings string) {
-	loaded, err := Load(path, func(message string) { warnings += message + "\n" })
+func loadTokens(path string) (tokens, warnings string) {
+	loaded, err := ReadDictionary(path, func(message string) { warnings += message + "\n" })
 	if err != nil {
 		return "", err.Error()
 	}
 	return fmt.Sprintf("%q", loaded), warnings
 }
 
-func write(t *testing.T, files map[string]string) (folder string) {
+func folderWith(t *testing.T, files map[string]string) (folder string) {
 	folder = t.TempDir()
 	for name, text := range files {
 		testenv.Must(t, os.WriteFile(filepath.Join(folder, name), []byte(text), 0o600))
@@ -45,7 +47,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 		"empty":          {tokens: `[]`, warning: "holds no token"},
 		"missing":        {suffix: ".missing", warning: "words.missing: no such file"},
 	} {
-		tokens, warnings := load(filepath.Join(write(t, map[string]string{"words": c.text}), "words") + c.suffix)
+		tokens, warnings := loadTokens(filepath.Join(folderWith(t, map[string]string{"words": c.text}), "words") + c.suffix)
 		if tokens != c.tokens || !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
 			t.Errorf("%s: got %s and %q, want %s and %q", name, tokens, warnings, c.tokens, c.warning)
 		}
@@ -53,12 +55,35 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestFolderHoldsTokensOrDictionaries(t *testing.T) {
-	folder := write(t, map[string]string{
+	folder := folderWith(t, map[string]string{
 		".hidden": "x", "1": "\"raw\"\n", "2": "", "3": "b", "4.dict": "\"c\"\n", "5.txt": "d=\"d\"\ne=\"e\"\n",
 	})
 	testenv.Must(t, os.Mkdir(filepath.Join(folder, "inner"), 0o700))
-	tokens, warnings := load(folder)
+	tokens, warnings := loadTokens(folder)
 	if tokens != `["\"raw\"\n" "b" "c" "d" "e"]` || !strings.Contains(warnings, "inner is skipped") {
 		t.Errorf("%s, %q", tokens, warnings)
 	}
+}
+
+func TestRealFuzzersLoadTheCleanCopy(t *testing.T) {
+	var tokens [][]byte
+	for b := range 256 {
+		tokens = append(tokens, []byte{byte(b), 'x', byte(b)})
+	}
+	tokens = append(tokens, make([]byte, MaxToken))
+	text, tooLong := FormatDictionary(slices.Concat(tokens, [][]byte{tokens[0], nil, make([]byte, MaxToken+1)}))
+	path := filepath.Join(folderWith(t, map[string]string{"clean": string(text)}), "clean")
+	if read, warnings := loadTokens(path); read != fmt.Sprintf("%q", tokens) || warnings != "" || tooLong != 1 {
+		t.Fatalf("%d too long; read back %s; %s", tooLong, read, warnings)
+	}
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		target := afl.Target(t, "testdata/targets/maze.c")
+		t.Parallel()
+		seeds := folderWith(t, map[string]string{"seed": "hello"})
+		fuzz := exec.Command(afl.Fuzz(t), "-i", seeds, "-o", t.TempDir(), "-x", path, "-E", "1", "-t", "60000", "--", target)
+		fuzz.Env = append(os.Environ(), testenv.QuietAFL()...)
+		if log, err := fuzz.CombinedOutput(); err != nil || !strings.Contains(string(log), "Loaded 257 extra tokens") {
+			t.Errorf("%v\n%s", err, log)
+		}
+	})
 }

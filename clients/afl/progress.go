@@ -1,4 +1,4 @@
-package outdir
+package afl
 
 import (
 	"cmp"
@@ -10,14 +10,12 @@ import (
 )
 
 const (
-	statsFile  = "fuzzer_stats"
-	plotFile   = "plot_data"
 	plotHeader = "# relative_time, cycles_done, cur_item, corpus_count, pending_total, pending_favs, " +
 		"map_size, saved_crashes, saved_hangs, max_depth, execs_per_sec, total_execs, edges_found\n"
 )
 
-// Stats is the content of fuzzer_stats and of a row of plot_data.
-type Stats struct {
+// Progress is the content of fuzzer_stats and of a row of plot_data.
+type Progress struct {
 	History
 	Started                      time.Time
 	RecentSpeed                  float64
@@ -34,8 +32,8 @@ type Stats struct {
 // afl-whatsup runs fuzzer_stats as a shell script.
 var unsafeInShell = regexp.MustCompile(`[^\w ./@=,+-]`)
 
-// WriteStats replaces fuzzer_stats and adds a row to plot_data.
-func (d *Dir) WriteStats(s Stats) error {
+// WriteProgress replaces fuzzer_stats and adds a row to plot_data.
+func (o *Output) WriteProgress(s Progress) error {
 	seconds := int64(s.RunTime.Seconds())
 	density := fmt.Sprintf("%.2f%%", 100*float64(s.Edges)/float64(s.MapLen))
 	var text []byte
@@ -73,16 +71,16 @@ func (d *Dir) WriteStats(s Stats) error {
 	} {
 		text = fmt.Appendf(text, "%-17s : %v\n", line[0], line[1])
 	}
-	if err := d.write(statsFile, text, false); err != nil {
+	if err := o.write(statsFile, text, false); err != nil {
 		return err
 	}
-	return d.appendPlot(fmt.Sprintf("%d, %d, %d, %d, %d, %d, %s, %d, %d, %d, %.2f, %d, %d\n",
+	return o.appendPlot(fmt.Sprintf("%d, %d, %d, %d, %d, %d, %s, %d, %d, %d, %.2f, %d, %d\n",
 		seconds, s.Cycles, s.Current, s.Entries, s.Pending, s.PendingFavoured,
 		density, s.Crashes, s.Hangs, s.MaxDepth, s.RecentSpeed, s.Execs, s.Edges))
 }
 
-func (d *Dir) appendPlot(row string) error {
-	file, err := os.OpenFile(d.Path(plotFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+func (o *Output) appendPlot(row string) error {
+	file, err := os.OpenFile(o.Path(plotFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}

@@ -1,4 +1,4 @@
-package outdir
+package afl
 
 import (
 	"bytes"
@@ -13,21 +13,21 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func open(t *testing.T, root, name string, resume bool) *Dir {
+func open(t *testing.T, root, name string, resume bool) *Output {
 	t.Helper()
-	d, err := Open(root, name, resume)
+	o, err := OpenOutput(root, name, resume)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { d.Close() })
-	return d
+	t.Cleanup(func() { o.Close() })
+	return o
 }
 
-func add(t *testing.T, d *Dir, kind Kind, inputs ...string) (last File) {
+func add(t *testing.T, o *Output, kind Kind, inputs ...string) (last File) {
 	t.Helper()
 	for _, input := range inputs {
 		var err error
-		if last, err = d.Add(kind, "test", []byte(input)); err != nil {
+		if last, err = o.Add(kind, "test", []byte(input)); err != nil {
 			t.Fatal(err)
 		}
 	}
@@ -39,16 +39,16 @@ func TestOpenNeverTakesOverByAccident(t *testing.T) {
 		root := t.TempDir()
 		refused := func(name string, resume bool, want string) {
 			t.Helper()
-			if _, err := Open(root, name, resume); err == nil || !strings.Contains(err.Error(), want) {
+			if _, err := OpenOutput(root, name, resume); err == nil || !strings.Contains(err.Error(), want) {
 				t.Errorf("got %v, want %q", err, want)
 			}
 		}
 		refused("../a", false, "letters, digits")
 		refused("a", true, "no earlier run")
-		d := open(t, root, "a", false)
-		add(t, d, kind, "0", "1")
+		o := open(t, root, "a", false)
+		add(t, o, kind, "0", "1")
 		refused("a", true, "in use")
-		d.Close()
+		o.Close()
 		refused("a", false, "holds an earlier run")
 		if file := add(t, open(t, root, "a", true), kind, "2"); file.Name != "id:000002,test" {
 			t.Errorf("after resuming: %s", file.Name)
@@ -58,13 +58,13 @@ func TestOpenNeverTakesOverByAccident(t *testing.T) {
 
 func TestReadersSeeOnlyWholeFiles(t *testing.T) {
 	const size = 1 << 18
-	d := open(t, t.TempDir(), "a", false)
-	file := add(t, d, Queue, strings.Repeat("a", size))
+	o := open(t, t.TempDir(), "a", false)
+	file := add(t, o, Queue, strings.Repeat("a", size))
 	written := make(chan error)
 	go func() {
 		var err error
 		for i := 0; i < 50 && err == nil; i++ {
-			err = d.Replace(file, bytes.Repeat([]byte{byte(i)}, size))
+			err = o.Replace(file, bytes.Repeat([]byte{byte(i)}, size))
 		}
 		written <- err
 	}()
@@ -77,8 +77,8 @@ func TestReadersSeeOnlyWholeFiles(t *testing.T) {
 			return
 		default:
 		}
-		names, _ := os.ReadDir(d.Path("queue"))
-		input, err := os.ReadFile(d.Path("queue", file.Name))
+		names, _ := os.ReadDir(o.Path("queue"))
+		input, err := os.ReadFile(o.Path("queue", file.Name))
 		if err != nil || len(names) != 1 || len(input) != size || bytes.Count(input, input[:1]) != size {
 			t.Errorf("%d files, one of %d bytes: %v", len(names), len(input), err)
 			<-written
@@ -88,16 +88,16 @@ func TestReadersSeeOnlyWholeFiles(t *testing.T) {
 }
 
 func TestFailedWriteLeavesNoFileAndNoGap(t *testing.T) {
-	d := open(t, t.TempDir(), "a", false)
-	if err := os.Symlink("/dev/full", d.Path(".partial")); err != nil {
+	o := open(t, t.TempDir(), "a", false)
+	if err := os.Symlink("/dev/full", o.Path(".partial")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := d.Add(Queue, "test", []byte("lost")); err == nil || !strings.Contains(err.Error(), "no space left on device; what was saved before is intact") {
+	if _, err := o.Add(Queue, "test", []byte("lost")); err == nil || !strings.Contains(err.Error(), "no space left on device; what was saved before is intact") {
 		t.Error(err)
 	}
-	os.Remove(d.Path(".partial"))
-	add(t, d, Queue, "kept")
-	if files, _ := d.List(Queue); fmt.Sprint(files) != "[{0 id:000000,test}]" {
+	os.Remove(o.Path(".partial"))
+	add(t, o, Queue, "kept")
+	if files, _ := o.List(Queue); fmt.Sprint(files) != "[{0 id:000000,test}]" {
 		t.Error(files)
 	}
 }
@@ -143,30 +143,30 @@ func TestSyncPassesEachInputOnce(t *testing.T) {
 }
 
 func TestHistorySurvivesInStatsThatAreSafeToSource(t *testing.T) {
-	d := open(t, t.TempDir(), "a", false)
+	o := open(t, t.TempDir(), "a", false)
 	want := History{
 		RunTime: time.Hour, Timeout: 40 * time.Millisecond, Execs: 1 << 40,
 		Cycles: 1, Found: 2, Imported: 3, LastFind: 4, LastCrash: 5, LastHang: 6,
 	}
-	if err := d.WriteStats(Stats{History: want, MapLen: 1, Target: "./a\"$(b)`c`\nd"}); err != nil {
+	if err := o.WriteProgress(Progress{History: want, MapLen: 1, Target: "./a\"$(b)`c`\nd"}); err != nil {
 		t.Fatal(err)
 	}
-	if got := d.History(); got != want {
+	if got := o.History(); got != want {
 		t.Errorf("got %+v", got)
 	}
-	if text, _ := os.ReadFile(filepath.Join(d.Path(), statsFile)); !strings.Contains(string(text), ": ./a___b__c__d\n") {
+	if text, _ := os.ReadFile(filepath.Join(o.Path(), statsFile)); !strings.Contains(string(text), ": ./a___b__c__d\n") {
 		t.Errorf("%s", text)
 	}
 }
 
 func TestTotalsSurviveTheLossOfStats(t *testing.T) {
-	d := open(t, t.TempDir(), "a", false)
+	o := open(t, t.TempDir(), "a", false)
 	for _, details := range []string{"time:0,execs:0,orig:time:99999999,op:x", "src:000000,time:5000,execs:70,op:havoc", "sync:b,src:000001"} {
-		_, err := d.Add(Queue, details, []byte("x"))
+		_, err := o.Add(Queue, details, []byte("x"))
 		testenv.Must(t, err)
 	}
-	testenv.Must(t, d.WriteStats(Stats{History: History{RunTime: time.Minute, Execs: 900, Cycles: 3}, MapLen: 1}))
-	testenv.Must(t, d.appendPlot("61, 3, 0\x00\x00\x00"))
+	testenv.Must(t, o.WriteProgress(Progress{History: History{RunTime: time.Minute, Execs: 900, Cycles: 3}, MapLen: 1}))
+	testenv.Must(t, o.appendPlot("61, 3, 0\x00\x00\x00"))
 	for _, c := range []struct {
 		lost string
 		want History
@@ -174,8 +174,8 @@ func TestTotalsSurviveTheLossOfStats(t *testing.T) {
 		{statsFile, History{RunTime: time.Minute, Execs: 900, Cycles: 3, Found: 1, Imported: 1}},
 		{plotFile, History{RunTime: 5 * time.Second, Execs: 70, Found: 1, Imported: 1}},
 	} {
-		testenv.Must(t, os.Truncate(d.Path(c.lost), 0))
-		if got := d.History(); got != c.want {
+		testenv.Must(t, os.Truncate(o.Path(c.lost), 0))
+		if got := o.History(); got != c.want {
 			t.Errorf("without %s: %+v", c.lost, got)
 		}
 	}
