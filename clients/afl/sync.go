@@ -2,14 +2,10 @@ package afl
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sys/unix"
 )
 
 const syncedFolder = ".synced"
@@ -104,25 +100,4 @@ func (o *Output) syncUnnumbered(folder string, files []File, limit int, try func
 		o.seen[path] = now
 	}
 	return nil
-}
-
-// ReadInput reads a regular file of at most limit bytes.
-func ReadInput(path string, limit int) ([]byte, error) {
-	file, err := os.OpenFile(path, os.O_RDONLY|unix.O_NONBLOCK, 0) // a FIFO must not block
-	if err != nil {
-		return nil, errors.Unwrap(err)
-	}
-	defer file.Close()
-	info, err := file.Stat()
-	switch {
-	case err != nil:
-		return nil, err
-	case !info.Mode().IsRegular():
-		return nil, errors.New("it is not a regular file")
-	case info.Size() > int64(limit):
-		return nil, fmt.Errorf("it has %d bytes, and the limit is %d", info.Size(), limit)
-	}
-	input := make([]byte, info.Size())
-	_, err = io.ReadFull(file, input)
-	return input, err
 }
