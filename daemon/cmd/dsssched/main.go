@@ -3,25 +3,23 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/asm"
 	"github.com/dsssched/dsssched/clients/cli"
+	"github.com/dsssched/dsssched/clients/program"
 	"github.com/dsssched/dsssched/daemon/internal/server"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// version is set by the linker in a packaged build.
-var version string
-
 func main() {
-	err := newRootCommand().Execute()
+	err := program.Execute(context.Background(), newRootCommand())
 	if err == nil {
 		return
 	}
@@ -49,7 +47,6 @@ To measure whether that helps on your target: dssbench --seeds corpus -- ./targe
 		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
   dsssched status
   dsssched triage --inputs out -- ./target.asan @@`,
-		Version: programVersion(),
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			cli.NoteRepeats(cmd, os.Args[1:])
 			return asm.OverrideError()
@@ -64,11 +61,4 @@ To measure whether that helps on your target: dssbench --seeds corpus -- ./targe
 	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand())
 	addHelpCommands(root)
 	return root
-}
-
-func programVersion() string {
-	if info, known := debug.ReadBuildInfo(); version == "" && known {
-		return info.Main.Version
-	}
-	return version
 }

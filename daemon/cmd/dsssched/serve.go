@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dsssched/dsssched/clients/cli"
+	"github.com/dsssched/dsssched/clients/program"
 	"github.com/dsssched/dsssched/daemon/internal/app"
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/daemon/policy"
@@ -82,7 +83,7 @@ func (f *daemonFlags) options() (options app.Options, err error) {
 		Campaigns: campaign.Config{
 			Policy: f.Policy, Bits: f.Bits, MatrixMemory: int64(f.MatrixMemory), Share: f.share, MaxSeeds: int(f.maxSeeds), MaxMemory: int64(f.maxMemory),
 		},
-		PickLog: f.pickLog, HTTP: f.http, Version: programVersion(), Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		PickLog: f.pickLog, HTTP: f.http, Version: program.Version(), Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
 	if options.Socket, err = places.Socket(f.socket); err != nil {
 		return options, err
