@@ -33,6 +33,10 @@ func (c *campaign) summarize(summary *sidecar.Summary) {
 			c.console.say(fmt.Sprintf("NATS, for %s: %s", build.Program(), exchange))
 		}
 	}
+	c.journal.update(func(s *status.Summary) {
+		s.FuzzedSeconds = c.fuzzed.Seconds()
+		s.Execs = max(s.Execs, total.Execs)
+	})
 	if summary.After != nil {
 		c.console.say(fmt.Sprintf("%s executions in %s; %s", status.Compact(float64(total.Execs)), status.Brief(c.fuzzed), total.Headline()))
 	}
@@ -77,6 +81,10 @@ func (c *campaign) saveReport(ctx context.Context) (*triage.Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("triage: %w", err)
 	}
+	c.journal.update(func(s *status.Summary) {
+		s.Bugs = c.hunt.bugs()
+		s.Unchecked = status.Unchecked{Hangs: skipped}
+	})
 	if skipped > 0 {
 		command := slices.Concat([]string{"dsssched", "triage", "--inputs", c.Output, "--"}, c.builds.forTriage()[0])
 		note := fmt.Sprintf("there was no time to replay %s; for all of them, run: %s", english.Plural(skipped, "more hang", ""), safetext.Command(command...))

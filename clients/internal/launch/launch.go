@@ -29,6 +29,7 @@ type campaign struct {
 	*plan
 	console     *console
 	hunt        *hunt
+	journal     *journal
 	supervisors []*supervisor
 	unfuzzed    []string      // the corpus's files on which some build crashes or hangs
 	fuzzed      time.Duration // 0 if the fuzzers never ran
@@ -37,9 +38,8 @@ type campaign struct {
 }
 
 // Run carries out a campaign. Under FailOnNew a new bug is an error of triage's.
-func Run(ctx context.Context, options Options) error {
+func Run(ctx context.Context, options Options) (err error) {
 	c := &campaign{console: newConsole(), progress: rate.Sometimes{Interval: 200 * time.Millisecond}}
-	var err error
 	if c.plan, err = newPlan(&options, os.DirFS("/"), corpus.AllowedCPUs(), c.console.say); err != nil {
 		return err
 	}
@@ -68,6 +68,15 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	defer lock.Close()
+	c.journal = &journal{output: c.Output, warn: c.console.sayOnce}
+	c.journal.update(c.describe)
+	defer func() {
+		if _, isVerdict := errors.AsType[triage.NewBugs](err); isVerdict {
+			c.journal.end(nil)
+		} else {
+			c.journal.end(err)
+		}
+	}()
 	if err := c.openHunt(known); err != nil {
 		return err
 	}

@@ -47,6 +47,14 @@ func (w *watcher) watch(ctx context.Context) {
 			}
 		}
 		w.look(document, time.Now())
+		w.journal.update(func(s *status.Summary) {
+			s.FuzzedSeconds = w.last.elapsed.Seconds()
+			s.Execs = max(s.Execs, w.last.total.Execs)
+			s.Edges = w.last.edges
+			s.LastEdge = w.last.total.LastEdge
+			s.Bugs = w.last.bugs
+			s.Unchecked.Crashes = w.last.unsorted
+		})
 		if err == nil {
 			w.reportBugs(ctx, document)
 		}
