@@ -199,9 +199,9 @@ func TestAnUnknownVersionIsSteeredOrNamed(t *testing.T) {
 
 func TestEachFileCompilesAlone(t *testing.T) {
 	t.Parallel()
-	sources, err := filepath.Glob(testenv.Path("afl-patch", "src", "*.c"))
+	sources, err := filepath.Glob(testenv.Path("afl-patch", "src", "*", "*.c"))
 	testenv.Must(t, err)
 	// These two are parts of AFL's own file, and the stand-in host compiles them.
-	sources = slices.DeleteFunc(sources, named("hooks_"))
+	sources = slices.DeleteFunc(slices.DeleteFunc(sources, named("aflpp.c")), named("classic.c"))
 	scripted.Compile(t, sources[0], os.DevNull, append(sources[1:], "-fsyntax-only")...)
 }

@@ -14,7 +14,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "hooks.h"
+#include "../src/hooks/hooks.h"
 
 typedef uint8_t u8;
 typedef uint32_t u32;
@@ -158,7 +158,7 @@ int main(int argc, char **argv) {
 }
 
 #ifdef CLASSIC
-#include "hooks_classic.c"
+#include "../src/hooks/classic.c"
 #else
-#include "hooks_aflpp.c"
+#include "../src/hooks/aflpp.c"
 #endif

@@ -1,6 +1,6 @@
 /* Checks the parts of the core and the plug-in that need no fuzzer against obvious
  * versions. It prints what failed, or "ok". */
-#include "plugin.c"
+#include "../src/plugin/plugin.c"
 
 #include "check.h"
 

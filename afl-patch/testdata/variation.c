@@ -1,6 +1,6 @@
 /* Checks the mutator against obvious versions, and that it reaches what it is for. It
  * prints what failed, or "ok". */
-#include "plugin.c"
+#include "../src/plugin/plugin.c"
 
 #include "check.h"
 

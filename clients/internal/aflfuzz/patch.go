@@ -30,7 +30,7 @@ type filePatch struct {
 
 func knownPatches() ([]patch, error) {
 	var patches []patch
-	texts := folderOf(aflpatch.Source, "patches")
+	texts := folderOf(aflpatch.Source, "patches", "")
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		p, err := parsePatch(string(texts[name]))
 		if err != nil {

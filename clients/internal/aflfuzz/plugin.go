@@ -22,23 +22,29 @@ const (
 	librarySeparators = ";:,"
 )
 
-var pluginFlags = []string{"-std=gnu11", "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-o", pluginName, "plugin.c"}
+const pluginFolder = "afl-patch/src/plugin/"
 
-// sources returns the C files of the client, the plug-in and the hooks, which
-// compile side by side in one folder.
+var pluginFlags = []string{
+	"-std=gnu11", "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-o", pluginName, pluginFolder + "plugin.c",
+}
+
+// sources returns the C files of the client, the plug-in and the hooks. They keep the paths that
+// they have in the checkout, by which they include each other.
 func sources() map[string][]byte {
-	files := folderOf(cclient.Source, "src")
-	maps.Copy(files, folderOf(aflpatch.Source, "src"))
+	files := folderOf(cclient.Source, "src", "clients/c/")
+	maps.Copy(files, folderOf(aflpatch.Source, "src", "afl-patch/"))
 	return files
 }
 
-// folderOf reads a folder that is compiled into the program, which cannot fail.
-func folderOf(embedded fs.FS, folder string) map[string][]byte {
+// folderOf reads a folder that is compiled into the program, which cannot fail. Each path gets the prefix.
+func folderOf(embedded fs.FS, folder, prefix string) map[string][]byte {
 	files := map[string][]byte{}
-	entries, _ := fs.ReadDir(embedded, folder)
-	for _, entry := range entries {
-		files[entry.Name()], _ = fs.ReadFile(embedded, folder+"/"+entry.Name())
-	}
+	_ = fs.WalkDir(embedded, folder, func(path string, entry fs.DirEntry, _ error) error {
+		if !entry.IsDir() {
+			files[prefix+path], _ = fs.ReadFile(embedded, path)
+		}
+		return nil
+	})
 	return files
 }
 
@@ -49,7 +55,8 @@ func compile(files map[string][]byte, folder string) ([]byte, error) {
 		return nil, err
 	}
 	for name, text := range files {
-		if err := os.WriteFile(filepath.Join(folder, name), text, 0o600); err != nil {
+		path := filepath.Join(folder, name)
+		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
 			return nil, err
 		}
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 // hooksFolder, at the top of a patched tree, holds what the inserted lines include.
@@ -36,12 +37,9 @@ func withKnownPatches(tree string, action func(string, []patch) (Change, error))
 	return action(tree, patches)
 }
 
-// retiredHookSources are the files that only earlier releases put in a tree.
-var retiredHookSources = []string{"crossover.c"}
-
 func hookSources() map[string][]byte {
 	files := sources()
-	maps.DeleteFunc(files, func(name string, _ []byte) bool { return strings.HasPrefix(name, "plugin") })
+	maps.DeleteFunc(files, func(name string, _ []byte) bool { return strings.HasPrefix(name, pluginFolder) })
 	return files
 }
 
@@ -64,12 +62,8 @@ func patchTree(tree string, patches []patch) (Change, error) {
 		}
 	}
 
-	folder := filepath.Join(tree, hooksFolder)
-	if err := os.MkdirAll(folder, 0o777); err != nil {
-		return Change{}, err
-	}
 	if err := commit(edits); err != nil {
-		_ = os.Remove(folder) // only if it is empty
+		removeEmptyFolders(filepath.Join(tree, hooksFolder))
 		return Change{}, err
 	}
 	return Change{p.version, len(edits) > 0}, nil
@@ -88,13 +82,24 @@ func revertTree(tree string, patches []patch) (Change, error) {
 	if err := commit(edits); err != nil {
 		return Change{}, err
 	}
-	for _, name := range slices.Concat(slices.Collect(maps.Keys(hookSources())), retiredHookSources) {
+	for name := range hookSources() {
 		if err := os.Remove(filepath.Join(tree, hooksFolder, name)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return Change{}, err
 		}
 	}
-	_ = os.Remove(filepath.Join(tree, hooksFolder)) // stays if the user keeps files in it
+	removeEmptyFolders(filepath.Join(tree, hooksFolder))
 	return Change{p.version, len(edits) > 0}, nil
+}
+
+// removeEmptyFolders leaves those in which the user keeps files.
+func removeEmptyFolders(folder string) {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		if entry.IsDir() {
+			removeEmptyFolders(filepath.Join(folder, entry.Name()))
+		}
+	}
+	_ = syscall.Rmdir(folder)
 }
 
 // recogniseTree returns the patch that fits, and the original text of its files.
@@ -160,6 +165,9 @@ func (e edit) stage() error {
 			return fmt.Errorf("%s is in the way", e.path)
 		}
 		mode = info.Mode().Perm()
+	}
+	if err := os.MkdirAll(filepath.Dir(e.path), 0o777); err != nil {
+		return err
 	}
 	return os.WriteFile(e.stagedPath(), e.text, mode)
 }

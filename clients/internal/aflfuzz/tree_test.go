@@ -12,6 +12,8 @@ import (
 	"testing"
 )
 
+const hooksHeader = "afl-patch/src/hooks/hooks.h"
+
 func check(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {
@@ -73,9 +75,12 @@ func TestPatchAndRevertTwiceEach(t *testing.T) {
 		with("src/main.c", "first"+mark+"one\ntwo\na"+mark+"b"+mark+"three\n").with("src/run.c", "run\r\nlast"+mark)
 	for name, text := range hookSources() {
 		want[hooksFolder+"/"+name] = string(text)
+		for folder := filepath.Dir(name); folder != "."; folder = filepath.Dir(folder) {
+			want[hooksFolder+"/"+folder] = ""
+		}
 	}
 	// What an earlier release, or an interrupted run, leaves behind.
-	halfDone := standIn.with("src/main.c", "one\nolder"+mark+"two\nthree\n").with(hooksFolder+"/hooks.h", "older")
+	halfDone := standIn.with("src/main.c", "one\nolder"+mark+"two\nthree\n").with(hooksFolder+"/"+hooksHeader, "older")
 
 	for _, start := range []files{standIn, halfDone} {
 		tree := start.plant(t)
@@ -90,15 +95,6 @@ func TestPatchAndRevertTwiceEach(t *testing.T) {
 				t.Fatalf("step %d: %+v, and main.c is %q", i, change, filesOf(t, tree)["src/main.c"])
 			}
 		}
-	}
-}
-
-func TestRevertRemovesTheHooksOfAnEarlierRelease(t *testing.T) {
-	tree := standIn.with("src/run.c", "run\r\nolder"+mark).with(hooksFolder+"/crossover.c", "older").plant(t)
-	_, err := revertTree(tree, standInPatches(t))
-	check(t, err)
-	if left := filesOf(t, tree); !maps.Equal(left, standIn) {
-		t.Errorf("the tree holds %v", left)
 	}
 }
 
@@ -149,13 +145,13 @@ func TestEveryPatchCallsEveryHook(t *testing.T) {
 		for _, file := range p.files {
 			inserted += fmt.Sprint(file.inserts)
 		}
-		for _, hook := range regexp.MustCompile(`dss_hook_\w+\(`).FindAllString(string(hooks["hooks.h"]), -1) {
+		for _, hook := range regexp.MustCompile(`dss_hook_\w+\(`).FindAllString(string(hooks[hooksHeader]), -1) {
 			if !strings.Contains(inserted, hook) {
 				t.Errorf("%s never calls %s)", p.version, hook)
 			}
 		}
-		for _, include := range regexp.MustCompile(`#include "(.*?)"`).FindAllStringSubmatch(inserted, -1) {
-			if hooks[filepath.Base(include[1])] == nil {
+		for _, include := range regexp.MustCompile(`#include ".*?dsssched/(.*?)"`).FindAllStringSubmatch(inserted, -1) {
+			if hooks[include[1]] == nil {
 				t.Errorf("%s includes %s, which is not installed", p.version, include[1])
 			}
 		}

@@ -1,6 +1,6 @@
 // Package mutate derives new inputs from old ones by stacks of random edits. It learns which
 // edits, heights of stack and masks bring finds, on the whole target and in each neighbourhood.
-// docs/mutation.md explains it, and afl-patch/src/mutator.h is its counterpart for afl-fuzz.
+// docs/mutation.md explains it, and afl-patch/src/mutator/mutator.h is its counterpart for afl-fuzz.
 package mutate
 
 import (

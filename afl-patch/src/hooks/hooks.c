@@ -1,5 +1,5 @@
 /* What the hooks of AFL and AFL++ share. */
-#include "hooks_private.h"
+#include "private.h"
 
 struct dss_hooks *dss_hooks(void) {
   static struct dss_hooks hooks;

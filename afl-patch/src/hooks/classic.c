@@ -1,6 +1,6 @@
 /* The hooks for classic AFL. The patch includes this file at the end of
  * afl-fuzz.c, where the fuzzer's static variables are in scope. */
-#include "core.c"
+#include "../core/core.c"
 #include "hooks.c"
 
 struct dss_classic {

@@ -5,7 +5,7 @@
 #ifndef DSS_PLUGIN_H
 #define DSS_PLUGIN_H
 
-#include "core.h"
+#include "../core/core.h"
 
 #include <linux/limits.h>
 
@@ -136,13 +136,13 @@ struct plugin {
   uint8_t *output; /* DSS_MAX_INPUT bytes, for AFL pads an input shorter than -g by reading on */
 };
 
-/* plugin_callbacks.c */
+/* callbacks.c */
 
 EXPORTED int32_t afl_custom_init_trim(void *listing, uint8_t *bytes, size_t size);
 EXPORTED size_t afl_custom_trim(void *listing, uint8_t **out);
 EXPORTED int32_t afl_custom_post_trim(void *listing, uint8_t same_trace);
 
-/* plugin_memory.c: reads memory through a pipe, so that a wild pointer gives an error and no fault. */
+/* memory.c: reads memory through a pipe, so that a wild pointer gives an error and no fault. */
 
 struct probe {
   int ends[2];
@@ -159,7 +159,7 @@ DSS_PRIVATE bool looks_like_pointer(const void *word);
 /* Returns `most` new bytes, or NULL. *size of them could be copied, and the rest are 0. */
 DSS_PRIVATE void *copy_readable(const void *from, size_t most, size_t *size);
 
-/* plugin_layout.c */
+/* layout.c */
 
 /* Call this when the first entry is announced, with the very pointer. */
 DSS_PRIVATE bool recognise_layout(struct layout *afl, void *state, const char *first_path);
@@ -167,7 +167,7 @@ DSS_PRIVATE bool layout_agrees_with_candidate(const struct layout *afl, const ch
 /* Returns the flag that AFL_CUSTOM_MUTATOR_ONLY has set, or NULL. */
 DSS_PRIVATE uint8_t *find_mutator_only_flag(const struct layout *afl, const void *state);
 
-/* plugin_entries.c */
+/* entries.c */
 
 DSS_PRIVATE bool remember_entries(struct plugin *plugin);
 /* Call this at the first calibration. */
@@ -181,7 +181,7 @@ DSS_PRIVATE bool may_be_variable(const struct plugin *plugin, const struct afl_e
 DSS_PRIVATE bool is_disabled(const struct plugin *plugin, uint32_t id);
 DSS_PRIVATE const struct dss_host *plugin_host(void);
 
-/* plugin_process.c */
+/* process.c */
 
 /* A patched afl-fuzz has a client of its own. */
 DSS_PRIVATE bool fuzzer_is_patched(void);
@@ -195,13 +195,13 @@ DSS_PRIVATE bool attach_map(struct process *process, const void *state);
 DSS_PRIVATE void confirm_map_size(struct process *process);
 DSS_PRIVATE void detach_map(const struct process *process);
 
-/* plugin_mutators.c */
+/* mutators.c */
 
 DSS_PRIVATE struct others inspect_other_mutators(void);
 /* Makes AFL trim as it does without the plug-in. */
 DSS_PRIVATE void withdraw_trimmer(const void *state);
 
-/* plugin_traces.c */
+/* traces.c */
 
 /* Call this before each execution. Returns NULL, or why no trace can be had. */
 DSS_PRIVATE const char *watch_execution(struct plugin *plugin, bool was_calibrating);
@@ -209,7 +209,7 @@ DSS_PRIVATE void watch_raw_counts(struct plugin *plugin);
 DSS_PRIVATE void publish_if_calibrated(struct plugin *plugin);
 DSS_PRIVATE void observe_find(struct plugin *plugin, const char *path);
 
-/* plugin_steering.c */
+/* steering.c */
 
 /* Call this for each of AFL's candidates. */
 DSS_PRIVATE void steer(struct plugin *plugin);
@@ -217,13 +217,13 @@ DSS_PRIVATE void steer(struct plugin *plugin);
 DSS_PRIVATE void finish_redirect(struct plugin *plugin);
 DSS_PRIVATE void reveal_favourites(struct plugin *plugin);
 
-/* plugin_imports.c */
+/* imports.c */
 
 /* Returns the size of the offer that is now in plugin->output, or 0. */
 DSS_PRIVATE size_t begin_import(struct plugin *plugin, size_t max_size);
 DSS_PRIVATE void end_import(struct plugin *plugin);
 
-/* plugin_trimming.c: each of the first two returns whether there is a candidate to try. */
+/* trimming.c: each of the first two returns whether there is a candidate to try. */
 
 DSS_PRIVATE bool begin_trimming(struct trimming *trimming, const uint8_t *input, size_t size);
 DSS_PRIVATE bool advance_trimming(struct trimming *trimming, bool same_trace);
@@ -231,7 +231,7 @@ DSS_PRIVATE size_t make_candidate(struct trimming *trimming);
 /* The most runs that trimming an input takes. */
 DSS_PRIVATE uint64_t trimming_runs(size_t size);
 
-/* plugin_buffers.c */
+/* buffers.c */
 
 DSS_PRIVATE void note_buffers(struct plugin *plugin);
 DSS_PRIVATE void restore_buffers(struct plugin *plugin);

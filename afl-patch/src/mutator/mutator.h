@@ -6,7 +6,7 @@
 #ifndef DSS_MUTATOR_H
 #define DSS_MUTATOR_H
 
-#include "dss_private.h"
+#include "../../../clients/c/src/dss_private.h"
 
 enum {
   DSS_AFL_MAX_INPUT = 1 << 20,
@@ -172,13 +172,13 @@ DSS_PRIVATE void dss_overwrite(struct dss_mutator *m, struct dss_bytes piece);
 
 typedef void dss_edit(struct dss_mutator *m);
 
-/* edits_blind.c */
+/* blind.c */
 DSS_PRIVATE dss_edit dss_flip_bit, dss_replace_byte, dss_insert_bytes, dss_append_noise, dss_nudge_integer, dss_set_integer,
     dss_replace_number, dss_delete_block, dss_copy_own_block, dss_write_run, dss_repeat_block;
-/* edits_crossover.c */
+/* crossover.c */
 DSS_PRIVATE dss_edit dss_graft_block, dss_graft_aligned, dss_graft_long, dss_graft_tail, dss_graft_in_context,
     dss_graft_tail_in_context;
-/* edits_text.c */
+/* text.c */
 DSS_PRIVATE dss_edit dss_graft_phrase, dss_copy_own_phrase, dss_delete_phrase, dss_enclose_phrase, dss_graft_word,
     dss_substitute_word, dss_write_word;
 /* lessons.c */

@@ -9,7 +9,7 @@
 #ifndef DSS_CORE_H
 #define DSS_CORE_H
 
-#include "mutator.h"
+#include "../mutator/mutator.h"
 
 enum dss_stage {
   DSS_NO_STAGE,

@@ -1,9 +1,9 @@
-/* What hooks.c needs of a patched fuzzer. hooks_classic.c and hooks_aflpp.c supply
+/* What hooks.c needs of a patched fuzzer. classic.c and aflpp.c supply
  * it, since only they see the fuzzer's own variables. */
 #ifndef DSS_HOOKS_PRIVATE_H
 #define DSS_HOOKS_PRIVATE_H
 
-#include "core.h"
+#include "../core/core.h"
 #include "hooks.h"
 
 struct dss_patched_host {

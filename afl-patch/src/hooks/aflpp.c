@@ -1,5 +1,5 @@
 /* The hooks for AFL++. The patch includes this file at the end of afl-fuzz.c. */
-#include "core.c"
+#include "../core/core.c"
 #include "hooks.c"
 
 static uint32_t dss_afl_queued(void *fuzzer) { return ((afl_state_t *)fuzzer)->queued_items; }

@@ -1,0 +1,22 @@
+/* The client, the mutator and the core as one file, for the plug-in and the hooks to include. */
+#include "../../../clients/c/src/dsssched.c"
+
+#include "../mutator/blind.c"
+#include "../mutator/crossover.c"
+#include "../mutator/editing.c"
+#include "../mutator/experience.c"
+#include "../mutator/lessons.c"
+#include "../mutator/masks.c"
+#include "../mutator/mutator.c"
+#include "../mutator/odds.c"
+#include "../mutator/text.c"
+#include "../mutator/words.c"
+
+#include "colorization.c"
+#include "findings.c"
+#include "leftovers.c"
+#include "limits.c"
+#include "stages.c"
+#include "tape.c"
+#include "turns.c"
+#include "variation.c"
