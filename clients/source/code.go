@@ -1,0 +1,76 @@
+package source
+
+import (
+	"bytes"
+	"debug/elf"
+	"iter"
+
+	"golang.org/x/arch/x86/x86asm"
+)
+
+// An instruction is x86-64 code at an address. Its Op is 0 if the bytes could not be decoded.
+type instruction struct {
+	x86asm.Inst
+	address uint64
+}
+
+func (i *instruction) end() uint64 { return i.address + uint64(i.Len) }
+
+// target returns where a direct call, jump or branch leads.
+func (i *instruction) target() (uint64, bool) {
+	distance, direct := i.Args[0].(x86asm.Rel)
+	return i.end() + uint64(distance), direct
+}
+
+// read returns the bytes that are loaded at an address, fewer if their section ends.
+func (m *Module) read(address, size uint64) []byte {
+	for _, s := range m.file.Sections {
+		if s.Flags&elf.SHF_ALLOC == 0 || s.Type == elf.SHT_NOBITS || s.ReaderAt == nil || address-s.Addr >= s.Size {
+			continue
+		}
+		const largest = 64 << 20 // a damaged file may claim any size
+		data := make([]byte, min(size, s.Size-(address-s.Addr), largest))
+		n, _ := s.ReadAt(data, int64(address-s.Addr)) // what is missing is not decoded
+		return data[:n]
+	}
+	return nil
+}
+
+// decode yields the instructions of code that is loaded at an address, up to and including one that
+// cannot be decoded. Each overwrites the one before.
+func decode(code []byte, address uint64) iter.Seq[*instruction] {
+	endbr64 := []byte{0xf3, 0x0f, 0x1e, 0xfa} // which x86asm does not know
+	return func(yield func(*instruction) bool) {
+		for i := (instruction{address: address}); len(code) > 0; i.address = i.end() {
+			var err error
+			if bytes.HasPrefix(code, endbr64) {
+				i.Inst = x86asm.Inst{Op: x86asm.NOP, Len: len(endbr64)}
+			} else if i.Inst, err = x86asm.Decode(code, 64); err != nil {
+				i.Inst = x86asm.Inst{}
+			}
+			if !yield(&i) || i.Op == 0 {
+				return
+			}
+			code = code[i.Len:]
+		}
+	}
+}
+
+// canReturn reports whether a function has a return, or a jump that may leave it.
+func (m *Module) canReturn(f span[*symbol]) bool {
+	returns, known := m.returns[f.low]
+	if known {
+		return returns
+	}
+	code := m.read(f.low, f.high-f.low)
+	returns = m.file.Machine != elf.EM_X86_64 || len(code) == 0 || f.value.isCold()
+	for i := range decode(code, f.low) {
+		target, direct := i.target()
+		leaves := direct && i.Op != x86asm.CALL && (target < f.low || target >= f.high)
+		if returns = returns || leaves || i.Op == 0 || i.Op == x86asm.RET || i.Op == x86asm.JMP && !direct; returns {
+			break
+		}
+	}
+	m.returns[f.low] = returns
+	return returns
+}

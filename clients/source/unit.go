@@ -1,0 +1,220 @@
+package source
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"debug/elf"
+	"errors"
+	"io"
+	"path"
+	"slices"
+	"sort"
+)
+
+// A unit is the debug information of one compilation.
+type unit struct {
+	entry  *dwarf.Entry
+	parsed bool
+	err    error
+
+	rows   []row // ascending
+	scopes spans[*scope]
+}
+
+type position struct {
+	file         string
+	line, column int32
+}
+
+// A row of the line table holds from its address up to the next row's. One without a file ends a
+// stretch of code.
+type row struct {
+	address uint64
+	position
+	statement bool
+}
+
+// A scope is one copy of a function: compiled by itself, or inlined at call.
+type scope struct {
+	entry   dwarf.Offset
+	call    position
+	inlined spans[*scope]
+}
+
+func (m *Module) indexUnits(debug *elf.File) (err error) {
+	if m.dwarf, err = readDWARF(debug); err != nil {
+		return err
+	}
+	for reader := m.dwarf.Reader(); ; reader.SkipChildren() {
+		entry, err := reader.Next()
+		if err != nil {
+			return err
+		}
+		if entry == nil {
+			break
+		}
+		if entry.Tag == 0 { // at a number that does not end, the reader would stay for ever
+			return errors.New("a compilation unit is empty")
+		}
+		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit {
+			continue
+		}
+		u := &unit{entry: entry}
+		m.units = append(m.units, u)
+		if m.unitAt, err = appendRanges(m, m.unitAt, entry, u); err != nil {
+			return err
+		}
+	}
+	m.unitAt = m.unitAt.inOrder()
+	return nil
+}
+
+// appendRanges adds a span for each piece of an entry's code.
+func appendRanges[T any](m *Module, s spans[T], entry *dwarf.Entry, value T) (spans[T], error) {
+	ranges, err := m.dwarf.Ranges(entry)
+	for _, r := range ranges {
+		if r[0] < r[1] && m.isCode(r[0]) {
+			s = append(s, span[T]{r[0], r[1], value})
+		}
+	}
+	return s, err
+}
+
+func (m *Module) parse(u *unit) error {
+	if !u.parsed {
+		u.parsed, u.err = true, errors.New("a compilation unit cannot be parsed") // stays after a panic
+		var files []string
+		if files, u.err = m.readRows(u); u.err == nil {
+			u.err = m.readScopes(u, files)
+		}
+	}
+	return u.err
+}
+
+// readRows returns the unit's table of files.
+func (m *Module) readRows(u *unit) ([]string, error) {
+	reader, err := m.dwarf.LineReader(u.entry)
+	if reader == nil {
+		return nil, err
+	}
+	folder, _ := u.entry.Val(dwarf.AttrCompDir).(string)
+	names := map[*dwarf.LineFile]string{}
+	var files []string
+	for _, file := range reader.Files() {
+		if file != nil {
+			names[file] = absolute(folder, file.Name)
+		}
+		files = append(files, names[file])
+	}
+
+	var sequences [][]row
+	var sequence []row
+	for {
+		var e dwarf.LineEntry
+		if err := reader.Next(&e); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, err
+		}
+		if !e.EndSequence {
+			sequence = append(sequence, row{e.Address, position{names[e.File], int32(e.Line), int32(e.Column)}, e.IsStmt})
+			continue
+		}
+		if len(sequence) > 0 && m.isCode(sequence[0].address) {
+			sequences = append(sequences, append(sequence, row{address: e.Address}))
+		}
+		sequence = nil
+	}
+	slices.SortStableFunc(sequences, func(a, b []row) int { return cmp.Compare(a[0].address, b[0].address) })
+	for _, s := range sequences {
+		if len(u.rows) == 0 || s[0].address >= u.rows[len(u.rows)-1].address { // else the linker has folded two functions
+			u.rows = append(u.rows, s...)
+		}
+	}
+	return files, nil
+}
+
+// absolute joins a name to the folder of its compilation, which debug/dwarf omits for DWARF 5.
+func absolute(folder, name string) string {
+	if path.IsAbs(folder) && !path.IsAbs(name) {
+		return path.Join(folder, name)
+	}
+	return path.Clean(name)
+}
+
+func (m *Module) readScopes(u *unit, files []string) error {
+	reader := m.dwarf.Reader()
+	reader.Seek(u.entry.Offset)
+	var open []*scope // for each entry whose children are being read, the function that they lie in
+	var all []*scope
+	for {
+		entry, err := reader.Next()
+		if err != nil {
+			return err
+		}
+		if entry == nil || entry.Tag == 0 && len(open) == 0 {
+			break
+		}
+		var within *scope
+		if len(open) > 0 {
+			within = open[len(open)-1]
+		}
+		switch {
+		case entry.Tag == 0:
+			open = open[:len(open)-1]
+		case entry.Tag == dwarf.TagSubprogram:
+			within = &scope{entry: entry.Offset}
+			u.scopes, err = appendRanges(m, u.scopes, entry, within)
+		case entry.Tag == dwarf.TagInlinedSubroutine && within != nil:
+			caller := within
+			within = &scope{entry: entry.Offset, call: callOf(entry, files)}
+			if len(caller.inlined) == 0 {
+				all = append(all, caller)
+			}
+			caller.inlined, err = appendRanges(m, caller.inlined, entry, within)
+		}
+		if err != nil {
+			return err
+		}
+		if entry.Children {
+			open = append(open, within)
+		}
+		if len(open) == 0 {
+			break
+		}
+	}
+	u.scopes = u.scopes.inOrder()
+	for _, s := range all {
+		s.inlined = s.inlined.inOrder()
+	}
+	return nil
+}
+
+func callOf(entry *dwarf.Entry, files []string) position {
+	call := position{line: int32(number(entry, dwarf.AttrCallLine)), column: int32(number(entry, dwarf.AttrCallColumn))}
+	if index := number(entry, dwarf.AttrCallFile); 0 <= index && index < len(files) {
+		call.file = files[index]
+	}
+	return call
+}
+
+func number(entry *dwarf.Entry, attribute dwarf.Attr) int {
+	value, _ := entry.Val(attribute).(int64)
+	return int(value)
+}
+
+func (u *unit) rowAt(address uint64) row {
+	after := sort.Search(len(u.rows), func(i int) bool { return u.rows[i].address > address })
+	if after == 0 {
+		return row{}
+	}
+	return u.rows[after-1]
+}
+
+// scopesAt returns the functions at an address, the outermost first.
+func (u *unit) scopesAt(address uint64) (nested []*scope) {
+	for s, found := u.scopes.at(address); found; s, found = s.value.inlined.at(address) {
+		nested = append(nested, s.value)
+	}
+	return nested
+}
