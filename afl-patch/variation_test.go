@@ -1,25 +1,52 @@
 package aflpatch
 
 import (
+	"bytes"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dsssched/dsssched/clients/c/testdata/scripted"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func TestPartsAgreeWithObviousVersions(t *testing.T) {
+func TestPartsAgreeWithObviousVersions(t *testing.T) { runChecks(t, "parts", nil) }
+
+func TestGoldenMutants(t *testing.T) {
+	runChecks(t, "mutants", read(t, testenv.Path("testdata", "golden", "mutants.txt")))
+}
+
+func runChecks(t *testing.T, name string, input []byte) {
 	t.Parallel()
-	for _, name := range []string{"parts", "variation"} {
-		program := scripted.Compile(t, "afl-patch/testdata/"+name+".c", filepath.Join(t.TempDir(), name), "-fsanitize=address,undefined")
-		if output, err := exec.Command(program).CombinedOutput(); err != nil || string(output) != "ok\n" {
-			t.Errorf("%s: %v: %s", name, err, output)
-		}
+	program := filepath.Join(t.TempDir(), name)
+	cmd := exec.Command(scripted.Compile(t, "afl-patch/testdata/"+name+".c", program, scripted.Sanitizers...))
+	cmd.Stdin = bytes.NewReader(input)
+	if output, err := cmd.CombinedOutput(); err != nil || string(output) != "ok\n" {
+		t.Errorf("%v: %s", err, output)
 	}
+}
+
+// The token is too long for chance, and its spaces keep it from being one of the target's words.
+func TestVariationWritesTheDictionarysTokens(t *testing.T) {
+	eachVersion(t, func(t *testing.T, in integration) {
+		dictionary := filepath.Join(t.TempDir(), "dictionary")
+		write(t, dictionary, "\"xx\"\n\"found elsewhere, first\"\n")
+		// Our stage comes first, and this limit gives it time enough to leave AFL's none.
+		daemon := scripted.Start(t, testenv.Socket(t), within(time.Minute, scripted.Picking(slices.Min)))
+		l := launch{socket: daemon.Socket, seeds: seedFolder(t, "ab"), flags: []string{"-x", dictionary}}
+		if in.afl != testenv.InstalledAFL || in.patched && in.mentions(t, "skip the enhanced deterministic") {
+			l.flags = append(l.flags, "-z")
+		}
+		in.start(t, l).awaitEntry("the token is written", func(path string) bool {
+			input, _ := os.ReadFile(path) // trimming replaces the file
+			return named("op:dsssched")(path) && bytes.HasPrefix(input, []byte("found elsewhere, first"))
+		})
+	})
 }
 
 // The target counts the letter x, so mutants of these seeds soon find something.

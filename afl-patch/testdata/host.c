@@ -1,6 +1,6 @@
 /* A stand-in for a patched afl-fuzz, for testing the hooks where there is no AFL
- * source. It has the names that hooks_aflpp.c uses, or with -DCLASSIC those of
- * hooks_classic.c, and calls the hooks where the patches do.
+ * source. It has the names that hooks/aflpp.c uses, or with -DCLASSIC those of
+ * hooks/classic.c, and calls the hooks where the patches do.
  *
  * usage: host QUEUE_FOLDER SEED...
  *
@@ -28,6 +28,11 @@ struct queue_entry {
   struct queue_entry *next;
 };
 
+struct extra_data {
+  u8 *data;
+  u32 len;
+};
+
 static struct queue_entry all_entries[CAPACITY];
 static u8 trace_bits[MAP_SIZE], pending_byte;
 static char *queue_folder;
@@ -40,6 +45,8 @@ static u8 stop_soon, dumb_mode, qemu_mode, resuming_fuzz, skip_requested, skip_d
 static u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir;
 static const char *target_path = "/proc/self/exe";
 static uint64_t total_execs;
+static struct extra_data *extras;
+static u32 extras_cnt;
 #define STATE(name) name
 #define QUEUED queued_paths
 #define EXECS total_execs
@@ -55,7 +62,8 @@ typedef struct {
   struct runner fsrv;
   struct queue_entry *queue_buf[CAPACITY], *queue_cur;
   u32 queued_items, queued_at_start, queued_imported, current_entry, cur_depth, syncing_case, stats_update_freq;
-  u32 stage_cur, stage_max, queued_discovered, custom_mutators_count;
+  u32 stage_cur, stage_max, queued_discovered, custom_mutators_count, extras_cnt;
+  struct extra_data *extras;
   u8 stop_soon, non_instrumented_mode, in_place_resume, old_seed_selection, skip_requested, custom_only;
   u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir, *out_buf, *out_scratch_buf;
 } afl_state_t;

@@ -4,25 +4,25 @@
 
 #include "check.h"
 
-/* Recording and playing take turns, as they do when a stage is taped twice. */
-static void check_tape(void) {
+/* Recording and playing take turns, as they do when a stage is recorded twice. */
+static void check_recording(void) {
   enum { INPUTS = 300, LONGEST = 2500 };
   static uint8_t inputs[INPUTS][LONGEST];
   size_t sizes[INPUTS];
-  struct dss_tape tape = {0};
+  struct dss_recording recording = {0};
   size_t played = 0;
   for (size_t recorded = 0; recorded < INPUTS; recorded++) {
     sizes[recorded] = recorded && below(4) ? sizes[recorded - 1] : 1 + below(LONGEST);
     if (recorded) memcpy(inputs[recorded], inputs[recorded - 1], LONGEST);
     for (size_t edits = below(8) ? below(4) : below(LONGEST); edits; edits--) inputs[recorded][below(LONGEST)] = (uint8_t)below(256);
-    CHECK(dss_record(&tape, (struct dss_bytes){inputs[recorded], sizes[recorded]}, SIZE_MAX));
+    CHECK(dss_record(&recording, (struct dss_bytes){inputs[recorded], sizes[recorded]}, SIZE_MAX));
     for (; played <= recorded && (below(3) == 0 || recorded == INPUTS - 1); played++) {
-      struct dss_bytes input = dss_play(&tape);
+      struct dss_bytes input = dss_play(&recording);
       CHECK(input.size == sizes[played] && memcmp(input.data, inputs[played], input.size) == 0);
     }
   }
-  CHECK(!dss_record(&tape, (struct dss_bytes){inputs[0], 1}, tape.size - 1));
-  CHECK(dss_play(&tape).size == 0 && dss_tape_memory(&tape) == 0);
+  CHECK(!dss_record(&recording, (struct dss_bytes){inputs[0], 1}, recording.size - 1));
+  CHECK(dss_play(&recording).size == 0 && dss_recording_memory(&recording) == 0);
 }
 
 /* A colorization in the manner of AFL's, of an input of zeros. A range keeps the trace
@@ -139,7 +139,7 @@ static void check_swapped_buffers(void) {
 }
 
 int main(void) {
-  check_tape();
+  check_recording();
   check_colorization();
   check_trimming();
   check_catching_up_after_a_quiet_day();

@@ -125,7 +125,7 @@ func (f *fuzzer) equip(tokens [][]byte) {
 		options.Words = mutate.WordsOf(f.target.Path())
 	}
 	f.random = rand.New(source)
-	f.mutator = mutate.New(source, options)
+	f.mutator = mutate.New(source.Uint64(), options)
 	f.queue = newQueue(f.random, f.target.mapSize)
 	f.coverage = coverage.NewMap(f.target.mapSize)
 	f.crashes.kind = afl.Crashes

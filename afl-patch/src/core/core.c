@@ -16,7 +16,7 @@
 #include "findings.c"
 #include "leftovers.c"
 #include "limits.c"
+#include "recording.c"
 #include "stages.c"
-#include "tape.c"
 #include "turns.c"
 #include "variation.c"

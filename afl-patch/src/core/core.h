@@ -41,6 +41,8 @@ struct dss_host {
   uint8_t *(*done_flag)(void *fuzzer, uint32_t entry, enum dss_stage stage);
   /* Returns the coverage map, or NULL. */
   uint8_t *(*map)(void *fuzzer);
+  /* Returns a token of the dictionaries that AFL has loaded, or no bytes past the last. */
+  struct dss_bytes (*token)(void *fuzzer, uint32_t index);
 };
 
 /* What the user's custom mutators mean for the core. */
@@ -50,21 +52,21 @@ struct dss_mutators {
   bool forbid_skipping; /* the host cannot drop a step without running it */
 };
 
-/* tape.c: inputs that wait to be run, each kept as its difference from the one before. */
+/* recording.c: inputs that wait to be run, each kept as its difference from the one before. */
 
-struct dss_tape {
+struct dss_recording {
   uint8_t *edits;
   size_t size, capacity;
   size_t played;                  /* bytes of `edits` */
   struct dss_bytes newest, input; /* the last input recorded, and the last played */
 };
 
-/* Returns false if the tape would hold more than `most` bytes, or memory is short. */
-DSS_PRIVATE bool dss_record(struct dss_tape *tape, struct dss_bytes input, size_t most);
+/* Returns false if the recording would hold more than `most` bytes, or memory is short. */
+DSS_PRIVATE bool dss_record(struct dss_recording *recording, struct dss_bytes input, size_t most);
 /* Returns the next input, which holds until the next call. Its size is 0 at the end. */
-DSS_PRIVATE struct dss_bytes dss_play(struct dss_tape *tape);
-DSS_PRIVATE size_t dss_tape_memory(const struct dss_tape *tape);
-DSS_PRIVATE void dss_erase_tape(struct dss_tape *tape);
+DSS_PRIVATE struct dss_bytes dss_play(struct dss_recording *recording);
+DSS_PRIVATE size_t dss_recording_memory(const struct dss_recording *recording);
+DSS_PRIVATE void dss_erase_recording(struct dss_recording *recording);
 /* Returns the first offset from `at` on where a and b differ, or size. */
 DSS_PRIVATE size_t dss_next_difference(const uint8_t *a, const uint8_t *b, size_t at, size_t size);
 
@@ -152,10 +154,10 @@ struct dss_attempt {
     uint64_t recalling_since; /* by the thread's CPU clock */
   } coloring;
   struct {
-    enum dss_stage stage; /* that is being taped, if any */
+    enum dss_stage stage; /* that is being recorded, if any */
     uint64_t ends_at;     /* by the thread's CPU clock */
     uint32_t steps;
-  } taping;
+  } recorder;
 };
 
 /* The input that AFL is about to run. */
@@ -176,7 +178,7 @@ struct dss_leftover {
   struct dss_leftover *next;
   uint32_t entry;
   struct dss_colors *colors;
-  struct dss_tape comparisons, deterministic;
+  struct dss_recording comparisons, deterministic;
 };
 
 struct dss_variation {
@@ -188,8 +190,8 @@ struct dss_variation {
   bool due;
   uint64_t steps, spent_before_step;
   struct dss_neighbourhood near;
-  struct dss_bytes stranger;
-  struct dss_bytes donor; /* the stranger or a partner */
+  struct dss_bytes far_donor; /* a random entry */
+  struct dss_bytes donor;     /* that, or a partner */
 };
 
 struct dss_core {
@@ -291,8 +293,8 @@ DSS_PRIVATE void dss_postpone_stages(struct dss_core *core);
 DSS_PRIVATE void dss_open_leftovers(struct dss_core *core);
 DSS_PRIVATE void dss_close_leftovers(struct dss_core *core);
 DSS_PRIVATE struct dss_verdict dss_judge_colorization(struct dss_core *core, struct dss_bytes input);
-/* For the stages that can be taped: DSS_COMPARISONS and DSS_DETERMINISTIC. */
-DSS_PRIVATE struct dss_verdict dss_judge_taped_stage(struct dss_core *core, struct dss_bytes input);
+/* For the stages that can be recorded: DSS_COMPARISONS and DSS_DETERMINISTIC. */
+DSS_PRIVATE struct dss_verdict dss_judge_recordable_stage(struct dss_core *core, struct dss_bytes input);
 DSS_PRIVATE struct dss_extra dss_next_leftover(struct dss_core *core);
 /* Finds the entry whose leftovers have waited longest. */
 DSS_PRIVATE bool dss_find_catch_up(struct dss_core *core, uint32_t *entry);

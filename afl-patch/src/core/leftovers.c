@@ -3,13 +3,13 @@
  *
  * Colorization needs each answer before its next step, so it is abandoned and later
  * resumed. The other stages run on to their end with the target left out, and their
- * inputs go on a tape, which our own stage plays. */
+ * inputs go into a recording, which our own stage plays. */
 #include "core.h"
 
 enum {
   DSS_LEFTOVER_MEMORY = 128 << 20, /* beyond this, AFL begins no further stage */
-  DSS_LONGEST_TAPE = 32 << 20,
-  DSS_TAPING_TIME = 250 * DSS_MS, /* of the CPU, so that a busy machine loses no input */
+  DSS_LONGEST_RECORDING = 32 << 20,
+  DSS_RECORDING_TIME = 250 * DSS_MS, /* of the CPU, so that a busy machine loses no input */
   DSS_STEPS_PER_LOOK = 64,        /* at that clock, which takes a system call */
   DSS_CMPLOG_DONE = 3,            /* the highest level, in an entry's flag */
 };
@@ -31,16 +31,16 @@ static struct dss_leftover *dss_make_leftover(struct dss_core *core) {
 }
 
 static size_t dss_leftover_memory(const struct dss_leftover *leftover) {
-  return dss_colors_memory(leftover->colors) + dss_tape_memory(&leftover->comparisons) +
-         dss_tape_memory(&leftover->deterministic);
+  return dss_colors_memory(leftover->colors) + dss_recording_memory(&leftover->comparisons) +
+         dss_recording_memory(&leftover->deterministic);
 }
 
 static void dss_drop_leftover(struct dss_leftover **place) {
   struct dss_leftover *leftover = *place;
   *place = leftover->next;
   free(leftover->colors);
-  dss_erase_tape(&leftover->comparisons);
-  dss_erase_tape(&leftover->deterministic);
+  dss_erase_recording(&leftover->comparisons);
+  dss_erase_recording(&leftover->deterministic);
   free(leftover);
 }
 
@@ -173,7 +173,7 @@ struct dss_verdict dss_judge_colorization(struct dss_core *core, struct dss_byte
   /* Once recalling takes as long as a round may, the input is colored as far as it will be. */
   if (!attempt->coloring.recalling_since) attempt->coloring.recalling_since = dss_clock(CLOCK_THREAD_CPUTIME_ID);
   bool too_slow = dss_is_past_last_step(core) &&
-                  dss_clock(CLOCK_THREAD_CPUTIME_ID) - attempt->coloring.recalling_since > DSS_TAPING_TIME;
+                  dss_clock(CLOCK_THREAD_CPUTIME_ID) - attempt->coloring.recalling_since > DSS_RECORDING_TIME;
   return (struct dss_verdict){.skip = true, .last = too_slow};
 }
 
@@ -187,24 +187,24 @@ static struct dss_verdict dss_give_up_stage(struct dss_core *core, const char *w
   return (struct dss_verdict){.abandon = true};
 }
 
-struct dss_verdict dss_judge_taped_stage(struct dss_core *core, struct dss_bytes input) {
+struct dss_verdict dss_judge_recordable_stage(struct dss_core *core, struct dss_bytes input) {
   struct dss_attempt *attempt = &core->attempt;
   enum dss_stage stage = core->step.stage;
   if (core->mutators.forbid_skipping) {
     if (!dss_is_past_last_step(core)) return (struct dss_verdict){0};
     return dss_give_up_stage(core, "the round is over, and a post-processing mutator rules out saving steps for later");
   }
-  if (attempt->taping.stage != stage) {
+  if (attempt->recorder.stage != stage) {
     if (!dss_is_overdue(core, stage) || core->step.repeats) return (struct dss_verdict){0};
-    attempt->taping.stage = stage;
-    attempt->taping.ends_at = dss_clock(CLOCK_THREAD_CPUTIME_ID) + DSS_TAPING_TIME;
+    attempt->recorder.stage = stage;
+    attempt->recorder.ends_at = dss_clock(CLOCK_THREAD_CPUTIME_ID) + DSS_RECORDING_TIME;
     if (stage == DSS_COMPARISONS) dss_hold_stage(core, DSS_DETERMINISTIC);
   }
 
   struct dss_leftover *leftover = dss_make_leftover(core);
-  bool in_time = ++attempt->taping.steps % DSS_STEPS_PER_LOOK || dss_clock(CLOCK_THREAD_CPUTIME_ID) < attempt->taping.ends_at;
+  bool in_time = ++attempt->recorder.steps % DSS_STEPS_PER_LOOK || dss_clock(CLOCK_THREAD_CPUTIME_ID) < attempt->recorder.ends_at;
   if (!leftover || !in_time ||
-      !dss_record(stage == DSS_COMPARISONS ? &leftover->comparisons : &leftover->deterministic, input, DSS_LONGEST_TAPE))
+      !dss_record(stage == DSS_COMPARISONS ? &leftover->comparisons : &leftover->deterministic, input, DSS_LONGEST_RECORDING))
     return dss_give_up_stage(core, "there are too many steps to save for later");
   /* A stage that spares the bytes without effect then spares none. */
   dss_toggle_map(core);

@@ -67,7 +67,7 @@ static void dss_compare_with_last_run(struct dss_core *core, struct dss_bytes in
   struct dss_step *step = &core->step;
   uint64_t last = step->fingerprint;
   bool is_late = core->attempt.charged_until + 2 * core->run_micros >= core->attempt.prepared_by;
-  step->fingerprint = is_late && core->attempt.taping.stage != step->stage ? dss_fingerprint(input) : 0;
+  step->fingerprint = is_late && core->attempt.recorder.stage != step->stage ? dss_fingerprint(input) : 0;
   if (last && last != step->fingerprint) step->repeats = false;
 }
 
@@ -112,7 +112,7 @@ static struct dss_verdict dss_judge_within_round(struct dss_core *core, struct d
   dss_begin_mutating(core);
   if (!core->turn.limit) return (struct dss_verdict){0};
   if (stage == DSS_COLORIZATION) return dss_judge_colorization(core, input);
-  if (stage == DSS_COMPARISONS || stage == DSS_DETERMINISTIC) return dss_judge_taped_stage(core, input);
+  if (stage == DSS_COMPARISONS || stage == DSS_DETERMINISTIC) return dss_judge_recordable_stage(core, input);
   return dss_judge_random_stage(core);
 }
 

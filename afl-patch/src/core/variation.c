@@ -14,23 +14,20 @@ void dss_start_variation(struct dss_core *core, uint64_t seed) {
   const char *refusal = getenv("DSSSCHED_NO_CROSSOVER");
   /* A user who allows only their own mutator has a format that blind edits would break. */
   if ((refusal && *refusal) || getenv("AFL_CUSTOM_MUTATOR_ONLY")) return;
+  struct dss_mutator *m = core->variation.mutator = dss_new_mutator(seed);
   struct dss_bytes program;
-  struct dss_words words = {0};
-  if (dss_map_file(core->client->identity.target, &program)) {
-    words = dss_words_of(program);
-    munmap(program.data, program.size);
-  }
-  core->variation.mutator = dss_new_mutator(seed, words);
+  if (!m || !dss_map_file(core->client->identity.target, &program)) return;
+  dss_add_constants(&m->words, program);
+  munmap(program.data, program.size);
 }
 
 void dss_end_variation(struct dss_variation *variation) {
-  free(variation->stranger.data);
+  free(variation->far_donor.data);
   for (size_t i = 0; i < variation->near.count; i++) free(variation->near.inputs[i].data);
   *variation = (struct dss_variation){.mutator = variation->mutator, .contest = variation->contest};
 }
 
-/* Ours starts ahead, unless the user has brought a mutator that knows the format. A
- * dictionary, which only AFL's stages use, has to show its worth. */
+/* Ours starts ahead, unless the user has brought a mutator that knows the format. */
 static uint64_t dss_share_of_limit(struct dss_core *core) {
   struct dss_odds *contest = &core->variation.contest;
   if (!contest->count) {
@@ -86,26 +83,33 @@ static size_t dss_add_to_neighbourhood(struct dss_core *core, uint32_t entry) {
   return input.size;
 }
 
+/* AFL has its dictionaries, the target's own included, only once the dry run is over. */
+static void dss_copy_new_tokens(struct dss_core *core) {
+  struct dss_words *tokens = &core->variation.mutator->tokens;
+  while (dss_add_word(tokens, core->host->token(core->fuzzer, (uint32_t)tokens->count))) {}
+}
+
 static bool dss_load_pick(struct dss_core *core, size_t max_size) {
   size_t size = dss_add_to_neighbourhood(core, core->turn.round.entry);
   if (!size || size > max_size) return false;
   size_t count;
   const uint32_t *partners = dss_partners(core->client, &count);
   for (size_t i = 0, bytes = 0; i < count && bytes < DSS_PARTNER_BYTES; i++) bytes += dss_add_to_neighbourhood(core, partners[i]);
+  dss_copy_new_tokens(core);
   dss_set_input(core->variation.mutator, &core->variation.near);
   return true;
 }
 
-/* A partner's pieces are likely to fit where they land. A stranger may bring what the
+/* A partner's pieces are likely to fit where they land. A random entry may bring what the
  * whole neighbourhood lacks. */
 static struct dss_bytes dss_choose_donor(struct dss_core *core) {
   struct dss_variation *variation = &core->variation;
   struct dss_mutator *m = variation->mutator;
   const struct dss_neighbourhood *near = &variation->near;
   if (near->count > 1 && dss_one_in(m, 2)) return near->inputs[1 + dss_below(m, near->count - 1)];
-  free(variation->stranger.data);
-  variation->stranger = dss_read_entry(core, (uint32_t)dss_below(m, core->host->queued(core->fuzzer)));
-  return variation->stranger.size ? variation->stranger : near->inputs[0];
+  free(variation->far_donor.data);
+  variation->far_donor = dss_read_entry(core, (uint32_t)dss_below(m, core->host->queued(core->fuzzer)));
+  return variation->far_donor.size ? variation->far_donor : near->inputs[0];
 }
 
 struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {

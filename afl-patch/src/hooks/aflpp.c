@@ -17,6 +17,12 @@ static uint8_t *dss_afl_done_flag(void *fuzzer, uint32_t entry, enum dss_stage s
 
 static uint8_t *dss_afl_map(void *fuzzer) { return ((afl_state_t *)fuzzer)->fsrv.trace_bits; }
 
+static struct dss_bytes dss_afl_token(void *fuzzer, uint32_t index) {
+  const afl_state_t *afl = fuzzer;
+  if (index >= afl->extras_cnt) return (struct dss_bytes){0};
+  return (struct dss_bytes){afl->extras[index].data, afl->extras[index].len};
+}
+
 static void dss_swap_buffers(u8 **a, u8 **b) {
   u8 *held = *a;
   *a = *b;
@@ -60,7 +66,8 @@ static bool dss_afl_run(void *fuzzer, struct dss_bytes input, bool is_import) {
 
 /* Returns NULL if there is no client. */
 static struct dss_hooks *dss_hooks_of(afl_state_t *afl) {
-  static const struct dss_patched_host host = {{dss_afl_queued, dss_afl_can_fuzz, dss_afl_done_flag, dss_afl_map}, dss_afl_run};
+  static const struct dss_patched_host host = {
+      {dss_afl_queued, dss_afl_can_fuzz, dss_afl_done_flag, dss_afl_map, dss_afl_token}, dss_afl_run};
   struct dss_hooks *hooks = dss_hooks();
   if (!hooks->tried_to_start && !afl->non_instrumented_mode) {
     hooks->host = &host;

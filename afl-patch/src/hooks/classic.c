@@ -45,6 +45,11 @@ static uint8_t *dss_afl_map(void *fuzzer) {
   return trace_bits;
 }
 
+static struct dss_bytes dss_afl_token(void *fuzzer, uint32_t index) {
+  (void)fuzzer;
+  return index < extras_cnt ? (struct dss_bytes){extras[index].data, extras[index].len} : (struct dss_bytes){0};
+}
+
 static void dss_afl_import(char **argv, struct dss_bytes input, u8 fault) {
   u32 depth = cur_depth;
   cur_depth = 0;
@@ -68,7 +73,8 @@ static bool dss_afl_run(void *fuzzer, struct dss_bytes input, bool is_import) {
 
 /* Returns NULL if there is no client. */
 static struct dss_hooks *dss_hooks_of(char **argv) {
-  static const struct dss_patched_host host = {{dss_afl_queued, dss_afl_can_fuzz, dss_afl_done_flag, dss_afl_map}, dss_afl_run};
+  static const struct dss_patched_host host = {
+      {dss_afl_queued, dss_afl_can_fuzz, dss_afl_done_flag, dss_afl_map, dss_afl_token}, dss_afl_run};
   static struct dss_classic afl;
   struct dss_hooks *hooks = dss_hooks();
   if (!hooks->tried_to_start && !dumb_mode) {

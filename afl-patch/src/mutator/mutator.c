@@ -33,19 +33,16 @@ static const struct {
     {dss_substitute_word, {1, 5}},
     {dss_write_word, {4, 4}},
     {dss_apply_lesson, {9, 13}},
+    {dss_write_token, {7, 10}}, /* last, to be left out while there is no token */
 };
 
 enum { DSS_EDITS = sizeof dss_edits / sizeof *dss_edits };
 _Static_assert((int)DSS_EDITS <= (int)DSS_MOST_CHOICES, "the odds have no room for every edit");
 
-struct dss_mutator *dss_new_mutator(uint64_t seed, struct dss_words words) {
+struct dss_mutator *dss_new_mutator(uint64_t seed) {
   struct dss_mutator *m = calloc(1, sizeof *m);
-  if (!m) {
-    free(words.list);
-    return NULL;
-  }
+  if (!m) return NULL;
   m->random = seed;
-  m->words = words;
   for (int is_text = 0; is_text < 2; is_text++) {
     struct dss_habits *habits = &m->habits[is_text];
     for (int edit = 0; edit < DSS_EDITS; edit++) dss_add_choice(&habits->edits, dss_edits[edit].priors[is_text]);
@@ -58,7 +55,8 @@ struct dss_mutator *dss_new_mutator(uint64_t seed, struct dss_words words) {
 void dss_free_mutator(struct dss_mutator *m) {
   if (!m) return;
   dss_free_masks(m->masks);
-  free(m->words.list);
+  dss_free_words(&m->words);
+  dss_free_words(&m->tokens);
   free(m->experiences);
   free(m);
 }
@@ -104,7 +102,7 @@ struct dss_bytes dss_mutate(struct dss_mutator *m, struct dss_bytes donor, size_
   if (!m->masks[recipe->mask].count) recipe->mask = DSS_NO_MASK;
   recipe->height = dss_draw(&habits->heights, &m->random, dss_heights_for(m->size));
   for (unsigned i = 0; i < 1u << recipe->height; i++) {
-    recipe->edits[i] = (uint8_t)dss_draw(&habits->edits, &m->random, DSS_EDITS);
+    recipe->edits[i] = (uint8_t)dss_draw(&habits->edits, &m->random, m->tokens.count ? DSS_EDITS : DSS_EDITS - 1);
     dss_edits[recipe->edits[i]].apply(m);
   }
   return dss_mutant(m);

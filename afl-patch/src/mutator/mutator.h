@@ -2,7 +2,9 @@
  *
  * A mutant is the input after a stack of random edits. The mutator learns which edits,
  * which heights of stack and which masks bring finds, on the whole target and in each
- * neighbourhood. docs/mutation.md explains it. */
+ * neighbourhood. docs/mutation.md explains it.
+ *
+ * clients/internal/mutate is the same in Go, and testdata/golden/mutants.txt holds the two together. */
 #ifndef DSS_MUTATOR_H
 #define DSS_MUTATOR_H
 
@@ -59,17 +61,21 @@ struct dss_mask {
 DSS_PRIVATE void dss_make_masks(struct dss_mask masks[DSS_MASKS], const struct dss_neighbourhood *near);
 DSS_PRIVATE void dss_free_masks(struct dss_mask masks[DSS_MASKS]);
 
-/* words.c: the short strings among a program's constants. */
+/* words.c: lists of what edits may write. */
 
 enum { DSS_LONGEST_WORD = 24 };
 
+/* A zero byte follows each word. */
 struct dss_words {
-  char (*list)[DSS_LONGEST_WORD + 1];
-  size_t count;
+  struct dss_bytes *list;
+  size_t count, capacity;
 };
 
-/* Finds none in a file that is not a 64-bit ELF program. The caller frees the list. */
-DSS_PRIVATE struct dss_words dss_words_of(struct dss_bytes program);
+/* Adds a copy. Returns false if the word is empty, or memory is short. */
+DSS_PRIVATE bool dss_add_word(struct dss_words *words, struct dss_bytes word);
+/* Adds the short strings among a program's constants. A file that is not a 64-bit ELF program has none. */
+DSS_PRIVATE void dss_add_constants(struct dss_words *words, struct dss_bytes program);
+DSS_PRIVATE void dss_free_words(struct dss_words *words);
 
 /* The mutator's state. */
 
@@ -106,7 +112,7 @@ struct dss_recipe {
 
 struct dss_mutator {
   uint64_t random;
-  struct dss_words words;
+  struct dss_words words, tokens; /* the program's constants, and the dictionary; the caller adds them */
   struct dss_lesson lessons[DSS_MOST_LESSONS];
   size_t lesson_count;
   struct dss_habits habits[2]; /* for binary inputs, and for text */
@@ -128,8 +134,8 @@ struct dss_mutator {
 
 /* mutator.c */
 
-/* Takes over the words. Returns NULL if memory is short. */
-DSS_PRIVATE struct dss_mutator *dss_new_mutator(uint64_t seed, struct dss_words words);
+/* Returns NULL if memory is short. */
+DSS_PRIVATE struct dss_mutator *dss_new_mutator(uint64_t seed);
 DSS_PRIVATE void dss_free_mutator(struct dss_mutator *m);
 /* The pick's input must last until the last mutant has been judged. */
 DSS_PRIVATE void dss_set_input(struct dss_mutator *m, const struct dss_neighbourhood *near);
@@ -180,7 +186,7 @@ DSS_PRIVATE dss_edit dss_graft_block, dss_graft_aligned, dss_graft_long, dss_gra
     dss_graft_tail_in_context;
 /* text.c */
 DSS_PRIVATE dss_edit dss_graft_phrase, dss_copy_own_phrase, dss_delete_phrase, dss_enclose_phrase, dss_graft_word,
-    dss_substitute_word, dss_write_word;
+    dss_substitute_word, dss_write_word, dss_write_token;
 /* lessons.c */
 DSS_PRIVATE dss_edit dss_apply_lesson;
 /* Keeps the difference between the input and the latest mutant, if it is short. The two

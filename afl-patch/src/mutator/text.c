@@ -1,10 +1,10 @@
 /* The edits that keep words whole and brackets in pairs, so that more mutants get past a
- * parser. A token is a word or any other single byte, and a phrase is a few tokens. */
+ * parser. A lexeme is a word or any other single byte, and a phrase is a few lexemes. */
 #include "mutator.h"
 
 enum {
-  DSS_LONGEST_TOKEN = 64,
-  DSS_LONGEST_PHRASE = 256, /* but for its last token */
+  DSS_LONGEST_LEXEME = 64,
+  DSS_LONGEST_PHRASE = 256, /* but for its last lexeme */
   DSS_FARTHEST_WORD = 8,
 };
 
@@ -21,39 +21,39 @@ static bool dss_is_inside_word(struct dss_bytes text, size_t at) {
   return at && at < text.size && dss_is_word_byte(text.data[at - 1]) && dss_is_word_byte(text.data[at]);
 }
 
-static size_t dss_token_start(struct dss_bytes text, size_t at) {
+static size_t dss_lexeme_start(struct dss_bytes text, size_t at) {
   size_t start = at;
-  while (at - start < DSS_LONGEST_TOKEN && dss_is_inside_word(text, start)) start--;
+  while (at - start < DSS_LONGEST_LEXEME && dss_is_inside_word(text, start)) start--;
   return start;
 }
 
-static size_t dss_token_end(struct dss_bytes text, size_t start) {
+static size_t dss_lexeme_end(struct dss_bytes text, size_t start) {
   size_t end = start + 1;
-  while (end - start < DSS_LONGEST_TOKEN && dss_is_inside_word(text, end)) end++;
+  while (end - start < DSS_LONGEST_LEXEME && dss_is_inside_word(text, end)) end++;
   return end;
 }
 
-/* Returns the word at or soon after an offset, or else some other token there. */
+/* Returns the word at or soon after an offset, or else some other lexeme there. */
 static struct dss_span dss_word_near(struct dss_bytes text, size_t at) {
   size_t last = dss_smaller(at + DSS_FARTHEST_WORD, text.size - 1);
   while (at < last && !dss_is_word_byte(text.data[at])) at++;
-  size_t start = dss_token_start(text, at);
-  return (struct dss_span){start, dss_token_end(text, start) - start};
+  size_t start = dss_lexeme_start(text, at);
+  return (struct dss_span){start, dss_lexeme_end(text, start) - start};
 }
 
-/* What stands between two brackets counts as one token with them. */
+/* What stands between two brackets counts as one lexeme with them. */
 static struct dss_span dss_phrase_at(struct dss_mutator *m, struct dss_bytes text, size_t at) {
-  size_t start = dss_token_start(text, at);
+  size_t start = dss_lexeme_start(text, at);
   size_t end = start;
-  size_t tokens = 1 + dss_below(m, (size_t)1 << dss_below(m, 4));
+  size_t lexemes = 1 + dss_below(m, (size_t)1 << dss_below(m, 4));
   size_t depth = 0;
-  while (tokens && end < text.size && end - start < DSS_LONGEST_PHRASE) {
+  while (lexemes && end < text.size && end - start < DSS_LONGEST_PHRASE) {
     uint8_t byte = text.data[end];
     bool closes = byte == ')' || byte == ']' || byte == '}';
     if (closes && !depth && end > start) break;
     depth = closes ? dss_minus(depth, 1) : depth + (byte == '(' || byte == '[' || byte == '{');
-    end = dss_token_end(text, end);
-    tokens -= !depth;
+    end = dss_lexeme_end(text, end);
+    lexemes -= !depth;
   }
   return (struct dss_span){start, end - start};
 }
@@ -65,7 +65,7 @@ static void dss_write_phrase_of(struct dss_mutator *m, struct dss_bytes source) 
   memcpy(m->block, source.data + phrase.at, phrase.size);
   struct dss_span old = {0};
   if (dss_one_in(m, 2)) old = dss_place_phrase(m);
-  else old.at = dss_token_start(dss_mutant(m), dss_place(m, m->size + 1));
+  else old.at = dss_lexeme_start(dss_mutant(m), dss_place(m, m->size + 1));
   dss_replace(m, old.at, old.size, (struct dss_bytes){m->block, phrase.size});
 }
 
@@ -96,20 +96,18 @@ void dss_graft_word(struct dss_mutator *m) {
   dss_replace_word(m, (struct dss_bytes){m->donor.data + word.at, word.size});
 }
 
-/* Returns one of the program's words, which a zero byte follows. */
-static struct dss_bytes dss_any_word(struct dss_mutator *m) {
-  char *word = m->words.list[dss_below(m, m->words.count)];
-  return (struct dss_bytes){(uint8_t *)word, strlen(word)};
+static struct dss_bytes dss_any_word(struct dss_mutator *m, const struct dss_words *words) {
+  return words->list[dss_below(m, words->count)];
 }
 
 void dss_substitute_word(struct dss_mutator *m) {
-  if (m->words.count) dss_replace_word(m, dss_any_word(m));
+  if (m->words.count) dss_replace_word(m, dss_any_word(m, &m->words));
   else dss_graft_word(m);
 }
 
 /* A space usually keeps the word from running into the ones beside it. */
 static void dss_insert_word_in_text(struct dss_mutator *m, struct dss_bytes word) {
-  size_t at = dss_token_start(dss_mutant(m), dss_place(m, m->size + 1));
+  size_t at = dss_lexeme_start(dss_mutant(m), dss_place(m, m->size + 1));
   struct dss_bytes spaced = {m->block, 0};
   if (at && dss_is_word_byte(m->mutant[at - 1]) && !dss_one_in(m, 4)) spaced.data[spaced.size++] = ' ';
   memcpy(spaced.data + spaced.size, word.data, word.size);
@@ -123,9 +121,15 @@ void dss_write_word(struct dss_mutator *m) {
     dss_graft_block(m);
     return;
   }
-  struct dss_bytes word = dss_any_word(m);
+  struct dss_bytes word = dss_any_word(m, &m->words);
   word.size += !m->is_text && dss_one_in(m, 2); /* a binary format may end it as C does */
   if (m->is_text && dss_one_in(m, 2)) dss_insert_word_in_text(m, word);
   else if (!m->is_text && dss_one_in(m, 4)) dss_insert(m, word);
   else dss_overwrite(m, word);
+}
+
+void dss_write_token(struct dss_mutator *m) {
+  struct dss_bytes token = dss_any_word(m, &m->tokens);
+  if (dss_one_in(m, 2)) dss_insert(m, token);
+  else dss_overwrite(m, token);
 }

@@ -6,6 +6,26 @@
 
 enum { DSS_SHORTEST_WORD = 2, DSS_MOST_WORDS = 1 << 16 };
 
+bool dss_add_word(struct dss_words *words, struct dss_bytes word) {
+  if (!word.size) return false;
+  if (words->count == words->capacity) {
+    size_t capacity = 2 * words->capacity + 16;
+    struct dss_bytes *list = realloc(words->list, capacity * sizeof *list);
+    if (!list) return false;
+    words->list = list;
+    words->capacity = capacity;
+  }
+  uint8_t *copy = calloc(word.size + 1, 1);
+  if (copy) words->list[words->count++] = (struct dss_bytes){memcpy(copy, word.data, word.size), word.size};
+  return copy != NULL;
+}
+
+void dss_free_words(struct dss_words *words) {
+  for (size_t i = 0; i < words->count; i++) free(words->list[i].data);
+  free(words->list);
+  *words = (struct dss_words){0};
+}
+
 /* Returns nothing if the part does not lie within the whole. */
 static struct dss_bytes dss_part_of(struct dss_bytes whole, uint64_t offset, uint64_t size) {
   if (offset > whole.size || size > whole.size - offset || !size) return (struct dss_bytes){0};
@@ -44,13 +64,11 @@ static bool dss_is_word(const uint8_t *text, size_t size) {
   return !memmem(text, size, "AFL", 3) && !memmem(text, size, "afl", 3);
 }
 
-struct dss_words dss_words_of(struct dss_bytes program) {
+void dss_add_constants(struct dss_words *words, struct dss_bytes program) {
   struct dss_bytes constants = dss_constants_of(program);
-  struct dss_words words = {calloc(DSS_MOST_WORDS, sizeof *words.list), 0};
-  for (size_t at = 0; words.list && at < constants.size && words.count < DSS_MOST_WORDS;) {
+  for (size_t at = 0; at < constants.size && words->count < DSS_MOST_WORDS;) {
     size_t size = strnlen((const char *)constants.data + at, constants.size - at);
-    if (dss_is_word(constants.data + at, size)) memcpy(words.list[words.count++], constants.data + at, size);
+    if (dss_is_word(constants.data + at, size)) dss_add_word(words, (struct dss_bytes){constants.data + at, size});
     at += size + 1;
   }
-  return words;
 }

@@ -122,6 +122,7 @@ static bool finish_dry_run(struct plugin *plugin) {
   if (!plugin->watch.successes) return false;
   confirm_map_size(&plugin->process);
   learn_disabled_flag(plugin);
+  find_dictionary(&plugin->afl);
   return true;
 }
 

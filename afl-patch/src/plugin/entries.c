@@ -115,7 +115,13 @@ static uint8_t *host_map(void *fuzzer) {
   return plugin->process.segment;
 }
 
+static struct dss_bytes host_token(void *fuzzer, uint32_t index) {
+  const struct afl_dictionary *dictionary = ((const struct plugin *)fuzzer)->afl.dictionary;
+  if (!dictionary || index >= dictionary->count) return (struct dss_bytes){0};
+  return (struct dss_bytes){dictionary->tokens[index].data, dictionary->tokens[index].size};
+}
+
 const struct dss_host *plugin_host(void) {
-  static const struct dss_host host = {host_queued, host_can_fuzz, host_done_flag, host_map};
+  static const struct dss_host host = {host_queued, host_can_fuzz, host_done_flag, host_map, host_token};
   return &host;
 }

@@ -8,6 +8,8 @@ enum {
   SEARCHED = 32 << 10,
   LARGEST_GROUP = sizeof(struct afl_stage),
   FLAGS_BEFORE_SKIP_REQUEST = 64,
+  WORDS_BEFORE_DICTIONARY = 8, /* at most, after the queue */
+  LONGEST_TOKEN = 128,
 };
 
 static bool peek_entry(const struct probe *probe, const struct afl_queue *queue, uint32_t id, struct afl_entry *entry) {
@@ -90,6 +92,28 @@ bool recognise_layout(struct layout *afl, void *state, const char *first_path) {
   close_probe(&probe);
   free(copy.data);
   return recognised;
+}
+
+static bool match_dictionary(const struct probe *probe, const struct afl_dictionary *address) {
+  struct afl_dictionary dictionary;
+  if (!peek(probe, address, &dictionary, sizeof dictionary)) return false;
+  struct afl_token token = {.size = 1};
+  uint8_t bytes[LONGEST_TOKEN];
+  for (uint32_t i = 0; i < dictionary.count; i++) {
+    uint32_t shortest = token.size;
+    if (!peek(probe, dictionary.tokens + i, &token, sizeof token)) return false;
+    if (token.size < shortest || token.size > LONGEST_TOKEN || !peek(probe, token.data, bytes, token.size)) return false;
+  }
+  return dictionary.count > 0;
+}
+
+void find_dictionary(struct layout *afl) {
+  struct probe probe;
+  if (!open_probe(&probe)) return;
+  void *const *words = (void *const *)(afl->queue + 1);
+  for (int i = 0; i <= WORDS_BEFORE_DICTIONARY && !afl->dictionary; i++)
+    if (match_dictionary(&probe, (const void *)(words + i))) afl->dictionary = (const void *)(words + i);
+  close_probe(&probe);
 }
 
 bool layout_agrees_with_candidate(const struct layout *afl, const char *path) {

@@ -35,11 +35,21 @@ struct afl_stage {
   int32_t splice_partner;
 };
 
+/* AFL's dictionary, shortest token first. */
+struct afl_dictionary {
+  const struct afl_token {
+    uint8_t *data;
+    uint32_t size, uses;
+  } *tokens;
+  uint32_t count;
+};
+
 struct layout {
   struct afl_queue *queue;
   struct afl_counters *counters;
   struct afl_stage *stage;
-  uint8_t *skip_request; /* NULL if it was not found */
+  uint8_t *skip_request;                   /* NULL if it was not found */
+  const struct afl_dictionary *dictionary; /* likewise, or if it is empty */
 };
 
 /* Offsets in a queue entry, or 0 while they are unknown. */
@@ -163,6 +173,8 @@ DSS_PRIVATE void *copy_readable(const void *from, size_t most, size_t *size);
 
 /* Call this when the first entry is announced, with the very pointer. */
 DSS_PRIVATE bool recognise_layout(struct layout *afl, void *state, const char *first_path);
+/* Call this after the dry run. */
+DSS_PRIVATE void find_dictionary(struct layout *afl);
 DSS_PRIVATE bool layout_agrees_with_candidate(const struct layout *afl, const char *path);
 /* Returns the flag that AFL_CUSTOM_MUTATOR_ONLY has set, or NULL. */
 DSS_PRIVATE uint8_t *find_mutator_only_flag(const struct layout *afl, const void *state);

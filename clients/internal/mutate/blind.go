@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"math"
 	"slices"
 	"strconv"
 )
@@ -33,7 +34,7 @@ func (m *Mutator) editInteger(change func(m *Mutator, old uint64, bits int) uint
 	}
 }
 
-func (m *Mutator) addToInteger() { m.editInteger((*Mutator).nearby) }
+func (m *Mutator) nudgeInteger() { m.editInteger((*Mutator).nearby) }
 
 func (m *Mutator) setInteger() { m.editInteger((*Mutator).boundary) }
 
@@ -47,17 +48,18 @@ func (m *Mutator) nearby(old uint64, _ int) uint64 {
 
 // boundary returns a value that programs tend to treat specially.
 func (m *Mutator) boundary(_ uint64, bits int) uint64 {
+	coin := uint64(m.below(2))
 	switch m.below(8) {
 	case 0:
 		return 0
 	case 1:
-		return -uint64(1 + m.below(2))
+		return math.MaxUint64 - coin
 	case 2, 3:
 		return uint64(1 + m.below(16))
 	case 4:
-		return 1<<(bits-1) - uint64(m.below(2)) // where the sign flips
+		return 1<<(bits-1) - coin // where the sign flips
 	case 5:
-		return 1<<m.below(bits) - 1 + uint64(2*m.below(2))
+		return 1<<m.below(bits) - 1 + 2*coin
 	}
 	return 1 << m.below(min(bits, 17))
 }
@@ -69,7 +71,13 @@ func (m *Mutator) insertNoise(at, n int) {
 	}
 }
 
-func (m *Mutator) insertBytes() { m.insertNoise(m.place(len(m.data)+1), 1+m.below(4)/3) }
+func (m *Mutator) insertBytes() {
+	at, n := m.place(len(m.data)+1), 1
+	if m.oneIn(4) {
+		n = 2
+	}
+	m.insertNoise(at, n)
+}
 
 // appendNoise feeds a parser that ran out of input.
 func (m *Mutator) appendNoise() { m.insertNoise(len(m.data), m.blockLength(maxBlock)) }
@@ -89,8 +97,10 @@ func (m *Mutator) copyOwnBlock() {
 
 // writeRun writes copies of one byte.
 func (m *Mutator) writeRun() {
-	value := m.data[m.below(len(m.data))]
+	var value byte
 	if m.oneIn(2) {
+		value = m.data[m.below(len(m.data))]
+	} else {
 		value = m.randomByte()
 	}
 	run := m.scratch[:m.blockLength(maxBlock)]
@@ -114,11 +124,13 @@ func (m *Mutator) repeatBlock() {
 	}
 }
 
-// replaceNumber rewrites the next decimal number, or inserts one.
+// replaceNumber rewrites the next decimal number, or appends one.
 func (m *Mutator) replaceNumber() {
 	isDigit := func(b byte) bool { return b >= '0' && b <= '9' }
 	start := m.place(len(m.data))
-	start += max(slices.IndexFunc(m.data[start:], isDigit), 0)
+	for start < len(m.data) && !isDigit(m.data[start]) {
+		start++
+	}
 	end, value := start, uint64(0)
 	for ; end < len(m.data) && isDigit(m.data[end]); end++ {
 		value = value*10 + uint64(m.data[end]-'0')

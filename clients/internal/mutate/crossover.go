@@ -32,7 +32,8 @@ func (m *Mutator) graftAligned() {
 
 func (m *Mutator) graftLong() {
 	piece := m.donor[m.below(len(m.donor)):]
-	m.insertOrOverwriteAt(m.place(len(m.data)), piece[:1+m.below(len(piece))])
+	piece = piece[:1+m.below(len(piece))]
+	m.insertOrOverwriteAt(m.place(len(m.data)), piece)
 }
 
 func (m *Mutator) graftTail() {

@@ -1,17 +1,10 @@
 package mutate
 
-import (
-	"bytes"
-	"math/bits"
-)
+import "bytes"
 
 // The means of every edit. None empties the mutant or takes it past the longest length.
 
-// below returns a number in [0, n), with a bias too small to matter here.
-func (m *Mutator) below(n int) int {
-	high, _ := bits.Mul64(m.random.Uint64(), uint64(n))
-	return int(high)
-}
+func (m *Mutator) below(n int) int { return m.random.below(n) }
 
 func (m *Mutator) oneIn(n int) bool { return m.below(n) == 0 }
 
@@ -19,7 +12,7 @@ func (m *Mutator) randomByte() byte {
 	if m.text && !m.oneIn(8) {
 		return byte(' ' + m.below('~'-' '+1))
 	}
-	return byte(m.random.Uint64())
+	return byte(m.below(256))
 }
 
 // place returns an offset in [0, n). It is often near the previous one, since fields that must

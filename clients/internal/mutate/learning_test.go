@@ -1,7 +1,6 @@
 package mutate
 
 import (
-	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
@@ -67,12 +66,12 @@ func TestSlowRecipesLoseTheirShare(t *testing.T) {
 }
 
 func TestOddsLearnAndForget(t *testing.T) {
-	random, o := rand.NewPCG(1, 2), append(evenOdds(3), choice{})
+	r, o := new(random), append(evenOdds(3), choice{})
 	// Three choices run for a while, of which only one finds anything.
 	shareAfter := func(paying, rounds int) float64 {
 		for range rounds {
 			o.update(make([]float32, len(o)))
-			if drawn := o.draw(random); drawn == paying {
+			if drawn := o.draw(r); drawn == paying {
 				o[drawn].credit(1, 1)
 			} else {
 				o[drawn].credit(1, 0)
@@ -80,7 +79,7 @@ func TestOddsLearnAndForget(t *testing.T) {
 		}
 		var draws [4]int
 		for range 10000 {
-			draws[o.draw(random)]++
+			draws[o.draw(r)]++
 		}
 		if slices.Index(draws[:], 0) != 3 {
 			t.Errorf("only the choice without a prior should starve: %v", draws)

@@ -41,8 +41,12 @@ func (m *Mutator) applyLesson() {
 		return
 	}
 	l := &m.lessons[m.below(len(m.lessons))]
-	at, found := m.findAfter(m.data, l.context[m.below(lessonContext):])
-	if !found || m.oneIn(4) {
+	context := l.context[lessonContext-1-m.below(lessonContext):]
+	at, found := 0, false
+	if !m.oneIn(4) {
+		at, found = m.findAfter(m.data, context)
+	}
+	if !found {
 		at = m.place(len(m.data) + 1)
 	}
 	var removed uint8

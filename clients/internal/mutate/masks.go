@@ -12,9 +12,8 @@ import (
 // A byte is shared if it lies in a gram, four bytes in a row, that a partner has at any
 // offset. So an insertion does not make all that follows it look new.
 const (
-	gram         = 4
-	bitsPerGram  = 64        // in the set, which therefore mistakes at most one gram in 64
-	partnerBytes = 256 << 10 // no further partner is read once they hold so many
+	gram        = 4
+	bitsPerGram = 64 // in the set, which therefore mistakes at most one gram in 64
 )
 
 // A mask is the offsets at which edits should land. With none, they land anywhere.
@@ -32,14 +31,14 @@ const (
 func (m *Mutator) maskUnshared(partners []Input) {
 	nearest, all := m.masks[unlikeNearest][:0], m.masks[unlikeAll][:0]
 	if len(partners) > 0 {
-		count, size := 0, 0
-		for ; count < len(partners) && size < partnerBytes; count++ {
-			size += len(partners[count].Bytes)
+		size := 0
+		for _, partner := range partners {
+			size += len(partner.Bytes)
 		}
 		m.grams.reset(size)
 		m.grams.add(partners[0].Bytes)
 		nearest = m.grams.appendUnshared(nearest, m.input.Bytes)
-		for _, partner := range partners[1:count] {
+		for _, partner := range partners[1:] {
 			m.grams.add(partner.Bytes)
 		}
 		all = m.grams.appendUnshared(all, m.input.Bytes)
@@ -54,7 +53,7 @@ type gramSet struct {
 }
 
 func (s *gramSet) reset(grams int) {
-	s.hashBits = min(max(bits.Len(uint(grams*bitsPerGram)), 10), 26)
+	s.hashBits = min(max(bits.Len(uint(max(grams, 1)*bitsPerGram-1)), 10), 26)
 	size := 1 << s.hashBits / 64
 	s.words = slices.Grow(s.words[:0], size)[:size]
 	clear(s.words)

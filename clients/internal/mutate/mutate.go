@@ -1,11 +1,13 @@
 // Package mutate derives new inputs from old ones by stacks of random edits. It learns which
 // edits, heights of stack and masks bring finds, on the whole target and in each neighbourhood.
-// docs/mutation.md explains it, and afl-patch/src/mutator/mutator.h is its counterpart for afl-fuzz.
+// docs/mutation.md explains it.
+//
+// afl-patch/src/mutator is the same in C. Both must give the mutants of testdata/golden/mutants.txt,
+// so an edit draws its random numbers in the same order in both.
 package mutate
 
 import (
 	"math/bits"
-	"math/rand/v2"
 	"time"
 )
 
@@ -13,6 +15,8 @@ const (
 	heights = 5 // a stack has 1, 2, 4, 8 or 16 edits
 	// longestCharge bounds what one run costs its recipe, so that a single hang condemns no edit.
 	longestCharge = 50 * time.Millisecond
+	// partnerBytes is how much the partners may hold before no further one is read.
+	partnerBytes = 256 << 10
 )
 
 // edits gives each edit's prior share of the choices, for binary inputs and for text.
@@ -24,7 +28,7 @@ var edits = []struct {
 	{(*Mutator).replaceByte, 11, 12},
 	{(*Mutator).insertBytes, 2, 7},
 	{(*Mutator).appendNoise, 1, 1},
-	{(*Mutator).addToInteger, 14, 4},
+	{(*Mutator).nudgeInteger, 14, 4},
 	{(*Mutator).setInteger, 12, 1},
 	{(*Mutator).replaceNumber, 0, 4},
 	{(*Mutator).deleteBlock, 4, 6},
@@ -44,8 +48,8 @@ var edits = []struct {
 	{(*Mutator).graftWord, 0, 3},
 	{(*Mutator).substituteWord, 1, 5},
 	{(*Mutator).writeWord, 4, 4},
-	{(*Mutator).writeToken, 7, 10},
 	{(*Mutator).applyLesson, 9, 13},
+	{(*Mutator).writeToken, 7, 10}, // last, to be left out while there is no token
 }
 
 // An Input is an entry of the queue. Its bytes are not empty, and are never written to.
@@ -62,10 +66,10 @@ type Options struct {
 	Tokens, Words [][]byte
 }
 
-// A Mutator is deterministic for a given random source. It allocates nothing for a mutant.
+// A Mutator is deterministic for a given seed. It allocates nothing for a mutant.
 type Mutator struct {
 	options Options
-	random  *rand.PCG
+	random  random
 
 	learned      [][]byte // tokens from the target's comparisons
 	lessons      []lesson
@@ -97,8 +101,8 @@ type recipe struct {
 func (r *recipe) edits() []uint8 { return r.stack[:1<<r.height] }
 
 // New returns a Mutator, which needs an Aim before its first mutant.
-func New(random *rand.PCG, options Options) *Mutator {
-	m := &Mutator{options: options, random: random, data: make([]byte, 0, options.Longest), scratch: make([]byte, maxBlock)}
+func New(seed uint64, options Options) *Mutator {
+	m := &Mutator{options: options, random: random(seed), data: make([]byte, 0, options.Longest), scratch: make([]byte, maxBlock)}
 	for _, edit := range edits {
 		m.binaryHabits.edits = append(m.binaryHabits.edits, choice{prior: edit.binary})
 		m.textHabits.edits = append(m.textHabits.edits, choice{prior: edit.text})
@@ -121,6 +125,11 @@ func (m *Mutator) habits() *habits {
 func (m *Mutator) Aim(input Input, partners []Input) {
 	input.Bytes = input.Bytes[:min(len(input.Bytes), m.options.Longest)]
 	m.input, m.text = input, IsText(input.Bytes)
+	for i, size := 0, 0; i < len(partners); i++ {
+		if size += len(partners[i].Bytes); size >= partnerBytes {
+			partners = partners[:i+1]
+		}
+	}
 	m.maskUnshared(partners)
 
 	var nearby rewards
@@ -152,14 +161,18 @@ func (m *Mutator) Mutate(donor []byte) []byte {
 	m.data = append(m.data[:0], m.input.Bytes...)
 	m.donor, m.focus = donor, -1
 	h, r := m.habits(), &m.recipe
-	if r.mask = h.masks.draw(m.random); len(m.masks[r.mask]) == 0 {
+	if r.mask = h.masks.draw(&m.random); len(m.masks[r.mask]) == 0 {
 		r.mask = noMask
 	}
 	// A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two.
 	allowed := min(max(bits.Len(uint(len(m.data)))-2, 2), heights)
-	r.height = h.heights[:allowed].draw(m.random)
+	r.height = h.heights[:allowed].draw(&m.random)
+	usable := h.edits
+	if len(m.options.Tokens)+len(m.learned) == 0 {
+		usable = usable[:len(usable)-1]
+	}
 	for i := range r.edits() {
-		r.stack[i] = uint8(h.edits.draw(m.random))
+		r.stack[i] = uint8(usable.draw(&m.random))
 		edits[r.stack[i]].apply(m)
 	}
 	for len(m.data) < m.options.Shortest {

@@ -8,7 +8,7 @@ import (
 )
 
 func newMutator(longest int) *Mutator {
-	return New(rand.NewPCG(1, 2), Options{Longest: longest, Tokens: [][]byte{[]byte("a token")}, Words: [][]byte{[]byte("needle")}})
+	return New(1, Options{Longest: longest, Tokens: [][]byte{[]byte("a token")}, Words: [][]byte{[]byte("needle")}})
 }
 
 // aim makes the input entry 0, and its partners the next.
@@ -35,7 +35,7 @@ func TestMutantsStayInBoundsAndLeaveTheirSourcesAlone(t *testing.T) {
 			options.Words = [][]byte{[]byte("a_word_of_24_characters_")}
 			options.Tokens = [][]byte{[]byte("a token of some length")}
 		}
-		m := New(rand.NewPCG(1, 2), options)
+		m := New(1, options)
 		for range 1500 {
 			input, donor := source(), source()
 			before := string(input) + string(donor)
@@ -89,7 +89,7 @@ func TestEditsReachWhatTheyAreFor(t *testing.T) {
 		input, donor, want string
 		least              int
 	}{
-		{(*Mutator).addToInteger, "\x01\xff", call, "\x02\x01", 1},
+		{(*Mutator).nudgeInteger, "\x01\xff", call, "\x02\x01", 1},
 		{(*Mutator).setInteger, "\x01\x02\x03\x04", call, "\xff\xff\xff\x7f", 1},
 		{(*Mutator).replaceNumber, call, call, "print(one, -1); end", 1},
 		{(*Mutator).writeToken, "<>", call, "<a token>", 300},
@@ -123,7 +123,7 @@ func TestStacksReachWhatTheyAreFor(t *testing.T) {
 		{"a number", "[5]", "[5]", "[65536]"},
 		{"a head and a tail", "AAAAAAAAbbbbbbbb", "ccccccccDDDDDDDD", "AAAAAADDDDDD"},
 	} {
-		m := New(rand.NewPCG(1, 2), Options{Longest: 1 << 10, Tokens: [][]byte{[]byte("needle")}})
+		m := New(1, Options{Longest: 1 << 10, Tokens: [][]byte{[]byte("needle")}})
 		aim(m, []byte(c.parent))
 		found := false
 		for i := 0; i < 500000 && !found; i++ {

@@ -1,7 +1,5 @@
 package mutate
 
-import "math/rand/v2"
-
 const (
 	imaginedFinds = 2   // on either side of a choice's luck, so that one find proves little
 	luckBound     = 3.0 // either way, so that no choice starves
@@ -10,6 +8,18 @@ const (
 	// The whole target's evidence counts for so many nearby finds, and those for at most so many.
 	generalWorth, mostNearby = 1.5, 4
 )
+
+// random is the state of a SplitMix64 generator.
+type random uint64
+
+// below returns a number in [0, n), with a bias too small to matter here. n is at most 2³².
+func (r *random) below(n int) int {
+	*r += 0x9e3779b97f4a7c15
+	z := uint64(*r)
+	z = (z ^ z>>30) * 0xbf58476d1ce4e5b9
+	z = (z ^ z>>27) * 0x94d049bb133111eb
+	return int((z >> 32) * uint64(n) >> 32)
+}
 
 // odds are a lottery that favours the choices that have paid. The first has a prior above 0.
 type odds []choice
@@ -66,9 +76,9 @@ func (o odds) update(nearby []float32) {
 	}
 }
 
-func (o odds) draw(random *rand.PCG) (drawn int) {
-	const ticketBits = 24 // so few that rounding never lifts a ticket to the last bound
-	ticket := o[len(o)-1].bound * float64(random.Uint64()>>(64-ticketBits)) / (1 << ticketBits)
+func (o odds) draw(r *random) (drawn int) {
+	const tickets = 1 << 24 // so few that rounding never lifts a ticket to the last bound
+	ticket := o[len(o)-1].bound * float64(r.below(tickets)) / tickets
 	for o[drawn].bound <= ticket {
 		drawn++
 	}

@@ -77,12 +77,9 @@ func (m *Mutator) writeToken() {
 	if len(m.learned) > 0 && (len(tokens) == 0 || m.oneIn(2)) {
 		tokens = m.learned
 	}
-	switch {
-	case len(tokens) == 0:
-		m.replaceByte()
-	case m.oneIn(2):
-		m.insert(m.anyOf(tokens))
-	default:
-		m.overwrite(m.anyOf(tokens))
+	if token := m.anyOf(tokens); m.oneIn(2) {
+		m.insert(token)
+	} else {
+		m.overwrite(token)
 	}
 }

@@ -1,0 +1,106 @@
+/* Checks that the mutator makes the golden mutants, which come on standard input, and what it
+ * takes for a program's words. It prints what failed, or "ok". What the edits are good for is
+ * tested on the Go mutator, which makes the same mutants. */
+#include "../src/core/core.c"
+
+#include "check.h"
+
+#define TEXT(literal) ((struct dss_bytes){(uint8_t *)(literal), sizeof(literal) - 1})
+
+/* The buffer has its exact size, so that ASan sees a step outside it. */
+static struct dss_bytes from_hex(const char *hex) {
+  struct dss_bytes bytes = {malloc(strlen(hex) / 2), strlen(hex) / 2};
+  for (size_t i = 0; i < bytes.size; i++) CHECK(sscanf(hex + 2 * i, "%2hhx", &bytes.data[i]) == 1);
+  return bytes;
+}
+
+static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neighbourhood *queue, size_t rounds, size_t longest) {
+  uint32_t checksum = 2166136261;
+  if (longest < DSS_AFL_MAX_INPUT) m->mutant[longest] = 0xa5;
+  for (size_t round = 0; round < rounds; round++) {
+    struct dss_neighbourhood near = {0};
+    for (size_t entry = round % queue->count; entry < queue->count; entry++) {
+      near.entries[near.count] = (uint32_t)entry;
+      near.inputs[near.count++] = queue->inputs[entry];
+    }
+    dss_set_input(m, &near);
+    for (size_t step = 0; step < 50; step++) {
+      struct dss_bytes mutant = dss_mutate(m, queue->inputs[step % queue->count], longest);
+      for (size_t i = 0; i < mutant.size; i++) checksum = (checksum ^ mutant.data[i]) * 16777619;
+      uint32_t sum = checksum >> 8;
+      dss_note_run(m, sum % 60000);
+      if (sum % 11 == 0) dss_note_find(m, sum % 100, sum % 3 == 0);
+    }
+  }
+  CHECK(longest == DSS_AFL_MAX_INPUT || m->mutant[longest] == 0xa5);
+  return checksum;
+}
+
+static void check_golden_mutants(void) {
+  struct dss_mutator *m = NULL;
+  struct dss_neighbourhood queue = {0};
+  size_t longest = 0, rounds, checked = 0;
+  uint32_t checksum;
+  for (char line[256], kind[8], hex[256]; fgets(line, sizeof line, stdin);) {
+    if (sscanf(line, "new %zu", &longest) == 1) {
+      dss_free_mutator(m);
+      m = dss_new_mutator(1);
+      while (queue.count) free(queue.inputs[--queue.count].data);
+    } else if (sscanf(line, "rounds %zu %" SCNx32 " %s", &rounds, &checksum, hex) == 3) {
+      struct dss_bytes last = from_hex(hex);
+      CHECK(checksum_of_rounds(m, &queue, rounds, longest) == checksum && !memcmp(m->mutant, last.data, last.size));
+      free(last.data);
+      checked++;
+    } else if (sscanf(line, "input %s", hex) == 1) {
+      queue.inputs[queue.count++] = from_hex(hex);
+    } else if (sscanf(line, "%7[a-z] %s", kind, hex) == 2) {
+      struct dss_bytes word = from_hex(hex);
+      dss_add_word(strcmp(kind, "token") ? &m->words : &m->tokens, word);
+      free(word.data);
+    }
+  }
+  CHECK(checked);
+  dss_free_mutator(m);
+  while (queue.count) free(queue.inputs[--queue.count].data);
+}
+
+static bool has_word(struct dss_words words, const char *word) {
+  for (size_t i = 0; i < words.count; i++)
+    if (strcmp((char *)words.list[i].data, word) == 0) return true;
+  return false;
+}
+
+/* This program is its own example, whole and damaged. */
+static void check_words(void) {
+  struct dss_bytes program;
+  CHECK(dss_read_file("/proc/self/exe", SIZE_MAX, 0, &program) == 0);
+  struct dss_words words = {0};
+  dss_add_constants(&words, program);
+  CHECK(has_word(words, "a-keyword") && !has_word(words, "two words") && !has_word(words, "AFL_CUSTOM_MUTATOR_ONLY"));
+  dss_free_words(&words);
+
+  Elf64_Ehdr *header = (Elf64_Ehdr *)program.data;
+  const size_t section_headers = header->e_shoff;
+  for (int trial = 0; trial < 200; trial++) {
+    uint8_t *byte = program.data + (trial % 2 ? below(sizeof *header) : section_headers + below(program.size - section_headers));
+    uint8_t was = *byte;
+    *byte = 0xff;
+    dss_add_constants(&words, program);
+    for (size_t i = 0; i < words.count; i++) CHECK(dss_is_word(words.list[i].data, words.list[i].size));
+    dss_free_words(&words);
+    *byte = was;
+  }
+  const struct dss_bytes others[] = {TEXT("#!/bin/sh\nexec ./target \"$@\"\n"), {program.data, section_headers}};
+  for (int i = 0; i < 2; i++) {
+    dss_add_constants(&words, others[i]);
+    CHECK(words.count == 0);
+    dss_free_words(&words);
+  }
+  free(program.data);
+}
+
+int main(void) {
+  check_golden_mutants();
+  check_words();
+  puts("ok");
+}

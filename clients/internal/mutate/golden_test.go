@@ -1,0 +1,69 @@
+package mutate
+
+import (
+	"encoding/hex"
+	"flag"
+	"fmt"
+	"hash/fnv"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+var update = flag.Bool("update", false, "rewrite the results in testdata/golden/mutants.txt")
+
+// The file explains its lines. afl-patch/testdata/mutants.c is this test for the C mutator.
+func TestGoldenMutants(t *testing.T) {
+	path := testenv.Path("testdata", "golden", "mutants.txt")
+	var m *Mutator
+	var inputs []Input
+	var rewritten strings.Builder
+	for line := range strings.Lines(testenv.ReadFiles(t, path)[0]) {
+		words := append(strings.Fields(line), "", "")
+		number, _ := strconv.Atoi(words[1])
+		bytes, _ := hex.DecodeString(words[1])
+		switch words[0] {
+		case "new":
+			m, inputs = New(1, Options{Longest: number}), nil
+		case "word":
+			m.options.Words = append(m.options.Words, bytes)
+		case "token":
+			m.options.Tokens = append(m.options.Tokens, bytes)
+		case "input":
+			inputs = append(inputs, Input{len(inputs), bytes})
+		case "rounds":
+			got := fmt.Sprintln("rounds", number, goldenRounds(m, inputs, number))
+			if got != line && !*update {
+				t.Errorf("got  %swant %s", got, line)
+			}
+			line = got
+		}
+		rewritten.WriteString(line)
+	}
+	if *update {
+		testenv.Must(t, os.WriteFile(path, []byte(rewritten.String()), 0o644))
+	}
+}
+
+func goldenRounds(m *Mutator, inputs []Input, rounds int) string {
+	checksum := fnv.New32a()
+	var mutant []byte
+	for round := range rounds {
+		pick := round % len(inputs)
+		m.Aim(inputs[pick], inputs[pick+1:])
+		for step := range 50 {
+			mutant = m.Mutate(inputs[step%len(inputs)].Bytes)
+			checksum.Write(mutant)
+			sum := int(checksum.Sum32() >> 8)
+			m.NoteRun(time.Duration(sum%60000) * time.Microsecond)
+			if sum%11 == 0 {
+				m.NoteFind(sum%100, sum%3 == 0)
+			}
+		}
+	}
+	return fmt.Sprintf("%08x %.32x", checksum.Sum32(), mutant)
+}
