@@ -102,7 +102,7 @@ func TestDictionaryReachesWhatMutationCannot(t *testing.T) {
 }
 
 func TestTargetsOwnWordsServeAsADictionary(t *testing.T) {
-	for refused, want := range map[string]int{"0": 1, "1": 0} {
+	for refused, want := range map[string]int{"": 1, "1": 0} {
 		t.Setenv("AFL_NO_AUTODICT", refused)
 		options := repeatable(t, maze(t, persistent, "-DSPELLED"), 5000, "hello")
 		options.AFLVariables = true

@@ -4,7 +4,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -58,23 +57,19 @@ func (f *fuzzer) walkSeeds(folder string, visit func(seed)) error {
 	} else if !info.IsDir() {
 		return fmt.Errorf("%s is a file; name the folder that holds the seeds", folder)
 	}
-	if _, err := os.Stat(filepath.Join(folder, "fuzzer_stats")); err == nil {
-		folder = filepath.Join(folder, string(afl.Queue)) // another fuzzer's folder
+	inputs, err := afl.ListInputs(folder, func(skipped afl.Input, reason string) { f.skip(skipped.Path, "it "+reason) })
+	if err != nil {
+		return fmt.Errorf("seed folder %s: %w", folder, err)
 	}
-	return fs.WalkDir(os.DirFS(folder), ".", func(path string, file fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return fmt.Errorf("seed folder %s: %w", folder, err)
-		case file.IsDir() && path != "." && file.Name()[0] == '.':
-			return fs.SkipDir
-		case file.IsDir():
-			return nil
+	for _, file := range inputs {
+		if f.ctx.Err() != nil {
+			return f.ctx.Err()
 		}
-		if input, ok := f.readSeed(filepath.Join(folder, path)); ok {
-			visit(seed{file: afl.File{Name: file.Name()}, input: input})
+		if input, ok := f.readSeed(file.Path); ok {
+			visit(seed{file: afl.File{Name: filepath.Base(file.Path)}, input: input})
 		}
-		return f.ctx.Err()
-	})
+	}
+	return nil
 }
 
 // withNewSeeds adds to a resumed queue the seeds whose bytes it lacks.

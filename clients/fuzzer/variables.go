@@ -2,15 +2,12 @@ package fuzzer
 
 import (
 	"cmp"
-	"fmt"
 	"maps"
-	"os"
+	"math"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/afl"
 )
 
 // settings is what afl-fuzz's variables can change, besides Options.
@@ -70,7 +67,7 @@ type quantity struct {
 
 func (f *fuzzer) numbers() map[string]quantity {
 	duration := func(into *time.Duration, unit time.Duration) func(int) {
-		return func(n int) { *into = min(time.Duration(n), forkserver.NoTimeout/unit) * unit }
+		return func(n int) { *into = min(time.Duration(n), afl.NoTimeout/unit) * unit }
 	}
 	return map[string]quantity{
 		"AFL_EXIT_ON_TIME":                 {"seconds", duration(&f.exitOnTime, time.Second)},
@@ -83,19 +80,17 @@ func (f *fuzzer) numbers() map[string]quantity {
 }
 
 func (f *fuzzer) readVariables() error {
+	environment := afl.Environ()
 	for name, on := range f.switches() {
-		if value := os.Getenv(name); value != "" && value != "0" {
-			*on = true
-		}
+		*on = *on || environment.IsOn(name)
 	}
 	for name, q := range f.numbers() {
-		text := strings.TrimSpace(os.Getenv(name))
-		n, err := strconv.ParseUint(cmp.Or(text, "0"), 10, 31)
+		n, _, err := environment.Number(name, "a number of "+q.unit, 0, math.MaxInt32)
 		if err != nil {
-			return fmt.Errorf("%s is %q but must be a number of %s", name, text, q.unit)
+			return err
 		}
 		if n > 0 {
-			q.set(int(n))
+			q.set(n)
 		}
 	}
 	return nil

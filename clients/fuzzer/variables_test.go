@@ -11,7 +11,7 @@ import (
 func TestVariablesAreReadOnlyOnRequestAndInTheirUnits(t *testing.T) {
 	for name, value := range map[string]string{
 		"AFL_SYNC_TIME": "2", "AFL_FUZZER_STATS_UPDATE_INTERVAL": "3", "AFL_HANG_TMOUT": "4", "AFL_EXIT_ON_TIME": "0",
-		"AFL_INPUT_LEN_MIN": "5", "AFL_INPUT_LEN_MAX": "6", "AFL_NO_AUTODICT": "1", "AFL_NO_SYNC": "0",
+		"AFL_INPUT_LEN_MIN": "5", "AFL_INPUT_LEN_MAX": "6", "AFL_NO_AUTODICT": "1", "AFL_NO_SYNC": "",
 	} {
 		t.Setenv(name, value)
 	}

@@ -1,4 +1,5 @@
-// Package program gives dsssched, dssfuzz and dssbench their version and their manual pages.
+// Package program is what dsssched, dssfuzz and dssbench share as commands: the version, the manual
+// pages, and the treatment of repeated flags.
 package program
 
 import (

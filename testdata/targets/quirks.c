@@ -24,6 +24,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static volatile int sink;
@@ -31,7 +32,11 @@ static void *volatile block;
 static const char *farewell;
 
 static void leave_daemon(const char *file) {
-  if (fork()) return;
+  pid_t child = fork();
+  if (child) {
+    waitpid(child, NULL, 0); /* so the file is written before the run ends */
+    return;
+  }
   setsid();
   pid_t daemon = fork();
   if (daemon) {

@@ -4,14 +4,14 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/dustin/go-humanize"
 	"golang.org/x/term"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/fuzzer"
+	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 const (
@@ -30,7 +30,7 @@ type console struct {
 
 func newConsole(out *os.File) *console {
 	c := &console{out: out}
-	if fd := int(out.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && !isSet("AFL_NO_UI") {
+	if fd := int(out.Fd()); term.IsTerminal(fd) && os.Getenv("TERM") != "dumb" && !afl.IsOn("AFL_NO_UI") {
 		c.width = func() int {
 			width, _, _ := term.GetSize(fd)
 			return width
@@ -44,14 +44,10 @@ func (c *console) notice(message string) {
 		fmt.Fprint(c.out, eraseLine)
 		c.drawn = false
 	}
-	// Messages quote file names, which may hold escape sequences.
-	fmt.Fprintln(c.out, "dssfuzz:", strings.Map(func(r rune) rune {
-		if unicode.IsPrint(r) {
-			return r
-		}
-		return '?'
-	}, message))
+	fmt.Fprintln(c.out, "dssfuzz:", safetext.Message(message)) // messages quote file names
 }
+
+func (c *console) warn(message string) { c.notice("warning: " + message) }
 
 func (c *console) progress(stats fuzzer.Stats) {
 	line := status(stats, stats.ExecsPerSecond)

@@ -13,7 +13,7 @@ func TestTerminalGetsOneLineThatFits(t *testing.T) {
 	c := console{out: &screen, width: func() int { return 25 }}
 	c.progress(fuzzer.Stats{Elapsed: time.Minute, ExecsPerSecond: 12345, Edges: 67})
 	c.notice("a name with \x1b[2J")
-	if want := eraseLine + "1m0s  12,345/s  edges 67" + eraseLine + "dssfuzz: a name with ?[2J\n"; screen.String() != want {
+	if want := eraseLine + "1m0s  12,345/s  edges 67" + eraseLine + "dssfuzz: a name with \\x1b[2J\n"; screen.String() != want {
 		t.Errorf("got %q, want %q", &screen, want)
 	}
 }

@@ -3,94 +3,140 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"os/signal"
-	"runtime/debug"
+	"runtime"
 	"syscall"
 	"time"
 
-	"github.com/spf13/pflag"
+	"github.com/spf13/cobra"
 
+	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/cpus"
 	"github.com/dsssched/dsssched/clients/fuzzer"
+	"github.com/dsssched/dsssched/clients/program"
 )
 
-// version is set by the linker in a packaged build.
-var version string
-
-// statusCrashed is the status with which dsssched, too, reports a bug.
-const statusCrashed = 3
+// The errors that have an exit status of their own.
+var (
+	errUsage   = errors.New("see dssfuzz --help")
+	errCrashed = errors.New("failing, because the target crashed (--fail-on-crash)")
+)
 
 func main() {
-	command, err := parse(os.Args[1:])
-	if errors.Is(err, pflag.ErrHelp) {
-		fmt.Print(usage())
-		return
-	}
-	if err == nil && command.version {
-		fmt.Println("dssfuzz version", programVersion())
-		return
-	}
 	console := newConsole(os.Stderr)
-	if err != nil {
-		console.notice(err.Error() + " (see dssfuzz --help)")
+	err := program.Execute(context.Background(), newCommand(console))
+	if err == nil {
+		return
+	}
+	console.notice(err.Error())
+	switch {
+	case errors.Is(err, errUsage):
 		os.Exit(2)
+	case errors.Is(err, errCrashed):
+		os.Exit(3) // with which dsssched, too, reports a bug
 	}
-	for _, warning := range command.warnings {
-		console.notice(warning)
+	os.Exit(1)
+}
+
+func newCommand(console *console) *cobra.Command {
+	var s settings
+	cmd := &cobra.Command{
+		Use:   "dssfuzz -i SEEDS -o OUTPUT [flags] -- TARGET [ARG...]",
+		Short: "Fuzz a program that was built with one of AFL's compilers",
+		Long: `Fuzz a program that was built with one of AFL's compilers.
+
+In its arguments @@ stands for a file with the input; without it the input is on
+standard input. The daemon in DSSSCHED_SOCKET, if any, chooses the seeds.`,
+		Example: `  dsssched run -- dssfuzz -i seeds -o out -- ./target @@
+  dssfuzz -c ./target.cmplog -i seeds -o out -- ./target @@
+  dssfuzz -i - -o out -V 3600 -- ./target @@`,
+		Args: func(_ *cobra.Command, target []string) error { return asUsageError(s.check(target)) },
+		RunE: func(cmd *cobra.Command, target []string) error {
+			program.NoteRepeats(cmd, os.Args[1:])
+			s.warnOfUnused(console.warn)
+			return run(cmd.Context(), &s, target, console)
+		},
 	}
-	stats, err := run(command, console)
+	s.declare(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(failed *cobra.Command, err error) error {
+		return asUsageError(cmp.Or(refuseLacking(failed.Flags()), err))
+	})
+	return cmd
+}
+
+func asUsageError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%w (%w)", err, errUsage)
+}
+
+func run(ctx context.Context, s *settings, target []string, console *console) error {
+	ctx, stop := untilSignalled(ctx)
+	defer stop()
+	if s.seconds > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, time.Duration(s.seconds)*time.Second)
+		defer cancel()
+	}
+	if err := bind(s, console); err != nil && afl.IsOn("AFL_TRY_AFFINITY") {
+		console.warn(err.Error())
+	} else if err != nil {
+		return err
+	}
+	_ = cpus.EachThread(cpus.TakeTurns) // only speed is at stake
+
+	options := s.options(target)
+	options.Notice = console.notice
+	options.Progress = console.progress
+	stats, err := fuzzer.Run(ctx, options)
+	if err == nil {
+		console.summary(stats)
+	}
+	if !s.failOnCrash || !stats.Crashed {
+		return err
+	}
 	if err != nil {
 		console.notice(err.Error())
 	}
-	if command.failOnCrash && stats.Crashed {
-		console.notice("failing, because the target crashed (--fail-on-crash)")
-		os.Exit(statusCrashed)
-	}
-	if err != nil {
-		os.Exit(1)
-	}
+	return errCrashed
 }
 
-func programVersion() string {
-	if info, known := debug.ReadBuildInfo(); version == "" && known {
-		return info.Main.Version
-	}
-	return version
-}
-
-func run(command command, console *console) (fuzzer.Stats, error) {
+func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	// A campaign outlives whatever was reading its status lines.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		endings = append(endings, syscall.SIGHUP)
 	}
-	ctx, stop := signal.NotifyContext(context.Background(), endings...)
-	defer stop()
+	ctx, stop := signal.NotifyContext(ctx, endings...)
 	// A later signal ends the process at once. A wrapper may pass on the Ctrl-C that
 	// we got too, and that one must not.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })
-	if command.duration > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, command.duration)
-		defer cancel()
-	}
+	return ctx, stop
+}
 
-	if err := bind(command.cpu, console.notice); err != nil {
-		if !isSet("AFL_TRY_AFFINITY") {
-			return fuzzer.Stats{}, err
-		}
-		console.notice("warning: " + err.Error())
+// bind confines this process, and so its target, to one CPU.
+func bind(s *settings, console *console) error {
+	cpu, found := s.cpu, s.flags.Changed("cpu")
+	if !found && afl.IsOn("AFL_NO_AFFINITY") {
+		return nil
 	}
-	takeTurns()
-	command.Notice = console.notice
-	command.Progress = console.progress
-	stats, err := fuzzer.Run(ctx, command.Options)
-	if err == nil {
-		console.summary(stats)
+	if !found {
+		cpu, found = cpus.ClaimFree()
 	}
-	return stats, err
+	if !found {
+		console.warn("every CPU has a process bound to it, so this one runs unbound, and slower; choose a CPU with -b")
+		return nil
+	}
+	runtime.GOMAXPROCS(1)
+	if err := cpus.EachThread(func(thread int) error { return cpus.Bind(thread, cpu) }); err != nil {
+		return fmt.Errorf("binding to CPU %d: %w; choose another with -b, or set AFL_NO_AFFINITY=1", cpu, err)
+	}
+	return nil
 }

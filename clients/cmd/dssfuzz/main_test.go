@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/dsssched/dsssched/clients/cpus"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -148,8 +149,8 @@ func TestEachMistakeHasItsOwnMessage(t *testing.T) {
 		"dssfuzz -i in ./maze":                      "name an output folder",
 		"dssfuzz -i in -o out":                      "name the target",
 		"dssfuzz -i in -o out -M a -S b ./maze":     "either main (-M) or secondary",
-		"dssfuzz -i in -o out -t 0 ./maze":          "positive number of milliseconds",
-		"dssfuzz -i in -o out -m lots ./maze":       "number of MiB, or none",
+		"dssfuzz -i in -o out -t 0 ./maze":          "must be at least 1 ms",
+		"dssfuzz -i in -o out -m lots ./maze":       "must be a number of megabytes",
 		"dssfuzz -i in -o out -p fast -- ./maze @@": "see dssfuzz --help",
 	} {
 		w.expect(line, 2, message)
@@ -157,6 +158,9 @@ func TestEachMistakeHasItsOwnMessage(t *testing.T) {
 	// None of the failures has left anything that counts as a run.
 	w.expect("dssfuzz -i in -o out -E 100 -m none -t 60000+ -- ./maze in/id:000000,test", 0, "seems to ignore its input", "put @@", "fuzzing alone, in plain order")
 	w.expect("dssfuzz --help", 0, "dssfuzz -i SEEDS -o OUTPUT")
+	w.expect("dssfuzz --version", 0, "dssfuzz version ")
+	w.expect("dssfuzz __complete --stop", 0, "--stop-at-crash")
+	w.expect("dssfuzz -i in -o none -E 20 -t none ./maze -p --help", 0, "stopped after") // these are the target's
 }
 
 func TestOutputFolderIsNeverOverwritten(t *testing.T) {
@@ -230,14 +234,7 @@ func TestNothingIsLeftAfterASignal(t *testing.T) {
 
 func TestBindsItselfToOneCPU(t *testing.T) {
 	w := newWorkspace(t)
-	var allowed unix.CPUSet
-	if err := unix.SchedGetaffinity(0, &allowed); err != nil {
-		t.Fatal(err)
-	}
-	cpu := 0
-	for !allowed.IsSet(cpu) {
-		cpu++
-	}
+	cpu := cpus.Allowed()[0]
 	cmd := w.start("log", fmt.Sprintf("dssfuzz -b %d -i in -o out -- ./maze", cpu))
 	w.await("log", "fuzzing")
 	for _, status := range testenv.ReadFiles(t, fmt.Sprintf("/proc/%d/task/*/status", cmd.Process.Pid)) {

@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -32,7 +34,7 @@ func TestStopConditions(t *testing.T) {
 	w := newWorkspace(t)
 	w.expect("AFL_EXIT_ON_TIME=1 "+quick+"-i in -o a -G 1 -- ./loop", 0, "nothing was found for 1s")
 	w.expect("AFL_BENCH_JUST_ONE=1 "+quick+"-i in -o b -- ./loop", 0, "one round is done")
-	w.expect("AFL_EXIT_ON_TIME=soon "+quick+"-i in -o c -- ./loop", 1, `AFL_EXIT_ON_TIME is "soon" but must be a number of seconds`)
+	w.expect("AFL_EXIT_ON_TIME=soon "+quick+"-i in -o c -- ./loop", 1, `AFL_EXIT_ON_TIME is "soon", but must be a number of seconds`)
 	w.seeds("near", "FUZx")
 	w.expect("AFL_BENCH_UNTIL_CRASH=1 "+quick+"-i near -o d -- ./loop", 0, "crashes 1")
 }
@@ -78,7 +80,8 @@ func TestResumeSaysSoAndTakesInNewSeeds(t *testing.T) {
 func TestFlagGivenTwiceLosesNothingSilently(t *testing.T) {
 	w := newWorkspace(t)
 	w.seeds("more", "#grab")
-	w.expect(quick+"-i in -i more -o a -o b -E 20 -- ./loop", 0, "queue 2,", `-o is given twice: "b" is used, and "a" is ignored`)
+	w.expect(quick+"-i in -i more -o a -o b -E 20 -- ./loop", 0, "queue 2,", "--output is given more than once")
+	w.holds("b/default/queue/*", "#grab")
 }
 
 func TestImperfectDictionariesDoNotStopARun(t *testing.T) {
@@ -169,8 +172,12 @@ func TestHelperOfTheTargetDoesNotOutliveUs(t *testing.T) {
 	w := newWorkspace(t)
 	w.seeds("in", "helper pid")
 	w.expect(quick+"-i in -o out -E 3 -- ./quirks", 0)
-	w.await("pid", "\n")
-	testenv.Eventually(t, "the helpers are gone", func() bool { return w.running("sleep") == 0 })
+	helper, err := strconv.Atoi(strings.TrimSpace(w.read("pid")))
+	testenv.Must(t, err)
+	testenv.Eventually(t, "the helper is gone", func() bool {
+		_, err := os.Readlink(fmt.Sprintf("/proc/%d/cwd", helper)) // a zombie has none
+		return err != nil
+	})
 }
 
 func TestCmpLogFlagAndItsVariable(t *testing.T) {

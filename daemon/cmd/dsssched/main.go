@@ -48,7 +48,7 @@ To measure whether that helps on your target: dssbench --seeds corpus -- ./targe
   dsssched status
   dsssched triage --inputs out -- ./target.asan @@`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			cli.NoteRepeats(cmd, os.Args[1:])
+			program.NoteRepeats(cmd, os.Args[1:])
 			return asm.OverrideError()
 		},
 		SilenceErrors: true,
