@@ -22,6 +22,31 @@ func (i *instruction) target() (uint64, bool) {
 	return i.end() + uint64(distance), direct
 }
 
+// absolute returns the address of a memory operand if no register goes into it, and otherwise its displacement.
+func (i *instruction) absolute(operand x86asm.Mem) (uint64, bool) {
+	displacement := uint64(int32(operand.Disp))
+	if operand.Base == x86asm.RIP {
+		return i.end() + displacement, true
+	}
+	return displacement, operand.Base == 0 && operand.Index == 0
+}
+
+// wide returns the 64-bit register of which a 32-bit one is the lower half.
+func wide(r x86asm.Reg) x86asm.Reg {
+	if x86asm.EAX <= r && r <= x86asm.R15L {
+		return r - x86asm.EAX + x86asm.RAX
+	}
+	return r
+}
+
+// code returns a function's instructions, or none on another architecture.
+func (m *Module) code(function span[*symbol]) []byte {
+	if m.file.Machine != elf.EM_X86_64 {
+		return nil
+	}
+	return m.read(function.low, function.high-function.low)
+}
+
 // read returns the bytes that are loaded at an address, fewer if their section ends.
 func (m *Module) read(address, size uint64) []byte {
 	for _, s := range m.file.Sections {
@@ -62,8 +87,8 @@ func (m *Module) canReturn(f span[*symbol]) bool {
 	if known {
 		return returns
 	}
-	code := m.read(f.low, f.high-f.low)
-	returns = m.file.Machine != elf.EM_X86_64 || len(code) == 0 || f.value.isCold()
+	code := m.code(f)
+	returns = len(code) == 0 || f.value.isCold()
 	for i := range decode(code, f.low) {
 		target, direct := i.target()
 		leaves := direct && i.Op != x86asm.CALL && (target < f.low || target >= f.high)

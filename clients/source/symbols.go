@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/ianlancetaylor/demangle"
 )
@@ -106,4 +107,14 @@ var runtimeFile = regexp.MustCompile(`/include/c\+\+/|^/usr/include/([^/]+/)?bit
 
 // IsRuntimeFile reports whether a source file belongs to a standard library, a sanitizer or a
 // fuzzer's driver.
-func IsRuntimeFile(path string) bool { return runtimeFile.MatchString(path) }
+func IsRuntimeFile(path string) bool {
+	verdict, known := runtimeFiles.Load(path)
+	if !known {
+		verdict = runtimeFile.MatchString(path)
+		runtimeFiles.Store(path, verdict)
+	}
+	return verdict.(bool)
+}
+
+// runtimeFiles keeps the verdicts, since the expression takes longer than finding a frame.
+var runtimeFiles sync.Map

@@ -1,0 +1,344 @@
+package source
+
+import (
+	"cmp"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"golang.org/x/arch/x86/x86asm"
+
+	"github.com/dsssched/dsssched/shmproto/safetext"
+)
+
+// afl-clang-fast gives each edge a guard: a word in this section, into which the runtime writes
+// the edge's number when the process starts. The code that loads a guard is the edge's place.
+const (
+	guardSection = "__sancov_guards"
+	guardSize    = 4
+)
+
+// ErrNoGuards is the error for a build whose edges have no place that can be found.
+var ErrNoGuards = errors.New("its edges cannot be placed in the source, as in builds by afl-clang-lto, " +
+	"afl-gcc-fast or with AFL_LLVM_INSTRUMENT=CLASSIC; build it with `afl-clang-fast -g` to see their lines")
+
+// Edges knows where the edges of a build lie. It is safe for concurrent use. A nil *Edges is valid,
+// and places no edge.
+type Edges struct {
+	modules []*guarded
+	guards  map[uint32]guard
+}
+
+type guard struct {
+	module *guarded
+	index  int
+}
+
+// guarded is a module with guards. The code is scanned when the first of them is asked for.
+type guarded struct {
+	*Module
+	low, count uint64
+	uses       func() []use // by guard
+}
+
+// A use is the code that reads a guard. The optimiser may have made several copies of it.
+type use struct {
+	evidence  evidence
+	addresses []uint64
+}
+
+type evidence int
+
+const (
+	unused    evidence = iota
+	neighbour          // only the function is known, from the guard before
+	addressed          // the guard's address is taken, for a load that several edges share
+	selected           // a condition chooses between it and the next guard, without a branch
+	loaded
+)
+
+// ReadEdges reads the numbers of the edges from a fork server that has answered. They differ
+// between versions of AFL++, and depend on the order in which libraries are loaded. The process
+// may end afterwards. The folders are as for Open.
+func ReadEdges(pid int, folders ...string) (_ *Edges, err error) {
+	mappings, err := Mappings(pid)
+	if err != nil {
+		return nil, err
+	}
+	memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", pid))
+	if err != nil {
+		return nil, fmt.Errorf("its edges cannot be read: %w; allow ptrace to see their lines", err)
+	}
+	defer memory.Close()
+	e := &Edges{guards: map[uint32]guard{}}
+	for _, mapping := range mappings {
+		if !hasSection(mapping.Path, guardSection) {
+			continue
+		}
+		if err := e.add(mapping, memory, folders); err != nil {
+			e.Close()
+			return nil, err
+		}
+	}
+	if len(e.guards) == 0 {
+		e.Close()
+		return nil, ErrNoGuards
+	}
+	return e, nil
+}
+
+func (e *Edges) add(mapping Mapping, memory *os.File, folders []string) error {
+	m, err := Open(mapping.Path, folders...)
+	if err != nil {
+		return err
+	}
+	section := m.file.Section(guardSection)
+	g := &guarded{Module: m, low: section.Addr}
+	g.uses = sync.OnceValue(g.scan)
+	e.modules = append(e.modules, g)
+	words := m.read(section.Addr, section.Size)
+	if _, err := memory.ReadAt(words, int64(m.Bias(mapping.Start)+section.Addr)); err != nil {
+		return fmt.Errorf("reading the edges of %s: %w", safetext.Terminal(mapping.Path), err)
+	}
+	g.count = uint64(len(words) / guardSize)
+	for i := range int(g.count) {
+		if edge := binary.LittleEndian.Uint32(words[i*guardSize:]); edge != 0 {
+			e.guards[edge] = guard{g, i}
+		}
+	}
+	return nil
+}
+
+// Close releases the files.
+func (e *Edges) Close() {
+	if e == nil {
+		return
+	}
+	for _, g := range e.modules {
+		g.Close()
+	}
+}
+
+// Total is the number of edges, reached or not.
+func (e *Edges) Total() int {
+	if e == nil {
+		return 0
+	}
+	return len(e.guards)
+}
+
+func (e *Edges) use(edge uint32) (*Module, use) {
+	if e == nil || e.guards[edge].module == nil {
+		return nil, use{}
+	}
+	g := e.guards[edge]
+	return g.module.Module, g.module.uses()[g.index]
+}
+
+// A Site is an instruction that has run if its edge was hit, or a copy of it has.
+type Site struct {
+	Edge    uint32
+	Module  string // as in Mapping.Path
+	Address uint64
+}
+
+// Sites returns the sites of all edges, in the order of the edges.
+func (e *Edges) Sites() (sites []Site) {
+	if e == nil {
+		return nil
+	}
+	for edge := range e.guards {
+		if m, u := e.use(edge); u.evidence > neighbour {
+			for _, address := range u.addresses {
+				sites = append(sites, Site{edge, m.path, address})
+			}
+		}
+	}
+	slices.SortStableFunc(sites, func(a, b Site) int { return cmp.Compare(a.Edge, b.Edge) })
+	return sites
+}
+
+// Frames returns the calls at an edge, the innermost first, or nil if it has no place. A frame has
+// no line if only the function is known.
+func (e *Edges) Frames(edge uint32) []Frame {
+	m, u := e.use(edge)
+	if u.evidence == unused {
+		return nil
+	}
+	if u.evidence > neighbour {
+		for _, address := range u.addresses {
+			if frames := m.firstLine(address); frames != nil {
+				return frames
+			}
+		}
+	}
+	frames, _ := m.Frames(u.addresses[0]) // damaged debug information gives no place
+	if u.evidence == neighbour && len(frames) > 0 {
+		frames = frames[len(frames)-1:]
+		frames[0].Line, frames[0].Column = 0, 0
+	}
+	return frames
+}
+
+// Place returns the innermost frame of an edge that is not in a standard library.
+func (e *Edges) Place(edge uint32) (Frame, bool) {
+	frames := e.Frames(edge)
+	if len(frames) == 0 {
+		return Frame{}, false
+	}
+	return UserFrame(frames), true
+}
+
+// UserFrame returns the innermost of the frames that is not in a standard library, or else the outermost.
+func UserFrame(frames []Frame) Frame {
+	for _, f := range frames {
+		if !IsRuntimeFile(f.File) {
+			return f
+		}
+	}
+	return frames[len(frames)-1]
+}
+
+// Describe returns "parse at lexer.c:12", as much of that as is known, or "". It is safe to print.
+func (e *Edges) Describe(edge uint32) string {
+	f, _ := e.Place(edge)
+	if f.Line == 0 {
+		return safetext.Line(f.Function)
+	}
+	return safetext.Line(fmt.Sprintf("%s at %s:%d", f.Function, filepath.Base(f.File), f.Line))
+}
+
+// Functions returns the names of the functions that hold the edges, those with the most first.
+func (e *Edges) Functions(edges []uint32) []string {
+	counts := map[string]int{}
+	var names []string
+	for _, edge := range edges {
+		if f, _ := e.Place(edge); f.Function != "" {
+			if counts[f.Function]++; counts[f.Function] == 1 {
+				names = append(names, f.Function)
+			}
+		}
+	}
+	slices.SortStableFunc(names, func(a, b string) int { return counts[b] - counts[a] })
+	return names
+}
+
+// firstLine returns the frames of the first instruction with a line that runs from an address on.
+// The instrumentation itself often has none. If a branch comes first, it takes the last line before.
+func (m *Module) firstLine(address uint64) []Frame {
+	const jumps, bytes = 4, 256
+	at := address
+	for range jumps {
+		next := uint64(0)
+		for i := range decode(m.read(at, bytes), at) {
+			if frames, _ := m.Frames(i.address); len(frames) == 0 || frames[0].File == "" {
+				return nil
+			} else if frames[0].Line > 0 {
+				return frames
+			}
+			target, direct := i.target()
+			if i.Op == x86asm.JMP && direct {
+				next = target
+			}
+			if i.Op == x86asm.JMP || i.Op == x86asm.RET {
+				break
+			}
+		}
+		if at = next; at == 0 {
+			break
+		}
+	}
+	function, _ := m.symbols.at(address)
+	for at := address; at > function.low && address-at < bytes; at-- {
+		if frames, _ := m.Frames(at - 1); len(frames) > 0 && frames[0].Line > 0 {
+			return frames
+		}
+	}
+	return nil
+}
+
+// scan finds the uses of each guard.
+func (g *guarded) scan() []use {
+	uses := make([]use, g.count)
+	note := func(guard uint64, e evidence, at uint64) {
+		if !g.holds(guard) {
+			return
+		}
+		switch u := &uses[(guard-g.low)/guardSize]; {
+		case e > u.evidence:
+			*u = use{e, []uint64{at}}
+		case e == u.evidence:
+			u.addresses = append(u.addresses, at)
+		}
+	}
+	for _, function := range g.symbols {
+		if code := g.code(function); g.mayUse(code, function.low) {
+			g.scanFunction(code, function.low, note)
+		}
+	}
+	for i := 1; i < len(uses); i++ {
+		if uses[i].evidence == unused && uses[i-1].evidence != unused {
+			uses[i] = use{neighbour, uses[i-1].addresses[:1]}
+		}
+	}
+	return uses
+}
+
+func (g *guarded) holds(address uint64) bool { return address-g.low < g.count*guardSize }
+
+// mayUse spares the decoding of code without instrumentation, such as a sanitizer's runtime.
+func (g *guarded) mayUse(code []byte, address uint64) bool {
+	for end := 4; end <= len(code); end++ {
+		value := uint64(int32(binary.LittleEndian.Uint32(code[end-4:])))
+		if g.holds(value) || g.holds(address+uint64(end)+value) {
+			return true
+		}
+	}
+	return false
+}
+
+func (g *guarded) scanFunction(code []byte, address uint64, note func(guard uint64, e evidence, at uint64)) {
+	held := map[x86asm.Reg]uint64{} // the registers that point at a guard
+	for i := range decode(code, address) {
+		destination, _ := i.Args[0].(x86asm.Reg)
+		var pointer uint64
+		switch operand := i.Args[1].(type) {
+		case x86asm.Imm:
+			if i.Op == x86asm.MOV {
+				pointer = uint64(operand)
+			}
+		case x86asm.Mem:
+			guard, absolute := i.absolute(operand)
+			if !absolute {
+				guard += held[operand.Base]
+				if operand.Scale == 1 {
+					guard += held[operand.Index]
+				}
+			}
+			switch {
+			case i.Op == x86asm.LEA:
+				pointer = guard
+			case i.MemBytes != guardSize:
+			case absolute:
+				note(guard, loaded, i.address)
+			case operand.Index != 0 || held[operand.Base] == 0:
+				note(guard, selected, i.address)
+				note(guard+guardSize, selected, i.address)
+			case operand.Disp != 0: // without one, other paths may have set the register
+				note(guard, selected, i.address)
+			}
+		}
+		switch {
+		case g.holds(pointer):
+			note(pointer, addressed, i.address)
+			held[wide(destination)] = pointer
+			delete(held, 0)
+		case i.Op != x86asm.POP && i.Op != x86asm.PUSH && i.Op != x86asm.CMP && i.Op != x86asm.TEST:
+			delete(held, wide(destination))
+		}
+	}
+}
