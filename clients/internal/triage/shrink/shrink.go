@@ -32,7 +32,7 @@ type shrinker struct {
 func Shrink(ctx context.Context, data []byte, coarse bool, holds func([]byte) bool) [][]byte {
 	s := &shrinker{ctx: ctx, holds: holds, coarse: coarse, data: data, failed: map[[sha256.Size]byte]bool{}}
 	// The passes are in order of cost. Any gain may let a cheaper one gain again.
-	passes := []func(){s.cutBlocks, s.cutFields, s.cutWindows, s.lowerBytes}
+	passes := []func(){s.cutBlocks, s.cutPhrases, s.shortenNames, s.cutFields, s.cutWindows, s.lowerBytes}
 	for i := 0; i < len(passes) && ctx.Err() == nil; {
 		before := len(s.data)
 		passes[i]()
