@@ -1,6 +1,8 @@
 // Package coverage measures which lines of a target the inputs reach, and which branches block the rest.
 package coverage
 
+import "github.com/dsssched/dsssched/shmproto/sourceview"
+
 // A Summary is what a report says about coverage. Its strings may hold anything that the target's
 // source and its debug information do.
 type Summary struct {
@@ -17,18 +19,11 @@ type Summary struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// A Count is how many lines or functions have run. Those without code are in neither number.
-type Count struct {
-	Reached int `json:"reached"`
-	Total   int `json:"total"`
-}
-
-// A Place is a line of the user's source. The file is named as in the debug information.
-type Place struct {
-	File     string `json:"file"`
-	Line     int    `json:"line"`
-	Function string `json:"function,omitempty"`
-}
+// The source view has the same counts and places.
+type (
+	Count = sourceview.Count
+	Place = sourceview.Place
+)
 
 // A Blocker is a branch that was reached and never went one of its ways.
 type Blocker struct {
