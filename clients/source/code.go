@@ -83,19 +83,13 @@ func decode(code []byte, address uint64) iter.Seq[*instruction] {
 
 // canReturn reports whether a function has a return, or a jump that may leave it.
 func (m *Module) canReturn(f span[*symbol]) bool {
-	returns, known := m.returns[f.low]
-	if known {
-		return returns
-	}
 	code := m.code(f)
-	returns = len(code) == 0 || f.value.isCold()
 	for i := range decode(code, f.low) {
 		target, direct := i.target()
 		leaves := direct && i.Op != x86asm.CALL && (target < f.low || target >= f.high)
-		if returns = returns || leaves || i.Op == 0 || i.Op == x86asm.RET || i.Op == x86asm.JMP && !direct; returns {
-			break
+		if leaves || i.Op == 0 || i.Op == x86asm.RET || i.Op == x86asm.JMP && !direct {
+			return true
 		}
 	}
-	m.returns[f.low] = returns
-	return returns
+	return len(code) == 0 || f.value.isCold()
 }

@@ -43,6 +43,7 @@ type guarded struct {
 	*Module
 	low, count uint64
 	uses       func() []use // by guard
+	graphs     sync.Map     // a function's address to its *graph
 }
 
 // A use is the code that reads a guard. The optimiser may have made several copies of it.
@@ -228,13 +229,13 @@ func (e *Edges) Functions(edges []uint32) []string {
 }
 
 // firstLine returns the frames of the first instruction with a line that runs from an address on.
-// The instrumentation itself often has none. If a branch comes first, it takes the last line before.
+// The instrumentation itself often has none. If none follows, it takes the last line before.
 func (m *Module) firstLine(address uint64) []Frame {
-	const jumps, bytes = 4, 256
+	const jumps = 4
 	at := address
 	for range jumps {
 		next := uint64(0)
-		for i := range decode(m.read(at, bytes), at) {
+		for i := range decode(m.read(at, nearby), at) {
 			if frames, _ := m.Frames(i.address); len(frames) == 0 || frames[0].File == "" {
 				return nil
 			} else if frames[0].Line > 0 {
@@ -252,8 +253,16 @@ func (m *Module) firstLine(address uint64) []Frame {
 			break
 		}
 	}
-	function, _ := m.symbols.at(address)
-	for at := address; at > function.low && address-at < bytes; at-- {
+	return m.lastLine(address)
+}
+
+// nearby is how many bytes away a line is looked for.
+const nearby = 256
+
+// lastLine returns the frames of the last code with a line before an address.
+func (m *Module) lastLine(address uint64) []Frame {
+	function, _ := m.symbols.at(address - 1)
+	for at := address; at > function.low && address-at < nearby; at-- {
 		if frames, _ := m.Frames(at - 1); len(frames) > 0 && frames[0].Line > 0 {
 			return frames
 		}

@@ -38,16 +38,20 @@ func expectPlaces(t *testing.T, program string) {
 		{"m", "main", "testdata/main.c"}, {"i", "inlined", "testdata/main.c"}, {"l", "in_library", "testdata/library.c"},
 	} {
 		hit := edgesOf(t, server, want.letter)
-		var places []Frame
+		var places, branches, lines []Frame
 		for edge := range trace.Difference(hit, usual) {
 			place, _ := edges.Place(edge)
 			places = append(places, place)
+			branches, lines = append(branches, edges.Branches(edge)...), append(lines, edges.Lines(edge)...)
 		}
 		file, _ := filepath.Abs(want.file)
-		if !slices.ContainsFunc(places, func(f Frame) bool {
-			return f.Function == want.function && f.File == file && f.Line == marked(t, file, want.letter)
-		}) {
-			t.Errorf("the edges that only %q hits lie at %+v", want.letter, places)
+		has := func(frames []Frame, line int) bool {
+			return slices.ContainsFunc(frames, func(f Frame) bool {
+				return f.Function == want.function && f.File == file && f.Line == line
+			})
+		}
+		if line := marked(t, file, want.letter); !has(places, line) || !has(lines, line) || !has(branches, line-1) {
+			t.Errorf("the edges that only %q hits lie at %+v\nwith the lines %+v\nafter %+v", want.letter, places, lines, branches)
 		}
 		for _, edge := range hit {
 			if place, _ := edges.Place(edge); place.Line == 0 && edge != 0 {

@@ -38,20 +38,21 @@ type Module struct {
 	path    string
 	file    *elf.File
 	symbols symbolTable
+	callees
 
 	mu        sync.Mutex
 	dwarf     *dwarf.Data // nil if there is none
 	units     []*unit
 	unitAt    spans[*unit]
 	functions map[dwarf.Offset]*function
-	returns   map[uint64]bool // by a symbol's address
 }
 
 // Open reads an ELF file. Debug information that was split from it is looked for by build id
 // and by .gnu_debuglink: beside the file, in the folders given, and in /usr/lib/debug. The caller
 // must Close the module.
 func Open(path string, folders ...string) (_ *Module, err error) {
-	m := &Module{path: path, functions: map[dwarf.Offset]*function{}, returns: map[uint64]bool{}}
+	m := &Module{path: path, functions: map[dwarf.Offset]*function{}}
+	m.slots = sync.OnceValue(m.readSlots)
 	defer func() {
 		if err != nil && m.file != nil {
 			m.Close()
@@ -103,38 +104,43 @@ func (m *Module) Frames(address uint64) (frames []Frame, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.explain(&err)
-	if frames, err = m.frames(address); err != nil || len(frames) == 0 {
+	span, found := m.unitAt.at(address)
+	at, u := row{}, &unit{}
+	if found {
+		if err := m.parse(span.value); err != nil {
+			return nil, err
+		}
+		at, u = span.value.rowAt(address), span.value
+	}
+	at.address = address
+	if frames, err = m.appendFrames(nil, at, u); err != nil || len(frames) == 0 {
 		return nil, err
 	}
-	if symbol, found := m.symbols.at(address); found && !m.canReturn(symbol) {
+	if symbol, found := m.symbols.at(address); found && m.neverReturns(callee{address: symbol.low}) {
 		frames[len(frames)-1].Traits.NoReturn = true
 	}
 	return frames, nil
 }
 
-func (m *Module) frames(address uint64) ([]Frame, error) {
-	var at row
-	var scopes []*scope
-	if span, found := m.unitAt.at(address); found {
-		if err := m.parse(span.value); err != nil {
-			return nil, err
-		}
-		at, scopes = span.value.rowAt(address), span.value.scopesAt(address)
-	}
-	frames := make([]Frame, 0, max(len(scopes), 1))
+// appendFrames adds the frames of a row to an empty slice.
+func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) {
+	scopes := u.appendScopes(make([]*scope, 0, 16), at.address)
 	where := at.position
 	for _, s := range slices.Backward(scopes) {
-		f, err := m.function(s.entry)
-		if err != nil {
-			return nil, err
+		if s.function == nil {
+			var err error
+			if s.function, err = m.function(s.entry); err != nil {
+				return nil, err
+			}
 		}
+		f := s.function
 		frames = append(frames, Frame{
 			Function: f.name, Symbol: f.symbol, Start: f.start, Traits: f.traits, Inlined: s != scopes[0],
 			File: where.file, Line: int(where.line), Column: int(where.column),
 		})
 		where = s.call
 	}
-	symbol, named := m.symbols.at(address)
+	symbol, named := m.symbols.at(at.address)
 	if len(frames) == 0 {
 		if !named && at.file == "" {
 			return nil, nil

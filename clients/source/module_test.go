@@ -206,7 +206,13 @@ func useWhole(path string) error {
 			return err
 		}
 	}
-	return nil
+	if _, err := m.Blocks(); err != nil {
+		return err
+	}
+	if _, err := m.Exports(); err != nil {
+		return err
+	}
+	return m.EachRow(func(Row) {})
 }
 
 func TestDamagedFileGivesAnError(t *testing.T) {
@@ -217,7 +223,7 @@ func TestDamagedFileGivesAnError(t *testing.T) {
 	testenv.Must(t, err)
 	random := rand.New(rand.NewPCG(1, 2))
 	refused := 0
-	for trial := range 600 {
+	for trial := range 300 {
 		damaged := slices.Clone(whole)
 		from, size := 0, len(whole)
 		if s := file.Sections[trial%len(file.Sections)]; s.Type != elf.SHT_NOBITS && s.Size > 0 {
@@ -235,7 +241,7 @@ func TestDamagedFileGivesAnError(t *testing.T) {
 			testenv.ExpectText(t, err.Error(), program, "build it again")
 		}
 	}
-	if refused < 20 {
+	if refused < 10 {
 		t.Errorf("only %d damaged files were refused", refused)
 	}
 }

@@ -36,9 +36,10 @@ type row struct {
 
 // A scope is one copy of a function: compiled by itself, or inlined at call.
 type scope struct {
-	entry   dwarf.Offset
-	call    position
-	inlined spans[*scope]
+	entry    dwarf.Offset
+	function *function // nil until it is asked for
+	call     position
+	inlined  spans[*scope]
 }
 
 func (m *Module) indexUnits(debug *elf.File) (err error) {
@@ -211,8 +212,8 @@ func (u *unit) rowAt(address uint64) row {
 	return u.rows[after-1]
 }
 
-// scopesAt returns the functions at an address, the outermost first.
-func (u *unit) scopesAt(address uint64) (nested []*scope) {
+// appendScopes adds the functions at an address, the outermost first.
+func (u *unit) appendScopes(nested []*scope, address uint64) []*scope {
 	for s, found := u.scopes.at(address); found; s, found = s.value.inlined.at(address) {
 		nested = append(nested, s.value)
 	}

@@ -12,6 +12,7 @@ int main(void) {
 	int letter = getchar();
 	if (letter == 'm')
 		return !printf("main %d", letter); // m
+	fflush(stdout);
 	inlined(letter);
 	return in_library(letter);
 }
