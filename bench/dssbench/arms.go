@@ -8,21 +8,20 @@ import (
 	"strings"
 )
 
-const armHelp = `
-An arm is [2x]FUZZER[+POLICY], or [2x]NAME[+POLICY]=COMMAND:
-  afl, afl-z                 afl-fuzz: stock, without its deterministic stage
-  afl-Z, afl-fast            afl-fuzz: in queue order, with -p fast
-  dssfuzz                    dssfuzz without a daemon
-  afl-cmplog, afl-z-cmplog,
-  dssfuzz-cmplog             with -c and the target's CmpLog build
-  afl+auto                   any of those under dsssched run --policy auto
-  afl+avg/norm --bits edges  another policy, and more of the daemon's flags
-  2xafl, 2xafl+auto          a -M/-S pair on two CPUs, sharing one daemon if any
-  old=/opt/afl-fuzz -d       any command that takes -i, -o and -- ./target
-  raw=X=1 afl-fuzz           the same with variables, which a daemon gets too
-  2xfuzz                     dsssched fuzz on two CPUs; more of its flags may follow
-  2xmix                      the commands of its --dry-run, with no daemon
-`
+const armHelp = `An arm is [2x]FUZZER[+POLICY], or [2x]NAME[+POLICY]=COMMAND:
+
+    afl, afl-z                 afl-fuzz: stock, without its deterministic stage
+    afl-Z, afl-fast            afl-fuzz: in queue order, with -p fast
+    dssfuzz                    dssfuzz without a daemon
+    afl-cmplog, afl-z-cmplog,
+    dssfuzz-cmplog             with -c and the target's CmpLog build
+    afl+auto                   any of those under dsssched run --policy auto
+    afl+avg/norm --bits edges  another policy, and more of the daemon's flags
+    2xafl, 2xafl+auto          a -M/-S pair on two CPUs, sharing one daemon if any
+    old=/opt/afl-fuzz -d       any command that takes -i, -o and -- ./target
+    raw=X=1 afl-fuzz           the same with variables, which a daemon gets too
+    2xfuzz                     dsssched fuzz on two CPUs; more of its flags may follow
+    2xmix                      the commands of its --dry-run, with no daemon`
 
 var knownFuzzers = map[string]string{
 	"afl":      "afl-fuzz",

@@ -16,9 +16,6 @@ func (e *experiment) startingCorpus(t target) string {
 	if e.grow == 0 {
 		return e.seedCopy(t)
 	}
-	if earlierRelease := filepath.Join(e.folder, t.name, ".grown", "seeds"); exists(earlierRelease) {
-		return earlierRelease
-	}
 	return filepath.Join(e.folder, "corpora", t.name) // the layout that --corpora takes
 }
 
@@ -71,7 +68,7 @@ func (e *experiment) harvest(ctx context.Context, t target) error {
 	}
 	args := []string{"cmin", "--hash-names", "--force", "--timeout", t.replayTimeout(), "--jobs", fmt.Sprint(len(e.cpus)), "--inputs", e.seedCopy(t)}
 	for _, growth := range growths {
-		if len(saved(growth.out(), "queue")) == 0 {
+		if len(startedFuzzers(growth.out())) == 0 {
 			e.note("%s was still starting up when --grow %v ended, and added nothing to the corpus", growth.arm.name, e.grow)
 			continue
 		}

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/dsssched/dsssched/clients/cpus"
 )
 
 const checkoutFolder = "build/bench-fuzz"
@@ -28,7 +28,7 @@ func newExperiment(ctx context.Context, o options, notes io.Writer) (e *experime
 		return nil, err
 	}
 	if len(e.cpus) == 0 {
-		e.cpus = allowedCPUs()
+		e.cpus = cpus.Allowed()
 	}
 	if e.folder == "" {
 		e.folder = e.defaultFolder()
@@ -65,11 +65,7 @@ func (e *experiment) defaultFolder() string {
 	if !e.hasOwnTarget() {
 		return checkoutFolder
 	}
-	name := filepath.Base(e.own.command[0])
-	if exists(filepath.Join(checkoutFolder, name)) { // where earlier releases put its trials
-		return checkoutFolder
-	}
-	return "dssbench-" + name
+	return "dssbench-" + filepath.Base(e.own.command[0])
 }
 
 func (e *experiment) growingTime() time.Duration {
@@ -135,15 +131,4 @@ func (e *experiment) checkRoom() error {
 		}
 	}
 	return nil
-}
-
-func allowedCPUs() (cpus []int) {
-	var allowed unix.CPUSet
-	_ = unix.SchedGetaffinity(0, &allowed) // none, if it fails: --cpus is then needed
-	for cpu := 0; len(cpus) < allowed.Count(); cpu++ {
-		if allowed.IsSet(cpu) {
-			cpus = append(cpus, cpu)
-		}
-	}
-	return cpus
 }

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func TestChoiceOfArms(t *testing.T) {
@@ -39,7 +41,7 @@ func TestChoiceOfArms(t *testing.T) {
 }
 
 func TestCorporaAreTakenAsTheyAre(t *testing.T) {
-	need(t, "make")
+	testenv.Need(t, "make")
 	t.Chdir(t.TempDir())
 	write(t, "bench/targets/Makefile", "png:\n")
 	write(t, "bench/targets/png.seeds/tiny", "tiny")
@@ -49,16 +51,16 @@ func TestCorporaAreTakenAsTheyAre(t *testing.T) {
 		t.Errorf("the tiny seeds grow for %v", e.grow)
 	}
 	e := mustParse(t, "--targets=png", "--arm=afl", "--corpora=grown")
-	must(t, e.copySeeds(e.targets[0]))
+	testenv.Must(t, e.copySeeds(e.targets[0]))
 	corpus := e.plan()[0].target.seeds
-	if seed, err := os.ReadFile(filepath.Join(corpus, "000000")); string(seed) != "grown" || len(entries(corpus, "")) != 1 {
-		t.Errorf("%q, %v, of %v", seed, err, entries(corpus, ""))
+	if seeds := testenv.ReadFiles(t, corpus, "*"); len(seeds) != 1 || seeds[0] != "grown" || !exists(corpus+"/000000") {
+		t.Errorf("the corpus is %q", seeds)
 	}
 }
 
 func TestOwnProgramsAreFoundBesideTheExecutable(t *testing.T) {
 	self, err := os.Executable()
-	must(t, err)
+	testenv.Must(t, err)
 	t.Chdir(t.TempDir())
 	for _, program := range []string{"dssfuzz", "afl-fuzz"} {
 		beside := filepath.Join(filepath.Dir(self), program)

@@ -4,6 +4,8 @@ import (
 	"regexp"
 	"testing"
 	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 // found makes a series with the given new edges, beyond a start of 1000.
@@ -63,7 +65,7 @@ func TestEachTargetHasItsBetterBaseline(t *testing.T) {
 		on("two", found(stock, 0, 0, 0), found(stockZ, 16, 20, 25), found(ours, 16, 20, 25)),
 		on("three", found(ours, 5)),
 	})
-	contains(t, regexp.MustCompile(` +`).ReplaceAllString(f.text(), " "),
+	testenv.ExpectText(t, regexp.MustCompile(` +`).ReplaceAllString(f.text(), " "),
 		"Trials of 1m0s from a corpus grown for 1h0m0s.",
 		"one starts with 7 inputs and 0 edges; its baseline is afl, the better of afl and afl-z.",
 		"two starts with 7 inputs and 0 edges; its baseline is afl-z,",

@@ -2,7 +2,6 @@ package main
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -26,15 +25,14 @@ type options struct {
 	limit         time.Duration
 	folder        string
 
-	onlyReport, noReport, json, version bool
+	onlyReport, noReport, json bool
 
 	given func(flag string) bool
 }
 
-func newFlagSet(o *options) *pflag.FlagSet {
-	flags := pflag.NewFlagSet("dssbench", pflag.ContinueOnError)
+func (o *options) declare(flags *pflag.FlagSet) {
+	o.given = flags.Changed
 	flags.SortFlags = false
-	flags.Usage = func() {}
 	flags.StringVar(&o.own.seeds, "seeds", "", "the `DIR` of your target's corpus, which is only read")
 	flags.StringVar(&o.own.cmpLog, "cmplog", "", "its CmpLog `BUILD`, which the default arms then use")
 	flags.StringVar(&o.own.sanitizer, "sanitizer", "", "its sanitizer `BUILD`, on which crashes are sorted into bugs")
@@ -54,39 +52,6 @@ func newFlagSet(o *options) *pflag.FlagSet {
 	flags.StringSliceVar(&o.targetNames, "targets", setAsideTargets, "in a checkout, the `NAMES` from bench/targets; NAME-fork is the forking build")
 	flags.StringVar(&o.corpora, "corpora", "", "start each of --targets from the grown corpus in `DIR`/NAME")
 	flags.StringVar(&o.suite, "suite", "", "in a checkout, use the AFL++ that .ci/debian-afl has unpacked from this Debian `SUITE`")
-	flags.BoolVar(&o.version, "version", false, "print the version")
-	return flags
-}
-
-// usage has the layout of dsssched's help, from which the manual pages are made.
-func usage() string {
-	return `Measure whether dsssched helps on your target.
-
-It grows a copy of the corpus, fuzzes from there with and without dsssched in
-repeated trials on equal CPU time, and compares the new edges. It ends with a
-verdict and a plot. Ctrl-C stops it, and the same command carries on.
-` + armHelp + `
-Usage:
-  dssbench --seeds DIR [flags] -- TARGET [ARG...]
-  dssbench --targets NAMES [flags]
-
-Examples:
-  ` + exampleCommand + `
-  dssbench --seeds corpus --cmplog ./target.cmplog --time 10m -- ./target @@
-  dssbench --seeds corpus --baseline afl --baseline afl-z --arm dssfuzz -- ./target @@
-
-Flags:
-` + newFlagSet(&options{}).FlagUsages()
-}
-
-func parseFlags(args []string) (o options, err error) {
-	flags := newFlagSet(&o)
-	if err := flags.Parse(args); err != nil {
-		return o, fmt.Errorf("%w (see dssbench --help)", err)
-	}
-	o.own.command = flags.Args()
-	o.given = flags.Changed
-	return o, o.checkFlags()
 }
 
 func (o *options) hasOwnTarget() bool {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
 
@@ -43,8 +44,7 @@ func (e *experiment) timing() settings {
 // completions lists, relative to the folder, the mark of each trial and growth that has ended.
 func (e *experiment) completions() []string {
 	marks, _ := fs.Glob(os.DirFS(e.folder), "*/*/*/"+completionName) // the pattern is sound
-	earlierGrowths, _ := fs.Glob(os.DirFS(e.folder), "*/.grown/"+completionName)
-	return append(marks, earlierGrowths...)
+	return marks
 }
 
 // recordedSettings is empty until a run has ended, so that a command that failed can be corrected.
@@ -137,8 +137,5 @@ func writeJSON(path string, value any) error {
 	if err != nil {
 		return err
 	}
-	if err := os.WriteFile(path+".partial", text, 0o644); err != nil {
-		return err
-	}
-	return os.Rename(path+".partial", path)
+	return renameio.WriteFile(path, text, 0o644, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -6,7 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
+
+	"github.com/dsssched/dsssched/clients/afl"
 )
 
 func exists(path string) bool {
@@ -14,61 +15,23 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// entries lists the paths in a folder whose names start with prefix.
-func entries(folder, prefix string) (paths []string) {
-	files, _ := os.ReadDir(folder) // a missing folder has none
-	for _, file := range files {
-		if strings.HasPrefix(file.Name(), prefix) {
-			paths = append(paths, filepath.Join(folder, file.Name()))
-		}
-	}
-	return paths
+// startedFuzzers lists those of an output folder that have come past their dry run.
+func startedFuzzers(out string) []afl.Instance {
+	return slices.DeleteFunc(afl.Instances(out), func(fuzzer afl.Instance) bool { return !exists(fuzzer.StatsPath()) })
 }
 
-// fuzzerFolders lists those in an output folder. AFL 2.x has no folder for each name.
-func fuzzerFolders(out string) []string {
-	return slices.DeleteFunc(append(entries(out, ""), out), func(folder string) bool {
-		return !exists(filepath.Join(folder, "fuzzer_stats"))
-	})
-}
-
-// saved lists the entries of one kind, "queue" or "crashes", of all fuzzers in an output folder.
-func saved(out, kind string) (paths []string) {
-	for _, folder := range fuzzerFolders(out) {
-		paths = append(paths, entries(filepath.Join(folder, kind), "id:")...)
-	}
-	return paths
-}
-
-// listInputs takes of a folder what afl-fuzz would: the files at any depth that are not
-// empty and not in a hidden folder. Of an output folder it takes the queues.
-func listInputs(path string) (inputs []string, err error) {
-	info, err := os.Stat(path)
-	switch {
-	case err != nil:
-		return nil, err
-	case info.Mode().IsRegular() && info.Size() > 0:
+// listInputs returns the files of a corpus that are not empty, or else the one file at path.
+func listInputs(path string) (paths []string, err error) {
+	if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() {
 		return []string{path}, nil
-	case !info.IsDir():
-		return nil, nil
-	case len(fuzzerFolders(path)) > 0:
-		return saved(path, "queue"), nil
 	}
-	files, err := os.ReadDir(path)
-	if err != nil {
-		return nil, err
-	}
-	for _, file := range files {
-		if file.IsDir() && strings.HasPrefix(file.Name(), ".") {
-			continue
+	inputs, err := afl.ListInputs(path, func(afl.Input, string) {})
+	for _, input := range inputs {
+		if info, err := os.Stat(input.Path); err == nil && info.Size() > 0 {
+			paths = append(paths, input.Path)
 		}
-		below, err := listInputs(filepath.Join(path, file.Name()))
-		if err != nil {
-			return nil, err
-		}
-		inputs = append(inputs, below...)
 	}
-	return inputs, nil
+	return paths, err
 }
 
 // copyInputs replaces a folder by one with the inputs under plain names. Given the names of
@@ -80,13 +43,15 @@ func copyInputs(inputs []string, folder string) error {
 			if err != nil {
 				return err
 			}
-			if err := os.WriteFile(filepath.Join(partial, fmt.Sprintf("%06d", i)), input, 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(partial, copyName(i)), input, 0o644); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 }
+
+func copyName(i int) string { return fmt.Sprintf("%06d", i) }
 
 // fillFolder gives a folder its name only once it is whole, since its presence marks work as done.
 func fillFolder(folder string, fill func(partial string) error) error {

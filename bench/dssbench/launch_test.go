@@ -2,9 +2,11 @@ package main
 
 import (
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
+
+	"github.com/dsssched/dsssched/clients/cpus"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func TestLaunchArmGetsItsOwnCorpusAndEveryBuild(t *testing.T) {
@@ -16,8 +18,8 @@ func TestLaunchArmGetsItsOwnCorpusAndEveryBuild(t *testing.T) {
 		t.Fatal(err)
 	}
 	one := trial{target: target{seeds: "in", command: []string{"./t"}, cmpLog: "./c", sanitizer: "./s", dictionaries: []string{"d"}, timeout: 50}, arm: arms[0], folder: "T"}
-	commands, err := one.commands(t.Context(), []int{7, 8}, "")
-	const want = "taskset -c 7,8 dsssched fuzz --fuzzer=dssfuzz --corpus T/corpus --output T/out --dict d --timeout 50 --cmplog ./c --sanitizer ./s -- ./t"
+	commands, err := one.commands(t.Context(), []int{7, 8}, "S")
+	const want = "env DSSSCHED_SOCKET=S taskset -c 7,8 dsssched fuzz --fuzzer=dssfuzz --corpus T/corpus --output T/out --dict d --timeout 50 --cmplog ./c --sanitizer ./s -- ./t"
 	if err != nil || len(commands) != 1 || strings.Join(commands[0], " ") != want {
 		t.Errorf("got %q, %v\nwant %s", commands, err, want)
 	}
@@ -26,15 +28,21 @@ func TestLaunchArmGetsItsOwnCorpusAndEveryBuild(t *testing.T) {
 	}
 }
 
-func TestStockMixRunsTheDryRunFromTheSeeds(t *testing.T) {
-	need(t, "bash", "printf")
-	const script = "# not -i this -o one\nA=1 printf %s, -M main -i 'a b/.seeds/main' -o 'a b' -- ./t -i x -o y\n"
-	commands := stockCommands(script, nil, "my seeds")
-	if len(commands) != 1 {
-		t.Fatalf("%q", commands)
+func TestStockMixRunsTheDryRunsCommands(t *testing.T) {
+	enterWithMaze(t)
+	write(t, "in/seed", "abc")
+	arms, err := parseArms([]string{"2xmix --jobs=2"})
+	testenv.Must(t, err)
+	one := trial{target: target{seeds: "in", command: []string{"./maze", "@@"}}, arm: arms[0], folder: "T"}
+	commands, err := one.commands(t.Context(), cpus.Allowed(), "")
+	if err != nil || len(commands) != 2 {
+		t.Fatalf("%q, %v", commands, err)
 	}
-	printed, err := exec.Command(commands[0][0], commands[0][1:]...).Output()
-	if want := "-M,main,-i,my seeds,-o,a b,--,./t,-i,x,-o,y,"; string(printed) != want {
-		t.Errorf("got %q, %v; want %q", printed, err, want)
+	for _, command := range commands {
+		line := strings.Join(command, " ")
+		testenv.ExpectText(t, line, "afl-fuzz ", "T/corpus ", "maze @@")
+		if strings.Contains(line, "DSSSCHED_") || strings.Contains(line, "dsssched.so") {
+			t.Errorf("this is no stock command: %s", line)
+		}
 	}
 }

@@ -11,38 +11,57 @@ import (
 	"io"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
-	"github.com/spf13/pflag"
-)
+	"github.com/spf13/cobra"
 
-// version is set by the linker in a packaged build.
-var version string
+	"github.com/dsssched/dsssched/clients/program"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+)
 
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	err := program.Execute(ctx, newCommand())
 	stop()
 	if errors.Is(err, context.Canceled) || errors.Is(err, errOutOfTime) {
 		fmt.Fprintln(os.Stderr, "dssbench: stopped; the same command carries on from here")
 	} else if err != nil {
-		fmt.Fprintln(os.Stderr, "dssbench:", err)
+		fmt.Fprintln(os.Stderr, "dssbench:", safetext.Message(err.Error()))
 		os.Exit(1)
 	}
 }
 
-// run prints the report to out, and its progress to notes.
-func run(ctx context.Context, args []string, out, notes io.Writer) error {
-	o, err := parseFlags(args)
-	switch {
-	case errors.Is(err, pflag.ErrHelp):
-		_, err = io.WriteString(out, usage())
-		return err
-	case err != nil:
-		return err
-	case o.version:
-		_, err = fmt.Fprintln(out, "dssbench version", programVersion())
+func newCommand() *cobra.Command {
+	var o options
+	cmd := &cobra.Command{
+		Use:   "dssbench --seeds DIR [flags] -- TARGET [ARG...]",
+		Short: "Measure whether dsssched helps on your target",
+		Long: `Measure whether dsssched helps on your target.
+
+It grows a copy of the corpus, fuzzes from there with and without dsssched in
+repeated trials on equal CPU time, and compares the new edges. It ends with a
+verdict and a plot. Ctrl-C stops it, and the same command carries on.
+
+` + armHelp,
+		Example: `  ` + exampleCommand + `
+  dssbench --seeds corpus --cmplog ./target.cmplog --time 10m -- ./target @@
+  dssbench --seeds corpus --baseline afl --baseline afl-z --arm dssfuzz -- ./target @@
+  dssbench --targets json,demangle`,
+		Args: cobra.ArbitraryArgs,
+		RunE: func(cmd *cobra.Command, target []string) error {
+			program.NoteRepeats(cmd, os.Args[1:])
+			o.own.command = target
+			return benchmark(cmd.Context(), o, cmd.OutOrStdout(), cmd.ErrOrStderr())
+		},
+	}
+	o.declare(cmd.Flags())
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see dssbench --help)", err) })
+	return cmd
+}
+
+// benchmark prints the report to out, and its progress to notes.
+func benchmark(ctx context.Context, o options, out, notes io.Writer) error {
+	if err := o.checkFlags(); err != nil {
 		return err
 	}
 	e, err := newExperiment(ctx, o, notes)
@@ -58,11 +77,4 @@ func run(ctx context.Context, args []string, out, notes io.Writer) error {
 		return err
 	}
 	return e.report(ctx, out)
-}
-
-func programVersion() string {
-	if info, known := debug.ReadBuildInfo(); version == "" && known {
-		return info.Main.Version
-	}
-	return version
 }

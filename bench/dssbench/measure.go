@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sort"
-	"strconv"
-	"strings"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/afl"
 )
 
 // resultFormat changes whenever saved results must be measured again.
@@ -48,17 +47,12 @@ func (e *experiment) measureStart(ctx context.Context, t target) (s start, err e
 		return s, nil
 	}
 	corpus := e.startingCorpus(t)
-	if e.grow == 0 && !exists(corpus) { // earlier releases made no copy
-		if err := e.copySeeds(t); err != nil {
-			return s, err
-		}
-	}
 	inputs, err := listInputs(corpus)
 	if err != nil {
 		return s, err
 	}
 	s = start{Inputs: len(inputs), Edges: map[string]bool{}}
-	if err := t.replay(ctx, corpus, inputs, func(_, edge string) { s.Edges[edge] = true }); err != nil {
+	if err := t.replay(ctx, corpus, inputs, func(_ int, edge string) { s.Edges[edge] = true }); err != nil {
 		return s, err
 	}
 	return s, writeJSON(file, s)
@@ -70,56 +64,61 @@ func (t trial) measure(ctx context.Context, from start) (r result, err error) {
 	if readJSON(file, &r) == nil && r.Format == resultFormat && r.TriagedOn == t.target.triageBuild() {
 		return r, nil
 	}
-	crashes := saved(t.out(), "crashes")
-	r = result{Format: resultFormat, ExecsPerSecond: t.executions() / t.length.Seconds(), Crashes: len(crashes), TriagedOn: t.target.triageBuild()}
-	if r.Edges, r.NewEdgeTimes, err = t.coverage(ctx, from); err != nil {
+	var done completion
+	if err := readJSON(t.completionFile(), &done); err != nil {
+		return r, err
+	}
+	r = result{Format: resultFormat, TriagedOn: t.target.triageBuild(), Steering: done.Steering}
+	if t.arm.steered() && r.Steering == nil {
+		r.Steering = &steering{Failure: "the trial has no record of it"}
+	}
+	var crashes []string
+	for _, fuzzer := range startedFuzzers(t.out()) {
+		stats, _ := fuzzer.Stats() // unreadable ones count nothing
+		r.ExecsPerSecond += float64(stats.Int("execs_done")) / t.length.Seconds()
+		saved, err := fuzzer.Entries(afl.Crashes)
+		if err != nil {
+			return r, err
+		}
+		crashes = append(crashes, pathsOf(saved)...)
+	}
+	r.Crashes = len(crashes)
+	if r.Edges, r.NewEdgeTimes, err = t.coverage(ctx, from, done.Started); err != nil {
 		return r, err
 	}
 	if r.Bugs, err = t.target.countBugs(ctx, crashes); err != nil {
 		return r, err
 	}
-	if t.arm.steered() {
-		if r.Steering, err = t.steering(); err != nil {
-			return r, err
-		}
-	}
 	return r, writeJSON(file, r)
 }
 
-var execsDone = regexp.MustCompile(`(?m)^execs_done *: (\d+)`)
-
-func (t trial) executions() (total float64) {
-	for _, folder := range fuzzerFolders(t.out()) {
-		stats, _ := os.ReadFile(filepath.Join(folder, "fuzzer_stats")) // unreadable ones count nothing
-		if match := execsDone.FindSubmatch(stats); match != nil {
-			executions, _ := strconv.ParseFloat(string(match[1]), 64)
-			total += executions
-		}
+func pathsOf(entries []afl.Entry) (paths []string) {
+	for _, entry := range entries {
+		paths = append(paths, entry.Path)
 	}
-	return total
+	return paths
 }
 
-func (t trial) coverage(ctx context.Context, from start) (edges int, newEdgeTimes []float64, err error) {
-	var done completion
-	if err := readJSON(t.completionFile(), &done); err != nil {
-		return 0, nil, err
-	}
+func (t trial) coverage(ctx context.Context, from start, started time.Time) (edges int, newEdgeTimes []float64, err error) {
 	firstReached := map[string]float64{}
 	// In a target that keeps state, a seed may reach other edges in the order of the queue.
 	// Those are no finds either.
 	bySeed := map[string]bool{}
-	for _, folder := range fuzzerFolders(t.out()) {
-		queue := filepath.Join(folder, "queue")
-		inputs := entries(queue, "id:")
-		seconds := map[string]float64{}
-		for _, input := range inputs {
-			seconds[input] = min(foundAt(input, done), t.length.Seconds())
+	for _, fuzzer := range startedFuzzers(t.out()) {
+		queue, err := fuzzer.Entries(afl.Queue)
+		if err != nil {
+			return 0, nil, err
 		}
-		err := t.target.replay(ctx, queue, inputs, func(input, edge string) {
-			if earlier, known := firstReached[edge]; !known || seconds[input] < earlier {
-				firstReached[edge] = seconds[input]
+		seconds := make([]float64, len(queue))
+		for i, entry := range queue {
+			seconds[i] = min(foundAfter(entry, started), t.length).Seconds()
+		}
+		folder := filepath.Join(fuzzer.Folder, string(afl.Queue))
+		err = t.target.replay(ctx, folder, pathsOf(queue), func(i int, edge string) {
+			if earlier, known := firstReached[edge]; !known || seconds[i] < earlier {
+				firstReached[edge] = seconds[i]
 			}
-			bySeed[edge] = bySeed[edge] || isSeed(input)
+			bySeed[edge] = bySeed[edge] || queue[i].Original != ""
 		})
 		if err != nil {
 			return 0, nil, err
@@ -134,19 +133,10 @@ func (t trial) coverage(ctx context.Context, from start) (edges int, newEdgeTime
 	return len(firstReached), newEdgeTimes, nil
 }
 
-func isSeed(entry string) bool { return strings.Contains(filepath.Base(entry), ",orig:") }
-
-var timeInName = regexp.MustCompile(`,time:(\d+)`)
-
-// foundAt prefers the time in an entry's name to its file's, which trimming changes.
-func foundAt(path string, done completion) float64 {
-	if match := timeInName.FindStringSubmatch(filepath.Base(path)); match != nil {
-		milliseconds, _ := strconv.ParseFloat(match[1], 64)
-		return milliseconds / 1000
+// foundAfter prefers the time in an entry's name to its file's, which trimming changes.
+func foundAfter(entry afl.Entry, started time.Time) time.Duration {
+	if entry.Timed {
+		return entry.Time
 	}
-	info, err := os.Stat(path)
-	if err != nil {
-		return 0
-	}
-	return max(info.ModTime().Sub(done.Started).Seconds(), 0)
+	return max(entry.Found(nil).Sub(started), 0)
 }

@@ -75,7 +75,7 @@ func (t target) checkCoverage(ctx context.Context, seed string) error {
 		return err
 	}
 	reached := 0
-	err = t.replay(ctx, folder, entries(folder, ""), func(string, string) { reached++ })
+	err = t.replay(ctx, folder, []string{filepath.Join(folder, copyName(0))}, func(int, string) { reached++ })
 	advice := fmt.Sprintf("%s gives no coverage on %s; check that it runs, and that it was built with afl-clang-fast or another of AFL's compilers", t.title, seed)
 	switch {
 	case err != nil:

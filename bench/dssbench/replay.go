@@ -12,7 +12,7 @@ import (
 
 // replay runs a folder on the target, and visits each edge of each of the given inputs in it.
 // Every arm's edges are counted by this one tool, and not by the arm's own word.
-func (t target) replay(ctx context.Context, folder string, inputs []string, visit func(input, edge string)) error {
+func (t target) replay(ctx context.Context, folder string, inputs []string, visit func(input int, edge string)) error {
 	scratch, err := os.MkdirTemp("", "dssbench")
 	if err != nil {
 		return err
@@ -26,7 +26,7 @@ func (t target) replay(ctx context.Context, folder string, inputs []string, visi
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	for _, input := range inputs {
+	for i, input := range inputs {
 		// The exit status is that of the last input; a missing map is what matters.
 		edges, readErr := os.ReadFile(filepath.Join(scratch, filepath.Base(input)))
 		if readErr != nil {
@@ -34,7 +34,7 @@ func (t target) replay(ctx context.Context, folder string, inputs []string, visi
 		}
 		for line := range strings.Lines(string(edges)) {
 			edge, _, _ := strings.Cut(line, ":")
-			visit(input, edge)
+			visit(i, edge)
 		}
 	}
 	return nil

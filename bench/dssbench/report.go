@@ -71,7 +71,11 @@ func (e *experiment) measureTarget(ctx context.Context, t target, trials []trial
 	if m.start, err = e.measureStart(ctx, t); err != nil {
 		return m, err
 	}
-	sanitizer, err := e.soundSanitizer(ctx, t, entries(e.startingCorpus(t), ""))
+	seeds, err := listInputs(e.startingCorpus(t))
+	if err != nil {
+		return m, err
+	}
+	sanitizer, err := e.soundSanitizer(ctx, t, seeds)
 	if err != nil {
 		return m, err
 	}

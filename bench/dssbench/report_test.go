@@ -8,15 +8,19 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// The folder is as the first release left it, with a result that lacks today's fields.
+// The result that the folder holds is of another format, and must be measured again.
 func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	enterWithMaze(t)
 	write(t, "in/seed", "aaaa")
 	const folder = "out/maze/2xafl/7/"
 	for name, text := range map[string]string{
 		"../../../settings.json":                  `{"--time": "10s", "--grow": "0s", "arm 2xafl": "/usr/bin/afl-fuzz"}`,
+		"../../.seeds/000000":                     "aaaa",
 		"complete.json":                           "{}",
 		"result.json":                             `{"EdgeTimes": [0, 0], "ExecsPerSecond": 1, "Crashes": 9, "Stacks": 9}`,
 		"out/main/fuzzer_stats":                   "execs_done        : 300\nedges_found : 9999\n",
@@ -36,7 +40,7 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	printed, _ := mustRun(t, "--report", "--out=out", "--seeds=in", "--", "./maze", "@@")
 
 	var got result
-	must(t, readJSON(folder+"result.json", &got))
+	testenv.Must(t, readJSON(folder+"result.json", &got))
 	if times := slices.Compact(slices.Clone(got.NewEdgeTimes)); !slices.Equal(times, []float64{2, 5}) {
 		t.Errorf("new edges were first reached at %v, want 2 and 5", times)
 	}
@@ -47,35 +51,41 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 		t.Errorf("%+v", got)
 	}
 	var f findings
-	must(t, readJSON("out/report.json", &f))
+	testenv.Must(t, readJSON("out/report.json", &f))
 	if maze := f.Targets[0]; float64(maze.StartEdges)+maze.Arms[0].NewEdges[0] != maze.Arms[0].Edges[0] {
 		t.Errorf("the start and the new edges do not add up: %+v", maze)
 	}
 	text, _ := os.ReadFile("out/report.txt")
 	plot, _ := os.ReadFile("out/maze.svg")
-	contains(t, string(text), "Trials of 10s from the seeds as they were given.")
-	contains(t, printed, string(text))
-	contains(t, string(plot), "2xafl</text>", "new edges")
+	testenv.ExpectText(t, string(text), "Trials of 10s from the seeds as they were given.")
+	testenv.ExpectText(t, printed, string(text))
+	testenv.ExpectText(t, string(plot), "2xafl</text>", "new edges")
 }
 
 func TestOneCommandGivesAVerdict(t *testing.T) {
 	enterWithMaze(t)
 	write(t, "corpus/below/id:000000,time:77", "aaaa")
 	write(t, "tokens", `"FU"`+"\n")
-	args := []string{"--seeds=corpus", "--dict=tokens", "--timeout=5000", "--time=1s", "--grow=1s", "--trials=1", "--", "./maze", "@@"}
-	printed, notes := mustRun(t, args...)
-	contains(t, notes, "this will take about ", "the grown corpus of ./maze has ")
-	// On a busy machine a trial this short may end before it is steered.
-	shape := regexp.MustCompile(`(?m)^On \./maze(, dsssched found [\d.]+ times the new edges of afl-fuzz.*, in 1 trial of 1s: that is too few to judge` +
-		`|, neither dsssched nor afl-fuzz.* found anything new| there is no verdict on dsssched: )`)
-	if !shape.MatchString(printed) {
-		t.Errorf("no verdict in\n%s", printed)
+	shape := regexp.MustCompile(`(?m)^On \./maze, (dsssched found [\d.]+ times the new edges of afl-fuzz.*: that is too few to judge` +
+		`|neither dsssched nor afl-fuzz.* found anything new)`)
+	var args []string
+	var printed, notes string
+	// On a busy machine a short trial ends before it is steered, so a longer one follows.
+	for length := 2 * time.Second; !shape.MatchString(printed); length *= 2 {
+		if length > 16*time.Second {
+			t.Fatalf("no verdict in\n%s", printed)
+		}
+		testenv.Must(t, os.RemoveAll("dssbench-maze"))
+		args = []string{"--seeds=corpus", "--dict=tokens", "--timeout=5000", "--time=" + length.String(), "--grow=1s",
+			"--trials=1", "--", "./maze", "@@"}
+		printed, notes = mustRun(t, args...)
 	}
-	contains(t, printed, "dssbench-maze/maze.svg")
+	testenv.ExpectText(t, notes, "this will take about ", "the grown corpus of ./maze has ")
+	testenv.ExpectText(t, printed, "dssbench-maze/maze.svg")
 
 	printed, notes = mustRun(t, append([]string{"--json"}, args...)...)
 	var f findings
-	must(t, json.Unmarshal([]byte(printed), &f))
+	testenv.Must(t, json.Unmarshal([]byte(printed), &f))
 	arms := f.Targets[0].Arms
 	if last := arms[len(arms)-1]; last.Name != "afl+auto" || !shape.MatchString(last.Verdict.Text) || f.Targets[0].StartEdges == 0 {
 		t.Errorf("the JSON is %s", printed)
@@ -85,7 +95,7 @@ func TestOneCommandGivesAVerdict(t *testing.T) {
 	}
 
 	printed, _ = mustRun(t, "--report", "--baseline=afl+auto", "--seeds=corpus", "--", "./maze", "@@")
-	contains(t, printed, "its baseline is afl+auto.")
+	testenv.ExpectText(t, printed, "its baseline is afl+auto.")
 }
 
 func TestTargetWithoutInstrumentationIsRefusedAtOnce(t *testing.T) {

@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/dsssched/dsssched/clients/cpus"
+	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func TestCommandsOfArms(t *testing.T) {
@@ -69,11 +72,11 @@ func TestArmsTakeTurnsAndChangeCPUs(t *testing.T) {
 
 // idleBenchmark returns a command line whose fuzzer only waits to be stopped.
 func idleBenchmark(t *testing.T) func(more ...string) []string {
-	need(t, "taskset")
+	testenv.Need(t, "taskset")
 	t.Chdir(t.TempDir())
 	write(t, "idle", "#!/bin/sh\nexec sleep 60\n")
 	write(t, "in/seed", "a")
-	cpu := fmt.Sprint(allowedCPUs()[0])
+	cpu := fmt.Sprint(cpus.Allowed()[0])
 	return func(more ...string) []string {
 		args := append([]string{"--out=out", "--time=50ms", "--grow=0", "--trials=2", "--cpus=" + cpu, "--arm=a=./idle", "--seeds=in", "--no-report"}, more...)
 		return append(args, "--", "true")
@@ -151,7 +154,7 @@ func TestRefusals(t *testing.T) {
 	refused(t, "holds no seeds", args("--seeds=bench")...)
 
 	lock, err := mustParse(t, args()...).lockFolder()
-	must(t, err)
+	testenv.Must(t, err)
 	refused(t, "in use by another benchmark", args()...)
 	lock.Close()
 	write(t, "idle", "#!/bin/sh\nprintf '\\033[1;91mno luck\\n'\nexit 1\n")

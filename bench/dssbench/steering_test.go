@@ -1,44 +1,23 @@
 package main
 
 import (
-	"os/exec"
-	"strings"
 	"testing"
+
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-func TestSummariesThatDoNotCountAsSteered(t *testing.T) {
-	const share = "% of the fuzzing time was spent on our picks"
-	for log, want := range map[string]steering{
-		"dsssched: t: 98.6" + share: {98.6, ""},
-		"dsssched: t: 12.0" + share: {12, "only 12.0" + share},
-		"":                          {0, "dsssched reported no fuzzing time"},
-		"dsssched: t: 90.0" + share + "\ndsssched: FAULT: the fuzzer ignores picks\n": {90, "FAULT: the fuzzer ignores picks"},
-		"dsssched: the fuzzer was never steered: it attached, but took no pick\n":     {0, "the fuzzer was never steered: it attached, but took no pick"},
+func TestTrialsThatDoNotCountAsSteered(t *testing.T) {
+	steered := func(seconds float64, fuzzers ...status.Fuzzer) status.Campaign {
+		return status.Campaign{Activity: status.Activity{FuzzingSeconds: 8, SteeredSeconds: seconds}, Fuzzers: fuzzers}
+	}
+	for want, campaigns := range map[steering][]status.Campaign{
+		{75, ""}: {steered(8), steered(4)},
+		{12.5, "only 12.5% of the fuzzing time went to its picks"}: {steered(1)},
+		{100, "main ignores picks"}:                                {steered(8, status.Fuzzer{Name: "main", Fault: "ignores picks"})},
+		{0, "the fuzzer never attached"}:                           nil,
 	} {
-		if got := readSteering(log); got != want {
-			t.Errorf("%q: got %v, want %v", log, got, want)
+		if got := judgeSteering(campaigns); *got != want {
+			t.Errorf("got %v, want %v", *got, want)
 		}
-	}
-}
-
-// The summary is read as text, so this test holds dsssched to its words.
-func TestSummariesOfRealRuns(t *testing.T) {
-	enterWithMaze(t)
-	write(t, "in/seed", "aaaa")
-	summary := func(fuzzer ...string) steering {
-		t.Helper()
-		cmd := exec.Command("dsssched", append([]string{"run", "--"}, fuzzer...)...)
-		cmd.Env = trial{}.environment()
-		log, err := cmd.CombinedOutput()
-		if err != nil {
-			t.Fatalf("%v\n%s", err, log)
-		}
-		return readSteering(plainText(log))
-	}
-	if got := summary("afl-fuzz", "-E", "2000", "-t", "5000", "-i", "in", "-o", "out", "--", "./maze"); got.Percent == 0 {
-		t.Errorf("afl-fuzz: %+v", got)
-	}
-	if got := summary("true"); !strings.Contains(got.Failure, "never attached") {
-		t.Errorf("a program that does not attach: %+v", got)
 	}
 }

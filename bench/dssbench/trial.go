@@ -30,8 +30,9 @@ type trial struct {
 
 // A completion is what only the running of a trial can know.
 type completion struct {
-	Started time.Time
-	CPUs    []int
+	Started  time.Time
+	CPUs     []int
+	Steering *steering `json:",omitempty"`
 }
 
 const completionName = "complete.json"
@@ -63,17 +64,25 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 		return err
 	}
 
-	done := completion{time.Now(), cpus}
-	timed, cancel := context.WithTimeout(ctx, t.length)
-	defer cancel()
-	group, timed := errgroup.WithContext(timed)
+	done := completion{Started: time.Now(), CPUs: cpus}
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	group, running := errgroup.WithContext(running)
 	for i, command := range commands {
 		group.Go(func() error {
 			if i > 0 && len(t.arm.daemon) > 0 {
-				awaitFile(timed, socket) // the second joins the daemon of the first
+				awaitFile(running, socket) // the second joins the daemon of the first
 			}
-			return t.runUntilDone(timed, fmt.Sprintf("fuzzer%d.log", i), command)
+			return t.runUntilDone(running, fmt.Sprintf("fuzzer%d.log", i), command)
 		})
+	}
+	select {
+	case <-running.Done():
+	case <-time.After(t.length):
+		if t.arm.steered() { // the daemon ends with its fuzzers
+			done.Steering = askSteering(ctx, socket)
+		}
+		stop()
 	}
 	if err := group.Wait(); err != nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
@@ -90,7 +99,7 @@ func awaitFile(ctx context.Context, path string) {
 // commands returns all that a trial runs side by side.
 func (t trial) commands(ctx context.Context, cpus []int, socket string) (commands [][]string, err error) {
 	if t.arm.launches {
-		return t.launchCommands(ctx, cpus)
+		return t.launchCommands(ctx, cpus, socket)
 	}
 	for i, cpu := range cpus {
 		commands = append(commands, t.command(i, cpu, socket))
