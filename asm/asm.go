@@ -49,19 +49,11 @@ func ColumnDistances(dst, from []uint32, growth int32, lines []Line, gained, los
 	}
 }
 
-// Accumulate folds a row of distances into running scores: it adds row[j] to
-// sums[j] and raises maxima[j] to at least row[j]. It returns the row's own sum
-// and maximum, and panics if sums or maxima is shorter than row.
-func Accumulate(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32) {
-	if len(sums) < len(row) || len(maxima) < len(row) {
-		panic("asm: Accumulate of a row longer than its sums or maxima")
-	}
-	return active.accumulate(sums, maxima, row)
-}
-
-// AccumulateNear is Accumulate that also finds the near strings. It sets bit j%64
-// of near[j/64] if row[j] is above 0 and at most limit or limits[j], and clears it
-// otherwise. It panics if a slice is too short for row.
+// AccumulateNear folds a row of distances into running scores: it adds row[j] to
+// sums[j] and raises maxima[j] to at least row[j]. It also finds the near strings: it
+// sets bit j%64 of near[j/64] if row[j] is above 0 and at most limit or limits[j], and
+// clears it otherwise. It returns the row's own sum and maximum, and panics if a slice
+// is too short for row.
 func AccumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
 	if min(len(sums), len(maxima), len(limits), 64*len(near)) < len(row) {
 		panic("asm: AccumulateNear of a row longer than another argument")

@@ -177,29 +177,6 @@ func TestColumnOutsideLines(t *testing.T) {
 	})
 }
 
-func TestAccumulate(t *testing.T) {
-	const longest = 100
-	eachKernel(t, func(t *testing.T, k kernel) {
-		x, y, z := guarded[uint64](t, longest+64), guarded[uint32](t, longest+64), guarded[uint32](t, longest+64)
-		seed := uint64(0)
-		sweep(longest, func(n int, p, q placement) {
-			seed += 3
-			wantSums, wantMaxima, row := random[uint64](seed, n), random[uint32](seed+1, n), random[uint32](seed+2, n)
-			sums, maxima := place(x, wantSums, p), place(y, wantMaxima, q)
-			wantSum, wantMaximum := uint64(0), uint32(0)
-			for j, d := range row {
-				wantSums[j], wantMaxima[j] = wantSums[j]+uint64(d), max(wantMaxima[j], d)
-				wantSum, wantMaximum = wantSum+uint64(d), max(wantMaximum, d)
-			}
-			sum, maximum := k.accumulate(sums, maxima, place(z, row, p))
-			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) || !slices.Equal(maxima, wantMaxima) {
-				t.Fatalf("%d distances at %d and %d: %d %d %v %v, want %d %d %v %v",
-					n, p, q, sum, maximum, sums, maxima, wantSum, wantMaximum, wantSums, wantMaxima)
-			}
-		})
-	})
-}
-
 func TestAccumulateNear(t *testing.T) {
 	const longest = 150
 	// Few values, so that equal ones meet, and among them both ends of the range.
@@ -222,15 +199,17 @@ func TestAccumulateNear(t *testing.T) {
 			wantNear := make([]uint64, (n+63)/64)
 			sums, maxima := place(sumRegion, wantSums, p), place(maximumRegion, wantMaxima, q)
 			near := place(nearRegion, random[uint64](seed, len(wantNear)), q)
-			wantSum, wantMaximum := accumulatePortable(wantSums, wantMaxima, row)
+			wantSum, wantMaximum := uint64(0), uint32(0)
 			for j, d := range row {
+				wantSums[j], wantMaxima[j] = wantSums[j]+uint64(d), max(wantMaxima[j], d)
+				wantSum, wantMaximum = wantSum+uint64(d), max(wantMaximum, d)
 				if d > 0 && (d <= limit || d <= limits[j]) {
 					wantNear[j/64] |= 1 << (j % 64)
 				}
 			}
 			sum, maximum := k.accumulateNear(sums, maxima, place(rowRegion, row, p), place(limitRegion, limits, q), limit, near)
 			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) || !slices.Equal(maxima, wantMaxima) {
-				t.Fatalf("%d distances at %d and %d: the scores differ from Accumulate's", n, p, q)
+				t.Fatalf("%d distances at %d and %d: the scores are wrong", n, p, q)
 			}
 			if !slices.Equal(near, wantNear) {
 				t.Fatalf("%v within %d or %v: %b, want %b", row, limit, limits, near, wantNear)
@@ -337,13 +316,10 @@ func TestLengthsAreChecked(t *testing.T) {
 	mustPanic(t, ragged, func() { ColumnDistances(make([]uint32, LineBits), nil, 0, nil, nil, nil) })
 	mustPanic(t, ragged, func() { ColumnDistances(make([]uint32, 8), make([]uint32, 8), 0, nil, nil, nil) })
 	ColumnDistances(nil, nil, 0, nil, nil, nil)
-	const tooLong = "asm: Accumulate of a row longer than its sums or maxima"
-	mustPanic(t, tooLong, func() { Accumulate(nil, make([]uint32, 16), make([]uint32, 16)) })
-	mustPanic(t, tooLong, func() { Accumulate(make([]uint64, 16), nil, make([]uint32, 16)) })
-	const tooLongForNear = "asm: AccumulateNear of a row longer than another argument"
+	const tooLong = "asm: AccumulateNear of a row longer than another argument"
 	sums, row := make([]uint64, 65), make([]uint32, 65)
-	mustPanic(t, tooLongForNear, func() { AccumulateNear(sums, row, row, row[:64], 0, sums) })
-	mustPanic(t, tooLongForNear, func() { AccumulateNear(sums, row, row, row, 0, sums[:1]) })
+	mustPanic(t, tooLong, func() { AccumulateNear(sums, row, row, row[:64], 0, sums) })
+	mustPanic(t, tooLong, func() { AccumulateNear(sums, row, row, row, 0, sums[:1]) })
 }
 
 func TestArgumentsStayOnTheStack(t *testing.T) {
@@ -355,7 +331,6 @@ func TestArgumentsStayOnTheStack(t *testing.T) {
 		NewBits(a[:], b[:])
 		var lines [1]Line
 		ColumnDistances(dst[:], from[:], int32(Hamming(a[:], b[:])), lines[:], []uint32{0}, nil)
-		Accumulate(sums[:], from[:], dst[:])
 		var near [LineBits / 64]uint64
 		AccumulateNear(sums[:], from[:], dst[:], dst[:], 0, near[:])
 	})

@@ -44,10 +44,11 @@ func BenchmarkColumnDistances(b *testing.B) {
 	})
 }
 
-func BenchmarkAccumulate(b *testing.B) {
+func BenchmarkAccumulateNear(b *testing.B) {
 	benchKernels(b, []int{LineBits}, 4, func(k kernel, size int) func() {
 		sums, maxima, row := make([]uint64, size), make([]uint32, size), random[uint32](1, size)
-		return func() { k.accumulate(sums, maxima, row) }
+		limits, near := random[uint32](2, size), make([]uint64, size/64)
+		return func() { k.accumulateNear(sums, maxima, row, limits, 0, near) }
 	})
 }
 

@@ -75,20 +75,6 @@ func (k kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, 
 	}
 }
 
-func (k kernel) accumulate(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32) {
-	done := 0
-	switch k {
-	case avx2:
-		sum, maximum = accumulateAVX2(sums, maxima, row)
-		done = len(row) &^ 7
-	case avx512:
-		sum, maximum = accumulateAVX512(sums, maxima, row)
-		done = len(row) &^ 15
-	}
-	restSum, restMaximum := accumulatePortable(sums[done:], maxima[done:], row[done:])
-	return sum + restSum, max(maximum, restMaximum)
-}
-
 func (k kernel) accumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
 	clear(near[:(len(row)+63)/64])
 	done := 0

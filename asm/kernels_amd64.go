@@ -14,12 +14,7 @@ func hammingAVX2(a *byte, b *byte, n int) int
 //go:noescape
 func columnDistancesAVX2(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 
-// accumulateAVX2 folds the whole vectors of row into sums and maxima.
-//
-//go:noescape
-func accumulateAVX2(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
-
-// accumulateNearAVX2 also stores the bits of near for those vectors.
+// accumulateNearAVX2 folds the whole vectors of row into sums and maxima, and stores their bits of near.
 //
 //go:noescape
 func accumulateNearAVX2(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
@@ -44,12 +39,7 @@ func hammingAVX512(a *byte, b *byte, n int) int
 //go:noescape
 func columnDistancesAVX512(dst []uint32, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained []uint32, lost []uint32) bool
 
-// accumulateAVX512 folds the whole vectors of row into sums and maxima.
-//
-//go:noescape
-func accumulateAVX512(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
-
-// accumulateNearAVX512 also stores the bits of near for those vectors.
+// accumulateNearAVX512 folds the whole vectors of row into sums and maxima, and stores their bits of near.
 //
 //go:noescape
 func accumulateNearAVX512(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)

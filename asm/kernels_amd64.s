@@ -1753,56 +1753,6 @@ out_of_range:
 	VZEROUPPER
 	RET
 
-// func accumulateAVX2(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
-// Requires: AVX, AVX2
-TEXT ·accumulateAVX2(SB), $0-84
-	MOVQ  sums_base+0(FP), AX
-	MOVQ  maxima_base+24(FP), CX
-	MOVQ  row_base+48(FP), DX
-	MOVQ  row_len+56(FP), BX
-	VPXOR Y0, Y0, Y0
-	VPXOR Y1, Y1, Y1
-	CMPQ  BX, $0x00000008
-	JB    distances8_done
-
-distances8:
-	VMOVDQU   (DX), Y2
-	VPMAXUD   Y2, Y1, Y1
-	VPMAXUD   (CX), Y2, Y2
-	VMOVDQU   Y2, (CX)
-	VPMOVZXDQ (DX), Y2
-	VPADDQ    Y2, Y0, Y0
-	VPADDQ    (AX), Y2, Y2
-	VMOVDQU   Y2, (AX)
-	VPMOVZXDQ 16(DX), Y2
-	VPADDQ    Y2, Y0, Y0
-	VPADDQ    32(AX), Y2, Y2
-	VMOVDQU   Y2, 32(AX)
-	ADDQ      $0x00000040, AX
-	ADDQ      $0x00000020, CX
-	ADDQ      $0x00000020, DX
-	SUBQ      $0x00000008, BX
-	CMPQ      BX, $0x00000008
-	JAE       distances8
-
-distances8_done:
-	VEXTRACTI128 $0x01, Y0, X2
-	VPADDQ       X2, X0, X0
-	VPSHUFD      $0x4e, X0, X2
-	VPADDQ       X2, X0, X0
-	VMOVQ        X0, AX
-	MOVQ         AX, sum+72(FP)
-	VEXTRACTI128 $0x01, Y1, X0
-	VPMAXUD      X0, X1, X1
-	VPSHUFD      $0x4e, X1, X0
-	VPMAXUD      X0, X1, X1
-	VPSHUFD      $0xb1, X1, X0
-	VPMAXUD      X0, X1, X1
-	VMOVD        X1, AX
-	MOVL         AX, maximum+80(FP)
-	VZEROUPPER
-	RET
-
 // func accumulateNearAVX2(sums []uint64, maxima []uint32, row []uint32, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)
 // Requires: AVX, AVX2
 TEXT ·accumulateNearAVX2(SB), $0-140
@@ -2900,60 +2850,6 @@ transpose:
 out_of_range:
 	MOVB $0x00, AL
 	MOVB AL, ret+120(FP)
-	VZEROUPPER
-	RET
-
-// func accumulateAVX512(sums []uint64, maxima []uint32, row []uint32) (sum uint64, maximum uint32)
-// Requires: AVX, AVX2, AVX512F
-TEXT ·accumulateAVX512(SB), $0-84
-	MOVQ   sums_base+0(FP), AX
-	MOVQ   maxima_base+24(FP), CX
-	MOVQ   row_base+48(FP), DX
-	MOVQ   row_len+56(FP), BX
-	VPXORQ Z0, Z0, Z0
-	VPXORQ Z1, Z1, Z1
-	CMPQ   BX, $0x00000010
-	JB     distances16_done
-
-distances16:
-	VMOVDQU64 (DX), Z2
-	VPMAXUD   Z2, Z1, Z1
-	VPMAXUD   (CX), Z2, Z2
-	VMOVDQU64 Z2, (CX)
-	VPMOVZXDQ (DX), Z2
-	VPADDQ    Z2, Z0, Z0
-	VPADDQ    (AX), Z2, Z2
-	VMOVDQU64 Z2, (AX)
-	VPMOVZXDQ 32(DX), Z2
-	VPADDQ    Z2, Z0, Z0
-	VPADDQ    64(AX), Z2, Z2
-	VMOVDQU64 Z2, 64(AX)
-	ADDQ      $0x00000080, AX
-	ADDQ      $0x00000040, CX
-	ADDQ      $0x00000040, DX
-	SUBQ      $0x00000010, BX
-	CMPQ      BX, $0x00000010
-	JAE       distances16
-
-distances16_done:
-	VEXTRACTI64X4 $0x01, Z0, Y2
-	VPADDQ        Y2, Y0, Y0
-	VEXTRACTI128  $0x01, Y0, X2
-	VPADDQ        X2, X0, X0
-	VPSHUFD       $0x4e, X0, X2
-	VPADDQ        X2, X0, X0
-	VMOVQ         X0, AX
-	MOVQ          AX, sum+72(FP)
-	VEXTRACTI64X4 $0x01, Z1, Y0
-	VPMAXUD       Y0, Y1, Y1
-	VEXTRACTI128  $0x01, Y1, X0
-	VPMAXUD       X0, X1, X1
-	VPSHUFD       $0x4e, X1, X0
-	VPMAXUD       X0, X1, X1
-	VPSHUFD       $0xb1, X1, X0
-	VPMAXUD       X0, X1, X1
-	VMOVD         X1, AX
-	MOVL          AX, maximum+80(FP)
 	VZEROUPPER
 	RET
 

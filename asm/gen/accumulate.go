@@ -5,16 +5,10 @@ import (
 	. "github.com/mmcloughlin/avo/operand" //nolint:revive // likewise
 )
 
-func (s isa) accumulate() {
-	s.function("accumulate", "func(sums []uint64, maxima, row []uint32) (sum uint64, maximum uint32)",
-		"folds the whole vectors of row into sums and maxima.")
-	s.foldRow(nil, func(vector) {})
-}
-
 func (s isa) accumulateNear() {
 	s.function("accumulateNear",
 		"func(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32)",
-		"also stores the bits of near for those vectors.")
+		"folds the whole vectors of row into sums and maxima, and stores their bits of near.")
 	limits, near := slice("limits", 4), slice("near", 0)
 	limit, minusOne := s.broadcast(Load(Param("limit"), GP32())), s.load(allOnes)
 	// One unsigned comparison tests both ends of the range, since 0-1 wraps around.
@@ -38,7 +32,7 @@ func (s isa) accumulateNear() {
 	})
 }
 
-// foldRow emits the loop that both kernels share, and their return. It hands each
+// foldRow emits the kernel's loop and its return. It hands each
 // vector of distances to visit, and moves more cursors along with its own.
 func (s isa) foldRow(more []cursor, visit func(distances vector)) {
 	sums, maxima, row := slice("sums", 8), slice("maxima", 4), slice("row", 4)

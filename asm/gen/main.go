@@ -19,7 +19,6 @@ func main() {
 	for _, s := range []isa{avx2, avx512} {
 		s.hamming()
 		s.columnDistances()
-		s.accumulate()
 		s.accumulateNear()
 		s.classify()
 		s.newBits()
