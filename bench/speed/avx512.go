@@ -4,8 +4,6 @@ import (
 	"context"
 	"fmt"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/dsssched/dsssched/asm"
 )
 
@@ -54,11 +52,7 @@ func raceInserts(ctx context.Context) (map[string]series, error) {
 	if err := traces.writeTraces(savedTraces); err != nil {
 		return nil, err
 	}
-	core, err := lastCore()
-	if err != nil {
-		return nil, err
-	}
-	matrices := map[string]*contestant{}
+	matrices := map[string]*worker{}
 	for _, kernel := range kernels() {
 		matrix, err := startMatrix(ctx, kernel, manySeeds, traceFile)
 		if err != nil {
@@ -68,7 +62,7 @@ func raceInserts(ctx context.Context) (map[string]series, error) {
 		if _, err := matrix.time(warmingInserts); err != nil {
 			return nil, err
 		}
-		if err := unix.SchedSetaffinity(matrix.cmd.Process.Pid, core); err != nil {
+		if err := matrix.moveToLastCore(); err != nil {
 			return nil, err
 		}
 		matrices[kernel] = matrix

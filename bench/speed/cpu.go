@@ -18,7 +18,7 @@ func measureCPU(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	d, err := startDaemon(ctx, dsssched, nil)
+	d, err := startDaemon(ctx, nil)
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -13,6 +12,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 const (
@@ -25,16 +25,15 @@ const (
 // A daemon is a real "dsssched serve" that keeps its state on disk, as it does
 // by default, and a Go client that feeds it seeds.
 type daemon struct {
-	program string
-	cmd     *exec.Cmd
-	folder  string
-	client  *dss.Client
-	source  source
-	seeds   int
+	cmd    *exec.Cmd
+	folder string
+	client *dss.Client
+	source source
+	seeds  int
 }
 
-func startDaemon(ctx context.Context, program string, seeds source) (_ *daemon, err error) {
-	d := &daemon{program: program, source: seeds}
+func startDaemon(ctx context.Context, seeds source) (_ *daemon, err error) {
+	d := &daemon{source: seeds}
 	// The checkout's path may be too long for a socket.
 	if d.folder, err = os.MkdirTemp("", "speed"); err != nil {
 		return nil, err
@@ -59,7 +58,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	d.cmd = command(ctx, d.program, "serve", "--socket", d.socket(), "--state", stateDir)
+	d.cmd = command(ctx, dsssched, "serve", "--socket", d.socket(), "--state", stateDir)
 	d.cmd.Env = append(os.Environ(), "GODEBUG=gctrace=1") // for peakHeap
 	d.cmd.Stderr = log
 	if err := d.cmd.Start(); err != nil {
@@ -105,27 +104,13 @@ func await(ctx context.Context, what string, interval time.Duration, done func()
 	return nil
 }
 
-// status is the part of "dsssched status --json" that is measured.
-type status struct {
-	CPUSeconds  float64 `json:"cpu_seconds"`
-	MemoryBytes float64 `json:"memory_bytes"`
-	Campaigns   []struct {
-		Seeds, Picks int
-		Measured     *int    // the release lacks it: it measures a seed before it answers
-		MatrixBytes  float64 `json:"matrix_bytes"`
-	}
-}
-
-func (d *daemon) status(ctx context.Context) (s status, err error) {
-	text, err := output(command(ctx, d.program, "status", "--json", "--socket", d.socket()))
-	if err == nil {
-		err = json.Unmarshal([]byte(text), &s)
-	}
-	return s, err
+func (d *daemon) status(ctx context.Context) (*status.Document, error) {
+	document, _, err := status.Query(ctx, d.socket())
+	return document, err
 }
 
 // settled waits until the daemon has the distances of all the seeds.
-func (d *daemon) settled(ctx context.Context) (s status, err error) {
+func (d *daemon) settled(ctx context.Context) (s *status.Document, err error) {
 	gaveUp := await(ctx, fmt.Sprint("the distances of ", d.seeds, " seeds"), 250*time.Millisecond, func() bool {
 		if s, err = d.status(ctx); err != nil {
 			return true
@@ -134,7 +119,7 @@ func (d *daemon) settled(ctx context.Context) (s status, err error) {
 			return false
 		}
 		c := s.Campaigns[0]
-		return c.Seeds == d.seeds && (c.Measured == nil || *c.Measured == d.seeds)
+		return c.Seeds == d.seeds && c.Measured == d.seeds
 	})
 	return s, errors.Join(err, gaveUp)
 }
@@ -158,14 +143,14 @@ func (d *daemon) flush(ctx context.Context) error {
 }
 
 // growTo publishes seeds as fast as it can, and waits for their distances.
-func (d *daemon) growTo(ctx context.Context, seeds int) (status, error) {
+func (d *daemon) growTo(ctx context.Context, seeds int) (*status.Document, error) {
 	for d.seeds < seeds {
 		if err := d.client.Publish(ctx, d.nextSeed()); err != nil {
-			return status{}, err
+			return nil, err
 		}
 	}
 	if err := d.flush(ctx); err != nil {
-		return status{}, err
+		return nil, err
 	}
 	return d.settled(ctx)
 }

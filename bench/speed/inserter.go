@@ -21,7 +21,7 @@ const (
 	batchRows       = 500
 )
 
-// serveInserter is the matrix as a contestant. Its arguments are a number of seeds, and a file
+// serveInserter is the matrix as a worker. Its arguments are a number of seeds, and a file
 // of their traces or "dense". For each number on standard input it makes that many inserts on
 // one core, and prints the nanoseconds of one. For 0 it checks the result.
 func serveInserter(args []string) error {

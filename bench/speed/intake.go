@@ -2,32 +2,15 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
-	"runtime/debug"
 	"strconv"
 	"syscall"
 )
-
-// release is the commit that the intake is compared with.
-const release = "aca5377"
-
-// buildRelease returns the path of its dsssched, built from this checkout's history.
-func buildRelease(ctx context.Context) (string, error) {
-	const folder = workDir + "/" + release
-	if _, err := os.Stat(folder + "/dsssched"); err == nil {
-		return folder + "/dsssched", nil
-	}
-	const script = `mkdir -p "$1/source" && git archive -o "$1/source.tar" "$0" && tar -xf "$1/source.tar" -C "$1/source" &&
-		CGO_ENABLED=0 go build -C "$1/source" -buildvcs=false -o ../dsssched ./daemon/cmd/dsssched && rm -r "$1/source" "$1/source.tar"`
-	if _, err := output(command(ctx, "sh", "-c", script, release, folder)); err != nil {
-		return "", fmt.Errorf("%w\nthe comparison needs a clone whose history has %s", err, release)
-	}
-	return folder + "/dsssched", nil
-}
 
 // A workload is a queue that can be made again, seed for seed.
 type workload struct {
@@ -54,68 +37,34 @@ func measureRealIntake(ctx context.Context) error {
 		edges = append(edges, float64(len(seed.Trace)))
 	}
 	show(fmt.Sprint("edges in each of ", len(seeds), " runs"), edges, "")
-	ours, theirs, err := workload{len(seeds), func() source { return listed(seeds) }}.takeBoth(ctx)
-	if err == nil {
-		show("the release's CPU against ours", series{theirs.cpu / ours.cpu}, "x")
-		show("our live heap against the release's", series{100 * ours.heap / theirs.heap}, "%")
-		show("our resident memory against the release's", series{100 * ours.resident / theirs.resident}, "%")
-		show("our disk against the release's", series{100 * ours.disk / theirs.disk}, "%")
-	}
-	return err
+	return workload{len(seeds), func() source { return listed(seeds) }}.measureIntake(ctx)
 }
 
+// measureIntake shows what a daemon spends on the workload, from its start to its exit.
 func (w workload) measureIntake(ctx context.Context) error {
-	ours, theirs, err := w.takeBoth(ctx)
-	if err == nil {
-		showAtLeast("the release's CPU against ours", series{theirs.cpu / ours.cpu}, "x", 5)
-		showAtMost("our live heap against the release's", series{100 * ours.heap / theirs.heap}, "%", 33.3)
-		showAtMost("our resident memory against the release's", series{100 * ours.resident / theirs.resident}, "%", 33.3)
-		showAtMost("our disk against the release's", series{100 * ours.disk / theirs.disk}, "%", 100)
-	}
-	return err
-}
-
-// An intake is what a daemon spent on a workload, from its start to its exit.
-type intake struct{ cpu, heap, resident, disk float64 }
-
-func (w workload) takeBoth(ctx context.Context) (ours, theirs intake, err error) {
-	released, err := buildRelease(ctx)
+	d, err := startDaemon(ctx, w.start())
 	if err != nil {
-		return ours, theirs, err
-	}
-	if ours, err = w.take(ctx, "this build", dsssched); err != nil {
-		return ours, theirs, err
-	}
-	theirs, err = w.take(ctx, release, released)
-	return ours, theirs, err
-}
-
-func (w workload) take(ctx context.Context, name, program string) (spent intake, err error) {
-	debug.FreeOSMemory() // the last feeder's copy of its queue
-	d, err := startDaemon(ctx, program, w.start())
-	if err != nil {
-		return spent, err
+		return err
 	}
 	defer d.stop()
 	s, err := d.growTo(ctx, w.seeds)
 	if err != nil {
-		return spent, err
+		return err
 	}
-	spent.resident = s.MemoryBytes
-	if spent.cpu, err = d.end(); err != nil {
-		return spent, err
+	cpu, err := d.end()
+	if err != nil {
+		return err
 	}
-	if spent.heap, err = peakHeap(); err != nil {
-		return spent, err
+	heap, heapErr := peakHeap()
+	disk, diskErr := diskUse(stateDir)
+	if err := errors.Join(heapErr, diskErr); err != nil {
+		return err
 	}
-	if spent.disk, err = diskUse(stateDir); err != nil {
-		return spent, err
-	}
-	show(name+": CPU", series{spent.cpu}, " s")
-	show(name+": live heap at its peak", series{spent.heap * mebibytes}, " MiB")
-	show(name+": resident at the end", series{spent.resident * mebibytes}, " MiB")
-	show(name+": state on disk", series{spent.disk * mebibytes}, " MiB")
-	return spent, nil
+	show("CPU", series{cpu}, " s")
+	show("live heap at its peak", series{heap * mebibytes}, " MiB")
+	show("resident at the end", series{float64(s.MemoryBytes) * mebibytes}, " MiB")
+	show("state on disk", series{disk * mebibytes}, " MiB")
+	return nil
 }
 
 // collection matches the heap's sizes in a line of GODEBUG=gctrace=1: at the

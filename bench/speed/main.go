@@ -42,9 +42,9 @@ var rows = []row{
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
 	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
 	{"pick", "A pick from C at 50,000 seeds, during 1,000 inserts a second", measurePick},
-	{"large", "Intake of 42,000 seeds of 5,000 edges, beside the release", largeProgram.measureIntake},
-	{"huge", "Intake of 4,000 seeds of 30,000 edges, beside the release", hugeProgram.measureIntake},
-	{"duktape", "Intake of a real program's traces, beside the release", measureRealIntake},
+	{"large", "Intake of 42,000 seeds of 5,000 edges", largeProgram.measureIntake},
+	{"huge", "Intake of 4,000 seeds of 30,000 edges", hugeProgram.measureIntake},
+	{"duktape", "Intake of a real program's traces", measureRealIntake},
 	{"restart", "A restart at 42,000 seeds of 5,000 edges", measureRestart},
 	{"scale", "A restart at 500,000 seeds of 560 edges, and growth to 1,000,000", measureScale},
 	{"inner-pick", "A pick inside the daemon at 1,000,000 seeds", measureInnerPick},
@@ -56,8 +56,8 @@ var rows = []row{
 func main() {
 	var err error
 	switch {
-	case len(os.Args) > 1 && os.Args[1] == contestantCommand:
-		err = serveContestant(os.Args[2:])
+	case len(os.Args) > 1 && os.Args[1] == workerCommand:
+		err = serveWorker(os.Args[2:])
 	case len(os.Args) > 1 && os.Args[1] == inserterCommand:
 		err = serveInserter(os.Args[2:])
 	default:

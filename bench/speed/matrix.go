@@ -17,15 +17,15 @@ const (
 // warmingInserts are not timed. They build the index, which batches leave behind.
 const warmingInserts = 50
 
-// startMatrix starts the matrix as a contestant. A pass is one insert, on one core.
-func startMatrix(ctx context.Context, kernel string, seeds int, traces string) (*contestant, error) {
+// startMatrix starts the matrix as a worker. A pass is one insert, on one core.
+func startMatrix(ctx context.Context, kernel string, seeds int, traces string) (*worker, error) {
 	cmd := command(ctx, "/proc/self/exe", inserterCommand, fmt.Sprint(seeds), traces)
 	cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+kernel)
 	return start(cmd)
 }
 
 // raceMatrix times the peer's scan and a round of inserts in turn.
-func raceMatrix(scan, matrix *contestant, inserts int, target float64) error {
+func raceMatrix(scan, matrix *worker, inserts int, target float64) error {
 	// The first request also waits for the matrix to be built.
 	warming, err := matrix.time(warmingInserts)
 	if err != nil {

@@ -34,7 +34,7 @@ func measurePick(ctx context.Context) error {
 	if err := errors.Join(traces.writeTraces(savedTraces), writeInputs()); err != nil {
 		return err
 	}
-	d, err := startDaemon(ctx, dsssched, traces.seeds())
+	d, err := startDaemon(ctx, traces.seeds())
 	if err != nil {
 		return err
 	}

@@ -7,7 +7,7 @@ import (
 )
 
 func measureRestart(ctx context.Context) error {
-	d, err := startDaemon(ctx, dsssched, largeProgram.start())
+	d, err := startDaemon(ctx, largeProgram.start())
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strconv"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // smallProgram sets about meanBits in a run: 28 functions.
@@ -13,7 +15,7 @@ var smallProgram = program{edgesInRun: 560, mapEdges: mapBytes}
 
 func measureScale(ctx context.Context) error {
 	const half, million = 500_000, 1_000_000
-	d, err := startDaemon(ctx, dsssched, smallProgram.finds(16, 256))
+	d, err := startDaemon(ctx, smallProgram.finds(16, 256))
 	if err != nil {
 		return err
 	}
@@ -28,8 +30,8 @@ func measureScale(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	showAtMost("daemon's resident memory", series{s.MemoryBytes * mebibytes}, " MiB", 4096)
-	show("of which the matrix", series{s.Campaigns[0].MatrixBytes * mebibytes}, " MiB")
+	showAtMost("daemon's resident memory", series{float64(s.MemoryBytes) * mebibytes}, " MiB", 4096)
+	show("of which the matrix", series{float64(s.Campaigns[0].MatrixBytes) * mebibytes}, " MiB")
 	picks, err := d.duringBurst(ctx, func() (series, error) { return d.timePicks(ctx) })
 	if err == nil {
 		showPicks(picks, 50)
@@ -37,7 +39,7 @@ func measureScale(ctx context.Context) error {
 	return err
 }
 
-func (d *daemon) timeGrowth(ctx context.Context, seeds int) (status, error) {
+func (d *daemon) timeGrowth(ctx context.Context, seeds int) (*status.Document, error) {
 	start := time.Now()
 	s, err := d.growTo(ctx, seeds)
 	if err == nil {

@@ -21,6 +21,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dsssched/dsssched/asm"
+	"github.com/dsssched/dsssched/clients/cpus"
 )
 
 const (
@@ -31,23 +32,23 @@ const (
 	plainRead    = "read"
 	goLoop       = "math/bits"
 
-	nativePeer        = workDir + "/peer"
-	avx2Peer          = workDir + "/peer-avx2"
-	contestantCommand = "-contestant"
+	nativePeer   = workDir + "/peer"
+	avx2Peer     = workDir + "/peer-avx2"
+	workerCommand = "-worker"
 )
 
-// A contestant works on its main thread, which is the one that race pins.
+// A worker works on its main thread, which is the one that race pins.
 func init() { runtime.LockOSThread() }
 
-// A contestant is a process that times its own work on request, as c/peer.c
+// A worker is a process that times its own work on request, as c/peer.c
 // describes. Each of our kernels is one too, because a process has one kernel.
-type contestant struct {
+type worker struct {
 	cmd     *exec.Cmd
 	request io.WriteCloser
 	answer  *bufio.Reader
 }
 
-// bitmaps are count+1 maps of one size, in memory that all contestants share: in
+// bitmaps are count+1 maps of one size, in memory that all workers share: in
 // a virtual machine, each process's own pages would have a speed of their own.
 type bitmaps struct {
 	file         *os.File
@@ -78,18 +79,18 @@ func fillRandom(bitmap []byte) {
 }
 
 // startPeer starts CRoaring on bitmaps of its own, of 64 KiB.
-func startPeer(ctx context.Context, count int, fill func([]byte)) (*contestant, error) {
+func startPeer(ctx context.Context, count int, fill func([]byte)) (*worker, error) {
 	b, err := newBitmaps(mapBytes, count, fill)
 	if err != nil {
 		return nil, err
 	}
 	defer b.file.Close()
-	return startContestant(ctx, croaring, b)
+	return startWorker(ctx, croaring, b)
 }
 
-// startContestant starts a peer or one of our kernels, and waits until it has
+// startWorker starts a peer or one of our kernels, and waits until it has
 // made a first pass.
-func startContestant(ctx context.Context, name string, b bitmaps) (*contestant, error) {
+func startWorker(ctx context.Context, name string, b bitmaps) (*worker, error) {
 	args := []string{name, strconv.Itoa(b.bytes), strconv.Itoa(b.count)}
 	var cmd *exec.Cmd
 	switch name {
@@ -98,7 +99,7 @@ func startContestant(ctx context.Context, name string, b bitmaps) (*contestant, 
 	case croaring, plainRead:
 		cmd = command(ctx, nativePeer, args...)
 	default:
-		cmd = command(ctx, "/proc/self/exe", append([]string{contestantCommand}, args...)...)
+		cmd = command(ctx, "/proc/self/exe", append([]string{workerCommand}, args...)...)
 		if name != goLoop {
 			cmd.Env = append(os.Environ(), "DSSSCHED_KERNEL="+name)
 		}
@@ -115,7 +116,7 @@ func startContestant(ctx context.Context, name string, b bitmaps) (*contestant, 
 	return c, nil
 }
 
-func start(cmd *exec.Cmd) (*contestant, error) {
+func start(cmd *exec.Cmd) (*worker, error) {
 	cmd.Stderr = os.Stderr
 	answer, err := cmd.StdoutPipe()
 	if err != nil {
@@ -125,11 +126,11 @@ func start(cmd *exec.Cmd) (*contestant, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &contestant{cmd, request, bufio.NewReader(answer)}, cmd.Start()
+	return &worker{cmd, request, bufio.NewReader(answer)}, cmd.Start()
 }
 
 // ask sends a number and reads so many in answer.
-func (c *contestant) ask(number, answers int) (series, error) {
+func (c *worker) ask(number, answers int) (series, error) {
 	values := make(series, answers)
 	_, err := fmt.Fprintln(c.request, number)
 	for i := 0; err == nil && i < answers; i++ {
@@ -142,46 +143,36 @@ func (c *contestant) ask(number, answers int) (series, error) {
 }
 
 // time returns the nanoseconds of one pass.
-func (c *contestant) time(passes int) (float64, error) {
+func (c *worker) time(passes int) (float64, error) {
 	values, err := c.ask(passes, 1)
 	return values[0], err
 }
 
-func (c *contestant) stop() {
+func (c *worker) stop() {
 	_ = c.request.Close()
 	_ = c.cmd.Wait()
 }
 
-// lastCore returns a set with one of the cores that this process may use.
-func lastCore() (*unix.CPUSet, error) {
-	var set unix.CPUSet
-	err := unix.SchedGetaffinity(0, &set)
-	for core := 0; set.Count() > 1; core++ {
-		set.Clear(core)
-	}
-	return &set, err
+// moveToLastCore puts workers on one core, because in a virtual machine each core has neighbours of its own.
+func (c *worker) moveToLastCore() error {
+	return cpus.Bind(c.cmd.Process.Pid, slices.Max(cpus.Allowed()))
 }
 
-// race times the contestants in turn, round after round. They share one core,
-// because in a virtual machine each core has neighbours of its own.
+// race times the workers in turn, round after round.
 func race(ctx context.Context, names []string, bytes, count, rounds, passes int) (map[string]series, error) {
-	core, err := lastCore()
-	if err != nil {
-		return nil, err
-	}
 	b, err := newBitmaps(bytes, count, fillRandom)
 	if err != nil {
 		return nil, err
 	}
 	defer b.file.Close()
-	var field []*contestant
+	var field []*worker
 	for _, name := range names {
-		c, err := startContestant(ctx, name, b)
+		c, err := startWorker(ctx, name, b)
 		if err != nil {
 			return nil, err
 		}
 		defer c.stop()
-		if err := unix.SchedSetaffinity(c.cmd.Process.Pid, core); err != nil {
+		if err := c.moveToLastCore(); err != nil {
 			return nil, err
 		}
 		field = append(field, c)
@@ -203,8 +194,8 @@ func race(ctx context.Context, names []string, bytes, count, rounds, passes int)
 	return times, nil
 }
 
-// serveContestant is c/peer.c for the contestants that are written in Go.
-func serveContestant(args []string) error {
+// serveWorker is c/peer.c for the workers that are written in Go.
+func serveWorker(args []string) error {
 	var name string
 	var bytes, count, passes int
 	if _, err := fmt.Sscan(strings.Join(args, " "), &name, &bytes, &count); err != nil {
