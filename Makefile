@@ -2,7 +2,7 @@
 
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-TOOL_MODULES := asm/gen bench/dssbench bench/packaging
+TOOL_MODULES := asm/gen bench/dssbench
 
 DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev llvm
 TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb clang time python3 g++ binutils \
@@ -16,7 +16,6 @@ build: ## build dsssched and dssfuzz into bin/
 
 dssbench: build ## build dssbench into bin/ too
 	CGO_ENABLED=0 $(GO) build -C bench/dssbench -o ../../bin/dssbench .
-	ln -sf dssbench bin/bench-fuzz
 
 # The corpus is a copy, because it gains the finds.
 demo: build ## fuzz a font parser for half a minute, and list its bugs
@@ -36,7 +35,6 @@ test-packages:
 test: test-packages ## run the tests
 	$(GO) test -count=1 ./...
 	$(GO) test -C bench/dssbench -count=1 ./...
-	$(GO) test -C bench/packaging -count=1 ./...
 
 test-long: test-packages ## run the tests at full size, for about an hour
 	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
@@ -70,7 +68,7 @@ bench-fuzz: dssbench ## compare fuzzers by coverage (docs/benchmarking.md)
 	bin/dssbench $(ARGS)
 
 dist: ## build a tarball and a .deb into dist/
-	$(GO) run -C bench/packaging . -version '$(VERSION)'
+	bench/packaging/build '$(VERSION)'
 
 clean: ## remove all that was built
 	rm -rf bin build dist
