@@ -28,7 +28,7 @@ var (
 )
 
 // tools holds each command up to its -i and -o. The first is the yardstick.
-var tools = []string{"afl-cmin -t 1000", "bin/dsssched cmin", "bin/dsssched cmin --isolate"}
+var tools = []string{"afl-cmin -t 1000", "bin/dsssched cmin"}
 
 func main() {
 	flag.Parse()
@@ -41,14 +41,10 @@ func main() {
 }
 
 func measure(name string) error {
-	harness, forking := strings.CutSuffix(name, "-fork")
+	harness := strings.TrimSuffix(name, "-fork")
 	corpus, err := makeCorpus(harness)
 	if err != nil {
 		return err
-	}
-	tools := tools
-	if forking { // --isolate changes nothing
-		tools = tools[:2]
 	}
 	kept := func(tool int) string { return filepath.Join(workDir, fmt.Sprint(name, "-kept-", tool)) }
 	seconds, ratios := make([][]float64, len(tools)), make([][]float64, len(tools))

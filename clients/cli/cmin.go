@@ -4,11 +4,12 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/daemon/policy"
 )
@@ -17,7 +18,7 @@ type cminFlags struct {
 	corpus.Minimization
 	source corpusFlags
 
-	inPlace, isolate      bool
+	inPlace               bool
 	crashesOnly, allowAny bool
 	edgesOnly             bool
 	hashNames, asQueue    bool
@@ -74,7 +75,7 @@ func (f *cminFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.CrashDir, "crash-dir", "", "new or empty `DIR` for the inputs that crash the target")
 	flags.IntVar(&f.Keep, "keep", 0, "keep `K` seeds, even if that loses coverage")
 	flags.BoolVar(&f.Force, "force", false, "go on even if all traces are equal")
-	flags.BoolVar(&f.isolate, "isolate", false, "give every input a fresh process, even if a persistent target seems to keep no state")
+	flags.Bool("isolate", true, "give every input a fresh process, as is always done")
 	flags.Var(&f.Bits, "bits", "keep every edge in each of its hit-count classes, or only every edge")
 	flags.BoolVarP(&f.edgesOnly, "edges-only", "e", false, "the same as --bits edges")
 	flags.BoolVarP(&f.crashesOnly, "crashes-only", "C", false, "minimize the inputs that crash the target, and leave out the rest")
@@ -84,7 +85,7 @@ func (f *cminFlags) declare(cmd *cobra.Command) {
 		cobra.CheckErr(flags.MarkHidden(foreign.name))
 	}
 	Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
-	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("output"), cmd.MarkFlagDirname("crash-dir")))
+	cobra.CheckErr(errors.Join(flags.MarkHidden("isolate"), cmd.MarkFlagDirname("output"), cmd.MarkFlagDirname("crash-dir")))
 }
 
 // readVariables applies afl-cmin's variables where no flag says otherwise, and returns those that it applied.
@@ -98,7 +99,7 @@ func (f *cminFlags) readVariables() (obeyed []string) {
 		{"AFL_CMIN_ALLOW_ANY", &f.allowAny, &f.crashesOnly, true},
 		{"AFL_SHA1_FILENAMES", &f.hashNames, &f.asQueue, false},
 	} {
-		if os.Getenv(v.name) != "" && !*v.rival && (!v.needsTarget || len(f.source.Target) > 0) {
+		if afl.IsOn(v.name) && !*v.rival && (!v.needsTarget || len(f.source.command) > 0) {
 			*v.flag = true
 			obeyed = append(obeyed, v.name)
 		}
@@ -120,7 +121,9 @@ func (f *cminFlags) complete(flags *pflag.FlagSet) error {
 	if err := f.checkConflicts(flags); err != nil {
 		return err
 	}
-	f.source.Shortcut = !f.isolate
+	if !flags.Changed("timeout") {
+		f.Slow = time.Second // a fuzzer's usual limit
+	}
 	if f.edgesOnly {
 		f.Bits = policy.Edges
 	}

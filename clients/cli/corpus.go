@@ -14,6 +14,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/term"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
@@ -23,7 +24,8 @@ const corpusUsage = "--inputs DIR (--maps DIR | -- TARGET [ARG...])"
 // corpusFlags tell a corpus command where the inputs and their traces are.
 type corpusFlags struct {
 	corpus.Source
-	tasks Jobs
+	command []string
+	tasks   Jobs
 	// obeys, if set, applies the command's own AFL_* variables and returns their names.
 	obeys func() []string
 }
@@ -35,7 +37,7 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 	cmd.DisableFlagsInUseLine = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			f.Target = args[dash:]
+			f.command = args[dash:]
 			args = args[:dash]
 		}
 		if len(args) > operands {
@@ -50,7 +52,7 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 		}
 		bar := term.NewProgress("tracing")
 		defer bar.Erase()
-		f.Progress = bar.Step
+		f.Progress = func(_, total int) { bar.Step(total) }
 		f.Note = func(text string) {
 			bar.Erase()
 			fmt.Fprintln(os.Stderr, "dsssched:", text)
@@ -60,24 +62,31 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
+		if len(f.command) > 0 {
+			build, err := target.Open(target.Options{Command: f.command, Note: func(string) {}})
+			if err != nil {
+				return err
+			}
+			defer build.Close()
+			f.Build = build
+		}
 		return run(ctx, args)
 	}
 }
 
 func (f *corpusFlags) declare(cmd *cobra.Command) {
-	f.Values = corpus.Guess
 	f.Timeout = corpus.DefaultTimeout
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.Inputs, "inputs", "i", nil, "`DIR` of inputs, or a fuzzer's output folder; repeat it to merge several")
 	flags.StringArrayVar(&f.Maps, "maps", nil, "`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
-	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts (afl-showmap -r) or classes")
+	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
 	flags.VarP((*Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.VarP((*Megabytes)(&f.MemoryLimit), "memory", "m", "`MB` of address space for each run of the target, or none")
+	flags.VarP((*Megabytes)(&f.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
 	flags.StringVarP(&f.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&f.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "read or run `N` inputs at once (default: all, one for each core)")
 	flags.VarP(&f.tasks, "tasks", "T", "afl-cmin's name for --jobs")
-	Suggest(cmd, "values", string(corpus.Guess), string(corpus.Raw), string(corpus.Classes))
+	Suggest(cmd, "values", string(corpus.Raw), string(corpus.Classes))
 	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("inputs"), cmd.MarkFlagDirname("maps")))
 }
 
@@ -87,9 +96,9 @@ func (f *corpusFlags) check(cmd *cobra.Command) error {
 	switch {
 	case len(f.Inputs) == 0:
 		return fmt.Errorf("--inputs is missing; usage: %s", cmd.UseLine())
-	case len(f.Maps) == 0 && len(f.Target) == 0:
+	case len(f.Maps) == 0 && len(f.command) == 0:
 		return errors.New("the inputs need traces: add --maps DIR, or end the command with -- ./target @@")
-	case len(f.Maps) > 0 && len(f.Target) > 0:
+	case len(f.Maps) > 0 && len(f.command) > 0:
 		return errors.New("both --maps and a target are given; the traces come from one or the other")
 	case len(f.Maps) > 1 && len(f.Maps) != len(f.Inputs):
 		return fmt.Errorf("there are %d --maps for %d --inputs; give one for all, or one for each in the same order", len(f.Maps), len(f.Inputs))
@@ -126,7 +135,7 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 	if f.obeys != nil {
 		obeyed = append(obeyed, f.obeys()...)
 	}
-	if len(f.Target) > 0 {
+	if len(f.command) > 0 {
 		ignore("it describes trace files, and a target is run", "values")
 		corpus.NoteIgnoredVariables(f.Note, obeyed...)
 	}

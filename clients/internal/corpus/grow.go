@@ -4,39 +4,46 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
+	"io/fs"
 	"os"
-	"runtime"
+	"path/filepath"
 	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/internal/setcover"
+	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // Growth describes a corpus folder, and the finds that may add to it.
 type Growth struct {
-	Folder string   // created if it is missing
-	Finds  []string // fuzzers' output folders, or plain ones
-	// Prune also removes the folder's files whose coverage others have.
+	Folder string    // created if it is missing
+	Finds  []string  // fuzzers' output folders, or plain ones
+	Builds []*Tracer // every build whose coverage counts; the first is the one that Grown describes
+
+	// Prune also removes each file of the folder that adds nothing on any build.
 	Prune bool
-	// Keep lists paths in Folder that stay even so, as do inputs that crash or hang.
+	// Keep lists files and folders that stay even so.
 	Keep []string
 
-	Target    []string
-	InputFile string // as in Source
-	Extension string
-	Timeout   time.Duration // DefaultTimeout if it is 0
-	Jobs      int           // one for each core if it is 0
-	Note      func(text string)
+	// Deadline, unless it is zero, is when the last run must end. Grow then removes nothing, and
+	// adds unchecked each find for which its fuzzer claimed a new edge.
+	Deadline time.Time
+	Note     func(text string)
 }
 
-// Grown is the result of Grow. Before counts the folder's distinct usable inputs.
+// Grown is the result of Grow.
 type Grown struct {
-	Before, Added, Removed int
+	Before, Added, Removed int // Before counts the folder's distinct files
 	EdgesBefore, Edges     int
+	CutShort               bool // by the deadline, so the edges may be more than is said
 }
 
-// Grow adds to a folder as few and as short finds as give it all their coverage. It
-// names them by their SHA-1, renames nothing, and loses nothing if it is killed.
+// Grow adds to a folder as few and as short finds as give it every edge that they reach on any build.
+// It names them by their SHA-1, renames nothing, and loses nothing if it is killed.
+//
+// A new hit count alone does not earn a find a place: a minute of fuzzing yields hundreds of those.
 func Grow(ctx context.Context, g Growth) (Grown, error) {
 	if err := CheckInPlace(g.Folder); err != nil {
 		return Grown{}, err
@@ -44,97 +51,165 @@ func Grow(ctx context.Context, g Growth) (Grown, error) {
 	if err := os.MkdirAll(g.Folder, 0o777); err != nil {
 		return Grown{}, err
 	}
-	// A fuzzer that is still running may trim a find between its trace and its copy.
-	const tries = 3
-	for try := 1; ; try++ {
-		grown, err := g.attempt(ctx)
-		if _, stale := errors.AsType[staleError](err); !stale || try == tries {
-			return grown, err
-		}
-	}
-}
-
-func (g *Growth) attempt(ctx context.Context) (Grown, error) {
-	source := Source{
-		Inputs:    append([]string{g.Folder}, g.Finds...),
-		Target:    g.Target,
-		InputFile: g.InputFile,
-		Extension: g.Extension,
-		Timeout:   cmp.Or(g.Timeout, DefaultTimeout),
-		Shortcut:  true,
-		Jobs:      cmp.Or(g.Jobs, runtime.GOMAXPROCS(0)),
-		Note:      g.Note,
-		terse:     true,
-	}
-	c, err := Load(ctx, source)
-	if errors.Is(err, errNoFiles) {
-		return Grown{}, nil
-	} else if err != nil {
+	old, finds, err := g.read(ctx)
+	if err != nil {
 		return Grown{}, err
 	}
-	old, news := c.newsworthy()
-	wanted := change{keep: slices.Concat(old, news), naming: HashNames, prune: g.Prune, spare: g.Keep}
-	if g.Prune && c.AllEqual() {
-		source.notef("%s is not pruned, since no trace tells its inputs apart", show(g.Folder))
-		wanted.prune = false
+	running := ctx
+	if !g.Deadline.IsZero() {
+		var cancel context.CancelFunc
+		running, cancel = context.WithDeadline(ctx, g.Deadline)
+		defer cancel()
 	}
-	if wanted.prune {
-		wanted.keep = c.minimal(wanted.keep, func(seed *Seed) []uint32 { return seed.Trace })
+
+	change := change{folder: g.Folder, listed: pathsOf(old), naming: HashNames, note: g.Note}
+	added, err := g.choose(running, old, finds)
+	stays := slices.Concat(old, added)
+	if g.Prune && err == nil {
+		stays, err = g.prune(running, old, added, &change)
 	}
-	done, err := c.update(ctx, wanted, g.Note)
-	return Grown{
-		Before:      len(old),
-		Added:       done.added,
-		Removed:     done.removed,
-		EdgesBefore: c.edges(old),
-		Edges:       c.edges(wanted.keep),
-	}, err
+	grown := Grown{CutShort: errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil}
+	if err != nil && !grown.CutShort {
+		return Grown{}, err
+	}
+	inFolder := digestsOf(old)
+	change.add = filter(stays, func(f *File) bool { return !inFolder[f.Digest] })
+	grown.Added, grown.Removed, err = change.apply(ctx)
+
+	grown.Before = len(distinct(filter(old, (*File).wasRead)))
+	grown.EdgesBefore, grown.Edges = g.Builds[0].edges(old), g.Builds[0].edges(stays)
+	return grown, err
 }
 
-// newsworthy returns the seeds of the home folder, and a small set of the others
-// that has every pair that those lack.
-func (c *Corpus) newsworthy() (old, news []int) {
-	known := newPairSet()
-	var finds []int
-	for i := range c.Seeds {
-		if len(c.Seeds[i].atHome()) == 0 {
-			finds = append(finds, i)
-			continue
+// read returns the folder's files, and a find for each content that it lacks.
+func (g *Growth) read(ctx context.Context) (old, finds []File, err error) {
+	var paths []string
+	for _, folder := range g.Finds {
+		inputs, err := afl.ListInputs(folder, func(afl.Input, string) {})
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return nil, nil, err
 		}
-		old = append(old, i)
-		known.add(c.Seeds[i].Trace)
+		for _, input := range inputs {
+			paths = append(paths, input.Path)
+		}
 	}
-	return old, c.minimal(finds, func(seed *Seed) []uint32 { return slices.DeleteFunc(slices.Clone(seed.Trace), known.has) })
+	own, err := Files(g.Folder, func(string) {})
+	old = readFiles(ctx, own)
+	inFolder := digestsOf(old)
+	finds = distinct(filter(readFiles(ctx, paths), func(f *File) bool { return f.Err == nil && !inFolder[f.Digest] }))
+	return old, finds, errors.Join(err, context.Cause(ctx))
 }
 
-// minimal returns a few of the candidates that have all the bits of their rows.
-func (c *Corpus) minimal(candidates []int, row func(*Seed) []uint32) []int {
-	problem := c.problem(candidates, row)
-	if problem.Bits() == 0 {
-		return nil
-	}
-	chosen := problem.Minimal()
-	for k := range chosen {
-		chosen[k] = candidates[chosen[k]]
-	}
-	slices.Sort(chosen)
-	return chosen
+// mayHaveNewEdge goes by the name that the fuzzer gave a find, which may say nothing.
+func mayHaveNewEdge(f *File) bool {
+	name := afl.ParseName(filepath.Base(f.Path))
+	return name.NewEdge || name.ID < 0
 }
 
-func (c *Corpus) problem(candidates []int, row func(*Seed) []uint32) *setcover.Problem {
-	rows := make([][]uint32, len(candidates))
-	lengths := make([]uint32, len(candidates))
-	for k, i := range candidates {
-		rows[k] = row(&c.Seeds[i])
-		lengths[k] = c.Seeds[i].Length
+func finishes(f *File) bool { return f.Err == nil && f.Outcome == forkserver.Finished }
+
+// trace returns a copy of the files for each build. After an error the copies have what is known.
+func (g *Growth) trace(ctx context.Context, files []File) (builds [][]File, err error) {
+	for _, tracer := range g.Builds {
+		traced := slices.Clone(files)
+		if failure := tracer.fill(ctx, traced); err == nil {
+			err = failure
+		}
+		builds = append(builds, traced)
 	}
-	return setcover.New(rows, lengths)
+	return builds, err
 }
 
-func (c *Corpus) all() []int {
-	all := make([]int, len(c.Seeds))
-	for i := range all {
-		all[i] = i
+// settled is trace, with the inputs that finish run again.
+func (g *Growth) settled(ctx context.Context, files []File, e effort) (builds [][]File, err error) {
+	builds, err = g.trace(ctx, files)
+	for build := 0; build < len(builds) && err == nil; build++ {
+		err = g.Builds[build].settle(ctx, builds[build], e, finishes)
 	}
-	return all
+	return builds, err
+}
+
+// choose returns the finds to add. It does so after an error too.
+func (g *Growth) choose(ctx context.Context, old, finds []File) ([]File, error) {
+	before, oldErr := g.trace(ctx, old)
+	_, likelyErr := g.trace(ctx, filter(finds, mayHaveNewEdge)) // these first, in case time runs out
+	builds, err := g.settled(ctx, finds, toDescribe)
+	chosen := minimal(problemOf(builds, func(build int) func(*Run) []uint32 {
+		known := edgesOf(filter(before[build], finishes))
+		return func(r *Run) []uint32 {
+			if r.Outcome != forkserver.Finished {
+				return nil
+			}
+			return slices.DeleteFunc(r.Edges(), func(edge uint32) bool {
+				return known.has(edge) || has(r.Sometimes, edge) && !r.takesOften(edge)
+			})
+		}
+	}))
+	for i := range finds {
+		// A find that the fuzzer ran in time is over the limit only because the machine is busy.
+		unchecked := slices.ContainsFunc(builds, func(files []File) bool { return errors.Is(files[i].Err, context.DeadlineExceeded) })
+		if (unchecked || builds[0][i].Outcome == forkserver.TimedOut) && mayHaveNewEdge(&finds[i]) {
+			chosen = append(chosen, i)
+		}
+	}
+	return distinct(pick(finds, chosen)), cmp.Or(oldErr, likelyErr, err)
+}
+
+// prune returns the files that stay, of the old and the added ones, and puts the rest into the change.
+// After an error all stay.
+func (g *Growth) prune(ctx context.Context, old, added []File, change *change) (stays []File, err error) {
+	keep := slices.Concat(g.Keep, g.Finds)
+	for _, tracer := range g.Builds {
+		keep = append(keep, namedFiles(tracer.build)...)
+	}
+	isSpared := sparing(g.Folder, keep)
+	stays = filter(old, func(f *File) bool { return isSpared(f.Path) })
+	judged := slices.Concat(filter(old, func(f *File) bool { return !isSpared(f.Path) }), added)
+	builds, err := g.settled(ctx, judged, toRemove)
+	if err != nil {
+		return slices.Concat(old, added), err
+	}
+
+	// A file that is slow, crashes or is in doubt on any build stays, and stands in for no other.
+	var sound []int
+	for i := range judged {
+		if slices.ContainsFunc(builds, func(files []File) bool { return !finishes(&files[i]) || files[i].erratic }) {
+			stays = append(stays, judged[i])
+		} else {
+			sound = append(sound, i)
+		}
+	}
+	for build := range builds {
+		builds[build] = pick(builds[build], sound)
+	}
+	judged = pick(judged, sound)
+	if !slices.ContainsFunc(builds, func(files []File) bool { return !equalTraces(distinct(files)) }) {
+		g.Note(fmt.Sprintf("%s is not pruned, since no trace tells its inputs apart", show(g.Folder)))
+		return slices.Concat(old, added), nil
+	}
+
+	kept := pick(judged, minimal(coverProblem(policy.Classes, builds...)))
+	inFolder, isKept := digestsOf(old), map[string]bool{}
+	for _, f := range kept {
+		isKept[f.Path] = true
+	}
+	change.rely = filter(kept, func(f *File) bool { return inFolder[f.Digest] })
+	change.remove = filter(judged, func(f *File) bool { return inFolder[f.Digest] && !isKept[f.Path] })
+	return append(stays, kept...), nil
+}
+
+func digestsOf(files []File) map[Digest]bool {
+	digests := make(map[Digest]bool, len(files))
+	for i := range files {
+		digests[files[i].Digest] = true
+	}
+	return digests
+}
+
+func pathsOf(files []File) []string {
+	paths := make([]string, len(files))
+	for i := range files {
+		paths[i] = files[i].Path
+	}
+	return paths
 }

@@ -6,188 +6,170 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 
 	"github.com/dsssched/dsssched/clients/afl"
 )
 
-// stagingFolder holds new files until they are whole. It is hidden, so neither AFL,
-// libFuzzer nor this package reads what a kill leaves there, and the next update clears it.
+// stagingFolder holds a new file until it is whole. It is hidden, so neither AFL, libFuzzer
+// nor this package reads what a kill leaves there, and the next change clears it.
 const stagingFolder = ".dsssched-partial"
 
 // CheckInPlace returns an error if the folder is a fuzzer's, whose numbering must have no gaps.
 func CheckInPlace(folder string) error {
 	_, _, owned := afl.Owner(folder)
 	if owned || len(afl.Instances(folder)) > 0 {
-		return fmt.Errorf("%s belongs to a fuzzer, which needs all its files to resume and to sync; write the result to a folder of its own", show(folder))
+		return fmt.Errorf("%s belongs to a fuzzer, which needs all its files to resume and to sync; "+
+			"write the result to a folder of its own", show(folder))
 	}
 	return nil
 }
 
-// A change is made to the first input folder, the corpus's home.
+// housekeeping matches the names of what a repository keeps beside its inputs.
+var housekeeping = regexp.MustCompile(`(?i)^\.|\.(dict|options)$|^(makefile|cmakelists\.txt|meson\.build|build(\.bazel)?)$|` +
+	`^(readme|licen[cs]e|copying|copyright|notice|authors|credits|contributing|changelog|(code)?owners)([._-]|$)`)
+
+// sparing returns a test for the files of a corpus that are never removed, and so never stand in for
+// another: housekeeping, a fuzzer's own files, and whatever is or lies below one of the paths to keep.
+func sparing(corpus string, keep []string) (isSpared func(path string) bool) {
+	kept := map[string]bool{}
+	for _, path := range keep {
+		path, _ = afl.SplitDictionaryLevel(path)
+		if path != "" {
+			kept[resolve(path)] = true
+		}
+	}
+	delete(kept, "")
+	folders := map[string]bool{"/": false, ".": false, resolve(corpus): false}
+	var isSparedFolder func(string) bool
+	isSparedFolder = func(folder string) bool {
+		if _, judged := folders[folder]; !judged {
+			_, _, owned := afl.Owner(folder)
+			instances := afl.Instances(folder)
+			isFuzzers := owned || len(instances) == 1 && instances[0].Folder == folder
+			folders[folder] = kept[folder] || isFuzzers || isSparedFolder(filepath.Dir(folder))
+		}
+		return folders[folder]
+	}
+	return func(path string) bool {
+		resolved := resolve(path)
+		return housekeeping.MatchString(filepath.Base(path)) || kept[resolved] || isSparedFolder(filepath.Dir(resolved))
+	}
+}
+
+// A change adds files to a corpus folder and removes others.
 type change struct {
-	// keep lists the seeds that the folder must hold. Those that it lacks are written.
-	keep   []int
+	folder string
+	listed []string // the paths of all its files
+
+	add    []File
 	naming Naming
-	// rename applies naming to the files that are there already, too.
-	rename bool
-	// prune removes the folder's other seeds, and duplicates. A file that is no seed,
-	// such as a crash, always stays, since nothing is known to stand in for it.
-	prune bool
-	// spare lists the paths of more files that stay.
-	spare []string
+	rely   []File // the folder's files that stand in for those to remove
+	remove []File
+	note   func(string)
 }
 
-// A tally counts the files that an update wrote and removed.
-type tally struct{ added, removed int }
-
-// update changes the home folder in place. At every moment, even after a kill or a
-// power cut, the folder holds only whole files, and all the old seeds or all the kept
-// ones: it removes nothing until all that is kept is on the disk.
-func (c *Corpus) update(ctx context.Context, u change, note func(string)) (tally, error) {
-	// Two updates at once could each remove what the other keeps.
-	lock, err := os.Open(c.home)
-	if err != nil {
-		return tally{}, err
-	}
+// apply makes the change. At every moment, even after a kill or a power cut, the folder holds only
+// whole files and all its coverage: nothing is removed until all that stands in for it is on the disk.
+func (c *change) apply(ctx context.Context) (added, removed int, err error) {
+	// Two changes at once could each remove what the other relies on.
+	lock := flock.New(c.folder, flock.SetFlag(os.O_RDONLY))
 	defer lock.Close()
-	if errors.Is(unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB), unix.EWOULDBLOCK) {
-		return tally{}, fmt.Errorf("another process is changing %s; try again when it has finished", show(c.home))
+	// A network file system may refuse to lock a folder, which is no reason to lose the finds.
+	if locked, err := lock.TryLock(); !locked && err == nil {
+		return 0, 0, fmt.Errorf("another process is changing %s; try again when it has finished", show(c.folder))
 	}
-	kept, missing, err := findAtHome(c.pick(u.keep), u)
-	if err != nil {
-		return tally{}, err
-	}
-	added, err := c.bringHome(ctx, missing, u.naming, note)
-	done := tally{added: len(added)}
-	if err == nil && u.prune {
-		done.removed, err = c.removeAllBut(ctx, slices.Concat(kept, added, u.spare), note)
-	}
-	return done, err
-}
-
-// atHome returns the paths of the seed's files in the first input folder.
-func (s *Seed) atHome() (paths []string) {
-	for _, place := range append([]location{s.location}, s.copies...) {
-		if place.origin == 0 {
-			paths = append(paths, place.path)
+	for i := range c.rely {
+		if _, err := c.rely[i].Read(); err != nil {
+			return 0, 0, err
 		}
 	}
-	return paths
-}
-
-// findAtHome returns a file for each seed that can stay as it is, and the other seeds.
-func findAtHome(seeds []*Seed, u change) (kept []string, missing []*Seed, err error) {
-	var buffer readBuffer
-	for _, seed := range seeds {
-		paths := seed.atHome()
-		if len(paths) > 0 && u.rename {
-			input, err := buffer.readAgain(seed, paths[0])
-			if err != nil {
-				return nil, nil, err
-			}
-			wanted := u.naming.name(0, seed, input)
-			paths = slices.DeleteFunc(paths, func(path string) bool { return filepath.Base(path) != wanted })
-		}
-		if len(paths) == 0 {
-			missing = append(missing, seed)
-			continue
-		}
-		if _, err := buffer.readAgain(seed, paths[0]); err != nil {
-			return nil, nil, err
-		}
-		kept = append(kept, paths[0])
+	if added, err = c.write(ctx); err != nil {
+		return added, 0, err
 	}
-	return kept, missing, nil
-}
-
-// bringHome writes the seeds into the home folder, and returns their paths once they are durable.
-func (c *Corpus) bringHome(ctx context.Context, seeds []*Seed, naming Naming, note func(string)) (added []string, err error) {
-	staging := join(c.home, stagingFolder)
-	if err := os.RemoveAll(staging); err != nil || len(seeds) == 0 {
-		return nil, err
-	}
-	defer os.RemoveAll(staging)
-	staged, err := writeSeeds(ctx, seeds, staging, naming, note)
-	if err != nil {
-		return nil, err
-	}
-	for _, path := range staged {
-		if err := flush(path); err != nil {
-			return nil, err
-		}
-	}
-	for k, path := range staged {
-		name := freeName(filepath.Base(path), func(name string) bool { return exists(join(c.home, name)) })
-		if name != filepath.Base(path) {
-			note(fmt.Sprintf("%s is written as %s, because its own name is taken", show(seeds[k].Name), show(name)))
-		}
-		if err := os.Rename(path, join(c.home, name)); err != nil {
-			return added, err
-		}
-		added = append(added, join(c.home, name))
-	}
-	return added, flush(c.home)
-}
-
-func flush(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	return errors.Join(file.Sync(), file.Close())
-}
-
-// removeAllBut removes the seeds' files from the home folder. Links call for care: a
-// kept name may lead to a file through another name, and a linked folder may lie outside.
-func (c *Corpus) removeAllBut(ctx context.Context, kept []string, note func(string)) (removed int, err error) {
-	needed := make(map[string]bool, len(kept))
-	for _, path := range kept {
-		needed[resolve(path)] = true
-	}
-	doomed, outside := c.findDoomed(needed, note)
-	if outside > 0 {
-		note(fmt.Sprintf("left %s in place, behind links to folders outside %s", Counted(outside, "file"), show(c.home)))
-	}
-	for _, path := range doomed {
+	for _, path := range c.removable() {
 		if ctx.Err() != nil {
-			return removed, context.Cause(ctx)
+			return added, removed, context.Cause(ctx)
 		}
-		err := os.Remove(path)
-		if err == nil {
+		if err := os.Remove(path); err == nil {
 			removed++
 		} else if !errors.Is(err, os.ErrNotExist) { // it may have had two paths
-			return removed, err
+			return added, removed, err
 		}
 	}
-	return removed, nil
+	return added, removed, nil
 }
 
-// findDoomed decides on all files before any is removed, while every link still leads somewhere.
-func (c *Corpus) findDoomed(needed map[string]bool, note func(string)) (doomed []string, outside int) {
-	inside := join(resolve(c.home), "")
-	var buffer readBuffer
-	for i := range c.Seeds {
-		for _, path := range c.Seeds[i].atHome() {
-			if needed[resolve(path)] {
-				continue
-			}
-			folder, _ := filepath.Split(path)
-			if !strings.HasPrefix(join(resolve(folder), ""), inside) {
-				outside++
-				continue
-			}
-			if _, err := buffer.readAgain(&c.Seeds[i], path); err != nil {
-				note(fmt.Sprintf("%s is not as it was when it was traced; left in place", show(path)))
-				continue
-			}
-			doomed = append(doomed, path)
+// write returns once the new files are durable.
+func (c *change) write(ctx context.Context) (added int, err error) {
+	staging := join(c.folder, stagingFolder)
+	if err := os.RemoveAll(staging); err != nil || len(c.add) == 0 {
+		return 0, err
+	}
+	if err := os.Mkdir(staging, 0o777); err != nil {
+		return 0, err
+	}
+	defer os.RemoveAll(staging)
+	err = c.naming.each(ctx, c.add, c.folder, c.note, func(path string, input []byte) error {
+		// The name of a pending file is longer than its own, which may be as long as a name can be.
+		whole := join(staging, "whole")
+		err := renameio.WriteFile(whole, input, 0o666, renameio.WithTempDir(staging))
+		if err == nil {
+			err = os.Rename(whole, path)
+		}
+		if err == nil {
+			added++
+		}
+		return err
+	})
+	if err != nil {
+		return added, err
+	}
+	folder, err := os.Open(c.folder)
+	if err != nil {
+		return added, err
+	}
+	return added, errors.Join(folder.Sync(), folder.Close())
+}
+
+// removable decides on all files before any is removed, while every link still leads somewhere.
+// A name that stays may lead to a file through another name, and a linked folder may lie outside.
+func (c *change) removable() (paths []string) {
+	if len(c.remove) == 0 {
+		return nil
+	}
+	goes := map[string]bool{}
+	for i := range c.remove {
+		goes[c.remove[i].Path] = true
+	}
+	needed := map[string]bool{}
+	for _, path := range slices.Concat(c.listed, pathsOf(c.rely)) {
+		if !goes[path] {
+			needed[resolve(path)] = true
 		}
 	}
-	return doomed, outside
+	inside, outside := join(resolve(c.folder), ""), 0
+	for _, f := range c.remove {
+		if needed[resolve(f.Path)] {
+			continue
+		}
+		if folder, _ := filepath.Split(f.Path); !strings.HasPrefix(join(resolve(folder), ""), inside) {
+			outside++
+		} else if _, err := f.Read(); err != nil {
+			c.note(fmt.Sprintf("%s is not as it was when it was traced; left in place", show(f.Path)))
+		} else {
+			paths = append(paths, f.Path)
+		}
+	}
+	if outside > 0 {
+		c.note(fmt.Sprintf("left %s in place, behind links to folders outside %s", Counted(outside, "file"), show(c.folder)))
+	}
+	return paths
 }
 
 // resolve returns the absolute path with no link in it, or "" if there is none.
@@ -199,3 +181,6 @@ func resolve(path string) string {
 	resolved, _ := filepath.EvalSymlinks(path)
 	return resolved
 }
+
+// join is filepath.Join without the cleaning, which misreads link/../name.
+func join(folder, name string) string { return strings.TrimSuffix(folder, "/") + "/" + name }

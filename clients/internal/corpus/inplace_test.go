@@ -1,9 +1,9 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -14,13 +14,11 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
-
-func quirks(t *testing.T, args ...string) []string {
-	return append([]string{testenv.Target(t, "testdata/targets/quirks.c")}, args...)
-}
 
 func byHash(inputs ...string) map[string]string {
 	files := map[string]string{}
@@ -30,27 +28,79 @@ func byHash(inputs ...string) map[string]string {
 	return files
 }
 
-func minimizeInPlace(t *testing.T, naming Naming, inputs ...string) (notes string, err error) {
-	source := Source{Inputs: inputs, Target: quirks(t), Timeout: time.Minute, Jobs: 2, Note: func(text string) { notes += text + "\n" }}
-	err = Minimize(t.Context(), source, Minimization{Bits: policy.Classes, Naming: naming}, io.Discard)
-	return notes, err
+// minimize returns the notes, and then the summary.
+func minimize(t *testing.T, build *target.Build, m Minimization, inputs ...string) (string, error) {
+	var out strings.Builder
+	source := Source{Inputs: inputs, Build: build, Options: Options{Timeout: patient}}
+	source.Note = func(text string) { out.WriteString(text + "\n") }
+	m.Bits = policy.Classes
+	err := Minimize(t.Context(), source, m, &out)
+	return out.String(), err
+}
+
+func quirks(t *testing.T) *target.Build {
+	return open(t, testenv.Target(t, "testdata/targets/quirks.c"))
+}
+
+func minimizeInPlace(t *testing.T, naming Naming, inputs ...string) (string, error) {
+	return minimize(t, quirks(t), Minimization{Naming: naming}, inputs...)
+}
+
+func TestSlowAndLongInputsAreKept(t *testing.T) {
+	build, long := open(t, letters(t)), strings.Repeat(" ", forkserver.MaxInput+1)
+	// A slow input does not stand in for one that a fuzzer can use.
+	files := map[string]string{"slow": "Sa", "slower": "Sa ", "quick": "a  ", "long": long}
+	tree(t, map[string]string{"in/slow": "Sa", "in/slower": "Sa ", "in/quick": "a  ", "in/long": long})
+	for _, output := range []string{"small", ""} {
+		said, err := minimize(t, build, Minimization{Slow: 250 * time.Millisecond, Output: output}, "in")
+		testenv.Must(t, err)
+		testenv.ExpectText(t, said, "slower takes", "kept untraced", "(100.0%)")
+		if got := contents(t, cmp.Or(output, "in")); !maps.Equal(got, files) {
+			t.Errorf("kept %q", slices.Collect(maps.Keys(got)))
+		}
+	}
+}
+
+func TestNoShareIsGivenOfAnUnknownWhole(t *testing.T) {
+	build := open(t, letters(t, "-DVARIANT"))
+	for _, odd := range []string{"X", "?b"} {
+		tree(t, map[string]string{"in/a": "a", "in/c": "c", "in/odd": odd})
+		var said string
+		testenv.Eventually(t, "the odd input has shown itself", func() bool {
+			testenv.Must(t, os.RemoveAll("small"))
+			said, _ = minimize(t, build, Minimization{Output: "small"}, "in")
+			return strings.Contains(said, "left out") || strings.Contains(said, "the target is unstable in main")
+		})
+		if !strings.Contains(said, "\ncoverage ") || strings.Contains(said, "%") {
+			t.Errorf("with %q:\n%s", odd, said)
+		}
+	}
+}
+
+func TestStateInTheTargetHidesNoInput(t *testing.T) {
+	build := open(t, testenv.Target(t, "clients/internal/corpus/testdata/stateful.c"))
+	tree(t, map[string]string{"in/1": "a1", "in/2": "b1", "in/3": "a!", "in/4": "b2", "in/5": "a2", "in/6": "a3"})
+	_, err := minimize(t, build, Minimization{Output: "small"}, "in")
+	testenv.Must(t, err)
+	expectFolder(t, "small", map[string]string{"2": "b1", "3": "a!"})
 }
 
 func TestInPlace(t *testing.T) {
 	tree(t, map[string]string{
 		"in/x": "x", "in/x-copy": "x", "in/long": "x and more", "in/crash": "abort", "in/taken": "y and more",
 		"in/" + stagingFolder + "/torn": "y", "more/taken": "y", "more/same": "x",
+		"in/README": "x", "in/.gitkeep": "",
 	})
 	_, err := minimizeInPlace(t, OwnNames, "in", "more")
 	testenv.Must(t, err)
-	expectFolder(t, "in", map[string]string{"x": "x", "2-taken": "y", "crash": "abort"})
+	expectFolder(t, "in", map[string]string{"x": "x", "2-taken": "y", "crash": "abort", "README": "x", ".gitkeep": ""})
 	expectFolder(t, "more", map[string]string{"taken": "y", "same": "x"})
 	if exists("in/" + stagingFolder) {
 		t.Error("the staging folder is left")
 	}
 
 	want := byHash("x", "y")
-	want["crash"] = "abort"
+	want["crash"], want["README"], want[".gitkeep"] = "abort", "x", ""
 	for range 2 {
 		_, err = minimizeInPlace(t, HashNames, "in")
 		testenv.Must(t, err)
@@ -94,11 +144,12 @@ func TestInPlaceRefusals(t *testing.T) {
 	testenv.ExpectText(t, fmt.Sprint(err), "another process is changing in")
 	rival.Close()
 
-	c, _ := load(t, Source{Target: quirks(t)})
+	c, _ := load(t, Source{Build: quirks(t)})
 	testenv.Must(t, os.WriteFile("in/a", []byte("changed"), 0o644))
-	_, err = c.update(t.Context(), change{keep: []int{0, 1}, prune: true}, nil)
+	all := c.files()
+	_, _, err = (&change{folder: "in", rely: all[:2], remove: all[2:]}).apply(t.Context())
 	testenv.ExpectText(t, fmt.Sprint(err), "in/a has changed")
-	_, err = c.update(t.Context(), change{keep: []int{1, 2}, prune: true}, func(string) {})
+	_, _, err = (&change{folder: "in", rely: all[1:], remove: all[:1], note: func(string) {}}).apply(t.Context())
 	testenv.Must(t, err)
 	expectFolder(t, "in", map[string]string{"a": "changed", "b": "y", "c": "xx"})
 }
@@ -117,7 +168,7 @@ func (s spy) Err() error {
 func TestEveryStateOfAnUpdateIsWhole(t *testing.T) {
 	old := map[string]string{"a": "x long", "b": "y long", "c": "w long"}
 	tree(t, map[string]string{"in/a": old["a"], "in/b": old["b"], "in/c": old["c"], "more/x": "x", "more/y": "y"})
-	c, _ := load(t, Source{Inputs: []string{"in", "more"}, Target: quirks(t)})
+	c, _ := load(t, Source{Inputs: []string{"in", "more"}, Build: quirks(t)})
 	kept := byHash("w long", "x", "y")
 	holds := func(files, part map[string]string) bool {
 		merged := maps.Clone(files)
@@ -133,49 +184,10 @@ func TestEveryStateOfAnUpdateIsWhole(t *testing.T) {
 			t.Errorf("a kill would leave %q", now)
 		}
 	}}
-	_, err := c.update(ctx, change{keep: []int{2, 3, 4}, naming: HashNames, rename: true, prune: true}, nil)
+	_, _, err := (&change{folder: "in", add: c.files()[2:], remove: c.files()[:3], naming: HashNames}).apply(ctx)
 	testenv.Must(t, err)
 	expectFolder(t, "in", kept)
 	if looks != len(old)+len(kept) {
 		t.Errorf("looked %d times", looks)
 	}
-}
-
-func TestGrow(t *testing.T) {
-	tree(t, map[string]string{
-		"corpus/mine": "x, but long", "corpus/spare": "x, and even longer", "corpus/dear": "x, and spared", "corpus/crash": "abort",
-		"out/f/queue/id:000000": "x, but long", "out/f/queue/id:000001": "y long", "out/f/queue/id:000002": "y",
-		"out/f/crashes/id:000000": "abort x",
-	})
-	var notes []string
-	grow := func(folder string, prune bool, finds ...string) Grown {
-		t.Helper()
-		note := func(text string) { notes = append(notes, text) }
-		grown, err := Grow(t.Context(), Growth{Folder: folder, Finds: finds, Prune: prune, Keep: []string{"./corpus/dear"}, Target: quirks(t), Timeout: time.Minute, Note: note})
-		testenv.Must(t, err)
-		return grown
-	}
-	want := contents(t, "corpus")
-	maps.Copy(want, byHash("y"))
-	if got := grow("corpus", false, "out"); got.Before != 3 || got.Added != 1 || got.Removed != 0 || got.Edges <= got.EdgesBefore {
-		t.Errorf("the first time: %+v", got)
-	}
-	expectFolder(t, "corpus", want)
-	if !slices.Equal(notes, []string{"corpus/crash crashes the target (aborted); left out"}) {
-		t.Errorf("notes: %s", strings.Join(notes, "\n"))
-	}
-	if got := grow("corpus", false, "out"); got.Added != 0 || got.Edges != got.EdgesBefore {
-		t.Errorf("the second time: %+v", got)
-	}
-	if got := grow("corpus", true, "out"); got.Added != 0 || got.Removed != 1 || got.Edges != got.EdgesBefore {
-		t.Errorf("pruning: %+v", got)
-	}
-	delete(want, "spare")
-	expectFolder(t, "corpus", want)
-
-	if got := grow("new/corpus", true); got != (Grown{}) {
-		t.Errorf("from nothing: %+v", got)
-	}
-	grow("new/corpus", false, "out")
-	expectFolder(t, "new/corpus", byHash("x, but long", "y"))
 }

@@ -7,6 +7,9 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -37,20 +40,11 @@ func parseMap(hits []hit, data []byte) (_ []hit, isBinary bool, err error) {
 
 // asText removes a byte-order mark, and with it the UTF-16 that Windows tools write.
 func asText(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\ufeff"))
+	if len(data) == 0 || data[0] < 0xef { // no mark, and so no need for a copy
+		return data
 	}
-	text := make([]byte, 0, len(data)/2)
-	for data = data[2:]; len(data) >= 2; data = data[2:] {
-		text = append(text, byte(min(order.Uint16(data), 0xff)))
-	}
-	return append(text, data...)
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // the decoders replace what they cannot read
+	return text
 }
 
 // looksBinary judges by the first line alone, so that damage further down a text

@@ -111,8 +111,8 @@ func TestLimits(t *testing.T) {
 func TestRawCountsFallIntoAFLsClasses(t *testing.T) {
 	for class, bounds := range [][2]int{{1, 1}, {2, 2}, {3, 3}, {4, 7}, {8, 15}, {16, 31}, {32, 127}, {128, 255}} {
 		for count := bounds[0]; count <= bounds[1]; count++ {
-			if int(rawCounts[count]) != class {
-				t.Errorf("%d hits are class %d, want %d", count, rawCounts[count], class)
+			if classOfCount[count] != class {
+				t.Errorf("%d hits are class %d, want %d", count, classOfCount[count], class)
 			}
 		}
 	}
@@ -172,8 +172,9 @@ func FuzzParseMap(f *testing.F) {
 		if err != nil && strings.ContainsFunc(err.Error(), func(r rune) bool { return !strconv.IsPrint(r) }) {
 			t.Fatalf("the error is not safe to print: %q", err)
 		}
-		if record := (shmproto.Record{Trace: rawCounts.trace(slices.DeleteFunc(got, func(h hit) bool { return h>>8 == 0 }))}); record.Check() != nil {
-			t.Fatalf("the daemon would refuse the trace: %v", record.Check())
+		var m mapFile
+		if err := m.classify(got, Raw); err != nil || !slices.IsSorted(m.trace) || len(m.trace.Edges()) != len(got) {
+			t.Fatalf("the trace is %v: %v", m.trace, err)
 		}
 	})
 }

@@ -5,169 +5,195 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/bits"
 	"path/filepath"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
-	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
-// A mapFile is the trace file of one input.
-type mapFile struct {
-	path     string // empty if there is none
-	size     int
-	binary   bool
-	hits     []hit
-	greatest uint8
-	stray    hit // one that cannot be a class
-}
+// Values says what the numbers in trace files mean, which the files themselves do
+// not. A pointer to one is a command-line flag value.
+type Values string
 
-func (m *mapFile) classes() *scale {
-	if m.binary {
-		return binaryClasses
-	}
-	return textClasses
-}
+// The meanings. The zero value is Raw, taken for granted.
+const (
+	Raw     Values = "raw"     // hit counts, from afl-showmap -r
+	Classes Values = "classes" // 1 to 8 in text; one bit of each byte in a binary map
+)
 
-// readMaps gives each file the trace in its map, or a fault.
-func (s *Source) readMaps(ctx context.Context, files []file) error {
-	maps := make([]mapFile, len(files))
-	readers := make([]mapReader, s.Jobs)
-	err := s.eachInput(ctx, files, shmproto.MaxInput, func(int) {}, func(job, i int, _ []byte) (err error) {
-		maps[i], err = readers[job].read(s.mapPaths(&files[i]))
-		return err
-	})
-	if err != nil {
-		return err
+// String returns the flag's value.
+func (v Values) String() string { return string(v) }
+
+// Set reads the flag's value.
+func (v *Values) Set(name string) error {
+	if Values(name) != Raw && Values(name) != Classes {
+		return errors.New("use raw for the files of afl-showmap -r, and classes for those written without -r")
 	}
-	s.matchMaps(files, maps)
-	s.compareSizes(maps)
-	s.noteMixedKinds(maps)
-	for _, binary := range []bool{false, true} {
-		scale, err := s.chooseScale(maps, binary)
-		if err != nil {
-			return err
-		}
-		for i := range maps {
-			if maps[i].binary == binary {
-				files[i].Trace = scale.trace(maps[i].hits)
-			}
-		}
-	}
+	*v = Values(name)
 	return nil
 }
 
-// mapPaths lists where a file's map may be. afl-showmap reads sub-folders, but
+// Type names the flag's value in help texts.
+func (*Values) Type() string { return "raw|classes" }
+
+// classOfCount is AFL's table, as the kernels apply it.
+var classOfCount = func() (classes [256]int) {
+	for count := 1; count < len(classes); count++ {
+		classes[count] = trace.Class(trace.FromCounts([]byte{byte(count)})[0])
+	}
+	return classes
+}()
+
+// class returns the class for which a number in a trace file stands, if there is one.
+func (v Values) class(value uint8, binary bool) (class int, ok bool) {
+	switch {
+	case v != Classes:
+		return classOfCount[value], true
+	case binary:
+		return bits.TrailingZeros8(value), bits.OnesCount8(value) == 1
+	}
+	return int(value) - 1, value <= 8
+}
+
+// A mapFile is the trace file of one input.
+type mapFile struct {
+	path   string // empty if there is none
+	size   int
+	binary bool
+	trace  trace.Trace
+	// hasCounts and differs say that it has a number that is no class, and one that would mean another class.
+	hasCounts, differs bool
+}
+
+// readMaps gives each entry the trace in its map, or a fault.
+func (s *Source) readMaps(ctx context.Context, entries []entry) error {
+	maps, errs := make([]mapFile, len(entries)), make([]error, len(entries))
+	var group errgroup.Group
+	group.SetLimit(max(s.Jobs, 1))
+	for i := range entries {
+		if entries[i].Err == nil && ctx.Err() == nil {
+			group.Go(func() error {
+				maps[i], errs[i] = readMap(s.mapPaths(&entries[i]), s.Values)
+				entries[i].Trace = maps[i].trace
+				return errs[i]
+			})
+		}
+	}
+	if group.Wait() != nil { // the first file's error, so that a second run says the same
+		return errs[slices.IndexFunc(errs, func(err error) bool { return err != nil })]
+	}
+	s.matchMaps(entries, maps)
+	s.compareSizes(maps)
+	hasCounts := slices.ContainsFunc(maps, func(m mapFile) bool { return m.hasCounts })
+	if s.Values == "" && !hasCounts && slices.ContainsFunc(maps, func(m mapFile) bool { return m.differs }) {
+		s.notef("the trace files are read as hit counts; if afl-showmap wrote them without -r, pass --values classes")
+	}
+	return context.Cause(ctx)
+}
+
+// mapPaths lists where an entry's map may be. afl-showmap reads sub-folders, but
 // writes all maps side by side.
-func (s *Source) mapPaths(f *file) []string {
-	if f.subject && s.SubjectMap != "" {
+func (s *Source) mapPaths(e *entry) []string {
+	if e.subject && s.SubjectMap != "" {
 		return []string{s.SubjectMap}
 	}
 	folder := s.Maps[0]
 	if len(s.Maps) > 1 {
-		folder = s.Maps[f.origin]
+		folder = s.Maps[e.origin]
 	}
-	base := filepath.Base(f.Name)
-	if f.below == "" || f.below == base {
+	base := filepath.Base(e.name)
+	if e.below == "" || e.below == base {
 		return []string{join(folder, base)}
 	}
-	return []string{join(folder, f.below), join(folder, base)}
+	return []string{join(folder, e.below), join(folder, base)}
 }
 
-// A mapReader holds one job's buffers.
-type mapReader struct {
-	buffer readBuffer
-	hits   []hit
-}
-
-// read parses the first of the files that exists.
-func (r *mapReader) read(paths []string) (mapFile, error) {
+// readMap parses the first of the files that exists.
+func readMap(paths []string, values Values) (mapFile, error) {
 	for _, path := range paths {
-		data, err := r.buffer.read(path, maxMapFile)
+		data, err := afl.ReadInput(path, maxMapFile)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, unix.ENOTDIR) {
 			continue
 		}
 		m := mapFile{path: path, size: len(data)}
+		var hits []hit
 		if err == nil {
-			r.hits, m.binary, err = parseMap(r.hits[:0], data)
+			hits, m.binary, err = parseMap(make([]hit, 0, min(len(data)/8, 1<<12)), data)
 		}
 		if bad, ok := errors.AsType[*lineError](err); ok {
 			return m, fmt.Errorf("%s:%d: %w", show(path), bad.line, err)
 		} else if err != nil {
 			return m, fmt.Errorf("trace file %s: %w", show(path), err)
 		}
-		m.hits = slices.Clone(r.hits)
-		m.greatest, m.stray = m.classes().survey(m.hits)
-		return m, nil
+		return m, m.classify(hits, values)
 	}
 	return mapFile{}, nil
 }
 
-// matchMaps faults the files that have no map, or one that may be another input's.
-func (s *Source) matchMaps(files []file, maps []mapFile) {
-	owners := make(map[string]*file, len(files))
-	for i := range files {
-		f, path := &files[i], maps[i].path
+func (m *mapFile) classify(hits []hit, values Values) error {
+	m.trace = make(trace.Trace, len(hits))
+	for i, h := range hits {
+		edge, value := h>>8, uint8(h)
+		class, ok := values.class(value, m.binary)
+		if !ok {
+			return fmt.Errorf("trace file %s gives edge %d the value %d, which is no class; use --values raw", show(m.path), edge, value)
+		}
+		m.trace[i] = trace.Word(edge, class)
+		other, isClass := Classes.class(value, m.binary)
+		m.hasCounts, m.differs = m.hasCounts || !isClass, m.differs || other != class
+	}
+	return nil
+}
+
+// matchMaps faults the entries that have no map, or one that may be another input's.
+func (s *Source) matchMaps(entries []entry, maps []mapFile) {
+	owners := make(map[string]Digest, len(entries))
+	for i := range entries {
+		e, path := &entries[i], maps[i].path
 		owner, taken := owners[path]
 		switch {
-		case !f.read:
+		case e.Err != nil:
 		case path == "":
-			f.fault = "has no trace file " + show(s.mapPaths(f)[0])
-			if f.Length == 0 {
-				f.fault += " (afl-showmap skips empty inputs)"
+			e.fault = "has no trace file " + show(s.mapPaths(e)[0])
+			if e.Length == 0 {
+				e.fault += " (afl-showmap skips empty inputs)"
 			}
 		case !taken:
-			owners[path] = f
-		case owner.digest != f.digest && f.subject:
-			f.fault = fmt.Sprintf("has no trace file: %s is that of another input", show(path))
-		case owner.digest != f.digest:
-			owners[path] = &file{} // equal to no input, so that all who claim the map lose it
+			owners[path] = e.Digest
+		case owner != e.Digest && e.subject:
+			e.fault = fmt.Sprintf("has no trace file: %s is that of another input", show(path))
+		case owner != e.Digest:
+			owners[path] = Digest{} // equal to no input, so that all who claim the map lose it
 		}
 	}
-	for i := range files {
-		if f := &files[i]; f.fault == "" && owners[maps[i].path].digest != f.digest {
-			f.fault = fmt.Sprintf("shares the trace file %s with a different input of the same name", show(maps[i].path))
+	traced := make(map[Digest]trace.Trace, len(entries))
+	for i := range entries {
+		switch e := &entries[i]; {
+		case e.fault != "":
+		case owners[maps[i].path] != e.Digest:
+			e.fault = fmt.Sprintf("shares the trace file %s with a different input of the same name", show(maps[i].path))
+		case traced[e.Digest] == nil && !e.subject:
+			traced[e.Digest] = e.Trace
+		}
+	}
+	// afl-showmap writes no map for a link, so an entry may borrow that of one with the same bytes.
+	for i := range entries {
+		if e := &entries[i]; e.fault != "" && !e.subject && traced[e.Digest] != nil {
+			e.Trace, e.fault = traced[e.Digest], ""
 		}
 	}
 }
 
 // compareSizes catches binary maps of several builds, and files that are no maps at all.
 func (s *Source) compareSizes(maps []mapFile) {
-	first := slices.IndexFunc(maps, func(m mapFile) bool { return m.binary })
-	if other := slices.IndexFunc(maps, func(m mapFile) bool { return m.binary && m.size != maps[first].size }); other >= 0 {
+	maps = filter(maps, func(m *mapFile) bool { return m.binary })
+	if other := slices.IndexFunc(maps, func(m mapFile) bool { return m.size != maps[0].size }); other >= 0 {
 		s.notef("binary maps of one build have one size, but %s has %d bytes and %s has %d; check that all are afl-showmap's, of one target",
-			show(maps[first].path), maps[first].size, show(maps[other].path), maps[other].size)
+			show(maps[0].path), maps[0].size, show(maps[other].path), maps[other].size)
 	}
-}
-
-// chooseScale decides once for all text maps, and once for all binary ones: one
-// file with small counts alone looks the same under either meaning.
-func (s *Source) chooseScale(maps []mapFile, binary bool) (*scale, error) {
-	if s.Values == Raw {
-		return rawCounts, nil
-	}
-	var greatest uint8
-	for _, m := range maps {
-		switch {
-		case m.binary != binary:
-		case m.stray != 0 && s.Values == Classes:
-			return nil, fmt.Errorf("trace file %s gives edge %d the value %d, which is no class; use --values raw", show(m.path), m.stray>>8, uint8(m.stray))
-		case m.stray != 0:
-			return rawCounts, nil
-		default:
-			greatest = max(greatest, m.greatest)
-		}
-	}
-	const remedy = "if they come from afl-showmap -r, pass --values raw"
-	if binary {
-		if s.Values != Classes && greatest > 2 {
-			s.notef("every byte of the binary maps is a single bit, so they are read as classes; %s", remedy)
-		}
-		return binaryClasses, nil
-	}
-	if s.Values != Classes && greatest > 1 {
-		s.notef("no value in the trace files is over 8, so they are read as classes; %s (without -r, afl-showmap 4.04c drops edges)", remedy)
-	}
-	return textClasses, nil
 }

@@ -8,8 +8,10 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // A Question asks about the subject of a source.
@@ -42,14 +44,26 @@ type Explanation struct {
 // A Neighbour is a seed near the subject.
 type Neighbour struct {
 	safetext.Name
-	Length      uint32              `json:"length"`
-	Distance    uint32              `json:"distance"`
-	Differences []corpus.Difference `json:"differences"`
+	Length      int          `json:"length"`
+	Distance    uint32       `json:"distance"`
+	Differences []Difference `json:"differences"`
+}
+
+// A Difference is an edge that two inputs do not take equally often.
+type Difference struct {
+	Edge     uint32 `json:"edge"`
+	Here     string `json:"here"`
+	There    string `json:"there"`
+	Function string `json:"function,omitempty"`
+	File     string `json:"file,omitempty"`
+	Line     int    `json:"line,omitempty"`
+
+	place string
 }
 
 // Explain loads a source that has a subject, and answers the question.
-func Explain(ctx context.Context, source corpus.Source, q Question) (*Explanation, error) {
-	c, err := corpus.Load(ctx, source)
+func Explain(ctx context.Context, from corpus.Source, q Question) (*Explanation, error) {
+	c, err := corpus.Load(ctx, from)
 	if err != nil {
 		return nil, err
 	}
@@ -71,23 +85,28 @@ func Explain(ctx context.Context, source corpus.Source, q Question) (*Explanatio
 		UniqueEdges: c.UniqueEdges(c.Subject),
 		Sum:         distances.Sums()[c.Subject],
 		Maximum:     distances.Maxima()[c.Subject],
-		failure:     source.Failure(subject.Result),
+		failure:     from.Failure(&subject.Run),
 	}
-	if len(source.Target) > 0 {
-		e.Outcome = subject.Result.Outcome.String()
+	var places *source.Edges
+	if from.Build != nil {
+		e.Outcome = subject.Outcome.String()
+		if places, err = corpus.Places(ctx, from.Build); err != nil {
+			from.Note("edges are given by number only: " + safetext.Line(err.Error()))
+		}
+		defer places.Close()
 	}
-	if subject.Result.Outcome == forkserver.Crashed {
-		e.Fault = findFault(ctx, source, subject.Path())
+	if subject.Outcome == forkserver.Crashed {
+		e.Fault = findFault(ctx, from, subject.Path)
 	}
 	if q.Policy.IsAuto() {
 		e.Freshness = policy.Freshness(seedsOf(c), c.Subject)
 	}
-	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q)
+	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q, places)
 	return e, context.Cause(ctx)
 }
 
 // findNeighbours orders the other seeds by their distance in row, and of equals the shortest first.
-func (e *Explanation) findNeighbours(c *corpus.Corpus, others []int, row []uint32, q Question) {
+func (e *Explanation) findNeighbours(c *corpus.Corpus, others []int, row []uint32, q Question, places *source.Edges) {
 	slices.SortFunc(others, func(a, b int) int {
 		return cmp.Or(cmp.Compare(row[a], row[b]), cmp.Compare(c.Seeds[a].Length, c.Seeds[b].Length), a-b)
 	})
@@ -101,24 +120,38 @@ func (e *Explanation) findNeighbours(c *corpus.Corpus, others []int, row []uint3
 			Name:        safetext.JSON(other.Name),
 			Length:      other.Length,
 			Distance:    row[i],
-			Differences: differences(&c.Seeds[c.Subject], other, q.Bits),
+			Differences: differences(c.Seeds[c.Subject].Trace, other.Trace, q.Bits, places),
 		})
 	}
 }
 
+// hitCounts names the hit counts of each class.
+var hitCounts = [8]string{"1", "2", "3", "4-7", "8-15", "16-31", "32-127", "128+"}
+
+// hits returns how often a trace takes an edge, as in "0" or "4-7".
+func hits(t trace.Trace, edge uint32) string {
+	if at, _ := slices.BinarySearch(t, trace.Word(edge, 0)); at < len(t) && trace.Edge(t[at]) == edge {
+		return hitCounts[trace.Class(t[at])]
+	}
+	return "0"
+}
+
 // differences puts first the edges that only the subject takes, which for a crash
 // lead to the fault; then those that only the other takes; then other hit counts.
-func differences(subject, other *corpus.Seed, bits policy.Bits) []corpus.Difference {
-	var onlyHere, onlyThere, counts []corpus.Difference
-	for _, d := range corpus.Diff(subject.Trace, other.Trace) {
-		switch {
-		case d.There == corpus.NotHit:
-			onlyHere = append(onlyHere, d)
-		case d.Here == corpus.NotHit:
-			onlyThere = append(onlyThere, d)
-		case bits == policy.Classes:
-			counts = append(counts, d)
+func differences(here, there trace.Trace, bits policy.Bits, places *source.Edges) []Difference {
+	onlyHere := slices.Collect(trace.Difference(here.Edges(), there.Edges()))
+	edges := slices.AppendSeq(onlyHere, trace.Difference(there.Edges(), here.Edges()))
+	if bits == policy.Classes {
+		otherwise := trace.Trace(slices.Collect(trace.Difference(here, there)))
+		edges = slices.AppendSeq(edges, trace.Difference(otherwise.Edges(), onlyHere))
+	}
+	list := make([]Difference, len(edges))
+	for i, edge := range edges {
+		place, _ := places.Place(edge)
+		list[i] = Difference{
+			Edge: edge, Here: hits(here, edge), There: hits(there, edge),
+			Function: place.Function, File: place.File, Line: place.Line, place: places.Describe(edge),
 		}
 	}
-	return append([]corpus.Difference{}, slices.Concat(onlyHere, onlyThere, counts)...)
+	return list
 }

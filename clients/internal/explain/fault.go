@@ -28,13 +28,13 @@ func findFault(ctx context.Context, source corpus.Source, path string) *triage.F
 // replay hands triage the input under the name that the target was given before.
 func replay(ctx context.Context, source corpus.Source, path string) (*triage.Fault, error) {
 	if source.InputFile == "" && source.Extension == "" {
-		return triage.Examine(ctx, source.Target, path, source.Timeout)
+		return triage.Examine(ctx, source.Build.Command, path, source.Timeout)
 	}
 	input, err := os.ReadFile(path)
 	if err != nil {
 		return nil, err
 	}
-	target, err := forkserver.Inspect(forkserver.Options{Command: source.Target})
+	target, err := forkserver.Inspect(forkserver.Options{Command: source.Build.Command})
 	if err != nil {
 		return nil, err
 	}

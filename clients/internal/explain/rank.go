@@ -17,7 +17,7 @@ import (
 // A Seed is a policy's verdict on one seed. Its JSON is part of the commands' interface.
 type Seed struct {
 	safetext.Name
-	Length     uint32          `json:"length"`
+	Length     int             `json:"length"`
 	Score      float64         `json:"score"`
 	Eligible   bool            `json:"eligible"`
 	Duplicates []safetext.Name `json:"duplicates,omitempty"`
@@ -50,7 +50,7 @@ func Rank(ctx context.Context, c *corpus.Corpus, p policy.Policy, bits policy.Bi
 func seedsOf(c *corpus.Corpus) policy.Seeds {
 	seeds := policy.Seeds{Lengths: make([]uint32, len(c.Seeds))}
 	for i := range c.Seeds {
-		seeds.Lengths[i] = c.Seeds[i].Length
+		seeds.Lengths[i] = uint32(c.Seeds[i].Length)
 	}
 	seeds.Traces = func(yield func([]uint32) bool) {
 		for i := range c.Seeds {

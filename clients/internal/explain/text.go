@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
@@ -78,10 +79,14 @@ func (n *Neighbour) writeDifferences(out io.Writer, limit uint) {
 		fmt.Fprintf(out, "\nNo edge differs from %s\n", shown(n.Name))
 		return
 	}
-	fmt.Fprintf(out, "\nHit counts that differ from %s\n%10s  %8s  %8s\n", shown(n.Name), "EDGE", "HERE", "THERE")
+	fmt.Fprintf(out, "\nHit counts that differ from %s\n%10s  %8s  %8s", shown(n.Name), "EDGE", "HERE", "THERE")
 	shown := n.Differences[:min(uint(len(n.Differences)), limit)]
+	if slices.ContainsFunc(shown, func(d Difference) bool { return d.place != "" }) {
+		fmt.Fprint(out, "  PLACE")
+	}
+	fmt.Fprintln(out)
 	for _, d := range shown {
-		fmt.Fprintf(out, "%10d  %8s  %8s\n", d.Edge, d.Here, d.There)
+		fmt.Fprintln(out, strings.TrimRight(fmt.Sprintf("%10d  %8s  %8s  %s", d.Edge, d.Here, d.There, d.place), " "))
 	}
 	if rest := len(n.Differences) - len(shown); rest > 0 {
 		fmt.Fprintf(out, "and %d more; --edges %d lists all\n", rest, len(n.Differences))

@@ -14,6 +14,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -103,13 +104,16 @@ func (c *campaign) growCorpus(ctx context.Context, bugs *triage.Report) error {
 		return nil
 	}
 	c.console.show("adding the finds to the corpus")
+	build, err := target.Open(target.Options{Command: c.builds.plain.command, Note: c.console.sayOnce})
+	if err != nil {
+		return err
+	}
+	defer build.Close()
 	growth := corpus.Growth{
-		Folder:  c.Corpus,
-		Finds:   []string{c.Output},
-		Target:  c.builds.plain.command,
-		Timeout: c.hangTime(),
-		Jobs:    len(c.fuzzers),
-		Note:    c.console.sayOnce,
+		Folder: c.Corpus,
+		Finds:  []string{c.Output},
+		Builds: []*corpus.Tracer{corpus.NewTracer(build, corpus.Options{Timeout: c.hangTime(), Jobs: len(c.fuzzers)})},
+		Note:   c.console.sayOnce,
 	}
 	if c.Prune && bugs != nil {
 		growth.Prune = true

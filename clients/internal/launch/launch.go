@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"golang.org/x/time/rate"
 
-	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/cpus"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
@@ -40,7 +40,7 @@ type campaign struct {
 // Run carries out a campaign. Under FailOnNew a new bug is an error of triage's.
 func Run(ctx context.Context, options Options) (err error) {
 	c := &campaign{console: newConsole(), progress: rate.Sometimes{Interval: 200 * time.Millisecond}}
-	if c.plan, err = newPlan(&options, os.DirFS("/"), corpus.AllowedCPUs(), c.console.say); err != nil {
+	if c.plan, err = newPlan(&options, os.DirFS("/"), cpus.Allowed(), c.console.say); err != nil {
 		return err
 	}
 	environ, err := c.environment(c.console.say)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 	xterm "golang.org/x/term"
+
+	"github.com/dsssched/dsssched/clients/afl"
 )
 
 // NoUI is the variable by which a user asks AFL's tools for plain output.
@@ -25,7 +27,7 @@ type Progress struct {
 
 // NewProgress draws nothing until the first Step.
 func NewProgress(label string) *Progress {
-	return &Progress{label: label, visible: xterm.IsTerminal(int(os.Stderr.Fd())) && os.Getenv(NoUI) == ""}
+	return &Progress{label: label, visible: xterm.IsTerminal(int(os.Stderr.Fd())) && !afl.IsOn(NoUI)}
 }
 
 // Step counts one more of a pass's total files. The bar goes when the pass is over.

@@ -1,19 +1,15 @@
-/* A persistent target that sets a table up when the first input needs it. */
+/* A persistent target that handles each first letter only once in a process. */
 #include <unistd.h>
 
-static volatile int ready, sink;
-
-#pragma clang diagnostic ignored "-Wsign-compare" /* in AFL's macros */
-__AFL_FUZZ_INIT()
+static char seen[256];
+static volatile int sink;
 
 int main(void) {
-  __AFL_INIT();
-  const unsigned char *data = __AFL_FUZZ_TESTCASE_BUF;
+  unsigned char data[2];
   while (__AFL_LOOP(1000)) {
-    if (data[0] == 't') {
-      if (!ready) ready = 1;
-      sink++;
-    }
+    if (read(0, data, sizeof data) < 2 || seen[data[0]]++) continue;
+    if (data[0] == 'b') sink--;
+    if (data[1] == '!') sink++;
   }
   return 0;
 }
