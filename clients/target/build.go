@@ -12,22 +12,27 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// Options describes a build.
-type Options struct {
-	Command     []string // with "@@" for the input file, or else the input is on standard input
-	MemoryLimit int64    // resident bytes at which a run is ended; 0 for no limit
-	Note        func(string)
+// Settings describes how a build is run. Only Command is required.
+type Settings struct {
+	Command      []string // with "@@" for the input file, or else the input is on standard input
+	MemoryLimit  int64    // resident bytes at which a run is ended; 0 for no limit
+	Env          []string // settings to add to this process's environment
+	AddressSpace int64    // of a Server's runs, in bytes: AFL's -m
+	InputFile    string   // where a Server writes each input: AFL's -f
+	Note         func(string)
 }
 
 // A Build runs inputs. Its methods may be called concurrently, except for Close.
 type Build struct {
-	Options
+	Settings
+	Program     binary.Program
 	target      *forkserver.Target
 	prefix      string // of the path of each run's folder
 	symbolizer  *stack.Symbolizer
@@ -53,11 +58,15 @@ type Limits struct {
 	Timeout time.Duration
 	// SkipLeaks saves the search for leaks, which takes longer than most runs.
 	SkipLeaks bool
+	// HangIsBug makes a run that times out a crash of the kind Hang, with a stack.
+	HangIsBug  bool
+	Conditions Conditions
 }
 
 // A Result is what an input did.
 type Result struct {
-	Crash    *crash.Crash // nil if there was none; its frames are the user's own
+	Crash    *crash.Crash   // nil if there was none; its frames are the user's own
+	Others   []*crash.Crash // further leaks, and reports after which the program went on
 	TimedOut bool
 	Time     time.Duration
 
@@ -68,12 +77,19 @@ type Result struct {
 }
 
 // Open inspects a build. The caller must Close it.
-func Open(options Options) (*Build, error) {
-	target, err := forkserver.Inspect(forkserver.Options{Command: options.Command}, sanitizerDefaults...)
+func Open(options Settings) (*Build, error) {
+	target, err := forkserver.Inspect(forkserver.Options{Command: options.Command, Env: options.Env}, sanitizerDefaults...)
 	if err != nil {
 		return nil, err
 	}
-	b := &Build{Options: options, target: target, symbolizer: stack.NewSymbolizer(options.Note), unwinder: newUnwinder()}
+	if options.Note == nil {
+		options.Note = func(string) {}
+	}
+	program, err := binary.Inspect(target.Path)
+	if err != nil {
+		return nil, err
+	}
+	b := &Build{Settings: options, Program: program, target: target, symbolizer: stack.NewSymbolizer(options.Note), unwinder: newUnwinder()}
 	b.prefix, err = filepath.Abs(filepath.Join(target.TempDir, "dsssched-replay-"+rand.Text()[:8]+"-")) // the target may change its directory
 	if err != nil {
 		return nil, err
@@ -96,7 +112,7 @@ func (b *Build) Name() string { return safetext.Terminal(b.Command[0]) }
 func (b *Build) Instrumented() bool { return b.target.Instrumented && !b.target.LibFuzzer }
 
 // Sanitized reports whether the build has a sanitizer's runtime.
-func (b *Build) Sanitized() bool { return b.target.Sanitized }
+func (b *Build) Sanitized() bool { return b.target.Sanitized || b.Program.Traps }
 
 // Close ends every process that the build has started.
 func (b *Build) Close() {

@@ -69,7 +69,7 @@ func Open(options Options) (*Session, error) {
 	options.Tries = cmp.Or(options.Tries, DefaultTries)
 	s := &Session{Options: options, seen: map[string]bool{}, contents: map[digest]*content{}, sites: map[siteKey]*site{}}
 	for _, command := range options.Builds {
-		build, err := target.Open(target.Options{Command: command, MemoryLimit: max(options.MemoryLimit, 0), Note: s.note})
+		build, err := target.Open(target.Settings{Command: command, MemoryLimit: max(options.MemoryLimit, 0), Note: s.note})
 		if err != nil {
 			s.Close()
 			return nil, err

@@ -21,8 +21,20 @@ type Crash struct {
 	// Source is the file and line that the message names.
 	Source stack.Frame
 
+	Memory Memory
+	// Text is the sanitizer's whole report, with its frames named, or else the end of standard error.
+	Text string
+
 	Frames  []stack.Frame // innermost first
 	Related []Related
+}
+
+// Memory says what a bad access touched, or how much has leaked. Whatever is not known is zero.
+type Memory struct {
+	Size     int64  `json:"size,omitempty"`    // in bytes
+	Address  string `json:"address,omitempty"` // in hexadecimal
+	Variable string `json:"variable,omitempty"`
+	Where    string `json:"where,omitempty"` // as in "0 bytes after a 4-byte block on the heap"
 }
 
 // Related is a further stack of a report, such as the one that freed the memory.

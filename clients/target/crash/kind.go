@@ -15,6 +15,7 @@ const (
 	Exception     Kind = "uncaught-exception"
 	Panic         Kind = "panic"
 	OutOfMemory   Kind = "out-of-memory"
+	Hang          Kind = "hang"
 	Killed        Kind = "killed"
 	ExitStatus    Kind = "exit-status"
 )
@@ -78,6 +79,7 @@ var kinds = map[Kind]struct {
 	"allocation-size-too-big": {string(OutOfMemory), Low},
 	OutOfMemory:               {string(OutOfMemory), Low},
 	Killed:                    {string(OutOfMemory), Low},
+	Hang:                      {string(Hang), Low},
 	Leak:                      {string(Leak), Low},
 	Abort:                     {string(Abort), Low},
 	Assertion:                 {string(Assertion), Low},
@@ -110,4 +112,4 @@ func (c *Crash) Severity() Severity {
 func (k Kind) IsBadAccess() bool { return k.Family() == memory }
 
 // IsQuick is false for the kinds that show only once a run has filled the memory.
-func (k Kind) IsQuick() bool { return k != OutOfMemory && k != Killed }
+func (k Kind) IsQuick() bool { return k != OutOfMemory && k != Killed && k != Hang }

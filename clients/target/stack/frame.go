@@ -4,6 +4,8 @@ package stack
 import (
 	"fmt"
 	"path/filepath"
+
+	"github.com/dsssched/dsssched/clients/source"
 )
 
 // An Address is a place in a program or library. Address randomisation does not change it.
@@ -20,9 +22,10 @@ type Frame struct {
 	Address
 
 	// Start is the line on which the function begins.
-	Start int `json:"-"`
+	Start int `json:"start,omitempty"`
 	// Inlined is set if the compiler put the function into its caller.
-	Inlined bool `json:"inlined,omitempty"`
+	Inlined bool          `json:"inlined,omitempty"`
+	Traits  source.Traits `json:"-"`
 
 	intercepted bool // the function is a sanitizer's replacement for one of libc
 }
