@@ -99,7 +99,7 @@ func (f *cminFlags) readVariables() (obeyed []string) {
 		{"AFL_CMIN_ALLOW_ANY", &f.allowAny, &f.crashesOnly, true},
 		{"AFL_SHA1_FILENAMES", &f.hashNames, &f.asQueue, false},
 	} {
-		if afl.IsOn(v.name) && !*v.rival && (!v.needsTarget || len(f.source.command) > 0) {
+		if afl.IsOn(v.name) && !*v.rival && (!v.needsTarget || len(f.source.settings.Command) > 0) {
 			*v.flag = true
 			obeyed = append(obeyed, v.name)
 		}

@@ -24,8 +24,8 @@ const corpusUsage = "--inputs DIR (--maps DIR | -- TARGET [ARG...])"
 // corpusFlags tell a corpus command where the inputs and their traces are.
 type corpusFlags struct {
 	corpus.Source
-	command []string
-	tasks   Jobs
+	settings target.Settings
+	tasks    Jobs
 	// obeys, if set, applies the command's own AFL_* variables and returns their names.
 	obeys func() []string
 }
@@ -37,7 +37,7 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 	cmd.DisableFlagsInUseLine = true
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		if dash := cmd.ArgsLenAtDash(); dash >= 0 {
-			f.command = args[dash:]
+			f.settings.Command = args[dash:]
 			args = args[:dash]
 		}
 		if len(args) > operands {
@@ -62,8 +62,8 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second signal ends the process at once
-		if len(f.command) > 0 {
-			build, err := target.Open(target.Options{Command: f.command, Note: func(string) {}})
+		if len(f.settings.Command) > 0 {
+			build, err := target.Open(f.settings)
 			if err != nil {
 				return err
 			}
@@ -81,8 +81,8 @@ func (f *corpusFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.Maps, "maps", nil, "`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
 	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
 	flags.VarP((*Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.VarP((*Megabytes)(&f.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
-	flags.StringVarP(&f.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
+	flags.VarP((*Megabytes)(&f.settings.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
+	flags.StringVarP(&f.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&f.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "read or run `N` inputs at once (default: all, one for each core)")
 	flags.VarP(&f.tasks, "tasks", "T", "afl-cmin's name for --jobs")
@@ -96,9 +96,9 @@ func (f *corpusFlags) check(cmd *cobra.Command) error {
 	switch {
 	case len(f.Inputs) == 0:
 		return fmt.Errorf("--inputs is missing; usage: %s", cmd.UseLine())
-	case len(f.Maps) == 0 && len(f.command) == 0:
+	case len(f.Maps) == 0 && len(f.settings.Command) == 0:
 		return errors.New("the inputs need traces: add --maps DIR, or end the command with -- ./target @@")
-	case len(f.Maps) > 0 && len(f.command) > 0:
+	case len(f.Maps) > 0 && len(f.settings.Command) > 0:
 		return errors.New("both --maps and a target are given; the traces come from one or the other")
 	case len(f.Maps) > 1 && len(f.Maps) != len(f.Inputs):
 		return fmt.Errorf("there are %d --maps for %d --inputs; give one for all, or one for each in the same order", len(f.Maps), len(f.Inputs))
@@ -121,8 +121,8 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 	switch {
 	case len(f.Maps) > 0:
 		ignore("with --maps, no target is run", "timeout", "memory", "file", "extension", "isolate")
-		f.InputFile = ""
-	case f.InputFile != "":
+		f.settings.InputFile = ""
+	case f.settings.InputFile != "":
 		ignore("--file gives the whole name", "extension")
 		if f.Jobs != 1 {
 			ignore("only one run at a time can use --file; --extension allows more", "jobs", "tasks")
@@ -135,7 +135,7 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 	if f.obeys != nil {
 		obeyed = append(obeyed, f.obeys()...)
 	}
-	if len(f.command) > 0 {
+	if len(f.settings.Command) > 0 {
 		ignore("it describes trace files, and a target is run", "values")
 		corpus.NoteIgnoredVariables(f.Note, obeyed...)
 	}

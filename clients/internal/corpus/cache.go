@@ -6,12 +6,13 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/gob"
-	"fmt"
+	"encoding/hex"
 	"hash/crc32"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/google/renameio/v2"
 
@@ -35,13 +36,15 @@ type cacheFile struct {
 // CacheOf returns the folder in which a campaign's output folder keeps traces. It can be deleted at any time.
 func CacheOf(output string) string { return filepath.Join(output, ".traces") }
 
+// cachePath stays the same over rebuilds.
 func (t *Tracer) cachePath() string {
-	return filepath.Join(t.options.Cache, fmt.Sprintf("%.8x", sha256.Sum256([]byte(t.name()))))
+	name := sha256.Sum256([]byte(strings.Join(t.build.Command, "\x00")))
+	return filepath.Join(t.options.Cache, hex.EncodeToString(name[:8]))
 }
 
 // readCache returns nothing if the file is missing, damaged or of another build.
 func (t *Tracer) readCache() map[Digest]Run {
-	if t.options.Cache == "" {
+	if t.id == "" {
 		return nil
 	}
 	data, _ := os.ReadFile(t.cachePath())
@@ -50,7 +53,7 @@ func (t *Tracer) readCache() map[Digest]Run {
 		return nil
 	}
 	var file cacheFile
-	if gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Build != t.identity() {
+	if gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Build != t.id {
 		return nil
 	}
 	return file.Runs
@@ -89,10 +92,10 @@ func (t *Tracer) adoptCached(ctx context.Context, files []File) error {
 func (t *Tracer) Save() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.options.Cache == "" || len(t.runs) == 0 {
+	if t.id == "" || len(t.runs) == 0 {
 		return nil
 	}
-	file, words := cacheFile{Build: t.identity(), Runs: map[Digest]Run{}}, 0
+	file, words := cacheFile{Build: t.id, Runs: map[Digest]Run{}}, 0
 	keep := func(digest Digest, run Run) {
 		if run.Outcome == forkserver.Finished && run.isSteady() && !run.erratic && words < maxCacheWords {
 			file.Runs[digest] = run

@@ -143,8 +143,7 @@ func (s *Source) trace(ctx context.Context, entries []entry, e effort, slow time
 }
 
 func (s *Source) run(ctx context.Context, files []File, e effort, slow time.Duration) error {
-	if fixed := s.InputFile; fixed != "" {
-		s.Jobs = 1
+	if fixed := s.Build.InputFile; fixed != "" {
 		info, err := os.Stat(fixed)
 		if err == nil && slices.ContainsFunc(files, func(f File) bool { other, _ := os.Stat(f.Path); return os.SameFile(info, other) }) {
 			return fmt.Errorf("--file %s is one of the inputs, and would be overwritten; name a path outside them", show(fixed))

@@ -24,7 +24,7 @@ const patient = time.Minute
 
 func open(t *testing.T, command ...string) *target.Build {
 	t.Helper()
-	build, err := target.Open(target.Options{Command: command, Note: func(string) {}})
+	build, err := target.Open(target.Settings{Command: command})
 	testenv.Must(t, err)
 	t.Cleanup(func() { build.Close() })
 	return build

@@ -28,13 +28,11 @@ const noAffinity = "AFL_NO_AFFINITY"
 
 // Options says how a [Tracer] runs inputs. The zero value will do.
 type Options struct {
-	Timeout  time.Duration         // DefaultTimeout if it is 0
-	Jobs     int                   // one for each core if it is 0
-	Cache    string                // a folder in which traces outlast the process; see [CacheOf]
-	Progress func(done, total int) // called after each run of a pass, by one goroutine at a time
-
-	InputFile, Extension string
-	AddressSpace         int64
+	Timeout   time.Duration         // DefaultTimeout if it is 0
+	Jobs      int                   // one for each core if it is 0
+	Extension string                // of the input file's name, for a target that goes by it
+	Cache     string                // a folder in which traces outlast the process; see [CacheOf]
+	Progress  func(done, total int) // called after each run of a pass, by one goroutine at a time
 }
 
 // A Tracer runs inputs on one build, and remembers what each content did. Every run has a fresh
@@ -44,6 +42,7 @@ type Options struct {
 type Tracer struct {
 	build   *target.Build
 	options Options
+	id      string // of the build; empty if nothing is cached
 
 	mu     sync.Mutex // held for a whole call
 	runs   map[Digest]Run
@@ -54,7 +53,13 @@ type Tracer struct {
 func NewTracer(build *target.Build, options Options) *Tracer {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
+	if build.InputFile != "" { // there is only one such file
+		options.Jobs = 1
+	}
 	t := &Tracer{build: build, options: options, runs: map[Digest]Run{}}
+	if options.Cache != "" {
+		t.id, _ = build.ID() // a build that cannot be read is not cached
+	}
 	t.cached = t.readCache()
 	return t
 }
@@ -155,7 +160,7 @@ const anyCPU = -1
 
 // work runs files on a fork server of its own. It passes over one that has changed.
 func (t *Tracer) work(ctx context.Context, cpu int, todo <-chan *File, record func(*File, Run)) error {
-	server, err := t.start(ctx)
+	server, err := t.build.Serve(ctx, target.ServerOptions{Extension: t.options.Extension})
 	if err != nil {
 		return err
 	}

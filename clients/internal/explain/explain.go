@@ -90,10 +90,9 @@ func Explain(ctx context.Context, from corpus.Source, q Question) (*Explanation,
 	var places *source.Edges
 	if from.Build != nil {
 		e.Outcome = subject.Outcome.String()
-		if places, err = corpus.Places(ctx, from.Build); err != nil {
+		if places, err = from.Build.Edges(ctx); err != nil {
 			from.Note("edges are given by number only: " + safetext.Line(err.Error()))
 		}
-		defer places.Close()
 	}
 	if subject.Outcome == forkserver.Crashed {
 		e.Fault = findFault(ctx, from, subject.Path)

@@ -27,7 +27,7 @@ func findFault(ctx context.Context, source corpus.Source, path string) *triage.F
 
 // replay hands triage the input under the name that the target was given before.
 func replay(ctx context.Context, source corpus.Source, path string) (*triage.Fault, error) {
-	if source.InputFile == "" && source.Extension == "" {
+	if source.Build.InputFile == "" && source.Extension == "" {
 		return triage.Examine(ctx, source.Build.Command, path, source.Timeout)
 	}
 	input, err := os.ReadFile(path)
@@ -38,7 +38,7 @@ func replay(ctx context.Context, source corpus.Source, path string) (*triage.Fau
 	if err != nil {
 		return nil, err
 	}
-	named := source.InputFile
+	named := source.Build.InputFile
 	if named == "" {
 		folder, err := os.MkdirTemp(target.TempDir, "explain")
 		if err != nil {

@@ -104,7 +104,7 @@ func (c *campaign) growCorpus(ctx context.Context, bugs *triage.Report) error {
 		return nil
 	}
 	c.console.show("adding the finds to the corpus")
-	build, err := target.Open(target.Options{Command: c.builds.plain.command, Note: c.console.sayOnce})
+	build, err := target.Open(target.Settings{Command: c.builds.plain.command, Note: c.console.sayOnce})
 	if err != nil {
 		return err
 	}
