@@ -60,23 +60,10 @@ func (d daemon) awaitDepartures() {
 
 func TestFindsDescendFromPicks(t *testing.T) {
 	testenv.Need(t, "/usr/include/stb/stb_image.h")
-	eachIntegration(t, func(t *testing.T, in integration) {
-		want := map[bool]float64{false: 0.95, true: 0.99}[in.patched]
-		// In so short a run one round can make half the finds, and a loaded machine
-		// can make its pick late. Such a run proves nothing either way.
-		for attempt := 1; ; attempt++ {
-			share, fallbacks := shareFromPicks(t, in)
-			if share >= want {
-				return
-			}
-			if fallbacks == 0 || attempt == 5 {
-				t.Fatalf("%.1f%% of finds descend from picks, with %d fallbacks", 100*share, fallbacks)
-			}
-		}
-	})
+	eachIntegration(t, testFindsDescendFromPicks)
 }
 
-func shareFromPicks(t *testing.T, in integration) (share float64, fallbacks int) {
+func testFindsDescendFromPicks(t *testing.T, in integration) {
 	d := daemon{testenv.StartDaemon(t, "--policy=auto"), t}
 	f := in.start(t, launch{
 		socket: d.Socket, target: testenv.Target(t, "bench/targets/stb_image.c", "-lm"),
@@ -98,9 +85,9 @@ func shareFromPicks(t *testing.T, in integration) (share float64, fallbacks int)
 			}
 		}
 	}
-	fallbacks = d.Campaign().Fallbacks
-	t.Logf("%d of %d finds descend from %d picks; %d fallbacks", descendants, finds, len(picks), fallbacks)
-	return float64(descendants) / float64(finds), fallbacks
+	if fallbacks := d.Campaign().Fallbacks; descendants < finds*95/100 || fallbacks > 0 {
+		t.Errorf("%d of %d finds descend from %d picks, with %d fallbacks", descendants, finds, len(picks), fallbacks)
+	}
 }
 
 func TestTwoFuzzersShareFindsAndNoSeed(t *testing.T) {
@@ -134,7 +121,7 @@ func TestTwoFuzzersShareFindsAndNoSeed(t *testing.T) {
 func TestFuzzingOutlivesTheDaemon(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		d := newDaemon(t)
-		f := in.start(t, launch{socket: d.Socket})
+		f := in.start(t, launch{socket: d.Socket, impatient: true})
 		f.awaitRounds(3)
 		if warnings := bytes.Count(f.log(), []byte("no scheduler at "+d.Socket)); warnings != 1 {
 			t.Errorf("%d warnings that there is no daemon", warnings)

@@ -34,32 +34,26 @@ func (in integration) path(t *testing.T) string {
 	return in.afl.Fuzz(t)
 }
 
-// eachVersion is eachIntegration with Debian's newer AFL++ too.
-func eachVersion(t *testing.T, test func(*testing.T, integration)) {
-	eachIntegration(t, test)
-	for _, afl := range []testenv.AFL{testenv.TrixieAFL, testenv.SidAFL} {
-		t.Run(string(afl), func(t *testing.T) {
-			t.Parallel()
-			test(t, integration{afl: afl})
-		})
-	}
-}
-
-// eachIntegration runs a test on the afl-fuzz on PATH with the plug-in, and on
-// each patched binary in DSSSCHED_PATCHED_AFL, which is a list like PATH.
+// eachIntegration runs a test with the plug-in on the installed afl-fuzz, and on each patched one.
 func eachIntegration(t *testing.T, test func(*testing.T, integration)) {
 	t.Parallel()
-	t.Run("plug-in", func(t *testing.T) {
-		testenv.Need(t, "cc")
-		test(t, plugIn)
+	t.Run("plug-in", func(t *testing.T) { test(t, plugIn) })
+	eachPatch(t, test)
+}
+
+// newestAndPatched is eachIntegration for what the newest AFL++ is likeliest to break.
+func newestAndPatched(t *testing.T, test func(*testing.T, integration)) {
+	t.Parallel()
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) { test(t, integration{afl: afl}) })
+	eachPatch(t, test)
+}
+
+func eachPatch(t *testing.T, test func(*testing.T, integration)) {
+	testenv.EachPatchedAFL(t, func(t *testing.T, program string) {
+		in := integration{afl: testenv.InstalledAFL, program: program, patched: true}
+		in.classic = !in.mentions(t, "AFL_CUSTOM_MUTATOR_LIBRARY")
+		test(t, in)
 	})
-	for _, program := range filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL")) {
-		t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) {
-			in := integration{afl: testenv.InstalledAFL, program: program, patched: true}
-			in.classic = !in.mentions(t, "AFL_CUSTOM_MUTATOR_LIBRARY")
-			test(t, in)
-		})
-	}
 }
 
 func (in integration) mentions(t *testing.T, text string) bool {
@@ -68,6 +62,7 @@ func (in integration) mentions(t *testing.T, text string) bool {
 
 func pluginPath(t *testing.T) string {
 	t.Helper()
+	testenv.Need(t, "cc")
 	cmd := exec.Command(testenv.Program(t, "dsssched"), "afl", "plugin")
 	cmd.Env = append(os.Environ(), "XDG_CACHE_HOME="+testenv.Path("build", "test", "cache"))
 	path, err := cmd.CombinedOutput()
@@ -96,6 +91,7 @@ type launch struct {
 	flags, environ                []string
 	mutator                       string // the user's own
 	ownTimeout                    bool   // for a target that some inputs make slow
+	impatient                     bool   // it falls back after 50 ms, as for a user
 	fastResume                    bool
 }
 
@@ -130,6 +126,9 @@ func (in integration) start(t *testing.T, l launch) *fuzzer {
 	cmd.Args = append(append(cmd.Args, l.flags...), "--", l.target)
 	cmd.Env = append(testenv.QuietAFL(), "PATH="+os.Getenv("PATH"), "DSSSCHED_SOCKET="+l.socket)
 	cmd.Env = append(cmd.Env, l.environ...)
+	if !l.impatient {
+		cmd.Env = append(cmd.Env, testenv.Patient)
+	}
 	if l.seeds == "-" && in.mentions(t, "AFL_NO_FASTRESUME") && !l.fastResume {
 		cmd.Env = append(cmd.Env, "AFL_NO_FASTRESUME=1")
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 func TestReportsAgreeWithTheFuzzersOwnFigures(t *testing.T) {
-	eachVersion(t, func(t *testing.T, in integration) {
+	newestAndPatched(t, func(t *testing.T, in integration) {
 		daemon := scripted.Start(t, testenv.Socket(t), briefly(scripted.Picking(slices.Min)))
 		// The pick is one bit from a crash.
 		f := in.start(t, launch{socket: daemon.Socket, role: "-M", name: "main", seeds: seedFolder(t, "crasi")})

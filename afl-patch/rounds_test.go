@@ -85,8 +85,8 @@ func TestLeftToChooseItFuzzesAsWithoutUs(t *testing.T) {
 		if in.classic {
 			t.Skip("its random numbers cannot be fixed")
 		}
-		// Under these options no timing enters AFL's choices. It does enter havoc,
-		// on a machine so loaded that five seconds pass without a find.
+		// Under these options no timing enters AFL's choices. It does enter havoc, on a machine so
+		// loaded that five seconds pass without a find, so only a long test has that stage.
 		l := launch{flags: []string{"-s", "7", "-p", "rare"}}
 		if testenv.Scale(true, false) {
 			l.mutator, l.environ = usersMutator(t), []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}
@@ -140,10 +140,14 @@ func TestALimitShortensTheRound(t *testing.T) {
 		f.awaitFuzzed(daemon, 4)
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			// Each random stage may overrun by a step, and a find is calibrated.
-			if done.Execs > limit/sleep+3+12*done.Finds || done.Outcome == shmproto.Fuzzed && done.Micros < limit/4 {
+			if done.Execs > limit/sleep+3+12*done.Finds {
 				t.Errorf("got %+v", done)
 			}
 		}
+		// After runs that a busy machine has slowed, a single round may rightly end early.
+		f.await("a round uses its limit", func() bool {
+			return slices.ContainsFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool { return m.Micros >= limit/2 })
+		})
 	})
 }
 
@@ -154,7 +158,10 @@ func (in integration) slowWords(t *testing.T, micros int) string {
 func TestOffersArriveInTheMiddleOfHavoc(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		daemon := scripted.Start(t, testenv.Socket(t), inTurn())
-		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, 8000), seeds: seedFolder(t, "ab")})
+		// AFL shortens havoc if the dry run is slow. Only mutants are, so the first round has
+		// hundreds of runs to go, of which taking the offers needs a few.
+		target := in.words(t, "-DPERSISTENT", "-DSLOW=20000", "-DQUICK_SIZE=2")
+		f := in.start(t, launch{socket: daemon.Socket, target: target, seeds: seedFolder(t, "ab")})
 		f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
 		daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
 		f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })

@@ -113,74 +113,79 @@ func checkEntries(t *testing.T, f *fuzzer, entries scripted.Entries) {
 	}
 }
 
+// The plug-in takes traces in one way from 4.04c, and in another from later versions.
 func TestEveryKindOfEntryHasItsTrace(t *testing.T) {
-	eachVersion(t, func(t *testing.T, in integration) {
-		long := "long" + strings.Repeat("-", 200)
-		l := launch{
-			target: in.words(t), seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash", "b xx", "c xxx", "d "+strings.Repeat("x", 70)), output: t.TempDir(),
-			environ: []string{"AFL_IMPORT_FIRST=1", "AFL_SKIP_CRASHES=1"},
-		}
-		write(t, filepath.Join(l.output, "peer", "is_main_node"), "")
-		write(t, filepath.Join(l.output, "peer", "queue", "id:000000,orig:a"), "found elsewhere, first")
-		write(t, filepath.Join(l.output, "peer", "queue", "id:000001,orig:b"), "found elsewhere, second")
+	t.Parallel()
+	t.Run("oldest", func(t *testing.T) { testEveryKindOfEntryHasItsTrace(t, plugIn) })
+	t.Run("newest", func(t *testing.T) { newestAndPatched(t, testEveryKindOfEntryHasItsTrace) })
+}
 
-		withName := func(entries scripted.Entries, part string) (found []*shmproto.Record) {
-			for _, entry := range entries {
-				if strings.Contains(entry.Name, part) {
-					found = append(found, entry)
-				}
-			}
-			return found
-		}
-		daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
-			if first := withName(entries, "orig:seed0"); m.Op == shmproto.OpNext && first != nil {
-				return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(first[0].Entry)}
-			}
-			return nil
-		})
-		l.socket = daemon.Socket
-		f := in.start(t, l)
-		f.await("there are finds, and a seed is trimmed", func() bool {
-			first := withName(daemon.Entries(), "orig:seed0")
-			return first != nil && len(daemon.Entries()) >= 20 && len(first[0].Input) < len(long)
-		})
-		f.stop()
-		daemon.AwaitDeparture()
-		entries := daemon.Entries()
-		checkEntries(t, f, entries)
-		if first := withName(entries, "orig:seed0")[0]; first.Origin != sha256.Sum256([]byte(long)) || first.Resumed {
-			t.Errorf("the trimmed seed is %+v", first)
-		}
-		if synced := withName(entries, "sync:peer"); len(synced) != 2 {
-			t.Errorf("%d synced entries", len(synced))
-		}
+func testEveryKindOfEntryHasItsTrace(t *testing.T, in integration) {
+	long := "long" + strings.Repeat("-", 200)
+	l := launch{
+		target: in.words(t), seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash", "b xx", "c xxx", "d "+strings.Repeat("x", 70)), output: t.TempDir(),
+		environ: []string{"AFL_IMPORT_FIRST=1", "AFL_SKIP_CRASHES=1"},
+	}
+	write(t, filepath.Join(l.output, "peer", "is_main_node"), "")
+	write(t, filepath.Join(l.output, "peer", "queue", "id:000000,orig:a"), "found elsewhere, first")
+	write(t, filepath.Join(l.output, "peer", "queue", "id:000001,orig:b"), "found elsewhere, second")
+
+	withName := func(entries scripted.Entries, part string) (found []*shmproto.Record) {
 		for _, entry := range entries {
-			if int(entry.Parent) != parent(entry.Name)+1 || entry.Imported != strings.Contains(entry.Name, "sync:") || !entry.Steady {
-				t.Errorf("got %+v", entry)
+			if strings.Contains(entry.Name, part) {
+				found = append(found, entry)
 			}
 		}
-		if disabled := withName(entries, "orig:seed2"); disabled != nil && !in.classic {
-			t.Error("a disabled entry is still eligible")
+		return found
+	}
+	daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+		if first := withName(entries, "orig:seed0"); m.Op == shmproto.OpNext && first != nil {
+			return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(first[0].Entry)}
 		}
-		hello := daemon.Heard(shmproto.OpHello)[0]
-		if hello.Name != "one" || hello.Output != l.output || hello.Target != l.target || hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
-			t.Errorf("got %+v", hello)
-		}
-
-		resumed := len(f.queue())
-		daemon = scripted.Start(t, testenv.Socket(t), nil)
-		l.socket, l.seeds = daemon.Socket, "-"
-		f = in.start(t, l)
-		f.await("the resumed run has finds", func() bool { return daemon.Entries()[uint32(resumed+2)] != nil })
-		f.stop()
-		daemon.AwaitDeparture()
-		checkEntries(t, f, daemon.Entries())
-		for number, entry := range daemon.Entries() {
-			if entry.Resumed != (int(number) < resumed) {
-				t.Errorf("%s: resumed is %v", entry.Name, entry.Resumed)
-			}
-		}
+		return nil
 	})
+	l.socket = daemon.Socket
+	f := in.start(t, l)
+	f.await("there are finds, and a seed is trimmed", func() bool {
+		first := withName(daemon.Entries(), "orig:seed0")
+		return first != nil && len(daemon.Entries()) >= 20 && len(first[0].Input) < len(long)
+	})
+	f.stop()
+	daemon.AwaitDeparture()
+	entries := daemon.Entries()
+	checkEntries(t, f, entries)
+	if first := withName(entries, "orig:seed0")[0]; first.Origin != sha256.Sum256([]byte(long)) || first.Resumed {
+		t.Errorf("the trimmed seed is %+v", first)
+	}
+	if synced := withName(entries, "sync:peer"); len(synced) != 2 {
+		t.Errorf("%d synced entries", len(synced))
+	}
+	for _, entry := range entries {
+		if int(entry.Parent) != parent(entry.Name)+1 || entry.Imported != strings.Contains(entry.Name, "sync:") || !entry.Steady {
+			t.Errorf("got %+v", entry)
+		}
+	}
+	if disabled := withName(entries, "orig:seed2"); disabled != nil && !in.classic {
+		t.Error("a disabled entry is still eligible")
+	}
+	hello := daemon.Heard(shmproto.OpHello)[0]
+	if hello.Name != "one" || hello.Output != l.output || hello.Target != l.target || hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
+		t.Errorf("got %+v", hello)
+	}
+
+	resumed := len(f.queue())
+	daemon = scripted.Start(t, testenv.Socket(t), nil)
+	l.socket, l.seeds = daemon.Socket, "-"
+	f = in.start(t, l)
+	f.await("the resumed run has finds", func() bool { return daemon.Entries()[uint32(resumed+2)] != nil })
+	f.stop()
+	daemon.AwaitDeparture()
+	checkEntries(t, f, daemon.Entries())
+	for number, entry := range daemon.Entries() {
+		if entry.Resumed != (int(number) < resumed) {
+			t.Errorf("%s: resumed is %v", entry.Name, entry.Resumed)
+		}
+	}
 }
 
 // Under each of the user's options, picks are fuzzed and offers are run.
@@ -289,6 +294,7 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 		daemon := scripted.Start(t, testenv.Socket(t), briefly(scripted.Picking(func([]uint32) uint32 { return 1 })))
 		f := in.start(t, launch{socket: daemon.Socket})
 		f.awaitFuzzed(daemon, 10)
+		f.await("there is a find", func() bool { return len(f.queue()) > 4 })
 		f.stop()
 		daemon.AwaitDeparture()
 		var reported, fromPick uint64
@@ -301,8 +307,7 @@ func TestFindsComeFromThePickAlone(t *testing.T) {
 				fromPick++
 			}
 		}
-		// A loaded machine can make a pick late, and that round is AFL's own.
-		if reported > fromPick || daemon.Totals().Fallbacks == 0 && (reported != uint64(len(finds)) || reported == 0) {
+		if reported == 0 || reported != fromPick || fromPick != uint64(len(finds)) {
 			t.Errorf("of %d finds, %d come from the pick and %d are reported", len(finds), fromPick, reported)
 		}
 	})

@@ -23,6 +23,7 @@ func pickingTheFirst() scripted.Script { return within(shortLimit, scripted.Pick
 // checkBounded looks for a round that lasted over twice its limit plus a second.
 func checkBounded(t *testing.T, daemon *scripted.Daemon, limit, sleep time.Duration) {
 	t.Helper()
+	testenv.Eventually(t, "a round has ended", func() bool { return len(daemon.Heard(shmproto.OpDone)) > 0 })
 	for _, done := range daemon.Heard(shmproto.OpDone) {
 		if time.Duration(done.Execs)*sleep > 2*limit+time.Second {
 			t.Errorf("this round was too long: %+v", done)
@@ -43,7 +44,7 @@ func named(part string) func(string) bool {
 func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
 	t.Parallel()
 	const source, sleep, slow = "afl-patch/testdata/colors.c", 20 * time.Millisecond, "-DSLOW=20000"
-	for _, afl := range []testenv.AFL{testenv.TrixieAFL, testenv.SidAFL} {
+	for _, afl := range testenv.Scale([]testenv.AFL{testenv.SidAFL}, []testenv.AFL{testenv.TrixieAFL, testenv.SidAFL}) {
 		t.Run(string(afl), func(t *testing.T) {
 			t.Parallel()
 			// Any other entry would need fewer steps, so CmpLog has the first one only.
@@ -64,7 +65,7 @@ func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
 }
 
 func TestDeterministicStagesAreFinishedInLaterRounds(t *testing.T) {
-	eachVersion(t, func(t *testing.T, in integration) {
+	newestAndPatched(t, func(t *testing.T, in integration) {
 		const sleep = 8 * time.Millisecond
 		daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
 		l := launch{
@@ -81,7 +82,7 @@ func TestDeterministicStagesAreFinishedInLaterRounds(t *testing.T) {
 }
 
 func TestTrimmingEndsInTime(t *testing.T) {
-	eachVersion(t, func(t *testing.T, in integration) {
+	newestAndPatched(t, func(t *testing.T, in integration) {
 		const sleep = 8 * time.Millisecond
 		// The first half can go at once. In the second each x counts, and every block is tried.
 		seed := "ab" + strings.Repeat("-", 2046) + strings.Repeat("x---------------", 128)
@@ -108,7 +109,7 @@ func TestTrimmingEndsInTime(t *testing.T) {
 func TestAFLTrimsBesidePostProcessing(t *testing.T) {
 	t.Parallel()
 	fixer := usersMutator(t, "-DONLY_POST_PROCESS")
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		in := integration{afl: afl}
 		daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(slices.Min))
 		f := in.start(t, launch{socket: daemon.Socket, target: in.words(t), mutator: fixer, seeds: seedFolder(t, strings.Repeat("o", 64))})
@@ -128,7 +129,8 @@ func TestFallbacksAreBoundedAndReported(t *testing.T) {
 			}
 			return nil
 		})
-		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, int(sleep.Microseconds())), role: "-M", name: "main"})
+		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, int(sleep.Microseconds())), role: "-M", name: "main",
+			impatient: true})
 		f.awaitFuzzed(daemon, 3)
 		checkBounded(t, daemon, 250*time.Millisecond, sleep)
 		if done := daemon.Heard(shmproto.OpDone)[0]; done.Lease != 0 || done.Execs == 0 {
@@ -141,7 +143,7 @@ func TestMutatorOnlyWithPostProcessingAloneStillFuzzes(t *testing.T) {
 	t.Parallel()
 	only := "AFL_CUSTOM_MUTATOR_ONLY=1"
 	fixer := usersMutator(t, "-DONLY_POST_PROCESS")
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		launches := []launch{{mutator: fixer, environ: []string{only}}}
 		// The newer ones are unpacked without Python's own library of modules.
 		if afl == testenv.InstalledAFL {

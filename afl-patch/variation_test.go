@@ -33,7 +33,7 @@ func runChecks(t *testing.T, name string, input []byte) {
 
 // The token is too long for chance, and its spaces keep it from being one of the target's words.
 func TestVariationWritesTheDictionarysTokens(t *testing.T) {
-	eachVersion(t, func(t *testing.T, in integration) {
+	newestAndPatched(t, func(t *testing.T, in integration) {
 		dictionary := filepath.Join(t.TempDir(), "dictionary")
 		write(t, dictionary, "\"xx\"\n\"found elsewhere, first\"\n")
 		// Our stage comes first, and this limit gives it time enough to leave AFL's none.

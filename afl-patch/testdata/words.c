@@ -1,10 +1,14 @@
 /* A deterministic target with a few hundred easy edges. An input that starts
  * with a long word reaches an edge that no fuzzer finds by itself; one that
  * starts with "crash" aborts. It reads standard input, or shared memory.
- * -DSLOW=N makes it sleep for N microseconds. */
+ * -DSLOW=N makes it sleep for N microseconds, but not on inputs of -DQUICK_SIZE bytes. */
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#ifndef QUICK_SIZE
+#define QUICK_SIZE ((size_t)-1)
+#endif
 
 static volatile int sink;
 
@@ -24,7 +28,7 @@ static void run(const unsigned char *data, size_t size) {
   if (starts_with(data, size, "found elsewhere, second")) sink++;
   if (starts_with(data, size, "crash")) abort();
 #ifdef SLOW
-  usleep(SLOW);
+  if (size != QUICK_SIZE) usleep(SLOW);
 #endif
   if (size < 2) return;
   switch (data[0]) { PAIR64(0) PAIR64(64) }

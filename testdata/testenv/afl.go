@@ -20,12 +20,38 @@ const (
 	SidAFL       AFL = "sid"       // 5.02c or later
 )
 
-// EachAFL runs a subtest for each build, oldest first.
+// EachAFL runs a subtest for each build, oldest first. It is for what differs between versions.
 func EachAFL(t *testing.T, test func(t *testing.T, afl AFL)) {
 	for _, afl := range []AFL{InstalledAFL, TrixieAFL, SidAFL} {
 		t.Run(string(afl), func(t *testing.T) { test(t, afl) })
 	}
 }
+
+// Run runs a subtest for this build, or with DSSSCHED_LONG_TESTS for each.
+func (a AFL) Run(t *testing.T, test func(t *testing.T, afl AFL)) {
+	if Scale(false, true) {
+		EachAFL(t, test)
+	} else {
+		t.Run(string(a), func(t *testing.T) { test(t, a) })
+	}
+}
+
+// EachPatchedAFL runs a subtest for each afl-fuzz in DSSSCHED_PATCHED_AFL, a list like PATH.
+// The checkout holds no source of AFL, so without that variable the subtest is skipped, even in CI.
+func EachPatchedAFL(t *testing.T, test func(t *testing.T, program string)) {
+	t.Run("patched", func(t *testing.T) {
+		programs := filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL"))
+		if len(programs) == 0 {
+			t.Skip("DSSSCHED_PATCHED_AFL names no patched afl-fuzz; see docs/afl.md")
+		}
+		for _, program := range programs {
+			t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) { test(t, program) })
+		}
+	})
+}
+
+// Patient is the setting under which afl-fuzz waits for each pick, however busy the machine is.
+const Patient = "DSSSCHED_PATIENCE_MS=60000"
 
 // QuietAFL returns the settings that spare a fuzzer its screen, and its demands on the
 // kernel's set-up and on a free core.
@@ -59,13 +85,19 @@ func (a AFL) Version(t testing.TB) string {
 // with this version's runtime, and returns the executable's path.
 func (a AFL) Target(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	return a.link(t, instrument(t, source, nil, flags), flags)
+	return a.Variant(t, source, nil, flags...)
 }
 
 // CmpLog is like Target, for the build that afl-fuzz takes with -c.
 func (a AFL) CmpLog(t testing.TB, source string, flags ...string) string {
 	t.Helper()
-	return a.link(t, instrument(t, source, []string{"AFL_LLVM_CMPLOG=1"}, flags), flags)
+	return a.Variant(t, source, []string{"AFL_LLVM_CMPLOG=1"}, flags...)
+}
+
+// Variant is like Target, with settings such as AFL_LLVM_LAF_ALL=1 in the compiler's environment.
+func (a AFL) Variant(t testing.TB, source string, settings []string, flags ...string) string {
+	t.Helper()
+	return a.link(t, instrument(t, source, settings, flags), flags)
 }
 
 func (a AFL) tool(t testing.TB, name string) string {

@@ -5,6 +5,7 @@ enum {
   DSS_POLL_INTERVAL = 20 * DSS_MS,
   DSS_SETTLING_PATIENCE = 2 * DSS_SECOND, /* for any progress */
   DSS_LONGEST_SETTLING = 30 * DSS_SECOND,
+  DSS_MOST_PATIENCE_MS = 60000,
 };
 
 static char *dss_copy_variable(const char *name) {
@@ -39,6 +40,16 @@ static char *dss_resolve_output(const char *output) {
   return path;
 }
 
+static uint64_t dss_choose_patience(void) {
+  const char *text = getenv("DSSSCHED_PATIENCE_MS");
+  if (!text || !*text) return DSS_PATIENCE;
+  char *end;
+  long millis = strtol(text, &end, 10);
+  if (!*end && millis >= 1 && millis <= DSS_MOST_PATIENCE_MS) return (uint64_t)millis * DSS_MS;
+  dss_warn(&(struct dss_warning){0}, "DSSSCHED_PATIENCE_MS is ignored: it must be from 1 to %d", DSS_MOST_PATIENCE_MS);
+  return DSS_PATIENCE;
+}
+
 struct dss_client *dss_open(const char *target, const char *name) { return dss_open_in(target, name, NULL); }
 
 struct dss_client *dss_open_in(const char *target, const char *name, const char *output) {
@@ -49,6 +60,7 @@ struct dss_client *dss_open_in(const char *target, const char *name, const char 
     return NULL;
   }
   client->link.socket = -1;
+  client->patience = dss_choose_patience();
   client->owner = getpid();
   client->socket_path = socket_path;
   client->identity = (struct dss_identity){

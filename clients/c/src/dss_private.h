@@ -49,7 +49,7 @@ enum {
 enum {
   DSS_MS = 1000,
   DSS_SECOND = 1000 * DSS_MS,
-  DSS_PATIENCE = 50 * DSS_MS, /* the longest wait for an answer */
+  DSS_PATIENCE = 50 * DSS_MS, /* the longest wait for an answer, by default */
 };
 
 /* dss_base.c */
@@ -301,7 +301,7 @@ struct dss_client {
   uint32_t queued;
   struct dss_offers offers;
 
-  uint64_t connect_at;
+  uint64_t patience, connect_at;
   uint64_t charged_until; /* 0 until the fuzzer begins its first round */
   struct dss_link link;
   struct dss_session session;

@@ -212,6 +212,6 @@ bool dss_listen(struct dss_client *client, uint64_t micros) {
 
 void dss_await(struct dss_client *client, const uint64_t *request) {
   uint64_t now = dss_now();
-  for (uint64_t deadline = now + DSS_PATIENCE; *request && now < deadline; now = dss_now())
+  for (uint64_t deadline = now + client->patience; *request && now < deadline; now = dss_now())
     dss_listen(client, deadline - now);
 }

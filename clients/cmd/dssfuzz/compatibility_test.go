@@ -4,10 +4,13 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/spf13/pflag"
 
 	"github.com/dsssched/dsssched/clients/fuzzer"
 	"github.com/dsssched/dsssched/testdata/testenv"
@@ -26,6 +29,14 @@ func documented(t *testing.T, heading string) map[string]string {
 	return statuses
 }
 
+// effectOf returns all that a run takes from its flags.
+func effectOf(t *testing.T, flags string) []any {
+	var s settings
+	s.declare(pflag.NewFlagSet("dssfuzz", pflag.ContinueOnError))
+	testenv.Must(t, s.flags.Parse(strings.Fields(flags)))
+	return []any{s.options([]string{"./maze"}), s.seconds, s.flags.Changed("cpu")}
+}
+
 func TestFlagsAreAsTheTableSays(t *testing.T) {
 	w := newWorkspace(t)
 	w.seeds("in", "hello", "FUZ!")
@@ -35,7 +46,12 @@ func TestFlagsAreAsTheTableSays(t *testing.T) {
 		line := "dssfuzz -i in -o out -E 10 -t 60000 " + example + " -- ./maze"
 		if status == "refused" {
 			w.expect(line, 2, "afl-fuzz's "+example[:2]+" (", "is not supported: ")
-		} else if example != "-b 0" { // which may not be ours to use; TestBindsItselfToOneCPU has it
+			continue
+		}
+		if reflect.DeepEqual(effectOf(t, example), effectOf(t, "")) {
+			t.Errorf("%s changes no setting", example)
+		}
+		if example != "-b 0" { // which may not be ours to use; TestBindsItselfToOneCPU has it
 			w.expect(strings.Replace(line, "./maze", "./maze @@", 1), 0)
 		}
 		testenv.Must(t, os.RemoveAll(w.path("out")))

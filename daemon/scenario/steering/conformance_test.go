@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -25,24 +24,24 @@ var behaviours = map[string]func(*testing.T, client){
 	"sends heartbeats with its crashes":    reportsCrashes,
 }
 
-// TestConformance also tries each afl-fuzz in DSSSCHED_PATCHED_AFL, a list like PATH.
 func TestConformance(t *testing.T) {
+	t.Parallel()
 	conform := func(t *testing.T, c client) {
 		for name, behaviour := range behaviours {
 			t.Run(name, func(t *testing.T) { behaviour(t, c) })
 		}
 	}
 	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		t.Parallel()
 		conform(t, client{afl.Fuzz(t), painter(t, afl)})
 	})
 	t.Run("dssfuzz", func(t *testing.T) {
+		t.Parallel()
 		conform(t, client{testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL)})
 	})
-	for _, patched := range filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL")) {
-		t.Run("patched "+filepath.Base(filepath.Dir(patched)), func(t *testing.T) {
-			conform(t, client{patched, painter(t, testenv.InstalledAFL)})
-		})
-	}
+	testenv.EachPatchedAFL(t, func(t *testing.T, patched string) {
+		conform(t, client{patched, painter(t, testenv.InstalledAFL)})
+	})
 }
 
 func (c client) command() []string {

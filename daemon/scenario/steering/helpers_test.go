@@ -34,6 +34,7 @@ func newDesk(t *testing.T, seeds ...string) *desk {
 	d := &desk{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
 	d.env = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{
 		"DSSSCHED_SOCKET=" + d.socket,
+		testenv.Patient,
 		"XDG_CACHE_HOME=" + testenv.Path("build", "test", "cache"),
 	})
 	testenv.WriteQueue(t, d.path("in"), seeds...)
@@ -251,7 +252,11 @@ func (j *job) untilFindBy(name string, pieces ...string) {
 // take more than twice its limit plus a second.
 func (d *desk) expectBounded(name string, pause time.Duration) {
 	d.t.Helper()
-	for _, p := range d.picks(name) {
+	picks := d.picks(name)
+	if len(picks) == 0 {
+		d.t.Errorf("%s has fuzzed no pick", name)
+	}
+	for _, p := range picks {
 		most := int((2*p.Limit + 1) / pause.Seconds())
 		if p.Limit == 0 || p.Execs > most {
 			d.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d", p.Entry, p.Execs, p.Limit, most)

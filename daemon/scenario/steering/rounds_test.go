@@ -18,7 +18,8 @@ func (d *desk) paint(afl testenv.AFL, flags ...string) []string {
 
 // A deterministic stage on 3,000 bytes has tens of thousands of steps.
 func TestTheDeterministicStageKeepsNobodyWaiting(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	t.Parallel()
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		d := newDesk(t, "hello", strings.Repeat("x", 3000))
 		d.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=1000", "AFL_DISABLE_TRIM=1")
 		j := d.start(d.paint(afl, "-D"))
@@ -33,7 +34,8 @@ func TestTheDeterministicStageKeepsNobodyWaiting(t *testing.T) {
 
 // Scoring a wide trace takes a while, and a round of AFL's own would outlast this run.
 func TestAShortRunOfALargeSlowTargetIsSteered(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	t.Parallel()
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		d := newDesk(t, "hello")
 		d.set("PAINTER_WIDE=1", "PAINTER_PAUSE=20000")
 		d.start(d.paint(afl, "-E", "100")).wait()
@@ -66,6 +68,7 @@ func TestEntriesPastALimitAreStillFuzzed(t *testing.T) {
 // AFL++ fuzzes as usual under AFL_CUSTOM_MUTATOR_ONLY if no mutator has a stage, and the
 // plug-in must not count as one that has.
 func TestMutatorOnlyWithAMutatorThatOnlyPostProcesses(t *testing.T) {
+	t.Parallel()
 	expectFuzzing := func(d *desk, command []string) {
 		d.set("AFL_CUSTOM_MUTATOR_ONLY=1", "PAINTER_FERTILE=1")
 		j := d.start(command)

@@ -90,7 +90,8 @@ func (j *job) expectSteeredToTheEnd() {
 }
 
 func TestDefaultFlags(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+	t.Parallel()
+	testenv.SidAFL.Run(t, func(t *testing.T, version testenv.AFL) {
 		newTrial(t, version).fuzz().expectSteeredToTheEnd()
 	})
 }
@@ -98,7 +99,8 @@ func TestDefaultFlags(t *testing.T) {
 // Up to 4.10 the deterministic stages are off unless -D is given; later they are on unless
 // -z is. Either way this tries the setting that TestDefaultFlags does not.
 func TestTheOtherDeterministicSetting(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+	t.Parallel()
+	testenv.InstalledAFL.Run(t, func(t *testing.T, version testenv.AFL) {
 		flag := "-z"
 		if version.Version(t) < "4.20" {
 			flag = "-D"
@@ -108,9 +110,11 @@ func TestTheOtherDeterministicSetting(t *testing.T) {
 }
 
 func TestCmpLog(t *testing.T) {
-	for _, level := range []string{"2", "3"} {
+	t.Parallel()
+	for level, usual := range map[string]testenv.AFL{"2": testenv.SidAFL, "3": testenv.TrixieAFL} {
 		t.Run("level "+level, func(t *testing.T) {
-			testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+			t.Parallel()
+			usual.Run(t, func(t *testing.T, version testenv.AFL) {
 				j := newTrial(t, version).fuzz("-c", version.CmpLog(t, realSource), "-l", level)
 				j.untilFindBy("default", "op:its", "op:colorization")
 				j.expectSteeredToTheEnd()
@@ -120,7 +124,8 @@ func TestCmpLog(t *testing.T) {
 }
 
 func TestAPair(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+	t.Parallel()
+	testenv.TrixieAFL.Run(t, func(t *testing.T, version testenv.AFL) {
 		tr := newTrial(t, version)
 		main := tr.fuzz("-M", "main")
 		main.fuzzMore("main", 1)
@@ -137,7 +142,8 @@ func TestAPair(t *testing.T) {
 }
 
 func TestResume(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+	t.Parallel()
+	testenv.SidAFL.Run(t, func(t *testing.T, version testenv.AFL) {
 		tr := newTrial(t, version)
 		first := tr.fuzz()
 		first.until("the queue has grown", func() bool { return len(tr.entries("default", afl.Queue)) >= 30 })
@@ -148,7 +154,8 @@ func TestResume(t *testing.T) {
 }
 
 func TestAUsersOwnMutator(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
+	t.Parallel()
+	testenv.TrixieAFL.Run(t, func(t *testing.T, version testenv.AFL) {
 		tr := newTrial(t, version)
 		tr.mutator("-DMUTATES")
 		j := tr.fuzz()

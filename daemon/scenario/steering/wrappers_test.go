@@ -24,6 +24,7 @@ func (d *desk) expectStateInTheOutput() {
 
 // SIGTERM kills time and a script, and neither tells its fuzzer.
 func TestWrappersHideNeitherTheOutputNorASignal(t *testing.T) {
+	t.Parallel()
 	testenv.Need(t, "time")
 	for _, wrapper := range []string{"stdbuf -oL", "time -o times", "env A=b nice timeout 600", "stdbuf -oL ./forward.sh"} {
 		t.Run(wrapper, func(t *testing.T) {
@@ -53,6 +54,7 @@ func TestDssfuzzWithLongFlags(t *testing.T) {
 // As `cargo afl fuzz` does, the wrapper runs another version than the one on PATH. That one
 // would resume without calibrating, if it were let.
 func TestAWrapperWithItsOwnAFL(t *testing.T) {
+	t.Parallel()
 	for name, script := range map[string]struct{ call, text string }{
 		"given the options":   {"./wrapper afl fuzz -i %s -o out ./target", `shift 2; exec "$FUZZER" "$@"`},
 		"holding the options": {"./wrapper %s", `exec "$FUZZER" -i "$1" -o out ./target`},
