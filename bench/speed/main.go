@@ -40,7 +40,7 @@ var rows = []row{
 	{"avx512", "The AVX-512 kernels beside the AVX2 ones", compareKernels},
 	{"traces", "The 50,000 traces that insert, rank and pick use", describeTraces},
 	{"insert", "One insert at 50,000 seeds, all scores updated", measureInsert},
-	{"rank", "rank --policy max/norm --matrix-memory 0 on 50,000 trace files", measureRank},
+	{"rank", "rank --policy max/norm on 50,000 trace files", measureRank},
 	{"pick", "A pick from C at 50,000 seeds, during 1,000 inserts a second", measurePick},
 	{"large", "Intake of 42,000 seeds of 5,000 edges", largeProgram.measureIntake},
 	{"huge", "Intake of 4,000 seeds of 30,000 edges", hugeProgram.measureIntake},

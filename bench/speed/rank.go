@@ -68,7 +68,7 @@ func measureRank(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		cmd := command(ctx, dsssched, "rank", "--inputs", inputDir, "--maps", mapDir, "--policy", "max/norm", "--matrix-memory", "0", "--json")
+		cmd := command(ctx, dsssched, "rank", "--inputs", inputDir, "--maps", mapDir, "--policy", "max/norm", "--json")
 		cmd.Stderr = os.Stderr
 		start := time.Now()
 		text, err := cmd.Output()

@@ -144,5 +144,4 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 // addCorpusScoring declares the daemon's scoring flags, so that one set of them serves both.
 func addCorpusScoring(cmd *cobra.Command, scoring *Scoring) {
 	scoring.AddFlags(cmd, policy.Paper())
-	cmd.Flags().Lookup("matrix-memory").Usage = "upper bound on stored distances, as for serve; this command stores none"
 }

@@ -13,18 +13,19 @@ import (
 
 // Scoring holds the flags that decide how seeds are compared and ordered.
 type Scoring struct {
-	Policy       policy.Policy
-	Bits         policy.Bits
-	MatrixMemory Size
+	Policy policy.Policy
+	Bits   policy.Bits
 }
 
-// AddFlags declares --policy, --bits and --matrix-memory, and sets their defaults.
+// AddFlags declares --policy and --bits, and sets their defaults.
 func (s *Scoring) AddFlags(cmd *cobra.Command, usual policy.Policy) {
-	*s = Scoring{Policy: usual, Bits: policy.Classes, MatrixMemory: 1 << 30}
+	*s = Scoring{Policy: usual, Bits: policy.Classes}
 	flags := cmd.Flags()
-	flags.Var(&s.Policy, "policy", "auto, which prefers little-fuzzed coverage, or SCORE/SELECTOR: a score, avg or max, and a selector, norm, none or a number λ")
+	flags.Var(&s.Policy, "policy", "auto, which prefers little-fuzzed coverage, or SCORE/SELECTOR: "+
+		"a score, avg or max, and a selector, norm, none or a number λ")
 	flags.Var(&s.Bits, "bits", "compare seeds by edges and their hit-count classes, or by edges alone")
-	flags.Var(&s.MatrixMemory, "matrix-memory", "the most memory for caches that make adding a seed quicker; no value changes a distance")
+	flags.Var(new(Size), "matrix-memory", "")
+	cobra.CheckErr(flags.MarkDeprecated("matrix-memory", "it is ignored, as --max-memory bounds the caches too"))
 	Suggest(cmd, "policy", "auto", "avg/norm", "max/norm", "avg/none", "max/none", "avg/0.125", "max/0.125")
 	Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
 }

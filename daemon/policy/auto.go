@@ -82,7 +82,7 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 		}
 	}
 	seed.spent, seed.factor = facts.countedTime(), facts.factor()
-	seed.rounds = uint32(min(facts.allRounds(), math.MaxInt32-1))
+	seed.rounds = uint32(min(facts.Rounds, math.MaxInt32-1))
 
 	effort := seed.spent + effortOfGivenSeed
 	if seed.parent != 0 {
@@ -186,6 +186,9 @@ func (s *autoScheduler) Begin(_ *Hand, id int) Turn {
 		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(turn.Partners, partner) {
 			turn.Partners = append(turn.Partners, partner)
 		}
+	}
+	if s.focus.spend(s.Limit(History{Spent: s.seeds[id].spent})) {
+		s.Prefer(s.focus)
 	}
 	return turn
 }

@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
@@ -23,19 +24,29 @@ type Focus struct {
 	words int        // in hits
 	// scale is the number of seeds, rounded up to a power of two so that it seldom changes.
 	scale int
+
+	// The focus rests now and then, since the way into a change may start at any seed.
+	resting         bool
+	spent, phaseEnd time.Duration // in the limits of the rounds that have begun
 }
 
 const (
-	// focusOdds is about how much more time the seeds that reach the edges get than all others.
+	// focusOdds is how much more time the seeds that reach the edges should get than all others.
 	focusOdds = 16
 	// A promise falls with about the square of the time that its seed has had, through its own
 	// record, its edges and its neighbours. A factor must be squared to multiply that time.
 	focusPower = 2
+
+	// A rest is a restPart-th of the phase before it. The phases grow, as each change of phase
+	// renews the scores of the seeds in the focus.
+	firstPhase = 7 * time.Second
+	restPart   = 8
 )
 
 // NewFocus returns a focus that has seen no seed. Only the ratios of the weights count.
 func NewFocus(weights map[uint32]float32) *Focus {
 	f := &Focus{edges: slices.Sorted(maps.Keys(weights)), holders: make([]int, len(weights)), scale: 1}
+	f.phaseEnd = firstPhase
 	for _, edge := range f.edges {
 		f.weights = append(f.weights, float64(weights[edge]))
 	}
@@ -84,7 +95,7 @@ func (f *Focus) telling(i int) float64 {
 
 // factor multiplies a seed's score. It is 1 without a focus, and for a seed outside it.
 func (f *Focus) factor(id int) float64 {
-	if f == nil || f.hits[id] == nil || f.reached == 0 {
+	if f == nil || f.resting || f.hits[id] == nil || f.reached == 0 {
 		return 1
 	}
 	var weight float64
@@ -92,6 +103,23 @@ func (f *Focus) factor(id int) float64 {
 		weight += f.telling(i) / float64(f.holders[i])
 	}
 	return math.Pow(1+focusOdds*float64(f.scale)*weight/f.reached, focusPower)
+}
+
+// spend counts a round, and reports whether a rest has begun or ended with it.
+func (f *Focus) spend(round time.Duration) (changed bool) {
+	if f == nil {
+		return false
+	}
+	if f.spent += round; f.spent < f.phaseEnd {
+		return false
+	}
+	f.resting = !f.resting
+	phase := max(firstPhase, f.spent/2)
+	if f.resting {
+		phase = max(firstPhase, f.spent/3) / restPart
+	}
+	f.phaseEnd = f.spent + phase
+	return true
 }
 
 // Reach counts the weighted edges, those of them that a seed hits, and the seeds that hit any.

@@ -57,12 +57,7 @@ func (f Facts) factor() float64 {
 // secondsInRounds rises with every round, even one that was refused or reported no time,
 // or the same seed would be picked for ever.
 func (f Facts) secondsInRounds() float64 {
-	known := max(f.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(f.Rounds)/8)
-	return known * (float64(f.allRounds()) + 1) / (float64(f.Rounds) + 1)
+	return max(f.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(f.Rounds)/8)
 }
-
-// allRounds also counts rounds that were announced without their cost, as earlier
-// releases announce them. Each is taken to have cost as much as the known ones.
-func (f Facts) allRounds() uint64 { return max(f.Rounds, uint64(f.Uncosted)) }
 
 func (f Facts) countedTime() time.Duration { return min(max(f.Spent, 0), longestCountedTime) }

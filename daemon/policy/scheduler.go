@@ -52,9 +52,7 @@ type Facts struct {
 	Length   uint32
 	Parent   uint32 // 1 + the earlier seed from which it was mutated, or 0
 	Due      uint32 // the highest Turn.Due of its rounds on this machine
-	// Heard is the highest Turn.Number that another machine has announced for it, and
-	// Uncosted the highest that came without its cost, as from an earlier release.
-	Heard, Uncosted uint32
+	Heard    uint32 // the highest Turn.Number that another machine has announced for it
 }
 
 // Turn is the terms of one round.

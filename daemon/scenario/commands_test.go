@@ -14,7 +14,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		"--polcy":             {"serve", "--polcy", "avg/norm"},
 		`"mean"`:              {"run", "--policy", "mean/norm", "--", "true"},
 		`"bytes"`:             {"serve", "--bits", "bytes"},
-		`"lots"`:              {"serve", "--matrix-memory", "lots"},
+		`"lots"`:              {"serve", "--max-memory", "lots"},
 		"/no/such/folder/log": {"run", "--pick-log", "/no/such/folder/log", "--", "true"},
 		"/dev/null/state":     {"serve", "--socket", socket, "--state", "/dev/null/state"},
 		"no fuzzer":           {"run"},

@@ -43,7 +43,13 @@ type Campaign struct {
 	MatrixBytes      int64         `json:"matrix_bytes"`
 	Fuzzers          []Fuzzer      `json:"fuzzers"`
 	LastFault        safetext.Text `json:"last_fault,omitempty"` // of the fuzzer that left last
+	LastFaultCode    FaultCode     `json:"last_fault_code,omitempty"`
 
+	// SecondsSinceEdge is the time of fuzzing, and not of the clock, since an edge was last new.
+	SecondsSinceEdge float64 `json:"seconds_since_edge"`
+	Stalled          bool    `json:"stalled"`
+
+	Output    safetext.Text `json:"output,omitempty"` // the last fuzzer's output folder
 	Group     safetext.Text `json:"group,omitempty"`
 	Follows   string        `json:"follows,omitempty"` // the earlier build of which this is a rebuild
 	Inherited int           `json:"inherited"`         // seeds that took over their history from it
@@ -125,9 +131,26 @@ type Fuzzer struct {
 	Fuzzing          []safetext.Text `json:"fuzzing"` // the names of its open picks
 	Observing        bool            `json:"observing"`
 	Fault            safetext.Text   `json:"fault,omitempty"` // what keeps it from being steered, and the remedy
+	FaultCode        FaultCode       `json:"fault_code,omitempty"`
 
 	Starting  bool      `json:"starting"` // it is in its dry run
 	Unscored  int       `json:"unscored"` // entries refused at a limit, which take turns without a score
 	LastHeard time.Time `json:"last_heard"`
 	LastPick  time.Time `json:"last_pick,omitzero"`
 }
+
+// FaultCode names a fault for programs, since its text may change.
+type FaultCode string
+
+// The faults, which docs/monitoring.md describes.
+const (
+	Observing        FaultCode = "observing"
+	Frozen           FaultCode = "frozen"
+	NoExecutions     FaultCode = "no-executions"
+	NothingPublished FaultCode = "nothing-published"
+	LittlePublished  FaultCode = "little-published"
+	FallingBack      FaultCode = "falling-back"
+	Refusing         FaultCode = "refusing"
+	NoPicks          FaultCode = "no-picks"
+	Overrunning      FaultCode = "overrunning"
+)

@@ -3,12 +3,11 @@
 package status
 
 import (
-	"bytes"
 	"os"
 	"runtime"
-	"strconv"
 	"time"
 
+	"github.com/prometheus/procfs"
 	"golang.org/x/sys/unix"
 
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -25,10 +24,20 @@ type Document struct {
 	Page    string        `json:"page,omitempty"` // the address of the live page
 	Started time.Time     `json:"started"`
 	Process
-	Warnings  []safetext.Text `json:"warnings"`
-	Campaigns []Campaign      `json:"campaigns"`
-	Groups    []Group         `json:"groups"`
-	Cluster   *Cluster        `json:"cluster,omitempty"`
+	// Sidecar says that a `run` or a `fuzz` started the daemon, which ends with that command.
+	Sidecar bool `json:"sidecar,omitempty"`
+
+	Warnings     []safetext.Text `json:"warnings"`
+	WarningCodes []string        `json:"warning_codes"` // one for each of Warnings
+	Campaigns    []Campaign      `json:"campaigns"`
+	Groups       []Group         `json:"groups"`
+	Cluster      *Cluster        `json:"cluster,omitempty"`
+}
+
+// Warn adds a warning. Its code names its kind for programs.
+func (d *Document) Warn(code, text string) {
+	d.Warnings = append(d.Warnings, safetext.Text(text))
+	d.WarningCodes = append(d.WarningCodes, code)
 }
 
 // Process is what the daemon costs.
@@ -44,17 +53,14 @@ type Process struct {
 func ThisProcess() Process {
 	var usage unix.Rusage
 	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
-	descriptors, _ := os.ReadDir("/proc/self/fd")
 	p := Process{
 		PID: os.Getpid(), CPUSeconds: time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds(),
-		Descriptors: len(descriptors), Goroutines: runtime.NumGoroutine(),
+		Goroutines: runtime.NumGoroutine(),
 	}
-	text, _ := os.ReadFile("/proc/self/status")
-	for line := range bytes.Lines(text) {
-		if fields := bytes.Fields(line); len(fields) == 3 && (string(fields[0]) == "RssAnon:" || string(fields[0]) == "RssShmem:") {
-			kibibytes, _ := strconv.ParseInt(string(fields[1]), 10, 64)
-			p.MemoryBytes += kibibytes << 10
-		}
+	if self, err := procfs.Self(); err == nil {
+		memory, _ := self.NewStatus()
+		p.MemoryBytes = int64(memory.RssAnon + memory.RssShmem)
+		p.Descriptors, _ = self.FileDescriptorsLen()
 	}
 	return p
 }

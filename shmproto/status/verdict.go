@@ -27,8 +27,9 @@ const (
 // only if it has no fault, has left its dry run and has taken a pick.
 func Judge(campaigns ...Campaign) Verdict {
 	var all, faulty, steered, unscored int
-	loading := false
+	loading, stalled := false, true
 	for _, c := range campaigns {
+		stalled = stalled && (c.Stalled || len(c.Fuzzers) == 0)
 		loading = loading || c.Loading
 		for _, f := range c.Fuzzers {
 			all++
@@ -56,6 +57,8 @@ func Judge(campaigns ...Campaign) Verdict {
 		return Verdict{"starting, no pick has been asked for", Quiet}
 	case unscored > 0:
 		return Verdict{"ONLY PARTLY STEERING " + fuzzers, Warn}
+	case stalled:
+		return Verdict{"steering " + fuzzers + ", but STALLED", Warn}
 	}
 	return Verdict{"steering " + fuzzers, Good}
 }

@@ -14,7 +14,7 @@ func (k *Keeper) announce(ctx context.Context) {
 	if k.own == nil {
 		k.say("joining the daemon at " + k.Socket())
 		for _, flag := range k.daemon.Flags {
-			name, _, _ := strings.Cut(flag, "=") // the value may hold a password
+			name, _, _ := strings.Cut(flag, "=")
 			k.say(fmt.Sprintf("that daemon keeps its own settings, so %s has no effect", name))
 		}
 		if k.stateNamed && k.before != nil && string(k.before.State) != k.daemon.State {

@@ -20,8 +20,6 @@ type Daemon struct {
 	Socket, State string
 	// Flags are the other flags of serve that the user gave, each as --name=value.
 	Flags []string
-	// Environment is the daemon's own, which may hold a login that fuzzers must not see.
-	Environment []string
 	// Output is the absolute path of the fuzzers' output folder, or "".
 	Output string
 	// Fresh says that the fuzzers replace every queue in Output, so that the seeds stored
@@ -86,7 +84,6 @@ func (d Daemon) start() (*daemonProcess, error) {
 		"--set-aside-damaged",
 	}
 	cmd := exec.Command(self, slices.Concat([]string{"serve"}, d.Flags, ours)...)
-	cmd.Env = d.Environment
 	log := &Log{}
 	if d.State != "" {
 		log.Path = filepath.Join(d.State, "daemon.log")

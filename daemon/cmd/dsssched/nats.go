@@ -2,8 +2,6 @@ package main
 
 import (
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -13,7 +11,7 @@ import (
 // clusterFlags join a daemon to others. Only --nats turns that on; the files and the
 // environment variables are those of NATS's own command line.
 type clusterFlags struct {
-	servers natsURLs
+	servers string
 	files   [len(natsFiles)]string
 }
 
@@ -25,28 +23,9 @@ var natsFiles = [...]struct{ flag, usage string }{
 	{"nats-tlsca", "trust a NATS server that the authority in `FILE` vouches for (default $NATS_CA)"},
 }
 
-// natsURLs is the value of --nats. It prints without its credentials, so they are
-// not among the arguments that run gives its daemon.
-type natsURLs struct {
-	cluster.Access
-	fault error
-}
-
-func (u *natsURLs) String() string { return u.Servers }
-func (u *natsURLs) Type() string   { return "URL" }
-
-// Set leaves its error for later, since the flag parser would quote the value.
-func (u *natsURLs) Set(list string) error {
-	list = strings.Clone(list) // it is part of an argument, which may now change
-	u.Access, u.fault = cluster.ParseURLs(list)
-	if strings.Contains(list, "@") {
-		cluster.HideArgument("--nats", list, u.Servers)
-	}
-	return nil
-}
-
 func (f *clusterFlags) add(cmd *cobra.Command) {
-	cmd.Flags().Var(&f.servers, "nats", "share finds and divide seeds with other machines through the NATS server at `URL`")
+	cmd.Flags().StringVar(&f.servers, "nats", "",
+		"share finds and divide seeds with other machines through the NATS server at `URL`")
 	for i, file := range natsFiles {
 		cmd.Flags().StringVar(&f.files[i], file.flag, "", file.usage)
 	}
@@ -54,10 +33,13 @@ func (f *clusterFlags) add(cmd *cobra.Command) {
 
 // access returns nil without --nats.
 func (f *clusterFlags) access() (*cluster.Access, error) {
-	if f.servers.fault != nil {
-		return nil, fmt.Errorf("--nats: %w", f.servers.fault)
+	var access cluster.Access
+	if f.servers != "" {
+		var err error
+		if access.Servers, err = cluster.ParseURLs(f.servers); err != nil {
+			return nil, fmt.Errorf("--nats: %w", err)
+		}
 	}
-	access := f.servers.Access
 	for i, path := range []*string{&access.Creds, &access.NKey, &access.TLSCert, &access.TLSKey, &access.TLSCA} {
 		if access.Servers == "" && f.files[i] != "" {
 			return nil, fmt.Errorf("--%s needs --nats URL", natsFiles[i].flag)
@@ -70,15 +52,9 @@ func (f *clusterFlags) access() (*cluster.Access, error) {
 	return &access, access.Complete()
 }
 
-// daemonEnvironment is for a daemon that run starts.
-func (f *clusterFlags) daemonEnvironment() ([]string, error) {
-	access, err := f.access()
-	return access.WithLogin(os.Environ()), err
-}
-
-// withoutLogin is for its fuzzers.
+// withoutLogin is for the fuzzers.
 func (f *clusterFlags) withoutLogin(environment []string) []string {
-	if f.servers.Servers == "" {
+	if f.servers == "" {
 		return environment
 	}
 	return cluster.WithoutLogin(environment)

@@ -81,7 +81,7 @@ func newServeCommand() *cobra.Command {
 func (f *daemonFlags) options() (options app.Options, err error) {
 	options = app.Options{
 		Campaigns: campaign.Config{
-			Policy: f.Policy, Bits: f.Bits, MatrixMemory: int64(f.MatrixMemory), Share: f.share, MaxSeeds: int(f.maxSeeds), MaxMemory: int64(f.maxMemory),
+			Policy: f.Policy, Bits: f.Bits, Share: f.share, MaxSeeds: int(f.maxSeeds), MaxMemory: int64(f.maxMemory),
 		},
 		PickLog: f.pickLog, HTTP: f.http, Version: program.Version(), Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
@@ -107,7 +107,7 @@ func sidecarFlags(cmd *cobra.Command, defaultState string) func() (cli.Daemon, [
 				daemon.Flags = append(daemon.Flags, "--"+flag.Name+"="+flag.Value.String())
 			}
 		})
-		daemon.Environment, err = f.cluster.daemonEnvironment()
+		_, err = f.cluster.access()
 		return daemon, f.cluster.withoutLogin(os.Environ()), err
 	}
 }

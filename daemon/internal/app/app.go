@@ -37,6 +37,7 @@ type Options struct {
 	PickLog   string          // a file, or ""
 	HTTP      string          // the page's address, or ""
 	Cluster   *cluster.Access // or nil
+	Sidecar   bool            // a `run` or a `fuzz` has started it
 	Version   string
 	Log       *slog.Logger
 }
@@ -102,7 +103,7 @@ func (d *daemon) campaignConfig() campaign.Config {
 	config.Log, config.Warnings, config.Machine = d.Log, d.warnings, memory.Allowed()
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), config.Machine.Heap))
 	if ceiling := config.Machine.Ceiling; config.MaxMemory > ceiling {
-		d.warnings.Incident("--max-memory was lowered", fmt.Errorf("the machine, its control group or `ulimit` leaves room for only %s", humanize.IBytes(uint64(ceiling))))
+		d.warnings.Incident("memory-lowered", "--max-memory was lowered", fmt.Errorf("the machine, its control group or `ulimit` leaves room for only %s", humanize.IBytes(uint64(ceiling))))
 		config.MaxMemory = ceiling
 	}
 	config.MaxMemory = cmp.Or(config.MaxMemory, config.Machine.Usual)
@@ -132,12 +133,10 @@ func (d *daemon) status() *status.Document {
 	document := &status.Document{
 		Version: d.Version, Kernel: asm.Kernel(), Policy: d.Campaigns.Policy.String(), Bits: d.Campaigns.Bits.String(),
 		Socket: safetext.Text(d.Socket), State: safetext.Text(d.Campaigns.State), Started: d.started,
-		Process: status.ThisProcess(), Warnings: []safetext.Text{},
+		Process: status.ThisProcess(), Warnings: []safetext.Text{}, WarningCodes: []string{}, Sidecar: d.Sidecar,
 	}
 	document.Campaigns, document.Groups = d.campaigns.Describe()
-	for _, warning := range d.warnings.List() {
-		document.Warnings = append(document.Warnings, safetext.Text(warning))
-	}
+	d.warnings.Report(document)
 	if d.node != nil {
 		d.node.Report(document)
 	}

@@ -20,18 +20,15 @@ type health struct {
 	attached, lastHeard time.Time
 	started             time.Time // when its dry run was first known to be over
 	lastRecord          time.Time
-	lastExec            time.Time
+	lastExec            time.Time // zero before its first heartbeat
 	lastPick, lastRound time.Time // when a pick last began, and last ended as fuzzed
 
-	beats    bool // it sends heartbeats; clients of earlier releases do not
 	starting bool
 	queued   uint64
 
-	activity  store.Activity
-	estimated store.Activity // the part that was guessed from its rounds
-	guessedAt time.Time
-	unscored  time.Duration // in picks without a score, and not yet taken off its steered time
-	speed     speedometer
+	activity store.Activity
+	unscored time.Duration // in picks without a score, and not yet taken off its steered time
+	speed    speedometer
 
 	reports         int
 	missedInARow    uint64 // fallbacks since its last fuzzed pick
@@ -65,10 +62,10 @@ func (client *Client) Beat(beat Heartbeat) {
 	defer s.unlock()
 	h := &s.health
 	now := h.lastHeard
-	if !h.beats { // its own figures cover the time that was guessed
-		s.count(store.Activity{Fuzzing: -h.estimated.Fuzzing, Steered: -h.estimated.Steered, Execs: -h.estimated.Execs})
-		h.beats, h.lastExec, h.speed = true, now, speedometer{since: now}
+	if h.lastExec.IsZero() { // the first covers a time before the fuzzer attached
+		h.lastExec, h.speed = now, speedometer{since: now}
 	} else {
+		beat = beat.withoutPause(h.speed.perSecond)
 		h.speed.add(beat.Execs, now)
 	}
 	h.starting, h.queued = beat.Starting, beat.Queued
@@ -84,7 +81,22 @@ func (client *Client) Beat(beat Heartbeat) {
 		Fuzzing: beat.Fuzzing, Steered: beat.Steered - unscored,
 		Execs: beat.Execs, Imports: beat.Imports, Crashes: beat.Crashes, Hangs: beat.Hangs,
 	})
-	s.campaign.saveSummary()
+	c := s.campaign
+	c.summary.SinceEdge += beat.Fuzzing / time.Duration(max(len(c.seats), 1))
+	c.summary.LastHeard = now
+	c.saveSummary()
+}
+
+// withoutPause takes out the time for which a fuzzer was stopped, as by Ctrl-Z. Its clock has
+// gone on, so the heartbeat is late and has far too few executions for its usual speed.
+func (beat Heartbeat) withoutPause(perSecond float64) Heartbeat {
+	const late = 4 * time.Second
+	worked := float64(beat.Execs) / perSecond / beat.Fuzzing.Seconds()
+	if beat.Fuzzing > late && worked < 0.25 {
+		beat.Fuzzing = time.Duration(float64(beat.Fuzzing) * worked)
+		beat.Steered = time.Duration(float64(beat.Steered) * worked)
+	}
+	return beat
 }
 
 func (s *seat) count(work store.Activity) {
@@ -104,27 +116,9 @@ func (s *seat) count(work store.Activity) {
 	}
 }
 
-// estimate counts the work of a client that sends no heartbeats, as its rounds show it.
-func (s *seat) estimate(work store.Activity) {
-	h := &s.health
-	if h.beats {
-		return
-	}
-	if !h.guessedAt.IsZero() {
-		work.Fuzzing = h.lastHeard.Sub(h.guessedAt)
-	} else {
-		h.speed.since = h.lastHeard
-	}
-	h.guessedAt = h.lastHeard
-	h.estimated.Fuzzing += work.Fuzzing
-	h.estimated.Steered += work.Steered
-	h.estimated.Execs += work.Execs
-	h.speed.add(work.Execs, h.lastHeard)
-	s.count(work)
-}
-
 func (s *seat) noteNewEdge(now time.Time) {
 	s.campaign.summary.Activity.LastEdge = now
+	s.campaign.summary.SinceEdge = 0
 	s.health.activity.LastEdge = now
 }
 
@@ -135,20 +129,15 @@ func (s *seat) noteRequest() {
 	if h.started.IsZero() {
 		h.started = h.lastHeard
 	}
-	s.estimate(store.Activity{})
 }
 
 // noteFuzzed follows a pick that was fuzzed. One without a score was not steered.
 func (s *seat) noteFuzzed(l lease, round Round) {
 	h := &s.health
 	h.missedInARow, h.lastRound = 0, l.Ended
-	work := store.Activity{Execs: round.Execs}
-	if l.unscored == nil {
-		work.Steered = l.Ended.Sub(l.Began)
-	} else {
+	if l.unscored != nil {
 		h.unscored += round.Time
 	}
-	s.estimate(work)
 }
 
 // speedometer gives the executions a second of the last few seconds.

@@ -68,12 +68,14 @@ func (r *Registry) begin(hello Hello, g *group) *campaign {
 	}
 	c := newCampaign(r, r.writer.Begin(summary), g)
 	r.campaigns[c.build] = c
+	r.retire(c)
 	return c
 }
 
-// predecessor returns the group's latest campaign of which a new build is a rebuild, or nil.
-func (r *Registry) predecessor(hello Hello, g *group) (latest *campaign) {
-	var latestAttached time.Time
+// predecessor returns the group's campaign of which a new build is a rebuild, or nil. Of several it is
+// the latest that no other rebuild has claimed, as builds that run side by side may have one name.
+func (r *Registry) predecessor(hello Hello, g *group) *campaign {
+	var candidates []*campaign
 	for _, c := range r.campaigns {
 		if c.group != g {
 			continue
@@ -84,11 +86,18 @@ func (r *Registry) predecessor(hello Hello, g *group) (latest *campaign) {
 		// with one file name, or behind one wrapper, are builds of their own.
 		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.inUse() &&
 			(c.alias == hello.Build || !exists(summary.Target))
-		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 && summary.LastAttached.After(latestAttached) {
-			latest, latestAttached = c, summary.LastAttached
+		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 {
+			candidates = append(candidates, c)
 		}
 	}
-	return latest
+	if len(candidates) == 0 {
+		return nil
+	}
+	slices.SortFunc(candidates, func(a, b *campaign) int {
+		return b.journal.Summary().LastAttached.Compare(a.journal.Summary().LastAttached)
+	})
+	superseded := r.superseded()
+	return candidates[max(slices.IndexFunc(candidates, func(c *campaign) bool { return !superseded[c.build] }), 0)]
 }
 
 func exists(path string) bool {

@@ -37,7 +37,7 @@ type campaign struct {
 	summary   store.Summary
 	resident  *resident // nil while the seeds are only on disk
 	seats     []*seat
-	lastFault string
+	lastFault fault
 	peers     Peers
 	deserted  chan struct{} // closed when the last fuzzer leaves
 }
@@ -72,7 +72,7 @@ func (c *campaign) reschedule(id int) {
 func factsOf(seed *store.Seed, elsewhere Elsewhere) policy.Facts {
 	return policy.Facts{
 		History: historyOf(seed).Plus(elsewhere.History), ExecTime: seed.ExecTime, Length: seed.Length,
-		Parent: seed.Parent, Due: seed.Due, Heard: elsewhere.Turn, Uncosted: elsewhere.UncostedTurn,
+		Parent: seed.Parent, Due: seed.Due, Heard: elsewhere.Turn,
 	}
 }
 

@@ -26,10 +26,9 @@ type Peers interface {
 
 // Elsewhere is what other machines have done with a seed.
 type Elsewhere struct {
-	History      policy.History
-	Turn         uint32 // the highest that they have finished
-	UncostedTurn uint32 // the highest that is not in History
-	Claimed      bool   // one is fuzzing it now
+	History policy.History
+	Turn    uint32 // the highest that they have finished
+	Claimed bool   // one is fuzzing it now
 }
 
 // alone is the Peers of a campaign that has none.

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // How long each thing may last before it is a fault.
@@ -17,47 +19,51 @@ const (
 // enough is the rounds to judge a habit by.
 const enough = 10
 
-// fault names what keeps a fuzzer from being steered, if anything does, with its remedy.
-// The text follows the fuzzer's name. It holds no running figure, so that whoever prints
-// faults as they arise can tell a new one by its words.
-func (s *seat) fault(now time.Time) string {
-	h := &s.health
-	if h.observing {
-		return "only observes: " + cmp.Or(h.observingReason, "it gave no reason")
-	}
-	if fault := s.idleFault(now); fault != "" || !s.resident.ready() || h.started.IsZero() || h.starting {
-		return fault
-	}
-	known, waited := uint64(len(s.entries)+s.unscored.line.Len()), now.Sub(latest(h.started, h.lastRecord, s.resident.loadedAt))
-	switch {
-	case known == 0 && waited > unpublishedLimit:
-		return "has published none of its queue since its dry run, so nothing can be picked: this version of the fuzzer is not understood, or it ran no seed; " +
-			"start it with `dsssched run`, or upgrade dsssched"
-	case 2*known < h.queued && waited > unpickedLimit:
-		return "has published less than half of its queue, so the rest is never picked: start it with `dsssched run`, which makes it run every seed first"
-	case h.missedInARow >= enough:
-		return "fell back to its own order round after round: the daemon answers too late; give it a free core"
-	case s.tally.Refused >= enough && s.tally.Refused > s.tally.Fuzzed:
-		return "refuses most picks: see the fuzzer's log"
-	case len(s.leases) == 0 && now.Sub(latest(h.started, h.lastRound, s.resident.loadedAt)) > unpickedLimit:
-		return fmt.Sprintf("has fuzzed no pick for over %v: it is in a long round or a sync of its own; if that lasts, see the fuzzer's log", unpickedLimit)
-	case s.overruns(now):
-		return "is far past the limit of its round, so new finds wait: its target is very slow, or a stage cannot be cut short; lower -t, or see the fuzzer's log"
-	}
-	return ""
+// A fault keeps a fuzzer from being steered. Its text follows the fuzzer's name, and gives the
+// remedy. The zero value is none.
+type fault struct {
+	code status.FaultCode
+	text string
 }
 
-func (s *seat) idleFault(now time.Time) string {
+func (s *seat) fault(now time.Time) fault {
 	h := &s.health
-	// Without heartbeats, silence is usual during a round, and only a limit says for how long.
-	expected := h.beats || len(s.entries) == 0 && s.resident.ready() || s.overruns(now)
 	switch {
-	case expected && now.Sub(h.lastHeard) > silenceLimit:
-		return fmt.Sprintf("is frozen or stuck: it has been silent for over %v; resume process %d with `kill -CONT`, or restart it", silenceLimit, s.hello.PID)
-	case h.beats && h.lastHeard.Sub(h.lastExec) > silenceLimit:
-		return fmt.Sprintf("executes nothing: it has not run the target for over %v; check its custom mutators and AFL_CUSTOM_MUTATOR_ONLY", silenceLimit)
+	case h.observing:
+		return fault{status.Observing, "only observes: " + cmp.Or(h.observingReason, "it gave no reason")}
+	case now.Sub(h.lastHeard) > silenceLimit:
+		return fault{status.Frozen, fmt.Sprintf("is frozen or stuck: it has been silent for over %v; "+
+			"resume process %d with `kill -CONT`, or restart it", silenceLimit, s.hello.PID)}
+	case !h.lastExec.IsZero() && h.lastHeard.Sub(h.lastExec) > silenceLimit:
+		return fault{status.NoExecutions, fmt.Sprintf("executes nothing: it has not run the target for over %v; "+
+			"check its custom mutators and AFL_CUSTOM_MUTATOR_ONLY", silenceLimit)}
+	case !s.resident.ready() || h.started.IsZero() || h.starting:
+		return fault{}
 	}
-	return ""
+	ready := latest(h.started, s.resident.loadedAt)
+	known := uint64(len(s.entries) + s.unscored.line.Len())
+	waited := now.Sub(latest(ready, h.lastRecord))
+	switch {
+	case known == 0 && waited > unpublishedLimit:
+		return fault{status.NothingPublished, "has published none of its queue since its dry run, so nothing can be " +
+			"picked: this version of the fuzzer is not understood, or it ran no seed; " +
+			"start it with `dsssched run`, or upgrade dsssched"}
+	case 2*known < h.queued && waited > unpickedLimit:
+		return fault{status.LittlePublished, "has published less than half of its queue, so the rest is never picked: " +
+			"start it with `dsssched run`, which makes it run every seed first"}
+	case h.missedInARow >= enough:
+		return fault{status.FallingBack,
+			"fell back to its own order round after round: the daemon answers too late; give it a free core"}
+	case s.tally.Refused >= enough && s.tally.Refused > s.tally.Fuzzed:
+		return fault{status.Refusing, "refuses most picks: see the fuzzer's log"}
+	case len(s.leases) == 0 && now.Sub(latest(ready, h.lastRound)) > unpickedLimit:
+		return fault{status.NoPicks, fmt.Sprintf("has fuzzed no pick for over %v: it is in a long round or a sync "+
+			"of its own; if that lasts, see the fuzzer's log", unpickedLimit)}
+	case s.overruns(now):
+		return fault{status.Overrunning, "is far past the limit of its round, so new finds wait: its target is very " +
+			"slow, or a stage cannot be cut short; lower -t, or see the fuzzer's log"}
+	}
+	return fault{}
 }
 
 func (s *seat) overruns(now time.Time) bool {

@@ -12,8 +12,9 @@ import (
 
 func (f *testFuzzer) expectFault(want string) {
 	f.t.Helper()
-	if got := string(f.status().Fuzzers[0].Fault); !strings.HasPrefix(got, want) || (want == "") != (got == "") {
-		f.t.Errorf("fault %q, want %q", got, want)
+	got := f.status().Fuzzers[0]
+	if !strings.HasPrefix(string(got.Fault), want) || (want == "") != (got.Fault == "") || (want == "") != (got.FaultCode == "") {
+		f.t.Errorf("fault %q with the code %q, want %q", got.Fault, got.FaultCode, want)
 	}
 }
 
@@ -64,19 +65,12 @@ func TestFaultsAreNamed(t *testing.T) {
 }
 
 func TestAFuzzerThatPublishesNothingIsNamedWithinFiveSeconds(t *testing.T) {
-	for _, beats := range []bool{true, false} {
-		synctest.Test(t, func(t *testing.T) {
-			client, _ := mustOpen(t, configFor(t, "auto")).Attach(Hello{Build: "build", Offer: func() {}})
-			f := &testFuzzer{Client: client, t: t}
-			if beats {
-				f.beatFor(5, Heartbeat{Execs: 100, Queued: 164})
-			} else {
-				_, _ = f.Next(1, false)
-				time.Sleep(5 * time.Second)
-			}
-			f.expectFault("has published none")
-		})
-	}
+	synctest.Test(t, func(t *testing.T) {
+		client, _ := mustOpen(t, configFor(t, "auto")).Attach(Hello{Build: "build", Offer: func() {}})
+		f := &testFuzzer{Client: client, t: t}
+		f.beatFor(5, Heartbeat{Execs: 100, Queued: 164})
+		f.expectFault("has published none")
+	})
 }
 
 func TestFallbacksFromBeforeTheDaemonAreNoFault(t *testing.T) {
@@ -99,14 +93,7 @@ func TestTheShareOfTimeSteered(t *testing.T) {
 				t.Errorf("campaign %+v, fuzzer %+v; want a share of %v and %d executions", c.Activity, c.Fuzzers[0].Activity, share, execs)
 			}
 		}
-		// Without heartbeats its rounds must do: 1 s on a pick, then 3 s of its own.
-		f.take()
-		time.Sleep(time.Second)
-		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Execs: 10})
-		time.Sleep(3 * time.Second)
-		f.take()
-		expect(0.25, 10)
-		// Its first heartbeat covers those, and 6 s before it attached.
+		// The first heartbeat covers the time before the fuzzer attached.
 		f.Beat(Heartbeat{Fuzzing: 10 * time.Second, Steered: time.Second, Execs: 100})
 		expect(0.1, 100)
 		f.beatFor(10, Heartbeat{Fuzzing: time.Second, Steered: time.Second, Execs: 40, Crashes: 1})
@@ -114,5 +101,29 @@ func TestTheShareOfTimeSteered(t *testing.T) {
 		if c := f.status(); c.ExecsPerSecond != 40 || c.Crashes != 10 || !c.LastCrash.Equal(time.Now()) {
 			t.Errorf("%+v", c.Activity)
 		}
+	})
+}
+
+func TestAStallIsCountedInFuzzingTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), figure1()...)
+		second := Heartbeat{Fuzzing: time.Second, Steered: time.Second, Execs: 100}
+		expect := func(seconds float64, stalled bool) {
+			t.Helper()
+			if c := f.status(); math.Abs(c.SecondsSinceEdge-seconds) > 0.01 || c.Stalled != stalled {
+				t.Errorf("%v s since an edge, and stalled is %v", c.SecondsSinceEdge, c.Stalled)
+			}
+		}
+		f.beatFor(20, second)
+		time.Sleep(time.Hour) // stopped, after which its clock tells of an hour on a pick
+		f.Beat(Heartbeat{Fuzzing: time.Hour, Steered: time.Hour, Execs: 100})
+		expect(21, false)
+		if steered := f.status().SteeredSeconds; steered > 22 {
+			t.Errorf("%v s count as steered", steered)
+		}
+		f.beatFor(10, second)
+		expect(31, true)
+		f.publish(seedRecord(9, "new", "new", 99))
+		expect(0, false)
 	})
 }

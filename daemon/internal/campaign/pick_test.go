@@ -76,7 +76,7 @@ func TestRandomCorporaAgreeWithAlgorithm1(t *testing.T) {
 	for range 200 {
 		name := []string{"avg", "max"}[random.IntN(2)] + []string{"/norm", "/none", "/0.125"}[random.IntN(3)]
 		config := configFor(t, name)
-		config.Bits, config.MatrixMemory = []policy.Bits{policy.Classes, policy.Edges}[random.IntN(2)], random.Int64N(2)<<20
+		config.Bits = []policy.Bits{policy.Classes, policy.Edges}[random.IntN(2)]
 		var records []*shmproto.Record
 		var bitStrings [][]byte
 		var lengths []int

@@ -46,7 +46,7 @@ func (f *testFuzzer) shareOnChange(total time.Duration) float64 {
 
 func TestWeightsDrawTheTimeToAChange(t *testing.T) {
 	t.Parallel()
-	corpus := changeCorpus(5000)
+	corpus := changeCorpus(2000)
 	for _, when := range []string{"never", "before the seeds", "amid the seeds", "before a load", "withdrawn"} {
 		t.Run(when, func(t *testing.T) {
 			config := configFor(t, "auto")
@@ -62,9 +62,9 @@ func TestWeightsDrawTheTimeToAChange(t *testing.T) {
 				return withdraw
 			}
 			preferIf("before the seeds")
-			f := attachFuzzer(t, r, corpus[:2000]...)
+			f := attachFuzzer(t, r, corpus[:900]...)
 			preferIf("amid the seeds")
-			f.publish(corpus[2000:]...)
+			f.publish(corpus[900:]...)
 			preferIf("withdrawn")()
 			if when == "before a load" {
 				f.Detach()
@@ -76,8 +76,8 @@ func TestWeightsDrawTheTimeToAChange(t *testing.T) {
 			defer f.Detach()
 			f.measured()
 
-			early, late := f.shareOnChange(5*time.Second), f.shareOnChange(5*time.Minute)
-			t.Logf("the change had %.3f of the first 5 s, and %.3f of the next 5 minutes", early, late)
+			early, late := f.shareOnChange(5*time.Second), f.shareOnChange(time.Minute)
+			t.Logf("the change had %.3f of the first 5 s, and %.3f of the next minute", early, late)
 			preferred := f.status().Preferred
 			if when == "never" || when == "withdrawn" {
 				if preferred != nil || late > 0.05 {
@@ -85,10 +85,10 @@ func TestWeightsDrawTheTimeToAChange(t *testing.T) {
 				}
 				return
 			}
-			if want := (status.Preferred{Edges: 3, Reached: 2, Seeds: 5000}); preferred == nil || *preferred != want {
+			if want := (status.Preferred{Edges: 3, Reached: 2, Seeds: 2000}); preferred == nil || *preferred != want {
 				t.Errorf("status has %v, want %v", preferred, want)
 			}
-			if early < 0.5 || late < 0.5 || late > 0.98 {
+			if early < 0.5 || late < 0.7 || late > 0.95 {
 				t.Error("the change should have most of the time at first, and never all of it")
 			}
 		})

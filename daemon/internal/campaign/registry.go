@@ -21,13 +21,12 @@ const MaxCampaigns = 4096
 
 // Config is what all campaigns of a daemon share.
 type Config struct {
-	Policy       policy.Policy
-	Bits         policy.Bits
-	MatrixMemory int64 // that each campaign's matrix may spend on being quicker
-	MaxSeeds     int   // in each campaign
-	MaxMemory    int64 // for all campaigns together
-	Machine      memory.Allowance
-	Share        bool // offer each fuzzer's seeds to the others of its group
+	Policy    policy.Policy
+	Bits      policy.Bits
+	MaxSeeds  int   // in each campaign
+	MaxMemory int64 // for all campaigns together
+	Machine   memory.Allowance
+	Share     bool // offer each fuzzer's seeds to the others of its group
 	// State is the state folder. Without one, nothing outlives the daemon.
 	State           string
 	SetAsideDamaged bool
@@ -145,8 +144,18 @@ func (c *campaign) release() {
 	c.lastUsed = time.Now()
 }
 
-// Drop forgets a campaign that nobody is using.
+// Drop forgets a campaign that nobody is using, and gives its part of the state file back to the disk.
 func (r *Registry) Drop(build string) error {
+	if err := r.dropNamed(build); err != nil {
+		return err
+	}
+	if err := r.writer.Compact(); err != nil {
+		return fmt.Errorf("campaign %.12s is dropped, but its space is not yet free: %w", build, err)
+	}
+	return nil
+}
+
+func (r *Registry) dropNamed(build string) error {
 	r.mu.Lock()
 	defer r.mu.Unlock() // held over the write, or a fuzzer could attach to what is being removed
 	c := r.campaigns[build]
@@ -176,7 +185,7 @@ func (r *Registry) dropIfFresh() {
 	r.fresh = false
 	for _, c := range r.campaigns {
 		if err := r.drop(c); err != nil {
-			r.config.Warnings.Incident("an earlier run's campaign stays", err)
+			r.config.Warnings.Incident("drop", "an earlier run's campaign stays", err)
 		}
 	}
 }

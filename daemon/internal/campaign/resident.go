@@ -134,7 +134,7 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 	res.charge()
 	c.recount(res)
 	res.distances = distance.Start(ctx, distance.Config{
-		Journal: c.journal, Bits: config.Bits, Cache: config.MatrixMemory, Budget: c.registry.budget,
+		Journal: c.journal, Bits: config.Bits, Budget: c.registry.budget,
 		Measured: func(sums []uint64, maxima []uint32) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
@@ -144,7 +144,7 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 			if err != nil {
 				err = fmt.Errorf("campaign %.12s is getting no distances: %w", c.build, err)
 			}
-			config.Warnings.Condition("measure "+c.build, err)
+			config.Warnings.Condition("distances "+c.build, err)
 		},
 	}, waiting, known)
 	c.mu.Lock() // the keeper may be calling Measure
@@ -157,7 +157,7 @@ func (c *campaign) readScores() matrix.Scores {
 	config := &c.registry.config
 	known, err := c.journal.Scores(config.Bits.String())
 	if err != nil {
-		config.Warnings.Incident("distances are being computed again", err)
+		config.Warnings.Incident("scores", "distances are being computed again", err)
 	}
 	return known
 }
@@ -234,7 +234,7 @@ func (c *campaign) unload() {
 		res.distances.Close()
 	}
 	res.share.Set(0)
-	c.registry.config.Warnings.Condition("measure "+c.build, nil)
+	c.registry.config.Warnings.Condition("distances "+c.build, nil)
 }
 
 func (r *Registry) keepEvicting() {

@@ -96,7 +96,6 @@ func (s *seat) recordOwn(round Round) {
 	c := s.campaign
 	s.tally.OwnRounds++
 	c.summary.OwnRounds++
-	s.estimate(store.Activity{Execs: round.Execs})
 	c.saveSummary()
 	b, bound := s.entries[round.Entry]
 	if !bound {

@@ -58,6 +58,9 @@ func (c *campaign) seat(hello Hello, res *resident) *seat {
 	}
 	c.seats = append(c.seats, s)
 	c.summary.Target, c.summary.LastAttached = hello.Target, now
+	if c.summary.Output = hello.Output; GroupName("", hello.Output) == c.registry.config.Home {
+		c.summary.Output = ""
+	}
 	c.saveSummary()
 	return s
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -58,7 +59,8 @@ func (c *campaign) status(now time.Time) status.Campaign {
 		NeverPicked:      max(s.Seeds-s.SeedsPicked, 0),
 		MeanLength:       float64(s.SeedBytes) / float64(max(s.Seeds, 1)),
 		MeanPickedLength: float64(s.PickedBytes) / float64(max(s.Picks, 1)),
-		Fuzzers:          []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault),
+		Fuzzers:          []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault.text), LastFaultCode: c.lastFault.code,
+		Output: safetext.Text(cmp.Or(s.Output, c.registry.config.Home)), SecondsSinceEdge: s.SinceEdge.Seconds(),
 		Follows: s.Follows, Inherited: s.Inherited, Loading: c.resident.loading() && s.Seeds > 0,
 	}
 	if c.resident.ready() {
@@ -77,7 +79,15 @@ func (c *campaign) status(now time.Time) status.Campaign {
 		perSecond += fuzzer.ExecsPerSecond
 	}
 	described.Activity = describeActivity(s.Activity, perSecond)
+	described.Stalled = stalled(s, len(c.seats))
 	return described
+}
+
+// stalled reports whether the latter half of the fuzzing has found no edge.
+func stalled(s *store.Summary, fuzzers int) bool {
+	const least, most = 30 * time.Second, 6 * time.Hour
+	each := s.Activity.Fuzzing / time.Duration(max(fuzzers, 1))
+	return s.SinceEdge >= min(max(each/2, least), most)
 }
 
 func (s *seat) status(now time.Time) status.Fuzzer {
@@ -86,11 +96,12 @@ func (s *seat) status(now time.Time) status.Fuzzer {
 		fuzzing = append(fuzzing, safetext.Text(l.Name))
 	}
 	slices.SortFunc(fuzzing, cmp.Compare)
+	fault := s.fault(now)
 	return status.Fuzzer{
 		Name: safetext.Text(s.hello.Name), PID: s.hello.PID, Attached: h.attached, Seeds: len(s.entries), Edges: s.edges,
 		Tally: s.tally, Activity: describeActivity(h.activity, h.speed.read(now)), NeverPicked: s.neverPicked,
 		MeanPickedLength: float64(s.pickedBytes) / float64(max(s.tally.Picks, 1)), LastFind: s.lastFind,
-		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(s.fault(now)),
+		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(fault.text), FaultCode: fault.code,
 		Starting: h.starting, Unscored: s.unscored.line.Len(), LastHeard: h.lastHeard, LastPick: h.lastPick,
 	}
 }

@@ -9,53 +9,40 @@ import (
 	"os"
 	"slices"
 	"strings"
-	"unsafe"
 
 	"github.com/nats-io/nats.go"
 )
 
 // Access says where the server is and how to be let in.
 type Access struct {
-	Servers string // URLs without credentials, separated by commas; fit to be shown
+	Servers string // URLs, separated by commas
 	// A User without a Password is a token, as it is to NATS's own tools.
 	User, Password string
 	// These name files, which are read anew for each connection.
 	Creds, NKey, TLSCert, TLSKey, TLSCA string
 }
 
-// ParseURLs splits a comma-separated list of server URLs into the servers and their
-// credentials. Its errors quote nothing: in a malformed URL any part may be a secret.
-func ParseURLs(list string) (Access, error) {
-	var access Access
+// ParseURLs checks a comma-separated list of server URLs, and returns it in its usual form.
+// Its errors quote nothing: in a malformed URL any part may be a secret.
+func ParseURLs(list string) (string, error) {
+	if strings.Contains(list, "@") {
+		return "", errors.New("every user of the machine could read a password or a token in the URL; " +
+			"leave it out, and set NATS_USER and NATS_PASSWORD, or NATS_TOKEN")
+	}
 	var servers []string
-	for i, text := range strings.Split(list, ",") {
-		text = strings.TrimSpace(text)
-		if !strings.Contains(text, "://") {
-			if i > 0 && strings.Contains(text, "@") { // the rest of a password with a comma
-				return Access{}, errMalformedURL
-			}
+	for text := range strings.SplitSeq(list, ",") {
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") {
 			text = "nats://" + text
 		}
 		server, err := url.Parse(text)
-		if err != nil || server.Hostname() == "" || strings.Trim(server.Path, "/") != "" || strings.ContainsAny(text, "?#") ||
-			!slices.Contains([]string{"nats", "tls", "ws", "wss"}, server.Scheme) {
-			return Access{}, errMalformedURL
+		if err != nil || server.Hostname() == "" || strings.Trim(server.Path, "/") != "" ||
+			strings.ContainsAny(text, "?#") || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, server.Scheme) {
+			return "", errors.New("expected URLs such as nats://HOST:4222 or tls://HOST, separated by commas")
 		}
-		if user := server.User.Username(); user != "" {
-			password, _ := server.User.Password()
-			if access.User != "" && (user != access.User || password != access.Password) {
-				return Access{}, errors.New("the URLs have different credentials; give them once, in any one")
-			}
-			access.User, access.Password = user, password
-		}
-		servers = append(servers, (&url.URL{Scheme: server.Scheme, Host: server.Host}).String())
+		servers = append(servers, server.Scheme+"://"+server.Host)
 	}
-	access.Servers = strings.Join(servers, ",")
-	return access, nil
+	return strings.Join(servers, ","), nil
 }
-
-var errMalformedURL = errors.New("expected URLs such as nats://HOST:4222 or tls://USER:PASSWORD@HOST, separated by commas; " +
-	"in a password, write , / ? # % and space as %2C %2F %3F %23 %25 and %20, or set NATS_PASSWORD")
 
 // loginVariables are those of NATS's own command line that hold a secret.
 var loginVariables = []string{"NATS_USER", "NATS_PASSWORD", "NATS_TOKEN"}
@@ -70,23 +57,12 @@ func (a *Access) Complete() error {
 	switch {
 	case (a.TLSCert == "") != (a.TLSKey == ""):
 		return errors.New("--nats-tlscert and --nats-tlskey (or NATS_CERT and NATS_KEY) go together")
-	case a.User != "":
-		a.Password = cmp.Or(a.Password, os.Getenv("NATS_PASSWORD"))
 	case os.Getenv("NATS_USER") != "":
 		a.User, a.Password = os.Getenv("NATS_USER"), os.Getenv("NATS_PASSWORD")
 	default:
 		a.User = os.Getenv("NATS_TOKEN")
 	}
 	return nil
-}
-
-// WithLogin returns the environment for a daemon that is to use this access. It carries the
-// URL's credentials, which other users could read among the arguments.
-func (a *Access) WithLogin(environment []string) []string {
-	if a == nil || a.User == "" {
-		return environment
-	}
-	return append(environment, "NATS_USER="+a.User, "NATS_PASSWORD="+a.Password)
 }
 
 // WithoutLogin returns the environment for a fuzzer, whose target may print it or leave it
@@ -96,18 +72,6 @@ func WithoutLogin(environment []string) []string {
 		name, _, _ := strings.Cut(entry, "=")
 		return slices.Contains(loginVariables, name)
 	})
-}
-
-// HideArgument overwrites the first argument that gives a flag this value, in the memory
-// that ps reads. Go's os.Args point into that memory.
-func HideArgument(flag, value, harmless string) {
-	for i, argument := range os.Args[1:] {
-		if argument == flag+"="+value || argument == value && os.Args[i] == flag {
-			memory := unsafe.Slice(unsafe.StringData(argument), len(argument))[len(argument)-len(value):]
-			copy(memory, harmless+strings.Repeat(" ", len(value)))
-			return
-		}
-	}
 }
 
 // options turns the credentials into settings of a connection.

@@ -21,12 +21,8 @@ import (
 )
 
 func TestParseURLs(t *testing.T) {
-	for list, want := range map[string]Access{
-		"host":                          {Servers: "nats://host"},
-		"tls://[::1]:4222/, ws://b:80":  {Servers: "tls://[::1]:4222,ws://b:80"},
-		"token@host:1":                  {Servers: "nats://host:1", User: "token"},
-		"nats://a,nats://u:p%2Cw@@b":    {Servers: "nats://a,nats://b", User: "u", Password: "p,w@"},
-		"nats://u:p@a:1,nats://u:p@b:2": {Servers: "nats://a:1,nats://b:2", User: "u", Password: "p"},
+	for list, want := range map[string]string{
+		"host": "nats://host", "tls://[::1]:4222/, ws://b:80": "tls://[::1]:4222,ws://b:80",
 	} {
 		if got, err := ParseURLs(list); got != want || err != nil {
 			t.Errorf("%s: got %+v, %v; want %+v", list, got, err, want)
@@ -34,7 +30,7 @@ func TestParseURLs(t *testing.T) {
 	}
 	for _, list := range []string{
 		"", "http://u:hunter2@host", "nats://u:hunter2", "nats://u:hunter2@", "nats://u:1/hunter2@host", "nats://u:1?hunter2@host",
-		"nats://hunter2#@host", "nats://hunter2,x@host", "nats://u:hunter2%@host", "nats://u:hunter2@a,nats://u:other@b",
+		"nats://hunter2#@host", "nats://hunter2,x@host", "nats://u:hunter2%@host", "nats://u:hunter2@a", "hunter2@host:1",
 	} {
 		if access, err := ParseURLs(list); err == nil || strings.Contains(fmt.Sprint(access, err), "hunter2") {
 			t.Errorf("%s: got %+v, %v", list, access, err)

@@ -30,7 +30,7 @@ func (n *Node) stayConnected(ctx context.Context) {
 		began := time.Now()
 		err := n.useConnection(ctx)
 		if ctx.Err() == nil {
-			n.troubles.Condition("connect", fmt.Errorf("no connection to NATS at %s: %w; fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
+			n.troubles.Condition("nats", fmt.Errorf("no connection to NATS at %s: %w; fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
 		}
 		retry.resetAfter(began)
 	}
@@ -70,7 +70,7 @@ func (n *Node) useConnection(ctx context.Context) error {
 	if _, err := js.AccountInfo(alive); err != nil {
 		return c.explain(err)
 	}
-	n.troubles.Condition("connect", nil)
+	n.troubles.Condition("nats", nil)
 	n.log.Info("connected to NATS", "server", conn.ConnectedUrlRedacted(), "version", conn.ConnectedServerVersion())
 	n.setConnection(c)
 	defer n.setConnection(nil)

@@ -199,14 +199,9 @@ func TestAStoppedClientHoldsUpImportsOnlyWithoutSharing(t *testing.T) {
 }
 
 func TestAnotherMachinesCycleIsNoCountOfRounds(t *testing.T) {
-	for want, a := range map[uint32]*announcement{
-		2:  {Turns: turns{digestOf(0): 50}, Work: map[hexDigest]work{digestOf(0): {1, 10, 0, 1000}}, Machine: 7},
-		51: {Turns: turns{digestOf(0): 50}}, // all that an earlier release says
-	} {
-		j := joinUnder(t, policy.Auto(), true, 1)
-		j.hearRounds(a)
-		if got := j.fuzz().Cycle; got != want {
-			t.Errorf("the next round is number %d, want %d", got, want)
-		}
+	j := joinUnder(t, policy.Auto(), true, 1)
+	j.hearRounds(&announcement{Turns: turns{digestOf(0): 50}, Work: map[hexDigest]work{digestOf(0): {1, 10, 0, 1000}}, Machine: 7})
+	if got := j.fuzz().Cycle; got != 2 {
+		t.Errorf("the next round is number %d", got)
 	}
 }

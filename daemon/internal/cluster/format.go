@@ -24,8 +24,8 @@ const (
 	maxInline    = 128 << 10
 	objectHeader = "Dsssched-Object"
 
-	// With this many of each, an announcement stays below maxMessage. Earlier releases send
-	// up to maxTurns, but without their work.
+	// With this many of each, an announcement stays below maxMessage. A stored one may have up
+	// to maxTurns.
 	maxClaims, maxTurns, maxWork = 1024, 2048, 512
 	// maxCycle keeps a corrupt turn from making the count of cycles wrap.
 	maxCycle = 1 << 31

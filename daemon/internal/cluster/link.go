@@ -120,7 +120,7 @@ func (l *link) complain(activity, consequence string, err error) {
 	if err != nil {
 		err = fmt.Errorf("campaign %.12s %s: %w", l.build, consequence, err)
 	}
-	l.troubles.Condition(activity, err)
+	l.troubles.Condition("nats "+activity, err)
 }
 
 // skip counts a message that is of no use.

@@ -56,7 +56,7 @@ func startMachineAs(t *testing.T, url string, config campaign.Config, hello camp
 	m.campaigns = must(campaign.Open(campaign.Config{
 		Policy: config.Policy, State: config.State, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
 	}))
-	m.node = New(must(ParseURLs(url)), m.campaigns, log)
+	m.node = New(Access{Servers: must(ParseURLs(url))}, m.campaigns, log)
 	m.node.timing.retry, m.node.timing.tick, m.node.timing.refresh = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
 	// The request timeout stays well under patience: a busy server can leave a request
 	// unanswered, and the retry must come before the test gives up.

@@ -172,7 +172,7 @@ func (n *Node) Report(document *status.Document) {
 		Server: safetext.Text(n.access.Servers), Connected: n.connection != nil, Reconnects: max(n.connections, 1) - 1,
 		SentBytes: n.traffic.sent.Load(), ReceivedBytes: n.traffic.received.Load(), Campaigns: []status.ClusterCampaign{},
 	}
-	troubles := n.troubles.List()
+	troubles := n.troubles.Report(document)
 	report.Problem = safetext.Text(strings.Join(troubles, "; "))
 	for _, c := range document.Campaigns {
 		m := n.members[c.Build]
@@ -187,12 +187,9 @@ func (n *Node) Report(document *status.Document) {
 			entry.Peers, entry.Claims = m.link.peers.list()
 		}
 		if report.Campaigns = append(report.Campaigns, entry); report.Connected {
-			troubles = append(troubles, m.troubles.List()...)
+			m.troubles.Report(document)
 		}
 	}
 	n.mu.Unlock()
 	document.Cluster = report
-	for _, warning := range troubles {
-		document.Warnings = append(document.Warnings, safetext.Text(warning))
-	}
 }

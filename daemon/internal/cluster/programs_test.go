@@ -54,14 +54,13 @@ func TestRealFuzzersTakeEachOthersFinds(t *testing.T) {
 func TestRunShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	server := startServer(t, `authorization {timeout: 60, user: fuzz, password: "hunter2,"}`)
-	for name, c := range map[string]struct{ login, variable, outcome string }{
-		"in the URL":         {"fuzz:hunter2%2C@", "A=", "connected;"},
-		"in the environment": {"fuzz@", "NATS_PASSWORD=hunter2,", "connected;"},
-		"wrong":              {"fuzz:hunter3@", "A=", "the server refused the credentials"},
+	for name, c := range map[string]struct{ password, outcome string }{
+		"right": {"hunter2", ": connected"},
+		"wrong": {"hunter3", "the server refused the credentials"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := startHost(t, "nats://"+c.login+server.where(), fuzzers(t)[1], lotteryTarget(t), seedFolder(t, "a first seed"), c.variable)
+			h := startHost(t, "nats://"+server.where(), fuzzers(t)[1], lotteryTarget(t), seedFolder(t, "a first seed"), "NATS_USER=fuzz", "NATS_PASSWORD="+c.password)
 			shown := map[string][]byte{}
 			testenv.Eventually(t, "it is fuzzing, and the status says "+c.outcome, func() bool {
 				shown["status"], _ = exec.Command(h.cmd.Path, "status", "--socket", h.socket).Output()
@@ -101,7 +100,9 @@ func checkNoSecret(t *testing.T, shown map[string][]byte) {
 func TestServeShowsNoSecret(t *testing.T) {
 	t.Parallel()
 	address := closedPort(t)
-	daemon := testenv.StartDaemon(t, "--nats=hunter2@"+address, "--http", "127.0.0.1:0")
+	daemon := testenv.NewDaemon(t, "--nats="+address, "--http", "127.0.0.1:0")
+	daemon.Env = append(daemon.Env, "NATS_TOKEN=hunter2")
+	daemon.Start()
 	testenv.Eventually(t, "it has tried", func() bool { return len(daemon.Status().Warnings) > 0 })
 	shown := map[string][]byte{"log": []byte(daemon.Log()), "arguments": must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", daemon.PID())))}
 	if !strings.Contains(daemon.Log(), "no connection to NATS at nats://"+address) {
@@ -124,7 +125,8 @@ func TestBadFlagsAreExplained(t *testing.T) {
 	t.Parallel()
 	address := closedPort(t)
 	for flags, want := range map[string]string{
-		"--nats http://u:hunter2@" + address:               "expected URLs such as",
+		"--nats http://" + address:                         "expected URLs such as",
+		"--nats nats://u:hunter2@" + address:               "set NATS_USER and NATS_PASSWORD",
 		"--nats-creds file":                                "--nats-creds needs --nats URL",
 		"--nats " + address + " --nats-tlskey private.pem": "go together",
 	} {

@@ -22,8 +22,8 @@ type rounds struct {
 }
 
 type foreignRounds struct {
-	turn, uncostedTurn uint32
-	machines           []machineWork
+	turn     uint32
+	machines []machineWork
 }
 
 type machineWork struct {
@@ -83,7 +83,6 @@ func (r *rounds) of(seed []campaign.Digest) (elsewhere campaign.Elsewhere) {
 	for _, digest := range seed {
 		if known := r.elsewhere[digest]; known != nil {
 			elsewhere.Turn = max(elsewhere.Turn, known.turn)
-			elsewhere.UncostedTurn = max(elsewhere.UncostedTurn, known.uncostedTurn)
 			for _, m := range known.machines {
 				elsewhere.History = elsewhere.History.Plus(m.work.history())
 			}
@@ -99,9 +98,6 @@ func (r *rounds) hear(a *announcement) (digests []campaign.Digest) {
 	for digest, turn := range a.Turns {
 		known := r.entry(digest)
 		known.turn = max(known.turn, turn)
-		if a.Machine == 0 {
-			known.uncostedTurn = max(known.uncostedTurn, turn)
-		}
 		digests = append(digests, digest)
 	}
 	for digest, w := range a.Work {

@@ -15,6 +15,9 @@ import (
 	"github.com/dsssched/dsssched/daemon/policy"
 )
 
+// mostCache bounds what a matrix spends on being quicker. No distance depends on it.
+const mostCache = 1 << 30
+
 // Journal is where traces come from, and where scores go.
 type Journal interface {
 	Traces(ctx context.Context, from, to int, visit func(store.Trace)) error
@@ -25,7 +28,6 @@ type Journal interface {
 type Config struct {
 	Journal Journal
 	Bits    policy.Bits
-	Cache   int64 // bytes that the matrix may spend on being quicker
 	Budget  *memory.Budget
 	// Measured gets the sums and maxima of the seeds so far, valid during the call. Stalled
 	// gets the reason why the keeper is waiting to try again, and nil after a success. The
@@ -79,9 +81,8 @@ func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores
 		k.near[id] = neighboursOf(known.Neighbours[id][:])
 	}
 	w := worker{Keeper: k, stored: len(seeds), known: len(known.Sums), saved: len(known.Sums)}
-	k.matrix = matrix.Restore(config.Cache, known)
 	// The budget learns of the caches only after a batch, too late for those of very wide seeds.
-	k.matrix.Shrink(config.Budget.Limit() / 4)
+	k.matrix = matrix.Restore(min(mostCache, config.Budget.Limit()/4), known)
 	ctx, k.cancel = context.WithCancel(ctx)
 	k.grown.Ring()
 	go func() {

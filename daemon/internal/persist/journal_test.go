@@ -15,6 +15,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/daemon/internal/warnings"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -98,7 +99,7 @@ func TestAllIsSavedOnceTheDiskWorksAgain(t *testing.T) {
 	for range 20 {
 		j.Append(store.Seed{}, nil, make([]byte, probeBytes))
 	}
-	testenv.Eventually(t, "the failure is a warning", func() bool { return len(w.config.Warnings.List()) == 1 })
+	testenv.Eventually(t, "the failure is a warning", func() bool { return len(w.config.Warnings.Report(&status.Document{})) == 1 })
 	testenv.Must(t, os.Remove(folder))
 	testenv.Eventually(t, "all is saved", j.Saved)
 	testenv.Must(t, w.Close())

@@ -59,7 +59,7 @@ func Open(config Config) (*Writer, []*Journal, error) {
 		return nil, nil, err
 	}
 	if w.store.SetAside != nil {
-		config.Warnings.Incident("began a new state file", w.store.SetAside)
+		config.Warnings.Incident("state-damaged", "began a new state file", w.store.SetAside)
 	}
 	for _, summary := range summaries {
 		w.Begin(summary).dirty = false
@@ -104,6 +104,17 @@ func (w *Writer) Drop(j *Journal) error {
 	return nil
 }
 
+// Compact gives the file's unused space back to the disk. Changes wait meanwhile, and readers do not.
+func (w *Writer) Compact() error {
+	if w.store == nil {
+		return nil
+	}
+	w.writing.Lock()
+	defer w.writing.Unlock()
+	defer w.chargeMapping()
+	return w.store.Compact()
+}
+
 func (w *Writer) run() {
 	tick := time.NewTicker(savePause)
 	defer tick.Stop()
@@ -140,7 +151,7 @@ func (w *Writer) commitEach() (more bool, err error) {
 	defer w.chargeMapping()
 	restored, unusable := w.store.Mend()
 	if restored {
-		w.config.Warnings.Incident("the state folder had gone",
+		w.config.Warnings.Incident("state-restored", "the state folder had gone",
 			fmt.Errorf("%s was written again, and nothing is lost; keep cleaners away from it, or name another with --state", w.store.Path()))
 	}
 	for _, j := range w.all() {
@@ -167,5 +178,9 @@ func (w *Writer) Close() error {
 	}
 	close(w.stop)
 	w.running.Wait()
-	return errors.Join(w.Save(), w.store.Close())
+	err := w.Save()
+	if err == nil && w.store.MostlyFree() {
+		w.config.Warnings.Condition("compact", w.Compact())
+	}
+	return errors.Join(err, w.store.Close())
 }

@@ -67,7 +67,7 @@ func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
 	if err != nil {
 		err = fmt.Errorf("picks are not being logged: %w", err)
 	}
-	l.warnings.Condition("pick log", err)
+	l.warnings.Condition("pick-log", err)
 }
 
 func (l *Log) append(line []byte) error {

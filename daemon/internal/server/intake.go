@@ -157,7 +157,7 @@ func (in *intake) excuse(err error) error {
 	if !errors.Is(err, shmproto.ErrLimit) {
 		return err
 	}
-	in.session.server.Warnings.Incident("refused a seed", err)
+	in.session.server.Warnings.Incident("limit", "refused a seed", err)
 	in.refusals.Do(func() { _ = in.session.conn.Send(errorMessage(0, err), nil, 0) })
 	return nil
 }

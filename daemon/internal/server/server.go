@@ -58,13 +58,13 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) {
 		} else if errors.Is(err, net.ErrClosed) {
 			return
 		} else if err != nil { // out of descriptors, most likely; some will come free
-			s.Warnings.Incident("cannot accept a connection", err)
+			s.Warnings.Incident("accept", "cannot accept a connection", err)
 			time.Sleep(100 * time.Millisecond)
 			continue
 		}
 		conn, err := shmproto.NewConn(socket)
 		if err != nil {
-			s.Warnings.Incident("turned a connection away", err)
+			s.Warnings.Incident("stranger", "turned a connection away", err)
 			continue
 		}
 		if s.connections.Add(1) > maxConnections {
@@ -101,7 +101,7 @@ func (s *Server) note(log *slog.Logger, event string) {
 // by leaving.
 func (s *Server) hangUp(conn *shmproto.Conn, request uint64, cause error) {
 	if !peerLeft(cause) {
-		s.Warnings.Incident("dropped a client", cause, "pid", conn.PeerPID())
+		s.Warnings.Incident("client-dropped", "dropped a client", cause, "pid", conn.PeerPID())
 		_ = conn.Send(errorMessage(request, cause), nil, 0)
 	}
 	_ = conn.Close()

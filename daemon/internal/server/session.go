@@ -209,7 +209,7 @@ func (s *session) next(request shmproto.Message) error {
 func (s *session) fetch(request shmproto.Message) error {
 	inputs, err := s.client.Fetch()
 	if err != nil {
-		s.server.Warnings.Incident("cannot offer an input", err)
+		s.server.Warnings.Incident("offer", "cannot offer an input", err)
 	}
 	if len(inputs) == 0 {
 		return s.answer(request, shmproto.Message{Op: shmproto.OpInputs}, nil)

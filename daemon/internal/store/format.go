@@ -50,6 +50,11 @@ type Summary struct {
 
 	OwnRounds uint64   `msgpack:"own_rounds,omitempty"`
 	Activity  Activity `msgpack:"activity"`
+	// SinceEdge is how long the fuzzers have run, side by side, since an edge was last new.
+	SinceEdge time.Duration `msgpack:"since_edge,omitempty"`
+	LastHeard time.Time     `msgpack:"last_heard,omitempty"`
+	// Output is the last fuzzer's output folder. It is empty for the one around the state.
+	Output string `msgpack:"output,omitempty"`
 	// Group is empty for no group, and for that of the output folder around the state.
 	Group string `msgpack:"group,omitempty"`
 	// Alias is the build that its fuzzers name, if that is not Build: the name was taken

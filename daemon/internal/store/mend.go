@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
@@ -27,54 +28,69 @@ func (s *Store) Mend() (restored bool, err error) {
 	case !errors.Is(err, fs.ErrNotExist):
 		return false, err
 	}
-	if s.folder != nil { // it may be the one that has gone
-		_ = s.folder.Close()
-		s.folder = nil
-	}
+	_ = s.folder.Unlock() // it may be the folder that has gone
 	if s.db == nil {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		_, err = s.open()
 		return false, err
 	}
-	if err := s.restore(); err != nil {
-		return false, fmt.Errorf("%s has gone and cannot be made again: %w; make room for it, in a folder that can be written", s.path, err)
+	if err := s.rewrite(); err != nil {
+		return false, fmt.Errorf("%s has gone and cannot be made again: %w; "+
+			"make room for it, in a folder that can be written", s.path, err)
 	}
 	return true, nil
 }
 
-// restore lets readers go on with the lost file until the copy is made.
-func (s *Store) restore() error {
+// Compact gives the file's free pages back to the disk. Like Mend, it must not run beside a change.
+func (s *Store) Compact() error {
+	if restored, err := s.Mend(); restored || err != nil {
+		return err
+	}
+	if err := s.rewrite(); err != nil {
+		return fmt.Errorf("making a smaller copy of %s: %w", s.path, err)
+	}
+	return nil
+}
+
+// MostlyFree reports whether over a third of the file is unused, and that is worth a Compact.
+func (s *Store) MostlyFree() bool {
+	const least = 1 << 20
+	used, free := s.space()
+	return free > max(used/2, least)
+}
+
+func (s *Store) space() (used, free int64) {
+	_ = s.use(func(db *bolt.DB) error { // a file that cannot be read has neither
+		return db.View(func(tx *bolt.Tx) error {
+			stats := db.Stats()
+			free = int64(stats.FreePageN+stats.PendingPageN) * int64(db.Info().PageSize)
+			used = tx.Size() - free
+			return nil
+		})
+	})
+	return used, free
+}
+
+// rewrite puts a compact copy of the open file at its path. Readers go on until the copy is made.
+func (s *Store) rewrite() error {
 	if err := s.lock(); err != nil {
 		return err
 	}
-	lost := s.db
-	if err := s.create(func(path string) error { return writeCopy(lost, path) }); err != nil {
+	// It does not begin what would fill the disk: afl-fuzz dies of a failed write.
+	var disk unix.Statfs_t
+	if used, _ := s.space(); unix.Statfs(filepath.Dir(s.path), &disk) == nil && int64(disk.Bavail)*disk.Bsize < 2*used {
+		return unix.ENOSPC
+	}
+	const transactionBytes = 32 << 20
+	old := s.db
+	fresh, err := s.create(func(db *bolt.DB) error { return bolt.Compact(db, old, transactionBytes) })
+	if err != nil {
 		return err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if err := s.openForWriting(); err != nil {
-		return errors.Join(err, os.Remove(s.path)) // or the next attempt would take it for another's
-	}
-	return lost.Close()
-}
-
-// writeCopy does not begin what would fill the disk: afl-fuzz dies of a failed write.
-func writeCopy(db *bolt.DB, path string) error {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
-	if err != nil {
-		return err
-	}
-	err = db.View(func(tx *bolt.Tx) error {
-		var disk unix.Statfs_t
-		if unix.Fstatfs(int(file.Fd()), &disk) == nil && int64(disk.Bavail)*disk.Bsize < 2*tx.Size() {
-			return unix.ENOSPC
-		}
-		_, err := tx.WriteTo(file)
-		return err
-	})
-	return errors.Join(err, file.Sync(), file.Close())
+	return errors.Join(s.adopt(fresh), old.Close())
 }
 
 // Size returns the file's length.

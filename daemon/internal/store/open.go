@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 	bolt "go.etcd.io/bbolt"
 	"golang.org/x/sys/unix"
 )
@@ -28,9 +30,9 @@ type Store struct {
 	SetAside error
 
 	mu     sync.RWMutex // held for reading over each use of db
-	folder *os.File     // holds the lock
-	db     *bolt.DB     // nil while a full disk keeps the file from being made
-	file   fs.FileInfo  // of db
+	folder *flock.Flock
+	db     *bolt.DB    // nil while a full disk keeps the file from being made
+	file   fs.FileInfo // of db
 }
 
 // Open takes a state folder, making it if need be, and returns its campaigns. It
@@ -38,7 +40,8 @@ type Store struct {
 // damaged is left as it was. With setAside, a damaged one is renamed and a new one begun.
 // A full disk is no error here; Save reports it.
 func Open(folder string, setAside bool) (*Store, []Summary, error) {
-	s := &Store{path: filepath.Join(folder, FileName)}
+	// The lock is on the folder and not the file, so that it also covers the file's making.
+	s := &Store{path: filepath.Join(folder, FileName), folder: flock.New(folder, flock.SetFlag(os.O_RDONLY))}
 	campaigns, err := s.open()
 	var damage damageError
 	if setAside && errors.As(err, &damage) {
@@ -75,73 +78,78 @@ func (s *Store) open() (campaigns []Summary, err error) {
 	if err := s.lock(); err != nil {
 		return nil, fmt.Errorf("state folder %s: %w; name another with --state", filepath.Dir(s.path), err)
 	}
+	s.removeDrafts()
 	if _, err := os.Lstat(s.path); errors.Is(err, fs.ErrNotExist) {
-		if err := s.create(writeEmpty); err != nil {
+		db, err := s.create(writeEmpty)
+		if err != nil {
 			return nil, fmt.Errorf("making %s: %w", s.path, err)
 		}
+		return nil, s.adopt(db)
 	}
 	if campaigns, err = s.verify(); err != nil {
 		return nil, err
 	}
-	return campaigns, s.openForWriting()
+	db, err := openForWriting(s.path)
+	if err != nil {
+		return nil, fmt.Errorf("opening %s: %w", s.path, err)
+	}
+	return campaigns, s.adopt(db)
 }
 
-func (s *Store) openForWriting() error {
-	db, err := bolt.Open(s.path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
-	if err != nil {
-		return fmt.Errorf("opening %s: %w", s.path, err)
-	}
-	file, err := os.Stat(s.path)
-	if err != nil {
-		return errors.Join(err, db.Close())
-	}
-	s.db, s.file = db, file
-	return nil
+func openForWriting(path string) (*bolt.DB, error) {
+	return bolt.Open(path, 0o600, &bolt.Options{Timeout: time.Second, FreelistType: bolt.FreelistMapType})
 }
 
-// lock locks the folder and not the file, so that it also covers the file's making.
+// adopt takes the database that is now at the store's path.
+func (s *Store) adopt(db *bolt.DB) (err error) {
+	s.db = db
+	s.file, err = os.Stat(s.path)
+	return err
+}
+
 func (s *Store) lock() error {
-	if s.folder != nil {
-		return nil
-	}
 	if err := os.MkdirAll(filepath.Dir(s.path), 0o700); err != nil {
 		return err
 	}
-	folder, err := os.Open(filepath.Dir(s.path))
-	if err != nil {
-		return err
+	locked, err := s.folder.TryLock()
+	if err == nil && !locked {
+		return ErrInUse
 	}
-	if err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		err = ErrInUse
-	}
-	if err != nil {
-		return errors.Join(err, folder.Close())
-	}
-	s.folder = folder
-	return nil
+	return err
 }
 
-// create makes the file under another name first: being killed here must not
-// leave something that looks damaged.
-func (s *Store) create(write func(path string) error) error {
-	draft := s.path + ".new"
-	_ = os.Remove(draft)
-	defer os.Remove(draft)
-	if err := write(draft); err != nil {
-		return err
+// create fills a new file under another name first: being killed here must not leave something
+// that looks damaged.
+func (s *Store) create(fill func(*bolt.DB) error) (*bolt.DB, error) {
+	draft, err := renameio.NewPendingFile(s.path, renameio.WithTempDir(filepath.Dir(s.path)))
+	if err != nil {
+		return nil, err
 	}
-	if err := os.Rename(draft, s.path); err != nil {
-		return err
+	defer func() { _ = draft.Cleanup() }()
+	db, err := openForWriting(draft.Name())
+	if err != nil {
+		return nil, err
 	}
-	return s.folder.Sync()
+	if err = guarded(func() error { return fill(db) }); err == nil {
+		err = draft.CloseAtomicallyReplace()
+	}
+	if err != nil {
+		return nil, errors.Join(err, db.Close())
+	}
+	return db, nil
 }
 
-func writeEmpty(path string) error {
-	db, err := bolt.Open(path, 0o600, nil)
-	if err != nil {
-		return err
+// removeDrafts deletes what a daemon that was killed in create has left.
+func (s *Store) removeDrafts() {
+	folder := filepath.Dir(s.path)
+	drafts, _ := fs.Glob(os.DirFS(folder), "."+FileName+"[0-9]*")
+	for _, name := range drafts {
+		_ = os.Remove(filepath.Join(folder, name))
 	}
-	err = db.Update(func(tx *bolt.Tx) error {
+}
+
+func writeEmpty(db *bolt.DB) error {
+	return db.Update(func(tx *bolt.Tx) error {
 		meta, err := tx.CreateBucket(metaBucket)
 		if err == nil {
 			_, err = tx.CreateBucket(campaignsBucket)
@@ -151,7 +159,6 @@ func writeEmpty(path string) error {
 		}
 		return meta.Put(formatKey, []byte(format))
 	})
-	return errors.Join(err, db.Close())
 }
 
 // guarded runs a function that reads the file. bbolt trusts its pages, and
@@ -173,8 +180,5 @@ func (s *Store) Close() (err error) {
 	if s.db != nil {
 		err = s.db.Close()
 	}
-	if s.folder != nil {
-		err = errors.Join(err, s.folder.Close())
-	}
-	return err
+	return errors.Join(err, s.folder.Unlock())
 }

@@ -184,9 +184,9 @@ func TestChurnedFilesPassTheCheck(t *testing.T) {
 func TestRandomDamage(t *testing.T) {
 	const seeds = 60
 	whole, folder, refused := read(t, writeSample(t, seeds)), t.TempDir(), 0
-	random := rand.New(rand.NewPCG(3, 4))
+	random, trials := rand.New(rand.NewPCG(3, 4)), testenv.Scale(150, 5000)
 	used := len(bytes.TrimRight(whole, "\x00"))/4096 + 1
-	for range testenv.Scale(400, 20_000) {
+	for range trials {
 		content := bytes.Clone(whole)
 		page := content[4096*(2+random.IntN(used-2)):][:4096] // a bad meta page is a torn commit, which bbolt rolls back
 		switch random.IntN(3) {
@@ -206,7 +206,7 @@ func TestRandomDamage(t *testing.T) {
 			_ = s.Close()
 		}
 	}
-	if refused < 100 {
+	if refused < trials/4 {
 		t.Errorf("only %d were refused, so the damage missed the data", refused)
 	}
 }

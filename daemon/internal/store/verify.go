@@ -20,13 +20,17 @@ func (e newerFormatError) Error() string {
 	return fmt.Sprintf("has format %s, but this dsssched reads format %s; upgrade dsssched, or name another folder with --state", string(e), format)
 }
 
+func openForReading(path string) (*bolt.DB, error) {
+	return bolt.Open(path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Second, MmapFlags: unix.MAP_POPULATE})
+}
+
 // verify checks the file, through a read-only handle.
 func (s *Store) verify() (campaigns []Summary, err error) {
 	err = guarded(func() error {
 		if info, err := os.Stat(s.path); err == nil && info.Size() == 0 {
 			return errors.New("it is empty")
 		}
-		db, err := bolt.Open(s.path, 0, &bolt.Options{ReadOnly: true, Timeout: time.Second, MmapFlags: unix.MAP_POPULATE})
+		db, err := openForReading(s.path)
 		if err != nil {
 			return err
 		}
@@ -42,6 +46,8 @@ func (s *Store) verify() (campaigns []Summary, err error) {
 		return campaigns, nil
 	case errors.As(err, &newer):
 		return nil, fmt.Errorf("%s %w", s.path, err)
+	case errors.Is(err, errUnchecked):
+		return nil, fmt.Errorf("%s: %w; try again", s.path, err)
 	case errors.Is(err, unix.ENOMEM):
 		return nil, fmt.Errorf("%s cannot be mapped into memory: %w; raise `ulimit -v`, or name another folder with --state", s.path, err)
 	case errors.Is(err, fs.ErrPermission):
@@ -63,7 +69,7 @@ func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {
 	if info, err := os.Stat(tx.DB().Path()); err != nil || info.Size() < tx.Size() {
 		return nil, errors.New("it is cut short")
 	}
-	if err := checkPages(tx); err != nil {
+	if err := checkPages(tx.DB().Path()); err != nil {
 		return nil, err
 	}
 	meta := tx.Bucket(metaBucket)

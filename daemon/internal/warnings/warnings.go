@@ -5,8 +5,11 @@ import (
 	"log/slog"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 const (
@@ -16,7 +19,8 @@ const (
 	incidentLife = 10 * time.Minute
 )
 
-// Registry holds the latest trouble of each kind. Kinds are never made of a peer's words,
+// Registry holds the latest trouble of each kind. A kind is a code that docs/monitoring.md
+// lists, perhaps with a space and a subject after it. Kinds are never made of a peer's words,
 // so no peer can make it grow or flood the log. It is safe for concurrent use.
 type Registry struct {
 	log *slog.Logger
@@ -48,10 +52,10 @@ func (r *Registry) Condition(kind string, err error) {
 }
 
 // Incident lists something that has happened and is over, for a while.
-func (r *Registry) Incident(what string, cause error, details ...any) {
+func (r *Registry) Incident(kind, what string, cause error, details ...any) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.raise(what, what+": "+cause.Error(), time.Now().Add(incidentLife), details...)
+	r.raise(kind, what+": "+cause.Error(), time.Now().Add(incidentLife), details...)
 }
 
 func (r *Registry) raise(kind, text string, expires time.Time, details ...any) {
@@ -68,12 +72,14 @@ func (r *Registry) raise(kind, text string, expires time.Time, details ...any) {
 	}
 }
 
-// List returns the present warnings, in a steady order.
-func (r *Registry) List() (texts []string) {
+// Report adds the present warnings to a status, in a steady order, and returns their texts.
+func (r *Registry) Report(d *status.Document) (texts []string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	for _, kind := range slices.Sorted(maps.Keys(r.kinds)) {
 		if w := r.kinds[kind]; w.expires.IsZero() || time.Now().Before(w.expires) {
+			code, _, _ := strings.Cut(kind, " ")
+			d.Warn(code, w.text)
 			texts = append(texts, w.text)
 		}
 	}

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 func TestIncidentsFadeAndConditionsStay(t *testing.T) {
@@ -16,13 +18,13 @@ func TestIncidentsFadeAndConditionsStay(t *testing.T) {
 		r := New(slog.New(slog.NewTextHandler(&log, nil)))
 		expect := func(want ...string) {
 			t.Helper()
-			if got := r.List(); !slices.Equal(got, want) {
+			if got := r.Report(&status.Document{}); !slices.Equal(got, want) {
 				t.Errorf("listed %q, want %q", got, want)
 			}
 		}
 		r.Condition("save", errors.New("disk full"))
 		for range 1000 {
-			r.Incident("dropped a client", errors.New("garbage"))
+			r.Incident("client-dropped", "dropped a client", errors.New("garbage"))
 		}
 		expect("dropped a client: garbage", "disk full")
 		if lines := strings.Count(log.String(), "\n"); lines != 2 {

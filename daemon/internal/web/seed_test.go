@@ -35,27 +35,24 @@ func TestASeedsScoreAndHistory(t *testing.T) {
 }
 
 func TestRanksAndNeighboursAgreeWithTheTraces(t *testing.T) {
-	for _, memory := range []int64{0, 1 << 20} { // distances recomputed, and stored
-		s := startSite(t, func(c *campaign.Config) {
-			c.MatrixMemory = memory
-			testenv.Must(t, c.Policy.Set("max/0.125")) // with ties, and with ineligible seeds
-		})
-		records := grow(300, 40)
-		f := s.attach("b", "main", records...)
-		for rank := 1; rank <= 40; rank++ {
-			pick, err := f.Next(uint64(rank), false)
-			testenv.Must(t, err)
-			id := int(pick.Entry)
-			var want []neighbour
-			for other, r := range records {
-				if other != id {
-					want = append(want, neighbour{seedBrief{other, r.Name, uint32(len(r.Input)), digestOfInput(string(r.Input))}, plainDistance(r.Trace, records[id].Trace)})
-				}
+	s := startSite(t, func(c *campaign.Config) {
+		testenv.Must(t, c.Policy.Set("max/0.125")) // with ties, and with ineligible seeds
+	})
+	records := grow(300, 40)
+	f := s.attach("b", "main", records...)
+	for rank := 1; rank <= 40; rank++ {
+		pick, err := f.Next(uint64(rank), false)
+		testenv.Must(t, err)
+		id := int(pick.Entry)
+		var want []neighbour
+		for other, r := range records {
+			if other != id {
+				want = append(want, neighbour{seedBrief{other, r.Name, uint32(len(r.Input)), digestOfInput(string(r.Input))}, plainDistance(r.Trace, records[id].Trace)})
 			}
-			slices.SortStableFunc(want, func(a, b neighbour) int { return cmp.Compare(a.Distance, b.Distance) })
-			if got := s.seed(fmt.Sprint("id=", id)); got.Rank != rank || got.Score != pick.Score || !slices.Equal(got.Neighbours, want[:neighbourCount]) {
-				t.Fatalf("pick %d, of score %v, is shown as %+v; want neighbours %v", rank, pick.Score, got, want[:neighbourCount])
-			}
+		}
+		slices.SortStableFunc(want, func(a, b neighbour) int { return cmp.Compare(a.Distance, b.Distance) })
+		if got := s.seed(fmt.Sprint("id=", id)); got.Rank != rank || got.Score != pick.Score || !slices.Equal(got.Neighbours, want[:neighbourCount]) {
+			t.Fatalf("pick %d, of score %v, is shown as %+v; want neighbours %v", rank, pick.Score, got, want[:neighbourCount])
 		}
 	}
 }
