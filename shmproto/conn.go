@@ -54,6 +54,25 @@ func peerOf(socket *net.UnixConn) (peer *unix.Ucred, err error) {
 	return peer, errors.Join(controlErr, err)
 }
 
+// File returns a copy of the connection's descriptor, for another process to take with FileConn.
+func (c *Conn) File() (*os.File, error) { return c.socket.File() }
+
+// FileConn takes over a connection that another process has accepted, and closes the file.
+func FileConn(file *os.File) (*Conn, error) {
+	if file == nil {
+		return nil, fmt.Errorf("%w: no connection came with the message", ErrMalformed)
+	}
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	if conn.LocalAddr().Network() != "unixpacket" {
+		return nil, errors.Join(fmt.Errorf("%w: the connection is of another kind", ErrMalformed), conn.Close())
+	}
+	return NewConn(conn.(*net.UnixConn))
+}
+
 // PeerPID returns the process at the other end.
 func (c *Conn) PeerPID() int { return c.pid }
 

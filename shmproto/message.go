@@ -29,6 +29,7 @@ const (
 	OpDrop    Op = "drop"
 	OpBugs    Op = "bugs"
 	OpPrefer  Op = "prefer"
+	OpAdopt   Op = "adopt"
 	OpOK      Op = "ok"
 	OpError   Op = "error"
 )

@@ -15,6 +15,9 @@ import (
 // Daemon describes the daemon that a command starts beside its fuzzers.
 type Daemon = sidecar.Daemon
 
+// DaemonFailure is how such a daemon tells the command of its error.
+type DaemonFailure = sidecar.Failure
+
 // DaemonFlags declares the daemon's flags on a command. Once those are parsed, the result
 // describes the daemon that they ask for, and gives the environment for its fuzzers.
 type DaemonFlags func(cmd *cobra.Command, defaultState string) func() (daemon Daemon, environ []string, err error)

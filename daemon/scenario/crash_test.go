@@ -51,6 +51,7 @@ func expectUndisturbed(t *testing.T, daemon *testenv.Daemon, seeds []dss.Seed, t
 }
 
 func TestKillsLoseNothing(t *testing.T) {
+	t.Parallel()
 	daemon := testenv.StartDaemon(t)
 	var clients []*dss.Client
 	var workers sync.WaitGroup
@@ -158,6 +159,7 @@ func TestClientKilledOrStoppedMidRecord(t *testing.T) {
 }
 
 func TestFullDiskCostsOnlyDurability(t *testing.T) {
+	t.Parallel()
 	daemon := testenv.StartDaemon(t)
 	client := attach(t, daemon, "test")
 	limitFiles := func(bytes uint64) {

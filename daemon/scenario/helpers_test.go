@@ -18,7 +18,9 @@ import (
 )
 
 // roles are what the test binary does when a test starts it as another process.
-var roles = map[string]func(arguments []string){"stranger": playStranger, "fuzzer": playFuzzer, "half-record": playHalfRecord}
+var roles = map[string]func(arguments []string){
+	"stranger": playStranger, "fuzzer": playFuzzer, "greeter": playGreeter, "half-record": playHalfRecord,
+}
 
 func TestMain(m *testing.M) {
 	if len(os.Args) > 1 && roles[os.Args[1]] != nil {

@@ -116,6 +116,7 @@ func TestVersionsAndUnknownRequests(t *testing.T) {
 }
 
 func TestSeedsPastALimitAreRefusedAndTheRestScheduled(t *testing.T) {
+	t.Parallel()
 	daemon := testenv.StartDaemon(t, "--max-seeds=12", "--max-memory=256MiB")
 	capMemory(t, daemon)
 	client := attach(t, daemon, "test")

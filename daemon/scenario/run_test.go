@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/dss"
+	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
@@ -111,13 +112,15 @@ func TestRunPassesSignalsOn(t *testing.T) {
 }
 
 func TestRunKeepsStateBesideTheOutput(t *testing.T) {
+	t.Parallel()
 	out := t.TempDir()
 	run := func(first, input string, picks int) string {
 		return startRun(t, "--policy", "max/none", "--", self(t), "fuzzer", first, "-i", input, "-o", out).fuzz(picks).finish()
 	}
 	testenv.ExpectText(t, run("0", "seeds", 3), "10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
 	testenv.ExpectText(t, run("5", "-", 2), "15 seeds, 2 picks")
-	if _, exit := dsssched(t, "run", "--", "false", "-i", "seeds", "-o", out); exit != 1 { // as when AFL will not overwrite a run
+	// As when AFL will not overwrite a run:
+	if _, exit := dsssched(t, "run", "--", "false", "-i", "seeds", "-o", out); exit != 1 {
 		t.Errorf("exit %d", exit)
 	}
 	listed, _ := dsssched(t, "campaigns", "--json", "--state", filepath.Join(out, ".dsssched"))
@@ -126,6 +129,7 @@ func TestRunKeepsStateBesideTheOutput(t *testing.T) {
 }
 
 func TestRunReplacesADaemonThatDies(t *testing.T) {
+	t.Parallel()
 	r := startRun(t, "--", self(t), "fuzzer", "0", "-o", t.TempDir())
 	daemon := testenv.NewDaemon(t)
 	daemon.Socket = r.firstLine
@@ -134,6 +138,7 @@ func TestRunReplacesADaemonThatDies(t *testing.T) {
 }
 
 func TestRunsWithOneOutputFolderShareADaemon(t *testing.T) {
+	t.Parallel()
 	out := t.TempDir()
 	main := startRun(t, "--", self(t), "fuzzer", "0", "-M", "main", "-o", out)
 	link := filepath.Join(t.TempDir(), "link")
@@ -214,4 +219,53 @@ func TestRunOutlivesADeletedSocket(t *testing.T) {
 	r.fuzz(1)
 	testenv.Must(t, os.RemoveAll(filepath.Dir(socket)))
 	testenv.ExpectText(t, r.finish(), "10 seeds, 2 picks")
+}
+
+func TestStatusReadsAnOutputFolder(t *testing.T) {
+	t.Parallel()
+	out := t.TempDir()
+	expect := func(exit int, words ...string) {
+		t.Helper()
+		text, got := dsssched(t, "status", out)
+		if testenv.ExpectText(t, text, words...); got != exit {
+			t.Errorf("exit status %d, want %d", got, exit)
+		}
+	}
+	expect(1, "holds no campaign")
+	r := startRun(t, "--", self(t), "fuzzer", "0", "-o", out).fuzz(2)
+	expect(0, "steering 1 fuzzer")
+	r.finish()
+	expect(0, "No daemon is running", "idle", "picks   2")
+
+	summary := status.Summary{
+		State: status.Finished, Builds: []status.Build{{Role: status.Plain, Command: []string{"./t", "@@"}}},
+		Bugs: status.Bugs{Count: 2, New: 1}, Unchecked: status.Unchecked{Hangs: 1},
+	}
+	testenv.Must(t, summary.Write(out))
+	expect(0, "./t @@: finished", "2 bugs, 1 new", "UNCHECKED: 1 hang\n")
+	summary.State, summary.PID = status.Running, r.cmd.Process.Pid
+	testenv.Must(t, summary.Write(out))
+	expect(0, "KILLED before it finished")
+}
+
+func TestAWrappedFuzzerGoesOnIfNoDaemonStarts(t *testing.T) {
+	t.Parallel()
+	out := t.TempDir()
+	testenv.Must(t, os.WriteFile(filepath.Join(out, ".dsssched"), nil, 0o600))
+	text, exit := dsssched(t, "run", "--", "sh", "-c", `"$0" greeter "$1"; exit 7`, self(t), out)
+	if testenv.ExpectText(t, text, "no daemon starts", "not a directory"); exit != 7 {
+		t.Errorf("exit status %d", exit)
+	}
+}
+
+// playGreeter names the output folder in its argument, and waits until the daemon hangs up.
+func playGreeter(arguments []string) {
+	conn, err := shmproto.Dial(context.Background(), os.Getenv(shmproto.SocketVariable))
+	if err != nil {
+		log.Fatal(err)
+	}
+	greeting := hello
+	greeting.Output = arguments[0]
+	_ = conn.Send(greeting, nil, time.Minute)
+	_, _, _ = conn.Receive()
 }

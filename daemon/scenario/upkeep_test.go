@@ -31,6 +31,7 @@ func TestServeSavesOnEachSignalThatEndsIt(t *testing.T) {
 }
 
 func TestADeletedSocketAndStateComeBack(t *testing.T) {
+	t.Parallel()
 	daemon := testenv.StartDaemon(t)
 	client := attach(t, daemon, "test")
 	publish(t, client, 0, 20)

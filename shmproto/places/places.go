@@ -4,10 +4,8 @@ package places
 import (
 	"crypto/sha256"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
-	"slices"
 	"syscall"
 
 	"github.com/dsssched/dsssched/shmproto"
@@ -59,10 +57,23 @@ func Socket(flag string) (string, error) {
 	return filepath.Join(folder, defaultSocketName), err
 }
 
-// RunSocket returns the socket of the daemon that `dsssched run` starts for a key.
+// RunSocket returns the socket of the daemon that `dsssched run` starts for a key, which is
+// usually its state folder.
 func RunSocket(key string) (string, error) {
 	folder, err := socketFolder()
-	return filepath.Join(folder, "run-"+shortDigest(key)), err
+	return filepath.Join(folder, "run-"+shortDigest(withoutLinks(key))), err
+}
+
+// withoutLinks resolves as much of an absolute path as exists, so that all the names of
+// one folder lead to one daemon.
+func withoutLinks(path string) string {
+	if !filepath.IsAbs(path) {
+		return path
+	}
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		return resolved
+	}
+	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
 }
 
 // RunSockets returns every socket that RunSocket has named and that still exists.
@@ -72,10 +83,7 @@ func RunSockets() []string {
 		return nil
 	}
 	sockets, _ := filepath.Glob(filepath.Join(folder, "run-????????"))
-	return slices.DeleteFunc(sockets, func(path string) bool { // a link is a second name of one of them
-		info, err := os.Lstat(path)
-		return err != nil || info.Mode().Type() == fs.ModeSymlink
-	})
+	return sockets
 }
 
 // StateFolder returns the folder that --state names or implies, or "" for none.

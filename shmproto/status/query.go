@@ -65,13 +65,35 @@ func Prefer(ctx context.Context, socket, build string, weights shmproto.Weights)
 	return conn, err
 }
 
+// HandOver has the daemon at socket serve a connection from which hello has been received.
+func HandOver(ctx context.Context, socket string, fuzzer *shmproto.Conn, hello shmproto.Message) error {
+	file, err := fuzzer.File()
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	hello.Op, hello.Lease = shmproto.OpAdopt, hello.ID
+	conn, _, err := exchange(ctx, socket, hello, file, patience)
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // Listening reports whether a daemon has the socket open, even a stopped one.
 func Listening(ctx context.Context, socket string) bool {
+	_, listening := Listener(ctx, socket)
+	return listening
+}
+
+// Listener is Listening, with the daemon's process id if that can be told.
+func Listener(ctx context.Context, socket string) (pid int, listening bool) {
 	conn, err := shmproto.Dial(ctx, socket)
-	if err == nil {
-		_ = conn.Close()
+	if err != nil {
+		return 0, errors.Is(err, unix.EAGAIN) // a full backlog
 	}
-	return err == nil || errors.Is(err, unix.EAGAIN) // a full backlog
+	defer conn.Close()
+	return conn.PeerPID(), true
 }
 
 // request returns the file of the answer, if it has one.

@@ -115,6 +115,10 @@ func (s *sheet) document(d *Document) {
 }
 
 func (s *sheet) daemon(d *Document) {
+	if d.PID == 0 && d.State != "" {
+		s.sentence("No daemon is running. This is the state in %s.", shown(d.State))
+		return
+	}
 	up := s.now.Sub(d.Started)
 	s.sentence("dsssched %s, pid %d, up %s: policy %s, bits %s, kernel %s", d.Version, d.PID, Brief(up), d.Policy, d.Bits, d.Kernel)
 	if s.terse {

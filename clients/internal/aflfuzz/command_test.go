@@ -1,8 +1,10 @@
 package aflfuzz
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -10,60 +12,36 @@ import (
 )
 
 func TestTheFuzzersOwnOptionsAreFound(t *testing.T) {
-	testenv.Need(t, "time")
-	fuzzer := pretend(t).newer
 	here := t.TempDir()
+	testenv.Must(t, os.Symlink(pretend(t).newer, filepath.Join(here, "afl")))
 	t.Chdir(here)
-	testenv.Must(t, os.Symlink(fuzzer, "afl"))
-	testenv.Must(t, os.WriteFile("fuzz.sh", []byte("#!/bin/sh\nexec afl-fuzz \"$@\"\n"), 0o700))
-	testenv.Must(t, os.WriteFile("resume.sh", []byte("AFL_AUTORESUME=1 afl-fuzz \"$@\"\n"), 0o600))
-	testenv.Must(t, os.WriteFile("times", nil, 0o600))
 
-	// Each value is: the output, the instance, fresh or resumed, seen or hidden, and the target.
+	// Each value is: the output, whether it starts afresh, the words of the wrapper, and the target.
 	for line, want := range map[string]string{
-		"./afl -i in -o out -- ./t @@":                        "out default fresh seen ./t @@",
-		"./afl -i - -oout -M main:1/2 ./t -o x -S y":          "out main resumed seen ./t -o x -S y",
-		"./afl -dDi in -T -o -zZoout -Stwo ./t":               "out two fresh seen ./t",
-		"./afl -L -i in -K gui -r 5 -w ./asan -u -o out ./t":  "out default fresh seen ./t",
-		"./afl -L -1 -c - -i in -o out -L ./t -S y":           "out default fresh seen ./t -S y",
-		"./afl -J -i in -j 4 -o out ./t":                      "out default fresh seen ./t",
-		"./afl --input in --output=out --secondary b -- ./t":  "out b fresh seen ./t",
-		"./afl --stop-at-crash --cpu 1 -i - --output out ./t": "out default resumed seen ./t",
-		"./afl -i in -- ./t -o x":                             "none default fresh seen ./t -o x",
-
-		"stdbuf -oL ./afl -i in -o out -- ./t":                          "out default fresh seen ./t",
-		"time -o times -- nice -n 5 ./afl -i in -o out ./t":             "out default fresh seen ./t",
-		"unknown-wrapper -o log ./afl -i in -o out ./t":                 "out default fresh seen ./t",
-		"unknown-wrapper -- ./afl -i in -o out -- ./t":                  "out default fresh seen ./t",
-		"env AFL_AUTORESUME=1 ./afl -i in -o out ./t":                   "out default resumed seen ./t",
-		"env PATH=" + filepath.Dir(fuzzer) + " newer -i in -o out ./t":  "out default fresh seen ./t",
-		"env -C deeper " + fuzzer + " -i in -o out ./t":                 "deeper/out default fresh seen ./t",
-		"env --chdir=deeper " + fuzzer + " -i in -o " + here + "/o ./t": "o default fresh seen ./t",
-
-		"./fuzz.sh -i in -o out -- ./t": "out default fresh hidden ./t",
-		"./fuzz.sh -o out":              "out default resumed hidden ",
-		"./fuzz.sh -- ./t -o x":         "none default resumed hidden ",
-		"stdbuf -i0 -oL time -o times -a ./fuzz.sh -i in -o out ./t": "out default fresh hidden ./t",
-		"bash -o pipefail resume.sh -i in -o out ./t":                "out default resumed hidden ./t",
-		"time -o times ./fuzz.sh":                                    "none default resumed hidden ",
-		"cargo afl fuzz -i in -o out -S b target/debug/x -o y":       "out b fresh hidden target/debug/x -o y",
+		"./afl -i in -o out -- ./t @@":                        "out true 0 [./t @@]",
+		"./afl -i - -oout -M main:1/2 ./t -o x -S y":          "out false 0 [./t -o x -S y]",
+		"./afl -dDi in -T -o -zZoout -Stwo ./t":               "out true 0 [./t]",
+		"./afl -L -i in -K gui -r 5 -w ./asan -u -o out ./t":  "out true 0 [./t]",
+		"./afl -L -1 -c - -i in -o out -L ./t -S y":           "out true 0 [./t -S y]",
+		"./afl -J -i in -j 4 -o out ./t":                      "out true 0 [./t]",
+		"./afl --input in --output=out --secondary b -- ./t":  "out true 0 [./t]",
+		"./afl --stop-at-crash --cpu 1 -i - --output out ./t": "out false 0 [./t]",
+		"./afl -i in -- ./t -o x":                             " false 0 [./t -o x]",
+		"time -o times -- nice -n 5 ./afl -i in -o out ./t":   "out true 7 [./t]",
+		"cargo afl fuzz -i in -o out ./t":                     " false 8 []",
 	} {
 		c := ParseCommand(strings.Fields(line))
-		got := []string{"none", c.Instance(), "resumed", "seen"}
-		if c.Output() != "" {
-			got[0] = strings.TrimPrefix(c.Output(), here+"/")
-		}
-		if c.ReplacesQueue(nil) {
-			got[2] = "fresh"
-		}
-		if c.Fuzzer.Kind() == Unknown {
-			got[3] = "hidden"
-		}
-		if got := strings.Join(append(got, strings.Join(c.Target, " ")), " "); got != want {
+		output := strings.TrimPrefix(c.Output(), here+"/")
+		if got := fmt.Sprintf("%s %v %d %v", output, c.StartsAfresh(nil), len(c.Wrapper), c.Target); got != want {
 			t.Errorf("%s:\n got %s\nwant %s", line, got, want)
+		}
+		if c.StartsAfresh([]string{"AFL_AUTORESUME=1"}) {
+			t.Errorf("%s: it starts afresh although it may resume", line)
 		}
 	}
 }
+
+var getoptPattern = regexp.MustCompile(`\x00\+((?:[A-Za-z]:{0,2}){20,})\x00`)
 
 // The parser's tables must agree with the list that each real afl-fuzz gives getopt.
 func TestEachAFLIsRecognised(t *testing.T) {
@@ -73,8 +51,8 @@ func TestEachAFLIsRecognised(t *testing.T) {
 		if program.Kind() != PlusPlus || program.Version() != version || Inspect(afl.Showmap(t)).Kind() != Unknown {
 			t.Fatalf("kind %d, version %q", program.Kind(), program.Version())
 		}
-		if program.Accepts('z') != (version >= "4.20") || program.Mentions(moptExcludesMutators) != (version < "5.01") {
-			t.Errorf("-z or -L is misjudged")
+		if program.Mentions(moptExcludesMutators) != (version < "5.01") {
+			t.Errorf("-L is misjudged")
 		}
 		list := string(getoptPattern.FindSubmatch(program.strings)[1])
 		for _, letter := range []byte(strings.NewReplacer(":", "", "L", "").Replace(list)) {

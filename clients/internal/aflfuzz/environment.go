@@ -2,10 +2,13 @@ package aflfuzz
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dsssched/dsssched/clients/afl"
 )
 
 const (
@@ -23,48 +26,54 @@ func (c *Command) Environment(environ []string, say func(string)) ([]string, err
 	if err := c.checkSteerable(); err != nil {
 		return nil, err
 	}
-	env := environment(slices.Clone(environ))
-	if env.get(noCalibration) != "" {
+	if afl.Environment(environ).IsOn(noCalibration) {
 		say(noCalibration + " is ignored: the scheduler takes each seed's coverage from its calibration")
 	}
-	env.unset(noCalibration)
-	if c.Fuzzer.Kind() == OwnClient {
-		env.setLibraries(env.usersLibraries())
-		return env, nil
+	libraries := usersLibraries(afl.Environment(environ).Get(libraryVariable))
+	env := slices.DeleteFunc(slices.DeleteFunc(slices.Clone(environ), sets(noCalibration)), sets(libraryVariable))
+	needsPlugin := c.Fuzzer.Kind() != OwnClient
+	if needsPlugin {
+		plugin, err := cachedPlugin(say)
+		if err != nil {
+			return nil, err
+		}
+		libraries = slices.Insert(libraries, 0, plugin) // first, so that other mutators are asked about the pick
 	}
-
-	plugin, err := cachedPlugin(say)
-	if err != nil {
-		return nil, err
+	if len(libraries) > 0 {
+		env = append(env, libraryVariable+"="+strings.Join(libraries, ";"))
 	}
-	// Ours goes first, so that other mutators are asked about the pick.
-	env.setLibraries(append([]string{plugin}, env.usersLibraries()...))
-
 	// A fast resume calibrates nothing. Versions from before it pause over the variable.
-	if c.knowsFastResume() {
-		env.set(noFastResume, "1")
+	if needsPlugin && c.knowsFastResume() {
+		env = append(slices.DeleteFunc(env, sets(noFastResume)), noFastResume+"=1")
 	}
 	return env, nil
 }
 
 // knowsFastResume judges a hidden fuzzer by the afl-fuzz on PATH, which a script probably
-// runs. One that a wrapper brings with it shows by the file that it would resume from.
+// runs. One that a wrapper brings with it shows by a file that it could resume from.
 func (c *Command) knowsFastResume() bool {
 	if c.Fuzzer.Kind() != Unknown {
 		return c.Fuzzer.Mentions(noFastResume)
 	}
-	_, err := os.Stat(c.fastResumeFile())
-	return c.Output() != "" && err == nil || c.inspect("afl-fuzz").Mentions(noFastResume)
+	for i, word := range c.Wrapper {
+		if i > 0 && c.Wrapper[i-1] == "-o" && len(fastResumeFiles(word)) > 0 {
+			return true
+		}
+	}
+	return Inspect("afl-fuzz").Mentions(noFastResume)
 }
 
-func (c *Command) fastResumeFile() string {
-	return filepath.Join(c.Output(), c.Instance(), "fastresume.bin")
+func fastResumeFiles(output string) []string {
+	files, _ := fs.Glob(os.DirFS(output), "*/fastresume.bin")
+	return files
 }
 
-// PreventFastResume makes the next resume of an ended fuzzer calibrate its queue, as the
-// variable would have. It is for a command whose output Environment cannot see.
-func (c *Command) PreventFastResume() {
-	_ = os.Remove(c.fastResumeFile()) // most versions write none
+// PreventFastResume makes the next resume in an output folder calibrate its queue, as the
+// variable would have. It is for a fuzzer that Environment could not see.
+func PreventFastResume(output string) {
+	for _, file := range fastResumeFiles(output) {
+		_ = os.Remove(filepath.Join(output, file))
+	}
 }
 
 // checkSteerable looks for what would keep the plug-in out.
@@ -76,7 +85,7 @@ func (c *Command) checkSteerable() error {
 	case kind == Classic:
 		return fmt.Errorf("%s is an AFL that cannot load the plug-in; run `dsssched afl patch` on its source "+
 			"and rebuild it, or use AFL++", c.Fuzzer.Path)
-	case c.settings.get(libraryVariable) != "" && kind == PlusPlus:
+	case kind == PlusPlus && slices.ContainsFunc(c.Wrapper, sets(libraryVariable)):
 		return fmt.Errorf("the command sets %s, which would displace the plug-in; set it in front of dsssched instead",
 			libraryVariable)
 	case mopt && minutes != "-1" && c.Fuzzer.Mentions(moptExcludesMutators):
@@ -86,37 +95,12 @@ func (c *Command) checkSteerable() error {
 	return nil
 }
 
-// environment is a list of NAME=value, in which the last setting of a name counts.
-type environment []string
-
-func (e *environment) get(name string) string {
-	for _, setting := range slices.Backward(*e) {
-		if value, ok := strings.CutPrefix(setting, name+"="); ok {
-			return value
-		}
-	}
-	return ""
-}
-
-func (e *environment) unset(name string) {
-	*e = slices.DeleteFunc(*e, func(setting string) bool { return strings.HasPrefix(setting, name+"=") })
-}
-
-func (e *environment) set(name, value string) {
-	e.unset(name)
-	*e = append(*e, name+"="+value)
+func sets(name string) func(setting string) bool {
+	return func(setting string) bool { return strings.HasPrefix(setting, name+"=") }
 }
 
 // usersLibraries leaves out the plug-in, whichever release built it.
-func (e *environment) usersLibraries() []string {
-	libraries := strings.FieldsFunc(e.get(libraryVariable), func(r rune) bool { return strings.ContainsRune(librarySeparators, r) })
+func usersLibraries(list string) []string {
+	libraries := strings.FieldsFunc(list, func(r rune) bool { return strings.ContainsRune(librarySeparators, r) })
 	return slices.DeleteFunc(libraries, func(library string) bool { return filepath.Base(library) == pluginName })
-}
-
-func (e *environment) setLibraries(libraries []string) {
-	if len(libraries) == 0 {
-		e.unset(libraryVariable)
-		return
-	}
-	e.set(libraryVariable, strings.Join(libraries, ";"))
 }

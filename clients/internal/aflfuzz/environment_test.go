@@ -57,8 +57,6 @@ func TestEnvironment(t *testing.T) {
 	resumable := t.TempDir()
 	testenv.Must(t, os.Mkdir(filepath.Join(resumable, "b"), 0o700))
 	testenv.Must(t, os.WriteFile(filepath.Join(resumable, "b", "fastresume.bin"), nil, 0o600))
-	withNewer := t.TempDir()
-	testenv.Must(t, os.Symlink(afl.newer, filepath.Join(withNewer, "afl-fuzz")))
 	t.Setenv("PATH", "")
 
 	for _, c := range []struct{ command, environ, want string }{
@@ -72,8 +70,7 @@ func TestEnvironment(t *testing.T) {
 		{afl.patched, loading(plugin, "a.so"), loading("a.so")},
 		{afl.patched, loading(plugin), ""},
 		{"sh fuzz.sh", "", loading(plugin)},
-		{"env PATH=" + withNewer + " sh fuzz.sh", "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
-		{"cargo afl fuzz -i - -o " + resumable + " ./x", "", loading(plugin)},
+		{"cargo afl fuzz -i - -o " + t.TempDir() + " ./x", "", loading(plugin)},
 		{"cargo afl fuzz -i - -S b -o " + resumable + " ./x", "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
 	} {
 		got, said, err := environmentOf(c.command, c.environ)

@@ -2,11 +2,10 @@ package aflfuzz
 
 import (
 	"bytes"
-	"debug/elf"
-	"io"
-	"os"
 	"os/exec"
 	"regexp"
+
+	"github.com/dsssched/dsssched/clients/binary"
 )
 
 // Kind is what a program is to the scheduler.
@@ -25,34 +24,19 @@ const (
 type Program struct {
 	Path    string // "" if there is no such program
 	strings []byte
-	script  bool
 }
 
-// Inspect finds a program as a shell would. A script's strings are its text, and a
-// program that is missing or unreadable has none.
+// Inspect finds a program as a shell would. A script has no strings, and neither has a program
+// that is missing or damaged.
 func Inspect(word string) Program {
 	path, err := exec.LookPath(word)
 	if err != nil {
 		return Program{}
 	}
-	return read(path)
-}
-
-func read(path string) Program {
 	program := Program{Path: path}
-	file, err := os.Open(path)
-	if err != nil {
-		return program
-	}
-	defer file.Close()
-	// A damaged file is simply not recognised.
-	executable, err := elf.NewFile(file)
-	if err != nil {
-		const longestScript = 1 << 20
-		program.script = true
-		program.strings, _ = io.ReadAll(io.LimitReader(file, longestScript))
-	} else if section := executable.Section(".rodata"); section != nil {
-		program.strings, _ = section.Data()
+	if file, err := binary.Open(path); err == nil {
+		defer file.Close()
+		program.strings = file.Constants()
 	}
 	return program
 }
@@ -63,7 +47,7 @@ func (p Program) Mentions(text string) bool { return bytes.Contains(p.strings, [
 // Kind tells the fuzzers apart.
 func (p Program) Kind() Kind {
 	switch {
-	case p.script || !p.Mentions("fuzzer_stats"):
+	case !p.Mentions("fuzzer_stats"):
 		return Unknown
 	case p.Mentions("DSSSCHED_SOCKET"):
 		return OwnClient
@@ -75,10 +59,7 @@ func (p Program) Kind() Kind {
 	return Unknown
 }
 
-var (
-	versionPattern = regexp.MustCompile(`afl-fuzz\+\+(\d\.\d\d[a-z])`)
-	getoptPattern  = regexp.MustCompile(`\x00\+((?:[A-Za-z]:{0,2}){20,})\x00`)
-)
+var versionPattern = regexp.MustCompile(`afl-fuzz\+\+(\d\.\d\d[a-z])`)
 
 // Version returns the version of an AFL++, such as "4.21c", or "". Versions compare as text.
 func (p Program) Version() string {
@@ -86,10 +67,4 @@ func (p Program) Version() string {
 		return string(match[1])
 	}
 	return ""
-}
-
-// Accepts reports whether an afl-fuzz has an option, by the list that it gives getopt.
-func (p Program) Accepts(option byte) bool {
-	match := getoptPattern.FindSubmatch(p.strings)
-	return match != nil && bytes.IndexByte(match[1], option) >= 0
 }

@@ -1,7 +1,9 @@
 package sidecar
 
 import (
+	"bytes"
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -9,7 +11,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/dsssched/dsssched/shmproto/places"
 )
@@ -20,6 +21,8 @@ type Daemon struct {
 	Socket, State string
 	// Flags are the other flags of serve that the user gave, each as --name=value.
 	Flags []string
+	// CheckFlags finds mistakes in those without a daemon, for one that can only start later.
+	CheckFlags func() error
 	// Output is the absolute path of the fuzzers' output folder, or "".
 	Output string
 	// Fresh says that the fuzzers replace every queue in Output, so that the seeds stored
@@ -49,27 +52,20 @@ func (d Daemon) resolved() (_ Daemon, err error) {
 	}
 	d.Socket, err = places.NamedSocket(d.Socket)
 	if d.Socket == "" && err == nil {
-		d.Socket, err = places.RunSocket(withoutLinks(cmp.Or(d.State, d.Output, strconv.Itoa(os.Getpid()))))
+		d.Socket, err = places.RunSocket(cmp.Or(d.State, d.Output, strconv.Itoa(os.Getpid())))
 	}
 	return d, err
 }
 
-// withoutLinks resolves as much of an absolute path as exists, so that all the names of
-// one folder lead to one daemon.
-func withoutLinks(path string) string {
-	if !filepath.IsAbs(path) {
-		return path
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
+// Failure is what `serve --sidecar` writes to standard output when it ends with an error.
+type Failure struct {
+	Error string `json:"error"`
 }
 
 // daemonProcess is a `dsssched serve` that this process started.
 type daemonProcess struct {
 	*Process
-	log *Log
+	failure bytes.Buffer // its standard output
 }
 
 func (d Daemon) start() (*daemonProcess, error) {
@@ -81,7 +77,7 @@ func (d Daemon) start() (*daemonProcess, error) {
 		"--socket=" + d.Socket,
 		"--state=" + cmp.Or(d.State, places.NoState),
 		fmt.Sprint("--fresh=", d.Fresh),
-		"--set-aside-damaged",
+		"--sidecar",
 	}
 	cmd := exec.Command(self, slices.Concat([]string{"serve"}, d.Flags, ours)...)
 	log := &Log{}
@@ -89,23 +85,24 @@ func (d Daemon) start() (*daemonProcess, error) {
 		log.Path = filepath.Join(d.State, "daemon.log")
 	}
 	cmd.Stderr = log
-	process, err := Start(cmd)
-	if err != nil {
+	p := &daemonProcess{}
+	cmd.Stdout = &p.failure
+	if p.Process, err = Start(cmd); err != nil {
 		return nil, err
 	}
-	return &daemonProcess{process, log}, nil
+	return p, nil
 }
 
 // outcome returns the error with which the daemon has ended.
 func (p *daemonProcess) outcome() error {
-	words := strings.TrimPrefix(p.log.lastLine(), "dsssched: ")
-	switch p.State().ExitCode() {
-	case 0:
+	var failure Failure
+	switch {
+	case p.State().Success():
 		return nil
-	case 1:
-		return errors.New(words)
-	case ExitContested:
-		return fmt.Errorf("%w: %s", errContested, words)
+	case json.Unmarshal(p.failure.Bytes(), &failure) != nil:
+		return fmt.Errorf("%w: %v", errDied, p.State())
+	case p.State().ExitCode() == ExitContested:
+		return fmt.Errorf("%w: %s", errContested, failure.Error)
 	}
-	return fmt.Errorf("%w: %v", errDied, p.State())
+	return errors.New(failure.Error)
 }

@@ -36,7 +36,6 @@ const (
 // another takes over.
 type Keeper struct {
 	daemon       Daemon
-	joined       bool // at the start
 	stateNamed   bool
 	say          func(string)
 	began        time.Time
@@ -45,10 +44,11 @@ type Keeper struct {
 	preferences  preferences
 
 	// The watch has these to itself until it has stopped.
-	own    *daemonProcess // nil if the socket is another's
-	other  foreignDaemon
-	cpu    time.Duration // of own daemons that have ended
-	deaths int
+	own *daemonProcess // nil if the socket is another's
+	// orphaned says that the last daemon was a Keeper's, so that no user will restart it.
+	orphaned bool
+	cpu      time.Duration // of own daemons that have ended
+	deaths   int
 }
 
 // Keep joins the daemon that d describes, or starts it, and replaces it whenever it
@@ -72,15 +72,12 @@ func Keep(ctx context.Context, d Daemon, say func(string)) (*Keeper, error) {
 		k.before, _, _ = status.Query(ctx, d.Socket) // a stopped daemon must not hold the fuzzers back
 		k.announce(ctx)
 	}
+	k.orphaned = k.before != nil && k.before.Sidecar
 	k.daemon.Fresh = false // its successors go on with what this one stores
 	k.began = time.Now()
-	k.joined = k.own == nil
-	k.resume(ctx)
+	k.stopWatching = background(ctx, k.watch)
 	return k, nil
 }
-
-// resume starts the watch, which Close ends.
-func (k *Keeper) resume(ctx context.Context) { k.stopWatching = background(ctx, k.watch) }
 
 // Socket returns the path of the daemon's socket.
 func (k *Keeper) Socket() string { return k.daemon.Socket }
@@ -100,7 +97,7 @@ func (k *Keeper) Close(ctx context.Context, fuzzers ...int) *Summary {
 	}
 	var err error
 	summary.After, err = k.finalStatus(ctx, fuzzers)
-	if err != nil && (k.own != nil || k.other.kept) && !status.Listening(ctx, k.Socket()) {
+	if err != nil && (k.own != nil || k.orphaned) && !status.Listening(ctx, k.Socket()) {
 		// The daemon has just ended too, or has lost its socket. The counts are in its state.
 		summary.After, err = k.statusOfSuccessor(ctx)
 	}
@@ -148,12 +145,9 @@ func (k *Keeper) ensure(ctx context.Context) (err error) {
 		if k.own != nil && k.own.State() != nil {
 			failure = k.reap()
 		}
-		if pid, listening := listener(ctx, k.Socket()); listening {
+		if pid, listening := status.Listener(ctx, k.Socket()); listening {
 			if k.own != nil && pid != 0 && pid != k.own.PID() {
 				_ = k.stopOwn(ctx) // it lost the race for the socket
-			}
-			if k.own == nil {
-				k.other = describeDaemon(pid)
 			}
 			return nil
 		}
@@ -211,15 +205,18 @@ func (k *Keeper) awaitLoss(ctx context.Context) string {
 		}
 		return "the daemon was told to end"
 	}
+	known := 0
 	for lastSeen := time.Now(); sleep(ctx, watchPause); {
-		pid, listening := listener(ctx, k.Socket())
-		switch {
-		case listening && pid != k.other.pid:
-			k.other = describeDaemon(pid)
-			fallthrough
+		pid, listening := status.Listener(ctx, k.Socket())
+		if listening && pid != known {
+			if document, _, err := status.Query(ctx, k.Socket()); err == nil {
+				known, k.orphaned = pid, document.Sidecar
+			}
+		}
+		switch _, alive := stat(known); {
 		case listening:
 			lastSeen = time.Now()
-		case k.other.kept && !k.other.alive(), time.Since(lastSeen) > absencePatience:
+		case k.orphaned && !alive, time.Since(lastSeen) > absencePatience:
 			return "the daemon has ended"
 		}
 	}
@@ -250,7 +247,7 @@ func (k *Keeper) reap() error {
 	}
 	k.cpu += k.own.State().UserTime() + k.own.State().SystemTime()
 	k.own = nil
-	k.other = foreignDaemon{kept: true} // nobody else will replace it
+	k.orphaned = true
 	return err
 }
 

@@ -1,17 +1,21 @@
 package sidecar
 
 import (
-	"os"
-	"strings"
 	"sync"
+
+	"gopkg.in/natefinch/lumberjack.v2"
 )
+
+const logMegabytes = 1
 
 // Log takes a child's output, which must stay off the screen, and remembers its end.
 type Log struct {
-	// Path, if set, is the file that everything is appended to.
+	// Path, if set, is the file that everything is appended to. When it is full it is renamed
+	// with the date, and only the last such file is kept.
 	Path string
 
 	mu   sync.Mutex
+	file *lumberjack.Logger
 	tail []byte
 }
 
@@ -22,10 +26,12 @@ func (l *Log) Write(text []byte) (int, error) {
 	defer l.mu.Unlock()
 	l.tail = append(l.tail, text...)
 	l.tail = l.tail[max(len(l.tail)-kept, 0):]
-	// Opened each time, because its folder may come later, or be deleted and come back.
-	if file, err := os.OpenFile(l.Path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600); err == nil {
-		_, _ = file.Write(text)
-		_ = file.Close()
+	if l.Path != "" {
+		if l.file == nil {
+			l.file = &lumberjack.Logger{Filename: l.Path, MaxSize: logMegabytes, MaxBackups: 1}
+		}
+		_, _ = l.file.Write(text)
+		_ = l.file.Close() // its folder may be deleted and come back
 	}
 	return len(text), nil
 }
@@ -35,9 +41,4 @@ func (l *Log) Tail() string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return string(l.tail)
-}
-
-func (l *Log) lastLine() string {
-	text := strings.TrimSpace(l.Tail())
-	return text[strings.LastIndexByte(text, '\n')+1:]
 }

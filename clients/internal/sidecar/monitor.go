@@ -20,6 +20,9 @@ const (
 		"pass on DSSSCHED_SOCKET and AFL_CUSTOM_MUTATOR_LIBRARY unchanged"
 )
 
+var notAttached = fmt.Sprintf("FAULT: the fuzzer has not attached after %v, so nothing is scheduled; %s",
+	attachPatience, attachRemedy)
+
 // monitor tells the user of a run what arises while the fuzzer runs.
 type monitor struct {
 	keeper  *Keeper
@@ -62,7 +65,7 @@ func (m *monitor) look(ctx context.Context) {
 	m.tell(document)
 	if !m.overdue && time.Since(m.keeper.began) > attachPatience && !m.attached(document) {
 		m.overdue = true
-		m.say(fmt.Sprintf("FAULT: the fuzzer has not attached after %v, so nothing is scheduled; %s", attachPatience, attachRemedy))
+		m.say(notAttached)
 	}
 }
 

@@ -2,7 +2,6 @@ package sidecar
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -20,40 +19,38 @@ type Notices struct {
 // Notices returns the notices for the time from the Keeper's start.
 func (k *Keeper) Notices() *Notices { return &Notices{before: k.before} }
 
-// figures are left out of a notice's identity, since "for 12s" is "for 1m2s" a little later.
-var figures = regexp.MustCompile(`\d[\d.,]*\w*`)
-
 // Next returns the lines that a document adds to those before it.
 func (n *Notices) Next(d *status.Document) (lines []string) {
 	standing := map[string]bool{}
 	faulty := map[int]bool{}
-	note := func(subject any, line string) {
-		key := fmt.Sprint(subject, figures.ReplaceAllString(line, ""))
+	note := func(subject, code any, line string) {
+		key := fmt.Sprintln(subject, code)
 		if !n.standing[key] && !standing[key] {
 			lines = append(lines, line)
 		}
 		standing[key] = true
 	}
 
-	for _, warning := range d.Warnings {
-		note("", "warning: "+string(warning))
+	for i, code := range d.WarningCodes[:min(len(d.WarningCodes), len(d.Warnings))] {
+		note("daemon", code, "warning: "+string(d.Warnings[i]))
 	}
 	for _, c := range d.Campaigns {
 		if c.Follows != "" && findCampaign(n.before, &c) == nil {
-			note(c.Build, fmt.Sprintf("%s is a rebuild of build %.12s, and takes over its seeds' history", c.Program(), c.Follows))
+			note(c.Build, "rebuild", fmt.Sprintf("%s is a rebuild of build %.12s, and takes over its seeds' history",
+				c.Program(), c.Follows))
 		}
 		for _, f := range c.Fuzzers {
 			name := safetext.Terminal(string(f.Name))
 			faulty[f.PID] = f.Fault != ""
 			if f.Fault != "" {
-				note(f.PID, fmt.Sprintf("FAULT: %s %s", name, f.Fault))
+				note(f.PID, f.FaultCode, fmt.Sprintf("FAULT: %s %s", name, f.Fault))
 			} else if n.faulty[f.PID] {
 				lines = append(lines, name+" is over its fault")
 			}
 		}
 		for _, alert := range c.Alerts() {
 			if alert.Tone == status.Warn {
-				note(c.Build, alert.Label+": "+alert.Text)
+				note(c.Build, alert.Label, alert.Label+": "+alert.Text)
 			}
 		}
 	}

@@ -25,7 +25,14 @@ func TestEachNoticeIsGivenWhenItArises(t *testing.T) {
 		{warnings: []safetext.Text{"full"}},
 	} {
 		fuzzers := []status.Fuzzer{{Name: "f1", PID: 1, Fault: step.faults[0]}, {Name: "f2", PID: 2, Fault: step.faults[1]}}
-		got := notices.Next(&status.Document{Warnings: step.warnings, Campaigns: []status.Campaign{{Fuzzers: fuzzers}}})
+		for i, f := range fuzzers {
+			fuzzers[i].FaultCode = status.FaultCode(f.Fault[:min(len(f.Fault), len("is silent"))])
+		}
+		document := &status.Document{Campaigns: []status.Campaign{{Fuzzers: fuzzers}}}
+		for _, warning := range step.warnings {
+			document.Warn("save", string(warning))
+		}
+		got := notices.Next(document)
 		if !slices.Equal(got, step.want) {
 			t.Errorf("step %d: got %q, want %q", i, got, step.want)
 		}

@@ -1,20 +1,22 @@
 package sidecar
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/term"
 
-	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
+	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // Say prints a line for the user on standard error.
@@ -24,14 +26,11 @@ func Say(line string) { fmt.Fprintln(os.Stderr, "dsssched:", safetext.Message(li
 type run struct {
 	daemon  Daemon
 	command aflfuzz.Command
-	keeper  *Keeper
-	monitor *monitor
+	door    *door    // nil if the daemon was known before the fuzzer started
+	keeper  *Keeper  // nil until the daemon is known
+	monitor *monitor // likewise
 	// screenIsTaken says that the fuzzer is drawing on the terminal that we print to.
 	screenIsTaken atomic.Bool
-	// firstSocket is the one that the fuzzer was told of, and early is what the daemon
-	// there did before the run moved to another. See hidden.go.
-	firstSocket string
-	early       *Summary
 }
 
 // Run is `dsssched run`: it runs a fuzzer's command in the foreground, in the given
@@ -49,21 +48,21 @@ func Run(ctx context.Context, daemon Daemon, words, environ []string) error {
 	if err != nil {
 		return err
 	}
-	if err := r.keep(ctx, r.command.Output(), startsAfresh(&r.command, environ)); err != nil {
+	socket, err := r.prepare(ctx, environ)
+	if err != nil {
 		return err
 	}
-	r.firstSocket = r.keeper.Socket()
 
 	cmd := exec.Command(words[0], words[1:]...)
-	cmd.Env = append(env, r.keeper.Setting())
+	cmd.Env = append(env, shmproto.SocketVariable+"="+socket)
 	signals := catchSignals()
 	fuzzer, err := startForeground(cmd, r.say)
 	if err != nil {
-		r.keeper.Close(ctx)
+		r.finish(ctx, 0, false)
 		return fmt.Errorf("cannot run the fuzzer: %w", err)
 	}
 	r.screenIsTaken.Store(term.IsTerminal(int(os.Stderr.Fd())))
-	stopWatching := background(ctx, func(ctx context.Context) { r.watch(ctx, cmd.Process.Pid) })
+	stopWatching := background(ctx, r.watch)
 	ended := fuzzer.wait(signals)
 	stopWatching()
 	r.screenIsTaken.Store(false)
@@ -85,54 +84,111 @@ func (r *run) say(line string) {
 	Say(line)
 }
 
-// keep sees to a daemon for the given output folder.
-func (r *run) keep(ctx context.Context, output string, fresh bool) error {
-	daemon := r.daemon
-	daemon.Output = output
-	daemon.Fresh = fresh
-	keeper, err := Keep(ctx, daemon, r.say)
-	if err != nil {
-		return err
+// prepare returns the socket for the fuzzer. Where the daemon is known it comes first, so that
+// its errors stop the run.
+func (r *run) prepare(ctx context.Context, environ []string) (socket string, err error) {
+	named, err := places.NamedSocket(r.daemon.Socket)
+	switch {
+	case err != nil:
+		return "", err
+	case len(r.command.Wrapper) == 0 && r.command.Output() != "":
+		r.daemon.Output = r.command.Output()
+		r.daemon.Fresh = r.command.StartsAfresh(environ)
+	case r.daemon.State == "" && !isUsersDaemon(ctx, named):
+		if err := r.daemon.CheckFlags(); err != nil {
+			return "", err
+		}
+		if r.door, err = openDoor(); err != nil {
+			return "", err
+		}
+		return r.door.path, nil
 	}
-	r.keeper = keeper
-	r.monitor = newMonitor(keeper)
-	return nil
+	if err := r.keep(ctx); err != nil {
+		return "", err
+	}
+	return r.keeper.Socket(), nil
 }
 
-// watch follows the command with the given process id until ctx ends.
-func (r *run) watch(ctx context.Context, pid int) {
-	search := r.searchIfHidden(pid)
-	pause := monitorPause
-	if search != nil {
-		pause = shortPause // the sooner it is found, the less there is to hand over
+// isUsersDaemon reports whether a `dsssched serve` listens, which has a state of its own.
+func isUsersDaemon(ctx context.Context, socket string) bool {
+	if socket == "" || !status.Listening(ctx, socket) {
+		return false
 	}
-	for lastLook := time.Now(); sleep(ctx, pause); pause = min(pause*5/4, monitorPause) {
-		if search != nil && (r.moveToFuzzer(ctx, search) || len(r.monitor.fuzzers) > 0) {
-			search = nil
+	document, _, err := status.Query(ctx, socket)
+	return err != nil || !document.Sidecar
+}
+
+func (r *run) keep(ctx context.Context) (err error) {
+	if r.keeper, err = Keep(ctx, r.daemon, r.say); err == nil {
+		r.monitor = newMonitor(r.keeper)
+	}
+	return err
+}
+
+// watch follows the fuzzer until ctx ends.
+func (r *run) watch(ctx context.Context) {
+	if r.door != nil {
+		r.admitFuzzer(ctx)
+	}
+	for r.keeper != nil && sleep(ctx, monitorPause) {
+		if r.door != nil {
+			r.door.leadTo(r.keeper.Socket())
 		}
-		if time.Since(lastLook) >= monitorPause {
-			lastLook = time.Now()
-			r.linkSockets()
-			r.monitor.look(ctx)
+		r.monitor.look(ctx)
+	}
+}
+
+// admitFuzzer waits at the door, and sees to the daemon of the first fuzzer's output folder.
+func (r *run) admitFuzzer(ctx context.Context) {
+	overdue := time.AfterFunc(attachPatience, func() { r.say(notAttached) })
+	for warned := false; r.keeper == nil; {
+		conn, hello := r.door.awaitFuzzer(ctx)
+		if overdue.Stop(); conn == nil {
+			return
+		}
+		command, environ := aflfuzz.CommandOf(conn.PeerPID())
+		r.command.Target = command.Target
+		r.daemon.Output = cmp.Or(hello.Output, command.Output())
+		r.daemon.Fresh = command.StartsAfresh(environ)
+		if err := r.keep(context.WithoutCancel(ctx)); err == nil { // Close ends the keeper
+			r.monitor.fuzzers = append(r.monitor.fuzzers, conn.PeerPID())
+			r.door.leadTo(r.keeper.Socket())
+			_ = status.HandOver(ctx, r.keeper.Socket(), conn, hello) // or else the fuzzer connects again
+		} else {
+			if !warned {
+				r.say(fmt.Sprint("warning: fuzzing goes on unsteered, because no daemon starts: ", err))
+			}
+			warned = true
+		}
+		_ = conn.Close()
+		if r.keeper == nil {
+			sleep(ctx, absencePatience)
 		}
 	}
 }
 
 // finish stops the run's daemon and prints what it did.
 func (r *run) finish(ctx context.Context, pid int, succeeded bool) {
-	summary := r.keeper.Close(ctx, append(r.monitor.fuzzers, pid)...)
-	r.leaveFuzzer()
-	attached := r.monitor.attached(summary.After)
-	if !attached && r.early != nil && len(r.early.Campaigns()) > 0 {
-		summary = r.early
-		attached = true
+	if r.door != nil {
+		r.door.close()
 	}
-	if summary.After == nil || !attached && !succeeded { // the fuzzer's own error says it all
-		return
+	if r.command.Fuzzer.Kind() == aflfuzz.Unknown && r.daemon.Output != "" {
+		aflfuzz.PreventFastResume(r.daemon.Output)
 	}
-	lines := []string{"the fuzzer never attached, so nothing was scheduled; " + attachRemedy}
-	if attached {
+	summary := &Summary{}
+	if r.keeper != nil {
+		if summary = r.keeper.Close(ctx, append(r.monitor.fuzzers, pid)...); summary.After == nil {
+			return // the keeper has said why
+		}
+	}
+	var lines []string
+	switch {
+	case r.keeper != nil && r.monitor.attached(summary.After):
 		lines = r.fuzzingLines(summary)
+	case succeeded:
+		lines = []string{"the fuzzer never attached, so nothing was scheduled; " + attachRemedy}
+	default:
+		return // the fuzzer's own error says it all
 	}
 	for _, line := range append(lines, summary.DaemonLines()...) {
 		Say(line)
@@ -144,20 +200,15 @@ func (r *run) fuzzingLines(summary *Summary) (lines []string) {
 	for _, c := range summary.Campaigns() {
 		lines = append(lines, summary.campaignLines(&c, time.Now())...)
 		crashed = crashed || c.Crashes > 0
+		r.daemon.Output = cmp.Or(r.daemon.Output, string(c.Output))
 	}
 	if crashed {
-		lines = append(lines, "to sort the crashes into bugs: "+triageCommand(&r.command))
+		lines = append(lines, "to sort the crashes into bugs: "+triageCommand(r.daemon.Output, r.command.Target))
 	}
-	if r.command.Output() == "" && r.daemon.State == "" && summary.After.State == "" {
+	if r.daemon.Output == "" && r.daemon.State == "" && summary.After.State == "" {
 		lines = append(lines, "no history was kept, because the fuzzer names no output folder; name a folder with --state")
 	}
 	return lines
-}
-
-// startsAfresh reports whether the fuzzer will replace every queue in its output folder.
-func startsAfresh(command *aflfuzz.Command, environ []string) bool {
-	isOther := func(fuzzer afl.Instance) bool { return fuzzer.Name != command.Instance() }
-	return command.ReplacesQueue(environ) && !slices.ContainsFunc(afl.Instances(command.Output()), isOther)
 }
 
 // refuseLibFuzzer looks at the first word of each command. A libFuzzer binary does its own
@@ -193,9 +244,9 @@ func hurriedBy(ctx context.Context, signals <-chan os.Signal) (context.Context, 
 	return ctx, cancel
 }
 
-func triageCommand(command *aflfuzz.Command) string {
-	if command.Output() == "" || len(command.Target) == 0 {
+func triageCommand(output string, target []string) string {
+	if output == "" || len(target) == 0 {
 		return "dsssched triage --inputs OUTPUT -- TARGET"
 	}
-	return safetext.Command("dsssched", "triage", "--inputs", command.Output(), "--") + " " + safetext.Command(command.Target...)
+	return safetext.Command("dsssched", "triage", "--inputs", output, "--") + " " + safetext.Command(target...)
 }

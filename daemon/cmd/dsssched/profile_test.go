@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/dsssched/dsssched/asm"
 	"github.com/dsssched/dsssched/clients/dss"
@@ -19,7 +20,7 @@ import (
 // The kernel that status names must be the one that the daemon spends its time in.
 func TestProfileShowsTheKernel(t *testing.T) {
 	socket, command := testenv.Socket(t), newRootCommand()
-	command.SetArgs([]string{"serve", "--socket", socket, "--state", "none"})
+	command.SetArgs([]string{"serve", "--socket", socket, "--state", "none", "--policy", "avg/norm"})
 	ctx, stop := context.WithCancel(t.Context())
 	ended := make(chan struct{})
 	go func() {
@@ -30,7 +31,7 @@ func TestProfileShowsTheKernel(t *testing.T) {
 		}
 	}()
 	defer func() { stop(); <-ended }()
-	client, err := dss.Attach(dss.Options{Socket: socket, Build: "profiled"})
+	client, err := dss.Attach(dss.Options{Socket: socket, Build: "profiled", Patience: time.Minute})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -52,19 +53,16 @@ func TestProfileShowsTheKernel(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	// Sampling is chance, but the kernel's share grows with every seed.
-	for range 10 {
+	// Under this policy Flush waits for the distances, and the kernel's share grows with every seed.
+	testenv.Eventually(t, "a sample falls in the "+asm.Kernel()+" kernel", func() bool {
 		sampled := strings.ToLower(profile(t, load))
 		for _, kernel := range []string{"portable", "avx2", "avx512"} {
 			if kernel != asm.Kernel() && strings.Contains(sampled, "asm.columndistances"+kernel) {
 				t.Fatalf("the %s kernel computed distances, but status names %s", kernel, asm.Kernel())
 			}
 		}
-		if strings.Contains(sampled, "asm.columndistances"+asm.Kernel()) {
-			return
-		}
-	}
-	t.Fatalf("no sample fell in the %s kernel while %d seeds were scored", asm.Kernel(), entry)
+		return strings.Contains(sampled, "asm.columndistances"+asm.Kernel())
+	})
 }
 
 // profile returns a CPU profile, unzipped. It holds the name of a function only

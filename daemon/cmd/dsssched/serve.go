@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"log/slog"
 	"os"
 	"os/signal"
@@ -47,7 +48,7 @@ func addSocketFlag(cmd *cobra.Command, socket *string) {
 
 func newServeCommand() *cobra.Command {
 	var flags daemonFlags
-	var fresh, setAside bool
+	var fresh, setAside, sidecar bool
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a daemon that several fuzzers can share",
@@ -56,12 +57,18 @@ func newServeCommand() *cobra.Command {
   dsssched serve --policy max/norm &
   dsssched run -- afl-fuzz -M main -i seeds -o out -- ./target @@`,
 		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) (err error) {
+			defer func() {
+				if sidecar && err != nil {
+					_ = json.NewEncoder(os.Stdout).Encode(cli.DaemonFailure{Error: err.Error()})
+				}
+			}()
 			options, err := flags.options()
 			if err != nil {
 				return err
 			}
-			options.Campaigns.Fresh, options.Campaigns.SetAsideDamaged = fresh, setAside
+			options.Campaigns.Fresh, options.Campaigns.SetAsideDamaged = fresh, setAside || sidecar
+			options.Sidecar = sidecar
 			ending := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
 			if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 				ending = append(ending, syscall.SIGHUP)
@@ -75,6 +82,8 @@ func newServeCommand() *cobra.Command {
 	flags.add(cmd, "a folder in ~/.local/state/dsssched")
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "forget the stored campaigns when the first fuzzer attaches")
 	cmd.Flags().BoolVar(&setAside, "set-aside-damaged", false, "rename a damaged state file and begin a new one, in place of stopping")
+	cmd.Flags().BoolVar(&sidecar, "sidecar", false, "serve the run or the fuzz that starts this daemon")
+	cobra.CheckErr(cmd.Flags().MarkHidden("sidecar"))
 	return cmd
 }
 
@@ -100,7 +109,7 @@ func sidecarFlags(cmd *cobra.Command, defaultState string) func() (cli.Daemon, [
 	var f daemonFlags
 	f.add(cmd, defaultState)
 	return func() (daemon cli.Daemon, environ []string, err error) {
-		daemon = cli.Daemon{Socket: f.socket, State: f.state}
+		daemon = cli.Daemon{Socket: f.socket, State: f.state, CheckFlags: app.Options{PickLog: f.pickLog, HTTP: f.http}.Check}
 		serveFlags := newServeCommand().Flags()
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if flag.Name != "socket" && flag.Name != "state" && serveFlags.Lookup(flag.Name) != nil {

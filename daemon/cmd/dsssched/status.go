@@ -2,8 +2,12 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -20,21 +24,31 @@ func newStatusCommand() *cobra.Command {
 	var socketFlag string
 	var asJSON, watch bool
 	cmd := &cobra.Command{
-		Use:   "status",
+		Use:   "status [OUTPUT]",
 		Short: "Show whether the daemon is steering its fuzzers",
-		Long:  "Status asks a daemon how it is faring, and exits with 1 if none answers. With no socket named it also finds the daemon of a `dsssched run`.",
+		Long: `Status asks a daemon how it is faring, and exits with 1 if none answers. With no socket named it also
+finds the daemon of a run. Given an output folder, it shows that folder's campaign, even one that has ended.`,
 		Example: `  dsssched status --watch
+  dsssched status out
   dsssched status --json | jq '.campaigns[].picks'`,
-		Args: cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			socket, err := findDaemon(cmd.Context(), socketFlag)
+		Args: cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) (err error) {
+			source := statusSource{asJSON: asJSON}
+			switch {
+			case len(args) == 0:
+				source.socket, err = findDaemon(cmd.Context(), socketFlag)
+			case socketFlag != "":
+				err = errors.New("name a daemon by its output folder or by --socket, and not by both")
+			default:
+				source.output, err = filepath.Abs(args[0])
+			}
 			if err != nil {
 				return err
 			}
 			if watch {
-				return watchStatus(cmd.Context(), socket, asJSON)
+				return source.watch(cmd.Context())
 			}
-			text, err := statusText(cmd.Context(), socket, asJSON, status.Screen{Colour: colourful()})
+			text, err := source.text(cmd.Context(), status.Screen{Colour: colourful()})
 			fmt.Print(text)
 			return err
 		},
@@ -45,16 +59,22 @@ func newStatusCommand() *cobra.Command {
 	return cmd
 }
 
-// watchStatus waits through any error, because the daemon may be restarting.
-func watchStatus(ctx context.Context, socket string, asJSON bool) error {
+// statusSource is a daemon's socket, or else an output folder.
+type statusSource struct {
+	socket, output string
+	asJSON         bool
+}
+
+// watch waits through any error, because the daemon may be restarting.
+func (s statusSource) watch(ctx context.Context) error {
 	const homeAndClear = "\x1b[H\x1b[J"
 	for {
 		screen, start := status.Screen{Colour: colourful()}, ""
-		if _, rows, err := term.GetSize(int(os.Stdout.Fd())); err == nil && !asJSON {
+		if _, rows, err := term.GetSize(int(os.Stdout.Fd())); err == nil && !s.asJSON {
 			screen.Rows = max(rows-1, 0) // the cursor takes the last
 			start = homeAndClear
 		}
-		text, err := statusText(ctx, socket, asJSON, screen)
+		text, err := s.text(ctx, screen)
 		fmt.Print(start + text)
 		if err != nil {
 			fmt.Fprintln(os.Stderr, strings.Join(status.Wrap("", safetext.Message(err.Error())), "\n"))
@@ -71,15 +91,50 @@ func colourful() bool {
 	return term.IsTerminal(int(os.Stdout.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"
 }
 
-func statusText(ctx context.Context, socket string, asJSON bool, screen status.Screen) (string, error) {
-	document, encoded, err := status.Query(ctx, socket)
+func (s statusSource) text(ctx context.Context, screen status.Screen) (string, error) {
+	if s.output != "" {
+		var err error
+		if s.socket, err = places.RunSocket(filepath.Join(s.output, places.StateInOutput)); err != nil {
+			return "", err
+		}
+	}
+	document, encoded, err := status.Query(ctx, s.socket)
 	switch {
+	case s.output != "" && errors.Is(err, status.ErrNoDaemon):
+		return s.storedText(ctx, screen)
 	case err != nil:
 		return "", err
-	case asJSON:
+	case s.asJSON:
 		return string(encoded) + "\n", nil
 	}
 	return document.TextFor(screen, time.Now()), nil
+}
+
+// storedText describes an output folder that has no daemon: by the summary of `fuzz`, or else by
+// the state of `run`.
+func (s statusSource) storedText(ctx context.Context, screen status.Screen) (string, error) {
+	var stored interface {
+		TextFor(status.Screen, time.Time) string
+	}
+	stored, err := status.ReadSummary(s.output)
+	if errors.Is(err, fs.ErrNotExist) {
+		state := campaignSource{state: filepath.Join(s.output, places.StateInOutput)}
+		if _, err := os.Stat(state.state); err != nil {
+			return "", fmt.Errorf("%s holds no campaign; name the output folder of `dsssched fuzz` or `dsssched run`", s.output)
+		}
+		err = state.use(ctx, func(all []status.Campaign, _ func(string) error) error {
+			stored = &status.Document{State: safetext.Text(state.state), Campaigns: all}
+			return nil
+		})
+	}
+	if err != nil {
+		return "", err
+	}
+	if s.asJSON {
+		encoded, err := json.Marshal(stored)
+		return string(encoded) + "\n", err
+	}
+	return stored.TextFor(screen, time.Now()), nil
 }
 
 // findDaemon returns the named socket; with none named, the default one or else

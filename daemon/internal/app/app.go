@@ -42,6 +42,21 @@ type Options struct {
 	Log       *slog.Logger
 }
 
+// Check finds the mistakes that show without a daemon.
+func (o Options) Check() error {
+	if err := web.CheckAddress(o.HTTP); o.HTTP != "" && err != nil {
+		return fmt.Errorf("--http: %w", err)
+	}
+	if o.PickLog == "" {
+		return nil
+	}
+	picks, err := picklog.Open(o.PickLog, nil)
+	if err != nil {
+		return err
+	}
+	return picks.Close()
+}
+
 type daemon struct {
 	Options
 	started   time.Time

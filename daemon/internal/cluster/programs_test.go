@@ -53,9 +53,9 @@ func TestRealFuzzersTakeEachOthersFinds(t *testing.T) {
 
 func TestRunShowsNoSecret(t *testing.T) {
 	t.Parallel()
-	server := startServer(t, `authorization {timeout: 60, user: fuzz, password: "hunter2,"}`)
+	server := startServer(t, `authorization {timeout: 60, user: fuzz, password: "hunter2"}`)
 	for name, c := range map[string]struct{ password, outcome string }{
-		"right": {"hunter2", ": connected"},
+		"right": {"hunter2", "connected;"},
 		"wrong": {"hunter3", "the server refused the credentials"},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/gofrs/flock"
 	"golang.org/x/sys/unix"
 )
 
@@ -19,13 +21,15 @@ var ErrSocketInUse = errors.New("another daemon is serving it")
 // maxSocketPath is what sockaddr_un holds.
 const maxSocketPath = 107
 
+const lockFlags = os.O_RDWR | os.O_CREATE | unix.O_NOFOLLOW
+
 // mendPause is how long a deleted socket stays away.
 const mendPause = time.Second
 
 // Listener is a control socket that this process owns.
 type Listener struct {
 	path   string
-	lock   *os.File
+	lock   *flock.Flock
 	socket *net.UnixListener
 	file   fs.FileInfo // of the socket, when it was made
 	due    time.Time   // when to look at it again
@@ -34,7 +38,7 @@ type Listener struct {
 // Claim reserves a socket's path. It removes a socket that a dead daemon left, but
 // never a live one and never another kind of file.
 func Claim(path string) (*Listener, error) {
-	l := &Listener{path: path, due: time.Now()}
+	l := &Listener{path: path, due: time.Now(), lock: flock.New(path+".lock", flock.SetFlag(lockFlags))}
 	if err := l.claim(); err != nil {
 		return nil, errors.Join(l.explain(err), l.Close())
 	}
@@ -48,20 +52,18 @@ func (l *Listener) claim() error {
 	if err := os.MkdirAll(filepath.Dir(l.path), 0o700); err != nil {
 		return err
 	}
-	if !l.holdsLock() {
-		lock, err := lockFile(l.path + ".lock")
-		if err != nil {
-			return err
+	for !l.holdsLock() { // the last owner may remove the file between our open and our lock
+		_ = l.lock.Unlock()
+		if locked, err := l.lock.TryLock(); !locked {
+			return cmp.Or(err, ErrSocketInUse)
 		}
-		_ = l.lock.Close()
-		l.lock = lock
 	}
 	return removeStale(l.path)
 }
 
 func (l *Listener) holdsLock() bool {
 	held, err := l.lock.Stat()
-	return err == nil && names(l.lock.Name(), held)
+	return err == nil && l.lock.Locked() && names(l.lock.Path(), held)
 }
 
 // names reports whether a path still leads to a file.
@@ -115,27 +117,6 @@ func (l *Listener) explain(err error) error {
 	return fmt.Errorf("socket %s: %w; name another with --socket", l.path, err)
 }
 
-func lockFile(path string) (*os.File, error) {
-	for {
-		file, err := os.OpenFile(path, os.O_RDWR|os.O_CREATE|unix.O_NOFOLLOW, 0o600)
-		if err != nil {
-			return nil, err
-		}
-		if err = unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-			err = ErrSocketInUse
-		}
-		if err != nil {
-			return nil, errors.Join(err, file.Close())
-		}
-		// The last owner may have removed the file between our open and our lock.
-		locked, _ := file.Stat()
-		if names(path, locked) {
-			return file, nil
-		}
-		_ = file.Close()
-	}
-}
-
 // removeStale runs under the lock, so no daemon of ours is serving path.
 func removeStale(path string) error {
 	info, err := os.Lstat(path)
@@ -165,7 +146,7 @@ func (l *Listener) Close() (err error) {
 		if names(l.path, l.file) {
 			err = os.Remove(l.path)
 		}
-		err = errors.Join(err, os.Remove(l.lock.Name()))
+		err = errors.Join(err, os.Remove(l.lock.Path()))
 	}
 	_ = l.lock.Close()
 	return err

@@ -41,6 +41,7 @@ type Server struct {
 	Warnings *warnings.Registry
 
 	notes                *rate.Limiter
+	sessions             sync.WaitGroup
 	connections, clients atomic.Int64
 }
 
@@ -48,8 +49,7 @@ type Server struct {
 func (s *Server) Serve(ctx context.Context, listener *Listener) {
 	// A whole machine of fuzzers may start at once, but one that reconnects in a loop must not fill the disk.
 	s.notes = rate.NewLimiter(rate.Every(time.Minute), MaxClients)
-	var sessions sync.WaitGroup
-	defer sessions.Wait()
+	defer s.sessions.Wait()
 	for ctx.Err() == nil {
 		socket, err := listener.accept(ctx)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
@@ -67,17 +67,23 @@ func (s *Server) Serve(ctx context.Context, listener *Listener) {
 			s.Warnings.Incident("stranger", "turned a connection away", err)
 			continue
 		}
-		if s.connections.Add(1) > maxConnections {
-			s.hangUp(conn, 0, fmt.Errorf("%w: the daemon has %d connections; start a second daemon", shmproto.ErrLimit, maxConnections))
-			continue
-		}
-		sessions.Go(func() {
-			defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-			session := &session{server: s, conn: conn}
-			err := session.run()
-			s.hangUp(conn, session.greeting, err)
-		})
+		s.begin(ctx, conn, nil)
 	}
+}
+
+// begin serves a connection on a goroutine of its own. hello is nil if it is yet to be received.
+func (s *Server) begin(ctx context.Context, conn *shmproto.Conn, hello *shmproto.Message) {
+	if s.connections.Add(1) > maxConnections {
+		s.hangUp(conn, 0, fmt.Errorf("%w: the daemon has %d connections; start a second daemon",
+			shmproto.ErrLimit, maxConnections))
+		return
+	}
+	s.sessions.Go(func() {
+		defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
+		session := &session{server: s, conn: conn}
+		err := session.run(ctx, hello)
+		s.hangUp(conn, session.greeting, err)
+	})
 }
 
 func (s *Server) mend(listener *Listener) {

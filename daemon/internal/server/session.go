@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"math"
 	"os"
@@ -29,13 +30,16 @@ type session struct {
 }
 
 // run returns why the connection ended.
-func (s *session) run() error {
-	timeout := time.AfterFunc(patience, func() { _ = s.conn.Close() })
-	hello, file, err := s.conn.Receive()
-	_ = file.Close()
-	timeout.Stop()
-	if err != nil {
-		return err
+func (s *session) run(ctx context.Context, hello *shmproto.Message) error {
+	if hello == nil {
+		timeout := time.AfterFunc(patience, func() { _ = s.conn.Close() })
+		first, file, err := s.conn.Receive()
+		_ = file.Close()
+		timeout.Stop()
+		if err != nil {
+			return err
+		}
+		hello = &first
 	}
 	s.greeting = hello.ID
 	switch {
@@ -44,12 +48,12 @@ func (s *session) run() error {
 	case hello.Min > shmproto.Version || hello.Max < shmproto.Version:
 		return fmt.Errorf("%w: the client speaks %d to %d and the daemon %d; upgrade the older one", errVersion, hello.Min, hello.Max, shmproto.Version)
 	case hello.Build == "":
-		return s.converse(nil)
+		return s.converse(ctx, nil)
 	}
-	return s.runFuzzer(hello)
+	return s.runFuzzer(ctx, *hello)
 }
 
-func (s *session) runFuzzer(hello shmproto.Message) error {
+func (s *session) runFuzzer(ctx context.Context, hello shmproto.Message) error {
 	defer s.server.clients.Add(-1)
 	if s.server.clients.Add(1) > MaxClients {
 		return fmt.Errorf("%w: the daemon has %d fuzzers; start a second daemon", shmproto.ErrLimit, MaxClients)
@@ -73,18 +77,18 @@ func (s *session) runFuzzer(hello shmproto.Message) error {
 	defer s.server.note(log, "fuzzer detached")
 
 	s.intake = startIntake(s, reader)
-	err = s.converse(file)
+	err = s.converse(ctx, file)
 	return cmp.Or(s.intake.finish(), err) // a fault in the ring is what ended the conversation
 }
 
 // converse sends the welcome, closes the ring's file, and answers packets.
-func (s *session) converse(ringFile *os.File) error {
+func (s *session) converse(ctx context.Context, ringFile *os.File) error {
 	err := s.send(shmproto.Message{Op: shmproto.OpWelcome, ID: s.greeting, Version: shmproto.Version}, ringFile)
 	if s.greeting = 0; ringFile != nil {
 		_ = ringFile.Close()
 	}
 	for err == nil {
-		err = s.serveRequest()
+		err = s.serveRequest(ctx)
 	}
 	if s.withdraw != nil {
 		s.withdraw()
@@ -100,16 +104,29 @@ func (s *session) send(m shmproto.Message, file *os.File) error {
 	return nil
 }
 
-func (s *session) serveRequest() error {
+func (s *session) serveRequest(ctx context.Context) error {
 	m, file, err := s.conn.Receive()
 	if err != nil {
 		return err
 	}
-	if m.Op == shmproto.OpPrefer {
+	switch m.Op {
+	case shmproto.OpPrefer:
 		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.prefer(m.Build, file))
+	case shmproto.OpAdopt:
+		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.adopt(ctx, m, file))
 	}
 	_ = file.Close() // no other request has a reason to carry one
 	return s.handle(m)
+}
+
+// adopt serves a connection whose hello another process has received.
+func (s *session) adopt(ctx context.Context, hello shmproto.Message, file *os.File) error {
+	conn, err := shmproto.FileConn(file)
+	if err == nil {
+		hello.Op, hello.ID = shmproto.OpHello, hello.Lease
+		s.server.begin(ctx, conn, &hello)
+	}
+	return err
 }
 
 // prefer replaces the connection's weights.

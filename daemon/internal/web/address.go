@@ -24,6 +24,12 @@ func splitAddress(address string) (host, port string, err error) {
 	return cmp.Or(host, "127.0.0.1"), port, nil
 }
 
+// CheckAddress reports a malformed address.
+func CheckAddress(address string) error {
+	_, _, err := splitAddress(address)
+	return err
+}
+
 // hostNames are the names that a request may call the server by, the best for a link
 // first. A foreign site can point a name of its own at this machine, and so read the
 // page through a visitor's browser; it cannot do that with these or with an IP address.
