@@ -48,6 +48,10 @@ func TestFlagsAreAsTheTableSays(t *testing.T) {
 			w.expect(line, 2, "afl-fuzz's "+example[:2]+" (", "is not supported: ")
 			continue
 		}
+		if example == "-h" {
+			w.expect(line, 0, "Usage:")
+			continue
+		}
 		if reflect.DeepEqual(effectOf(t, example), effectOf(t, "")) {
 			t.Errorf("%s changes no setting", example)
 		}
