@@ -4,10 +4,10 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 TOOL_MODULES := asm/gen bench/dssbench
 
-DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev llvm
-TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb clang time python3 g++ binutils \
+DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev
+TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb llvm clang time python3 g++ binutils \
 	$(if $(shell command -v rustc),,rustc)
-BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev gdb
+BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev
 
 .PHONY: build dssbench demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
 
@@ -32,15 +32,19 @@ test-packages:
 	@.ci/debian-afl
 
 # -count=1: most tests run our programs, whose changes Go's test cache does not see.
-test: test-packages ## run the tests
-	$(GO) test -count=1 ./...
-	$(GO) test -C bench/dssbench -count=1 ./...
+# Many mostly wait for those, so more run at once than there are cores.
+CORES := $(shell nproc)
+TEST_FLAGS = -count=1 -p $(shell expr $(CORES) + 1) -parallel $(shell expr $(CORES) + 2)
+
+test: test-packages ## run the tests; ARGS may name packages
+	$(GO) test $(TEST_FLAGS) $(or $(ARGS),./...)
+	$(GO) test -C bench/dssbench $(TEST_FLAGS) ./...
 
 test-long: test-packages ## run the tests at full size, for about an hour
 	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
 
 test-race: test-packages ## run the tests under the race detector
-	CGO_ENABLED=1 $(GO) test -count=1 -race $(or $(ARGS),./...)
+	CGO_ENABLED=1 $(GO) test $(TEST_FLAGS) -race $(or $(ARGS),./...)
 
 test-avx512: ## run every kernel and fallback on emulated CPUs
 	bench/emulate/run $(ARGS)
@@ -51,10 +55,9 @@ LINTED = ./... $(sort $(dir $(shell find . -path ./build -prune -o -path '*/test
 # The linter's cache is keyed by content but holds absolute paths. Shared with a checkout that
 # has since gone, it reports findings there and cannot read the comments that excuse them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint/cache
-lint: ## run go vet and golangci-lint on every module
-	$(GO) vet $(LINTED)
+lint: ## run golangci-lint, which includes go vet, on every module
 	$(GOLANGCI_LINT) run $(LINTED)
-	set -e; for module in $(TOOL_MODULES); do (cd $$module && $(GO) vet ./... && $(GOLANGCI_LINT) run $(TOOL_LINT_FLAGS) ./...); done
+	set -e; for module in $(TOOL_MODULES); do (cd $$module && $(GOLANGCI_LINT) run $(TOOL_LINT_FLAGS) ./...); done
 
 generate: ## regenerate the assembly
 	$(GO) generate ./asm
