@@ -153,9 +153,9 @@ func Owner(folder string) (instance Instance, kind Kind, found bool) {
 	return Instance{}, "", false
 }
 
-// IsReadme reports whether a file of this name, among siblings, is the note that
+// isReadme reports whether a file of this name, among siblings, is the note that
 // AFL leaves beside its crashes. Elsewhere a README.txt may be an input like any other.
-func IsReadme(path string, siblings []fs.DirEntry) bool {
+func isReadme(path string, siblings []fs.DirEntry) bool {
 	if filepath.Base(path) != readme {
 		return false
 	}

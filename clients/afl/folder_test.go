@@ -83,7 +83,7 @@ func TestLayout(t *testing.T) {
 	if owner, kind, found := Owner("out/main/crashes.2026-01-31-12:00:00/"); !found || owner.Name != "main" || kind != Crashes {
 		t.Errorf("the old crashes are %s of %v", kind, owner)
 	}
-	if _, _, found := Owner("plain/queue"); found || IsReadme("plain/README.txt", nil) || !IsReadme("out/main/crashes/README.txt", nil) {
+	if _, _, found := Owner("plain/queue"); found || isReadme("plain/README.txt", nil) || !isReadme("out/main/crashes/README.txt", nil) {
 		t.Error("a plain folder is taken for a fuzzer's, or the reverse")
 	}
 }

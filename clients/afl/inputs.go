@@ -88,7 +88,7 @@ func (w *walker) walk(folder, prefix string, ancestors []fs.FileInfo) error {
 			}
 		case !kind.IsRegular():
 			w.skip(input, "is not a regular file")
-		case IsReadme(input.Path, entries):
+		case isReadme(input.Path, entries):
 			w.skip(input, "is AFL's note and no input")
 		default:
 			w.inputs = append(w.inputs, input)

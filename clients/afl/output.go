@@ -10,7 +10,7 @@ import (
 	"regexp"
 	"slices"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 )
 
 const mainMarker = "is_main_node"
@@ -21,7 +21,7 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9_-]{1,32}$`)
 // It has AFL++'s layout, so that AFL++'s tools can read it and afl-fuzz can sync with it.
 type Output struct {
 	root, name string
-	lock       *os.File
+	lock       *flock.Flock
 	next       map[Kind]int
 	seen       map[string]stamp // other fuzzers' files without a number, by path
 }
@@ -36,13 +36,10 @@ func OpenOutput(root, name string, resume bool) (*Output, error) {
 	if resume && !HoldsRun(root, name) {
 		return nil, fmt.Errorf("output folder %s holds no earlier run to resume; start one with -i and a seed folder", o.Path())
 	}
-	err := os.MkdirAll(o.Path(), 0o700)
-	if err == nil {
-		o.lock, err = os.Open(o.Path())
-	}
-	if err != nil {
+	if err := os.MkdirAll(o.Path(), 0o700); err != nil {
 		return nil, fmt.Errorf("creating the output folder: %w", err)
 	}
+	o.lock = flock.New(o.Path(), flock.SetFlag(os.O_RDONLY)) // afl-fuzz takes the same lock
 	if err := o.prepare(resume); err != nil {
 		o.lock.Close()
 		return nil, err
@@ -51,11 +48,11 @@ func OpenOutput(root, name string, resume bool) (*Output, error) {
 }
 
 func (o *Output) prepare(resume bool) error {
-	// afl-fuzz takes the same lock.
-	if err := unix.Flock(int(o.lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return fmt.Errorf("output folder %s is in use by another fuzzer; stop it, or give this one its own name with -S", o.Path())
-	} else if err != nil {
+	if locked, err := o.lock.TryLock(); err != nil {
 		return fmt.Errorf("locking %s: %w", o.Path(), err)
+	} else if !locked {
+		return fmt.Errorf("output folder %s is in use by another fuzzer; "+
+			"stop it, or give this one its own name with -S", o.Path())
 	}
 	if !resume && HoldsRun(o.root, o.name) {
 		return fmt.Errorf("output folder %s holds an earlier run; resume it with -i -, or choose another folder", o.Path())
@@ -148,7 +145,8 @@ func (o *Output) Replace(file File, input []byte) error {
 }
 
 // write makes a file appear whole or not at all. The partial file is outside
-// the queue, where a peer would count it.
+// the queue, where a peer would count it. Only a durable file waits for the disk, which
+// a fuzzer cannot afford for each queue entry.
 func (o *Output) write(name string, data []byte, durable bool) error {
 	partial, err := os.OpenFile(o.Path(".partial"), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/term"
 	"github.com/dsssched/dsssched/clients/target"
@@ -80,8 +81,8 @@ func (f *corpusFlags) declare(cmd *cobra.Command) {
 	flags.StringArrayVarP(&f.Inputs, "inputs", "i", nil, "`DIR` of inputs, or a fuzzer's output folder; repeat it to merge several")
 	flags.StringArrayVar(&f.Maps, "maps", nil, "`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
 	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
-	flags.VarP((*Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.VarP((*Megabytes)(&f.settings.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
+	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
+	flags.VarP((*afl.Megabytes)(&f.settings.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
 	flags.StringVarP(&f.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&f.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "read or run `N` inputs at once (default: all, one for each core)")
