@@ -11,6 +11,11 @@ import (
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
+// HasEnded is also true of a run that was killed.
+func (s *Summary) HasEnded() bool {
+	return s.State != Running || s.PID <= 0 || errors.Is(unix.Kill(s.PID, 0), unix.ESRCH)
+}
+
 // Verdict says how far the run has come.
 func (s *Summary) Verdict() Verdict {
 	switch {
@@ -18,7 +23,7 @@ func (s *Summary) Verdict() Verdict {
 		return Verdict{"finished", Good}
 	case s.State == Failed:
 		return Verdict{"FAILED", Bad}
-	case s.PID <= 0 || errors.Is(unix.Kill(s.PID, 0), unix.ESRCH):
+	case s.HasEnded():
 		return Verdict{"KILLED before it finished", Bad}
 	}
 	return Verdict{"running", Quiet}

@@ -22,6 +22,16 @@ func (r *Registry) Groups() []status.Group {
 	return groups
 }
 
+// Output returns the output folder of a campaign's last fuzzer, or "".
+func (r *Registry) Output(build string) string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if c := r.campaigns[build]; c != nil {
+		return cmp.Or(c.journal.Summary().Output, r.config.Home)
+	}
+	return ""
+}
+
 // Describe is Status and Groups, as of one moment.
 func (r *Registry) Describe() ([]status.Campaign, []status.Group) {
 	r.mu.Lock()

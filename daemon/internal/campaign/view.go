@@ -1,11 +1,14 @@
 package campaign
 
 import (
+	"context"
 	"errors"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/store"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // viewSlice is how many seeds a view copies in one hold of mu: some microseconds' worth.
@@ -160,4 +163,29 @@ func (v View) Standing(id int) Standing {
 	v.c.mu.Lock() // for one scan
 	defer v.c.mu.Unlock()
 	return Standing{v.res.scheduler.Board().Place(id), distances}
+}
+
+// Edges returns the ascending edges that seed id hits.
+func (v View) Edges(ctx context.Context, id int) (edges []uint32, err error) {
+	err = v.c.journal.Traces(ctx, id, id+1, func(stored store.Trace) {
+		edges = trace.Trace(stored.AppendWords(nil)).Edges()
+	})
+	return edges, err
+}
+
+// Hitting returns the seeds below Len that hit any of some edges. It reads every trace.
+func (v View) Hitting(ctx context.Context, edges []uint32) (ids []int, err error) {
+	var words []uint32
+	hit := func(edge uint32) bool {
+		at, _ := slices.BinarySearch(words, trace.Word(edge, 0))
+		return at < len(words) && trace.Edge(words[at]) == edge
+	}
+	id := 0
+	err = v.c.journal.Traces(ctx, 0, v.Len(), func(stored store.Trace) {
+		if words = stored.AppendWords(words[:0]); slices.ContainsFunc(edges, hit) {
+			ids = append(ids, id)
+		}
+		id++
+	})
+	return ids, err
 }

@@ -95,12 +95,12 @@ func testAHungAndAKilledDaemon(t *testing.T, b *browser) {
 	daemon.Signal(syscall.SIGCONT)
 	b.await(`document.body.classList.contains("stale")`, "false")
 
-	saved := func() []sample { return openHistory(daemon.State).samples("b") }
-	testenv.Eventually(t, "the charts are on disk", func() bool { return len(saved()) > 2 })
+	saved := func() []sample { return reopen(daemon.State).samples("b") }
+	testenv.Eventually(t, "the charts are on disk", func() bool { return len(saved()) > 0 })
 	daemon.Stop(syscall.SIGKILL)
 	before := len(saved())
 	b.refresh()
-	b.see("#silence", "It has ended, or it is restarting")
+	b.see("#silence", "It was killed, or it is restarting")
 	for range 12 { // enough fallbacks for a fault, had the daemon been there
 		_, _ = client.Next(t.Context())
 	}
@@ -113,7 +113,8 @@ func testAHungAndAKilledDaemon(t *testing.T, b *browser) {
 	b.refresh()
 	b.see("#alerts", "the daemon was restarted")
 	b.expect(`!/fell back|core/.test(` + textOf("#alerts") + ")")
-	b.expect(fmt.Sprintf(`document.querySelector("#seeds .curve").points.length >= %d`, before))
+	b.await(`document.querySelectorAll("#seeds .curve").length > 1`, "true") // with a gap
+	b.expect(fmt.Sprintf(`[...document.querySelectorAll("#seeds .curve")].reduce((n, e) => n + e.points.length, 0) > %d`, before))
 }
 
 // startNATS returns the URL of a real server on loopback, and a way to end it.

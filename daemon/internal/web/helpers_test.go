@@ -34,6 +34,7 @@ type site struct {
 	campaigns *campaign.Registry
 	amendment atomic.Pointer[func(*status.Document)]
 	stop      func()
+	output    string // that the fuzzers name
 }
 
 func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
@@ -49,8 +50,8 @@ func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
 	s.Server, err = Listen(Config{Address: "0", State: config.State, Campaigns: s.campaigns, Log: silent, Status: func() *status.Document {
 		document := &status.Document{
 			Policy: config.Policy.String(), Started: started, Warnings: []safetext.Text{},
-			Campaigns: s.campaigns.Status(),
 		}
+		document.Campaigns, document.Groups = s.campaigns.Describe()
 		if amend := s.amendment.Load(); amend != nil {
 			(*amend)(document)
 		}
@@ -120,7 +121,7 @@ type fuzzer struct {
 
 func (s *site) attach(build, name string, records ...*shmproto.Record) *fuzzer {
 	s.t.Helper()
-	client, err := s.campaigns.Attach(campaign.Hello{Build: build, Target: "/targets/parser", Name: name, Offer: func() {}})
+	client, err := s.campaigns.Attach(campaign.Hello{Build: build, Target: "/targets/parser", Name: name, Output: s.output, Offer: func() {}})
 	testenv.Must(s.t, err)
 	f := &fuzzer{Client: client, t: s.t, site: s, build: build, leave: sync.OnceFunc(client.Detach)}
 	s.t.Cleanup(f.leave)

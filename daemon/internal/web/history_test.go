@@ -33,12 +33,12 @@ func TestASeriesOfAnyLengthKeepsItsEndsAndSpreadsEvenly(t *testing.T) {
 
 var created = time.Unix(1000, 5)
 
-func openHistory(folder string) *history { return newHistory(&archive{folder: folder, log: silent}) }
+func reopen(folder string) *history { return openHistory(folder, silent) }
 
-// tick does what follow does every other second.
-func (h *history) tick(seconds int64, c status.Campaign) {
+// tick samples a campaign and saves the history.
+func (h *history) tick(t *testing.T, seconds int64, c status.Campaign) {
 	h.record(time.Unix(seconds, 0), []status.Campaign{c})
-	h.archive.keep(h.snapshot())
+	testenv.Must(t, h.save())
 }
 
 func (h *history) expect(t *testing.T, want ...sample) {
@@ -50,49 +50,38 @@ func (h *history) expect(t *testing.T, want ...sample) {
 
 func TestHistoryOutlivesTheDaemonButNotItsCampaign(t *testing.T) {
 	folder := t.TempDir()
-	openHistory(folder).tick(1002, status.Campaign{Build: "b", Created: created, Clients: 1, Edges: 7})
+	reopen(folder).tick(t, 1002, status.Campaign{Build: "b", Created: created, Clients: 1, Edges: 7})
 
-	h := openHistory(folder)
-	h.tick(2000, status.Campaign{Build: "b", Created: created, Edges: 7}) // idle
+	h := reopen(folder)
+	h.tick(t, 2000, status.Campaign{Build: "b", Created: created, Edges: 7}) // idle
 	h.expect(t, sample{Time: 1000}, sample{Time: 1002, Edges: 7})
-	h.tick(4000, status.Campaign{Build: "b", Created: time.Unix(3000, 0), Clients: 1, Edges: 9})
-	openHistory(folder).expect(t, sample{Time: 4000, Edges: 9})
+	h.tick(t, 4000, status.Campaign{Build: "b", Created: time.Unix(3000, 0), Clients: 1, Edges: 9})
+	reopen(folder).expect(t, sample{Time: 4000, Edges: 9})
 
 	testenv.Must(t, os.WriteFile(filepath.Join(folder, historyFile), []byte(`{"b": {"samples": [{"time": 1}], "step": "`), 0o600))
-	openHistory(folder).expect(t)
+	reopen(folder).expect(t)
 }
 
-func TestADaemonKilledAtAnyMomentKeepsEverySample(t *testing.T) {
+func TestAPauseIsAGap(t *testing.T) {
 	folder := t.TempDir()
-	journal := filepath.Join(folder, journalFile)
-	h := openHistory(folder)
-	var older []byte
-	for i := range maxJournalLines + 30 {
-		h.tick(int64(1002+2*i), status.Campaign{Build: "b", Created: created, Clients: 1, Edges: i})
-		text, _ := os.ReadFile(journal)
-		switch {
-		case len(text) == 0 && len(older) > 0: // killed before it removed the journal
-			testenv.Must(t, os.WriteFile(journal, older, 0o600))
-		case i == maxJournalLines+10: // killed within a line, and started again
-			testenv.Must(t, os.WriteFile(journal, append(text, `{"build":"b","ti`...), 0o600))
-			h = openHistory(folder)
-			text = nil
-		case i == maxJournalLines+20: // the state folder was deleted and came back
-			testenv.Must(t, os.RemoveAll(folder))
-			testenv.Must(t, os.Mkdir(folder, 0o700))
-			continue
-		}
-		older = text
-		openHistory(folder).expect(t, h.samples("b")...)
+	heardAt := func(seconds int64) status.Campaign {
+		return status.Campaign{Build: "b", Created: created, Clients: 1, Fuzzers: []status.Fuzzer{{LastHeard: time.Unix(seconds, 0)}}}
 	}
-	if got, want := len(h.samples("b")), maxJournalLines+31; got != want {
-		t.Errorf("%d samples, want %d", got, want)
-	}
+	h := reopen(folder)
+	h.tick(t, 1002, heardAt(1002))
+	h.tick(t, 1004, heardAt(1004))
+	h.tick(t, 1010, heardAt(1004)) // it is stopped
+	h.tick(t, 1020, heardAt(1020))
+	h.tick(t, 1022, heardAt(1022))
+	h = reopen(folder) // a resume
+	h.tick(t, 1024, heardAt(1024))
+	h.expect(t, sample{Time: 1000}, sample{Time: 1002}, sample{Time: 1004},
+		sample{Time: 1020, Resumed: true}, sample{Time: 1022}, sample{Time: 1024, Resumed: true})
 }
 
 func TestChartsWithoutCrashesOpen(t *testing.T) {
 	folder := t.TempDir()
 	const released = `{"b":{"created":"2026-01-02T03:04:05Z","step":1,"samples":[{"time":9,"edges":1,"seeds":2,"picks":3,"fallbacks":4}]}}`
 	testenv.Must(t, os.WriteFile(filepath.Join(folder, historyFile), []byte(released), 0o600))
-	openHistory(folder).expect(t, sample{Time: 9, Edges: 1, Seeds: 2, Picks: 3, Fallbacks: 4})
+	reopen(folder).expect(t, sample{Time: 9, Edges: 1, Seeds: 2, Picks: 3, Fallbacks: 4})
 }

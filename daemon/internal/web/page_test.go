@@ -47,6 +47,11 @@ func TestThePageInABrowser(t *testing.T) {
 		{"addresses", testAddresses},
 		{"switching", testSwitchingCampaigns},
 		{"stored", testAStoredCampaign},
+		{"bugs", testBugs},
+		{"source", testFromALineToTheMap},
+		{"builds", testSeveralBuilds},
+		{"end", testAnEndedCampaign},
+		{"steady", testTheMapStaysPut},
 		{"large", testALargeCampaign},
 		{"outages", testAHungAndAKilledDaemon},
 		{"nats", testOtherMachines},
@@ -79,7 +84,7 @@ func testFigures(t *testing.T, b *browser) {
 	s.attach("rebuilt", "watcher").observe("its layout is unknown")
 	s.amend(withEverything)
 	b.eval(`location.hash = "campaign=b"`)
-	b.see("#figures", "Time steered 95.0%", "Edges 9 last new edge 3h ago", "Bugs 3 1 new", "Crashes 7 last 5h ago 2 hangs, last",
+	b.see("#figures", "Time steered 95.0%", "Edges 9 none new in 0s of fuzzing", "Bugs 3 1 new", "Crashes 7 last 5h ago 2 hangs, last",
 		"Executions a second 12,300 2.5M in all 40 imports", "Seeds 7 6 never picked", "Picks 2 100.0% really fuzzed")
 	b.see("#verdict", "Steering 1 fuzzer")
 	b.see("#alerts", "Fault on parser (rebuilt): watcher only observes: its layout is unknown")
@@ -149,7 +154,7 @@ func testTheMapByPointer(t *testing.T, b *browser) {
 	t.Log("a double click on another seed resets the map and keeps the choice, however slow it is")
 	home := b.pointAt(ring)
 	for _, slow := range []bool{false, true} {
-		b.call("Input.dispatchMouseEvent", object{"type": "mouseWheel", "x": 450, "y": 400, "deltaX": 0, "deltaY": -10}, nil)
+		b.call("Input.dispatchMouseEvent", object{"type": "mouseWheel", "x": 450, "y": 400, "deltaX": 0, "deltaY": -10})
 		b.awaitRingAwayFrom(home)
 		place := b.pointAt(ring)
 		b.click(place, 1)
@@ -187,20 +192,20 @@ func testTheMapByKeyboard(t *testing.T, b *browser) {
 
 func testTheMapByFingers(t *testing.T, b *browser) {
 	visitFigure1(t, b)
-	b.call("Emulation.setTouchEmulationEnabled", object{"enabled": true, "maxTouchPoints": 2}, nil)
-	defer b.call("Emulation.setTouchEmulationEnabled", object{"enabled": false}, nil)
+	b.call("Emulation.setTouchEmulationEnabled", object{"enabled": true, "maxTouchPoints": 2})
+	defer b.call("Emulation.setTouchEmulationEnabled", object{"enabled": false})
 	gap := fmt.Sprintf("Math.abs(%s.x - %s.x)", ring, inkOf("crashed"))
 	middle := b.pointAt(fmt.Sprintf("({x: (%[1]s.x + %[2]s.x) / 2, y: (%[1]s.y + %[2]s.y) / 2})", ring, inkOf("crashed")))
 	before := b.eval(gap)
 	touch := func(kind string, spread float64) {
 		x := middle["x"].(float64)
 		fingers := []object{{"id": 0, "x": x - spread, "y": middle["y"]}, {"id": 1, "x": x + spread, "y": middle["y"]}}
-		b.call("Input.dispatchTouchEvent", object{"type": kind, "touchPoints": fingers}, nil)
+		b.call("Input.dispatchTouchEvent", object{"type": kind, "touchPoints": fingers})
 	}
 	touch("touchStart", 150)
 	touch("touchMove", 170)
 	touch("touchMove", 180)
-	b.call("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}}, nil)
+	b.call("Input.dispatchTouchEvent", object{"type": "touchEnd", "touchPoints": []object{}})
 	b.await(fmt.Sprintf("Math.abs(%s / %s - 1.2) < 0.03", gap, before), "true")
 	b.expect(`visualViewport.scale == 1 && !location.hash.includes("seed")`)
 }
@@ -236,9 +241,6 @@ func testARefreshDisturbsNothing(t *testing.T, b *browser) {
 
 func testAddresses(t *testing.T, b *browser) {
 	s, f := visitFigure1(t, b)
-	b.eval(`location.hash = "campaign=b&seed=4"`)
-	b.see("#seed-names", "s5")
-	b.await("location.hash", "seed="+digestOfInput("5555"))
 	for _, seed := range []string{digestOfInput("none"), "nonsense", "77"} {
 		b.eval(fmt.Sprintf(`location.hash = "campaign=b&seed=%s"`, seed))
 		b.see("#seed-note", "no seed", seed)

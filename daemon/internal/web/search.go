@@ -17,7 +17,7 @@ const (
 
 type searchResult struct {
 	Total   int     `json:"total"`
-	Matches []match `json:"matches"` // the first few: whole names, then in order of arrival
+	Matches []match `json:"matches"` // the first few: whole names, then their starts, then the rest
 }
 
 type match struct {
@@ -27,31 +27,35 @@ type match struct {
 
 // serveSearch lists the seeds that have a text in any of their names, or at the start of
 // a digest, in upper or lower case.
-func serveSearch(w http.ResponseWriter, r *http.Request, view campaign.View) {
+func (s *Server) serveSearch(w http.ResponseWriter, r *http.Request, view campaign.View) {
 	text := strings.ToLower(r.FormValue("text"))
 	equal := func(file campaign.File) bool { return strings.EqualFold(file.Name, text) }
 	holds := func(file campaign.File) bool { return strings.Contains(strings.ToLower(file.Name), text) }
 	begins := func(digest campaign.Digest) bool {
 		return len(text) >= leastDigestPrefix && strings.HasPrefix(hex.EncodeToString(digest[:]), text)
 	}
-	var whole, partial []int
-	var files []campaign.File
+	// A resumed queue has "id:000291" at the start of one name, and after "orig:" in another.
+	starts := func(file campaign.File) bool { return strings.HasPrefix(strings.ToLower(file.Name), text) }
+	names := s.outputOf(r).readNames(r.Context(), true)
+	var whole, leading, partial []int
 	for id, seed := range view.Seeds(view.Len()) {
 		if r.Context().Err() != nil { // the visitor has typed on
 			return
 		}
-		files = allNames(view, id, seed.Name, files)
-		if slices.ContainsFunc(files, equal) {
+		switch files := names.of(view, id, seed); {
+		case slices.ContainsFunc(files, equal):
 			whole = append(whole, id)
-		} else if slices.ContainsFunc(files, holds) || slices.ContainsFunc(seed.Digests, begins) {
+		case slices.ContainsFunc(files, starts):
+			leading = append(leading, id)
+		case slices.ContainsFunc(files, holds) || slices.ContainsFunc(seed.Digests, begins):
 			partial = append(partial, id)
 		}
 	}
-	ids := slices.Concat(whole, partial)
+	ids := slices.Concat(whole, leading, partial)
 	result := searchResult{Total: len(ids), Matches: []match{}}
 	for _, id := range ids[:min(len(ids), listedMatches)] {
 		seed := view.Seed(id)
-		files = allNames(view, id, seed.Name, files)
+		files := names.of(view, id, &seed)
 		others := slices.DeleteFunc(slices.Clone(files), holds)
 		matching := slices.DeleteFunc(files, func(file campaign.File) bool { return !holds(file) })
 		result.Matches = append(result.Matches, match{digestOf(&seed), shownNames(slices.Concat(matching, others))})

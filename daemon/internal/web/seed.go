@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"encoding/hex"
 	"errors"
 	"fmt"
@@ -10,6 +11,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
@@ -53,51 +55,56 @@ type seedDetail struct {
 	Finds        uint64      `json:"finds"`
 	Crashes      uint64      `json:"crashes"`
 	Neighbours   []neighbour `json:"neighbours"`
+	// OwnEdges counts those that none of the neighbours hits.
+	OwnEdges  int     `json:"own_edges"`
+	OwnPlaces []place `json:"own_places,omitempty"`
 }
 
-func serveSeed(w http.ResponseWriter, r *http.Request, view campaign.View) {
-	id, err := findSeed(r, view)
+func (s *Server) serveSeed(w http.ResponseWriter, r *http.Request, view campaign.View) {
+	out := s.outputOf(r)
+	id, err := findSeed(r, view, out)
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusNotFound)
 		return
 	}
 	seed, standing := view.Seed(id), view.Standing(id)
+	names := out.readNames(r.Context(), false)
 	row, sum := standing.Distances, uint64(0)
 	for _, distance := range row {
 		sum += uint64(distance)
 	}
 	detail := seedDetail{
-		seedBrief: brief(view, id), Names: shownNames(allNames(view, id, seed.Name, nil)),
+		seedBrief: brief(view, names, id), Names: shownNames(names.of(view, id, &seed)),
 		Score: seed.Score, Rank: standing.Rank, Of: len(row), Eligible: seed.Eligible, Leased: seed.Leased,
 		MeanDistance: float64(sum) / float64(max(len(row)-1, 1)), MaxDistance: slices.Max(row),
 		Added: seed.Added, Picks: seed.Picks, LastPicked: seed.LastPicked,
 		Execs: seed.Execs, Seconds: seed.Spent.Seconds(), Finds: seed.Finds, Crashes: seed.Crashes, Neighbours: []neighbour{},
 	}
-	for _, other := range nearest(row, id) {
-		detail.Neighbours = append(detail.Neighbours, neighbour{brief(view, other), row[other]})
+	near := nearest(row, id)
+	for _, other := range near {
+		detail.Neighbours = append(detail.Neighbours, neighbour{brief(view, names, other), row[other]})
+	}
+	own, err := ownEdges(r.Context(), view, id, near)
+	if err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	detail.OwnEdges = len(own)
+	if source, _, _ := out.readSource(); describes(source, r.FormValue("campaign")) {
+		detail.OwnPlaces = placesOf(source, own)
 	}
 	writeJSON(w, detail)
 }
 
 // brief prefers a name that a file has now to the one that the seed came with.
-func brief(view campaign.View, id int) seedBrief {
+func brief(view campaign.View, names diskNames, id int) seedBrief {
 	seed := view.Seed(id)
-	name := allNames(view, id, seed.Name, nil)[0].Name
+	name := names.of(view, id, &seed)[0].Name
 	return seedBrief{id, safetext.Terminal(name), seed.Length, digestOf(&seed)}
 }
 
 // digestOf names a seed by its first form, which trimming does not change.
 func digestOf(seed *campaign.SeedView) string { return hex.EncodeToString(seed.Digests[0][:]) }
-
-// allNames returns each attached fuzzer's file of a seed, and then the name that the
-// seed came with unless a file still has it. It reuses the buffer.
-func allNames(view campaign.View, id int, original string, buffer []campaign.File) []campaign.File {
-	files := view.Files(id, buffer[:0])
-	if !slices.ContainsFunc(files, func(file campaign.File) bool { return file.Name == original }) {
-		files = append(files, campaign.File{Name: original})
-	}
-	return files
-}
 
 func shownNames(files []campaign.File) []seedName {
 	names := make([]seedName, len(files))
@@ -110,9 +117,12 @@ func shownNames(files []campaign.File) []seedName {
 	return names
 }
 
-// findSeed returns the seed that the query gives: by digest, as one fuzzer's file, or by
-// its number on the map.
-func findSeed(r *http.Request, view campaign.View) (int, error) {
+// findSeed returns the seed that the query gives: by digest, as one fuzzer's file, as the
+// parent of a bug, or by its number on the map.
+func findSeed(r *http.Request, view campaign.View, out *output) (int, error) {
+	if bug := r.FormValue("bug"); bug != "" {
+		return findParent(r.Context(), view, out, bug)
+	}
 	if digest := r.FormValue("digest"); digest != "" {
 		return findDigest(view, digest)
 	}
@@ -139,6 +149,30 @@ func findDigest(view campaign.View, text string) (int, error) {
 		return 0, errors.New("this seed's distances are still being computed")
 	}
 	return id, nil
+}
+
+func findParent(ctx context.Context, view campaign.View, out *output, id string) (int, error) {
+	missing := fmt.Errorf("no seed of this campaign is known to have led to bug %s", id)
+	report, _ := out.readReport()
+	if report == nil {
+		return 0, missing
+	}
+	i := slices.IndexFunc(report.Bugs, func(b bug) bool { return b.ID == id })
+	if i < 0 {
+		return 0, missing
+	}
+	fuzzer, number, known := report.Bugs[i].parent()
+	isParent := func(f campaign.File) bool { return known && f.Fuzzer == fuzzer && afl.ParseName(f.Name).ID == number }
+	for digest, files := range out.readNames(ctx, true) {
+		if !slices.ContainsFunc(files, isParent) {
+			continue
+		}
+		if seed, found := view.Find(digest); found && seed < view.Len() {
+			return seed, nil
+		}
+		return 0, fmt.Errorf("bug %s came from entry %d of %s, which is on the map of another build", id, number, fuzzer)
+	}
+	return 0, missing
 }
 
 func findFile(view campaign.View, wanted campaign.File) (int, error) {

@@ -1,12 +1,16 @@
 package web
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
+	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/shmproto/sourceview"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
@@ -34,19 +38,91 @@ type chosen struct {
 	History      []sample       `json:"history,omitempty"`
 	NoMap        string         `json:"no_map,omitempty"` // why its seeds cannot be shown
 	Loadable     bool           `json:"loadable"`
+
+	Run    *run    `json:"run,omitempty"`
+	Report *report `json:"report,omitempty"`
+	Source *source `json:"source,omitempty"`
+	// Problems are the files of the output folder that cannot be read.
+	Problems []string `json:"problems,omitempty"`
+}
+
+// run is the latest `dsssched fuzz` in the campaign's output folder.
+type run struct {
+	Verdict   status.Verdict `json:"verdict"`
+	Ended     bool           `json:"ended"`
+	Error     string         `json:"error,omitempty"`
+	Report    string         `json:"report"` // the path of its index
+	Unsorted  int            `json:"unsorted"`
+	Unchecked string         `json:"unchecked"`
+}
+
+type source struct {
+	Version int64 `json:"version"`
+	// Build is the campaign whose edges it has, or "".
+	Build string           `json:"build"`
+	Edges int              `json:"edges"`
+	Lines sourceview.Count `json:"lines"`
 }
 
 func (s *Server) serveState(w http.ResponseWriter, r *http.Request) {
+	writeJSON(w, s.state(r.FormValue("campaign")))
+}
+
+func (s *Server) state(build string) state {
 	daemon := s.config.Status()
 	answer := state{Now: time.Now(), Daemon: daemon, Judgements: map[string]judgement{}}
 	for _, c := range daemon.Campaigns {
 		answer.Judgements[c.Build] = judgement{status.Judge(c), c.Alerts()}
 	}
-	if c := choose(daemon.Campaigns, r.FormValue("campaign")); c != nil {
+	if c := choose(daemon.Campaigns, cmp.Or(build, s.mainBuild(daemon.Campaigns))); c != nil {
 		s.history.record(answer.Now, daemon.Campaigns) // so that the charts end on the figures beside them
 		answer.Chosen = s.describe(daemon, c)
+		answer.Chosen.addOutput(s.outputs.at(string(c.Output)), daemon.Campaigns)
 	}
-	writeJSON(w, answer)
+	return answer
+}
+
+// mainBuild returns the plain build of the `dsssched fuzz` that a visitor most likely means, or "".
+func (s *Server) mainBuild(campaigns []status.Campaign) string {
+	if c := choose(campaigns, ""); c != nil {
+		summary := s.outputs.at(string(c.Output)).readSummary()
+		if summary != nil && choose(campaigns, summary.Builds[0].ID) != nil {
+			return summary.Builds[0].ID
+		}
+	}
+	return ""
+}
+
+func (c *chosen) addOutput(out *output, campaigns []status.Campaign) {
+	if summary := out.readSummary(); summary != nil {
+		c.Run = &run{
+			Verdict: summary.Verdict(), Ended: summary.HasEnded(), Error: summary.Error,
+			Report:   filepath.Join(out.path, reportFolder, "report.md"),
+			Unsorted: max(summary.Bugs.Unsorted, summary.Unchecked.Crashes), Unchecked: summary.Unchecked.String(),
+		}
+	}
+	view, version, err := out.readSource()
+	if err != nil {
+		c.Problems = append(c.Problems, err.Error())
+	} else if view != nil {
+		c.Source = &source{Version: version, Edges: view.Edges, Lines: view.Lines}
+		for _, other := range campaigns {
+			if describes(view, other.Build) && c.Source.Build != c.Build {
+				c.Source.Build = other.Build
+			}
+		}
+	}
+	if stored, err := out.readReport(); err != nil {
+		c.Problems = append(c.Problems, "the report cannot be read: "+err.Error())
+	} else if stored != nil {
+		c.Report = &report{Bugs: []bug{}, Nearby: []bug{}, Compared: stored.Compared}
+		for _, b := range stored.Bugs {
+			c.Report.Bugs = append(c.Report.Bugs, b.linked(view))
+		}
+		for _, b := range stored.Nearby {
+			c.Report.Nearby = append(c.Report.Nearby, b.linked(view))
+		}
+	}
 }
 
 func (s *Server) describe(daemon *status.Document, c *status.Campaign) *chosen {
@@ -72,20 +148,27 @@ func (s *Server) describe(daemon *status.Document, c *status.Campaign) *chosen {
 	return described
 }
 
-// choose returns the named campaign, or nil. With no name it returns the one that was
-// joined last, busy ones first.
+// choose returns the campaign with a name, or the only one whose name begins so, or nil. With no
+// name it returns the one that was joined last, busy ones first.
 func choose(campaigns []status.Campaign, build string) (best *status.Campaign) {
+	const shortest = 6
+	var begun []*status.Campaign
 	for i := range campaigns {
 		c := &campaigns[i]
 		switch {
 		case c.Build == build:
 			return c
+		case len(build) >= shortest && strings.HasPrefix(c.Build, build):
+			begun = append(begun, c)
 		case build != "":
 		case best == nil, c.Clients > 0 && best.Clients == 0:
 			best = c
 		case (c.Clients > 0) == (best.Clients > 0) && c.LastAttached.After(best.LastAttached):
 			best = c
 		}
+	}
+	if len(begun) == 1 {
+		return begun[0]
 	}
 	return best
 }

@@ -14,11 +14,13 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"github.com/dsssched/dsssched/daemon/internal/campaign"
+	"github.com/dsssched/dsssched/shmproto/sourceview"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
@@ -54,6 +56,9 @@ type Server struct {
 	names    hostNames
 	history  *history
 	atlas    atlas
+	outputs  outputs
+	// farewells counts the pages that wait for the daemon's end.
+	farewells atomic.Int32
 }
 
 // Listen claims the address. Serve must follow.
@@ -68,11 +73,12 @@ func Listen(config Config) (*Server, error) {
 	}
 	bound := listener.Addr().(*net.TCPAddr).IP
 	s := &Server{config: config, listener: listener, names: namesOf(host, bound)}
-	s.history = newHistory(&archive{folder: config.State, log: config.Log})
+	s.history = openHistory(config.State, config.Log)
 	if bound.IsLoopback() {
 		config.Log.Info("serving the live page", "url", s.URL())
 	} else {
-		config.Log.Warn("serving the live page to other machines, with no password", "url", s.URL(), "address", listener.Addr())
+		config.Log.Warn("serving the live page, and any source on it, to other machines with no password",
+			"url", s.URL(), "address", listener.Addr())
 	}
 	return s, nil
 }
@@ -86,7 +92,7 @@ func (s *Server) URL() string {
 // Serve answers until ctx ends, and returns when no request is using a campaign.
 func (s *Server) Serve(ctx context.Context) {
 	var answering sync.RWMutex
-	routes := s.routes()
+	routes := s.routes(ctx)
 	server := &http.Server{
 		Handler: http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if answering.TryRLock() {
@@ -109,15 +115,20 @@ func (s *Server) Serve(ctx context.Context) {
 	answering.Lock() // for good: Close does not wait for handlers
 }
 
-func (s *Server) routes() http.Handler {
+func (s *Server) routes(ctx context.Context) http.Handler {
 	files, _ := fs.Sub(assets, "assets")
 	mux := http.NewServeMux()
 	mux.Handle("/{$}", http.FileServerFS(files))
 	mux.Handle("/page/{file}", http.StripPrefix("/page", http.FileServerFS(files)))
 	mux.HandleFunc("/page/state", s.serveState)
 	mux.Handle("/page/map", s.viewing(s.serveMap))
-	mux.Handle("/page/seed", s.viewing(serveSeed))
-	mux.Handle("/page/search", s.viewing(serveSearch))
+	mux.Handle("/page/seed", s.viewing(s.serveSeed))
+	mux.Handle("/page/search", s.viewing(s.serveSearch))
+	mux.Handle("/page/reach", s.viewing(s.serveReach))
+	mux.HandleFunc("/page/source", s.serveSource)
+	mux.Handle("/page/sourceview.js", serveText("text/javascript", sourceview.Script))
+	mux.Handle("/page/sourceview.css", serveText("text/css", sourceview.Style))
+	mux.Handle("/page/farewell", s.farewell(ctx))
 	mux.HandleFunc(loadRoute, s.serveLoad)
 	mux.Handle("/metrics", metricsHandler(s.config.Status))
 	return mux

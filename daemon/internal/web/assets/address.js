@@ -1,18 +1,23 @@
 // What is chosen lives in the address, after the #, so that it can be linked to and gone
-// back from: a campaign by its build, and a seed by its SHA-256.
+// back from: a campaign by its build, a seed by its SHA-256, and a line as PATH:NUMBER.
 
 export function addressed() {
   const fields = new URLSearchParams(location.hash.slice(1));
-  return { campaign: fields.get("campaign") ?? "", seed: fields.get("seed") ?? "" };
+  return Object.fromEntries(["campaign", "seed", "line"].map((name) => [name, fields.get(name) ?? ""]));
 }
 
-export const addressOf = (campaign, seed) => `#${new URLSearchParams(seed ? { campaign, seed } : { campaign })}`;
+// Within one campaign, what a change does not name stays.
+export function addressOf(change) {
+  const now = addressed();
+  const kept = !change.campaign || change.campaign === now.campaign ? now : {};
+  return `#${new URLSearchParams(Object.entries({ ...kept, ...change }).filter(([, value]) => value))}`;
+}
 
-export function go(campaign, seed) {
-  location.hash = addressOf(campaign, seed);
+export function go(change) {
+  location.hash = addressOf(change);
 }
 
 // settle spells out what the address already meant. It adds no step to the browser's history.
-export function settle(campaign, seed) {
-  history.replaceState(null, "", addressOf(campaign, seed));
+export function settle(change) {
+  history.replaceState(null, "", addressOf({ ...addressed(), ...change }));
 }

@@ -1,6 +1,6 @@
 // Counts over time.
 
-import { byId, compact, duration, fill, furnish, whole } from "./text.js";
+import { byId, compact, counted, duration, fill, furnish } from "./text.js";
 
 const margin = { left: 38, top: 12, bottom: 18 };
 const timeSteps = [1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400, 172800];
@@ -11,6 +11,12 @@ const shape = (tag, attributes, ...children) => furnish(document.createElementNS
 function roundStep(least) {
   const power = 10 ** Math.floor(Math.log10(Math.max(least, 1)));
   return power * [1, 2, 3, 4, 5, 6, 8, 10].find((factor) => factor * power >= least);
+}
+
+// stretches cuts the samples at each pause.
+function stretches(samples) {
+  const starts = samples.flatMap((sample, i) => (i === 0 || sample.resumed ? [i] : []));
+  return starts.map((start, i) => samples.slice(start, starts[i + 1]));
 }
 
 // Chart plots some keys of the samples against the time since the campaign began.
@@ -110,17 +116,20 @@ export class Chart {
       return;
     }
     const scales = this.#scales();
-    const { x, y, floor, start } = scales;
+    const { x, y, floor } = scales;
     const last = samples.at(-1);
     const curves = this.#keys.filter((key) => last[key] > 0).map((key) => {
-      const points = samples.map((sample) => `${x(sample.time).toFixed(1)},${y(sample[key]).toFixed(1)}`).join(" ");
-      return shape("g", { class: key },
-        shape("polygon", { class: "area", points: `${x(start)},${floor} ${points} ${x(last.time)},${floor}` }),
-        shape("polyline", { class: "curve", points }));
+      return shape("g", { class: key }, ...stretches(samples).flatMap((stretch) => {
+        const points = stretch.map((sample) => `${x(sample.time).toFixed(1)},${y(sample[key]).toFixed(1)}`).join(" ");
+        return [
+          shape("polygon", { class: "area", points: `${x(stretch[0].time)},${floor} ${points} ${x(stretch.at(-1).time)},${floor}` }),
+          shape("polyline", { class: "curve", points }),
+        ];
+      }));
     });
     const read = this.#held ?? last;
     const cursor = this.#held ? [shape("line", { class: "cursor", x1: x(read.time), x2: x(read.time), y1: margin.top, y2: floor })] : [];
     fill(this.#svg, ...this.#axes(scales), ...curves, ...cursor);
-    fill(this.#readout, `${this.#keys.map((key) => `${whole(read[key])} ${key}`).join(", ")} at ${duration(read.time - this.#origin)}`);
+    fill(this.#readout, `${this.#keys.map((key) => counted(read[key], key.replace(/(?<=sh)es$|s$/, ""), key)).join(", ")} at ${duration(read.time - this.#origin)}`);
   }
 }

@@ -27,6 +27,14 @@ export class Corpus {
     byId("fuzzers").onclick = ({ target }) => {
       if (target.dataset.name) this.#choose({ ...target.dataset });
     };
+    byId("bug-list").onclick = ({ target }) => {
+      if (target.dataset.bug) this.#choose({ ...target.dataset });
+    };
+    byId("reach-clear").onclick = () => go({ line: "" });
+  }
+
+  highlight(seeds, label) {
+    this.#map.highlight(seeds, label);
   }
 
   forget() {
@@ -87,16 +95,14 @@ export class Corpus {
       showSeedNote("", "quiet");
       return;
     }
-    const numbered = /^\d{1,9}$/.test(seed); // as in the bookmarks of earlier releases
-    const query = !seed ? { id: this.#suggested } : numbered ? { id: seed } : { digest: seed };
+    const query = seed ? { digest: seed } : { id: this.#suggested };
     const { answer, error } = await this.#lines.seed.ask("seed", { campaign: this.#build, ...query });
     if (error instanceof Refusal) {
       showSeedNote(sentence(error.message), "warn");
       this.#map.mark(null);
     }
     if (!answer || seed !== addressed().seed) return;
-    if (numbered) settle(this.#build, answer.digest);
-    showSeed(answer, this.#build, this.#now);
+    showSeed(answer, this.#now);
     this.#map.mark(answer);
   }
 
@@ -105,14 +111,14 @@ export class Corpus {
     if (!this.#build) return;
     this.#previous = addressed().seed;
     const { answer, error } = await this.#lines.choice.ask("seed", { campaign: this.#build, ...query });
-    if (answer) go(this.#build, answer.digest);
+    if (answer) go({ seed: answer.digest });
     if (error instanceof Refusal) showSeedNote(sentence(error.message), "warn");
   }
 
   #takeBack() {
     this.#lines.choice.cancel();
     if (!this.#build) return;
-    settle(this.#build, this.#previous);
+    settle({ seed: this.#previous });
     this.#refreshSeed();
   }
 

@@ -48,6 +48,8 @@ export class Contact {
   #lastAnswer = null;
   #firstUnanswered = null;
   #reason = "";
+  #farewell = null; // the socket on which the daemon says that it ends
+  #ended = false;
 
   constructor(onLost) {
     this.#onLost = onLost;
@@ -69,12 +71,30 @@ export class Contact {
   answered() {
     this.#lastAnswer = Date.now();
     this.#firstUnanswered = null;
+    this.#ended = false;
     this.#show("");
+  }
+
+  // awaitEnd has onEnd called with a campaign's last state if the daemon ends in good order. If
+  // that returns true, the silence that follows is no fault.
+  awaitEnd(campaign, onEnd) {
+    const url = new URL(`page/farewell?${new URLSearchParams({ campaign })}`, location).href.replace(/^http/, "ws");
+    if (this.#farewell?.url === url && this.#farewell.readyState <= WebSocket.OPEN) return;
+    const earlier = this.#farewell;
+    if (earlier?.readyState === WebSocket.CONNECTING) earlier.onopen = () => earlier.close();
+    else earlier?.close();
+    const socket = new WebSocket(url);
+    this.#farewell = socket;
+    socket.onmessage = ({ data }) => {
+      if (socket !== this.#farewell) return;
+      this.#show("");
+      this.#ended = onEnd(JSON.parse(data));
+    };
   }
 
   failed(error) {
     if (error instanceof Refusal) this.#show(`The daemon refuses this page: ${error.message}.`);
-    else if (error.name !== "TimeoutError") this.#show("The daemon cannot be reached. It has ended, or it is restarting.");
+    else if (error.name !== "TimeoutError") this.#show("The daemon cannot be reached. It was killed, or it is restarting.");
     this.resting();
   }
 
@@ -84,7 +104,7 @@ export class Contact {
   }
 
   #show(reason) {
-    this.#reason = reason;
+    this.#reason = this.#ended ? "" : reason;
     document.body.classList.toggle("stale", this.lost);
     byId("silence").hidden = !this.lost;
     if (!this.lost) return;

@@ -15,6 +15,7 @@ export class CorpusMap {
   #seeds;
   #shading;
   #chosen = null;
+  #reaching = null; // the seeds that reach the chosen line
   #pointer = null; // the place that the tooltip is about
   #frame;
 
@@ -74,6 +75,14 @@ export class CorpusMap {
 
   mark(seed) {
     this.#chosen = seed;
+    this.#redraw();
+  }
+
+  // highlight fades all seeds but some, or with no arguments none.
+  highlight(seeds, label = "") {
+    this.#reaching = seeds ? new Set(seeds) : null;
+    byId("reach-key").hidden = !seeds;
+    fill(byId("reach-label"), label);
     this.#redraw();
   }
 
@@ -149,7 +158,13 @@ export class CorpusMap {
     const across = x.map((value) => value * scale + left);
     const down = y.map((value) => value * scale + top);
     const radius = Math.min(Math.max(100 / Math.sqrt(count), 0.8) * Math.sqrt(zoom), 4.5);
-    drawDots(pen, [[channels(colour("blank")), blanks], ...blend(stops).map((rgb, i) => [rgb, shades[i]])], across, down, radius);
+    let layers = [[channels(colour("blank")), blanks], ...blend(stops).map((rgb, i) => [rgb, shades[i]])];
+    if (this.#reaching) {
+      const all = Array.from({ length: count }, (_, id) => id);
+      layers = [false, true].map((reaches) =>
+        [channels(colour(reaches ? "accent" : "blank")), all.filter((id) => this.#reaching.has(id) === reaches)]);
+    }
+    drawDots(pen, layers, across, down, radius);
     this.#drawMarks(pen, colour, (id) => [across[id], down[id]], radius);
 
     const unit = 10 ** Math.floor(Math.log10(rulerLength / scale));

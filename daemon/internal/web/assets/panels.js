@@ -1,6 +1,7 @@
 // The parts of the page that are words and figures.
 
 import { addressOf } from "./address.js";
+import { tally, toSort } from "./bugs.js";
 import {
   ago, baseName, byId, bytes, capitalized, compact, counted, duration, element, fill, fillFacts, fillTable, percent, rough, secondsSince, whole,
 } from "./text.js";
@@ -15,6 +16,7 @@ const campaignName = ({ target, build }) => `${baseName(target)} (${shortBuild(b
 const groupOf = (daemon, build) => daemon.groups?.find(({ builds }) => builds.includes(build));
 const steered = (activity) => (activity.fuzzing_seconds > 0 ? percent(activity.steered_share) : "-");
 const toned = ({ text, tone }) => element("span", { class: tone }, text);
+const alertItem = (tone, label, text) => element("li", { class: tone }, element("b", {}, `${label}: `), text);
 const lastOf = (count, time, now) => (count ? `, last ${ago(time, now)}` : "");
 
 export function showVerdict({ text, tone }, title = text) {
@@ -46,11 +48,19 @@ export function showState(state, campaign, named) {
     showAbsence(daemon, named);
     return;
   }
-  const { verdict } = state.judgements[campaign.build];
+  const { run } = state.chosen;
+  const verdict = run?.ended && campaign.clients === 0 ? run.verdict : state.judgements[campaign.build].verdict;
   showVerdict(verdict, `${baseName(campaign.target)}: ${verdict.text}`);
   showFigures(state, campaign);
   fill(byId("matrix"), campaign.matrix_bytes ? `matrix ${bytes(campaign.matrix_bytes)}` : "");
   showFuzzers(campaign.fuzzers, state.chosen.steering, now);
+}
+
+// showEnd follows the last state of a daemon that has ended in good order.
+export function showEnd({ daemon, chosen }) {
+  if (chosen?.run?.ended) return; // which showState has said
+  showVerdict(daemon.sidecar ? { text: "finished", tone: "good" } : { text: "the daemon was stopped", tone: "quiet" });
+  if (daemon.sidecar && chosen?.run) byId("alerts").append(alertItem("good", "Finished", `the report is being written to ${chosen.run.report}`));
 }
 
 function showDaemon(daemon, now) {
@@ -86,14 +96,18 @@ function showChoices(daemon, campaign) {
 }
 
 // Faults of every busy campaign are shown, as the one that matters may not be the chosen one.
-function showAlerts({ daemon, judgements, now }, chosen) {
-  const item = (tone, label, text) => element("li", { class: tone }, element("b", {}, `${label}: `), text);
+function showAlerts({ daemon, judgements, now, chosen: shown }, chosen) {
   const faults = daemon.campaigns.filter((c) => c.clients > 0 || c === chosen).flatMap((c) =>
-    (judgements[c.build].alerts ?? []).map(({ tone, label, text }) => item(tone, `${capitalized(label.toLowerCase())} on ${campaignName(c)}`, text)));
-  const notes = daemon.warnings.map((text) => item("warn", "Warning", text));
+    (judgements[c.build].alerts ?? []).map(({ tone, label, text }) => alertItem(tone, `${capitalized(label.toLowerCase())} on ${campaignName(c)}`, text)));
+  const notes = [...daemon.warnings, ...shown?.problems ?? []].map((text) => alertItem("warn", "Warning", text));
+  const run = shown?.run;
+  if (run?.ended && chosen.clients === 0) {
+    const facts = [run.error, shown.report && `the report is in ${run.report}`, run.unchecked && `left unchecked: ${run.unchecked}`];
+    notes.push(alertItem(run.verdict.tone, capitalized(run.verdict.text.toLowerCase()), facts.filter(Boolean).join("; ") || "it left no report"));
+  }
   firstStart ??= daemon.started;
   if (daemon.started !== firstStart && secondsSince(daemon.started, now) < restartNotice) {
-    notes.push(item("quiet", "Note", `the daemon was restarted ${ago(daemon.started, now)}. Rounds without it count as fallbacks.`));
+    notes.push(alertItem("quiet", "Note", `the daemon was restarted ${ago(daemon.started, now)}. Rounds without it count as fallbacks.`));
   }
   fill(byId("alerts"), ...faults, ...notes);
 }
@@ -104,10 +118,11 @@ function showGroup({ daemon, judgements, chosen, now }, campaign) {
   byId("group").hidden = !group || (group.builds.length === 1 && !campaign.follows);
   if (byId("group").hidden) return;
   fill(byId("group-name"), group.name);
-  fill(byId("group-bugs"), group.bugs ? `${counted(group.bugs.count, "bug")}, ${whole(group.bugs.new)} new` : "");
+  const bugs = tally(chosen, group);
+  fill(byId("group-bugs"), bugs ? `${counted(bugs.count, "bug")}, ${whole(bugs.new)} new` : "");
   const activity = (a) => [steered(a), compact(a.execs_per_second), whole(a.imports), whole(a.crashes), whole(a.hangs), ago(a.last_edge, now)];
   const name = (c) => element("span", {},
-    element("a", { href: addressOf(c.build), "aria-current": c === campaign }, campaignName(c)),
+    element("a", { href: addressOf({ campaign: c.build }), "aria-current": c === campaign }, campaignName(c)),
     element("span", { class: "quiet" }, c.follows ? ` rebuild of ${shortBuild(c.follows)}; ${counted(c.inherited, "seed")} kept their history` : ""));
   const builds = daemon.campaigns.filter(({ build }) => group.builds.includes(build)).reverse();
   fillTable(byId("builds"), ["Build", "State", "Inputs", "Edges", "Steered", "Execs/s", "Imports", "Crashes", "Hangs", "Last new edge"], [
@@ -117,17 +132,20 @@ function showGroup({ daemon, judgements, chosen, now }, campaign) {
 }
 
 function showFigures({ daemon, chosen, now }, c) {
-  const bugs = groupOf(daemon, c.build)?.bugs;
+  const bugs = tally(chosen, groupOf(daemon, c.build)), { source } = chosen;
   const alarming = (count) => element("span", { class: count ? "bad" : "" }, whole(count));
+  const outOf = (count, total) => element("span", {}, whole(count), element("small", { class: "quiet" }, total ? ` of ${whole(total)}` : ""));
+  const climb = [c.stalled ? element("b", { class: "warn" }, "stalled: none new in") : "none new in", `${duration(c.seconds_since_edge)} of fuzzing`];
   fillFacts(byId("figures"), [
-    ["Time steered", steered(c), ...(c.fuzzing_seconds > 0 ? ["on our picks, of", `${duration(c.fuzzing_seconds)} of fuzzing`] : ["no time reported"])],
-    ["Edges", whole(c.edges), "last new edge", ago(c.last_edge, now)],
-    ["Bugs", ...(bugs ? [alarming(bugs.count), `${whole(bugs.new)} new`, "in all builds"] : ["-", "not counted; see", "dsssched triage"])],
+    ["Bugs", ...(bugs ? [alarming(bugs.count), `${whole(bugs.new)} new`, bugs.unsorted ? toSort(bugs) : "in all builds"] : ["-", "not counted; see", "dsssched triage"])],
+    ["Edges", outOf(c.edges, source?.build === c.build && source.edges), ...climb],
+    ...(source ? [["Lines", outOf(source.lines.reached, source.lines.total), `${percent(source.lines.reached / (source.lines.total || 1))} reached`]] : []),
     ["Crashes", alarming(c.crashes), c.crashes ? `last ${ago(c.last_crash, now)}` : "none saved", counted(c.hangs, "hang") + lastOf(c.hangs, c.last_hang, now)],
     ["Executions a second", whole(c.execs_per_second), `${compact(c.execs)} in all`, counted(c.imports, "import")],
     ["Seeds", whole(c.seeds), `${whole(c.never_picked)} never picked`, `last find ${ago(c.last_find, now)}`],
     ["Picks", whole(c.picks), `${chosen.fuzzed_share} really fuzzed`, counted(c.fallbacks, "fallback")],
-    ["Mean pick", bytes(c.mean_picked_length), `mean seed ${bytes(c.mean_length)}`, `cycle ${whole(c.cycle)}`],
+    ...(source ? [] : [["Mean pick", bytes(c.mean_picked_length), `mean seed ${bytes(c.mean_length)}`, `cycle ${whole(c.cycle)}`]]),
+    ["Time steered", steered(c), ...(c.fuzzing_seconds > 0 ? ["on our picks, of", `${duration(c.fuzzing_seconds)} of fuzzing`] : ["no time reported"])],
   ]);
 }
 

@@ -22,7 +22,7 @@ export class Search {
     this.#box.onkeydown = async ({ key }) => {
       if (key !== "Enter") return;
       const [first] = await this.#find();
-      if (first) go(this.#build, first.digest);
+      if (first) go({ seed: first.digest });
     };
   }
 
@@ -58,7 +58,7 @@ export class Search {
     fill(byId("matches"), ...matches.map(({ digest, names }) => {
       const unlisted = names.length - namesPerMatch;
       const rest = unlisted > 0 ? [element("span", { class: "quiet" }, `and ${counted(unlisted, "more name")}`)] : [];
-      return element("li", {}, element("a", { href: addressOf(this.#build, digest) }, ...nameList(names.slice(0, namesPerMatch)), ...rest));
+      return element("li", {}, element("a", { href: addressOf({ seed: digest }) }, ...nameList(names.slice(0, namesPerMatch)), ...rest));
     }));
   }
 }

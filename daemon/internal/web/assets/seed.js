@@ -1,6 +1,7 @@
 // The panel of the chosen seed.
 
 import { addressOf } from "./address.js";
+import { placeLink } from "./source.js";
 import { ago, byId, bytes, compact, counted, duration, element, fill, fillFacts, fillTable, rough, whole } from "./text.js";
 
 // AFL's names have no spaces, so they break after their commas.
@@ -20,7 +21,12 @@ function yielded({ execs, finds, picks, seconds }) {
   return `${counted(finds, "find")} from ${compact(execs)} runs in ${seconds < 60 ? `${rough(seconds)} s` : duration(seconds)}`;
 }
 
-export function showSeed(seed, build, now) {
+function ownEdges({ own_edges: count, own_places: places = [] }) {
+  const links = places.flatMap((place, i) => [i ? ", " : ": ", placeLink(place, true)]);
+  return element("span", {}, `${whole(count)} that its neighbours lack`, ...links);
+}
+
+export function showSeed(seed, now) {
   byId("seed-note").hidden = true;
   fill(byId("seed-names"), ...nameList(seed.names));
   fillFacts(byId("seed-facts"), [
@@ -32,10 +38,11 @@ export function showSeed(seed, build, now) {
     ["Picked", picked(seed, now)],
     ["Yield", yielded(seed)],
     ["Crashes", seed.crashes ? element("b", { class: "bad" }, `${whole(seed.crashes)} came from it`) : "none"],
+    ["Own edges", ownEdges(seed)],
     ["SHA-256", element("span", { class: "name" }, seed.digest)],
   ]);
   fillTable(byId("neighbours"), ["Nearest neighbours", "Length", "Distance"], seed.neighbours.map(({ name, digest, length, distance }) => [
-    element("a", { class: "name", title: name, href: addressOf(build, digest) }, name), bytes(length), whole(distance),
+    element("a", { class: "name", title: name, href: addressOf({ seed: digest }) }, name), bytes(length), whole(distance),
   ]));
 }
 
