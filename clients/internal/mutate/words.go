@@ -2,8 +2,9 @@ package mutate
 
 import (
 	"bytes"
-	"debug/elf"
 	"slices"
+
+	"github.com/dsssched/dsssched/clients/binary"
 )
 
 // Keywords, tags and the names of built-in functions are out of chance's reach. Where a program
@@ -16,17 +17,12 @@ const (
 // WordsOf returns the short strings among a program's constants. A file that is no ELF
 // program, such as a wrapper script, has none.
 func WordsOf(path string) (words [][]byte) {
-	program, err := elf.Open(path)
+	program, err := binary.Open(path)
 	if err != nil {
 		return nil
 	}
 	defer program.Close()
-	section := program.Section(".rodata")
-	if section == nil {
-		return nil
-	}
-	constants, _ := section.Data() // of a damaged file, whatever could be read
-	for text := range bytes.SplitSeq(constants, []byte{0}) {
+	for text := range bytes.SplitSeq(program.Constants(), []byte{0}) {
 		if isWord(text) && len(words) < mostWords {
 			words = append(words, bytes.Clone(text))
 		}
