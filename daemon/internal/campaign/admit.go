@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/store"
@@ -83,9 +84,10 @@ func (r *Registry) predecessor(hello Hello, g *group) *campaign {
 		summary := c.journal.Summary()
 		replaced := summary.Target == hello.Target && c.alias != hello.Build
 		// A CI job builds in another folder each time. But two programs that run side by side
-		// with one file name, or behind one wrapper, are builds of their own.
+		// with one file name, or behind one wrapper, are builds of their own. `fuzz` runs a copy in
+		// the output folder, and `run` the original.
 		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.inUse() &&
-			(c.alias == hello.Build || !exists(summary.Target))
+			(c.alias == hello.Build || !exists(summary.Target) || hello.holds(hello.Target) != hello.holds(summary.Target))
 		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 {
 			candidates = append(candidates, c)
 		}
@@ -98,6 +100,11 @@ func (r *Registry) predecessor(hello Hello, g *group) *campaign {
 	})
 	superseded := r.superseded()
 	return candidates[max(slices.IndexFunc(candidates, func(c *campaign) bool { return !superseded[c.build] }), 0)]
+}
+
+// holds reports whether a file is in the fuzzer's output folder.
+func (h *Hello) holds(path string) bool {
+	return h.Output != "" && strings.HasPrefix(path, filepath.Clean(h.Output)+"/")
 }
 
 func exists(path string) bool {

@@ -44,6 +44,9 @@ func TestRebuildsKeepTheirHistoryAndLeaveFewCampaigns(t *testing.T) {
 		"in turn with the main branch": {func(out string, n int) []Hello {
 			return []Hello{{Build: []string{"main", ""}[n%2], Target: os.Args[0], Output: out}}
 		}, 2, false},
+		"in turn as a copy in the output folder": {func(out string, n int) []Hello {
+			return []Hello{at([]string{os.Args[0], filepath.Join(out, filepath.Base(os.Args[0]))}[n%2], out)}
+		}, 2, true},
 		"five builds with one name": {func(out string, n int) (hellos []Hello) {
 			for build := range 5 {
 				hellos = append(hellos, at(fmt.Sprintf("/gone/%d/%d/t", n, build), out))
