@@ -17,7 +17,7 @@ const (
 type autoRule struct{ byChance bool }
 
 // Rank orders seeds that have had no round.
-func (autoRule) Rank(seeds Seeds, r *Ranking) { *r = schedulerAtRest(seeds).Board().Ranking }
+func (autoRule) Rank(seeds Seeds, r *Ranking) { *r = schedulerAtRest(seeds).Schedule().Ranking }
 
 // Freshness returns what Auto reads in the trace of one of some seeds that have had no round.
 func Freshness(seeds Seeds, id int) float64 { return schedulerAtRest(seeds).freshness(id) }
@@ -37,7 +37,7 @@ func (r autoRule) NewScheduler() Scheduler { return &autoScheduler{rule: r} }
 // high does no harm until it comes to the top, and there it is reviewed.
 type autoScheduler struct {
 	rule     autoRule
-	board    Board
+	schedule Schedule
 	frontier frontier
 	near     Near   // nil until UseNeighbours
 	focus    *Focus // or nil
@@ -58,7 +58,7 @@ type autoSeed struct {
 
 func (s *autoScheduler) Add(trace []uint32, facts Facts) {
 	s.seeds = append(s.seeds, autoSeed{hasNewEdge: s.frontier.add(trace)})
-	b := &s.board
+	b := &s.schedule
 	b.Keys, b.Eligible, b.marks, b.divisor = append(b.Keys, 0), append(b.Eligible, true), append(b.marks, mark{}), 1
 	s.Amend(len(s.seeds)-1, facts)
 	if s.focus != nil && s.focus.Add(trace) {
@@ -151,9 +151,9 @@ func (s *autoScheduler) review(id int) {
 	}
 	seed := &s.seeds[id]
 	seed.reviewedAt, seed.changed = s.events, false
-	if key := promise(s.freshness(id), seed.record, around, s.focus.factor(id)); key != s.board.Keys[id] {
-		s.board.Keys[id] = key
-		s.board.touch(id)
+	if key := promise(s.freshness(id), seed.record, around, s.focus.factor(id)); key != s.schedule.Keys[id] {
+		s.schedule.Keys[id] = key
+		s.schedule.touch(id)
 	}
 }
 
@@ -162,26 +162,26 @@ func (s *autoScheduler) Measure([]uint64, []uint32) { s.events++ }
 
 func (s *autoScheduler) Scored() int { return len(s.seeds) }
 
-func (s *autoScheduler) Board() *Board {
+func (s *autoScheduler) Schedule() *Schedule {
 	for _, id := range s.changed {
 		s.review(int(id))
 	}
 	s.changed = s.changed[:0]
-	return &s.board
+	return &s.schedule
 }
 
-func (s *autoScheduler) Due(hand *Hand, _ bool) (id int, ok bool) {
-	s.Board()
-	id = int(hand.best().id)
+func (s *autoScheduler) Due(queue *Queue, _ bool) (id int, ok bool) {
+	s.Schedule()
+	id = int(queue.best().id)
 	for reviews := 0; id >= 0 && s.seeds[id].reviewedAt != s.events && reviews < mostReviews; reviews++ {
 		s.review(id)
-		id = int(hand.best().id)
+		id = int(queue.best().id)
 	}
 	return id, id >= 0
 }
 
-func (s *autoScheduler) Begin(_ *Hand, id int) Turn {
-	turn := Turn{Score: s.board.Score(id), Number: s.seeds[id].rounds + 1}
+func (s *autoScheduler) Begin(_ *Queue, id int) Turn {
+	turn := Turn{Score: s.schedule.Score(id), Number: s.seeds[id].rounds + 1}
 	for _, neighbour := range s.neighbours(id) {
 		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(turn.Partners, partner) {
 			turn.Partners = append(turn.Partners, partner)
@@ -201,5 +201,5 @@ func (*autoScheduler) Limit(h History) time.Duration {
 
 func (s *autoScheduler) Bytes() int64 {
 	const seed = 48
-	return s.board.bytes() + s.frontier.bytes() + s.focus.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
+	return s.schedule.bytes() + s.frontier.bytes() + s.focus.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
 }

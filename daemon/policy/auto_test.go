@@ -20,7 +20,7 @@ func promiseAfter(event func(s Scheduler, facts Facts)) float64 {
 	}
 	event(s, facts)
 	s.review(1)
-	return s.board.Keys[1]
+	return s.schedule.Keys[1]
 }
 
 func TestPromise(t *testing.T) {
@@ -61,7 +61,7 @@ func TestPromise(t *testing.T) {
 // A find raises keys at once only for the finder's neighbours, so here neighbours are mutual.
 func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
 	random, s := rand.New(rand.NewPCG(1, 2)), &autoScheduler{}
-	hand := s.Board().Join()
+	queue := s.Schedule().Join()
 	var facts []Facts
 	s.UseNeighbours(func(id int) (near Neighbours, known bool) {
 		for i := range 4 {
@@ -74,19 +74,19 @@ func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
 	add := func(parent uint32) {
 		facts = append(facts, Facts{Parent: parent, Length: random.Uint32N(1000)})
 		s.Add(randomTrace(random), facts[len(facts)-1])
-		hand.Hold(len(facts) - 1)
+		queue.Hold(len(facts) - 1)
 	}
 	for range 20 {
 		add(0)
 	}
 	for range 600 {
-		id, _ := s.Due(hand, false)
+		id, _ := s.Due(queue, false)
 		fresh := *s
-		fresh.seeds, fresh.board = slices.Clone(s.seeds), Board{Ranking: Ranking{Keys: make([]float64, len(facts))}}
+		fresh.seeds, fresh.schedule = slices.Clone(s.seeds), Schedule{Ranking: Ranking{Keys: make([]float64, len(facts))}}
 		for other := range facts {
 			fresh.review(other)
 		}
-		if keys := fresh.board.Keys; keys[id] != slices.Max(keys) {
+		if keys := fresh.schedule.Keys; keys[id] != slices.Max(keys) {
 			t.Fatalf("picked seed %d with a promise of %v, where the highest is %v", id, keys[id], slices.Max(keys))
 		}
 		facts[id].History = facts[id].Plus(History{Rounds: 1, Spent: s.Limit(facts[id].History)})
@@ -128,7 +128,7 @@ func TestAnyHistoryGivesAKeyAndALimit(t *testing.T) {
 			s := Auto().NewScheduler()
 			s.Add([]uint32{8}, facts)
 			s.Add([]uint32{8}, facts)
-			key, limit := s.Board().Score(0), s.Limit(facts.History)
+			key, limit := s.Schedule().Score(0), s.Limit(facts.History)
 			if !(key > 0) || math.IsInf(key, 0) || limit < firstRound || limit > lastRound {
 				t.Errorf("%+v: key %v, limit %v", facts, key, limit)
 			}

@@ -19,10 +19,10 @@ func (p paperRule) NewScheduler() Scheduler { return &paperScheduler{rule: p} }
 // paperScheduler picks each eligible seed once in a cycle. The paper's Algorithm 1 alone
 // would return one seed for ever.
 type paperScheduler struct {
-	rule  paperRule
-	board Board
-	focus *Focus // or nil
-	seeds Seeds  // Lengths runs ahead of the others
+	rule     paperRule
+	schedule Schedule
+	focus    *Focus // or nil
+	seeds    Seeds  // Lengths runs ahead of the others
 	// A new seed changes every score. So they are worked out when next wanted, and once
 	// for all the seeds that have come since.
 	outdated bool
@@ -33,14 +33,14 @@ func (s *paperScheduler) Add(trace []uint32, facts Facts) {
 		s.focus.Add(trace)
 	}
 	s.seeds.Lengths = append(s.seeds.Lengths, facts.Length)
-	s.board.marks = append(s.board.marks, mark{due: max(facts.Due, facts.Heard)})
+	s.schedule.marks = append(s.schedule.marks, mark{due: max(facts.Due, facts.Heard)})
 }
 
 func (s *paperScheduler) Amend(id int, facts Facts) {
 	s.outdated = s.outdated || facts.Length != s.seeds.Lengths[id]
 	s.seeds.Lengths[id] = facts.Length
-	s.board.marks[id].due = max(facts.Due, facts.Heard)
-	s.board.touch(id)
+	s.schedule.marks[id].due = max(facts.Due, facts.Heard)
+	s.schedule.touch(id)
 }
 
 func (s *paperScheduler) Measure(sums []uint64, maxima []uint32) {
@@ -59,38 +59,38 @@ func (*paperScheduler) UseNeighbours(Near) {}
 
 func (s *paperScheduler) Scored() int { return len(s.seeds.Sums) }
 
-func (s *paperScheduler) Board() *Board {
+func (s *paperScheduler) Schedule() *Schedule {
 	if s.outdated {
 		measured := s.seeds
 		measured.Lengths = measured.Lengths[:s.Scored()]
-		s.rule.Rank(measured, &s.board.Ranking)
+		s.rule.Rank(measured, &s.schedule.Ranking)
 		if s.focus != nil {
-			for id := range s.board.Keys {
-				s.board.Keys[id] *= s.focus.factor(id)
+			for id := range s.schedule.Keys {
+				s.schedule.Keys[id] *= s.focus.factor(id)
 			}
 		}
-		for _, hand := range s.board.hands {
-			hand.unsettleAll()
+		for _, queue := range s.schedule.queues {
+			queue.unsettleAll()
 		}
 		s.outdated = false
 	}
-	return &s.board
+	return &s.schedule
 }
 
-func (s *paperScheduler) Due(hand *Hand, partial bool) (id int, ok bool) {
-	s.Board()
-	best := hand.best()
-	endsCycle := uint32(best.handicap) > hand.cycle
+func (s *paperScheduler) Due(queue *Queue, partial bool) (id int, ok bool) {
+	s.Schedule()
+	best := queue.best()
+	endsCycle := uint32(best.handicap) > queue.cycle
 	return int(best.id), best.id >= 0 && (!partial || !endsCycle)
 }
 
-func (s *paperScheduler) Begin(hand *Hand, id int) Turn {
-	b := &s.board
-	if due := b.marks[id].due; due > hand.cycle {
-		hand.cycle = due
-		hand.unsettleAll()
+func (s *paperScheduler) Begin(queue *Queue, id int) Turn {
+	b := &s.schedule
+	if due := b.marks[id].due; due > queue.cycle {
+		queue.cycle = due
+		queue.unsettleAll()
 	}
-	b.Reach(hand.cycle)
+	b.Reach(queue.cycle)
 	return Turn{Score: b.Score(id), Number: b.cycle + 1, Due: b.cycle + 1}
 }
 
@@ -99,5 +99,5 @@ func (*paperScheduler) Limit(History) time.Duration { return 0 }
 
 func (s *paperScheduler) Bytes() int64 {
 	scores := 8*cap(s.seeds.Sums) + 4*cap(s.seeds.Maxima) + 4*cap(s.seeds.Lengths)
-	return s.board.bytes() + s.focus.bytes() + int64(scores)
+	return s.schedule.bytes() + s.focus.bytes() + int64(scores)
 }

@@ -3,7 +3,7 @@ package policy
 import "time"
 
 // A Scheduler is a policy at work on one campaign. It is told what happens to the seeds,
-// and keeps them in order on its Board. Seeds are numbered from 0 as they are added.
+// and keeps them in order on its Schedule. Seeds are numbered from 0 as they are added.
 // It is not safe for concurrent use.
 type Scheduler interface {
 	// Add takes the next seed.
@@ -16,17 +16,17 @@ type Scheduler interface {
 	UseNeighbours(near Near)
 	// Prefer favours the seeds in a focus, which has seen all so far, or ends that if it is nil.
 	Prefer(focus *Focus)
-	// Board returns the seeds' order, brought up to date with the calls above. It holds only
+	// Schedule returns the seeds' order, brought up to date with the calls above. It holds only
 	// the seeds that can be scored yet. Below its top, a key may be higher than it deserves.
-	Board() *Board
-	// Scored returns how many seeds Board would hold, without its work.
+	Schedule() *Schedule
+	// Scored returns how many seeds Schedule would hold, without its work.
 	Scored() int
 
 	// Due returns the seed that a fuzzer should get next, or false if it should choose
-	// for itself. A partial hand still lacks some of the fuzzer's seeds.
-	Due(hand *Hand, partial bool) (id int, ok bool)
+	// for itself. A partial queue still lacks some of the fuzzer's seeds.
+	Due(queue *Queue, partial bool) (id int, ok bool)
 	// Begin starts a round on that seed, or on one of its Rivals.
-	Begin(hand *Hand, id int) Turn
+	Begin(queue *Queue, id int) Turn
 	// Limit returns how long a round may last on an input with this history, or 0.
 	Limit(history History) time.Duration
 

@@ -40,9 +40,9 @@ func (h *health) hear() { h.lastHeard = time.Now() }
 
 // Report takes a client's word on whether it can follow picks.
 func (client *Client) Report(fallbacks uint64, observing bool, reason string) {
-	s := client.lock()
-	defer s.unlock()
-	h := &s.health
+	f := client.lock()
+	defer f.unlock()
+	h := &f.health
 	h.observing, h.observingReason = observing, reason
 	h.reports++
 	// What a fuzzer reports on arrival happened while there was no daemon, not a slow one.
@@ -50,17 +50,17 @@ func (client *Client) Report(fallbacks uint64, observing bool, reason string) {
 		h.missedInARow += fallbacks
 	}
 	if fallbacks > 0 {
-		s.tally.Fallbacks += fallbacks
-		s.campaign.summary.Fallbacks += fallbacks
-		s.campaign.saveSummary()
+		f.tally.Fallbacks += fallbacks
+		f.campaign.summary.Fallbacks += fallbacks
+		f.campaign.saveSummary()
 	}
 }
 
 // Beat takes a client's count of its work.
 func (client *Client) Beat(beat Heartbeat) {
-	s := client.lock()
-	defer s.unlock()
-	h := &s.health
+	f := client.lock()
+	defer f.unlock()
+	h := &f.health
 	now := h.lastHeard
 	if h.lastExec.IsZero() { // the first covers a time before the fuzzer attached
 		h.lastExec, h.speed = now, speedometer{since: now}
@@ -77,12 +77,12 @@ func (client *Client) Beat(beat Heartbeat) {
 	}
 	unscored := min(h.unscored, beat.Steered)
 	h.unscored -= unscored
-	s.count(store.Activity{
+	f.count(store.Activity{
 		Fuzzing: beat.Fuzzing, Steered: beat.Steered - unscored,
 		Execs: beat.Execs, Imports: beat.Imports, Crashes: beat.Crashes, Hangs: beat.Hangs,
 	})
-	c := s.campaign
-	c.summary.SinceEdge += beat.Fuzzing / time.Duration(max(len(c.seats), 1))
+	c := f.campaign
+	c.summary.SinceEdge += beat.Fuzzing / time.Duration(max(len(c.fuzzers), 1))
 	c.summary.LastHeard = now
 	c.saveSummary()
 }
@@ -99,8 +99,8 @@ func (beat Heartbeat) withoutPause(perSecond float64) Heartbeat {
 	return beat
 }
 
-func (s *seat) count(work store.Activity) {
-	for _, total := range []*store.Activity{&s.health.activity, &s.campaign.summary.Activity} {
+func (f *fuzzer) count(work store.Activity) {
+	for _, total := range []*store.Activity{&f.health.activity, &f.campaign.summary.Activity} {
 		total.Fuzzing += work.Fuzzing
 		total.Steered += work.Steered
 		total.Execs += work.Execs
@@ -108,23 +108,23 @@ func (s *seat) count(work store.Activity) {
 		total.Crashes += work.Crashes
 		total.Hangs += work.Hangs
 		if work.Crashes > 0 {
-			total.LastCrash = s.health.lastHeard
+			total.LastCrash = f.health.lastHeard
 		}
 		if work.Hangs > 0 {
-			total.LastHang = s.health.lastHeard
+			total.LastHang = f.health.lastHeard
 		}
 	}
 }
 
-func (s *seat) noteNewEdge(now time.Time) {
-	s.campaign.summary.Activity.LastEdge = now
-	s.campaign.summary.SinceEdge = 0
-	s.health.activity.LastEdge = now
+func (f *fuzzer) noteNewEdge(now time.Time) {
+	f.campaign.summary.Activity.LastEdge = now
+	f.campaign.summary.SinceEdge = 0
+	f.health.activity.LastEdge = now
 }
 
 // noteRequest follows a request for a pick, which shows that the dry run is over.
-func (s *seat) noteRequest() {
-	h := &s.health
+func (f *fuzzer) noteRequest() {
+	h := &f.health
 	h.starting = false
 	if h.started.IsZero() {
 		h.started = h.lastHeard
@@ -132,8 +132,8 @@ func (s *seat) noteRequest() {
 }
 
 // noteFuzzed follows a pick that was fuzzed. One without a score was not steered.
-func (s *seat) noteFuzzed(l lease, round Round) {
-	h := &s.health
+func (f *fuzzer) noteFuzzed(l lease, round Round) {
+	h := &f.health
 	h.missedInARow, h.lastRound = 0, l.Ended
 	if l.unscored != nil {
 		h.unscored += round.Time

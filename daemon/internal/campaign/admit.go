@@ -12,9 +12,9 @@ import (
 	"github.com/dsssched/dsssched/shmproto"
 )
 
-// admit seats a fuzzer in a campaign of its build, other than those that its traces have
+// admit attaches a fuzzer to a campaign of its build, other than those that its traces have
 // contradicted. The campaign is made or begins to load if need be.
-func (r *Registry) admit(hello Hello, contradicted []*campaign) (*seat, error) {
+func (r *Registry) admit(hello Hello, contradicted []*campaign) (*fuzzer, error) {
 	groupName := hello.groupName()
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -33,11 +33,11 @@ func (r *Registry) admit(hello Hello, contradicted []*campaign) (*seat, error) {
 	c.users++
 	first := !c.attended()
 	r.regroup(c, groupName, hello.Group != "")
-	s := c.seat(hello, r.load(c))
+	f := c.attach(hello, r.load(c))
 	if first {
 		r.onFirstClient(c.build)
 	}
-	return s, nil
+	return f, nil
 }
 
 // likeliest returns the campaign that a build most likely means, or nil. There are several
@@ -115,12 +115,12 @@ func exists(path string) bool {
 func (c *campaign) attended() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return len(c.seats) > 0
+	return len(c.fuzzers) > 0
 }
 
 // inUse leaves out fuzzers that may be about to move, as all do that start together on a changed program.
 func (c *campaign) inUse() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return slices.ContainsFunc(c.seats, func(s *seat) bool { return s.proven })
+	return slices.ContainsFunc(c.fuzzers, func(f *fuzzer) bool { return f.proven })
 }

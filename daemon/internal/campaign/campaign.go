@@ -2,7 +2,7 @@
 // who is fuzzing which seed, and composes the packages that do the rest.
 //
 // A campaign has one mutex, which is never held over I/O, a batch of distances or a wait.
-// Registry.mu is taken before it. The journal, the pool, the distance keeper and the Peers
+// Registry.mu is taken before it. The journal, the pool, the distance tracker and the Peers
 // each have a lock of their own, taken after it, under which they do not call back.
 package campaign
 
@@ -35,8 +35,8 @@ type campaign struct {
 
 	mu        sync.Mutex
 	summary   store.Summary
-	resident  *resident // nil while the seeds are only on disk
-	seats     []*seat
+	corpus    *corpus // nil while the seeds are only on disk
+	fuzzers   []*fuzzer
 	lastFault fault
 	peers     Peers
 	deserted  chan struct{} // closed when the last fuzzer leaves
@@ -57,16 +57,16 @@ func (c *campaign) saveSummary() { c.journal.SetSummary(&c.summary) }
 
 // amend follows every change of a seed.
 func (c *campaign) amend(id int) {
-	c.journal.Amend(id, c.resident.seeds.At(id).Seed)
+	c.journal.Amend(id, c.corpus.seeds.At(id).Seed)
 	c.reschedule(id)
 }
 
 // reschedule tells the policy what is known of a seed, here and on other machines.
 func (c *campaign) reschedule(id int) {
-	seed := &c.resident.seeds.At(id).Seed
+	seed := &c.corpus.seeds.At(id).Seed
 	elsewhere := c.peers.Elsewhere(seed.Digests)
-	c.resident.scheduler.Amend(id, factsOf(seed, elsewhere))
-	c.resident.board.Claim(id, elsewhere.Claimed)
+	c.corpus.scheduler.Amend(id, factsOf(seed, elsewhere))
+	c.corpus.schedule.Claim(id, elsewhere.Claimed)
 }
 
 func factsOf(seed *store.Seed, elsewhere Elsewhere) policy.Facts {

@@ -21,35 +21,35 @@ type Hello struct {
 type Client struct {
 	registry *Registry
 	hello    Hello
-	// Apply moves the client to another seat if its traces show that it runs another program.
-	seat atomic.Pointer[seat]
+	// Apply moves the client to another campaign if its traces show that it runs another program.
+	fuzzer atomic.Pointer[fuzzer]
 
 	// Only the first of those goroutines uses these.
-	probation probation
-	packed    store.Trace // a buffer
+	identity identityCheck
+	packed   store.Trace // a buffer
 }
 
 // Attach joins a fuzzer to the campaign of its build. It does not wait for that to load.
 func (r *Registry) Attach(hello Hello) (*Client, error) {
-	s, err := r.admit(hello, nil)
+	f, err := r.admit(hello, nil)
 	if err != nil {
 		return nil, err
 	}
 	client := &Client{registry: r, hello: hello}
-	client.seat.Store(s)
+	client.fuzzer.Store(f)
 	return client, nil
 }
 
 // Detach abandons the client's picks and forgets its entries; their seeds stay.
 // No other call on the client may be under way, or follow.
-func (client *Client) Detach() { client.seat.Load().leave() }
+func (client *Client) Detach() { client.fuzzer.Load().leave() }
 
-// lock returns the client's seat with its campaign locked, and notes that the fuzzer is there.
-func (client *Client) lock() *seat {
-	s := client.seat.Load()
-	s.campaign.mu.Lock()
-	s.health.hear()
-	return s
+// lock returns the client's part with its campaign locked, and notes that the fuzzer is there.
+func (client *Client) lock() *fuzzer {
+	f := client.fuzzer.Load()
+	f.campaign.mu.Lock()
+	f.health.hear()
+	return f
 }
 
-func (s *seat) unlock() { s.campaign.mu.Unlock() }
+func (f *fuzzer) unlock() { f.campaign.mu.Unlock() }

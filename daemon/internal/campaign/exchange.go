@@ -49,7 +49,7 @@ func (r *Registry) OnFirstClient(notify func(build string)) { r.onFirstClient = 
 // stays in memory until it is closed. It is safe for concurrent use.
 type Exchange struct {
 	campaign *campaign
-	resident *resident
+	corpus   *corpus
 	// Alias is the build that the campaign's fuzzers name, and Group their DSSSCHED_GROUP if any.
 	Alias, Group string
 	// Created tells this machine's campaign from those of others, across restarts.
@@ -66,15 +66,15 @@ func (r *Registry) Exchange(build string, peers Peers) (*Exchange, error) {
 	}
 	e := &Exchange{campaign: c, Alias: c.alias, Created: c.created}
 	r.mu.Lock()
-	e.resident = r.load(c)
+	e.corpus = r.load(c)
 	if c.group.chosen {
 		e.Group = c.group.name
 	}
 	r.mu.Unlock()
-	<-e.resident.loaded
-	if e.resident.err != nil {
+	<-e.corpus.loaded
+	if e.corpus.err != nil {
 		c.release()
-		return nil, e.resident.err
+		return nil, e.corpus.err
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -96,14 +96,14 @@ func (e *Exchange) Census() (clients, seeds int, leased [][]Digest) {
 	c := e.campaign
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, s := range c.seats {
-		for _, l := range s.leases {
+	for _, f := range c.fuzzers {
+		for _, l := range f.leases {
 			if l.unscored == nil {
-				leased = append(leased, e.resident.seeds.At(l.seed).Digests)
+				leased = append(leased, e.corpus.seeds.At(l.seed).Digests)
 			}
 		}
 	}
-	return len(c.seats), c.summary.Seeds, leased
+	return len(c.fuzzers), c.summary.Seeds, leased
 }
 
 // Digests returns those of every form of seed id, or nil if there is no such seed
@@ -111,10 +111,10 @@ func (e *Exchange) Census() (clients, seeds int, leased [][]Digest) {
 func (e *Exchange) Digests(id int) []Digest {
 	e.campaign.mu.Lock()
 	defer e.campaign.mu.Unlock()
-	if id >= e.resident.seeds.Len() {
+	if id >= e.corpus.seeds.Len() {
 		return nil
 	}
-	return e.resident.seeds.At(id).Digests
+	return e.corpus.seeds.At(id).Digests
 }
 
 // Input returns the bytes of seed id, or nil if they were not kept.
@@ -144,7 +144,7 @@ func (e *Exchange) Refresh(digests []Digest) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, digest := range digests {
-		if id, known := e.resident.seeds.Find(digest); known {
+		if id, known := e.corpus.seeds.Find(digest); known {
 			c.reschedule(id)
 		}
 	}
@@ -158,7 +158,7 @@ func (e *Exchange) Reach(turn uint32) {
 	defer c.mu.Unlock()
 	if turn > c.summary.Cycle+1 {
 		c.summary.Cycle = turn - 1
-		e.resident.board.Reach(turn - 1)
+		e.corpus.schedule.Reach(turn - 1)
 		c.saveSummary()
 	}
 }

@@ -26,22 +26,22 @@ type fault struct {
 	text string
 }
 
-func (s *seat) fault(now time.Time) fault {
-	h := &s.health
+func (f *fuzzer) fault(now time.Time) fault {
+	h := &f.health
 	switch {
 	case h.observing:
 		return fault{status.Observing, "only observes: " + cmp.Or(h.observingReason, "it gave no reason")}
 	case now.Sub(h.lastHeard) > silenceLimit:
 		return fault{status.Frozen, fmt.Sprintf("is frozen or stuck: it has been silent for over %v; "+
-			"resume process %d with `kill -CONT`, or restart it", silenceLimit, s.hello.PID)}
+			"resume process %d with `kill -CONT`, or restart it", silenceLimit, f.hello.PID)}
 	case !h.lastExec.IsZero() && h.lastHeard.Sub(h.lastExec) > silenceLimit:
 		return fault{status.NoExecutions, fmt.Sprintf("executes nothing: it has not run the target for over %v; "+
 			"check its custom mutators and AFL_CUSTOM_MUTATOR_ONLY", silenceLimit)}
-	case !s.resident.ready() || h.started.IsZero() || h.starting:
+	case !f.corpus.ready() || h.started.IsZero() || h.starting:
 		return fault{}
 	}
-	ready := latest(h.started, s.resident.loadedAt)
-	known := uint64(len(s.entries) + s.unscored.line.Len())
+	ready := latest(h.started, f.corpus.loadedAt)
+	known := uint64(len(f.entries) + f.unscored.line.Len())
 	waited := now.Sub(latest(ready, h.lastRecord))
 	switch {
 	case known == 0 && waited > unpublishedLimit:
@@ -54,20 +54,20 @@ func (s *seat) fault(now time.Time) fault {
 	case h.missedInARow >= enough:
 		return fault{status.FallingBack,
 			"fell back to its own order round after round: the daemon answers too late; give it a free core"}
-	case s.tally.Refused >= enough && s.tally.Refused > s.tally.Fuzzed:
+	case f.tally.Refused >= enough && f.tally.Refused > f.tally.Fuzzed:
 		return fault{status.Refusing, "refuses most picks: see the fuzzer's log"}
-	case len(s.leases) == 0 && now.Sub(latest(ready, h.lastRound)) > unpickedLimit:
+	case len(f.leases) == 0 && now.Sub(latest(ready, h.lastRound)) > unpickedLimit:
 		return fault{status.NoPicks, fmt.Sprintf("has fuzzed no pick for over %v: it is in a long round or a sync "+
 			"of its own; if that lasts, see the fuzzer's log", unpickedLimit)}
-	case s.overruns(now):
+	case f.overruns(now):
 		return fault{status.Overrunning, "is far past the limit of its round, so new finds wait: its target is very " +
 			"slow, or a stage cannot be cut short; lower -t, or see the fuzzer's log"}
 	}
 	return fault{}
 }
 
-func (s *seat) overruns(now time.Time) bool {
-	for _, l := range s.leases {
+func (f *fuzzer) overruns(now time.Time) bool {
+	for _, l := range f.leases {
 		if l.Limit > 0 && now.Sub(l.Began) > 2*l.Limit+silenceLimit {
 			return true
 		}

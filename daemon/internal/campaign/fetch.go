@@ -13,7 +13,7 @@ func (client *Client) Fetch() (inputs [][]byte, err error) {
 			break
 		}
 		if input == nil && kin == nil {
-			kin = client.seat.Load().campaign.kin()
+			kin = client.fuzzer.Load().campaign.kin()
 		}
 		for i := 0; input == nil && i < len(kin); i++ {
 			if input, err = kin[i].input(digest); err != nil {
@@ -29,13 +29,13 @@ func (client *Client) Fetch() (inputs [][]byte, err error) {
 
 // nextOffer passes over inputs that the client holds in another form.
 func (client *Client) nextOffer() (digest Digest, input []byte, ok bool) {
-	s := client.lock()
-	defer s.unlock()
-	for !s.left {
-		if digest, input, ok = s.member.Next(); !ok || s.hand == nil {
+	f := client.lock()
+	defer f.unlock()
+	for !f.left {
+		if digest, input, ok = f.member.Next(); !ok || f.queue == nil {
 			return digest, input, ok
 		}
-		if id, known := s.resident.seeds.Find(digest); !known || !s.holds(id) {
+		if id, known := f.corpus.seeds.Find(digest); !known || !f.holds(id) {
 			return digest, input, true
 		}
 	}
@@ -55,8 +55,8 @@ func (c *campaign) input(digest Digest) ([]byte, error) {
 func (c *campaign) find(digest Digest) (id int, known bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.resident.ready() {
+	if !c.corpus.ready() {
 		return 0, false
 	}
-	return c.resident.seeds.Find(digest)
+	return c.corpus.seeds.Find(digest)
 }

@@ -87,8 +87,8 @@ func (c *campaign) moveTo(g *group) {
 	c.group = g
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	for _, s := range c.seats {
-		s.changePool(g.pool)
+	for _, f := range c.fuzzers {
+		f.changePool(g.pool)
 	}
 }
 

@@ -66,14 +66,14 @@ func (f *testFuzzer) publish(records ...*shmproto.Record) {
 	f.checkInvariants()
 }
 
-func (f *testFuzzer) campaign() *campaign { return f.seat.Load().campaign }
+func (f *testFuzzer) campaign() *campaign { return f.fuzzer.Load().campaign }
 
 func (f *testFuzzer) status() status.Campaign { return f.campaign().status(time.Now()) }
 
 // measured waits for the distances of all seeds.
 func (f *testFuzzer) measured() {
 	f.t.Helper()
-	testenv.Must(f.t, f.seat.Load().resident.distances.Await(f.t.Context(), f.status().Seeds))
+	testenv.Must(f.t, f.fuzzer.Load().corpus.distances.Await(f.t.Context(), f.status().Seeds))
 }
 
 // checkInvariants recounts what the campaign keeps incrementally.
@@ -82,9 +82,9 @@ func (f *testFuzzer) checkInvariants() {
 	c := f.campaign()
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	set := &c.resident.seeds
+	set := &c.corpus.seeds
 	holders, leased := make([]int32, set.Len()), make([]bool, set.Len())
-	for _, s := range c.seats {
+	for _, s := range c.fuzzers {
 		held, neverPicked := map[int]bool{}, 0
 		for _, b := range s.entries {
 			held[b.seed] = true
@@ -94,7 +94,7 @@ func (f *testFuzzer) checkInvariants() {
 				holders[id]++
 				neverPicked += 1 - int(min(set.At(id).Picks, 1))
 			}
-			if s.holds(id) != held[id] || held[id] && (s.entries[s.entryOf(id)].seed != id || !s.hand.Holds(id)) {
+			if s.holds(id) != held[id] || held[id] && (s.entries[s.entryOf(id)].seed != id || !s.queue.Holds(id)) {
 				f.t.Fatalf("seed %d: held %v, entries %v", id, s.held, s.entries)
 			}
 		}
@@ -111,7 +111,7 @@ func (f *testFuzzer) checkInvariants() {
 	for id := range set.Len() {
 		seed := set.At(id)
 		bytes += uint64(seed.Length)
-		if seed.Holders != holders[id] || c.resident.board.Leased(id) != leased[id] {
+		if seed.Holders != holders[id] || c.corpus.schedule.Leased(id) != leased[id] {
 			f.t.Fatalf("seed %d: %+v; want %d holders, and leased %v", id, seed, holders[id], leased[id])
 		}
 	}

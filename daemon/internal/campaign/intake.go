@@ -22,23 +22,23 @@ import (
 // what kept some entries from being scored, and every record still counts. After any other
 // the client cannot be served.
 func (client *Client) Apply(records []*shmproto.Record) (refusal error) {
-	s := client.seat.Load()
-	<-s.resident.loaded
-	if s.resident.err != nil {
-		return s.resident.err
+	f := client.fuzzer.Load()
+	<-f.corpus.loaded
+	if f.corpus.err != nil {
+		return f.corpus.err
 	}
-	defer s.endBatch()
+	defer f.endBatch()
 	for i, record := range records {
 		form := client.formOf(record)
-		changed, held := client.probation.examine(s, form)
+		changed, held := client.identity.examine(f, form)
 		if changed {
 			return client.move(records[i+1:])
 		}
 		if !held {
-			refusal = cmp.Or(s.take(form), refusal)
+			refusal = cmp.Or(f.take(form), refusal)
 		}
-		if client.probation.full() {
-			refusal = cmp.Or(client.acquit(s), refusal)
+		if client.identity.full() {
+			refusal = cmp.Or(client.takeHeld(f), refusal)
 		}
 	}
 	return refusal
@@ -54,14 +54,14 @@ func (client *Client) formOf(record *shmproto.Record) seeds.Form {
 // Conclude gives the verdict on the client's traces so far, and takes the records that were
 // waiting for it. Its errors are as Apply's.
 func (client *Client) Conclude() (refusal error) {
-	for client.probation.evidence.Changed(true) {
+	for client.identity.evidence.Changed(true) {
 		if refusal = client.move(nil); refusal != nil && !errors.Is(refusal, shmproto.ErrLimit) {
 			return refusal
 		}
 	}
-	if s := client.seat.Load(); len(client.probation.records) > 0 {
-		refusal = cmp.Or(client.acquit(s), refusal)
-		s.endBatch()
+	if f := client.fuzzer.Load(); len(client.identity.records) > 0 {
+		refusal = cmp.Or(client.takeHeld(f), refusal)
+		f.endBatch()
 	}
 	return refusal
 }
@@ -76,71 +76,71 @@ func (client *Client) Settle() error {
 // AwaitScores returns when all that Apply has taken can be picked, or ctx ends. Only the
 // paper's policies make it wait, since their scores are the distances.
 func (client *Client) AwaitScores(ctx context.Context) {
-	s := client.lock()
-	n, behind := len(s.held), s.awaitsScores()
-	s.unlock()
+	f := client.lock()
+	n, behind := len(f.held), f.awaitsScores()
+	f.unlock()
 	if behind {
-		_ = s.resident.distances.Await(ctx, n) // a keeper that fails says so itself
+		_ = f.corpus.distances.Await(ctx, n) // a tracker that fails says so itself
 	}
 }
 
-func (s *seat) awaitsScores() bool {
-	return s.hand != nil && len(s.held) > s.resident.scheduler.Scored()
+func (f *fuzzer) awaitsScores() bool {
+	return f.queue != nil && len(f.held) > f.corpus.scheduler.Scored()
 }
 
 // take holds the mutex for one record, so that picks get in between.
-func (s *seat) take(form seeds.Form) (refusal error) {
-	c, res := s.campaign, s.resident
-	freshEdges := s.hit.Mark(form.Trace)
+func (f *fuzzer) take(form seeds.Form) (refusal error) {
+	c, corp := f.campaign, f.corpus
+	freshEdges := f.hit.Mark(form.Trace)
 	refusal = c.journal.AwaitRoom(c.registry.working)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s.hand == nil {
-		s.hand = res.board.Join()
+	if f.queue == nil {
+		f.queue = corp.schedule.Join()
 	}
-	s.edges += freshEdges
+	f.edges += freshEdges
 	if form.Retracted {
-		s.unbind(form.Entry)
+		f.unbind(form.Entry)
 		return nil
 	}
-	id, known := res.seeds.Identify(form)
+	id, known := corp.seeds.Identify(form)
 	if known {
-		s.hitsMore = s.hitsMore || freshEdges > 0
+		f.hitsMore = f.hitsMore || freshEdges > 0
 		c.addForm(id, form)
 	} else if refusal = cmp.Or(refusal, c.checkLimits(form)); refusal == nil {
-		id = s.addSeed(form)
-		if freshEdges > 0 || s.hitsMore {
-			s.countEdges(form.Trace)
+		id = f.addSeed(form)
+		if freshEdges > 0 || f.hitsMore {
+			f.countEdges(form.Trace)
 		}
 	} else {
-		s.keepUnscored(form)
+		f.keepUnscored(form)
 		if freshEdges > 0 { // the campaign's own count of edges has stopped
-			s.hitsMore = true
-			s.noteNewEdge(time.Now())
+			f.hitsMore = true
+			f.noteNewEdge(time.Now())
 		}
 		return refusal
 	}
-	s.bind(form.Entry, id, form.Name)
+	f.bind(form.Entry, id, form.Name)
 	return nil
 }
 
 // endBatch spares the next pick the work that the records have caused.
-func (s *seat) endBatch() {
-	s.campaign.mu.Lock()
-	defer s.campaign.mu.Unlock()
-	s.health.lastRecord = time.Now()
-	if s.left {
+func (f *fuzzer) endBatch() {
+	f.campaign.mu.Lock()
+	defer f.campaign.mu.Unlock()
+	f.health.lastRecord = time.Now()
+	if f.left {
 		return
 	}
-	s.resident.scheduler.Board()
-	if s.awaitsScores() && !s.health.started.IsZero() { // in a dry run, no pick is about to want them
-		s.resident.distances.Hurry()
+	f.corpus.scheduler.Schedule()
+	if f.awaitsScores() && !f.health.started.IsZero() { // in a dry run, no pick is about to want them
+		f.corpus.distances.Hurry()
 	}
 }
 
 func (c *campaign) checkLimits(form seeds.Form) error {
 	budget := c.registry.budget
-	if n := c.resident.seeds.Len(); n >= c.registry.config.MaxSeeds {
+	if n := c.corpus.seeds.Len(); n >= c.registry.config.MaxSeeds {
 		return fmt.Errorf("%w: the campaign has %d seeds, so new ones take turns without a score; raise --max-seeds", shmproto.ErrLimit, n)
 	}
 	if need, room := matrix.MostGrowth(len(form.Trace)), budget.Room(); need > room {
@@ -151,49 +151,49 @@ func (c *campaign) checkLimits(form seeds.Form) error {
 }
 
 func (c *campaign) addForm(id int, form seeds.Form) {
-	seed := c.resident.seeds.At(id)
+	seed := c.corpus.seeds.At(id)
 	length := seed.Length
-	if c.resident.seeds.AddForm(id, form) {
+	if c.corpus.seeds.AddForm(id, form) {
 		c.summary.SeedBytes -= uint64(length - seed.Length)
 		c.amend(id)
 		c.saveSummary()
 	}
 }
 
-func (s *seat) addSeed(form seeds.Form) (id int) {
-	c, res, now := s.campaign, s.resident, time.Now()
+func (f *fuzzer) addSeed(form seeds.Form) (id int) {
+	c, corp, now := f.campaign, f.corpus, time.Now()
 	stored := store.Seed{Digests: []Digest{form.Digest}, Name: form.Name, Length: uint32(len(form.Input)), ExecTime: form.ExecTime, Added: now}
-	if parent, known := s.entries[form.Parent-1]; known {
+	if parent, known := f.entries[form.Parent-1]; known {
 		stored.Parent = uint32(parent.seed) + 1
 	}
-	if history := cmp.Or(res.legacy[form.Digest], res.legacy[form.Origin]); history != nil {
+	if history := cmp.Or(corp.legacy[form.Digest], corp.legacy[form.Origin]); history != nil {
 		stored.History = *history
 		c.summary.Inherited++
 		c.summary.SeedsPicked += int(min(history.Picks, 1))
 	}
-	id = res.seeds.Add(stored)
-	res.seeds.SetTrace(id, form.Hash)
-	res.seeds.AddForm(id, form)
-	seed := &res.seeds.At(id).Seed
-	res.scheduler.Add(form.Trace, factsOf(seed, Elsewhere{}))
+	id = corp.seeds.Add(stored)
+	corp.seeds.SetTrace(id, form.Hash)
+	corp.seeds.AddForm(id, form)
+	seed := &corp.seeds.At(id).Seed
+	corp.scheduler.Add(form.Trace, factsOf(seed, Elsewhere{}))
 	c.reschedule(id)
 	c.journal.Append(*seed, slices.Clone(form.Packed), form.Input)
-	res.distances.Add(distance.Seed{Parent: int32(seed.Parent) - 1, Size: int32(len(form.Trace))})
-	res.charge()
+	corp.distances.Add(distance.Seed{Parent: int32(seed.Parent) - 1, Size: int32(len(form.Trace))})
+	corp.charge()
 
 	c.summary.Seeds++
 	c.summary.SeedBytes += uint64(seed.Length)
-	c.summary.LastFind, s.lastFind = now, now
+	c.summary.LastFind, f.lastFind = now, now
 	c.saveSummary()
 	c.peers.Found()
 	return id
 }
 
 // countEdges follows a new seed that may have edges that the campaign lacks.
-func (s *seat) countEdges(trace []uint32) {
-	if fresh := s.resident.seeds.Edges.Mark(trace); fresh > 0 {
-		s.campaign.summary.Edges += fresh
-		s.noteNewEdge(time.Now())
-		s.campaign.saveSummary()
+func (f *fuzzer) countEdges(trace []uint32) {
+	if fresh := f.corpus.seeds.Edges.Mark(trace); fresh > 0 {
+		f.campaign.summary.Edges += fresh
+		f.noteNewEdge(time.Now())
+		f.campaign.saveSummary()
 	}
 }

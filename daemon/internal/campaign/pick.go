@@ -32,25 +32,25 @@ type lease struct {
 // returns no pick if the client should choose for itself: it holds no scored seed,
 // or it is still sending seeds (partial) and the cycle would end without them.
 func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
-	s := client.lock()
-	defer s.unlock()
-	if _, open := s.leases[number]; open {
+	f := client.lock()
+	defer f.unlock()
+	if _, open := f.leases[number]; open {
 		return nil, fmt.Errorf("%w: request number %d already names an open lease", shmproto.ErrMalformed, number)
-	} else if len(s.leases) >= shmproto.MaxLeases {
-		return nil, fmt.Errorf("%w: the client has %d open picks; end each with done", shmproto.ErrLimit, len(s.leases))
+	} else if len(f.leases) >= shmproto.MaxLeases {
+		return nil, fmt.Errorf("%w: the client has %d open picks; end each with done", shmproto.ErrLimit, len(f.leases))
 	}
-	s.noteRequest()
-	l, ok := s.choose(partial)
+	f.noteRequest()
+	l, ok := f.choose(partial)
 	if !ok {
-		s.chosen = number
+		f.chosen = number
 		return nil, nil
 	}
-	c := s.campaign
-	l.Build, l.Client, l.Began = c.build, s.hello.Name, time.Now()
-	s.leases[number] = l
-	s.tally.Picks++
-	s.pickedBytes += uint64(l.Length)
-	s.health.lastPick = l.Began
+	c := f.campaign
+	l.Build, l.Client, l.Began = c.build, f.hello.Name, time.Now()
+	f.leases[number] = l
+	f.tally.Picks++
+	f.pickedBytes += uint64(l.Length)
+	f.health.lastPick = l.Began
 	c.summary.Picks++
 	c.summary.PickedBytes += uint64(l.Length)
 	c.saveSummary()
@@ -60,33 +60,33 @@ func (client *Client) Next(number uint64, partial bool) (*Pick, error) {
 // OwnLimit returns how long a round may last that the client chooses itself, or 0.
 func (client *Client) OwnLimit() time.Duration { return client.registry.ownLimit }
 
-func (s *seat) choose(partial bool) (l lease, ok bool) {
-	if s.hand == nil {
+func (f *fuzzer) choose(partial bool) (l lease, ok bool) {
+	if f.queue == nil {
 		return l, false
 	}
-	if s.unscored.due() || len(s.entries) == 0 && s.unscored.line.Len() > 0 {
-		e := s.unscored.next()
+	if f.unscored.due() || len(f.entries) == 0 && f.unscored.line.Len() > 0 {
+		e := f.unscored.next()
 		pick := Pick{
 			Entry: e.entry, Name: e.name, Digest: e.digest, Length: e.length,
-			Cycle: uint32(e.history.Rounds) + 1, Limit: s.resident.scheduler.Limit(e.history),
+			Cycle: uint32(e.history.Rounds) + 1, Limit: f.corpus.scheduler.Limit(e.history),
 		}
 		return lease{Pick: pick, unscored: e}, true
 	}
-	id, ok := s.resident.scheduler.Due(s.hand, partial || s.awaitsScores())
+	id, ok := f.corpus.scheduler.Due(f.queue, partial || f.awaitsScores())
 	if !ok {
 		return l, false
 	}
-	return s.begin(s.divide(id)), true
+	return f.begin(f.divide(id)), true
 }
 
 // divide lets the Peers put one of the best seed's rivals in its place.
-func (s *seat) divide(best int) int {
-	set, peers := &s.resident.seeds, s.campaign.peers
+func (f *fuzzer) divide(best int) int {
+	set, peers := &f.corpus.seeds, f.campaign.peers
 	length := peers.Shortlist(set.At(best).Digests)
 	if length < 2 {
 		return best
 	}
-	rivals := s.hand.Rivals(length)
+	rivals := f.queue.Rivals(length)
 	forms := make([][]Digest, len(rivals))
 	for i, id := range rivals {
 		forms[i] = set.At(id).Digests
@@ -94,19 +94,19 @@ func (s *seat) divide(best int) int {
 	return rivals[peers.Choose(forms)]
 }
 
-func (s *seat) begin(id int) lease {
-	c, res := s.campaign, s.resident
-	seed, entry, turn := res.seeds.At(id), s.entryOf(id), res.scheduler.Begin(s.hand, id)
+func (f *fuzzer) begin(id int) lease {
+	c, corp := f.campaign, f.corpus
+	seed, entry, turn := corp.seeds.At(id), f.entryOf(id), corp.scheduler.Begin(f.queue, id)
 	pick := Pick{
-		Entry: entry, Name: s.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
-		Cycle: turn.Number, Limit: res.scheduler.Limit(historyOf(&seed.Seed)),
+		Entry: entry, Name: f.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
+		Cycle: turn.Number, Limit: corp.scheduler.Limit(historyOf(&seed.Seed)),
 	}
 	for _, partner := range turn.Partners {
-		if s.holds(partner) {
-			pick.Partners = append(pick.Partners, s.entryOf(partner))
+		if f.holds(partner) {
+			pick.Partners = append(pick.Partners, f.entryOf(partner))
 		}
 	}
-	res.board.Lease(id)
+	corp.schedule.Lease(id)
 	c.summary.Cycle = max(c.summary.Cycle, turn.Number-1)
 	c.peers.Began()
 	return lease{Pick: pick, seed: id, due: turn.Due}

@@ -182,7 +182,7 @@ func TestPartialClientDoesNotEndTheCycle(t *testing.T) {
 	}
 }
 
-// In a bubble, time stands still and so the keeper goes on gathering: a batch of any length.
+// In a bubble, time stands still and so the tracker goes on gathering: a batch of any length.
 func TestPickDoesNotWaitForTheDistances(t *testing.T) {
 	for name, want := range map[string]string{"avg/none": "s5", "auto": "far"} {
 		synctest.Test(t, func(t *testing.T) {
@@ -222,7 +222,7 @@ func TestOwnRoundsCountInASeedsHistory(t *testing.T) {
 	f.Done(0, round) // after a fallback
 	f.Done(8, round) // of nothing
 	want := store.History{OwnRounds: 2, Spent: 2 * time.Minute, Execs: 20, Crashes: 2}
-	if got := f.campaign().resident.seeds.At(2).History; got != want || f.status().OwnRounds != 2 {
+	if got := f.campaign().corpus.seeds.At(2).History; got != want || f.status().OwnRounds != 2 {
 		t.Errorf("history %+v, want %+v", got, want)
 	}
 	f.expect("twin1")

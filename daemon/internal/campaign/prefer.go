@@ -30,7 +30,7 @@ func (r *Registry) Prefer(build string, weights shmproto.Weights) (withdraw func
 
 // setPreference is called with preferring held.
 func (r *Registry) setPreference(build string, p *preference) error {
-	loaded := map[*campaign]*resident{}
+	loaded := map[*campaign]*corpus{}
 	r.mu.Lock()
 	r.preferences[build] = p
 	if p == nil {
@@ -38,14 +38,14 @@ func (r *Registry) setPreference(build string, p *preference) error {
 	}
 	for _, c := range r.campaigns {
 		c.mu.Lock()
-		if c.alias == build && c.resident != nil {
-			loaded[c] = c.resident
+		if c.alias == build && c.corpus != nil {
+			loaded[c] = c.corpus
 		}
 		c.mu.Unlock()
 	}
 	r.mu.Unlock()
-	for c, res := range loaded {
-		if err := c.refocus(res, p.newFocus()); err != nil {
+	for c, corp := range loaded {
+		if err := c.refocus(corp, p.newFocus()); err != nil {
 			return fmt.Errorf("the weights do not apply to campaign %.12s: %w", c.build, err)
 		}
 	}
@@ -61,16 +61,16 @@ func (p *preference) newFocus() *policy.Focus {
 
 // refocus shows a new focus the campaign's traces with no lock held, until it has caught up
 // with the intake, and then hands it to the scheduler.
-func (c *campaign) refocus(res *resident, focus *policy.Focus) error {
-	if <-res.loaded; res.err != nil {
+func (c *campaign) refocus(corp *corpus, focus *policy.Focus) error {
+	if <-corp.loaded; corp.err != nil {
 		return nil // its fuzzers are told why
 	}
 	var words []uint32
 	for {
 		c.mu.Lock()
-		seeds := res.seeds.Len()
+		seeds := corp.seeds.Len()
 		if focus == nil || focus.Len() == seeds {
-			res.setFocus(focus)
+			corp.setFocus(focus)
 			c.mu.Unlock()
 			return nil
 		}
@@ -85,7 +85,7 @@ func (c *campaign) refocus(res *resident, focus *policy.Focus) error {
 	}
 }
 
-func (res *resident) setFocus(focus *policy.Focus) {
-	res.focus = focus
-	res.scheduler.Prefer(focus)
+func (corp *corpus) setFocus(focus *policy.Focus) {
+	corp.focus = focus
+	corp.scheduler.Prefer(focus)
 }

@@ -21,17 +21,17 @@ type Round struct {
 // that is not open. Only now is the seed's turn spent, so a pick that a crash cuts short is
 // made again after the restart.
 func (client *Client) Done(number uint64, round Round) {
-	s := client.lock()
+	f := client.lock()
 	var pick Pick
-	_, open := s.leases[number]
+	_, open := f.leases[number]
 	switch {
 	case open:
-		pick = s.end(number, round)
-	case (number == 0 || number == s.chosen) && round.Outcome == shmproto.Fuzzed:
-		s.chosen = 0
-		s.recordOwn(round)
+		pick = f.end(number, round)
+	case (number == 0 || number == f.chosen) && round.Outcome == shmproto.Fuzzed:
+		f.chosen = 0
+		f.recordOwn(round)
 	}
-	s.unlock()
+	f.unlock()
 	if open {
 		client.registry.pickEnded(pick, round)
 	}
@@ -44,40 +44,40 @@ func (r *Registry) pickEnded(pick Pick, round Round) {
 }
 
 // end closes an open lease.
-func (s *seat) end(number uint64, round Round) Pick {
-	l := s.leases[number]
-	delete(s.leases, number)
+func (f *fuzzer) end(number uint64, round Round) Pick {
+	l := f.leases[number]
+	delete(f.leases, number)
 	l.Ended = time.Now() // under the lock, so that it precedes the seed's next pick
 	if l.unscored == nil {
-		s.resident.board.Release(l.seed)
+		f.corpus.schedule.Release(l.seed)
 	}
 	if round.Outcome == shmproto.Abandoned {
 		return l.Pick
 	}
 	if l.unscored == nil {
-		s.recordPick(l, round)
-		s.unscored.earn(round.Time, len(s.entries))
+		f.recordPick(l, round)
+		f.unscored.earn(round.Time, len(f.entries))
 	} else {
-		s.unscored.spend(l.unscored, round)
+		f.unscored.spend(l.unscored, round)
 	}
-	c := s.campaign
+	c := f.campaign
 	if round.Outcome == shmproto.Fuzzed {
-		s.tally.Fuzzed++
+		f.tally.Fuzzed++
 		c.summary.Fuzzed++
-		s.noteFuzzed(l, round)
+		f.noteFuzzed(l, round)
 	} else {
-		s.tally.Refused++
+		f.tally.Refused++
 		c.summary.Refused++
 	}
 	c.saveSummary()
 	return l.Pick
 }
 
-func (s *seat) recordPick(l lease, round Round) {
-	c, seed := s.campaign, s.resident.seeds.At(l.seed)
+func (f *fuzzer) recordPick(l lease, round Round) {
+	c, seed := f.campaign, f.corpus.seeds.At(l.seed)
 	if seed.Picks == 0 {
 		c.summary.SeedsPicked++
-		for _, other := range c.seats {
+		for _, other := range c.fuzzers {
 			if other.holds(l.seed) {
 				other.neverPicked--
 			}
@@ -92,16 +92,16 @@ func (s *seat) recordPick(l lease, round Round) {
 }
 
 // recordOwn counts a round that the fuzzer chose. It spends no turn of a cycle.
-func (s *seat) recordOwn(round Round) {
-	c := s.campaign
-	s.tally.OwnRounds++
+func (f *fuzzer) recordOwn(round Round) {
+	c := f.campaign
+	f.tally.OwnRounds++
 	c.summary.OwnRounds++
 	c.saveSummary()
-	b, bound := s.entries[round.Entry]
+	b, bound := f.entries[round.Entry]
 	if !bound {
 		return
 	}
-	seed := s.resident.seeds.At(b.seed)
+	seed := f.corpus.seeds.At(b.seed)
 	seed.OwnRounds++
 	round.addTo(&seed.History)
 	c.amend(b.seed)

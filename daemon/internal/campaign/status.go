@@ -64,32 +64,32 @@ func (c *campaign) status(now time.Time) status.Campaign {
 	s := &c.summary
 	described := status.Campaign{
 		Build: s.Build, Target: safetext.Text(s.Target), Created: s.Created, LastAttached: s.LastAttached, LastFind: s.LastFind,
-		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.seats), Cycle: s.Cycle + 1,
+		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.fuzzers), Cycle: s.Cycle + 1,
 		Tally:            status.Tally{Picks: s.Picks, Fuzzed: s.Fuzzed, Refused: s.Refused, Fallbacks: s.Fallbacks, OwnRounds: s.OwnRounds},
 		NeverPicked:      max(s.Seeds-s.SeedsPicked, 0),
 		MeanLength:       float64(s.SeedBytes) / float64(max(s.Seeds, 1)),
 		MeanPickedLength: float64(s.PickedBytes) / float64(max(s.Picks, 1)),
 		Fuzzers:          []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault.text), LastFaultCode: c.lastFault.code,
 		Output: safetext.Text(cmp.Or(s.Output, c.registry.config.Home)), SecondsSinceEdge: s.SinceEdge.Seconds(),
-		Follows: s.Follows, Inherited: s.Inherited, Loading: c.resident.loading() && s.Seeds > 0,
+		Follows: s.Follows, Inherited: s.Inherited, Loading: c.corpus.loading() && s.Seeds > 0,
 	}
-	if c.resident.ready() {
-		progress := c.resident.distances.Progress()
+	if c.corpus.ready() {
+		progress := c.corpus.distances.Progress()
 		described.Measured, described.Pairs = progress.Seeds, progress.Pairs
-		described.MatrixBytes = progress.Bytes + c.resident.scheduler.Bytes()
-		if focus := c.resident.focus; focus != nil {
+		described.MatrixBytes = progress.Bytes + c.corpus.scheduler.Bytes()
+		if focus := c.corpus.focus; focus != nil {
 			edges, reached, seeds := focus.Reach()
 			described.Preferred = &status.Preferred{Edges: edges, Reached: reached, Seeds: seeds}
 		}
 	}
 	var perSecond float64
-	for _, seat := range c.seats {
-		fuzzer := seat.status(now)
-		described.Fuzzers = append(described.Fuzzers, fuzzer)
-		perSecond += fuzzer.ExecsPerSecond
+	for _, f := range c.fuzzers {
+		one := f.status(now)
+		described.Fuzzers = append(described.Fuzzers, one)
+		perSecond += one.ExecsPerSecond
 	}
 	described.Activity = describeActivity(s.Activity, perSecond)
-	described.Stalled = stalled(s, len(c.seats))
+	described.Stalled = stalled(s, len(c.fuzzers))
 	return described
 }
 
@@ -100,18 +100,18 @@ func stalled(s *store.Summary, fuzzers int) bool {
 	return s.SinceEdge >= min(max(each/2, least), most)
 }
 
-func (s *seat) status(now time.Time) status.Fuzzer {
-	h, fuzzing := &s.health, []safetext.Text{}
-	for _, l := range s.leases {
+func (f *fuzzer) status(now time.Time) status.Fuzzer {
+	h, fuzzing := &f.health, []safetext.Text{}
+	for _, l := range f.leases {
 		fuzzing = append(fuzzing, safetext.Text(l.Name))
 	}
 	slices.SortFunc(fuzzing, cmp.Compare)
-	fault := s.fault(now)
+	fault := f.fault(now)
 	return status.Fuzzer{
-		Name: safetext.Text(s.hello.Name), PID: s.hello.PID, Attached: h.attached, Seeds: len(s.entries), Edges: s.edges,
-		Tally: s.tally, Activity: describeActivity(h.activity, h.speed.read(now)), NeverPicked: s.neverPicked,
-		MeanPickedLength: float64(s.pickedBytes) / float64(max(s.tally.Picks, 1)), LastFind: s.lastFind,
+		Name: safetext.Text(f.hello.Name), PID: f.hello.PID, Attached: h.attached, Seeds: len(f.entries), Edges: f.edges,
+		Tally: f.tally, Activity: describeActivity(h.activity, h.speed.read(now)), NeverPicked: f.neverPicked,
+		MeanPickedLength: float64(f.pickedBytes) / float64(max(f.tally.Picks, 1)), LastFind: f.lastFind,
 		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(fault.text), FaultCode: fault.code,
-		Starting: h.starting, Unscored: s.unscored.line.Len(), LastHeard: h.lastHeard, LastPick: h.lastPick,
+		Starting: h.starting, Unscored: f.unscored.line.Len(), LastHeard: h.lastHeard, LastPick: h.lastPick,
 	}
 }

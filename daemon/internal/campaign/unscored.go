@@ -23,11 +23,11 @@ type unscoredEntry struct {
 	history       policy.History
 }
 
-func (s *seat) keepUnscored(form seeds.Form) {
-	u := &s.unscored
+func (f *fuzzer) keepUnscored(form seeds.Form) {
+	u := &f.unscored
 	element := u.byEntry[form.Entry]
 	if element == nil {
-		s.unbind(form.Entry)
+		f.unbind(form.Entry)
 		if u.byEntry == nil {
 			u.byEntry = map[uint32]*list.Element{}
 		}

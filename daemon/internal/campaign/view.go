@@ -17,8 +17,8 @@ const viewSlice = 256
 // View reads a campaign for an onlooker. It changes nothing, holds the mutex only for short
 // copies, and shows only seeds whose distances are known.
 type View struct {
-	c   *campaign
-	res *resident
+	c    *campaign
+	corp *corpus
 }
 
 // The reasons why a campaign that exists has no View.
@@ -52,22 +52,22 @@ func (r *Registry) View(build string) (View, error) {
 		return View{}, err
 	}
 	c.mu.Lock()
-	res, stored := c.resident, c.summary.Seeds
+	corp, stored := c.corpus, c.summary.Seeds
 	c.mu.Unlock()
-	if stored == 0 && res != nil {
-		<-res.loaded // which takes no time
+	if stored == 0 && corp != nil {
+		<-corp.loaded // which takes no time
 	}
 	switch {
-	case res == nil:
+	case corp == nil:
 		err = ErrOnDisk
-	case res.loading():
+	case corp.loading():
 		err = ErrLoading
-	case res.err != nil:
-		err = res.err
-	case res.distances.Progress().Restoring:
+	case corp.err != nil:
+		err = corp.err
+	case corp.distances.Progress().Restoring:
 		err = ErrLoading
 	default:
-		return View{c, res}, nil
+		return View{c, corp}, nil
 	}
 	c.release()
 	return View{}, err
@@ -99,7 +99,7 @@ func (v View) Close() { v.c.release() }
 func (v View) Created() time.Time { return v.c.created }
 
 // Len returns the number of seeds. It only grows.
-func (v View) Len() int { return v.res.distances.Progress().Seeds }
+func (v View) Len() int { return v.corp.distances.Progress().Seeds }
 
 // Find returns the seed that has had a form with this digest. It may be past Len.
 func (v View) Find(digest Digest) (id int, ok bool) { return v.c.find(digest) }
@@ -132,10 +132,10 @@ func (v View) copySeeds(into []SeedView, first int) {
 	c := v.c
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	board := v.res.scheduler.Board()
+	schedule := v.corp.scheduler.Schedule()
 	for i := range into {
 		id := first + i
-		into[i] = SeedView{v.res.seeds.At(id).Seed, board.Score(id), board.Eligible[id], board.Leased(id)}
+		into[i] = SeedView{v.corp.seeds.At(id).Seed, schedule.Score(id), schedule.Eligible[id], schedule.Leased(id)}
 	}
 }
 
@@ -143,9 +143,9 @@ func (v View) copySeeds(into []SeedView, first int) {
 func (v View) Files(id int, files []File) []File {
 	v.c.mu.Lock()
 	defer v.c.mu.Unlock()
-	for _, s := range v.c.seats {
-		if s.holds(id) {
-			files = append(files, File{s.hello.Name, s.entries[s.entryOf(id)].name})
+	for _, f := range v.c.fuzzers {
+		if f.holds(id) {
+			files = append(files, File{f.hello.Name, f.entries[f.entryOf(id)].name})
 		}
 	}
 	return files
@@ -153,7 +153,7 @@ func (v View) Files(id int, files []File) []File {
 
 // Row returns the distances from seed id to every seed, in dst if it has room.
 func (v View) Row(id int, dst []uint32) []uint32 {
-	row := v.res.distances.Row(id, dst)
+	row := v.corp.distances.Row(id, dst)
 	return row[:min(len(row), v.Len())]
 }
 
@@ -162,7 +162,7 @@ func (v View) Standing(id int) Standing {
 	distances := v.Row(id, nil)
 	v.c.mu.Lock() // for one scan
 	defer v.c.mu.Unlock()
-	return Standing{v.res.scheduler.Board().Place(id), distances}
+	return Standing{v.corp.scheduler.Schedule().Place(id), distances}
 }
 
 // Edges returns the ascending edges that seed id hits.

@@ -24,20 +24,20 @@ type Journal interface {
 	SetScores(*store.Scores)
 }
 
-// Config is what a Keeper works with.
+// Config is what a Tracker works with.
 type Config struct {
 	Journal Journal
 	Bits    policy.Bits
 	Budget  *memory.Budget
 	// Measured gets the sums and maxima of the seeds so far, valid during the call. Stalled
-	// gets the reason why the keeper is waiting to try again, and nil after a success. The
-	// keeper holds no lock over either.
+	// gets the reason why the tracker is waiting to try again, and nil after a success. The
+	// tracker holds no lock over either.
 	Measured func(sums []uint64, maxima []uint32)
 	Stalled  func(error)
 }
 
-// Keeper is safe for concurrent use.
-type Keeper struct {
+// Tracker is safe for concurrent use.
+type Tracker struct {
 	config Config
 	share  *memory.Share
 	grown  wake.Bell
@@ -46,7 +46,7 @@ type Keeper struct {
 	cancel context.CancelFunc
 	ended  chan struct{}
 
-	// The keeper's goroutine alone changes the matrix, and reads it without the lock.
+	// The tracker's goroutine alone changes the matrix, and reads it without the lock.
 	changing sync.RWMutex
 	matrix   *matrix.Matrix
 
@@ -56,12 +56,12 @@ type Keeper struct {
 	matrixBytes int64        // after the last batch
 	inMatrix    int          // seeds
 	near        []Neighbours // by seed; known ones run ahead of the matrix
-	pairs       uint64       // computed by this keeper
+	pairs       uint64       // computed by this tracker
 	stall       error        // why the last batch failed
 	progress    chan struct{}
 }
 
-// Seed is what the keeper is told of a trace that is in the journal.
+// Seed is what the tracker is told of a trace that is in the journal.
 type Seed struct {
 	Parent int32 // or -1
 	Size   int32 // in words
@@ -70,26 +70,26 @@ type Seed struct {
 // Neighbours is policy.Neighbours, which must be as long as the matrix's lists.
 type Neighbours = [matrix.NeighbourCount]uint32
 
-// Start returns a keeper of a journal's seeds. The distances among the first of them may be
+// Start returns a tracker of a journal's seeds. The distances among the first of them may be
 // known, and are then not computed again. It takes over the slices.
-func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Keeper {
-	k := &Keeper{
+func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Tracker {
+	t := &Tracker{
 		config: config, share: config.Budget.Share(), grown: wake.New(), hurry: wake.New(), filled: wake.New(), ended: make(chan struct{}),
 		waiting: seeds, near: make([]Neighbours, len(known.Sums)), progress: make(chan struct{}),
 	}
-	for id := range k.near {
-		k.near[id] = neighboursOf(known.Neighbours[id][:])
+	for id := range t.near {
+		t.near[id] = neighboursOf(known.Neighbours[id][:])
 	}
-	w := worker{Keeper: k, stored: len(seeds), known: len(known.Sums), saved: len(known.Sums)}
+	w := worker{Tracker: t, stored: len(seeds), known: len(known.Sums), saved: len(known.Sums)}
 	// The budget learns of the caches only after a batch, too late for those of very wide seeds.
-	k.matrix = matrix.Restore(min(mostCache, config.Budget.Limit()/4), known)
-	ctx, k.cancel = context.WithCancel(ctx)
-	k.grown.Ring()
+	t.matrix = matrix.Restore(min(mostCache, config.Budget.Limit()/4), known)
+	ctx, t.cancel = context.WithCancel(ctx)
+	t.grown.Ring()
 	go func() {
-		defer close(k.ended)
+		defer close(t.ended)
 		w.run(ctx)
 	}()
-	return k
+	return t
 }
 
 func neighboursOf(list []matrix.Neighbour) (near Neighbours) {
@@ -101,38 +101,38 @@ func neighboursOf(list []matrix.Neighbour) (near Neighbours) {
 	return near
 }
 
-// Close stops the keeper, which leaves its scores with the journal. It waits for a call of
+// Close stops the tracker, which leaves its scores with the journal. It waits for a call of
 // Measured that is under way.
-func (k *Keeper) Close() {
-	k.cancel()
-	<-k.ended
-	k.share.Set(0)
+func (t *Tracker) Close() {
+	t.cancel()
+	<-t.ended
+	t.share.Set(0)
 }
 
 // Add says that the journal has one more trace.
-func (k *Keeper) Add(seed Seed) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.waiting = append(k.waiting, seed)
-	k.waitingSize += int(seed.Size)
-	k.charge()
-	k.grown.Ring()
-	if len(k.waiting) >= batchSeeds || k.waitingSize >= batchWords {
-		k.filled.Ring()
+func (t *Tracker) Add(seed Seed) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.waiting = append(t.waiting, seed)
+	t.waitingSize += int(seed.Size)
+	t.charge()
+	t.grown.Ring()
+	if len(t.waiting) >= batchSeeds || t.waitingSize >= batchWords {
+		t.filled.Ring()
 	}
 }
 
 // Hurry has the seeds so far measured without waiting for more.
-func (k *Keeper) Hurry() { k.hurry.Ring() }
+func (t *Tracker) Hurry() { t.hurry.Ring() }
 
 // charge also counts what the new seeds are likely to take, or an intake that ran far
 // ahead would pass the limit unnoticed.
-func (k *Keeper) charge() {
+func (t *Tracker) charge() {
 	const wordBytes, seedBytes = 2, 4 * matrix.NeighbourCount
-	k.share.Set(k.matrixBytes + int64(wordBytes*k.waitingSize+seedBytes*cap(k.near)))
+	t.share.Set(t.matrixBytes + int64(wordBytes*t.waitingSize+seedBytes*cap(t.near)))
 }
 
-// Progress is how far a keeper has come.
+// Progress is how far a tracker has come.
 type Progress struct {
 	Seeds int    // whose distances to each other are in memory
 	Pairs uint64 // that it has computed
@@ -142,41 +142,41 @@ type Progress struct {
 }
 
 // Progress does not wait for a batch.
-func (k *Keeper) Progress() Progress {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.inMatrix < len(k.near) {
-		return Progress{Bytes: k.matrixBytes, Restoring: true}
+func (t *Tracker) Progress() Progress {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.inMatrix < len(t.near) {
+		return Progress{Bytes: t.matrixBytes, Restoring: true}
 	}
-	return Progress{Seeds: k.inMatrix, Pairs: k.pairs, Bytes: k.matrixBytes}
+	return Progress{Seeds: t.inMatrix, Pairs: t.pairs, Bytes: t.matrixBytes}
 }
 
 // Near returns a seed's neighbours, or false if they are not known yet. It does not wait
 // for a batch.
-func (k *Keeper) Near(id int) (Neighbours, bool) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if id >= len(k.near) {
+func (t *Tracker) Near(id int) (Neighbours, bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if id >= len(t.near) {
 		return Neighbours{}, false
 	}
-	return k.near[id], true
+	return t.near[id], true
 }
 
 // Await returns once the first n seeds are in the matrix.
-func (k *Keeper) Await(ctx context.Context, n int) error {
+func (t *Tracker) Await(ctx context.Context, n int) error {
 	for {
-		k.mu.Lock()
-		reached, stall, progress := k.inMatrix >= n, k.stall, k.progress
-		k.mu.Unlock()
+		t.mu.Lock()
+		reached, stall, progress := t.inMatrix >= n, t.stall, t.progress
+		t.mu.Unlock()
 		if reached {
 			return nil
 		} else if stall != nil {
 			return stall
 		}
-		k.Hurry()
+		t.Hurry()
 		select {
 		case <-progress:
-		case <-k.ended:
+		case <-t.ended:
 			return errors.New("the distances are no longer being computed")
 		case <-ctx.Done():
 			return ctx.Err()
@@ -186,8 +186,8 @@ func (k *Keeper) Await(ctx context.Context, n int) error {
 
 // Row returns the distances from a seed to the others, in dst if it has room. The seed must
 // be among those of Progress. It waits for one batch at most.
-func (k *Keeper) Row(id int, dst []uint32) []uint32 {
-	k.changing.RLock()
-	defer k.changing.RUnlock()
-	return k.matrix.Row(id, dst)
+func (t *Tracker) Row(id int, dst []uint32) []uint32 {
+	t.changing.RLock()
+	defer t.changing.RUnlock()
+	return t.matrix.Row(id, dst)
 }

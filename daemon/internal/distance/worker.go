@@ -25,9 +25,9 @@ const (
 	retryPause = 5 * time.Second
 )
 
-// worker is the keeper's goroutine.
+// worker is the tracker's goroutine.
 type worker struct {
-	*Keeper
+	*Tracker
 	stored   int // seeds that were in the journal at the start
 	known    int // of those, the ones whose scores were
 	saved    int // seeds whose scores the journal has

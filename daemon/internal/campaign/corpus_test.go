@@ -172,7 +172,7 @@ func TestALoadHoldsUpNeitherOtherCampaignsNorTheEnd(t *testing.T) {
 	held := heldScheduler{config.Policy.NewScheduler(), make(chan struct{}), make(chan struct{})}
 	loaded := make(chan error)
 	go func() {
-		loaded <- r.campaigns["build"].read(r.working, &resident{share: r.budget.Share(), scheduler: held}, nil)
+		loaded <- r.campaigns["build"].read(r.working, &corpus{share: r.budget.Share(), scheduler: held}, nil)
 	}()
 	<-held.reached
 	other := attachAs(t, r, Hello{Build: "other"}, seedRecord(0, "large", strings.Repeat("x", 8<<20), 1))
@@ -192,8 +192,8 @@ func TestAGreetingDoesNotWaitForTheLoad(t *testing.T) {
 	r := mustOpen(t, stored(t))
 	defer r.Close()
 	c := r.campaigns["build"]
-	c.resident = &resident{loaded: make(chan struct{}), cancel: func() {}, share: r.budget.Share(), err: context.Canceled}
-	defer close(c.resident.loaded)
+	c.corpus = &corpus{loaded: make(chan struct{}), cancel: func() {}, share: r.budget.Share(), err: context.Canceled}
+	defer close(c.corpus.loaded)
 	client, err := r.Attach(Hello{Build: "build", Offer: func() {}})
 	testenv.Must(t, err)
 	defer client.Detach()

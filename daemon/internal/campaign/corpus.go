@@ -25,9 +25,9 @@ const (
 	reloadPause = 5 * time.Minute
 )
 
-// resident is the part of a campaign that grows with its seeds. Until loaded is closed, it
+// corpus is the part of a campaign that grows with its seeds. Until loaded is closed, it
 // belongs to the goroutine that loads it. After that the campaign's mutex guards it.
-type resident struct {
+type corpus struct {
 	loaded   chan struct{}
 	cancel   context.CancelFunc
 	share    *memory.Share
@@ -36,54 +36,54 @@ type resident struct {
 
 	seeds     seeds.Set
 	scheduler policy.Scheduler
-	board     *policy.Board // the scheduler's, for what does not need it up to date
-	focus     *policy.Focus // the scheduler's, or nil
-	distances *distance.Keeper
+	schedule  *policy.Schedule // the scheduler's, for what does not need it up to date
+	focus     *policy.Focus    // the scheduler's, or nil
+	distances *distance.Tracker
 	legacy    map[Digest]*store.History // of the builds that this one follows
 }
 
 // ready reports whether the seeds are in memory.
-func (res *resident) ready() bool { return res != nil && !res.loading() && res.err == nil }
+func (corp *corpus) ready() bool { return corp != nil && !corp.loading() && corp.err == nil }
 
-func (res *resident) loading() bool {
-	if res == nil {
+func (corp *corpus) loading() bool {
+	if corp == nil {
 		return false
 	}
 	select {
-	case <-res.loaded:
+	case <-corp.loaded:
 		return false
 	default:
 		return true
 	}
 }
 
-func (res *resident) charge() {
+func (corp *corpus) charge() {
 	const legacyEntry = 150
-	res.share.Set(res.seeds.Bytes() + res.scheduler.Bytes() + legacyEntry*int64(len(res.legacy)))
+	corp.share.Set(corp.seeds.Bytes() + corp.scheduler.Bytes() + legacyEntry*int64(len(corp.legacy)))
 }
 
-// load returns a campaign's resident, which it begins to load if need be. The caller holds r.mu.
-func (r *Registry) load(c *campaign) *resident {
+// load returns a campaign's corpus, which it begins to load if need be. The caller holds r.mu.
+func (r *Registry) load(c *campaign) *corpus {
 	ancestors := r.ancestors(c)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.resident.ready() || c.resident.loading() || c.resident != nil && time.Since(c.resident.loadedAt) < reloadPause {
-		return c.resident
+	if c.corpus.ready() || c.corpus.loading() || c.corpus != nil && time.Since(c.corpus.loadedAt) < reloadPause {
+		return c.corpus
 	}
 	ctx, cancel := context.WithCancel(r.working)
-	res := &resident{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(), scheduler: r.config.Policy.NewScheduler()}
-	res.setFocus(r.preferences[c.alias].newFocus())
-	c.resident = res
+	corp := &corpus{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(), scheduler: r.config.Policy.NewScheduler()}
+	corp.setFocus(r.preferences[c.alias].newFocus())
+	c.corpus = corp
 	go func() {
-		defer close(res.loaded)
-		if res.err = c.read(ctx, res, ancestors); res.err != nil {
-			res.err = fmt.Errorf("campaign %.12s cannot be loaded: %w", c.build, res.err)
-			res.seeds, res.scheduler = seeds.Set{}, nil
-			res.share.Set(0)
+		defer close(corp.loaded)
+		if corp.err = c.read(ctx, corp, ancestors); corp.err != nil {
+			corp.err = fmt.Errorf("campaign %.12s cannot be loaded: %w", c.build, corp.err)
+			corp.seeds, corp.scheduler = seeds.Set{}, nil
+			corp.share.Set(0)
 		}
-		res.loadedAt = time.Now()
+		corp.loadedAt = time.Now()
 	}()
-	return res
+	return corp
 }
 
 // ancestors returns the journals of the builds whose history a campaign may still lack,
@@ -102,21 +102,21 @@ func (r *Registry) ancestors(c *campaign) (journals []*persist.Journal) {
 	return journals
 }
 
-// read fills a resident from the journal, and starts its keeper. Picks need only the seeds
-// and their edges; the keeper puts the matrix back while they are served.
-func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist.Journal) error {
+// read fills a corpus from the journal, and starts its tracker. Picks need only the seeds
+// and their edges; the tracker puts the matrix back while they are served.
+func (c *campaign) read(ctx context.Context, corp *corpus, ancestors []*persist.Journal) error {
 	config, n := &c.registry.config, c.journal.Len()
 	var known matrix.Scores
 	var traces []traceFacts
 	work, reading := errgroup.WithContext(ctx)
 	work.Go(func() error {
 		known = c.readScores()
-		res.legacy = readLegacy(reading, ancestors)
-		res.seeds.Expect(n)
-		return c.journal.Seeds(reading, n, func(seed store.Seed) { res.seeds.Add(seed) })
+		corp.legacy = readLegacy(reading, ancestors)
+		corp.seeds.Expect(n)
+		return c.journal.Seeds(reading, n, func(seed store.Seed) { corp.seeds.Add(seed) })
 	})
 	work.Go(func() (err error) {
-		traces, err = c.readTraces(reading, res, n)
+		traces, err = c.readTraces(reading, corp, n)
 		return err
 	})
 	if err := work.Wait(); err != nil && n > 0 {
@@ -124,21 +124,21 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 	}
 	waiting := make([]distance.Seed, n)
 	for id, trace := range traces {
-		seed := &res.seeds.At(id).Seed
-		res.seeds.SetTrace(id, trace.hash)
-		res.scheduler.Amend(id, factsOf(seed, Elsewhere{}))
+		seed := &corp.seeds.At(id).Seed
+		corp.seeds.SetTrace(id, trace.hash)
+		corp.scheduler.Amend(id, factsOf(seed, Elsewhere{}))
 		waiting[id] = distance.Seed{Parent: int32(seed.Parent) - 1, Size: trace.size}
 	}
-	res.scheduler.Measure(known.Sums, known.Maxima)
-	res.board = res.scheduler.Board()
-	res.charge()
-	c.recount(res)
-	res.distances = distance.Start(ctx, distance.Config{
+	corp.scheduler.Measure(known.Sums, known.Maxima)
+	corp.schedule = corp.scheduler.Schedule()
+	corp.charge()
+	c.recount(corp)
+	corp.distances = distance.Start(ctx, distance.Config{
 		Journal: c.journal, Bits: config.Bits, Budget: c.registry.budget,
 		Measured: func(sums []uint64, maxima []uint32) {
 			c.mu.Lock()
 			defer c.mu.Unlock()
-			res.scheduler.Measure(sums, maxima)
+			corp.scheduler.Measure(sums, maxima)
 		},
 		Stalled: func(err error) {
 			if err != nil {
@@ -147,9 +147,9 @@ func (c *campaign) read(ctx context.Context, res *resident, ancestors []*persist
 			config.Warnings.Condition("distances "+c.build, err)
 		},
 	}, waiting, known)
-	c.mu.Lock() // the keeper may be calling Measure
+	c.mu.Lock() // the tracker may be calling Measure
 	defer c.mu.Unlock()
-	res.scheduler.UseNeighbours(res.distances.Near)
+	corp.scheduler.UseNeighbours(corp.distances.Near)
 	return nil
 }
 
@@ -184,17 +184,17 @@ type traceFacts struct {
 }
 
 // readTraces gives every trace to the scheduler and to the set's edges, and touches no more.
-func (c *campaign) readTraces(ctx context.Context, res *resident, n int) ([]traceFacts, error) {
+func (c *campaign) readTraces(ctx context.Context, corp *corpus, n int) ([]traceFacts, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	facts := make([]traceFacts, 0, n)
 	var words []uint32
 	err := c.journal.Traces(ctx, 0, n, func(trace store.Trace) {
 		words = trace.AppendWords(words[:0])
-		res.scheduler.Add(words, policy.Facts{})
-		res.seeds.Edges.Mark(words)
+		corp.scheduler.Add(words, policy.Facts{})
+		corp.seeds.Edges.Mark(words)
 		facts = append(facts, traceFacts{seeds.HashTrace(trace), int32(len(words))})
-		res.share.Set(res.scheduler.Bytes())
+		corp.share.Set(corp.scheduler.Bytes())
 		if c.registry.budget.Exhausted() {
 			stop(errors.New("its seeds do not fit in memory; give the daemon more, or drop other campaigns"))
 		}
@@ -203,11 +203,11 @@ func (c *campaign) readTraces(ctx context.Context, res *resident, n int) ([]trac
 }
 
 // recount mends the totals of a summary that was saved ahead of its seeds.
-func (c *campaign) recount(res *resident) {
+func (c *campaign) recount(corp *corpus) {
 	var bytes uint64
 	picked := 0
-	for id := range res.seeds.Len() {
-		seed := res.seeds.At(id)
+	for id := range corp.seeds.Len() {
+		seed := corp.seeds.At(id)
 		bytes += uint64(seed.Length)
 		if seed.Picks > 0 {
 			picked++
@@ -215,25 +215,25 @@ func (c *campaign) recount(res *resident) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.summary.SeedBytes, c.summary.SeedsPicked, c.summary.Edges = bytes, picked, res.seeds.Edges.Len()
-	res.board.Reach(c.summary.Cycle)
+	c.summary.SeedBytes, c.summary.SeedsPicked, c.summary.Edges = bytes, picked, corp.seeds.Edges.Len()
+	corp.schedule.Reach(c.summary.Cycle)
 }
 
 // unload frees the seeds of a campaign that nobody uses.
 func (c *campaign) unload() {
 	c.mu.Lock()
-	res := c.resident
-	c.resident = nil
+	corp := c.corpus
+	c.corpus = nil
 	c.mu.Unlock()
-	if res == nil {
+	if corp == nil {
 		return
 	}
-	res.cancel()
-	<-res.loaded
-	if res.ready() {
-		res.distances.Close()
+	corp.cancel()
+	<-corp.loaded
+	if corp.ready() {
+		corp.distances.Close()
 	}
-	res.share.Set(0)
+	corp.share.Set(0)
 	c.registry.config.Warnings.Condition("distances "+c.build, nil)
 }
 

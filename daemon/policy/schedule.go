@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// Board is the order of a campaign's seeds, as all its fuzzers share it.
+// Schedule is the order of a campaign's seeds, as all its fuzzers share it.
 //
 // The order is: fewest obstacles, earliest cycle, highest key, first arrival. It is
 // choose_best of the paper's Algorithm 1, with cycles and leases added.
-type Board struct {
+type Schedule struct {
 	Ranking
-	cycle uint32 // the latest that any fuzzer has reached, counted from 0
-	marks []mark // by seed, also for those that have no key yet
-	hands []*Hand
+	cycle  uint32 // the latest that any fuzzer has reached, counted from 0
+	marks  []mark // by seed, also for those that have no key yet
+	queues []*Queue
 }
 
 type mark struct {
@@ -31,70 +31,70 @@ const (
 )
 
 // Len returns the number of seeds that have a score.
-func (b *Board) Len() int { return len(b.Keys) }
+func (s *Schedule) Len() int { return len(s.Keys) }
 
 // Reach notes a cycle, counted from 0, that the campaign has come to before or elsewhere.
-func (b *Board) Reach(cycle uint32) { b.cycle = max(b.cycle, cycle) }
+func (s *Schedule) Reach(cycle uint32) { s.cycle = max(s.cycle, cycle) }
 
 // Lease counts one more fuzzer on a seed.
-func (b *Board) Lease(id int) {
-	b.marks[id].leases++
-	b.touch(id)
+func (s *Schedule) Lease(id int) {
+	s.marks[id].leases++
+	s.touch(id)
 }
 
 // Release undoes Lease.
-func (b *Board) Release(id int) {
-	b.marks[id].leases--
-	b.touch(id)
+func (s *Schedule) Release(id int) {
+	s.marks[id].leases--
+	s.touch(id)
 }
 
 // Leased reports whether a fuzzer here is working on a seed.
-func (b *Board) Leased(id int) bool { return b.marks[id].leases > 0 }
+func (s *Schedule) Leased(id int) bool { return s.marks[id].leases > 0 }
 
 // Claim says whether another machine is working on a seed.
-func (b *Board) Claim(id int, claimed bool) {
-	b.marks[id].claimed = claimed
-	b.touch(id)
+func (s *Schedule) Claim(id int, claimed bool) {
+	s.marks[id].claimed = claimed
+	s.touch(id)
 }
 
 // handicap is what counts before a seed's key. A seed that was due earlier than the
 // given cycle, a new one for instance, counts as due in it.
-func (b *Board) handicap(id int, cycle uint32) uint64 {
-	m := b.marks[id]
+func (s *Schedule) handicap(id int, cycle uint32) uint64 {
+	m := s.marks[id]
 	handicap := uint64(max(m.due, cycle)) + uint64(m.leases)*leasedHere
 	if m.claimed {
 		handicap += claimedElsewhere
 	}
-	if !b.Eligible[id] {
+	if !s.Eligible[id] {
 		handicap += ineligible
 	}
 	return handicap
 }
 
 // touch notes that a seed's place may have changed.
-func (b *Board) touch(id int) {
-	for _, hand := range b.hands {
-		if hand.Holds(id) {
-			hand.unsettle(id)
+func (s *Schedule) touch(id int) {
+	for _, queue := range s.queues {
+		if queue.Holds(id) {
+			queue.unsettle(id)
 		}
 	}
 }
 
-func (b *Board) bytes() int64 {
+func (s *Schedule) bytes() int64 {
 	const key, eligible, mark = 8, 1, 12
-	return (key+eligible)*int64(cap(b.Keys)) + mark*int64(cap(b.marks))
+	return (key+eligible)*int64(cap(s.Keys)) + mark*int64(cap(s.marks))
 }
 
-// Join returns a new fuzzer's hand, which is empty.
-func (b *Board) Join() *Hand {
-	hand := &Hand{board: b, cycle: b.cycle, levels: [][]match{{nobody}}, held: []uint32{0}}
-	b.hands = append(b.hands, hand)
-	return hand
+// Join returns a new fuzzer's queue, which is empty.
+func (s *Schedule) Join() *Queue {
+	queue := &Queue{schedule: s, cycle: s.cycle, levels: [][]match{{nobody}}, held: []uint32{0}}
+	s.queues = append(s.queues, queue)
+	return queue
 }
 
-// Leave takes the hand off its board.
-func (h *Hand) Leave() {
-	h.board.hands = slices.DeleteFunc(h.board.hands, func(other *Hand) bool { return other == h })
+// Leave takes the queue off its schedule.
+func (q *Queue) Leave() {
+	q.schedule.queues = slices.DeleteFunc(q.schedule.queues, func(other *Queue) bool { return other == q })
 }
 
 // match is the winner of some seeds, with what it won by.

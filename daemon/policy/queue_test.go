@@ -8,9 +8,9 @@ import (
 	"time"
 )
 
-// slowOrder sorts a hand's scored seeds afresh.
-func slowOrder(h *Hand) (ids []int) {
-	b := h.board
+// slowOrder sorts a queue's scored seeds afresh.
+func slowOrder(h *Queue) (ids []int) {
+	b := h.schedule
 	for id := range b.Keys {
 		if h.Holds(id) {
 			ids = append(ids, id)
@@ -29,35 +29,35 @@ func TestTournamentAgreesWithSorting(t *testing.T) {
 			t.Fatal(err)
 		}
 		random, s := rand.New(rand.NewPCG(1, 2)), p.NewScheduler()
-		hands := []*Hand{s.Board().Join(), s.Board().Join()}
+		queues := []*Queue{s.Schedule().Join(), s.Schedule().Join()}
 		var facts []Facts
 		var sums []uint64
 		for range 4000 { // enough seeds for three levels
-			hand := hands[random.IntN(len(hands))]
+			queue := queues[random.IntN(len(queues))]
 			switch action := random.IntN(10); {
 			case action < 4 || len(facts) == 0:
 				facts = append(facts, Facts{Length: random.Uint32N(9)})
 				sums = append(sums, random.Uint64N(5))
 				s.Add([]uint32{random.Uint32N(500)}, facts[len(facts)-1])
-				hand.Hold(len(facts) - 1)
+				queue.Hold(len(facts) - 1)
 			case action == 4:
 				s.Measure(sums, make([]uint32, len(sums)))
 			case action == 5:
-				if id := random.IntN(len(facts)); hand.Holds(id) {
-					hand.Drop(id)
+				if id := random.IntN(len(facts)); queue.Holds(id) {
+					queue.Drop(id)
 				} else {
-					hand.Hold(id)
+					queue.Hold(id)
 				}
 			case action == 6:
-				s.Board().Claim(random.IntN(len(facts)), random.IntN(2) == 0)
+				s.Schedule().Claim(random.IntN(len(facts)), random.IntN(2) == 0)
 			default:
-				id, ok := s.Due(hand, false)
-				want := slowOrder(hand)
-				if rivals := hand.Rivals(5); ok != (len(want) > 0) || ok && id != want[0] || !slices.Equal(rivals, want[:len(rivals)]) {
+				id, ok := s.Due(queue, false)
+				want := slowOrder(queue)
+				if rivals := queue.Rivals(5); ok != (len(want) > 0) || ok && id != want[0] || !slices.Equal(rivals, want[:len(rivals)]) {
 					t.Fatalf("%s: picked %d, %v, with rivals %v; want %v", name, id, ok, rivals, want[:min(5, len(want))])
 				}
 				if ok {
-					facts[id].Due = s.Begin(hand, id).Due
+					facts[id].Due = s.Begin(queue, id).Due
 					facts[id].History = facts[id].Plus(History{Rounds: 1, Spent: time.Second})
 					s.Amend(id, facts[id])
 				}
@@ -68,16 +68,16 @@ func TestTournamentAgreesWithSorting(t *testing.T) {
 
 func TestAPickReplaysOnlyWhatChanged(t *testing.T) {
 	s := Auto().NewScheduler()
-	hand := s.Board().Join()
+	queue := s.Schedule().Join()
 	for id := range fan * fan * fan {
 		s.Add(nil, Facts{})
-		hand.Hold(id)
+		queue.Hold(id)
 	}
-	id, _ := s.Due(hand, false)
+	id, _ := s.Due(queue, false)
 	s.Amend(id, Facts{History: History{Rounds: 1}})
-	s.Board()
+	s.Schedule()
 	stale := 0
-	for _, m := range slices.Concat(hand.levels...) {
+	for _, m := range slices.Concat(queue.levels...) {
 		if m.stale {
 			stale++
 		}
