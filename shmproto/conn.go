@@ -37,7 +37,8 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 func NewConn(socket *net.UnixConn) (*Conn, error) {
 	peer, err := peerOf(socket)
 	if err == nil && int(peer.Uid) != os.Geteuid() {
-		err = fmt.Errorf("the other end of the socket is user %d and this is user %d; run the daemon and its fuzzers as one user", peer.Uid, os.Geteuid())
+		err = fmt.Errorf("the other end of the socket is user %d and this is user %d; "+
+			"run the daemon and its fuzzers as one user", peer.Uid, os.Geteuid())
 	}
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
@@ -50,7 +51,9 @@ func peerOf(socket *net.UnixConn) (peer *unix.Ucred, err error) {
 	if err != nil {
 		return nil, err
 	}
-	controlErr := raw.Control(func(fd uintptr) { peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED) })
+	controlErr := raw.Control(func(fd uintptr) {
+		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
 	return peer, errors.Join(controlErr, err)
 }
 

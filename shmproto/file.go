@@ -20,7 +20,8 @@ func NewFile(data []byte) (*os.File, error) {
 	}
 	file := os.NewFile(uintptr(fd), "file")
 	if _, err = file.WriteAt(data, 0); err == nil {
-		_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS, unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_WRITE|unix.F_SEAL_SEAL)
+		_, err = unix.FcntlInt(file.Fd(), unix.F_ADD_SEALS,
+			unix.F_SEAL_SHRINK|unix.F_SEAL_GROW|unix.F_SEAL_WRITE|unix.F_SEAL_SEAL)
 	}
 	if err != nil {
 		return nil, errors.Join(err, file.Close())
@@ -39,7 +40,8 @@ func ReadFile(file *os.File) ([]byte, error) {
 		return nil, err
 	}
 	if info.Size() > maxFile {
-		return nil, fmt.Errorf("%w: a message's file of %d bytes is past the limit of %d", ErrMalformed, info.Size(), maxFile)
+		return nil, fmt.Errorf("%w: a message's file of %d bytes is past the limit of %d",
+			ErrMalformed, info.Size(), maxFile)
 	}
 	data := make([]byte, info.Size())
 	_, err = io.ReadFull(io.NewSectionReader(file, 0, info.Size()), data)

@@ -168,7 +168,8 @@ func (m *Message) check() error {
 func CheckBuild(build string) error {
 	const alphabet = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789._-"
 	if build == "" || len(build) > maxBuild || strings.Trim(build, alphabet) != "" {
-		return fmt.Errorf("build name %.140q is not 1 to %d letters, digits, dots, dashes or underscores", build, maxBuild)
+		return fmt.Errorf("build name %.140q is not 1 to %d letters, digits, dots, dashes or underscores",
+			build, maxBuild)
 	}
 	return nil
 }

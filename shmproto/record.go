@@ -51,7 +51,8 @@ func (r *Record) Check() error {
 	case len(r.Input) > MaxInput:
 		return fmt.Errorf("%w: input %q has %d bytes, over %d; shorten it", ErrLimit, r.Name, len(r.Input), MaxInput)
 	case len(r.Trace) > MaxTrace:
-		return fmt.Errorf("%w: the trace of %q has %d set bits, over %d; instrument less of the target", ErrLimit, r.Name, len(r.Trace), MaxTrace)
+		return fmt.Errorf("%w: the trace of %q has %d set bits, over %d; instrument less of the target",
+			ErrLimit, r.Name, len(r.Trace), MaxTrace)
 	}
 	previous := int64(-1)
 	for i, word := range r.Trace {
@@ -60,8 +61,9 @@ func (r *Record) Check() error {
 		}
 		previous = int64(word)
 	}
-	if n := len(r.Trace); n > 0 && r.Trace[n-1]>>3 >= MaxMapSize {
-		return fmt.Errorf("%w: %q hits edge %d, but a map has at most %d entries; instrument less of the target", ErrLimit, r.Name, r.Trace[n-1]>>3, MaxMapSize)
+	if n := len(r.Trace); n > 0 && trace.Edge(r.Trace[n-1]) >= MaxMapSize {
+		return fmt.Errorf("%w: %q hits edge %d, but a map has at most %d entries; instrument less of the target",
+			ErrLimit, r.Name, trace.Edge(r.Trace[n-1]), MaxMapSize)
 	}
 	return nil
 }
@@ -85,7 +87,8 @@ func (r *Record) Append(stream []byte) []byte {
 	micros := min(max(r.ExecTime.Microseconds(), 0), math.MaxUint32)
 	stream = le.AppendUint32(slices.Grow(stream, size), uint32(size))
 	stream = le.AppendUint16(le.AppendUint16(stream, kind), flags)
-	for _, word := range []uint32{r.Entry, uint32(micros), uint32(len(r.Trace)), uint32(len(r.Name)), uint32(len(r.Input)), r.Parent} {
+	for _, word := range []uint32{r.Entry, uint32(micros), uint32(len(r.Trace)), uint32(len(r.Name)),
+		uint32(len(r.Input)), r.Parent} {
 		stream = le.AppendUint32(stream, word)
 	}
 	stream = append(stream, r.Origin[:]...)
@@ -140,7 +143,8 @@ func (r *Record) parseSeed(record []byte, spare Trace) error {
 	words, name, input := int(le.Uint32(record[16:])), int(le.Uint32(record[20:])), int(le.Uint32(record[24:]))
 	body := record[recordHeader:]
 	if declared := 4*words + name + input; declared > len(body) {
-		return fmt.Errorf("%w: a record declares %d bytes of trace, name and input but holds %d", ErrMalformed, declared, len(body))
+		return fmt.Errorf("%w: a record declares %d bytes of trace, name and input but holds %d",
+			ErrMalformed, declared, len(body))
 	}
 	r.Resumed = le.Uint16(record[6:])&flagResumed != 0
 	r.Imported = le.Uint16(record[6:])&flagImported != 0
@@ -164,7 +168,8 @@ func parseTrace(data []byte, spare Trace) Trace {
 	trace := spare[:words]
 	rest := trace
 	for ; len(rest) >= 4 && len(data) >= 16; rest, data = rest[4:], data[16:] {
-		rest[0], rest[1], rest[2], rest[3] = le.Uint32(data), le.Uint32(data[4:]), le.Uint32(data[8:]), le.Uint32(data[12:])
+		rest[0], rest[1] = le.Uint32(data), le.Uint32(data[4:])
+		rest[2], rest[3] = le.Uint32(data[8:]), le.Uint32(data[12:])
 	}
 	for i := range rest {
 		rest[i] = le.Uint32(data[4*i:])

@@ -43,9 +43,10 @@ func newPluginCommand() *cobra.Command {
 func newPatchCommand() *cobra.Command {
 	var revert bool
 	cmd := &cobra.Command{
-		Use:               "patch DIR",
-		Short:             "Patch the source of AFL 2.57b, AFL++ 4.04c or AFL++ v4.21c",
-		Example:           "  dsssched afl patch ~/src/AFLplusplus && make -C ~/src/AFLplusplus\n  dsssched afl patch --revert ~/src/AFLplusplus",
+		Use:   "patch DIR",
+		Short: "Patch the source of AFL 2.57b, AFL++ 4.04c or AFL++ v4.21c",
+		Example: `  dsssched afl patch ~/src/AFLplusplus && make -C ~/src/AFLplusplus
+  dsssched afl patch --revert ~/src/AFLplusplus`,
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: cobra.FixedCompletions(nil, cobra.ShellCompDirectiveFilterDirs),
 		RunE: func(cmd *cobra.Command, args []string) error {

@@ -32,7 +32,8 @@ func (s *Scoring) AddFlags(cmd *cobra.Command, usual policy.Policy) {
 
 // Suggest gives shell completion the usual values of a declared flag.
 func Suggest(cmd *cobra.Command, flag string, values ...string) {
-	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag,
+		cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
 
 // Size is a flag value in bytes, such as 512MiB.

@@ -45,7 +45,8 @@ var startupCores = runtime.GOMAXPROCS(0)
 // New returns an empty matrix that spends at most memory bytes on remembering
 // single distances. They only make adding a seed quicker, so 0 is safe.
 func New(memory int64) *Matrix {
-	return &Matrix{cores: startupCores, rowLimit: min(memory, mostRecentBytes), plainLimit: min(memory, mostPlainBytes), cacheLimit: math.MaxInt64}
+	return &Matrix{cores: startupCores, rowLimit: min(memory, mostRecentBytes), plainLimit: min(memory, mostPlainBytes),
+		cacheLimit: math.MaxInt64}
 }
 
 // SetCores limits the cores that Add uses at once.

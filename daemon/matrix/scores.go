@@ -68,7 +68,8 @@ func limitOf(neighbours *[NeighbourCount]Neighbour) uint32 {
 }
 
 func (t *scoreTable) bytes() int64 {
-	return int64(8*cap(t.sums) + 4*cap(t.maxima) + 8*NeighbourCount*cap(t.neighbours) + 4*cap(t.limits) + cap(t.renewed))
+	return int64(8*cap(t.sums) + 4*cap(t.maxima) + 8*NeighbourCount*cap(t.neighbours) + 4*cap(t.limits) +
+		cap(t.renewed))
 }
 
 // reset empties the table and keeps its memory.
@@ -98,7 +99,8 @@ func (t *scoreTable) fold(seed int, others *scoreTable, first int, row []uint32)
 	for end := len(row); end > 0; end -= pieceSeeds {
 		start := max(0, end-pieceSeeds)
 		piece, at := row[start:end], first+start-others.first
-		sum, maximum := asm.AccumulateNear(others.sums[at:], others.maxima[at:], piece, others.limits[at:], t.limits[own], near[:])
+		sum, maximum := asm.AccumulateNear(others.sums[at:], others.maxima[at:], piece, others.limits[at:],
+			t.limits[own], near[:])
 		t.sums[own] += sum
 		t.maxima[own] = max(t.maxima[own], maximum)
 		for w, word := range near[:(len(piece)+63)/64] {

@@ -102,7 +102,8 @@ func (s *sweeper) makeRow(row *batchRow, ids bitmap, fromOther *batchRow, other 
 	strip := k / stripSeeds
 	start, end := strip*stripSeeds, wholeStrips(b.seeds)
 	growth := int32(len(s.gained) - len(s.lost))
-	asm.ColumnDistances(row[start:end], fromOther[start:end], growth, b.lines[min(strip, len(b.lines)):], s.gained, s.lost)
+	asm.ColumnDistances(row[start:end], fromOther[start:end], growth, b.lines[min(strip, len(b.lines)):], s.gained,
+		s.lost)
 }
 
 // A worker walks a part of the tree. It makes each seed's distances to the batch

@@ -201,5 +201,6 @@ func (*autoScheduler) Limit(h History) time.Duration {
 
 func (s *autoScheduler) Bytes() int64 {
 	const seed = 48
-	return s.schedule.bytes() + s.frontier.bytes() + s.focus.bytes() + seed*int64(cap(s.seeds)) + 4*int64(cap(s.changed))
+	return s.schedule.bytes() + s.frontier.bytes() + s.focus.bytes() + seed*int64(cap(s.seeds)) +
+		4*int64(cap(s.changed))
 }

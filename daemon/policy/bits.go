@@ -1,6 +1,10 @@
 package policy
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/dsssched/dsssched/shmproto/trace"
+)
 
 // Bits says which bit string stands for a trace. A pointer to one is a
 // command-line flag value.
@@ -14,17 +18,11 @@ const (
 
 // Positions returns the ascending set bits of a trace's bit string. It leaves the
 // trace unchanged and may return it.
-func (b Bits) Positions(trace []uint32) []uint32 {
-	if b != Edges {
-		return trace
+func (b Bits) Positions(t trace.Trace) []uint32 {
+	if b == Edges {
+		return t.Edges()
 	}
-	edges := make([]uint32, 0, len(trace))
-	for _, word := range trace {
-		if edge := word >> 3; len(edges) == 0 || edges[len(edges)-1] != edge {
-			edges = append(edges, edge)
-		}
-	}
-	return edges
+	return t
 }
 
 // Edge returns the edge that a position of the bit string belongs to.
@@ -32,7 +30,7 @@ func (b Bits) Edge(position uint32) uint32 {
 	if b == Edges {
 		return position
 	}
-	return position >> 3
+	return trace.Edge(position)
 }
 
 // String returns the flag's value.

@@ -3,6 +3,8 @@ package policy
 import (
 	"math"
 	"time"
+
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // frontier knows how much fuzzing each edge has had: the effort of all seeds that hit it.
@@ -35,11 +37,11 @@ type edgePage struct {
 type edgeRun struct{ first, count uint32 }
 
 // add takes the next seed's trace, and reports whether it has an edge that no earlier one has.
-func (f *frontier) add(trace []uint32) (hasNewEdge bool) {
+func (f *frontier) add(words []uint32) (hasNewEdge bool) {
 	list := f.list[:0]
-	for i := f.skipCommon(trace, 0); i < len(trace); i = f.skipCommon(trace, i+1) {
-		edge := trace[i] >> 3
-		if i > 0 && trace[i-1]>>3 == edge { // no real trace has an edge twice
+	for i := f.skipCommon(words, 0); i < len(words); i = f.skipCommon(words, i+1) {
+		edge := trace.Edge(words[i])
+		if i > 0 && trace.Edge(words[i-1]) == edge { // no real trace has an edge twice
 			continue
 		}
 		holders := &f.pageOf(edge).holders[edge%pageEdges]
@@ -63,15 +65,15 @@ func (f *frontier) add(trace []uint32) (hasNewEdge bool) {
 // program's trace is, so this loop calls nothing and stays in registers.
 //
 //go:noinline
-func (f *frontier) skipCommon(trace []uint32, from int) int {
+func (f *frontier) skipCommon(words []uint32, from int) int {
 	pages := f.pages
-	for i, word := range trace[from:] {
-		page := int(word >> 3 / pageEdges)
-		if page >= len(pages) || pages[page] == nil || pages[page].holders[word>>3%pageEdges] <= common {
+	for i, word := range words[from:] {
+		page := int(trace.Edge(word) / pageEdges)
+		if page >= len(pages) || pages[page] == nil || pages[page].holders[trace.Edge(word)%pageEdges] <= common {
 			return from + i
 		}
 	}
-	return len(trace)
+	return len(words)
 }
 
 func (f *frontier) pageOf(edge uint32) *edgePage {

@@ -50,15 +50,18 @@ func Parse(name string) (Policy, error) {
 	}
 	scoreName, selectorName, found := strings.Cut(name, "/")
 	if !found {
-		return Policy{}, fmt.Errorf("policy %q is not auto or SCORE/SELECTOR; try avg/norm, max/none or avg/0.125", name)
+		return Policy{}, fmt.Errorf("policy %q is not auto or SCORE/SELECTOR; try avg/norm, max/none or avg/0.125",
+			name)
 	}
 	score, known := scores[scoreName]
 	if !known {
-		return Policy{}, fmt.Errorf("policy %q has the unknown score %q; use one of %s", name, scoreName, strings.Join(slices.Sorted(maps.Keys(scores)), ", "))
+		return Policy{}, fmt.Errorf("policy %q has the unknown score %q; use one of %s",
+			name, scoreName, strings.Join(slices.Sorted(maps.Keys(scores)), ", "))
 	}
 	selector, known := parseSelector(selectorName)
 	if !known {
-		return Policy{}, fmt.Errorf("policy %q has the unknown selector %q; use norm, none or a number such as 0.125", name, selectorName)
+		return Policy{}, fmt.Errorf("policy %q has the unknown selector %q; use norm, none or a number such as 0.125",
+			name, selectorName)
 	}
 	return Policy{name, paperRule{score, selector}}, nil
 }

@@ -102,7 +102,8 @@ func (q *Queue) firstRound(i int) match {
 		if id >= len(s.Keys) {
 			break
 		}
-		if entrant := (match{handicap: s.handicap(id, q.cycle), key: s.Keys[id], id: int32(id)}); entrant.beats(winner) {
+		entrant := match{handicap: s.handicap(id, q.cycle), key: s.Keys[id], id: int32(id)}
+		if entrant.beats(winner) {
 			winner = entrant
 		}
 	}

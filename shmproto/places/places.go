@@ -31,7 +31,8 @@ func socketFolder() (string, error) {
 		return "", fmt.Errorf("cannot make a folder for sockets: %w; name a socket with --socket", err)
 	}
 	if !info.IsDir() || info.Mode().Perm() != 0o700 || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
-		return "", fmt.Errorf("%s is not a folder for this user alone; remove it, or name a socket with --socket", folder)
+		return "", fmt.Errorf("%s is not a folder for this user alone; remove it, or name a socket with --socket",
+			folder)
 	}
 	return folder, nil
 }
@@ -104,7 +105,8 @@ func defaultState(socket string) (string, error) {
 	if !filepath.IsAbs(base) {
 		home, err := os.UserHomeDir()
 		if err != nil {
-			return "", fmt.Errorf("there is no default state folder: %w; name one with --state, or say --state none", err)
+			return "", fmt.Errorf("there is no default state folder: %w; name one with --state, or say --state none",
+				err)
 		}
 		base = filepath.Join(home, ".local", "state")
 	}

@@ -46,7 +46,8 @@ func (m memory) from(cursor uint64) (first, wrapped []byte) {
 
 func (m memory) unread(written, read uint64) (int, error) {
 	if written-read > m.capacity() { // a cursor that went backwards wraps, and fails too
-		return 0, fmt.Errorf("%w: %d bytes written and %d read do not fit its %d", ErrCorrupt, written, read, m.capacity())
+		return 0, fmt.Errorf("%w: %d bytes written and %d read do not fit its %d",
+			ErrCorrupt, written, read, m.capacity())
 	}
 	return int(written - read), nil
 }
@@ -137,7 +138,8 @@ func Open(file *os.File) (*Writer, error) {
 		return nil, err
 	}
 	if string(shared[:len(magic)]) != magic || binary.LittleEndian.Uint64(shared[capacityAt:]) != uint64(capacity) {
-		return nil, errors.Join(fmt.Errorf("%w: its header has the wrong magic or capacity", ErrCorrupt), unix.Munmap(shared))
+		return nil, errors.Join(fmt.Errorf("%w: its header has the wrong magic or capacity", ErrCorrupt),
+			unix.Munmap(shared))
 	}
 	return &Writer{shared: shared}, nil
 }

@@ -49,9 +49,11 @@ func (s *sheet) cluster(c *Cluster) {
 	if !c.Connected {
 		state = "NOT CONNECTED"
 	}
-	s.fact("nats", "%s: %s; %s sent, %s received", shown(c.Server), state, humanize.IBytes(c.SentBytes), humanize.IBytes(c.ReceivedBytes))
+	s.fact("nats", "%s: %s; %s sent, %s received",
+		shown(c.Server), state, humanize.IBytes(c.SentBytes), humanize.IBytes(c.ReceivedBytes))
 	for _, campaign := range c.Campaigns {
-		s.fact("", "build %.12s: %s, fuzzing %s", campaign.Build, peerNames(campaign.Peers), english.Plural(campaign.Claims, "seed", ""))
+		s.fact("", "build %.12s: %s, fuzzing %s",
+			campaign.Build, peerNames(campaign.Peers), english.Plural(campaign.Claims, "seed", ""))
 		s.fact("", "  %s; lag %d to read, %d to send", campaign.inputs(), campaign.Lag, campaign.Unsent)
 	}
 }

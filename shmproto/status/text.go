@@ -120,7 +120,8 @@ func (s *sheet) daemon(d *Document) {
 		return
 	}
 	up := s.now.Sub(d.Started)
-	s.sentence("dsssched %s, pid %d, up %s: policy %s, bits %s, kernel %s", d.Version, d.PID, Brief(up), d.Policy, d.Bits, d.Kernel)
+	s.sentence("dsssched %s, pid %d, up %s: policy %s, bits %s, kernel %s",
+		d.Version, d.PID, Brief(up), d.Policy, d.Bits, d.Kernel)
 	if s.terse {
 		return
 	}
@@ -144,7 +145,8 @@ func worthShowing(campaigns []Campaign) []Campaign {
 	if len(busy) > 0 {
 		return busy
 	}
-	return []Campaign{slices.MaxFunc(campaigns, func(a, b Campaign) int { return a.LastAttached.Compare(b.LastAttached) })}
+	return []Campaign{slices.MaxFunc(campaigns,
+		func(a, b Campaign) int { return a.LastAttached.Compare(b.LastAttached) })}
 }
 
 // GroupOf returns the group that a build belongs to, or nil.
@@ -159,7 +161,8 @@ func (d *Document) GroupOf(build string) *Group {
 
 // BuildsOf returns the campaigns of a group, oldest first.
 func (d *Document) BuildsOf(g *Group) []Campaign {
-	return slices.DeleteFunc(slices.Clone(d.Campaigns), func(c Campaign) bool { return !slices.Contains(g.Builds, c.Build) })
+	return slices.DeleteFunc(slices.Clone(d.Campaigns),
+		func(c Campaign) bool { return !slices.Contains(g.Builds, c.Build) })
 }
 
 // group writes a group's totals and its builds, and returns how many of those it named.

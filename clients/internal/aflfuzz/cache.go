@@ -26,7 +26,8 @@ func cachedPlugin(say func(string)) (string, error) {
 	key := sha256.Sum256(fmt.Appendf(nil, "%s %q %q", runtime.GOARCH, pluginFlags, files))
 	path := filepath.Join(cache, "dsssched", fmt.Sprintf("plugin-%x", key[:8]), pluginName)
 	if strings.ContainsAny(path, librarySeparators) {
-		return "", fmt.Errorf("afl-fuzz would split the plug-in's path %s at any of %q; set XDG_CACHE_HOME to another folder",
+		return "", fmt.Errorf("afl-fuzz would split the plug-in's path %s at any of %q; "+
+			"set XDG_CACHE_HOME to another folder",
 			path, librarySeparators)
 	}
 

@@ -56,7 +56,8 @@ func parsePatch(text string) (patch, error) {
 				file.path = strings.TrimSpace(path)
 			} else if strings.HasPrefix(line, "+") && strings.HasSuffix(line, mark) {
 				file.inserts[after] = append(file.inserts[after], line[1:])
-			} else if _, err := fmt.Sscanf(line, "@@ -%d,0 ", &after); err != nil && !strings.HasPrefix(line, "--- a/") {
+			} else if _, err := fmt.Sscanf(line, "@@ -%d,0 ", &after); err != nil &&
+				!strings.HasPrefix(line, "--- a/") {
 				return p, fmt.Errorf("%q is not a marked insertion", line)
 			}
 		}

@@ -142,7 +142,8 @@ func recogniseTree(tree string, patches []patch) (patch, map[string][]byte, erro
 		return patch{}, nil, fmt.Errorf("%s is edited, or of a version other than %s. %s",
 			unknownFile, strings.Join(versions, ", "), usePlugin)
 	}
-	return patch{}, nil, fmt.Errorf("%s holds no afl-fuzz.c or src/afl-fuzz.c; name the top folder of the source. %s", tree, usePlugin)
+	return patch{}, nil, fmt.Errorf("%s holds no afl-fuzz.c or src/afl-fuzz.c; name the top folder of the source. %s",
+		tree, usePlugin)
 }
 
 // An edit gives a file its whole text.

@@ -39,7 +39,8 @@ func (k *Keeper) announceCluster(ctx context.Context) {
 		case c.Problem != "":
 			k.say(fmt.Sprintf("warning: %s", c.Problem))
 		case time.Since(began) > patience:
-			k.say(fmt.Sprintf("NATS at %s has not answered yet; fuzzing goes on locally, and the daemon keeps trying", c.Server))
+			k.say(fmt.Sprintf("NATS at %s has not answered yet; fuzzing goes on locally, and the daemon keeps trying",
+				c.Server))
 		default:
 			time.Sleep(patience / 100)
 			continue

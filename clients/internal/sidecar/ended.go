@@ -24,7 +24,8 @@ func (e Ended) Mimic() int {
 	_ = unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0) // our core would mislead, or replace the fuzzer's
 	// signal.Reset would leave Go's own handler, which prints a trace for SIGSEGV.
 	var defaultAction [4]uint64
-	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(status.Signal()), uintptr(unsafe.Pointer(&defaultAction)), 0, 8, 0, 0)
+	_, _, _ = unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(status.Signal()), uintptr(unsafe.Pointer(&defaultAction)),
+		0, 8, 0, 0)
 	_ = unix.Kill(os.Getpid(), status.Signal())
 	time.Sleep(time.Second)
 	return 128 + int(status.Signal())

@@ -50,7 +50,8 @@ func (m *monitor) look(ctx context.Context) {
 	document, _, err := status.Query(ctx, m.keeper.Socket())
 	if err != nil {
 		// A daemon that has gone is the Keeper's to replace and to report.
-		if !m.mute && ctx.Err() == nil && !errors.Is(err, status.ErrNoDaemon) && status.Listening(ctx, m.keeper.Socket()) {
+		if !m.mute && ctx.Err() == nil && !errors.Is(err, status.ErrNoDaemon) &&
+			status.Listening(ctx, m.keeper.Socket()) {
 			m.mute = true
 			m.say("warning: fuzzing goes on unsteered: " + err.Error())
 		}

@@ -206,7 +206,8 @@ func (r *run) fuzzingLines(summary *Summary) (lines []string) {
 		lines = append(lines, "to sort the crashes into bugs: "+triageCommand(r.daemon.Output, r.command.Target))
 	}
 	if r.daemon.Output == "" && r.daemon.State == "" && summary.After.State == "" {
-		lines = append(lines, "no history was kept, because the fuzzer names no output folder; name a folder with --state")
+		lines = append(lines, "no history was kept, because the fuzzer names no output folder; "+
+			"name a folder with --state")
 	}
 	return lines
 }
@@ -219,7 +220,8 @@ func refuseLibFuzzer(commands ...[]string) error {
 		program, err := forkserver.Inspect(forkserver.Options{Command: command})
 		if err == nil && program.LibFuzzer && !program.Instrumented {
 			return fmt.Errorf("%s is linked with libFuzzer, which takes no scheduler; build the same harness with "+
-				"`afl-clang-fast -fsanitize=fuzzer`, and run `dsssched run -- afl-fuzz -i seeds -o out -- PROGRAM`", command[0])
+				"`afl-clang-fast -fsanitize=fuzzer`, and run "+
+				"`dsssched run -- afl-fuzz -i seeds -o out -- PROGRAM`", command[0])
 		}
 	}
 	return nil

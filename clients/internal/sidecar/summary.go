@@ -95,7 +95,8 @@ func (s *Summary) DaemonLines() []string {
 		cpu = s.After.CPUSeconds - s.Before.CPUSeconds
 	}
 	settings := fmt.Sprintf("policy %s, kernel %s", s.After.Policy, s.After.Kernel)
-	lines := []string{fmt.Sprintf("daemon CPU %.2f s, %s of a core; %s", cpu, status.Percent(cpu, s.Elapsed.Seconds()), settings)}
+	lines := []string{fmt.Sprintf("daemon CPU %.2f s, %s of a core; %s",
+		cpu, status.Percent(cpu, s.Elapsed.Seconds()), settings)}
 	if s.CPU == 0 && !sameDaemon { // what the daemons before this one cost is not known
 		lines = []string{settings}
 	}

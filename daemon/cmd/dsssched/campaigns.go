@@ -33,7 +33,9 @@ func (s *campaignSource) addFlags(cmd *cobra.Command) {
 }
 
 // use calls act with the source's campaigns and a way to drop one.
-func (s *campaignSource) use(ctx context.Context, act func(all []status.Campaign, drop func(build string) error) error) error {
+func (s *campaignSource) use(
+	ctx context.Context, act func(all []status.Campaign, drop func(build string) error) error,
+) error {
 	folder := s.state
 	if folder == "" {
 		socket, err := findDaemon(ctx, s.socket)
@@ -51,7 +53,8 @@ func (s *campaignSource) use(ctx context.Context, act func(all []status.Campaign
 		}
 	}
 	if _, err := os.Stat(filepath.Join(folder, store.FileName)); err != nil {
-		return fmt.Errorf("there is no state in %s: %w; name a daemon with --socket or a folder with --state, such as out/.dsssched", folder, err)
+		return fmt.Errorf("there is no state in %s: %w; name a daemon with --socket or a folder with --state, such "+
+			"as out/.dsssched", folder, err)
 	}
 	registry, err := campaign.Open(campaign.Config{Policy: policy.Auto(), State: folder, Log: slog.Default()})
 	if errors.Is(err, store.ErrInUse) {
@@ -106,9 +109,10 @@ func shortBuild(build string) string {
 func newDropCommand() *cobra.Command {
 	var source campaignSource
 	cmd := &cobra.Command{
-		Use:     "drop BUILD...",
-		Short:   "Forget campaigns that no fuzzer is attached to",
-		Long:    "Drop removes a campaign's seeds and history from the daemon's state. The fuzzers' own queues are not touched. The start of a build's name is enough.",
+		Use:   "drop BUILD...",
+		Short: "Forget campaigns that no fuzzer is attached to",
+		Long: "Drop removes a campaign's seeds and history from the daemon's state. The fuzzers' own queues are " +
+			"not touched. The start of a build's name is enough.",
 		Example: "  dsssched campaigns drop 3fa9c2d1",
 		Args:    cobra.MinimumNArgs(1),
 		RunE: func(cmd *cobra.Command, prefixes []string) error {

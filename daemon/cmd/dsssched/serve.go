@@ -34,16 +34,19 @@ func (f *daemonFlags) add(cmd *cobra.Command, defaultState string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.state, "state", "", "keep seeds and history in `DIR`, or \"none\" (default "+defaultState+")")
 	flags.StringVar(&f.pickLog, "pick-log", "", "append a line of JSON to `FILE` for each pick that ends")
-	flags.BoolVar(&f.share, "share", true, "hand each fuzzer's finds to the others on the same build, output folder or DSSSCHED_GROUP")
+	flags.BoolVar(&f.share, "share", true,
+		"hand each fuzzer's finds to the others on the same build, output folder or DSSSCHED_GROUP")
 	flags.Uint32Var(&f.maxSeeds, "max-seeds", 2_000_000, "score no new seeds in a campaign that has `N`")
-	flags.Var(&f.maxMemory, "max-memory", "score no new seeds once the campaigns take this much (default half the memory)")
+	flags.Var(&f.maxMemory, "max-memory",
+		"score no new seeds once the campaigns take this much (default half the memory)")
 	flags.Lookup("max-memory").DefValue = "0" // so that the help adds no default of its own
 	flags.StringVar(&f.http, "http", "", "serve a live page and /metrics at `ADDR`: a port on loopback, or HOST:PORT")
 	f.cluster.add(cmd)
 }
 
 func addSocketFlag(cmd *cobra.Command, socket *string) {
-	cmd.Flags().StringVar(socket, "socket", "", "the `PATH` of the daemon's socket (default $DSSSCHED_SOCKET, or one in /tmp/dsssched-UID)")
+	cmd.Flags().StringVar(socket, "socket", "",
+		"the `PATH` of the daemon's socket (default $DSSSCHED_SOCKET, or one in /tmp/dsssched-UID)")
 }
 
 func newServeCommand() *cobra.Command {
@@ -52,7 +55,8 @@ func newServeCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve",
 		Short: "Run a daemon that several fuzzers can share",
-		Long:  "Serve schedules every fuzzer that attaches, until SIGINT, SIGTERM or SIGHUP. Fuzzers find it through DSSSCHED_SOCKET.",
+		Long: "Serve schedules every fuzzer that attaches, until SIGINT, SIGTERM or SIGHUP. Fuzzers find it through " +
+			"DSSSCHED_SOCKET.",
 		Example: `  export DSSSCHED_SOCKET=/tmp/my-campaign/sock
   dsssched serve --policy max/norm &
   dsssched run -- afl-fuzz -M main -i seeds -o out -- ./target @@`,
@@ -81,7 +85,8 @@ func newServeCommand() *cobra.Command {
 	}
 	flags.add(cmd, "a folder in ~/.local/state/dsssched")
 	cmd.Flags().BoolVar(&fresh, "fresh", false, "forget the stored campaigns when the first fuzzer attaches")
-	cmd.Flags().BoolVar(&setAside, "set-aside-damaged", false, "rename a damaged state file and begin a new one, in place of stopping")
+	cmd.Flags().BoolVar(&setAside, "set-aside-damaged", false,
+		"rename a damaged state file and begin a new one, in place of stopping")
 	cmd.Flags().BoolVar(&sidecar, "sidecar", false, "serve the run or the fuzz that starts this daemon")
 	cobra.CheckErr(cmd.Flags().MarkHidden("sidecar"))
 	return cmd
@@ -92,7 +97,8 @@ func (f *daemonFlags) options() (options app.Options, err error) {
 		Campaigns: campaign.Config{
 			Policy: f.Policy, Bits: f.Bits, Share: f.share, MaxSeeds: int(f.maxSeeds), MaxMemory: int64(f.maxMemory),
 		},
-		PickLog: f.pickLog, HTTP: f.http, Version: program.Version(), Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
+		PickLog: f.pickLog, HTTP: f.http, Version: program.Version(),
+		Log: slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
 	if options.Socket, err = places.Socket(f.socket); err != nil {
 		return options, err
@@ -109,7 +115,8 @@ func sidecarFlags(cmd *cobra.Command, defaultState string) func() (cli.Daemon, [
 	var f daemonFlags
 	f.add(cmd, defaultState)
 	return func() (daemon cli.Daemon, environ []string, err error) {
-		daemon = cli.Daemon{Socket: f.socket, State: f.state, CheckFlags: app.Options{PickLog: f.pickLog, HTTP: f.http}.Check}
+		daemon = cli.Daemon{Socket: f.socket, State: f.state,
+			CheckFlags: app.Options{PickLog: f.pickLog, HTTP: f.http}.Check}
 		serveFlags := newServeCommand().Flags()
 		cmd.Flags().Visit(func(flag *pflag.Flag) {
 			if flag.Name != "socket" && flag.Name != "state" && serveFlags.Lookup(flag.Name) != nil {

@@ -120,7 +120,8 @@ func (s statusSource) storedText(ctx context.Context, screen status.Screen) (str
 	if errors.Is(err, fs.ErrNotExist) {
 		state := campaignSource{state: filepath.Join(s.output, places.StateInOutput)}
 		if _, err := os.Stat(state.state); err != nil {
-			return "", fmt.Errorf("%s holds no campaign; name the output folder of `dsssched fuzz` or `dsssched run`", s.output)
+			return "", fmt.Errorf("%s holds no campaign; name the output folder of `dsssched fuzz` or `dsssched run`",
+				s.output)
 		}
 		err = state.use(ctx, func(all []status.Campaign, _ func(string) error) error {
 			stored = &status.Document{State: safetext.Text(state.state), Campaigns: all}
@@ -159,5 +160,6 @@ func findDaemon(ctx context.Context, flag string) (string, error) {
 			runs[i] += "  # state in " + safetext.Terminal(string(document.State))
 		}
 	}
-	return "", fmt.Errorf("%d daemons are running; choose one:\n  --socket %s", len(runs), strings.Join(runs, "\n  --socket "))
+	return "", fmt.Errorf("%d daemons are running; choose one:\n  --socket %s",
+		len(runs), strings.Join(runs, "\n  --socket "))
 }

@@ -97,13 +97,15 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if err != nil {
 		return err
 	}
-	d.Log.Info("serving", "socket", d.Socket, "state", cmp.Or(config.State, places.NoState), "policy", config.Policy, "kernel", asm.Kernel())
+	d.Log.Info("serving", "socket", d.Socket, "state", cmp.Or(config.State, places.NoState), "policy", config.Policy,
+		"kernel", asm.Kernel())
 	var running sync.WaitGroup
 	for _, service := range services {
 		running.Go(func() { service(ctx) })
 	}
 	control := &server.Server{
-		Campaigns: d.campaigns, Log: d.Log, Warnings: d.warnings, Status: func() ([]byte, error) { return json.Marshal(d.status()) },
+		Campaigns: d.campaigns, Log: d.Log, Warnings: d.warnings,
+		Status: func() ([]byte, error) { return json.Marshal(d.status()) },
 	}
 	control.Serve(ctx, listener)
 	running.Wait()
@@ -118,7 +120,8 @@ func (d *daemon) campaignConfig() campaign.Config {
 	config.Log, config.Warnings, config.Machine = d.Log, d.warnings, memory.Allowed()
 	debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), config.Machine.Heap))
 	if ceiling := config.Machine.Ceiling; config.MaxMemory > ceiling {
-		d.warnings.Incident("memory-lowered", "--max-memory was lowered", fmt.Errorf("the machine, its control group or `ulimit` leaves room for only %s", humanize.IBytes(uint64(ceiling))))
+		d.warnings.Incident("memory-lowered", "--max-memory was lowered", fmt.Errorf(
+			"the machine, its control group or `ulimit` leaves room for only %s", humanize.IBytes(uint64(ceiling))))
 		config.MaxMemory = ceiling
 	}
 	config.MaxMemory = cmp.Or(config.MaxMemory, config.Machine.Usual)
@@ -135,7 +138,8 @@ func (d *daemon) services() (services []func(context.Context), err error) {
 		services = append(services, d.node.Run)
 	}
 	if d.HTTP != "" {
-		d.page, err = web.Listen(web.Config{Address: d.HTTP, State: d.Campaigns.State, Campaigns: d.campaigns, Status: d.status, Log: d.Log})
+		d.page, err = web.Listen(web.Config{Address: d.HTTP, State: d.Campaigns.State, Campaigns: d.campaigns,
+			Status: d.status, Log: d.Log})
 		if err != nil {
 			return nil, fmt.Errorf("--http: %w", err)
 		}

@@ -165,8 +165,9 @@ func (m *speedometer) read(now time.Time) float64 {
 
 func describeActivity(a store.Activity, perSecond float64) (described status.Activity) {
 	described.Add(status.Activity{
-		FuzzingSeconds: a.Fuzzing.Seconds(), SteeredSeconds: a.Steered.Seconds(), Execs: a.Execs, ExecsPerSecond: perSecond,
-		Imports: a.Imports, Crashes: a.Crashes, Hangs: a.Hangs, LastEdge: a.LastEdge, LastCrash: a.LastCrash, LastHang: a.LastHang,
+		FuzzingSeconds: a.Fuzzing.Seconds(), SteeredSeconds: a.Steered.Seconds(),
+		Execs: a.Execs, ExecsPerSecond: perSecond, Imports: a.Imports, Crashes: a.Crashes, Hangs: a.Hangs,
+		LastEdge: a.LastEdge, LastCrash: a.LastCrash, LastHang: a.LastHang,
 	})
 	return described
 }

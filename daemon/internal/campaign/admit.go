@@ -22,7 +22,8 @@ func (r *Registry) admit(hello Hello, contradicted []*campaign) (*fuzzer, error)
 	c := r.likeliest(hello.Build, r.groups[groupName], contradicted)
 	if c == nil {
 		if len(r.campaigns) >= MaxCampaigns {
-			return nil, fmt.Errorf("%w: the daemon has %d campaigns; remove old ones with `dsssched campaigns drop`", shmproto.ErrLimit, MaxCampaigns)
+			return nil, fmt.Errorf("%w: the daemon has %d campaigns; remove old ones with `dsssched campaigns drop`",
+				shmproto.ErrLimit, MaxCampaigns)
 		}
 		g := r.groupNamed(groupName)
 		if groupName == "" && len(contradicted) > 0 { // fuzzers that name one build always share
@@ -49,7 +50,8 @@ func (r *Registry) likeliest(build string, g *group, contradicted []*campaign) (
 			continue
 		}
 		attached := c.journal.Summary().LastAttached
-		if best == nil || c.group == g && best.group != g || (c.group == g) == (best.group == g) && attached.After(bestAttached) {
+		ours, bestIsOurs := c.group == g, best != nil && best.group == g
+		if best == nil || (ours && !bestIsOurs) || (ours == bestIsOurs && attached.After(bestAttached)) {
 			best, bestAttached = c, attached
 		}
 	}
@@ -65,7 +67,8 @@ func (r *Registry) begin(hello Hello, g *group) *campaign {
 	}
 	if earlier := r.predecessor(hello, g); earlier != nil {
 		summary.Follows = earlier.build
-		r.config.Log.Info("the target has been rebuilt; its inputs keep their history", "target", hello.Target, "was", earlier.build, "is", summary.Build)
+		r.config.Log.Info("the target has been rebuilt; its inputs keep their history",
+			"target", hello.Target, "was", earlier.build, "is", summary.Build)
 	}
 	c := newCampaign(r, r.writer.Begin(summary), g)
 	r.campaigns[c.build] = c
@@ -86,8 +89,9 @@ func (r *Registry) predecessor(hello Hello, g *group) *campaign {
 		// A CI job builds in another folder each time. But two programs that run side by side
 		// with one file name, or behind one wrapper, are builds of their own. `fuzz` runs a copy in
 		// the output folder, and `run` the original.
-		succeeded := filepath.Base(summary.Target) == filepath.Base(hello.Target) && !c.inUse() &&
-			(c.alias == hello.Build || !exists(summary.Target) || hello.holds(hello.Target) != hello.holds(summary.Target))
+		moved := !exists(summary.Target) || hello.holds(hello.Target) != hello.holds(summary.Target)
+		sameName := filepath.Base(summary.Target) == filepath.Base(hello.Target)
+		succeeded := sameName && !c.inUse() && (c.alias == hello.Build || moved)
 		if (replaced || succeeded) && hello.Target != "" && summary.Seeds > 0 {
 			candidates = append(candidates, c)
 		}

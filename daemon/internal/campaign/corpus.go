@@ -71,7 +71,8 @@ func (r *Registry) load(c *campaign) *corpus {
 		return c.corpus
 	}
 	ctx, cancel := context.WithCancel(r.working)
-	corp := &corpus{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(), scheduler: r.config.Policy.NewScheduler()}
+	corp := &corpus{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(),
+		scheduler: r.config.Policy.NewScheduler()}
 	corp.setFocus(r.preferences[c.alias].newFocus())
 	c.corpus = corp
 	go func() {

@@ -49,8 +49,9 @@ func (f *fuzzer) fault(now time.Time) fault {
 			"picked: this version of the fuzzer is not understood, or it ran no seed; " +
 			"start it with `dsssched run`, or upgrade dsssched"}
 	case 2*known < h.queued && waited > unpickedLimit:
-		return fault{status.LittlePublished, "has published less than half of its queue, so the rest is never picked: " +
-			"start it with `dsssched run`, which makes it run every seed first"}
+		return fault{status.LittlePublished,
+			"has published less than half of its queue, so the rest is never picked: " +
+				"start it with `dsssched run`, which makes it run every seed first"}
 	case h.missedInARow >= enough:
 		return fault{status.FallingBack,
 			"fell back to its own order round after round: the daemon answers too late; give it a free core"}

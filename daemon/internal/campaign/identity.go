@@ -107,7 +107,8 @@ func (client *Client) move(more []*shmproto.Record) error {
 	old.leave()
 	f, err := client.registry.admit(client.hello, client.identity.contradicted)
 	if err != nil {
-		return fmt.Errorf("the target has changed, and needs a campaign of its own: %s", err.Error()) // not a limit on some seeds
+		// The cause is not wrapped, or it could pass for a limit on some seeds.
+		return fmt.Errorf("the target has changed, and needs a campaign of its own: %s", err.Error())
 	}
 	client.fuzzer.Store(f)
 	client.registry.config.Log.Info("the target's traces are not those of its build; it goes to a campaign of its own",

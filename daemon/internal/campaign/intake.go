@@ -141,11 +141,14 @@ func (f *fuzzer) endBatch() {
 func (c *campaign) checkLimits(form seeds.Form) error {
 	budget := c.registry.budget
 	if n := c.corpus.seeds.Len(); n >= c.registry.config.MaxSeeds {
-		return fmt.Errorf("%w: the campaign has %d seeds, so new ones take turns without a score; raise --max-seeds", shmproto.ErrLimit, n)
+		return fmt.Errorf("%w: the campaign has %d seeds, so new ones take turns without a score; raise --max-seeds",
+			shmproto.ErrLimit, n)
 	}
 	if need, room := matrix.MostGrowth(len(form.Trace)), budget.Room(); need > room {
-		return fmt.Errorf("%w: the campaigns take %s and a seed of %d set bits may add %s, so new ones take turns without a score; raise --max-memory from %s",
-			shmproto.ErrLimit, humanize.IBytes(uint64(budget.Limit()-room)), len(form.Trace), humanize.IBytes(uint64(need)), humanize.IBytes(uint64(budget.Limit())))
+		return fmt.Errorf("%w: the campaigns take %s and a seed of %d set bits may add %s, so new ones take turns "+
+			"without a score; raise --max-memory from %s",
+			shmproto.ErrLimit, humanize.IBytes(uint64(budget.Limit()-room)), len(form.Trace),
+			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(budget.Limit())))
 	}
 	return nil
 }
@@ -162,7 +165,8 @@ func (c *campaign) addForm(id int, form seeds.Form) {
 
 func (f *fuzzer) addSeed(form seeds.Form) (id int) {
 	c, corp, now := f.campaign, f.corpus, time.Now()
-	stored := store.Seed{Digests: []Digest{form.Digest}, Name: form.Name, Length: uint32(len(form.Input)), ExecTime: form.ExecTime, Added: now}
+	stored := store.Seed{Digests: []Digest{form.Digest}, Name: form.Name, Length: uint32(len(form.Input)),
+		ExecTime: form.ExecTime, Added: now}
 	if parent, known := f.entries[form.Parent-1]; known {
 		stored.Parent = uint32(parent.seed) + 1
 	}

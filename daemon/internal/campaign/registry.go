@@ -72,7 +72,8 @@ func Open(config Config) (*Registry, error) {
 		config: config, ownLimit: config.Policy.NewScheduler().Limit(policy.History{}),
 		budget:      memory.NewBudget(config.MaxMemory, config.Machine.Ceiling),
 		preferences: map[string]*preference{},
-		campaigns:   map[string]*campaign{}, groups: map[string]*group{}, fresh: config.Fresh, onFirstClient: func(string) {},
+		campaigns:   map[string]*campaign{}, groups: map[string]*group{}, fresh: config.Fresh,
+		onFirstClient: func(string) {},
 	}
 	var journals []*persist.Journal
 	var err error

@@ -63,14 +63,17 @@ func (c *campaign) status(now time.Time) status.Campaign {
 	defer c.mu.Unlock()
 	s := &c.summary
 	described := status.Campaign{
-		Build: s.Build, Target: safetext.Text(s.Target), Created: s.Created, LastAttached: s.LastAttached, LastFind: s.LastFind,
-		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.fuzzers), Cycle: s.Cycle + 1,
-		Tally:            status.Tally{Picks: s.Picks, Fuzzed: s.Fuzzed, Refused: s.Refused, Fallbacks: s.Fallbacks, OwnRounds: s.OwnRounds},
+		Build: s.Build, Target: safetext.Text(s.Target), Output: safetext.Text(cmp.Or(s.Output, c.registry.config.Home)),
+		Created: s.Created, LastAttached: s.LastAttached, LastFind: s.LastFind, SecondsSinceEdge: s.SinceEdge.Seconds(),
+		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.fuzzers), Cycle: s.Cycle + 1, Fuzzers: []status.Fuzzer{},
+		Tally: status.Tally{
+			Picks: s.Picks, Fuzzed: s.Fuzzed, Refused: s.Refused, Fallbacks: s.Fallbacks, OwnRounds: s.OwnRounds,
+		},
 		NeverPicked:      max(s.Seeds-s.SeedsPicked, 0),
 		MeanLength:       float64(s.SeedBytes) / float64(max(s.Seeds, 1)),
 		MeanPickedLength: float64(s.PickedBytes) / float64(max(s.Picks, 1)),
-		Fuzzers:          []status.Fuzzer{}, LastFault: safetext.Text(c.lastFault.text), LastFaultCode: c.lastFault.code,
-		Output: safetext.Text(cmp.Or(s.Output, c.registry.config.Home)), SecondsSinceEdge: s.SinceEdge.Seconds(),
+
+		LastFault: safetext.Text(c.lastFault.text), LastFaultCode: c.lastFault.code,
 		Follows: s.Follows, Inherited: s.Inherited, Loading: c.corpus.loading() && s.Seeds > 0,
 	}
 	if c.corpus.ready() {
@@ -108,7 +111,8 @@ func (f *fuzzer) status(now time.Time) status.Fuzzer {
 	slices.SortFunc(fuzzing, cmp.Compare)
 	fault := f.fault(now)
 	return status.Fuzzer{
-		Name: safetext.Text(f.hello.Name), PID: f.hello.PID, Attached: h.attached, Seeds: len(f.entries), Edges: f.edges,
+		Name: safetext.Text(f.hello.Name), PID: f.hello.PID, Attached: h.attached, Seeds: len(f.entries),
+		Edges: f.edges,
 		Tally: f.tally, Activity: describeActivity(h.activity, h.speed.read(now)), NeverPicked: f.neverPicked,
 		MeanPickedLength: float64(f.pickedBytes) / float64(max(f.tally.Picks, 1)), LastFind: f.lastFind,
 		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(fault.text), FaultCode: fault.code,

@@ -85,7 +85,8 @@ func (r *Registry) Load(build string) error {
 	case r.fresh: // a campaign in use could not be dropped
 		return errors.New("this campaign is of an earlier run, and goes when the fuzzer attaches")
 	case c.users == 0 && r.budget.Room() < r.budget.Limit()/2:
-		return errors.New("this campaign's seeds are on disk, and loading them could crowd out another's; raise --max-memory")
+		return errors.New("this campaign's seeds are on disk, and loading them could crowd out another's; " +
+			"raise --max-memory")
 	}
 	c.lastUsed = time.Now()
 	r.load(c)

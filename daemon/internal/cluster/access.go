@@ -50,7 +50,8 @@ var loginVariables = []string{"NATS_USER", "NATS_PASSWORD", "NATS_TOKEN"}
 // Complete takes from the environment what the flags left out, and checks the result.
 func (a *Access) Complete() error {
 	for variable, path := range map[string]*string{
-		"NATS_CREDS": &a.Creds, "NATS_NKEY": &a.NKey, "NATS_CERT": &a.TLSCert, "NATS_KEY": &a.TLSKey, "NATS_CA": &a.TLSCA,
+		"NATS_CREDS": &a.Creds, "NATS_NKEY": &a.NKey, "NATS_CERT": &a.TLSCert, "NATS_KEY": &a.TLSKey,
+		"NATS_CA": &a.TLSCA,
 	} {
 		*path = cmp.Or(*path, os.Getenv(variable))
 	}
@@ -77,7 +78,8 @@ func WithoutLogin(environment []string) []string {
 // options turns the credentials into settings of a connection.
 func (a *Access) options() (options []nats.Option, err error) {
 	// These errors leave out the path, in case it is the secret itself.
-	for _, file := range [][2]string{{"creds", a.Creds}, {"nkey", a.NKey}, {"TLS certificate", a.TLSCert}, {"TLS key", a.TLSKey}, {"TLS CA", a.TLSCA}} {
+	for _, file := range [][2]string{{"creds", a.Creds}, {"nkey", a.NKey}, {"TLS certificate", a.TLSCert},
+		{"TLS key", a.TLSKey}, {"TLS CA", a.TLSCA}} {
 		var failure *fs.PathError
 		if _, err := os.ReadFile(file[1]); file[1] != "" && errors.As(err, &failure) {
 			return nil, fmt.Errorf("the %s file cannot be read: %w", file[0], failure.Err)

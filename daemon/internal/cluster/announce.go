@@ -63,7 +63,8 @@ func (a *announcer) announce(ctx context.Context) error {
 		latest.Claims = append(latest.Claims, hexDigest(a.ledger.name(seed)))
 	}
 	slices.SortFunc(latest.Claims, func(x, y hexDigest) int { return slices.Compare(x[:], y[:]) })
-	if len(latest.Work) == 0 && slices.Equal(latest.Claims, a.claims) && latest.Fuzzers == a.fuzzers && time.Since(a.announced) < a.node.timing.refresh {
+	if len(latest.Work) == 0 && slices.Equal(latest.Claims, a.claims) && latest.Fuzzers == a.fuzzers &&
+		time.Since(a.announced) < a.node.timing.refresh {
 		return nil
 	}
 	if _, err := a.bucket.Put(ctx, a.id, latest.encode()); err != nil {

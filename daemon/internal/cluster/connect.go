@@ -30,7 +30,8 @@ func (n *Node) stayConnected(ctx context.Context) {
 		began := time.Now()
 		err := n.useConnection(ctx)
 		if ctx.Err() == nil {
-			n.troubles.Condition("nats", fmt.Errorf("no connection to NATS at %s: %w; fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
+			n.troubles.Condition("nats", fmt.Errorf("no connection to NATS at %s: %w; "+
+				"fuzzing goes on locally, and the daemon keeps trying", n.access.Servers, err))
 		}
 		retry.resetAfter(began)
 	}
@@ -62,7 +63,8 @@ func (n *Node) useConnection(ctx context.Context) error {
 	if limit := conn.MaxPayload(); limit < maxMessage {
 		return fmt.Errorf("the server's max_payload is %d bytes; raise it to %d or more", limit, maxMessage)
 	}
-	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(n.timing.request), jetstream.WithPublishAsyncTimeout(n.timing.request))
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(n.timing.request),
+		jetstream.WithPublishAsyncTimeout(n.timing.request))
 	if err != nil {
 		return err
 	}
@@ -104,8 +106,10 @@ func withRemedy(err error) error {
 		remedy = "the server has no TLS; give it a certificate, or use nats:// and no --nats-tls flag"
 	case errors.Is(err, jetstream.ErrJetStreamNotEnabled), errors.Is(err, jetstream.ErrJetStreamNotEnabledForAccount):
 		remedy = "start nats-server with -js, and allow JetStream for the account"
-	case strings.Contains(text, "insufficient") && strings.Contains(text, "resources"), strings.Contains(text, "resource limits exceeded"):
-		remedy = "the server or the account is out of storage; raise max_file_store, or delete the streams of old campaigns"
+	case strings.Contains(text, "insufficient") && strings.Contains(text, "resources"),
+		strings.Contains(text, "resource limits exceeded"):
+		remedy = "the server or the account is out of storage; " +
+			"raise max_file_store, or delete the streams of old campaigns"
 	case strings.Contains(text, "maximum bytes exceeded"):
 		remedy = "the stream has reached its max_bytes; raise that with `nats stream edit`"
 	case errors.Is(err, nats.ErrPermissionViolation):

@@ -28,7 +28,8 @@ func (l *link) Shortlist(best []campaign.Digest) int {
 // Choose takes the first of this daemon's seeds, or else any.
 func (l *link) Choose(shortlist [][]campaign.Digest) int {
 	place, daemons := l.peers.place()
-	if i := slices.IndexFunc(shortlist, func(seed []campaign.Digest) bool { return l.ownerOf(seed, daemons) == place }); i >= 0 {
+	ours := func(seed []campaign.Digest) bool { return l.ownerOf(seed, daemons) == place }
+	if i := slices.IndexFunc(shortlist, ours); i >= 0 {
 		return i
 	}
 	return rand.IntN(len(shortlist))

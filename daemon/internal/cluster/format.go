@@ -127,7 +127,8 @@ func parseAnnouncement(encoded []byte) (*announcement, error) {
 	if err := json.Unmarshal(encoded, &a); err != nil {
 		return nil, err
 	}
-	if len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 || len(a.Claims) > maxClaims || len(a.Turns) > maxTurns || len(a.Work) > maxTurns {
+	if len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 || len(a.Claims) > maxClaims || len(a.Turns) > maxTurns ||
+		len(a.Work) > maxTurns {
 		return nil, errors.New("it is past a limit")
 	}
 	for _, cycle := range a.Turns {
@@ -146,7 +147,8 @@ func parseAnnouncement(encoded []byte) (*announcement, error) {
 // checkFormat refuses a stream that this release might misread or spoil.
 func checkFormat(stream, description string) error {
 	if !strings.HasPrefix(description, formatLabel) {
-		return fmt.Errorf("stream %s is described as %.60q, not %q; run the same release of dsssched everywhere, or delete the stream",
+		return fmt.Errorf("stream %s is described as %.60q, not %q; "+
+			"run the same release of dsssched everywhere, or delete the stream",
 			stream, description, formatLabel+"...")
 	}
 	return nil

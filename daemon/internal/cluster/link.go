@@ -126,6 +126,7 @@ func (l *link) complain(activity, consequence string, err error) {
 // skip counts a message that is of no use.
 func (l *link) skip(what string, reason error) {
 	if n := l.skipped.Add(1); n&(n-1) == 0 { // ever more rarely
-		l.node.log.Warn("skipped a corrupt or foreign message", "build", l.build, "message", what, "reason", reason, "so_far", n)
+		l.node.log.Warn("skipped a corrupt or foreign message", "build", l.build, "message", what, "reason", reason,
+			"so_far", n)
 	}
 }

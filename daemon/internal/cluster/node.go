@@ -170,7 +170,8 @@ func (n *Node) Report(document *status.Document) {
 	n.mu.Lock()
 	report := &status.Cluster{
 		Server: safetext.Text(n.access.Servers), Connected: n.connection != nil, Reconnects: max(n.connections, 1) - 1,
-		SentBytes: n.traffic.sent.Load(), ReceivedBytes: n.traffic.received.Load(), Campaigns: []status.ClusterCampaign{},
+		SentBytes: n.traffic.sent.Load(), ReceivedBytes: n.traffic.received.Load(),
+		Campaigns: []status.ClusterCampaign{},
 	}
 	troubles := n.troubles.Report(document)
 	report.Problem = safetext.Text(strings.Join(troubles, "; "))
@@ -180,7 +181,8 @@ func (n *Node) Report(document *status.Document) {
 			continue
 		}
 		entry := status.ClusterCampaign{
-			Build: c.Build, Stream: cmp.Or(m.stream, namesOf(c.Build, "").inputs), Published: m.published.Load(), Imported: m.imported.Load(), Skipped: m.skipped.Load(),
+			Build: c.Build, Stream: cmp.Or(m.stream, namesOf(c.Build, "").inputs), Published: m.published.Load(),
+			Imported: m.imported.Load(), Skipped: m.skipped.Load(),
 			Unsent: uint64(max(int64(c.Seeds)-m.sent.Load(), 0)), Lag: m.lag.Load(), Peers: []status.Peer{},
 		}
 		if m.link != nil {

@@ -27,7 +27,8 @@ func (s *session) upload(ctx context.Context, name hexDigest, input []byte, repl
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.transferTime(uint64(len(input))))
 	defer cancel()
-	_, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: name.String()}, pacedReader{ctx, s.js.Conn(), bytes.NewReader(input)})
+	_, err := s.objects.Put(ctx, jetstream.ObjectMeta{Name: name.String()},
+		pacedReader{ctx, s.js.Conn(), bytes.NewReader(input)})
 	return err
 }
 

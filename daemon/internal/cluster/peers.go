@@ -74,7 +74,8 @@ func (p *peers) update(id string, latest *announcement) {
 	if latest != nil {
 		now := &peer{
 			Peer: status.Peer{
-				ID: safetext.Text(id), Name: safetext.Text(cmp.Or(latest.Name, id)), Fuzzers: latest.Fuzzers, Seeds: latest.Seeds, LastSeen: time.Now(),
+				ID: safetext.Text(id), Name: safetext.Text(cmp.Or(latest.Name, id)), Fuzzers: latest.Fuzzers,
+				Seeds: latest.Seeds, LastSeen: time.Now(),
 			},
 			picks: earlier.picks || len(latest.Claims)+len(latest.Turns) > 0,
 		}
@@ -163,6 +164,8 @@ func (p *peers) list() (all []status.Peer, claims int) {
 	for _, peer := range p.byID {
 		all = append(all, peer.Peer)
 	}
-	slices.SortFunc(all, func(a, b status.Peer) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	slices.SortFunc(all, func(a, b status.Peer) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID))
+	})
 	return all, len(p.claims)
 }

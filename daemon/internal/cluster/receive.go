@@ -22,23 +22,24 @@ func (s *session) receive(ctx context.Context) error {
 	if s.noteLag(state) == 0 {
 		s.noteCaughtUp()
 	}
-	return follow(ctx, s.inputs, s.ledger.position().sequence+1, func(message jetstream.Msg, metadata *jetstream.MsgMetadata) error {
-		sequence := metadata.Sequence.Stream
-		s.taking.Store(true)
-		defer s.taking.Store(false)
-		err := s.take(ctx, message, sequence)
-		if errors.As(err, &corruption{}) {
-			s.skip(fmt.Sprint("input ", sequence), err)
-		} else if err != nil {
-			return err
-		}
-		s.ledger.advance(position{sequence, metadata.Timestamp})
-		s.lag.Store(metadata.NumPending)
-		if sequence >= state.LastSeq || metadata.NumPending == 0 {
-			s.noteCaughtUp()
-		}
-		return nil
-	})
+	return follow(ctx, s.inputs, s.ledger.position().sequence+1,
+		func(message jetstream.Msg, metadata *jetstream.MsgMetadata) error {
+			sequence := metadata.Sequence.Stream
+			s.taking.Store(true)
+			defer s.taking.Store(false)
+			err := s.take(ctx, message, sequence)
+			if errors.As(err, &corruption{}) {
+				s.skip(fmt.Sprint("input ", sequence), err)
+			} else if err != nil {
+				return err
+			}
+			s.ledger.advance(position{sequence, metadata.Timestamp})
+			s.lag.Store(metadata.NumPending)
+			if sequence >= state.LastSeq || metadata.NumPending == 0 {
+				s.noteCaughtUp()
+			}
+			return nil
+		})
 }
 
 func (s *session) noteLag(state jetstream.StreamState) (lag uint64) {
@@ -64,7 +65,8 @@ func (s *session) checkReading(watch *stallWatch, state jetstream.StreamState) {
 	case watch.since.IsZero() || sequence != watch.sequence:
 		*watch = stallWatch{sequence, time.Now()}
 	case time.Since(watch.since) > s.node.timing.request:
-		stall = fmt.Errorf("the server lists %d more inputs but does not deliver them; restart nats-server, and the daemons will send what it has lost", lag)
+		stall = fmt.Errorf("the server lists %d more inputs but does not deliver them; "+
+			"restart nats-server, and the daemons will send what it has lost", lag)
 	}
 	s.complain("read", "is not being imported", stall)
 }
@@ -107,7 +109,8 @@ func (s *session) offer(ctx context.Context, digest campaign.Digest, input []byt
 		}
 		s.noteCaughtUp() // finds made here must not wait too; the server refuses any that it has
 		if time.Since(began) > s.node.timing.expiry {
-			s.complain("import", "has stopped importing", errors.New("the fuzzers here are not taking the inputs on offer; resume or end any that is stopped"))
+			s.complain("import", "has stopped importing",
+				errors.New("the fuzzers here are not taking the inputs on offer; resume or end any that is stopped"))
 		}
 	}
 	return ctx.Err()

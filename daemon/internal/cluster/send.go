@@ -98,7 +98,9 @@ func (s *session) sendWindow(ctx context.Context, p progress) (_ progress, windo
 
 // publish sends an input on the condition that message after is the last under its
 // subject, 0 for none. So the server keeps one good copy, however many machines find it.
-func (s *session) publish(ctx context.Context, name hexDigest, input []byte, after uint64) (jetstream.PubAckFuture, error) {
+func (s *session) publish(
+	ctx context.Context, name hexDigest, input []byte, after uint64,
+) (jetstream.PubAckFuture, error) {
 	message := nats.NewMsg(s.names.inputPrefix + name.String())
 	if len(input) <= maxInline {
 		message.Data = input
@@ -117,7 +119,8 @@ func (s *session) confirm(ctx context.Context, answer jetstream.PubAckFuture) er
 		return nil
 	case err := <-answer.Err():
 		var refusal *jetstream.APIError
-		if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence || refusal.ErrorCode == errCodeDuplicateInFlight) {
+		if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
+			refusal.ErrorCode == errCodeDuplicateInFlight) {
 			return nil // another machine was first; if its copy is corrupt, receive says so
 		}
 		return err

@@ -92,7 +92,8 @@ func (s *session) checkLedger(ctx context.Context) error {
 // id in its description, and only a purge moves the start of the inputs.
 func (s *session) checkKept(earlier, now *jetstream.StreamInfo) error {
 	name := now.Config.Name
-	if now.Config.Description != earlier.Config.Description || name == s.names.inputs && now.State.FirstSeq > max(earlier.State.FirstSeq, 1) {
+	if now.Config.Description != earlier.Config.Description ||
+		(name == s.names.inputs && now.State.FirstSeq > max(earlier.State.FirstSeq, 1)) {
 		return fmt.Errorf("stream %s %w", name, errReplaced)
 	}
 	return nil

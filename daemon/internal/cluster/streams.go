@@ -52,19 +52,23 @@ func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause tim
 			return err
 		})
 	}
-	s.turns = plain(turnsSize, jetstream.StreamConfig{Name: n.turns, Description: n.turnsLabel + id, Subjects: []string{n.turnSubject}})
+	s.turns = plain(turnsSize,
+		jetstream.StreamConfig{Name: n.turns, Description: n.turnsLabel + id, Subjects: []string{n.turnSubject}})
 	open("KV_"+n.peersBucket, peersSize, func(maxBytes int64) error {
 		// With some history, a value is still delivered when the next is close behind.
 		_, err := js.CreateKeyValue(ctx, jetstream.KeyValueConfig{
-			Bucket: n.peersBucket, Description: n.turnsLabel + id, TTL: claimLife, History: 8, MaxValueSize: maxMessage, MaxBytes: maxBytes,
+			Bucket: n.peersBucket, Description: n.turnsLabel + id, TTL: claimLife, History: 8, MaxValueSize: maxMessage,
+			MaxBytes: maxBytes,
 		})
 		return err
 	})
 	s.inputs = plain(inputsSize, jetstream.StreamConfig{
-		Name: n.inputs, Description: n.inputsLabel + id, Subjects: []string{n.inputPrefix + "*"}, Discard: jetstream.DiscardNew,
+		Name: n.inputs, Description: n.inputsLabel + id, Subjects: []string{n.inputPrefix + "*"},
+		Discard: jetstream.DiscardNew,
 	})
 	open("OBJ_"+n.objectBucket, inputsSize, func(maxBytes int64) error {
-		_, err := js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: n.objectBucket, Description: n.inputsLabel + id, MaxBytes: maxBytes})
+		_, err := js.CreateObjectStore(ctx,
+			jetstream.ObjectStoreConfig{Bucket: n.objectBucket, Description: n.inputsLabel + id, MaxBytes: maxBytes})
 		return err
 	})
 	if err == nil {
@@ -83,8 +87,10 @@ func openStreams(ctx context.Context, js jetstream.JetStream, n names, pause tim
 // again, round and round.
 func checkRetention(config jetstream.StreamConfig) error {
 	limited := config.MaxMsgs > 0 || config.MaxBytes > 0
-	if config.Retention != jetstream.LimitsPolicy || config.MaxAge > 0 || limited && config.Discard != jetstream.DiscardNew {
-		return fmt.Errorf("stream %s is set to drop old inputs; give it no max_age, and limit it only with discard policy new", config.Name)
+	if config.Retention != jetstream.LimitsPolicy || config.MaxAge > 0 ||
+		(limited && config.Discard != jetstream.DiscardNew) {
+		return fmt.Errorf("stream %s is set to drop old inputs; "+
+			"give it no max_age, and limit it only with discard policy new", config.Name)
 	}
 	return nil
 }
@@ -94,7 +100,9 @@ var errReplaced = errors.New("was deleted or emptied")
 
 // follow hands a stream's messages from a sequence number on to take, in order, until
 // either fails or ctx ends.
-func follow(ctx context.Context, stream jetstream.Stream, from uint64, take func(jetstream.Msg, *jetstream.MsgMetadata) error) error {
+func follow(
+	ctx context.Context, stream jetstream.Stream, from uint64, take func(jetstream.Msg, *jetstream.MsgMetadata) error,
+) error {
 	consumer, err := stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: from, InactiveThreshold: claimLife,
 		MaxResetAttempts: 1, // its retries cannot be cancelled, and a new session does as well

@@ -74,7 +74,8 @@ type Neighbours = [matrix.NeighbourCount]uint32
 // known, and are then not computed again. It takes over the slices.
 func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Tracker {
 	t := &Tracker{
-		config: config, share: config.Budget.Share(), grown: wake.New(), hurry: wake.New(), filled: wake.New(), ended: make(chan struct{}),
+		config: config, share: config.Budget.Share(), grown: wake.New(), hurry: wake.New(), filled: wake.New(),
+		ended:   make(chan struct{}),
 		waiting: seeds, near: make([]Neighbours, len(known.Sums)), progress: make(chan struct{}),
 	}
 	for id := range t.near {

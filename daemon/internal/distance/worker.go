@@ -129,7 +129,8 @@ func (w *worker) measure(ctx context.Context) error {
 	err := w.config.Journal.Traces(ctx, first, first+len(batch), func(trace store.Trace) {
 		start := len(unpacked)
 		unpacked = trace.AppendWords(unpacked)
-		seeds = append(seeds, matrix.Seed{Positions: w.config.Bits.Positions(unpacked[start:]), Parent: int(batch[len(seeds)].Parent)})
+		seeds = append(seeds, matrix.Seed{Positions: w.config.Bits.Positions(unpacked[start:]),
+			Parent: int(batch[len(seeds)].Parent)})
 	})
 	if err != nil {
 		return err

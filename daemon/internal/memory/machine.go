@@ -36,7 +36,8 @@ func Allowed() Allowance {
 	if limit := processLimit(unix.RLIMIT_AS); limit != math.MaxInt64 {
 		// Addresses are not given back, so the heap's peak and the state file's must fit together.
 		free := unusedAddresses(int64(limit))
-		a = Allowance{Ceiling: min(a.Ceiling, free/5*2), Usual: min(a.Usual, free/3), Heap: min(a.Heap, free/2), CountsMappings: true}
+		a = Allowance{Ceiling: min(a.Ceiling, free/5*2), Usual: min(a.Usual, free/3), Heap: min(a.Heap, free/2),
+			CountsMappings: true}
 	}
 	return a
 }

@@ -152,7 +152,8 @@ func (w *Writer) commitEach() (more bool, err error) {
 	restored, unusable := w.store.Mend()
 	if restored {
 		w.config.Warnings.Incident("state-restored", "the state folder had gone",
-			fmt.Errorf("%s was written again, and nothing is lost; keep cleaners away from it, or name another with --state", w.store.Path()))
+			fmt.Errorf("%s was written again, and nothing is lost; "+
+				"keep cleaners away from it, or name another with --state", w.store.Path()))
 	}
 	for _, j := range w.all() {
 		if unusable != nil {

@@ -56,7 +56,8 @@ func Open(path string, warnings *warnings.Registry) (*Log, error) {
 func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
 	text, err := json.Marshal(line{
 		Name: safetext.JSON(pick.Name), Score: pick.Score, Outcome: round.Outcome,
-		Client: safetext.Text(pick.Client), Build: pick.Build, Entry: pick.Entry, Seed: hex.EncodeToString(pick.Digest[:]),
+		Client: safetext.Text(pick.Client), Build: pick.Build, Entry: pick.Entry,
+		Seed:   hex.EncodeToString(pick.Digest[:]),
 		Length: pick.Length, Cycle: pick.Cycle, Began: pick.Began, Ended: pick.Ended,
 		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds, Crashes: round.Crashes,
 		Limit: pick.Limit.Seconds(), Partners: pick.Partners,

@@ -1,5 +1,7 @@
 package seeds
 
+import "github.com/dsssched/dsssched/shmproto/trace"
+
 // Evidence weighs whether a fuzzer runs the program that a set's traces came from, by the
 // inputs that both have run. A changed program moves its edges to other numbers, so the
 // same edges go missing or turn up in one input after another. An unstable program's
@@ -24,7 +26,7 @@ const (
 )
 
 // Add compares an input's earlier trace with its present one.
-func (e *Evidence) Add(earlier, now []uint32, steady bool) {
+func (e *Evidence) Add(earlier, now trace.Trace, steady bool) {
 	if min(len(earlier), len(now)) < minEdges {
 		return
 	}
@@ -34,17 +36,12 @@ func (e *Evidence) Add(earlier, now []uint32, steady bool) {
 	e.inputs++
 	e.unsteady = e.unsteady || !steady
 	e.edges += max(len(earlier), len(now))
-	for len(earlier) > 0 || len(now) > 0 {
-		switch {
-		case len(now) == 0 || len(earlier) > 0 && earlier[0]>>3 < now[0]>>3:
-			e.count(earlier[0]>>3, difference{lost: 1})
-			earlier = earlier[1:]
-		case len(earlier) == 0 || now[0]>>3 < earlier[0]>>3:
-			e.count(now[0]>>3, difference{gained: 1})
-			now = now[1:]
-		default:
-			earlier, now = earlier[1:], now[1:]
-		}
+	before, after := earlier.Edges(), now.Edges()
+	for edge := range trace.Difference(before, after) {
+		e.count(edge, difference{lost: 1})
+	}
+	for edge := range trace.Difference(after, before) {
+		e.count(edge, difference{gained: 1})
 	}
 }
 

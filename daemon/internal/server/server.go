@@ -115,7 +115,8 @@ func (s *Server) hangUp(conn *shmproto.Conn, request uint64, cause error) {
 }
 
 func peerLeft(err error) bool {
-	return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, unix.EPIPE) || errors.Is(err, unix.ECONNRESET)
+	return errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, unix.EPIPE) ||
+		errors.Is(err, unix.ECONNRESET)
 }
 
 var (
@@ -136,5 +137,6 @@ func errorMessage(request uint64, err error) shmproto.Message {
 		code = shmproto.CodeUnsupported
 	}
 	text := err.Error()
-	return shmproto.Message{Op: shmproto.OpError, ID: request, Code: code, Text: text[:min(len(text), shmproto.MaxText)]}
+	return shmproto.Message{Op: shmproto.OpError, ID: request, Code: code,
+		Text: text[:min(len(text), shmproto.MaxText)]}
 }

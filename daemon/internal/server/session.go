@@ -46,7 +46,8 @@ func (s *session) run(ctx context.Context, hello *shmproto.Message) error {
 	case hello.Op != shmproto.OpHello:
 		return fmt.Errorf("%w: the first message is %.20q, not hello", shmproto.ErrMalformed, hello.Op)
 	case hello.Min > shmproto.Version || hello.Max < shmproto.Version:
-		return fmt.Errorf("%w: the client speaks %d to %d and the daemon %d; upgrade the older one", errVersion, hello.Min, hello.Max, shmproto.Version)
+		return fmt.Errorf("%w: the client speaks %d to %d and the daemon %d; upgrade the older one",
+			errVersion, hello.Min, hello.Max, shmproto.Version)
 	case hello.Build == "":
 		return s.converse(ctx, nil)
 	}
@@ -158,10 +159,12 @@ func (s *session) handle(m shmproto.Message) error {
 		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.Drop(m.Build))
 	case shmproto.OpBugs:
 		bugs := status.Bugs{Count: count(m.Count), New: count(m.Finds), Unsorted: count(m.Queued)}
-		return s.answer(m, shmproto.Message{Op: shmproto.OpOK}, s.server.Campaigns.SetBugs(campaign.GroupName(m.Group, m.Output), bugs))
+		return s.answer(m, shmproto.Message{Op: shmproto.OpOK},
+			s.server.Campaigns.SetBugs(campaign.GroupName(m.Group, m.Output), bugs))
 	}
 	if s.client == nil {
-		return s.answer(m, shmproto.Message{}, fmt.Errorf("%w: %.20q, on a connection that named no build", errUnsupported, m.Op))
+		return s.answer(m, shmproto.Message{},
+			fmt.Errorf("%w: %.20q, on a connection that named no build", errUnsupported, m.Op))
 	}
 	if m.Op == shmproto.OpRing && m.ID != 0 {
 		s.intake.confirm(m.ID)
@@ -174,14 +177,16 @@ func (s *session) handle(m shmproto.Message) error {
 		return s.next(m)
 	case shmproto.OpDone:
 		s.client.Done(m.Lease, campaign.Round{
-			Outcome: m.Outcome, Entry: uint32(min(m.Entry, shmproto.MaxEntries)), Execs: m.Execs, Time: duration(m.Micros), Finds: m.Finds, Crashes: m.Crashes,
+			Outcome: m.Outcome, Entry: uint32(min(m.Entry, shmproto.MaxEntries)), Execs: m.Execs,
+			Time: duration(m.Micros), Finds: m.Finds, Crashes: m.Crashes,
 		})
 	case shmproto.OpReport:
 		s.report(m)
 	case shmproto.OpFetch:
 		return s.fetch(m)
 	default:
-		return s.answer(m, shmproto.Message{}, fmt.Errorf("%w: %.20q; the daemon may be older than the client", errUnsupported, m.Op))
+		return s.answer(m, shmproto.Message{},
+			fmt.Errorf("%w: %.20q; the daemon may be older than the client", errUnsupported, m.Op))
 	}
 	return nil
 }
@@ -215,7 +220,8 @@ func (s *session) next(request shmproto.Message) error {
 		pick, err = s.client.Next(request.ID, false)
 	}
 	if pick == nil {
-		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose, Micros: uint64(s.client.OwnLimit().Microseconds())}, err)
+		return s.answer(request, shmproto.Message{Op: shmproto.OpChoose,
+			Micros: uint64(s.client.OwnLimit().Microseconds())}, err)
 	}
 	return s.answer(request, shmproto.Message{
 		Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds()),

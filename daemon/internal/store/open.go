@@ -63,7 +63,8 @@ func (s *Store) setAside(damage damageError) error {
 	if err != nil {
 		return fmt.Errorf("%w (it could not be renamed: %w)", damage, err)
 	}
-	s.SetAside = fmt.Errorf("%s is damaged (%w) and is kept as %s; only the pick history is lost", s.path, damage.cause, kept.Name())
+	s.SetAside = fmt.Errorf("%s is damaged (%w) and is kept as %s; only the pick history is lost",
+		s.path, damage.cause, kept.Name())
 	return nil
 }
 

@@ -74,7 +74,8 @@ func (s *Store) Scores(build, bits string, seeds int) (scores matrix.Scores, err
 
 func getScores(bucket *bolt.Bucket, seeds int) (matrix.Scores, error) {
 	scores := matrix.Scores{
-		Sums: make([]uint64, seeds), Maxima: make([]uint32, seeds), Neighbours: make([][matrix.NeighbourCount]matrix.Neighbour, seeds),
+		Sums: make([]uint64, seeds), Maxima: make([]uint32, seeds),
+		Neighbours: make([][matrix.NeighbourCount]matrix.Neighbour, seeds),
 	}
 	var chunk []byte
 	var err error

@@ -17,7 +17,8 @@ import (
 type newerFormatError string
 
 func (e newerFormatError) Error() string {
-	return fmt.Sprintf("has format %s, but this dsssched reads format %s; upgrade dsssched, or name another folder with --state", string(e), format)
+	return fmt.Sprintf("has format %s, but this dsssched reads format %s; "+
+		"upgrade dsssched, or name another folder with --state", string(e), format)
 }
 
 func openForReading(path string) (*bolt.DB, error) {
@@ -49,7 +50,8 @@ func (s *Store) verify() (campaigns []Summary, err error) {
 	case errors.Is(err, errUnchecked):
 		return nil, fmt.Errorf("%s: %w; try again", s.path, err)
 	case errors.Is(err, unix.ENOMEM):
-		return nil, fmt.Errorf("%s cannot be mapped into memory: %w; raise `ulimit -v`, or name another folder with --state", s.path, err)
+		return nil, fmt.Errorf("%s cannot be mapped into memory: %w; "+
+			"raise `ulimit -v`, or name another folder with --state", s.path, err)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("%w; run as its owner, or name another folder with --state", err)
 	}
@@ -62,7 +64,8 @@ type damageError struct {
 }
 
 func (e damageError) Error() string {
-	return fmt.Sprintf("%s is damaged (%v) and was left as it is; move it away to start afresh: fuzzers send their seeds again, and only the pick history is lost", e.path, e.cause)
+	return fmt.Sprintf("%s is damaged (%v) and was left as it is; move it away to start afresh: "+
+		"fuzzers send their seeds again, and only the pick history is lost", e.path, e.cause)
 }
 
 func verifyContents(tx *bolt.Tx) (campaigns []Summary, err error) {

@@ -19,7 +19,8 @@ func splitAddress(address string) (host, port string, err error) {
 		host, port, err = net.SplitHostPort(address)
 	}
 	if _, portErr := strconv.ParseUint(port, 10, 16); err != nil || portErr != nil {
-		return "", "", fmt.Errorf("%q is not a port or HOST:PORT; try 8080, or 0.0.0.0:8080 to let other machines in", address)
+		return "", "", fmt.Errorf("%q is not a port or HOST:PORT; try 8080, or 0.0.0.0:8080 to let other machines in",
+			address)
 	}
 	return cmp.Or(host, "127.0.0.1"), port, nil
 }

@@ -158,7 +158,8 @@ func (h *history) record(now time.Time, campaigns []status.Campaign) (sampled bo
 		known = known && s.Created.Equal(c.Created)
 		if !known {
 			s = series{Created: c.Created, running: true}
-			if now.Sub(c.Created) <= time.Minute { // an older one grew unobserved, and a line from zero would be a guess
+			// An older one grew unobserved, and a line from zero would be a guess.
+			if now.Sub(c.Created) <= time.Minute {
 				s.Samples = []sample{{Time: c.Created.Unix()}}
 			}
 		}

@@ -71,7 +71,8 @@ func (c *cached[T]) get(folder, name string, read func() (*T, error)) (value *T,
 }
 
 func unchanged(before, now fs.FileInfo) bool {
-	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() && before.ModTime().Equal(now.ModTime())
+	return before != nil && os.SameFile(before, now) && before.Size() == now.Size() &&
+		before.ModTime().Equal(now.ModTime())
 }
 
 func (o *output) readSummary() *status.Summary {
@@ -83,7 +84,8 @@ func (o *output) readSummary() *status.Summary {
 }
 
 func (o *output) readSource() (view *sourceview.View, version int64, err error) {
-	return o.source.get(o.path, sourceview.FileName, func() (*sourceview.View, error) { return sourceview.Read(o.path) })
+	return o.source.get(o.path, sourceview.FileName,
+		func() (*sourceview.View, error) { return sourceview.Read(o.path) })
 }
 
 // report is the part of report.json that the page shows. It leaves out the reproducers' bytes.

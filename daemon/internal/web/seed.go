@@ -78,7 +78,8 @@ func (s *Server) serveSeed(w http.ResponseWriter, r *http.Request, view campaign
 		Score: seed.Score, Rank: standing.Rank, Of: len(row), Eligible: seed.Eligible, Leased: seed.Leased,
 		MeanDistance: float64(sum) / float64(max(len(row)-1, 1)), MaxDistance: slices.Max(row),
 		Added: seed.Added, Picks: seed.Picks, LastPicked: seed.LastPicked,
-		Execs: seed.Execs, Seconds: seed.Spent.Seconds(), Finds: seed.Finds, Crashes: seed.Crashes, Neighbours: []neighbour{},
+		Execs: seed.Execs, Seconds: seed.Spent.Seconds(), Finds: seed.Finds, Crashes: seed.Crashes,
+		Neighbours: []neighbour{},
 	}
 	near := nearest(row, id)
 	for _, other := range near {
@@ -170,7 +171,8 @@ func findParent(ctx context.Context, view campaign.View, out *output, id string)
 		if seed, found := view.Find(digest); found && seed < view.Len() {
 			return seed, nil
 		}
-		return 0, fmt.Errorf("bug %s came from entry %d of %s, which is on the map of another build", id, number, fuzzer)
+		return 0, fmt.Errorf("bug %s came from entry %d of %s, which is on the map of another build",
+			id, number, fuzzer)
 	}
 	return 0, missing
 }

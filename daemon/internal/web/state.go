@@ -126,7 +126,8 @@ func (c *chosen) addOutput(out *output, campaigns []status.Campaign) {
 }
 
 func (s *Server) describe(daemon *status.Document, c *status.Campaign) *chosen {
-	described := &chosen{Build: c.Build, FuzzedShare: status.FuzzedShare(c.Tally, c.Fuzzers...), History: s.history.samples(c.Build)}
+	described := &chosen{Build: c.Build, FuzzedShare: status.FuzzedShare(c.Tally, c.Fuzzers...),
+		History: s.history.samples(c.Build)}
 	for _, f := range c.Fuzzers {
 		described.Steering = append(described.Steering, f.Steering())
 	}
@@ -138,7 +139,8 @@ func (s *Server) describe(daemon *status.Document, c *status.Campaign) *chosen {
 	case err == nil:
 		view.Close()
 	case errors.Is(err, campaign.ErrOnDisk):
-		described.NoMap = "There is no map, because this campaign's seeds are on disk. Loading them takes the daemon's time and memory."
+		described.NoMap = "There is no map, because this campaign's seeds are on disk. Loading them takes the " +
+			"daemon's time and memory."
 		described.Loadable = true
 	case errors.Is(err, campaign.ErrLoading):
 		described.NoMap = "The seeds are being loaded…"

@@ -37,7 +37,8 @@ const (
 	// With Trusted Types required and no policy allowed, the browser itself refuses
 	// to read any string as HTML.
 	contentPolicy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+		"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; " +
+		"trusted-types 'none'"
 )
 
 // Config is what a server shows, and where.
@@ -100,12 +101,14 @@ func (s *Server) Serve(ctx context.Context) {
 				s.guard(routes, w, r)
 			}
 		}),
-		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 30 * time.Second, MaxHeaderBytes: 64 << 10,
-		ErrorLog: slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
+		ReadTimeout: 10 * time.Second, WriteTimeout: time.Minute, IdleTimeout: 30 * time.Second,
+		MaxHeaderBytes: 64 << 10,
+		ErrorLog:       slog.NewLogLogger(s.config.Log.Handler(), slog.LevelWarn),
 	}
 	var serving sync.WaitGroup
 	serving.Go(func() {
-		if err := server.Serve(netutil.LimitListener(s.listener, maxConnections)); !errors.Is(err, http.ErrServerClosed) {
+		err := server.Serve(netutil.LimitListener(s.listener, maxConnections))
+		if !errors.Is(err, http.ErrServerClosed) {
 			s.config.Log.Warn("the live page has stopped; scheduling goes on", "error", err)
 		}
 	})
@@ -146,7 +149,8 @@ func (s *Server) guard(routes http.Handler, w http.ResponseWriter, r *http.Reque
 	}
 	switch {
 	case !s.names.allow(r.Host):
-		http.Error(w, fmt.Sprintf("this server does not answer to %q; use its IP address, or give that name to --http", r.Host), http.StatusMisdirectedRequest)
+		http.Error(w, fmt.Sprintf("this server does not answer to %q; use its IP address, or give that name to --http",
+			r.Host), http.StatusMisdirectedRequest)
 	case !slices.Contains(methods, r.Method):
 		header.Set("Allow", strings.Join(methods, ", "))
 		http.Error(w, "this route takes only "+strings.Join(methods, " and "), http.StatusMethodNotAllowed)
