@@ -49,8 +49,8 @@ func MimicFuzzer(err error) (status int, mimicked bool) {
 
 // ExitStatus returns the exit status for a command's error.
 func ExitStatus(err error) int {
-	if _, foundBugs := errors.AsType[triage.NewBugs](err); foundBugs {
-		return triage.ExitNewBugs
+	if _, foundBugs := errors.AsType[triage.Findings](err); foundBugs {
+		return triage.ExitFindings
 	}
 	return 1
 }

@@ -1,12 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 	"syscall"
@@ -14,11 +18,14 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/term"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 type triageFlags struct {
@@ -26,29 +33,34 @@ type triageFlags struct {
 	inputs                   []string
 	output, known            string
 	queue, asJSON, failOnNew bool
-	shrinkTime               time.Duration
+	budget                   triage.Budget
+	command                  []string
+	memory                   afl.Megabytes
+	skipFrames               []string
 }
 
 func newTriageCommand() *cobra.Command {
-	f := triageFlags{Options: triage.Options{Timeout: triage.DefaultTimeout, MemoryLimit: triage.DefaultMemoryLimit}}
+	f := triageFlags{Options: triage.Options{Timeout: triage.DefaultTimeout}, memory: triage.DefaultMemoryLimit}
 	cmd := &cobra.Command{
-		Use:   "triage --inputs DIR [flags] -- TARGET [ARG...]",
-		Short: "Sort crashing inputs into bugs, each with a small reproducer",
-		Long: `Sort crashing inputs into bugs, each with a small reproducer.
+		Use:   "triage --inputs DIR [flags] [-- TARGET [ARG...]]",
+		Short: "Sort crashing inputs into bugs, each with a reproducer and its likely cause",
+		Long: `Sort crashing inputs into bugs, each with a reproducer and its likely cause.
 
 Each input is run on the target, which may be any build: one with a sanitizer
-tells the most. Crashes at the same place in your code are one bug. The inputs
-are never changed. The exit status is 0 whatever is found, unless --fail-on-new
-is given.`,
-		Example: `  dsssched triage --inputs out -- ./target.asan @@
+tells the most. Crashes, leaks and hangs at one place in your code are one bug.
+The inputs are never changed. The exit status is 0 whatever is found, unless
+--fail-on-new is given.
+
+The output folder of "dsssched fuzz" needs no target. Its builds are run as they
+are now, so after a rebuild this shows which of its bugs are fixed.`,
+		Example: `  dsssched triage --inputs out
   dsssched triage --inputs out --queue --output report -- ./target.asan @@
-  dsssched triage --inputs out --known report/report.json --fail-on-new -- ./target.asan @@`,
+  dsssched triage --inputs out --known known.json --fail-on-new -- ./target.asan @@`,
 		DisableFlagsInUseLine: true,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if err := f.check(cmd, args); err != nil {
 				return err
 			}
-			f.Builds = [][]string{args}
 			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 			defer stop()
 			context.AfterFunc(ctx, stop) // a second signal ends the process at once
@@ -61,11 +73,13 @@ is given.`,
 	flags.StringVarP(&f.output, "output", "o", "", "write Markdown, JSON, SARIF and the reproducers into `DIR`")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	flags.StringVar(&f.known, "known", "", "tell new bugs from those in `FILE`, the JSON of an earlier run")
-	flags.BoolVar(&f.failOnNew, "fail-on-new", false, "exit with status 3 if there is a new bug")
-	flags.DurationVar(&f.shrinkTime, "shrink-time", 20*time.Second, "`TIME` for shrinking all the reproducers; 0 leaves them as they are")
+	flags.BoolVar(&f.failOnNew, "fail-on-new", false, "exit with status 3 if there is a new bug, or a crash that cannot be explained")
+	flags.StringArrayVar(&f.skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")
+	flags.DurationVar(&f.budget.Shrink, "shrink-time", 20*time.Second, "`TIME` for shrinking all the reproducers; 0 leaves them as they are")
+	flags.DurationVar(&f.budget.Causes, "cause-time", 20*time.Second, "`TIME` for finding the likely causes of all bugs; 0 uses only their stacks")
 	flags.IntVar(&f.Tries, "tries", triage.DefaultTries, "run a crash up to `N` times before it counts as not reproduced")
-	flags.VarP((*Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.VarP((*Megabytes)(&f.MemoryLimit), "memory", "m", "`MB` of resident memory at which a run is ended, or none")
+	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run is slow, or none; at ten times that it is a hang")
+	flags.VarP(&f.memory, "memory", "m", "`MB` of resident memory at which a run is ended, or none")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "run `N` inputs at once (default: all, one for each core)")
 	flags.Lookup("memory").DefValue = fmt.Sprint(triage.DefaultMemoryLimit >> 20)
 	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("inputs"), cmd.MarkFlagDirname("output"), cmd.MarkFlagFilename("known", "json")))
@@ -78,21 +92,26 @@ func (f *triageFlags) check(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("unexpected argument %s; the target comes after --, and each folder needs its own --inputs", safetext.Terminal(args[0]))
 	case len(f.inputs) == 0:
 		return fmt.Errorf("--inputs is missing; usage: %s", cmd.UseLine())
-	case len(args) == 0:
-		return errors.New("the target is missing; end the command with -- ./target @@")
 	case f.Tries < 1:
 		return fmt.Errorf("--tries is %d, but must be at least 1", f.Tries)
-	case f.shrinkTime < 0:
-		return fmt.Errorf("--shrink-time is %v; use 0 for no shrinking", f.shrinkTime)
+	case f.budget.Shrink < 0:
+		return fmt.Errorf("--shrink-time is %v; use 0 for no shrinking", f.budget.Shrink)
+	case f.budget.Causes < 0:
+		return fmt.Errorf("--cause-time is %v; use 0 for no search", f.budget.Causes)
 	}
 	for _, name := range []string{"output", "known"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is an empty string; give a path, or leave the flag out", name)
 		}
 	}
-	if f.MemoryLimit == 0 {
-		f.MemoryLimit = -1
+	for _, text := range f.skipFrames {
+		pattern, err := regexp.Compile(text)
+		if err != nil || text == "" {
+			return fmt.Errorf("--skip-frame %q is not a regular expression for a function or a file, such as '^(die|xmalloc)$'", text)
+		}
+		f.SkipFrames = append(f.SkipFrames, pattern)
 	}
+	f.command = args
 	f.inputs = corpus.ExpandPatterns(f.inputs)
 	if f.output != "" {
 		return report.CheckFolder(f.output, f.inputs)
@@ -132,32 +151,95 @@ func (f *triageFlags) triage(ctx context.Context) (r *triage.Report, err error) 
 	var bars stepBars
 	defer bars.erase()
 	f.Progress = bars.step
-	f.Note = func(text string) {
+	f.Notes = &triage.Notes{Print: func(text string) {
 		bars.erase()
 		fmt.Fprintln(os.Stderr, "dsssched:", text)
-	}
-	corpus.NoteIgnoredVariables(f.Note, term.NoUI)
+	}}
+	corpus.NoteIgnoredVariables(f.Notes.Add, term.NoUI)
 	if f.known != "" {
 		if f.Known, err = triage.ReadKnown(f.known); err != nil {
-			return nil, err
+			return nil, fmt.Errorf("--known %w", err)
 		}
 	}
-	inputs, err := triage.Find(f.inputs, f.Note)
+	commands, err := f.recallCampaign()
+	if err != nil {
+		return nil, err
+	}
+	inputs, err := triage.Find(f.inputs, f.Notes.Add)
 	if err != nil {
 		return nil, err
 	}
 	if f.output != "" { // it may lie in a folder of inputs
 		inputs = slices.DeleteFunc(inputs, report.PartOf(f.output))
 	}
+	for _, command := range commands {
+		build, err := target.Open(target.Settings{Command: command, MemoryLimit: int64(f.memory), Note: f.Notes.Add})
+		if err != nil {
+			return nil, err
+		}
+		defer build.Close()
+		f.Builds = append(f.Builds, build)
+	}
 	session, err := triage.Open(f.Options)
 	if err != nil {
 		return nil, err
 	}
-	defer session.Close()
 	if err := session.AddFound(ctx, inputs, f.queue); err != nil {
 		return nil, err
 	}
-	return session.Report(ctx, f.shrinkTime)
+	r, err = session.Report(ctx, f.budget)
+	return r, cmp.Or(err, context.Cause(ctx))
+}
+
+// recallCampaign returns the builds to run. If an output folder of fuzz is among the inputs, it
+// takes up that campaign's report, and its builds unless the command line names one.
+func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
+	var folder string
+	if i := slices.IndexFunc(f.inputs, func(path string) bool { return afl.Instances(path) != nil }); i >= 0 {
+		folder = f.inputs[i]
+		f.Previous, err = triage.ReadKnown(filepath.Join(folder, "report", report.JSONName))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			f.Notes.Add("the campaign's report is left out: " + err.Error())
+		}
+	}
+	if len(f.command) > 0 {
+		return [][]string{f.command}, nil
+	}
+	summary, err := status.ReadSummary(folder)
+	switch {
+	case folder == "" || errors.Is(err, fs.ErrNotExist):
+		return nil, errors.New("the target is missing; end the command with -- ./target @@")
+	case err != nil:
+		return nil, err
+	}
+	if f.Timeout == triage.DefaultTimeout {
+		f.Timeout = max(f.Timeout, summary.Limits.Timeout())
+	}
+	for _, build := range summary.WithRole(status.Sanitizer, status.Plain, status.Variant) {
+		commands = append(commands, build.Command)
+	}
+	return commands, f.enter(summary.WorkingFolder(folder))
+}
+
+// enter changes the working folder to a campaign's, where the relative paths of its commands start.
+func (f *triageFlags) enter(folder string) error {
+	if here, _ := os.Getwd(); here == folder {
+		return nil
+	}
+	paths := []*string{&f.output}
+	for i := range f.inputs {
+		paths = append(paths, &f.inputs[i])
+	}
+	for _, path := range paths {
+		if *path != "" {
+			*path, _ = filepath.Abs(*path) // Getwd has just worked
+		}
+	}
+	if err := os.Chdir(folder); err != nil {
+		return fmt.Errorf("the campaign's builds cannot be found: %w; end the command with -- ./target @@", err)
+	}
+	f.Notes.Add("the campaign's builds run in " + safetext.Terminal(folder))
+	return nil
 }
 
 // stepBars shows a bar for the step that is under way.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -16,9 +17,11 @@ func TestACrashOutlastsAFailedReplay(t *testing.T) {
 	w := &workshop{t: t, folder: t.TempDir()}
 	w.write("target", script)
 	w.write("crash", "x")
-	session, err := triage.Open(triage.Options{Builds: [][]string{{w.path("target"), "@@"}}, Timeout: time.Minute})
+	build, err := target.Open(target.Settings{Command: []string{w.path("target"), "@@"}})
 	testenv.Must(t, err)
-	defer session.Close()
+	session, err := triage.Open(triage.Options{Builds: []*target.Build{build}, Timeout: time.Minute})
+	testenv.Must(t, err)
+	defer build.Close()
 	h := &hunt{session: session, output: w.path("out"), cores: 1, listed: map[string]bool{}}
 	h.enqueue(triage.Input{Path: w.path("crash"), Role: triage.Crash})
 

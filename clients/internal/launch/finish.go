@@ -78,7 +78,7 @@ func (c *campaign) saveReport(ctx context.Context) (*triage.Report, error) {
 	if err != nil {
 		return nil, fmt.Errorf("triage: %w", err)
 	}
-	bugs, err := c.hunt.session.Report(ctx, budget)
+	bugs, err := c.hunt.session.Report(ctx, triage.Budget{Shrink: budget, Causes: budget})
 	if err != nil {
 		return nil, fmt.Errorf("triage: %w", err)
 	}

@@ -22,6 +22,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/clients/target"
 )
 
 // A campaign is a plan being carried out.
@@ -71,7 +72,7 @@ func Run(ctx context.Context, options Options) (err error) {
 	c.journal = &journal{output: c.Output, warn: c.console.sayOnce}
 	c.journal.update(c.describe)
 	defer func() {
-		if _, isVerdict := errors.AsType[triage.NewBugs](err); isVerdict {
+		if _, isVerdict := errors.AsType[triage.Findings](err); isVerdict {
 			c.journal.end(nil)
 		} else {
 			c.journal.end(err)
@@ -80,7 +81,11 @@ func Run(ctx context.Context, options Options) (err error) {
 	if err := c.openHunt(known); err != nil {
 		return err
 	}
-	defer c.hunt.session.Close()
+	defer func() {
+		for _, build := range c.hunt.session.Builds {
+			build.Close()
+		}
+	}()
 
 	c.console.show("trying the files of the corpus")
 	inputs, failure := c.prepareSeeds(fuzzing, c.console.sayOnce)
@@ -106,12 +111,20 @@ func Run(ctx context.Context, options Options) (err error) {
 func (p *plan) reportFolder() string { return filepath.Join(p.Output, reportFolder) }
 
 func (c *campaign) openHunt(known *triage.Known) error {
+	var builds []*target.Build
+	for _, command := range c.builds.forTriage() {
+		build, err := target.Open(target.Settings{Command: command, MemoryLimit: triage.DefaultMemoryLimit})
+		if err != nil {
+			return err
+		}
+		builds = append(builds, build)
+	}
 	session, err := triage.Open(triage.Options{
-		Builds:   c.builds.forTriage(),
+		Builds:   builds,
 		Timeout:  max(c.Timeout, triage.DefaultTimeout), // a sanitizer's report takes time too
 		Jobs:     len(c.fuzzers),
 		Known:    known,
-		Note:     c.console.sayOnce,
+		Notes:    &triage.Notes{Print: c.console.sayOnce},
 		Progress: c.showProgress,
 	})
 	c.hunt = &hunt{

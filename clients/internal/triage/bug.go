@@ -3,90 +3,97 @@ package triage
 import (
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
-	"github.com/dustin/go-humanize/english"
-
+	"github.com/dsssched/dsssched/clients/internal/cause"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// A Report is the result of a Session, and the JSON that scripts rely on. Its strings come from
-// the target and from file names, and may hold anything.
-type Report struct {
-	Bugs          []*Bug   `json:"bugs"` // the gravest first
-	NotReproduced []File   `json:"not_reproduced"`
-	Hangs         []File   `json:"hangs"`
-	Fixed         []Record `json:"fixed"`
-	Unchecked     []Record `json:"unchecked"` // known bugs that were neither seen nor shown to be fixed
-	Replayed      int      `json:"replayed"`  // files
-	Compared      bool     `json:"compared"`  // with known bugs; if not, every bug is new
-	Notes         []string `json:"notes"`
-}
-
-// A File is an input that belongs to no bug.
-type File struct {
-	safetext.Name        // its path
-	SavedAs       Role   `json:"saved_as"`
-	Fuzzer        string `json:"fuzzer,omitempty"`
-	Tries         int    `json:"tries"`
-	Outcome       string `json:"outcome"`
-}
+// longestHeld is the length of the longest input, other than a reproducer, that the JSON holds.
+const longestHeld = 1 << 20
 
 // A Fault is the kind and the place of a crash.
 type Fault struct {
 	Kind     crash.Kind `json:"kind"`
 	Access   string     `json:"access"`   // "read", "write" or ""
-	Function string     `json:"function"` // the first in the user's code
+	Function string     `json:"function"` // the first in the user's code that is not a mere helper
 	File     string     `json:"file"`
 	Line     int        `json:"line"`
-	// CalledAt is set if the function is a helper, whose callers count as different bugs.
+	// CalledAt is set if the function may be a helper, whose callers count as different bugs.
 	CalledAt *stack.Frame `json:"called_at,omitempty"`
 }
 
 // A Record is what a later report needs of a bug.
 type Record struct {
-	ID string `json:"id"`
+	ID  string `json:"id"`
+	New bool   `json:"new"`
 	Fault
-	Severity   string   `json:"severity"`
-	Sanitizer  string   `json:"sanitizer,omitempty"`
-	Flaky      bool     `json:"flaky,omitempty"`
+	Detail    string `json:"detail,omitempty"` // an assertion's condition, an exception's type
+	Severity  string `json:"severity"`
+	Sanitizer string `json:"sanitizer,omitempty"`
+	Flaky     bool   `json:"flaky,omitempty"`
+	cause.Result
+
+	Stack   []stack.Frame `json:"stack"`
+	Callers []string      `json:"callers"` // of its function
+	Route   []Step        `json:"route,omitempty"`
+
+	// What it takes to see the bug.
+	Build       string            `json:"build,omitempty"`
+	Conditions  target.Conditions `json:"conditions,omitzero"`
+	TimeLimit   int64             `json:"time_limit_ms,omitempty"` // that a hang has passed
+	MemoryLimit int64             `json:"memory_limit,omitempty"`  // in bytes, that it has passed
+
 	Reproducer string   `json:"reproducer"` // a path; see Bug.Relocate
 	Data       []byte   `json:"reproducer_base64"`
+	Input      string   `json:"input"` // the file from which the reproducer was made, or ""
+	InputSize  int      `json:"input_size"`
+	Original   []byte   `json:"original_base64,omitempty"` // its bytes, unless they are the reproducer's
+	Longest    []byte   `json:"longest_base64,omitempty"`  // a longer input, if there is one
 	Inputs     []string `json:"inputs"`
-	Reason     string   `json:"reason,omitempty"` // why it is unchecked
-}
+	Digests    []Digest `json:"input_digests,omitempty"`
 
-// validID also keeps an id from a file of known bugs fit to name a folder.
-var validID = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,63}$`)
+	// These say why an earlier bug is fixed or unchecked.
+	Reason string `json:"reason,omitempty"`
+	Tested int    `json:"inputs_tested,omitempty"`
+	Passed int    `json:"inputs_passed,omitempty"`
+}
 
 // A Bug is a group of crashes with one cause, as far as their stacks can tell.
 type Bug struct {
 	Record
-	New     bool            `json:"new"`
 	Count   int             `json:"count"`
 	Rank    int             `json:"severity_rank"` // 4 for critical, down to 1 for low
 	Message string          `json:"message"`
-	Kinds   []crash.Kind    `json:"kinds"`   // all that its crashes have shown
-	Callers []string        `json:"callers"` // of its function
-	Stack   []stack.Frame   `json:"stack"`
+	Memory  crash.Memory    `json:"memory,omitzero"`
+	Kinds   []crash.Kind    `json:"kinds"` // all that its crashes have shown
 	Related []crash.Related `json:"related_stacks,omitempty"`
 	First   *Sighting       `json:"first_found,omitempty"`
+	Split   *Split          `json:"split,omitempty"`
 
-	Input     string `json:"input"` // the file from which the reproducer was made; "" if it came with a known bug
-	InputSize int    `json:"input_size"`
-	Size      int    `json:"reproducer_size"`
-	Command   string `json:"command"` // for a shell
+	Stacks         []Stack `json:"stacks"` // the commonest of the DistinctStacks
+	DistinctStacks int     `json:"distinct_stacks"`
 
-	Nearest *Nearest `json:"nearest,omitempty"`
-	Split   *Split   `json:"split,omitempty"`
+	Size int `json:"reproducer_size"`
+	// Command is for a shell. It is empty until there has been time to run it.
+	Command string `json:"command"`
+	// Confirmed is set if the command has shown the bug when we ran it.
+	Confirmed bool `json:"command_confirmed"`
 
-	Extension  string `json:"-"` // that the reproducer's name must have
-	invocation func(path string) target.Invocation
+	Text      string `json:"-"` // the sanitizer's whole report
+	Extension string `json:"-"` // that the reproducer's name must have
+	command   *target.Command
+}
+
+// A Stack is one of the ways to a bug.
+type Stack struct {
+	Count  int           `json:"count"` // of files
+	Input  string        `json:"input"` // one of them
+	Frames []stack.Frame `json:"frames"`
 }
 
 // A Sighting is the earliest file of a bug.
@@ -96,35 +103,27 @@ type Sighting struct {
 	Input  string    `json:"input"`
 }
 
-// Relocate records where the reproducer is. Until then a bug has one only if no shorter
-// input than its own file was found.
-func (b *Bug) Relocate(path string) {
-	if absolute, err := filepath.Abs(path); err == nil {
-		path = absolute
+// Relocate records where the reproducer is, and the inputs of Conditions.Earlier. Until then a bug
+// has a reproducer's path only if no shorter input than its own file was found.
+func (b *Bug) Relocate(path string, earlier ...string) {
+	paths := append([]string{path}, earlier...)
+	for i := range paths {
+		if absolute, err := filepath.Abs(paths[i]); err == nil {
+			paths[i] = absolute
+		}
 	}
-	b.Reproducer = path
-	if b.invocation == nil {
-		return
+	b.Reproducer = paths[0]
+	if b.command != nil {
+		b.Command = b.command.Line(paths[0], paths[1:]...)
+		b.Confirmed = b.command.Confirmed
 	}
-	call := b.invocation(path)
-	var words []string
-	for _, setting := range call.Env {
-		name, value, _ := strings.Cut(setting, "=")
-		words = append(words, name+"="+safetext.Command(value))
-	}
-	words = append(words, safetext.Command(call.Arguments...))
-	if call.Stdin != "" {
-		words = append(words, "<", safetext.Command(call.Stdin))
-	}
-	b.Command = strings.Join(words, " ")
 }
 
 func faultOf(c *crash.Crash, l location) Fault {
-	f := Fault{Kind: c.Kind, Access: c.Access, CalledAt: l.call}
-	if len(l.frames) > 0 {
-		f.Function = l.frames[0].Name()
-		f.File = l.frames[0].File
-		f.Line = l.frames[0].Line
+	f := Fault{Kind: c.Kind, Access: c.Access, CalledAt: l.call()}
+	if len(l.route) > 0 {
+		blamed := l.route[l.blamed]
+		f.Function, f.File, f.Line = blamed.Name(), blamed.File, blamed.Line
 	}
 	return f
 }
@@ -139,14 +138,15 @@ func (f Fault) What() string {
 
 // Where reads like "parse.c:12" or "bytes.h:3, from parse at parse.c:12", or is empty.
 func (f Fault) Where() string {
-	where := fileAndLine(f.File, f.Line)
+	where := FileAndLine(f.File, f.Line)
 	if call := f.CalledAt; call != nil {
-		where += ", from " + call.Name() + " at " + fileAndLine(call.File, call.Line)
+		where += ", from " + strings.TrimSuffix(call.Name()+" at "+FileAndLine(call.File, call.Line), " at ")
 	}
 	return where
 }
 
-func fileAndLine(file string, line int) string {
+// FileAndLine reads like "parse.c:12", or is empty.
+func FileAndLine(file string, line int) string {
 	switch {
 	case file == "":
 		return ""
@@ -169,26 +169,4 @@ func (f Fault) Place() string {
 		parts = append(parts, "at "+f.Where())
 	}
 	return strings.Join(parts, " ")
-}
-
-// NewBugs is the error of a run that has found bugs which were not known.
-type NewBugs int
-
-// ExitNewBugs is the exit status for NewBugs.
-const ExitNewBugs = 3
-
-func (n NewBugs) Error() string { return english.Plural(int(n), "new bug", "") }
-
-// Verdict returns NewBugs, or nil if there are none.
-func (r *Report) Verdict() error {
-	var fresh NewBugs
-	for _, bug := range r.Bugs {
-		if bug.New {
-			fresh++
-		}
-	}
-	if fresh == 0 {
-		return nil
-	}
-	return fresh
 }

@@ -168,8 +168,8 @@ func TestAPersistentHarnessWithAndWithoutAFile(t *testing.T) {
 		r := s.run(t, writeInputs(t, "!abc", "?abc"))
 		expectBugs(t, r, "give_up: abort x1")
 		testenv.Must(t, report.Save(t.TempDir(), r))
-		if b := r.Bugs[0]; b.Size != 1 || b.Nearest == nil || !strings.HasPrefix(b.Command, "MODE=strict '") || !strings.Contains(b.Command, " < ") {
-			t.Errorf("%d bytes, run by %s, with the nearest input %+v", b.Size, b.Command, b.Nearest)
+		if b := r.Bugs[0]; b.Size != 1 || !strings.HasPrefix(b.Command, "MODE=strict '") || !strings.Contains(b.Command, " < ") {
+			t.Errorf("%d bytes, run by %s", b.Size, b.Command)
 		}
 	}
 }

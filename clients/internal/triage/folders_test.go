@@ -38,11 +38,6 @@ func TestAnOutputFolder(t *testing.T) {
 	if want := (triage.Sighting{Time: found, Fuzzer: "second", Input: filepath.Join(out, earliest)}); *b.First != want {
 		t.Errorf("first found: %+v, want %+v", *b.First, want)
 	}
-	// The entry with a C is as near, and crashes.
-	want := triage.Difference{Crash: triage.Span{Offset: 5, Length: 1, Hex: "45"}, Nearest: triage.Span{Offset: 5, Length: 1, Hex: "5a"}}
-	if n := b.Nearest; n == nil || string(n.Name.Name) != filepath.Join(out, "main/queue/id:000001") || n.Changes != 1 || n.Differences[0] != want {
-		t.Errorf("the nearest input is %+v", n)
-	}
 
 	const queued = "use_freed: heap-use-after-free (read) x1"
 	expectBugs(t, s.run(t, filepath.Join(out, "second", "crashes")), "write_null: SEGV-null (write) x1")

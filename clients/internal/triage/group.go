@@ -5,16 +5,17 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 )
 
 // A group is one bug. It has one site, except for a recursion that can take several turns.
 type group struct {
-	sites   []*site // in order; the first gives the identity
-	id      string
-	earlier *earlierBug // nil for a new bug
+	sites []*site // in order; the first gives the identity
+	id    string
+	// earlier holds the bugs of earlier reports that this one is. The first gives it its id.
+	earlier []*earlierBug
+	known   bool
 }
 
 // groups returns the bugs in an order that does not depend on that of the inputs. The caller
@@ -41,12 +42,10 @@ func (s *Session) groups() []*group {
 		}
 		home.sites = append(home.sites, next)
 	}
+	number(groups, nil) // for the earlier bugs of which only an id is left
+	s.compare(groups)
+	number(groups, s.earlier)
 	return groups
-}
-
-func (k siteKey) compare(other siteKey) int {
-	return cmp.Or(cmp.Compare(k.family, other.family), cmp.Compare(k.function, other.function), cmp.Compare(k.detail, other.detail),
-		cmp.Compare(k.caller, other.caller), k.at.compare(other.at))
 }
 
 func (g *group) recursesThrough(functions []string) bool {
@@ -58,20 +57,37 @@ func (g *group) recursesThrough(functions []string) bool {
 	return false
 }
 
-func (g *group) holds(l location) bool {
-	return g.recursesThrough(l.cycle) || slices.ContainsFunc(g.sites, func(at *site) bool { return at.key == l.key })
+func (g *group) shows(content Digest) bool {
+	return slices.ContainsFunc(g.sites, func(at *site) bool { return at.digests[content] })
+}
+
+func (g *group) files() (files []*file) {
+	for _, at := range g.sites {
+		files = append(files, at.files...)
+	}
+	slices.SortFunc(files, func(a, b *file) int { return cmp.Compare(a.Path, b.Path) })
+	return slices.Compact(files)
+}
+
+// bestOf returns the best example of one origin, or nil.
+func (g *group) bestOf(from origin) (best *example) {
+	for _, at := range g.sites {
+		if e := at.examples[from]; e != nil && (best == nil || e.compare(best) < 0) {
+			best = e
+		}
+	}
+	return best
 }
 
 // best returns the example that stands for the bug.
-func (g *group) best() example {
-	var merged site
-	for _, at := range g.sites {
-		merged.offer(at.best)
-	}
-	if merged.best.path == "" {
-		return *merged.known
-	}
-	return merged.best
+func (g *group) best() *example {
+	return cmp.Or(g.bestOf(fromFile), g.bestOf(fromReport), g.bestOf(fromMutant))
+}
+
+// isNearby reports whether only mutants show the bug.
+func (g *group) isNearby() bool {
+	isListed := slices.ContainsFunc(g.earlier, func(e *earlierBug) bool { return !e.nearby })
+	return g.best().origin == fromMutant && !isListed && len(g.files()) == 0
 }
 
 // stem is the id of a bug that shares its identity with no other.
@@ -86,85 +102,44 @@ func stemOf(id string) string {
 	return stem
 }
 
-// identify gives each group its id. One that is an earlier bug takes over the id of that.
-func identify(groups []*group, earlier []*earlierBug) {
-	number(groups, nil)
-	claimed := map[*earlierBug]bool{}
-	for _, same := range []func(*group, *earlierBug) bool{(*group).reproducedBy, (*group).outlives, (*group).namedBy} {
-		for _, e := range earlier {
-			if claimed[e] {
-				continue
-			}
-			if i := slices.IndexFunc(groups, func(g *group) bool { return g.earlier == nil && same(g, e) }); i >= 0 {
-				groups[i].earlier = e
-				claimed[e] = true
-			}
-		}
-	}
-	number(groups, earlier)
-}
-
-// number tells bugs with one stem apart: by the caller if they are in a helper, and then by
-// "-2", "-3" and so on in the order of their lines.
+// number gives each group its id. An earlier bug passes its own on, and no other group gets that.
+// Bugs with one stem differ by their caller if they have one, and then by "-2", "-3" and so on in
+// the order of their lines. Those that only mutants show come last, so that they move no other id.
 func number(groups []*group, earlier []*earlierBug) {
 	sharing := map[string]int{}
+	var listed, nearby []*group
 	for _, g := range groups {
+		if g.isNearby() {
+			nearby = append(nearby, g)
+			continue
+		}
+		listed = append(listed, g)
 		sharing[g.stem()]++
 	}
-	taken := map[string]bool{}
+	reserved, taken := map[string]bool{}, map[string]bool{}
 	for _, e := range earlier {
-		taken[e.ID] = true
+		reserved[e.ID] = true
 	}
-	for _, g := range groups {
-		if g.earlier != nil {
-			g.id = g.earlier.ID
+	// One that a known bug has named keeps that name, whatever a previous report has called another.
+	heirs := map[string]*group{}
+	for _, e := range earlier {
+		if len(e.groups) > 0 && heirs[e.ID] == nil && e.groups[0].earlier[0] == e {
+			heirs[e.ID] = e.groups[0]
+		}
+	}
+	for _, g := range slices.Concat(listed, nearby) {
+		if len(g.earlier) > 0 && heirs[g.earlier[0].ID] == g {
+			g.id = g.earlier[0].ID
 			continue
 		}
 		stem := g.stem()
-		if caller := g.sites[0].key.caller; caller != "" && sharing[stem] > 1 {
+		if caller := g.sites[0].key.caller; caller != "" && (sharing[stem] > 1 || reserved[stem] || taken[stem]) {
 			stem = fmt.Sprintf("%s-%.2x", stem, sha256.Sum256([]byte(caller)))
 		}
 		g.id = stem
-		for n := 2; taken[g.id]; n++ {
+		for n := 2; reserved[g.id] || taken[g.id]; n++ {
 			g.id = fmt.Sprintf("%s-%d", stem, n)
 		}
 		taken[g.id] = true
 	}
 }
-
-// reproducedBy is the surest sign: the earlier bug's reproducer crashes here, in the same way.
-func (g *group) reproducedBy(e *earlierBug) bool {
-	return slices.Contains(g.sites, e.verdict.site) && g.resembles(e)
-}
-
-// resembles cannot ask for an equal function of a build that names none.
-func (g *group) resembles(e *earlierBug) bool {
-	if g.stem() == stemOf(e.ID) {
-		return true
-	}
-	key := g.sites[0].key
-	unnamed := strings.Contains(key.function+e.Function, "+0x") || e.Function == ""
-	return key.family == e.Kind.Family() && (unnamed || key.function == e.Function || g.recursesThrough([]string{e.Function}))
-}
-
-// outlives finds a bug whose reproducer a partial fix has disarmed: another of its files still
-// crashes in that function, or the line is the same.
-func (g *group) outlives(e *earlierBug) bool {
-	if !g.resembles(e) {
-		return false
-	}
-	for _, at := range g.sites {
-		if slices.ContainsFunc(at.paths, func(path string) bool { return e.names[filepath.Base(path)] }) {
-			return true
-		}
-	}
-	key := g.sites[0].key
-	line := e.Line
-	if e.CalledAt != nil {
-		line = e.CalledAt.Line
-	}
-	return g.stem() == stemOf(e.ID) && key.at.line == line && line != 0
-}
-
-// namedBy is all that is left for a bug whose reproducer could not be put to the test.
-func (g *group) namedBy(e *earlierBug) bool { return e.untested != "" && g.id == e.ID }

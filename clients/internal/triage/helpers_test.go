@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -81,12 +82,15 @@ func writeInputs(t *testing.T, contents ...string) string {
 
 type setup struct {
 	triage.Options
-	queue  bool
-	shrink time.Duration
+	commands [][]string
+	memory   int64
+	queue    bool
+	shrink   time.Duration
+	causes   time.Duration
 }
 
 func on(command ...string) setup {
-	return setup{Options: triage.Options{Builds: [][]string{command}, Timeout: patience}}
+	return setup{commands: [][]string{command}, Options: triage.Options{Timeout: patience}}
 }
 
 func (s setup) run(t *testing.T, folders ...string) *triage.Report {
@@ -100,13 +104,25 @@ func (s setup) try(t *testing.T, folders ...string) (*triage.Report, error) {
 	t.Helper()
 	inputs, err := triage.Find(folders, func(text string) { t.Log(text) })
 	testenv.Must(t, err)
-	session, err := triage.Open(s.Options)
-	testenv.Must(t, err)
-	defer session.Close()
+	session := s.open(t)
 	if err := session.AddFound(t.Context(), inputs, s.queue); err != nil {
 		return nil, err
 	}
-	return session.Report(t.Context(), s.shrink)
+	return session.Report(t.Context(), triage.Budget{Shrink: s.shrink, Causes: s.causes})
+}
+
+func (s setup) open(t *testing.T) *triage.Session {
+	t.Helper()
+	s.Notes = &triage.Notes{}
+	for _, command := range s.commands {
+		build, err := target.Open(target.Settings{Command: command, MemoryLimit: s.memory, Note: s.Notes.Add})
+		testenv.Must(t, err)
+		t.Cleanup(build.Close)
+		s.Builds = append(s.Builds, build)
+	}
+	session, err := triage.Open(s.Options)
+	testenv.Must(t, err)
+	return session
 }
 
 // expectBugs compares the bugs, each written as "function: kind (access) xCOUNT".

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -8,10 +9,10 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/afl"
-	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
@@ -35,7 +36,18 @@ type Input struct {
 	Fuzzer string // that saved it, or ""
 	Found  time.Time
 
-	named bool // it is in a queue that Find was given by name
+	named        bool  // it is in a queue that Find was given by name
+	addressSpace int64 // its fuzzer's -m, or 0
+}
+
+// compare orders inputs by the time at which they were found.
+func (i Input) compare(other Input) int {
+	return cmp.Or(i.Found.Compare(other.Found), cmp.Compare(i.Path, other.Path))
+}
+
+// isSavedCrash reports whether a fuzzer saw the input crash. AFL's name for one says so in any folder.
+func (i Input) isSavedCrash() bool {
+	return i.Role == Crash && (i.Fuzzer != "" || afl.ParseName(filepath.Base(i.Path)).Signal != 0)
 }
 
 // Find lists the inputs at each path: an output folder, one fuzzer's folder, its crashes, hangs
@@ -85,9 +97,11 @@ func find(path string, note func(string)) ([]Input, error) {
 	if len(instances) > 0 {
 		return inputs, nil
 	}
-	files, err := corpus.Files(path, note)
+	files, err := afl.ListInputs(path, func(skipped afl.Input, reason string) {
+		note(safetext.Terminal(skipped.Path) + " " + reason + ", and is left out")
+	})
 	for _, file := range files {
-		inputs = append(inputs, plainInput(file))
+		inputs = append(inputs, plainInput(file.Path))
 	}
 	return inputs, err
 }
@@ -114,8 +128,15 @@ func findBelow(folder string, instance afl.Instance, kind afl.Kind) ([]Input, er
 	return append(inputs, queue...), err
 }
 
+var memoryFlag = regexp.MustCompile(` -m ?(\S+)`)
+
 func findSaved(instance afl.Instance, kinds ...afl.Kind) ([]Input, error) {
 	stats, _ := instance.Stats() // without them the files' own times serve
+	var limit afl.Megabytes
+	flags, _, _ := strings.Cut(stats["command_line"], " -- ")
+	if found := memoryFlag.FindStringSubmatch(flags); found != nil {
+		_ = limit.Set(found[1]) // the fuzzer has taken it
+	}
 	var inputs []Input
 	for _, kind := range kinds {
 		entries, err := instance.Entries(kind)
@@ -123,7 +144,10 @@ func findSaved(instance afl.Instance, kinds ...afl.Kind) ([]Input, error) {
 			return nil, err
 		}
 		for _, entry := range entries {
-			inputs = append(inputs, Input{Path: entry.Path, Role: roles[kind], Fuzzer: entry.Instance, Found: entry.Found(stats)})
+			inputs = append(inputs, Input{
+				Path: entry.Path, Role: roles[kind], Fuzzer: entry.Instance, Found: entry.Found(stats),
+				addressSpace: int64(limit),
+			})
 		}
 	}
 	return inputs, nil
@@ -140,15 +164,8 @@ func plainInput(path string) Input {
 var extension = regexp.MustCompile(`\.[A-Za-z0-9]{1,8}$`)
 
 func readInput(path string) (target.Input, error) {
-	info, err := os.Stat(path)
-	if err == nil && !info.Mode().IsRegular() { // reading a named pipe would wait for a writer
-		err = errors.New("not a regular file")
-	}
-	if err != nil {
-		return target.Input{}, withoutPath(err)
-	}
-	data, err := os.ReadFile(path)
-	return target.Input{Data: data, Extension: extensionOf(path)}, withoutPath(err)
+	data, err := afl.ReadInput(path, target.MaxInput)
+	return target.Input{Data: data, Extension: extensionOf(path)}, err
 }
 
 // extensionOf leaves out the end of a seed's name that AFL has put into a name of its own,

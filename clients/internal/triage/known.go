@@ -1,34 +1,43 @@
 package triage
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/dsssched/dsssched/clients/target"
-	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// Known holds the bugs of an earlier report.
-type Known struct{ records []Record }
+// Known holds an earlier report. A nil one holds nothing.
+type Known struct {
+	records, nearby []Record
+	folder          string          // where its relative paths start, or ""
+	names           map[string]bool // of its bugs' files
+	// The files that belong to no bug: those that did not recur, and those of bugs fixed long ago.
+	doubtful, fixed map[Digest]bool
+	// In format 1 such files have only names, and a hang was no bug.
+	doubtfulNames, hangNames map[string]bool
+}
 
 // ReadKnown reads the JSON of an earlier report. Of each bug only the id is required.
 func ReadKnown(path string) (*Known, error) {
 	known, err := readKnown(path)
 	if err != nil {
-		return nil, fmt.Errorf("--known %s: %w; it takes what `dsssched triage --json` has printed, or a report.json",
+		return nil, fmt.Errorf("%s: %w; known bugs come from what `dsssched triage --json` has printed, or a report.json",
 			safetext.Terminal(path), withoutPath(err))
 	}
 	return known, nil
 }
+
+// validID also keeps an id from a file of known bugs fit to name a folder.
+var validID = regexp.MustCompile(`^[0-9A-Za-z][\w-]{0,63}$`)
 
 func readKnown(path string) (*Known, error) {
 	text, err := os.ReadFile(path)
@@ -42,97 +51,80 @@ func readKnown(path string) (*Known, error) {
 	if err != nil {
 		return nil, err
 	}
-	var earlier struct{ Bugs, Unchecked []Record }
-	if err := json.Unmarshal(text, &earlier); err != nil {
-		return nil, err
+	var r struct {
+		Format          int
+		Folder          string
+		Bugs, Unchecked []Record
+		Nearby          []Record `json:"nearby_bugs"`
+		NotReproduced   []File   `json:"not_reproduced"`
+		Hangs           []File
+		FixedInputs     []Digest `json:"fixed_inputs"`
 	}
-	if earlier.Bugs == nil {
+	err = json.Unmarshal(text, &r)
+	switch {
+	case r.Format > format:
+		return nil, errors.New("it is from a later release of dsssched")
+	case err != nil:
+		return nil, err
+	case r.Bugs == nil:
 		return nil, errors.New(`it has no list of "bugs"`)
 	}
-	known := &Known{}
-	for i, record := range slices.Concat(earlier.Bugs, earlier.Unchecked) {
-		if !validID.MatchString(record.ID) {
+
+	k := &Known{
+		folder: r.Folder, names: map[string]bool{}, doubtful: map[Digest]bool{}, fixed: map[Digest]bool{},
+		doubtfulNames: map[string]bool{}, hangNames: map[string]bool{},
+	}
+	listed := len(r.Bugs) + len(r.Unchecked)
+	ids := map[string]bool{}
+	for i, record := range slices.Concat(r.Bugs, r.Unchecked, r.Nearby) {
+		switch {
+		case !validID.MatchString(record.ID):
 			return nil, fmt.Errorf("bug %d has the id %q, which is not one of ours", i+1, record.ID)
+		case ids[record.ID]:
+		case i < listed:
+			k.records = append(k.records, record)
+		default:
+			k.nearby = append(k.nearby, record)
 		}
-		if !slices.ContainsFunc(known.records, func(r Record) bool { return r.ID == record.ID }) {
-			known.records = append(known.records, record)
+		ids[record.ID] = true
+		for _, input := range record.Inputs {
+			k.names[filepath.Base(input)] = true
 		}
 	}
-	return known, nil
+	for _, digest := range r.FixedInputs {
+		k.fixed[digest] = true
+	}
+	for _, f := range r.NotReproduced {
+		k.doubtful[f.Digest] = true
+		k.doubtfulNames[filepath.Base(string(f.Name.Name))] = f.Digest == Digest{}
+	}
+	for _, f := range r.Hangs {
+		k.hangNames[filepath.Base(string(f.Name.Name))] = f.Digest == Digest{}
+	}
+	return k, nil
 }
 
-// An earlierBug is a known bug, and what its reproducer does today.
-type earlierBug struct {
-	Record
-	names    map[string]bool // of its files
-	verdict  verdict
-	untested string // why the verdict proves nothing, or ""
-}
-
-func (s *Session) replayKnown(ctx context.Context) error {
-	if s.Known == nil || s.earlier != nil {
+// bugs returns the report's bugs, of which none has been replayed.
+func (k *Known) bugs(known bool) (bugs []*earlierBug) {
+	if k == nil {
 		return nil
 	}
-	earlier := make([]*earlierBug, len(s.Known.records))
-	err := s.each(ctx, "known bugs", len(earlier), func(ctx context.Context, i int) (err error) {
-		earlier[i], err = s.replayEarlier(ctx, s.Known.records[i])
-		return err
-	})
-	if err == nil {
-		s.mu.Lock()
-		s.earlier = earlier
-		s.mu.Unlock()
+	for i, record := range slices.Concat(k.records, k.nearby) {
+		e := newEarlierBug(record, k.folder)
+		e.known = known
+		e.nearby = i >= len(k.records)
+		bugs = append(bugs, e)
 	}
-	return err
+	return bugs
 }
 
-func (s *Session) replayEarlier(ctx context.Context, record Record) (e *earlierBug, err error) {
-	e = &earlierBug{Record: record, names: map[string]bool{}}
-	for _, path := range record.Inputs {
-		e.names[filepath.Base(path)] = true
-	}
-	input := target.Input{Data: record.Data, Extension: extensionOf(record.Reproducer)}
-	if record.Data == nil {
-		input, err = readInput(record.Reproducer)
-		if err != nil {
-			e.untested = "its reproducer is missing"
-			return e, nil
-		}
-	}
-	tries := s.Tries
-	if record.Flaky {
-		tries *= 4
-	}
-	_, e.verdict, err = s.judge(ctx, input, "", tries)
-	switch {
-	case e.verdict.site != nil && e.verdict.site.key.family != string(crash.Leak):
-	case e.verdict.timedOut:
-		e.untested = "its reproducer hangs"
-	case e.verdict.unread:
-		e.untested = "the target did not read its reproducer"
-	case !slices.ContainsFunc(s.builds, func(b *target.Build) bool { return b.Detects(record.Sanitizer) }):
-		e.untested = "it takes " + record.Sanitizer + " to see it"
-	}
-	return e, err
+// lists reports whether one of the report's bugs has a file of this name.
+func (k *Known) lists(path string) bool { return k != nil && k.names[filepath.Base(path)] }
+
+func (k *Known) hasFixed(content Digest) bool { return k != nil && k.fixed[content] }
+
+func (k *Known) doubts(f *file) bool {
+	return k != nil && (k.doubtful[f.digest] || k.doubtfulNames[filepath.Base(f.Path)])
 }
 
-// settle sorts the earlier bugs that no group has taken over. One is fixed only if its reproducer
-// has run to its end. A leak does not count against that, as it shows only after the end.
-func (r *Report) settle(groups []*group, earlier []*earlierBug) {
-	for _, e := range earlier {
-		if slices.ContainsFunc(groups, func(g *group) bool { return g.earlier == e }) {
-			continue
-		}
-		record := e.Record
-		record.Reason = e.untested
-		other := slices.IndexFunc(groups, func(g *group) bool { return slices.Contains(g.sites, e.verdict.site) })
-		if other >= 0 && e.verdict.site.key.family != string(crash.Leak) {
-			record.Reason = "its reproducer ends in bug " + groups[other].id
-		}
-		if record.Reason == "" {
-			r.Fixed = append(r.Fixed, record)
-		} else {
-			r.Unchecked = append(r.Unchecked, record)
-		}
-	}
-}
+func (k *Known) listsHang(f *file) bool { return k != nil && k.hangNames[filepath.Base(f.Path)] }

@@ -60,7 +60,7 @@ func TestNewKnownAndFixed(t *testing.T) {
 	s := on(plantedPlain(t), "@@")
 	old := writeInputs(t, "!E", "!F")
 	first := s.run(t, old)
-	if fresh, _ := errors.AsType[triage.NewBugs](first.Verdict()); fresh != 2 {
+	if fresh, _ := errors.AsType[triage.Findings](first.Verdict()); fresh.Bugs != 2 {
 		t.Errorf("with nothing known, the verdict is %v", first.Verdict())
 	}
 	known := jsonOf(t, first)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -167,9 +168,9 @@ func TestIDsSurviveAnotherBuildAndMovedLines(t *testing.T) {
 }
 
 func TestABugOfTwoBuildsCountsOnce(t *testing.T) {
-	session, err := triage.Open(triage.Options{Builds: [][]string{{plantedASan(t), "@@"}, {plantedPlain(t), "@@"}}, Timeout: patience})
-	testenv.Must(t, err)
-	defer session.Close()
+	s := on(plantedASan(t), "@@")
+	s.commands = append(s.commands, []string{plantedPlain(t), "@@"})
+	session := s.open(t)
 	folder := writeInputs(t, "!E", "%E", "!C", "fine")
 	for _, step := range []struct {
 		name string
@@ -181,22 +182,21 @@ func TestABugOfTwoBuildsCountsOnce(t *testing.T) {
 			t.Errorf("after %s there are %d bugs, %d new; want %d", step.name, bugs, fresh, step.bugs)
 		}
 	}
-	r, err := session.Report(t.Context(), 0)
+	r, err := session.Report(t.Context(), triage.Budget{})
 	testenv.Must(t, err)
 	expectBugs(t, r, "write_null: SEGV-null (write) x2", "use_freed: heap-use-after-free (read) x1")
 	expectFiles(t, "not reproduced", r.NotReproduced)
 }
 
 func TestExamine(t *testing.T) {
-	folder := writeInputs(t, "!B", "fine")
-	command := []string{plantedASan(t), "@@"}
-	fault, err := triage.Examine(t.Context(), command, filepath.Join(folder, "!B"), patience)
+	build := on(plantedASan(t), "@@").open(t).Builds[0]
+	fault, err := triage.Examine(t.Context(), build, target.Input{Data: []byte("!B")}, patience)
 	testenv.Must(t, err)
 	want := fmt.Sprintf("heap-buffer-overflow (read) in copy_value at planted.c:%d", lineOf(t, "planted.c", "memcpy(input + size"))
 	if fault == nil || fault.String() != want {
 		t.Errorf("got %v, want %s", fault, want)
 	}
-	if fault, err := triage.Examine(t.Context(), command, filepath.Join(folder, "fine"), patience); fault != nil || err != nil {
+	if fault, err := triage.Examine(t.Context(), build, target.Input{Data: []byte("fine")}, patience); fault != nil || err != nil {
 		t.Errorf("an input that does not crash gives %v, %v", fault, err)
 	}
 }

@@ -1,12 +1,16 @@
-// Package triage sorts crashing inputs into bugs. A Session replays inputs as they come, and
-// groups the crashes by their place in the user's code. Its Report gives each bug a small
-// reproducer, and compares the bugs with those of an earlier report.
+// Package triage sorts crashing inputs into bugs.
+//
+// A Session replays inputs as they come (replay.go), and files each crash at a site in the user's
+// code (blame.go). Sites form groups, which are the bugs (group.go). A Report compares them with
+// those of earlier reports (known.go, earlier.go), and gives each a small reproducer and its likely
+// causes (study.go). Nothing is called known, fixed or clean without evidence.
 package triage
 
 import (
 	"cmp"
 	"context"
 	"errors"
+	"regexp"
 	"runtime"
 	"slices"
 	"sync"
@@ -18,7 +22,7 @@ import (
 	"github.com/dsssched/dsssched/clients/target"
 )
 
-// The defaults of Options.
+// The defaults of a Session and of its builds.
 const (
 	DefaultTimeout     = 3 * time.Second
 	DefaultTries       = 5
@@ -27,80 +31,89 @@ const (
 
 // Options describes a Session. Only Builds is required.
 type Options struct {
-	// Builds holds the command of each build, with sanitizers first. An input is run on one
-	// after another until it crashes, so a bug that several builds show counts once.
-	Builds      [][]string
-	Timeout     time.Duration
-	MemoryLimit int64 // resident bytes of one run; negative for no limit
-	Jobs        int
-	Tries       int // how often a crash is run before it counts as not reproduced
-	Known       *Known
+	// Builds has those with a sanitizer first. They stay the caller's to close.
+	Builds []*target.Build
+	// A run that passes Timeout gets ten times as long before it counts as a hang.
+	Timeout time.Duration
+	Jobs    int
+	Tries   int // how often a crash is run before it counts as not reproduced
+	// Known holds the bugs that are not new.
+	Known *Known
+	// Previous is the last report on the same campaign. Its bugs keep their ids, and are shown as
+	// fixed when they are. It makes none of them known.
+	Previous *Known
+	// SkipFrames match the functions or files that are never to blame.
+	SkipFrames []*regexp.Regexp
 
-	Note     func(text string)                  // receives each remark once, as a line that is safe to print
+	Notes    *Notes
 	Progress func(step string, done, total int) // may be called concurrently
 }
 
-// A Session holds what has been replayed. Count may be called at any time, and the other
-// methods by one goroutine at a time.
+// A Session holds what has been replayed. Count, Snapshot, Offer and Postpone may be called at any
+// time, and the other methods by one goroutine at a time.
 type Session struct {
 	Options
-	builds  []*target.Build
-	earlier []*earlierBug // nil until the known bugs have been replayed
 
-	mu         sync.Mutex
-	notes      []string
-	seen       map[string]bool // paths
-	contents   map[digest]*content
-	sites      map[siteKey]*site
-	candidates []Input // inputs that may be the nearest that does not crash
-	passed     []File  // crashes and hangs that finished
-	hangs      []File
-	replayed   int
+	mu       sync.Mutex
+	earlier  []*earlierBug
+	files    map[string]*file // by absolute path
+	queue    []Input          // what a fuzzer may have run before a crash
+	contents map[Digest]*content
+	sites    map[siteKey]*site
+	sources  Sources
+	read     struct{ some, notAll bool } // of the inputs, by the target
 }
 
-// Open inspects the builds. The caller must Close the result.
+// Open starts a session. It runs nothing yet.
 func Open(options Options) (*Session, error) {
 	if len(options.Builds) == 0 {
 		return nil, errors.New("no target: name the program to run and its arguments")
 	}
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
-	options.MemoryLimit = cmp.Or(options.MemoryLimit, DefaultMemoryLimit)
 	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
 	options.Tries = cmp.Or(options.Tries, DefaultTries)
-	s := &Session{Options: options, seen: map[string]bool{}, contents: map[digest]*content{}, sites: map[siteKey]*site{}}
-	for _, command := range options.Builds {
-		build, err := target.Open(target.Settings{Command: command, MemoryLimit: max(options.MemoryLimit, 0), Note: s.note})
-		if err != nil {
-			s.Close()
-			return nil, err
-		}
-		s.builds = append(s.builds, build)
-	}
-	return s, nil
+	options.Notes = cmp.Or(options.Notes, &Notes{})
+	return &Session{
+		Options:  options,
+		earlier:  slices.Concat(options.Known.bugs(true), options.Previous.bugs(false)),
+		files:    map[string]*file{},
+		contents: map[Digest]*content{},
+		sites:    map[siteKey]*site{},
+		sources:  Sources{},
+	}, nil
 }
 
-// Close ends the session's processes. A Report stays usable.
-func (s *Session) Close() {
-	for _, build := range s.builds {
-		build.Close()
-	}
-}
-
-// Add replays inputs, and before the first of them the reproducers of the known bugs. It passes
-// over a path that it has seen or that is gone. Equal contents are run only once.
+// Add replays inputs, and before the first of them those of the earlier bugs. It passes over a
+// path that it has done or that is gone. Equal contents are run only once. Inputs that it does not
+// get to, because of an error or because ctx ends, are postponed.
 func (s *Session) Add(ctx context.Context, inputs ...Input) error {
-	if err := s.replayKnown(ctx); err != nil {
+	var faulty, queued []*file
+	for _, f := range s.enter(inputs) {
+		if f.Role == Queue {
+			queued = append(queued, f)
+		} else {
+			faulty = append(faulty, f)
+		}
+	}
+	if err := s.replayEarlier(ctx); err != nil {
 		return err
 	}
-	return s.each(ctx, "replaying", len(inputs), func(ctx context.Context, i int) error { return s.add(ctx, inputs[i]) })
+	err := s.each(ctx, "replaying", len(faulty), func(ctx context.Context, i int) error { return s.replay(ctx, faulty[i]) })
+	if err != nil {
+		return err
+	}
+	const largestBatch = 100
+	size := min(max(len(queued)/s.Jobs, 1), largestBatch)
+	batches := slices.Collect(slices.Chunk(queued, size))
+	return s.each(ctx, "screening", len(batches), func(ctx context.Context, i int) error { return s.screen(ctx, batches[i]) })
 }
 
-// AddFound replays what Find has listed. A queue is only offered, unless withQueues is set or its
-// own folder was named.
+// AddFound replays what Find has listed. Of a queue it takes only the files of earlier bugs, unless
+// withQueues is set or the queue's own folder was named.
 func (s *Session) AddFound(ctx context.Context, inputs []Input, withQueues bool) error {
 	var replayed, queued []Input
 	for _, input := range inputs {
-		if input.Role == Queue && !withQueues && !input.named {
+		if input.Role == Queue && !withQueues && !input.named && !s.Previous.lists(input.Path) {
 			queued = append(queued, input)
 		} else {
 			replayed = append(replayed, input)
@@ -108,70 +121,60 @@ func (s *Session) AddFound(ctx context.Context, inputs []Input, withQueues bool)
 	}
 	switch {
 	case withQueues && !slices.ContainsFunc(inputs, func(input Input) bool { return input.Role == Queue }):
-		s.note("--queue has no effect: there is no fuzzer's queue among the inputs")
+		s.Notes.Add("--queue has no effect: there is no fuzzer's queue among the inputs")
 	case len(replayed) == 0 && len(queued) > 0:
-		s.note("the fuzzers have saved no crash and no hang; --queue replays their queues")
+		s.Notes.Add("the fuzzers have saved no crash and no hang; --queue replays their queues")
 	case len(replayed) == 0:
-		s.note("there are no input files")
+		s.Notes.Add("there are no input files")
 	}
 	s.Offer(queued...)
 	return s.Add(ctx, replayed...)
 }
 
-// Offer names inputs among which to look for the nearest that does not crash. They are not replayed.
+// Postpone names inputs for which there is no time yet. A report lists them as unchecked, unless
+// Add has replayed them meanwhile.
+func (s *Session) Postpone(inputs ...Input) { s.enter(inputs) }
+
+// Offer names queue entries that need no replay. A crash that does not recur by itself is tried
+// after them.
 func (s *Session) Offer(inputs ...Input) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.candidates = append(s.candidates, inputs...)
+	s.queue = append(s.queue, inputs...)
 }
 
 // Count returns the number of bugs so far, and how many of them are not known.
 func (s *Session) Count() (bugs, fresh int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	groups := s.groups()
-	identify(groups, s.earlier)
-	for _, g := range groups {
-		if g.earlier == nil {
+	for _, g := range s.groups() {
+		if g.isNearby() {
+			continue
+		}
+		bugs++
+		if !g.known {
 			fresh++
 		}
 	}
-	return len(groups), fresh
+	return bugs, fresh
 }
 
 // each calls do for 0 to n-1, on all jobs.
 func (s *Session) each(ctx context.Context, step string, n int, do func(ctx context.Context, i int) error) error {
-	var next, done atomic.Int64
+	var done atomic.Int64
 	group, running := errgroup.WithContext(ctx)
-	for range min(s.Jobs, n) {
+	group.SetLimit(s.Jobs)
+	for i := 0; i < n && running.Err() == nil; i++ {
 		group.Go(func() error {
-			for running.Err() == nil {
-				i := int(next.Add(1)) - 1
-				if i >= n {
-					break
-				}
-				if err := do(running, i); err != nil {
-					return err
-				}
-				if s.Progress != nil {
-					s.Progress(step, int(done.Add(1)), n)
-				}
+			if running.Err() != nil {
+				return nil
 			}
-			return nil
+			err := do(running, i)
+			if err == nil && s.Progress != nil {
+				s.Progress(step, int(done.Add(1)), n)
+			}
+			return err
 		})
 	}
 	return cmp.Or(group.Wait(), context.Cause(ctx))
-}
-
-// note must be called without the lock.
-func (s *Session) note(text string) {
-	s.mu.Lock()
-	said := slices.Contains(s.notes, text)
-	if !said {
-		s.notes = append(s.notes, text)
-	}
-	s.mu.Unlock()
-	if !said && s.Note != nil {
-		s.Note(text)
-	}
 }

@@ -4,8 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/target"
@@ -14,225 +14,174 @@ import (
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// An identity is what stays the same about a bug when its program is edited and rebuilt.
-type identity struct {
-	family, function, detail string
-}
+// An origin says where an input has come from. The earlier one stands for a bug.
+type origin int
 
-// A siteKey is equal for the crashes of one bug. The callers are no part of it, because one
-// bug can be reached in many ways.
-type siteKey struct {
-	identity
-	caller string   // of a helper, or ""
-	at     position // in the function, or in the caller of a helper
-}
+const (
+	fromFile   origin = iota
+	fromReport        // an earlier one holds its bytes
+	fromMutant        // the search for a cause has made it
+	origins
+)
 
-// A position is a line, or an address in a build that has no lines.
-type position struct {
-	file    string // without its folder, which differs between builds
-	line    int
-	address uint64
-}
-
-func positionOf(f stack.Frame) position {
-	if f.File != "" {
-		return position{file: filepath.Base(f.File), line: f.Line}
-	}
-	return position{address: f.Offset}
-}
-
-func (p position) compare(q position) int {
-	return cmp.Or(cmp.Compare(p.file, q.file), cmp.Compare(p.line, q.line), cmp.Compare(p.address, q.address))
-}
-
-// A location is where a crash is filed.
-type location struct {
-	key    siteKey
-	frames []stack.Frame // from the one that is blamed
-	call   *stack.Frame  // of a helper, or nil
-	cycle  []string      // the functions of a runaway recursion, sorted
-}
-
-func locate(c *crash.Crash) location {
-	l := location{frames: slices.Clone(c.Frames)}
-	l.key.identity = identity{family: c.Kind.Family(), detail: c.Detail}
-	l.adoptSource(c.Source)
-	if len(l.frames) == 0 {
-		return l
-	}
-	if c.Kind == crash.StackOverflow {
-		l.cycle = cycleOf(l.frames)
-	}
-	if len(l.cycle) > 0 { // which frame happened to run out of stack is of no account
-		l.key.function = l.cycle[0]
-		// Its innermost frame may be anywhere in the function, but the next is at the recursive call.
-		isBlamed := func(f stack.Frame) bool { return f.Name() == l.cycle[0] }
-		l.frames = l.frames[slices.IndexFunc(l.frames, isBlamed)+1:]
-		l.frames = l.frames[slices.IndexFunc(l.frames, isBlamed):]
-		return l
-	}
-	top := l.frames[0]
-	l.key.function = cmp.Or(top.Name(), filepath.Base(top.File))
-	l.key.at = positionOf(top)
-	if c.Kind.IsBadAccess() {
-		if caller := slices.IndexFunc(l.frames, isNoHelper); caller > 0 {
-			l.call = &l.frames[caller]
-			l.key.caller = l.call.Name()
-			l.key.at = positionOf(*l.call)
-		}
-	}
-	return l
-}
-
-// isNoHelper is false for an inlined function that faults in its first lines, as one that reads
-// a word does. The missing check is then the caller's, and each caller has its own bug.
-func isNoHelper(f stack.Frame) bool {
-	const helperLines = 2
-	return !f.Inlined || f.Start == 0 || f.Line < f.Start || f.Line > f.Start+helperLines
-}
-
-// adoptSource prefers the line that a message names. A compiler may merge the calls that
-// report several failed checks, and the build may have no lines of its own.
-func (l *location) adoptSource(source stack.Frame) {
-	switch {
-	case source.File == "" || stack.IsRuntimeFile(source.File):
-	case len(l.frames) == 0:
-		l.frames = []stack.Frame{source}
-	case l.frames[0].File == "":
-		l.frames[0].File = source.File
-		l.frames[0].Line = source.Line
-		l.frames[0].Address = stack.Address{}
-	case filepath.Base(l.frames[0].File) == filepath.Base(source.File):
-		l.frames[0].Line = source.Line
-	}
-}
-
-// cycleOf returns the functions that recur. It looks at the outer half of the frames first,
-// because the innermost ones may be a harmless recursion that the runaway one has called.
-func cycleOf(frames []stack.Frame) []string {
-	const repeats = 3
-	var cycle []string
-	for _, part := range [][]stack.Frame{frames[len(frames)/2:], frames} {
-		counts := map[string]int{}
-		for _, frame := range part {
-			counts[frame.Name()]++
-			if counts[frame.Name()] == repeats {
-				cycle = append(cycle, frame.Name())
-			}
-		}
-		if len(cycle) > 0 {
-			break
-		}
-	}
-	slices.Sort(cycle)
-	return cycle
-}
-
-// An example is one input that crashes.
+// An example is one input that shows a bug, and the run in which it did.
 type example struct {
 	target.Input
-	path  string // "" for the reproducer of a known bug
-	build *target.Build
-	crash *crash.Crash
-	time  time.Duration
+	origin origin
+	path   string // of a file
+	build  *target.Build
+	limits target.Limits
+	crash  *crash.Crash
+	time   time.Duration
 }
 
-// compare puts first the example that best shows a bug: the gravest, then one that a sanitizer
-// could explain, then the shortest.
-func (e example) compare(other example) int {
-	vague := func(c *crash.Crash) int {
-		if c.Kind == crash.WildAccess || c.Sanitizer == "" {
-			return 1
+// compare puts first the example that best shows a bug: one that needs no special conditions, then
+// the gravest, then one that a sanitizer could explain, then the shortest.
+func (e *example) compare(other *example) int {
+	flaws := func(e *example) (special, vague int) {
+		if !e.limits.Conditions.IsZero() {
+			special = 1
 		}
-		return 0
+		if e.crash.Kind == crash.WildAccess || e.crash.Sanitizer == "" {
+			vague = 1
+		}
+		return special, vague
 	}
+	special, vague := flaws(e)
+	otherSpecial, otherVague := flaws(other)
 	return cmp.Or(
+		cmp.Compare(special, otherSpecial),
 		cmp.Compare(other.crash.Severity(), e.crash.Severity()),
-		cmp.Compare(vague(e.crash), vague(other.crash)),
+		cmp.Compare(vague, otherVague),
 		cmp.Compare(len(e.Data), len(other.Data)),
 		bytes.Compare(e.Data, other.Data),
 	)
 }
 
-// A site gathers the crashes with one key. It keeps one input, and of the others only the names.
+// A site gathers the crashes with one key. It keeps a few inputs, and of the others only the names.
+// All of it is under the session's lock.
 type site struct {
-	key     siteKey
-	cycle   []string
-	best    example  // among the files
-	known   *example // the best of the known bugs' reproducers
-	flaky   bool     // some input crashed only on a later try
-	kinds   map[crash.Kind]bool
-	callers map[string]bool
-	first   Input
-	paths   []string
-	samples []sample // those with the lowest digests, which is a fair choice that any order repeats
+	key      siteKey
+	route    []Step
+	cycle    []string
+	examples [origins]*example // the best of each origin
+	longest  []byte            // of the inputs that a report could hold
+	digests  map[Digest]bool   // of all contents that crash here
+	files    []*file
+	trails   map[string]*trail
+	kinds    map[crash.Kind]bool
+	flaky    bool   // some input crashed only on a later try
+	study    *study // nil until a Report has made one
 }
 
-type sample struct {
-	digest digest
-	path   string
+// A trail is one of the distinct stacks that lead to a site.
+type trail struct {
+	frames []stack.Frame
+	files  int
+	first  string // the path of one of them
 }
 
-const maxSamples = 32
+func (at *site) isLeak() bool { return at.key.family == crash.Leak.Family() }
+
+func (at *site) best() *example { return cmp.Or(at.examples[:]...) }
 
 // place files a crash.
-func (s *Session) place(e example, flaky bool) *site {
-	l := locate(e.crash)
-	s.noteMissingSymbols(l)
+func (s *Session) place(e example, flaky bool) hit {
+	l := locate(e.crash, s.SkipFrames)
+	s.noteMissingLines(l)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	at := s.sites[l.key]
 	if at == nil {
-		at = &site{key: l.key, best: e, kinds: map[crash.Kind]bool{}, callers: map[string]bool{}}
+		at = &site{
+			key: l.key, route: s.sources.steps(l.route),
+			digests: map[Digest]bool{}, trails: map[string]*trail{}, kinds: map[crash.Kind]bool{},
+		}
 		s.sites[l.key] = at
 	}
 	at.cycle = slices.Compact(slices.Sorted(slices.Values(append(l.cycle, at.cycle...))))
 	at.flaky = at.flaky || flaky
 	at.kinds[e.crash.Kind] = true
-	if len(l.frames) > 1 && len(l.cycle) == 0 {
-		at.callers[l.frames[1].Name()] = true
-	}
-	at.offer(e)
-	return at
+	at.digests[digestOf(e.Data)] = true
+	at.offer(&e)
+	return hit{at, at.trailOf(l.frames)}
 }
 
-// offer keeps the better example. A file wins over the reproducer of a known bug, which is
-// kept beside it to save shrinking again.
-func (at *site) offer(e example) {
-	switch {
-	case e.path == "" && (at.known == nil || e.compare(*at.known) < 0):
-		at.known = &e
-	case e.path != "" && (at.best.path == "" || e.compare(at.best) < 0):
-		at.best = e
+func (at *site) offer(e *example) {
+	if best := at.examples[e.origin]; best == nil || e.compare(best) < 0 {
+		at.examples[e.origin] = e
+	}
+	if len(e.Data) > len(at.longest) && len(e.Data) <= longestHeld && e.origin != fromMutant {
+		at.longest = e.Data
 	}
 }
 
-func (s *Session) noteMissingSymbols(l location) {
-	if len(l.frames) == 0 || l.frames[0].File != "" || l.frames[0].Module == "" {
-		return
+// witness sees to it that a content which was first met with a lesser origin stands for its bugs too.
+func (s *Session) witness(t trial, v verdict) verdict {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, h := range v.hits {
+		for _, e := range h.site.examples {
+			if e != nil && e.origin > t.origin && bytes.Equal(e.Data, t.Data) {
+				same := *e
+				same.origin, same.path = t.origin, t.path
+				h.site.offer(&same)
+			}
+		}
 	}
-	module := safetext.Terminal(l.frames[0].Module)
-	if l.frames[0].Function == "" {
-		s.note(fmt.Sprintf("%s has no symbols, so its crashes are grouped by address, and their ids change with "+
-			"each build; replay them on a build that has -g and is not stripped", module))
-		return
+	return v
+}
+
+// trailOf tells stacks apart by their innermost frames, with recursion folded.
+func (at *site) trailOf(frames []stack.Frame) *trail {
+	const mostFrames = 8
+	frames = stack.Fold(frames)
+	frames = frames[:min(len(frames), mostFrames)]
+	var key strings.Builder
+	for _, frame := range frames {
+		fmt.Fprintln(&key, frame.Name(), positionOf(frame))
 	}
-	s.note(fmt.Sprintf("no source lines were found for %s, so its crashes are grouped by function and address; build it with -g", module))
+	if at.trails[key.String()] == nil {
+		at.trails[key.String()] = &trail{frames: slices.Clone(frames)}
+	}
+	return at.trails[key.String()]
 }
 
 // count adds a file whose content is known to crash here.
-func (at *site) count(file Input, sum digest) {
-	if len(at.paths) == 0 || file.precedes(at.first) {
-		at.first = file
-	}
-	at.paths = append(at.paths, file.Path)
-	i, found := slices.BinarySearchFunc(at.samples, sum, func(s sample, sum digest) int { return bytes.Compare(s.digest[:], sum[:]) })
-	if !found && i < maxSamples {
-		at.samples = slices.Insert(at.samples, i, sample{sum, file.Path})
-		at.samples = at.samples[:min(len(at.samples), maxSamples)]
+func (at *site) count(f *file, t *trail) {
+	at.files = append(at.files, f)
+	t.files++
+	if t.first == "" || f.Path < t.first {
+		t.first = f.Path
 	}
 }
 
-func (i Input) precedes(other Input) bool {
-	return cmp.Or(i.Found.Compare(other.Found), cmp.Compare(i.Path, other.Path)) < 0
+// crashAt returns the crash of a run that has this key, or nil.
+func (s *Session) crashAt(key siteKey, result target.Result) *crash.Crash {
+	for _, c := range result.Crashes() {
+		if locate(c, s.SkipFrames).key == key {
+			return c
+		}
+	}
+	return nil
+}
+
+func (s *Session) noteMissingLines(l location) {
+	if len(l.route) == 0 {
+		return
+	}
+	frame := l.route[len(l.route)-1]
+	module := safetext.Terminal(frame.Module)
+	switch {
+	case frame.File != "" && frame.Line == 0:
+		s.Notes.Add(fmt.Sprintf("the optimiser has joined the code of several lines in %s, so one bug there may stand "+
+			"for several; to tell them apart, replay on a build made with -O0", safetext.Line(frame.Name())))
+	case frame.File != "" || frame.Module == "":
+	case frame.Function == "":
+		s.Notes.Add(module + " has no symbols, so its crashes are grouped by address, and their ids change with " +
+			"each build; replay them on a build that has -g and is not stripped")
+	default:
+		s.Notes.Add("no source lines were found for " + module +
+			", so its crashes are grouped by function and address; build it with -g")
+	}
 }

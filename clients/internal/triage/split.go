@@ -1,12 +1,14 @@
 package triage
 
 import (
+	"bytes"
 	"context"
 	"math"
 	"slices"
+	"time"
 
 	"github.com/dsssched/dsssched/clients/target"
-	"github.com/dsssched/dsssched/daemon/policy"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // A Split says that a group may hold two bugs: the traces of its inputs fall into two clusters
@@ -34,38 +36,46 @@ const (
 // One input is no cluster.
 const smallestCluster = 2
 
-func (s *Session) findSplits(ctx context.Context, tracer *target.Build, groups []*group, bugs []*Bug) error {
-	return s.each(ctx, "clustering", len(groups), func(ctx context.Context, i int) error {
-		var samples []sample
-		for _, at := range groups[i].sites {
-			samples = append(samples, at.samples...)
-		}
-		if len(samples) < 2*smallestCluster || !bugs[i].Kind.IsQuick() {
-			return nil
-		}
-		var paths []string
-		var edges [][]uint32
-		for _, sample := range samples[:min(len(samples), maxSamples)] {
-			input, err := readInput(sample.path)
-			if err != nil { // a fuzzer has renamed it
-				continue
-			}
-			trace, _, err := tracer.Trace(ctx, input, s.Timeout)
-			if err != nil {
-				return err
-			}
-			if len(trace) > 0 {
-				paths = append(paths, sample.path)
-				edges = append(edges, policy.Edges.Positions(trace))
-			}
-		}
-		bugs[i].Split = findSplit(paths, edges)
-		return nil
-	})
+// samples returns the files with the lowest digests, which is a fair choice that any order repeats.
+func (g *group) samples() (paths []string) {
+	const most = 32
+	files := g.files()
+	slices.SortStableFunc(files, func(a, b *file) int { return bytes.Compare(a.digest[:], b.digest[:]) })
+	files = slices.CompactFunc(files, func(a, b *file) bool { return a.digest == b.digest })
+	for _, f := range files[:min(len(files), most)] {
+		paths = append(paths, f.Path)
+	}
+	return paths
 }
 
-// findSplit cuts the longest link of the traces' minimum spanning tree, if that is far.
-func findSplit(paths []string, edges [][]uint32) *Split {
+// findSplit takes traces. If they cannot be had, the report stands without.
+func (s *Session) findSplit(ctx context.Context, sub *subject, _ time.Duration) {
+	var tracer *target.Build // the last, and so the fastest
+	for _, build := range s.Builds {
+		if build.Instrumented() {
+			tracer = build
+		}
+	}
+	if e := sub.reproducer; tracer == nil || len(sub.samples) < 2*smallestCluster || !e.crash.Kind.IsQuick() || e.time > s.Timeout {
+		return
+	}
+	var paths []string
+	var edges [][]uint32
+	for _, path := range sub.samples {
+		input, err := readInput(path)
+		if err != nil { // a fuzzer has renamed it
+			continue
+		}
+		if taken, _, err := tracer.Trace(ctx, input, s.Timeout); err == nil && len(taken) > 0 {
+			paths = append(paths, path)
+			edges = append(edges, taken.Edges())
+		}
+	}
+	sub.split = splitOf(paths, edges)
+}
+
+// splitOf cuts the longest link of the traces' minimum spanning tree, if that is far.
+func splitOf(paths []string, edges [][]uint32) *Split {
 	if len(edges) < 2 {
 		return nil
 	}
@@ -107,7 +117,7 @@ func spanningTree(edges [][]uint32) []link {
 		closest := 0
 		for i := range outside {
 			l := &outside[i]
-			if length := distance(edges[newest], edges[l.to]); length < l.length {
+			if length := trace.Distance(edges[newest], edges[l.to]); length < l.length {
 				l.from = newest
 				l.length = length
 			}

@@ -64,7 +64,7 @@ func TestChildrenNeitherDelayNorOutliveARun(t *testing.T) {
 
 func TestRunningOutOfMemory(t *testing.T) {
 	eachUnruly(t, func(t *testing.T, s setup, _ string) {
-		s.MemoryLimit = 64 << 20
+		s.memory = 64 << 20
 		s.shrink = time.Hour
 		expectBugs(t, s.run(t, writeInputs(t, "memory")), ": out-of-memory x1")
 		expectBugs(t, s.run(t, writeInputs(t, "killed")), ": killed x1")

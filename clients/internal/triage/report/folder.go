@@ -2,32 +2,40 @@ package report
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
+// JSONName is the file in a report's folder that a later run reads.
+const JSONName = "report.json"
+
 const (
-	jsonName       = "report.json"
 	markdownName   = "report.md"
 	sarifName      = "report.sarif"
 	bugsFolder     = "bugs"
+	nearbyFolder   = "nearby"
+	keptFolder     = "not-reproduced"
 	reproducerName = "reproducer"
+	outputName     = "output.txt"
 
 	// indexTitle also tells a folder of ours from someone else's.
 	indexTitle = "# Bugs found by dsssched"
 )
 
-var ownNames = []string{jsonName, markdownName, sarifName, bugsFolder}
+var ownNames = []string{JSONName, markdownName, sarifName, bugsFolder, nearbyFolder, keptFolder}
 
 // CheckFolder returns an error if Save would harm one of the inputs or a file that it has not written.
 func CheckFolder(folder string, inputs []string) error {
@@ -35,7 +43,7 @@ func CheckFolder(folder string, inputs []string) error {
 	for _, input := range inputs {
 		// Of a fuzzer's output folder only the queues, crashes and hangs are inputs.
 		isPlainFolder := resolve(folder) == resolve(input) && afl.Instances(input) == nil
-		if isPlainFolder || contains(filepath.Join(folder, bugsFolder), input) {
+		if isPlainFolder || contains(filepath.Join(folder, bugsFolder), input) || contains(filepath.Join(folder, nearbyFolder), input) {
 			return fmt.Errorf("--output %s would write among the inputs in %s; name another folder", name, safetext.Terminal(input))
 		}
 	}
@@ -99,14 +107,21 @@ func save(folder string, r *triage.Report) error {
 	if err := writeFile(filepath.Join(folder, markdownName), indexPage(r)); err != nil {
 		return err
 	}
-	current := map[string]bool{}
-	for _, b := range r.Bugs {
-		page := filepath.Join(folder, bugsFolder, b.ID, markdownName)
-		reproducer := filepath.Join(folder, bugsFolder, b.ID, reproducerName+b.Extension)
-		current[page] = true
-		current[reproducer] = true
-		b.Relocate(reproducer)
-		if err := errors.Join(writeFile(reproducer, b.Data), writeFile(page, bugPage(r, b))); err != nil {
+	files := map[string][]byte{}
+	sources := triage.Sources{}
+	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
+		own := filepath.Join(folder, folderOf(r, b))
+		maps.Copy(files, relocate(b, filepath.Join(own, reproducerName)))
+		files[filepath.Join(own, markdownName)] = bugPage(r, b, sources)
+		if b.Text != "" {
+			files[filepath.Join(own, outputName)] = []byte(safetext.Message(strings.ReplaceAll(b.Text, "\t", "    ")))
+		}
+	}
+	for digest, data := range r.Kept {
+		files[filepath.Join(folder, keptFolder, digest.String())] = data
+	}
+	for path, data := range files {
+		if err := writeFile(path, data); err != nil {
 			return err
 		}
 	}
@@ -114,64 +129,72 @@ func save(folder string, r *triage.Report) error {
 	if err := errors.Join(JSON(&json, r), writeSARIF(&sarif, r)); err != nil {
 		return err
 	}
-	err := errors.Join(writeFile(filepath.Join(folder, jsonName), json.Bytes()), writeFile(filepath.Join(folder, sarifName), sarif.Bytes()))
-	if err != nil {
+	if err := writeFile(filepath.Join(folder, JSONName), json.Bytes()); err != nil {
 		return err
 	}
-	return removeStale(filepath.Join(folder, bugsFolder), current)
+	if err := writeFile(filepath.Join(folder, sarifName), sarif.Bytes()); err != nil {
+		return err
+	}
+	return removeStale(folder, files, r.Unchecked)
 }
 
-func removeStale(bugs string, current map[string]bool) error {
-	folders, _ := os.ReadDir(bugs) // there may never have been a bug
-	for _, folder := range folders {
-		if !folder.IsDir() {
-			continue
-		}
-		files, _ := os.ReadDir(filepath.Join(bugs, folder.Name()))
-		for _, file := range files {
-			path := filepath.Join(bugs, folder.Name(), file.Name())
-			ours := file.Name() == markdownName || strings.TrimSuffix(file.Name(), filepath.Ext(file.Name())) == reproducerName
-			if !ours || current[path] {
+// folderOf returns the folder of a bug's files, within the report's.
+func folderOf(r *triage.Report, b *triage.Bug) string {
+	if slices.Contains(r.Nearby, b) {
+		return filepath.Join(nearbyFolder, b.ID)
+	}
+	return filepath.Join(bugsFolder, b.ID)
+}
+
+// relocate points a bug to files whose paths begin with stem, and returns what they must hold.
+func relocate(b *triage.Bug, stem string) map[string][]byte {
+	files := map[string][]byte{stem + b.Extension: b.Data}
+	var earlier []string
+	for i, data := range b.Conditions.Earlier {
+		earlier = append(earlier, fmt.Sprintf("%s-earlier-%d%s", stem, i+1, b.Extension))
+		files[earlier[i]] = data
+	}
+	b.Relocate(stem+b.Extension, earlier...)
+	return files
+}
+
+// bugFile matches the names that save gives in a bug's folder.
+var bugFile = regexp.MustCompile(`^(report\.md|output\.txt|reproducer(-earlier-\d+)?(\.\w+)?)$`)
+
+// removeStale removes the files of the bugs that are gone. One that is unchecked is not gone, and
+// a crash that does not recur may be the only trace of one.
+func removeStale(folder string, current map[string][]byte, unchecked []triage.Record) error {
+	for _, parent := range []string{bugsFolder, nearbyFolder} {
+		bugs, _ := os.ReadDir(filepath.Join(folder, parent)) // there may never have been one
+		for _, bug := range bugs {
+			if !bug.IsDir() || slices.ContainsFunc(unchecked, func(r triage.Record) bool { return r.ID == bug.Name() }) {
 				continue
 			}
-			if err := os.Remove(path); err != nil {
-				return err
+			own := filepath.Join(folder, parent, bug.Name())
+			files, _ := os.ReadDir(own)
+			for _, file := range files {
+				path := filepath.Join(own, file.Name())
+				if _, isCurrent := current[path]; isCurrent || !bugFile.MatchString(file.Name()) {
+					continue
+				}
+				if err := os.Remove(path); err != nil {
+					return err
+				}
 			}
-		}
-		_ = os.Remove(filepath.Join(bugs, folder.Name())) // only if it is empty
-	}
-	return nil
-}
-
-// Cache gives a path to the reproducers that have none, for a report that is not saved. They go
-// into the user's cache, named by their content.
-func Cache(r *triage.Report) error {
-	for _, b := range r.Bugs {
-		if b.Reproducer != "" {
-			continue
-		}
-		cache, err := os.UserCacheDir()
-		if err == nil {
-			name := fmt.Sprintf("%s-%.4x%s", b.ID, sha256.Sum256(b.Data), b.Extension)
-			b.Relocate(filepath.Join(cache, "dsssched", "reproducers", name))
-			err = writeFile(b.Reproducer, b.Data)
-		}
-		if err != nil {
-			return fmt.Errorf("nowhere to keep the reproducers: %w; name a folder with --output", err)
+			_ = os.Remove(own) // only if it is empty
 		}
 	}
 	return nil
 }
 
 // writeFile replaces a file in one step, because the old one may be the only list of known bugs.
+// A campaign saves its report again and again, and most of it stays the same.
 func writeFile(path string, data []byte) error {
+	if old, err := os.ReadFile(path); err == nil && bytes.Equal(old, data) {
+		return nil
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o777); err != nil {
 		return err
 	}
-	partial := fmt.Sprintf("%s.%d.partial", path, os.Getpid())
-	defer os.Remove(partial)
-	if err := os.WriteFile(partial, data, 0o666); err != nil {
-		return err
-	}
-	return os.Rename(partial, path)
+	return renameio.WriteFile(path, data, 0o666, renameio.WithTempDir(filepath.Dir(path)))
 }

@@ -34,18 +34,20 @@ func sample(t *testing.T) *triage.Report {
 	testenv.Must(t, err)
 	frames := []stack.Frame{{Function: markup, File: root + "/src/a b#1.c", Line: 7}, {File: "/usr/" + markup}, {}}
 	odd := triage.Record{
-		ID: "0123456789", Severity: "critical", Data: []byte("boom"), Reason: markup,
+		ID: "0123456789", Severity: "critical", Data: []byte("boom"), Reason: markup, New: true, Input: markup,
+		Stack: frames, Callers: []string{markup, "main"},
 		Fault: triage.Fault{Kind: markup, Access: crash.Write, Function: markup, File: frames[0].File, Line: 7, CalledAt: &frames[1]},
 	}
 	files := []triage.File{{Name: safetext.JSON(markup), SavedAs: triage.Crash, Tries: 5, Outcome: markup}}
 	return &triage.Report{
 		Bugs: []*triage.Bug{
 			{
-				Record: odd, New: true, Count: 2, Message: markup, Input: markup, Extension: ".png",
-				Kinds: []crash.Kind{markup, crash.Abort}, Callers: []string{markup, "main"},
-				Stack: frames, Related: []crash.Related{{Event: "freed", Frames: frames}},
+				Record: odd, Count: 2, Message: markup, Text: "\t" + strings.ReplaceAll(markup, "\n", " "), Extension: ".png",
+				Kinds:   []crash.Kind{markup, crash.Abort},
+				Stacks:  []triage.Stack{{Count: 1, Input: markup, Frames: frames}, {Count: 1}},
+				Memory:  crash.Memory{Size: 1, Variable: markup, Where: markup},
+				Related: []crash.Related{{Event: "freed", Frames: frames}},
 				First:   &triage.Sighting{Fuzzer: markup, Input: markup},
-				Nearest: &triage.Nearest{Name: safetext.JSON(markup)},
 				Split:   &triage.Split{Clusters: [2]triage.Cluster{{Example: markup}, {Example: markup}}},
 			},
 			{Record: triage.Record{ID: "abcdef0123-2", Severity: "low", Fault: triage.Fault{Kind: crash.Killed}}, Count: 1},

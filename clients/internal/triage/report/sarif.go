@@ -2,13 +2,16 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"io"
 	"net/url"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -29,74 +32,157 @@ var grades = map[string]struct{ level, score string }{
 	"low":      {"warning", "3.0"},
 }
 
-// writeSARIF gives paths below the working directory relative to it, as code scanning needs.
+// A sarifLog gives paths below the working directory relative to it, as code scanning needs.
+type sarifLog struct {
+	root           string // without symbolic links
+	rules, results []object
+}
+
 func writeSARIF(w io.Writer, r *triage.Report) error {
 	root, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	rules, results := []object{}, []object{}
-	for _, b := range r.Bugs {
-		id := string(b.Kind) + prefixed("/", b.Access)
-		index := slices.IndexFunc(rules, func(rule object) bool { return rule["id"] == id })
-		if index < 0 {
-			index = len(rules)
-			rules = append(rules, object{
-				"id":               id,
-				"shortDescription": message(b.What()),
-				"fullDescription":  message("A fuzzer has found an input that ends in " + b.What() + "."),
-				"help":             message("Run the command in the message to see the fault. " + severityCaveat),
-				"properties":       object{"tags": []string{"security", "fuzzing"}, "security-severity": grades[b.Severity].score},
-			})
-		}
-		result := sarifResult(b, root)
-		result["ruleId"] = id
-		result["ruleIndex"] = index
+	log := sarifLog{root: resolve(root), rules: []object{}, results: []object{}}
+	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
+		result := log.addBug(b)
 		if r.Compared {
 			result["baselineState"] = map[bool]string{true: "new", false: "unchanged"}[b.New]
 		}
-		results = append(results, result)
+	}
+	for _, file := range r.NotReproduced {
+		if file.New {
+			log.addUnreproduced(file)
+		}
+	}
+	if r.Coverage != nil && r.Coverage.Change != nil {
+		for _, missed := range r.Coverage.Change.Missed {
+			log.addUnreached(missed)
+		}
 	}
 	run := object{
-		"tool":               object{"driver": object{"name": "dsssched", "rules": rules}},
-		"originalUriBaseIds": object{sourceRoot: object{"uri": fileURI(strings.TrimSuffix(root, "/") + "/")}},
-		"results":            results,
+		"tool":               object{"driver": object{"name": "dsssched", "rules": log.rules}},
+		"originalUriBaseIds": object{sourceRoot: object{"uri": fileURI(strings.TrimSuffix(log.root, "/") + "/")}},
+		"results":            log.results,
 	}
 	return safetext.WriteJSON(w, object{"$schema": sarifSchema, "version": "2.1.0", "runs": []object{run}})
 }
 
-func sarifResult(b *triage.Bug, root string) object {
-	// Code scanning drops a result that has no file.
-	top := stack.Frame{Function: b.Function, File: cmp.Or(b.File, b.Reproducer), Line: b.Line}
-	result := object{
-		"level":               grades[b.Severity].level,
-		"message":             message(b.String() + ": " + b.Message + ". To reproduce: " + b.Command),
-		"locations":           []object{sarifLocation(top, root)},
-		"partialFingerprints": object{"dssschedBug/v1": b.ID},
-		"occurrenceCount":     b.Count,
-		"attachments":         []object{{"description": message("reproducer"), "artifactLocation": artifact(b.Reproducer, root)}},
-		"properties":          object{"id": b.ID, "severity": b.Severity},
+// add appends a result, and its rule if that is the first of its id.
+func (l *sarifLog) add(rule, result object) object {
+	index := slices.IndexFunc(l.rules, func(other object) bool { return other["id"] == rule["id"] })
+	if index < 0 {
+		index = len(l.rules)
+		l.rules = append(l.rules, rule)
 	}
-	stacks := []object{sarifStack("The fault", b.Stack, root)}
-	for _, related := range b.Related {
-		stacks = append(stacks, sarifStack("The memory was "+related.Event+" here", related.Frames, root))
-	}
-	result["stacks"] = stacks
+	result["ruleId"] = rule["id"]
+	result["ruleIndex"] = index
+	l.results = append(l.results, result)
 	return result
 }
 
-func sarifStack(title string, frames []stack.Frame, root string) object {
-	listed := []object{}
-	for _, frame := range frames {
-		listed = append(listed, object{"location": sarifLocation(frame, root)})
-	}
-	return object{"message": message(title), "frames": listed}
+func rule(id, title, description, help string) object {
+	return object{"id": id, "shortDescription": message(title), "fullDescription": message(description), "help": message(help)}
 }
 
-func sarifLocation(frame stack.Frame, root string) object {
+func (l *sarifLog) addBug(b *triage.Bug) object {
+	kind := rule(string(b.Kind)+prefixed("/", b.Access), b.What(), "A fuzzer has found an input that ends in "+b.What()+".",
+		"Run the command in the message to see the fault. "+severityCaveat)
+	kind["properties"] = object{"tags": []string{"security", "fuzzing"}, "security-severity": grades[b.Severity].score}
+	text := b.String() + ": " + b.Message + "."
+	causes := []object{}
+	for i, c := range b.Causes {
+		location := l.location(stack.Frame{Function: c.Function, File: c.File, Line: c.Line})
+		location["id"] = i + 1
+		location["message"] = message("Likely cause: " + c.Evidence)
+		causes = append(causes, location)
+	}
+	if len(b.Causes) > 0 && b.Doubt == "" {
+		text += " The likely cause is at " + placeOf(b.Causes[0].Place) + "."
+	}
+	result := object{
+		"level":               grades[b.Severity].level,
+		"message":             message(text + prefixed(" To reproduce: ", b.Command)),
+		"locations":           []object{l.location(l.shownFrame(b))},
+		"relatedLocations":    causes,
+		"partialFingerprints": object{"dssschedBug/v1": b.ID},
+		"occurrenceCount":     b.Count,
+		"attachments":         []object{{"description": message("reproducer"), "artifactLocation": l.artifact(b.Reproducer)}},
+		"properties":          object{"id": b.ID, "severity": b.Severity},
+	}
+	l.addStack(result, "The fault", b.Stack)
+	for _, related := range b.Related {
+		l.addStack(result, "The memory was "+related.Event+" here", related.Frames)
+	}
+	return l.add(kind, result)
+}
+
+// shownFrame is the innermost place that code scanning can show: one in the checkout. It drops a
+// result that has no file at all.
+func (l *sarifLog) shownFrame(b *triage.Bug) stack.Frame {
+	fault := stack.Frame{Function: b.Function, File: b.File, Line: b.Line}
+	blamed := max(slices.IndexFunc(b.Stack, func(f stack.Frame) bool { return f.Name() == b.Function }), 0)
+	for _, frame := range append([]stack.Frame{fault}, b.Stack[blamed:]...) {
+		if _, inside := l.relative(frame.File); inside && frame.File != "" {
+			return frame
+		}
+	}
+	fault.File = cmp.Or(b.File, b.Reproducer)
+	return fault
+}
+
+// addStack adds a stack twice: GitHub shows only code flows, and other viewers prefer stacks.
+// The schema wants those to be unique.
+func (l *sarifLog) addStack(result object, title string, frames []stack.Frame) {
+	var innermostFirst, outermostFirst []object
+	for _, frame := range frames {
+		location := l.location(frame)
+		location["message"] = message(orDash(frame.Name()))
+		innermostFirst = append(innermostFirst, object{"location": location})
+		if frame.File != "" {
+			outermostFirst = slices.Insert(outermostFirst, 0, object{"location": location})
+		}
+	}
+	stacks, _ := result["stacks"].([]object)
+	added := object{"message": message(title), "frames": innermostFirst}
+	if len(frames) == 0 || slices.ContainsFunc(stacks, func(s object) bool { return reflect.DeepEqual(s, added) }) {
+		return
+	}
+	result["stacks"] = append(stacks, added)
+	if flows, _ := result["codeFlows"].([]object); len(outermostFirst) > 0 {
+		result["codeFlows"] = append(flows, object{"message": message(title), "threadFlows": []object{{"locations": outermostFirst}}})
+	}
+}
+
+func (l *sarifLog) addUnreproduced(file triage.File) {
+	l.add(rule("not-reproduced", "A crash that does not recur", "A fuzzer saw this input crash the target, and no replay has.",
+		"The report's folder has a copy of the input. Try it on a build with a sanitizer."),
+		object{
+			"level":               "warning",
+			"message":             message("A fuzzer saved this crash, and it does not recur (" + outcome(file) + ")."),
+			"locations":           []object{l.location(stack.Frame{File: string(file.Name.Name)})},
+			"partialFingerprints": object{"dssschedInput/v1": file.Digest.String()},
+		})
+}
+
+func (l *sarifLog) addUnreached(missed coverage.Stretch) {
+	location := l.location(stack.Frame{Function: missed.Function, File: missed.File, Line: missed.Line})
+	location["physicalLocation"].(object)["region"] = object{"startLine": missed.Line, "endLine": max(missed.LastLine, missed.Line)}
+	result := object{"level": "note", "locations": []object{location}}
+	text := "No input has reached this changed code."
+	if b := missed.Blocker; b != nil {
+		text += fmt.Sprintf(" The way to it is blocked at %s:%d%s", filepath.Base(b.File), b.Line, prefixed(": ", b.Source))
+		result["relatedLocations"] = []object{l.location(stack.Frame{Function: b.Function, File: b.File, Line: b.Line})}
+	}
+	result["message"] = message(text)
+	l.add(rule("unreached-change", "Changed code that was not fuzzed", "These lines have changed, and no input has run them.",
+		"Add a seed that reaches them, or let the harness turn their feature on."), result)
+}
+
+func (l *sarifLog) location(frame stack.Frame) object {
 	location := object{}
 	if frame.File != "" {
-		physical := object{"artifactLocation": artifact(frame.File, root)}
+		physical := object{"artifactLocation": l.artifact(frame.File)}
 		if frame.Line > 0 {
 			physical["region"] = object{"startLine": frame.Line}
 		}
@@ -108,11 +194,21 @@ func sarifLocation(frame stack.Frame, root string) object {
 	return location
 }
 
-func artifact(path, root string) object {
-	if relative, err := filepath.Rel(root, path); err == nil && filepath.IsLocal(relative) {
-		path = relative
+// relative follows symbolic links, since the build and this run may have entered the checkout by
+// different ways. A link in the checkout to a file outside it keeps its own name.
+func (l *sarifLog) relative(path string) (relative string, inside bool) {
+	absolute, _ := filepath.Abs(path)
+	for _, path := range []string{resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), absolute} {
+		if relative, err := filepath.Rel(l.root, path); err == nil && filepath.IsLocal(relative) {
+			return relative, true
+		}
 	}
-	if filepath.IsAbs(path) {
+	return absolute, false
+}
+
+func (l *sarifLog) artifact(path string) object {
+	path, inside := l.relative(path)
+	if !inside {
 		return object{"uri": fileURI(path)}
 	}
 	return object{"uri": (&url.URL{Path: path}).String(), "uriBaseId": sourceRoot}

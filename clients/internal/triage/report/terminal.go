@@ -10,11 +10,8 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/rivo/uniseg"
-
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
-	"github.com/dsssched/dsssched/shmproto/status"
 )
 
 // JSON writes the report for scripts, and for a later --known.
@@ -23,59 +20,51 @@ func JSON(w io.Writer, r *triage.Report) error { return safetext.WriteJSON(w, r)
 // Terminal writes a table of the bugs, and what else was seen.
 func Terminal(w io.Writer, r *triage.Report) error {
 	out := bufio.NewWriter(w)
-	if len(r.Bugs) > 0 {
-		writeTable(out, r)
-		fmt.Fprintf(out, "\n%s\n\n", severityCaveat)
+	writeTable(out, r, r.Bugs)
+	if len(r.Nearby) > 0 {
+		fmt.Fprintln(out, nearbyTitle)
+		writeTable(out, r, r.Nearby)
 	}
 	for _, record := range r.Fixed {
-		fmt.Fprintf(out, "fixed      %s  %s\n", record.ID, record.Fault)
+		fmt.Fprintf(out, "fixed: %s  %s  %s\n", record.Reason, record.ID, record.Fault)
 	}
 	for _, record := range r.Unchecked {
-		fmt.Fprintf(out, "unchecked  %s  %s: %s\n", record.ID, record.Fault, safetext.Line(record.Reason))
+		fmt.Fprintf(out, "unchecked: %s  %s  %s\n", safetext.Line(record.Reason), record.ID, record.Fault)
 	}
 	writeFiles(out, "not reproduced", r.NotReproduced)
-	writeFiles(out, "hang", r.Hangs)
-	if len(r.Fixed)+len(r.Unchecked)+len(r.NotReproduced)+len(r.Hangs) > 0 {
+	writeFiles(out, "not replayed", r.UncheckedFiles)
+	if len(r.Fixed)+len(r.Unchecked)+len(r.NotReproduced)+len(r.UncheckedFiles) > 0 {
 		fmt.Fprintln(out)
 	}
 	fmt.Fprintln(out, summary(r))
 	return out.Flush()
 }
 
-// writeTable gives the place a line of its own if any row would otherwise be too wide.
-func writeTable(out io.Writer, r *triage.Report) {
-	rows := [][]string{{"ID", "SEVERITY", "COUNT", "KIND", "FUNCTION", "PLACE"}}
-	for _, b := range r.Bugs {
-		rows = append(rows, []string{
-			b.ID + prefixed(" ", state(r, b)), b.Severity, fmt.Sprint(b.Count),
-			safetext.Line(b.What()), orDash(safetext.Line(b.Function)), orDash(safetext.Line(b.Where())),
-		})
-	}
-	lines := align(rows, len(rows[0]))
-	if !slices.ContainsFunc(lines, func(line string) bool { return uniseg.StringWidth(line) > status.Width }) {
-		fmt.Fprintln(out, strings.Join(lines, "\n"))
+// writeTable gives each bug one line, so that it can be found with grep.
+func writeTable(out io.Writer, r *triage.Report, bugs []*triage.Bug) {
+	if len(bugs) == 0 {
 		return
 	}
-	const beforePlace = 4
-	lines = align(rows, beforePlace)
-	fmt.Fprintln(out, lines[0])
-	for i, b := range r.Bugs {
-		fmt.Fprintln(out, lines[i+1])
-		if place := b.Place(); place != "" {
-			fmt.Fprintln(out, strings.Join(status.Wrap("    ", safetext.Line(place)), "\n"))
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, strings.ToUpper(strings.Join(tableHeadings, "\t")))
+	for _, b := range bugs {
+		fmt.Fprintf(table, "%s\t%s\t%d", b.ID+prefixed(" ", state(r, b)), b.Severity, b.Count)
+		for _, cell := range tableCells(b) {
+			fmt.Fprint(table, "\t", orDash(safetext.Line(ending(cell))))
 		}
+		fmt.Fprintln(table)
 	}
+	_ = table.Flush() // the caller's buffer keeps the error
+	fmt.Fprintln(out)
 }
 
-// align lines up the first columns of rows.
-func align(rows [][]string, columns int) []string {
-	var text strings.Builder
-	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		fmt.Fprintln(table, strings.Join(row[:columns], "\t"))
+// ending keeps one long name of C++ from widening every row. Its end says the most.
+func ending(cell string) string {
+	const widest = 44
+	if letters := []rune(cell); len(letters) > widest {
+		return "..." + string(letters[len(letters)-widest+3:])
 	}
-	_ = table.Flush() // a Builder cannot fail
-	return strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+	return cell
 }
 
 func writeFiles(out io.Writer, label string, files []triage.File) {
@@ -90,38 +79,58 @@ func writeFiles(out io.Writer, label string, files []triage.File) {
 
 // Details writes, for each bug, what the table has no room for.
 func Details(w io.Writer, r *triage.Report) error {
-	const mostFrames, mostDifferences = 5, 4
 	out := bufio.NewWriter(w)
-	field := func(label string, lines ...string) {
-		for _, line := range lines {
-			fmt.Fprintf(out, "  %-9s%s\n", label, line)
-			label = ""
-		}
-	}
-	for _, b := range r.Bugs {
-		fmt.Fprintf(out, "%s  %s\n", b.ID, b.Fault)
-		field("message", safetext.Line(b.Message))
-		field("stack", stackLines(b.Stack, mostFrames)...)
-		if b.First != nil {
-			field("found", sighting(b.First, safetext.Terminal))
-		}
-		field("size", sizes(b))
-		field("run", b.Command)
-		if b.Nearest != nil {
-			field("nearest", nearest(b.Nearest, safetext.Terminal))
-			field("", differenceLines(b.Nearest, mostDifferences)...)
-		}
-		if b.Split != nil {
-			field("split?", split(b.Split, safetext.Terminal))
-		}
-		fmt.Fprintln(out)
+	sources := triage.Sources{}
+	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
+		writeDetails(out, b, sources)
 	}
 	return out.Flush()
 }
 
-func orDash(text string) string {
-	if strings.TrimSpace(text) == "" {
-		return "-"
+func writeDetails(out io.Writer, b *triage.Bug, sources triage.Sources) {
+	const mostFrames, mostStacks, mostCauses = 5, 3, 3
+	field := func(label string, lines ...string) {
+		for _, line := range lines {
+			if line != "" {
+				fmt.Fprintf(out, "  %-9s%s\n", label, line)
+				label = ""
+			}
+		}
 	}
-	return text
+	fmt.Fprintf(out, "%s  %s\n", b.ID, b.Fault)
+	field("source", excerpt(sources, b.File, b.Line, 0)...)
+	field("message", safetext.Line(b.Message))
+	field("access", access(b, safetext.Line))
+	field("stack", stackLines(b.Stack, mostFrames)...)
+	if len(b.Stacks) > 1 {
+		lines := []string{fmt.Sprintf("%d distinct", b.DistinctStacks)}
+		for _, s := range b.Stacks[:min(len(b.Stacks), mostStacks)] {
+			lines = append(lines, fmt.Sprintf("%s: %s", counted(s.Count, "file"), safetext.Line(stackLine(s.Frames))))
+		}
+		field("stacks", lines...)
+	}
+	likely := []string{safetext.Line(b.Doubt)}
+	for _, c := range b.Causes[:min(len(b.Causes), mostCauses)] {
+		likely = append(likely, safetext.Line(placeOf(c.Place)+": "+c.Evidence))
+		likely = append(likely, excerpt(sources, c.File, c.Line, 0)...)
+	}
+	if b.Edit != nil || b.Doubt == "" {
+		field("likely", likely...)
+	}
+	if b.Edit != nil {
+		field("edit", passingEdit(b.Edit, safetext.Line))
+	}
+	if b.First != nil {
+		field("found", sighting(b.First, safetext.Terminal))
+	}
+	field("size", sizes(b))
+	field("needs", conditions(b))
+	field("run", b.Command)
+	if b.Command != "" && !b.Confirmed {
+		field("", unconfirmed)
+	}
+	if b.Split != nil {
+		field("split?", split(b.Split, safetext.Terminal))
+	}
+	fmt.Fprintln(out)
 }

@@ -1,0 +1,169 @@
+package triage
+
+import (
+	"cmp"
+	"fmt"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
+)
+
+// An identity is what stays the same about a bug when its program is edited and rebuilt.
+type identity struct {
+	family, function, detail string
+}
+
+// A siteKey is equal for the crashes of one bug.
+type siteKey struct {
+	identity
+	caller string   // the last function of the route, unless that is the blamed one
+	at     position // of the route's last frame
+	route  string   // all its positions
+}
+
+func (k siteKey) compare(other siteKey) int {
+	return cmp.Or(
+		cmp.Compare(k.family, other.family),
+		cmp.Compare(k.function, other.function),
+		cmp.Compare(k.detail, other.detail),
+		cmp.Compare(k.caller, other.caller),
+		k.at.compare(other.at),
+		cmp.Compare(k.route, other.route),
+	)
+}
+
+// A position is a line, or an address in a build that has no lines.
+type position struct {
+	file    string // without its folder, which differs between builds
+	line    int
+	address uint64
+}
+
+func positionOf(f stack.Frame) position {
+	if f.File != "" {
+		return position{file: filepath.Base(f.File), line: f.Line}
+	}
+	return position{address: f.Offset}
+}
+
+func (p position) compare(q position) int {
+	return cmp.Or(cmp.Compare(p.file, q.file), cmp.Compare(p.line, q.line), cmp.Compare(p.address, q.address))
+}
+
+// A location is where a crash is filed.
+//
+// Its route is the part of the stack that tells one bug from another. Mostly that is the innermost
+// frame alone, because one bug can be reached in many ways. But a helper fails on behalf of its
+// caller, so the route leads on through helpers to the first frame that is none.
+type location struct {
+	key    siteKey
+	frames []stack.Frame // the whole stack, innermost first
+	route  []stack.Frame
+	blamed int      // the index in route of the first frame that may itself be at fault
+	cycle  []string // the functions of a runaway recursion, sorted
+}
+
+// locate files a crash. Frames whose function or file matches one of skip are passed over.
+func locate(c *crash.Crash, skip []*regexp.Regexp) location {
+	l := location{frames: slices.Clone(c.Frames)}
+	l.key.identity = identity{family: c.Kind.Family(), detail: c.Detail}
+	l.adoptSource(c.Source)
+	frames := without(skip, l.frames)
+	if len(frames) == 0 {
+		return l
+	}
+	if c.Kind == crash.StackOverflow {
+		l.cycle = cycleOf(frames)
+	}
+	if len(l.cycle) > 0 {
+		l.blameRecursion(frames)
+		return l
+	}
+	l.route, l.blamed = routeThrough(helpersOf(c), frames)
+	blamed, last := l.route[l.blamed], l.route[len(l.route)-1]
+	l.key.function = cmp.Or(blamed.Name(), filepath.Base(blamed.File))
+	if l.call() != nil {
+		l.key.caller = last.Name()
+	}
+	if c.Kind != crash.OutOfMemory || c.Sanitizer != "" { // or else we stopped it, on any line of its loop
+		l.key.at = positionOf(last)
+	}
+	var route strings.Builder
+	for _, frame := range l.route[:len(l.route)-1] {
+		fmt.Fprintln(&route, frame.Name(), positionOf(frame))
+	}
+	l.key.route = route.String()
+	return l
+}
+
+// call returns the frame on whose behalf the blamed function may have failed, or nil.
+func (l location) call() *stack.Frame {
+	if l.blamed >= len(l.route)-1 {
+		return nil
+	}
+	return &l.route[len(l.route)-1]
+}
+
+// without leaves a stack whole if nothing else would be left of it.
+func without(skip []*regexp.Regexp, frames []stack.Frame) []stack.Frame {
+	kept := slices.DeleteFunc(slices.Clone(frames), func(f stack.Frame) bool {
+		return slices.ContainsFunc(skip, func(pattern *regexp.Regexp) bool {
+			return pattern.MatchString(f.Name()) || f.File != "" && pattern.MatchString(f.File)
+		})
+	})
+	if len(kept) == 0 {
+		return frames
+	}
+	return kept
+}
+
+// adoptSource prefers the line that a message names. A compiler may merge the calls that
+// report several failed checks, and the build may have no lines of its own.
+func (l *location) adoptSource(source stack.Frame) {
+	switch {
+	case source.File == "" || stack.IsRuntimeFile(source.File):
+	case len(l.frames) == 0:
+		l.frames = []stack.Frame{source}
+	case l.frames[0].File == "":
+		l.frames[0].File = source.File
+		l.frames[0].Line = source.Line
+		l.frames[0].Address = stack.Address{}
+	case filepath.Base(l.frames[0].File) == filepath.Base(source.File):
+		l.frames[0].Line = source.Line
+	}
+}
+
+// blameRecursion takes no account of the frame that happened to run out of stack.
+func (l *location) blameRecursion(frames []stack.Frame) {
+	l.key.function = l.cycle[0]
+	// The function's innermost frame may be anywhere in it, but the next is at the recursive call.
+	isBlamed := func(f stack.Frame) bool { return f.Name() == l.cycle[0] }
+	frames = frames[slices.IndexFunc(frames, isBlamed)+1:]
+	l.frames = frames[slices.IndexFunc(frames, isBlamed):]
+	l.route = l.frames[:1]
+}
+
+// cycleOf returns the functions that recur. It looks at the outer half of the frames first,
+// because the innermost ones may be a harmless recursion that the runaway one has called.
+func cycleOf(frames []stack.Frame) []string {
+	const repeats = 3
+	var cycle []string
+	for _, part := range [][]stack.Frame{frames[len(frames)/2:], frames} {
+		counts := map[string]int{}
+		for _, frame := range part {
+			counts[frame.Name()]++
+			if counts[frame.Name()] == repeats {
+				cycle = append(cycle, frame.Name())
+			}
+		}
+		if len(cycle) > 0 {
+			break
+		}
+	}
+	slices.Sort(cycle)
+	return cycle
+}

@@ -1,0 +1,139 @@
+package triage
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/dsssched/dsssched/clients/internal/cause"
+	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
+)
+
+// describe tells of the reproducer's own crash, so that its command shows what the report says.
+// The caller holds the lock.
+func (s *Session) describe(g *group) *Bug {
+	st := cmp.Or(g.studied(), &study{reproducer: g.shortest()})
+	e, c := st.reproducer, st.reproducer.crash
+	l := locate(c, s.SkipFrames)
+	b := &Bug{
+		Record: Record{
+			ID: g.id, New: !g.known, Fault: faultOf(c, l), Detail: c.Detail, Severity: c.Severity().String(),
+			Sanitizer: c.Sanitizer, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
+			Route: s.sources.steps(l.route), Build: buildID(e.build), Conditions: e.limits.Conditions,
+			Data: append([]byte{}, e.Data...), Result: *s.causes(g, st),
+		},
+		Rank: int(c.Severity()), Message: c.Message, Memory: c.Memory, Text: c.Text,
+		Size: len(e.Data), Extension: e.Extension, Split: st.split, command: st.command,
+	}
+	switch c.Kind {
+	case crash.Hang:
+		b.TimeLimit = s.patience().Milliseconds()
+	case crash.OutOfMemory:
+		b.MemoryLimit = e.build.MemoryLimit
+	}
+	for _, related := range c.Related {
+		if len(related.Frames) > 0 {
+			b.Related = append(b.Related, crash.Related{Event: related.Event, Frames: stack.Fold(related.Frames)})
+		}
+	}
+	g.addInputs(b)
+	g.addStacks(b)
+	// JSON could not hold a path that is not UTF-8.
+	if e.path != "" && utf8.ValidString(e.path) && len(b.Conditions.Earlier) == 0 {
+		b.Relocate(e.path)
+	}
+	return b
+}
+
+// causes falls back on those of an earlier search, and then on the stacks.
+func (s *Session) causes(g *group, st *study) *cause.Result {
+	found := st.causes
+	for _, e := range g.earlier {
+		found = cmp.Or(found, e.causesOf(st.reproducer))
+	}
+	if found == nil {
+		found, _ = cause.Find(context.Background(), s.causeBug(st.reproducer), cause.Options{}) // runs nothing
+	}
+	return found
+}
+
+// addInputs keeps more than the reproducer, which is so small that it passes after the least change.
+func (g *group) addInputs(b *Bug) {
+	original := g.best()
+	b.Input, b.InputSize = original.path, len(original.Data)
+	held := original.Data
+	for _, e := range g.earlier {
+		if original.origin != fromFile && e.Original != nil && g.shows(digestOf(e.Original)) {
+			held, b.InputSize = e.Original, len(e.Original)
+		}
+	}
+	if len(held) <= longestHeld && !bytes.Equal(held, b.Data) {
+		b.Original = held
+	}
+	for _, at := range g.sites {
+		if len(at.longest) > max(len(b.Longest), len(b.Original), len(b.Data)) {
+			b.Longest = at.longest
+		}
+	}
+
+	files := g.files()
+	digests := map[Digest]bool{}
+	b.Inputs = []string{}
+	for _, f := range files {
+		b.Inputs = append(b.Inputs, f.Path)
+		digests[f.digest] = true
+	}
+	b.Digests = sortedDigests(digests)
+	b.Count = max(len(files), 1) // an earlier bug may have only its reproducer
+	if len(files) > 0 {
+		first := slices.MinFunc(files, func(a, b *file) int { return a.compare(b.Input) })
+		b.First = &Sighting{Time: first.Found.UTC().Truncate(time.Second), Fuzzer: first.Fuzzer, Input: first.Path}
+	}
+}
+
+func (g *group) addStacks(b *Bug) {
+	const mostStacks = 50
+	kinds, callers := map[crash.Kind]bool{}, map[string]bool{}
+	b.Stacks = []Stack{}
+	for _, at := range g.sites {
+		maps.Copy(kinds, at.kinds)
+		b.Flaky = b.Flaky || at.flaky
+		for _, key := range slices.Sorted(maps.Keys(at.trails)) {
+			t := at.trails[key]
+			blamed := slices.IndexFunc(t.frames, func(f stack.Frame) bool { return f.Name() == b.Function })
+			if blamed >= 0 && blamed+1 < len(t.frames) && len(at.cycle) == 0 {
+				callers[t.frames[blamed+1].Name()] = true
+			}
+			if t.files > 0 {
+				b.Stacks = append(b.Stacks, Stack{Count: t.files, Input: t.first, Frames: t.frames})
+			}
+		}
+	}
+	slices.SortStableFunc(b.Stacks, func(a, b Stack) int { return cmp.Compare(b.Count, a.Count) })
+	b.DistinctStacks = len(b.Stacks)
+	b.Stacks = b.Stacks[:min(len(b.Stacks), mostStacks)]
+	b.Kinds = slices.Sorted(maps.Keys(kinds))
+	b.Callers = append([]string{}, slices.Sorted(maps.Keys(callers))...)
+}
+
+// Examine returns the kind and the place of the crash that one input causes, or nil if it causes none.
+func Examine(ctx context.Context, build *target.Build, input target.Input, timeout time.Duration) (*Fault, error) {
+	s, err := Open(Options{Builds: []*target.Build{build}, Timeout: timeout})
+	if err != nil {
+		return nil, err
+	}
+	v, err := s.judge(ctx, trial{Input: input, tries: s.Tries, saved: true, conditions: s.fuzzersConditions(Input{}, input.Data)})
+	i := slices.IndexFunc(v.hits, func(h hit) bool { return v.stops() != h.site.isLeak() })
+	if err != nil || i < 0 {
+		return nil, err
+	}
+	c := v.hits[i].site.best().crash
+	fault := faultOf(c, locate(c, nil))
+	return &fault, nil
+}

@@ -1,0 +1,182 @@
+package triage
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/clients/target/crash"
+)
+
+// A trial is an input, and how hard to try it.
+type trial struct {
+	target.Input
+	origin origin
+	path   string // of a file
+	// tries is the most runs in a fresh process on each build. With none, only what is known of
+	// the content is returned.
+	tries  int
+	builds []*target.Build // nil for all
+	// saved is set if a fuzzer saw it crash. A leak does not explain that.
+	saved bool
+	// conditions, which may be nil, gives the other ways to run it if no fresh process crashes.
+	conditions func(*target.Build) iter.Seq[target.Conditions]
+}
+
+// A content holds the verdict on the bytes that one or more files have.
+type content struct {
+	mu sync.Mutex // held while it is run, so that a copy waits for the verdict
+	verdict
+}
+
+type verdict struct {
+	hits      []hit // the bugs that it shows
+	tries     int   // on every build
+	screened  bool  // it has passed as a queue entry, or has been run on the builds that it did not pass
+	recreated bool  // it crashes only under a fuzzer's conditions
+	unread    bool  // some build gave no sign of having read it
+	longest   time.Duration
+	ending    string // how it finished, in words
+}
+
+type hit struct {
+	site  *site
+	trail *trail
+}
+
+// stops reports whether the input shows more than leaks, which a run has only once it has ended.
+func (v verdict) stops() bool {
+	return v.recreated || slices.ContainsFunc(v.hits, func(h hit) bool { return !h.site.isLeak() })
+}
+
+func (s *Session) content(digest Digest) *content {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.contents[digest] == nil {
+		s.contents[digest] = &content{}
+	}
+	return s.contents[digest]
+}
+
+func (c *content) isJudged() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.screened || c.tries > 0
+}
+
+// judge runs an input until it shows a bug or has had its tries.
+func (s *Session) judge(ctx context.Context, t trial) (verdict, error) {
+	c := s.content(digestOf(t.Data))
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	explained := func() bool { return c.stops() || len(c.hits) > 0 && !t.saved }
+	if t.builds != nil || t.tries == 0 {
+		if err := s.tryFresh(ctx, &c.verdict, t, t.builds); err != nil {
+			return verdict{}, err
+		}
+		c.screened = true
+		return s.witness(t, c.verdict), nil
+	}
+	// A slow input is not tried again, since each try would cost as much.
+	for c.tries == 0 && !c.stops() || c.tries < t.tries && !explained() && c.longest < s.Timeout {
+		if err := s.tryFresh(ctx, &c.verdict, t, s.Builds); err != nil {
+			return verdict{}, err
+		}
+		c.tries++
+	}
+	if t.conditions != nil && !c.stops() {
+		if err := s.recreate(ctx, &c.verdict, t); err != nil {
+			return verdict{}, err
+		}
+	}
+	return s.witness(t, c.verdict), nil
+}
+
+// tryFresh runs an input on one build after another, so that a bug which several show counts once.
+// A leak or undefined behaviour may be known, and must not hide what another sanitizer would see.
+func (s *Session) tryFresh(ctx context.Context, v *verdict, t trial, builds []*target.Build) error {
+	for _, build := range builds {
+		if v.stops() && !build.Sanitized() {
+			break
+		}
+		e, result, err := s.runOut(ctx, build, t)
+		if err != nil {
+			return err
+		}
+		s.record(v, e, result)
+		if c := result.Crash; c != nil && c.Kind != crash.Leak && c.Sanitizer != undefinedBehaviour {
+			break
+		}
+	}
+	return nil
+}
+
+const undefinedBehaviour = "UndefinedBehaviorSanitizer"
+
+// patience is how long a run may take before it is a hang.
+func (s *Session) patience() time.Duration { return s.Timeout + min(s.Timeout, time.Minute/9)*9 }
+
+// runOut gives a slow run a much longer limit, unless it is in a loop that has used one up before.
+func (s *Session) runOut(ctx context.Context, build *target.Build, t trial) (example, target.Result, error) {
+	e := example{Input: t.Input, origin: t.origin, path: t.path, build: build}
+	e.limits = target.Limits{Timeout: s.Timeout, HangIsBug: true}
+	result, err := build.Run(ctx, t.Input, e.limits)
+	if err != nil || !result.TimedOut || s.isEndless(result.Crash) {
+		return e, result, err
+	}
+	patient := target.Limits{Timeout: s.patience(), HangIsBug: true}
+	result, err = build.Run(ctx, t.Input, patient)
+	if !result.TimedOut {
+		e.limits = patient
+	}
+	return e, result, err
+}
+
+func (s *Session) isEndless(c *crash.Crash) bool {
+	if c == nil || len(c.Frames) == 0 {
+		return false
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.sites[locate(c, s.SkipFrames).key] != nil
+}
+
+// record adds one run to a verdict.
+func (s *Session) record(v *verdict, e example, result target.Result) {
+	e.time = result.Time
+	v.longest = max(v.longest, result.Time)
+	for _, c := range result.Crashes() {
+		e.crash = c
+		h := s.place(e, v.tries > 0 && e.limits.Conditions.IsZero())
+		if !slices.ContainsFunc(v.hits, func(other hit) bool { return other.site == h.site }) {
+			v.hits = append(slices.Clip(v.hits), h)
+		}
+	}
+	if result.Crash != nil && result.Crash.Kind != crash.Leak {
+		return
+	}
+	v.unread = v.unread || result.Unread
+	v.ending = describeEnding(result)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.read.some = s.read.some || !result.Unread
+	s.read.notAll = s.read.notAll || result.Unread && len(e.Data) > 0
+}
+
+func describeEnding(result target.Result) string {
+	ending := "finished"
+	if result.Status != 0 {
+		ending = fmt.Sprintf("exited with status %d", result.Status)
+	}
+	if result.Unread {
+		ending += ", without reading its input"
+	}
+	if result.Status != 0 && result.LastWords != "" {
+		ending += ": " + result.LastWords
+	}
+	return ending
+}
