@@ -47,8 +47,6 @@ var rows = []row{
 	{"duktape", "Intake of a real program's traces", measureRealIntake},
 	{"restart", "A restart at 42,000 seeds of 5,000 edges", measureRestart},
 	{"scale", "A restart at 500,000 seeds of 560 edges, and growth to 1,000,000", measureScale},
-	{"inner-pick", "A pick inside the daemon at 1,000,000 seeds", measureInnerPick},
-	{"start", "CPU until the first round, on 20,000 files", measureStart},
 	{"cpu", "The daemon's CPU in a campaign's first minute", measureCPU},
 	{"dense", "One insert at 10,000 bitmaps of 64 KiB, every byte a random class", measureDense},
 }

@@ -54,7 +54,6 @@ func significant(v float64) string {
 }
 
 const (
-	microseconds = 1e-3
 	milliseconds = 1e-6
 	seconds      = 1e-9
 	mebibytes    = 1.0 / (1 << 20)

@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"regexp"
-	"strconv"
 	"time"
 
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -46,27 +44,4 @@ func (d *daemon) timeGrowth(ctx context.Context, seeds int) (*status.Document, e
 		show(fmt.Sprintf("growing to %d seeds", seeds), series{time.Since(start).Seconds()}, " s")
 	}
 	return s, err
-}
-
-var pickBenchmark = regexp.MustCompile(`(?m)^Benchmark(\S+?)(?:-\d+)?\s.*\s([\d.]+) median-ns`)
-
-// measureInnerPick runs a benchmark of the daemon's own, since a client cannot
-// tell a pick from the way there and back.
-func measureInnerPick(ctx context.Context) error {
-	text, err := output(command(ctx, "go", "test", "-run", "^$", "-bench", "Pick", "./daemon/internal/campaign"))
-	if err != nil {
-		return err
-	}
-	results := pickBenchmark.FindAllStringSubmatch(text, -1)
-	if len(results) == 0 {
-		return fmt.Errorf("no benchmark reported median-ns:\n%s", text)
-	}
-	for _, result := range results {
-		median, err := strconv.ParseFloat(result[2], 64)
-		if err != nil {
-			return err
-		}
-		showAtMost(result[1]+", median", series{median * microseconds}, " us", 50)
-	}
-	return nil
 }

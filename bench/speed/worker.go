@@ -32,8 +32,8 @@ const (
 	plainRead    = "read"
 	goLoop       = "math/bits"
 
-	nativePeer   = workDir + "/peer"
-	avx2Peer     = workDir + "/peer-avx2"
+	nativePeer    = workDir + "/peer"
+	avx2Peer      = workDir + "/peer-avx2"
 	workerCommand = "-worker"
 )
 

@@ -2,14 +2,12 @@ package dss
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
 
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -54,12 +52,5 @@ func digestProgram(path string) (string, error) {
 	if found, err := exec.LookPath(path); err == nil {
 		path = found
 	}
-	file, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	hash := sha256.New()
-	_, err = io.Copy(hash, file)
-	return hex.EncodeToString(hash.Sum(nil)), err
+	return binary.Digest(path)
 }
