@@ -13,8 +13,8 @@ import (
 
 const (
 	// An entry's comparisons are followed in its first round, and again whenever it has had
-	// inquiryGrowth times as many rounds. Each time other doubtful patches get their chance.
-	inquiryGrowth = 8
+	// cmpLogGrowth times as many rounds. Each time other doubtful patches get their chance.
+	cmpLogGrowth = 8
 	// cmpLogProbes is how many seeds may log nothing before the user is warned.
 	cmpLogProbes = 8
 )
@@ -28,12 +28,12 @@ type cmpLog struct {
 	unreadable      bool
 }
 
-// An inquiry is how far following an entry's comparisons has come. It colours the
+// A cmpLogStage is how far following an entry's comparisons has come. It colours the
 // input, logs both versions, and then tries the patches that the logs suggest.
-type inquiry struct {
+type cmpLogStage struct {
 	skip      bool
 	nextRound int    // of the entry, in which the next one begins
-	input     []byte // as it was then; nil between inquiries
+	input     []byte // as it was then; nil between stages
 	text      bool
 	colouring *compare.Colouring
 	patches   []compare.Patch
@@ -97,27 +97,27 @@ func (f *fuzzer) logComparisons(input []byte, into *compare.Log) (forkserver.Out
 	return result.Outcome, nil
 }
 
-// inquire follows an entry's comparisons, for as long as the round allows.
-func (f *fuzzer) inquire(e *entry) (err error) {
-	q := &e.inquiry
-	if f.cmpLog == nil || f.cmpLog.unreadable || q.skip || q.input == nil && e.rounds < q.nextRound {
+// followComparisons follows an entry's comparisons, for as long as the round allows.
+func (f *fuzzer) followComparisons(e *entry) (err error) {
+	stage := &e.cmpLog
+	if f.cmpLog == nil || f.cmpLog.unreadable || stage.skip || stage.input == nil && e.rounds < stage.nextRound {
 		return nil
 	}
-	if q.input == nil {
-		q.input, q.text = e.input, mutate.IsText(e.input)
-		q.colouring = compare.NewColouring(e.input, f.longest())
+	if stage.input == nil {
+		stage.input, stage.text = e.input, mutate.IsText(e.input)
+		stage.colouring = compare.NewColouring(e.input, f.longest())
 	}
 	path := f.coverage.Steady(slices.Clone(e.trace))
 	for err == nil && !f.turn.hasUsed(stepsShare) {
 		switch {
-		case q.colouring != nil && !q.colouring.Done():
+		case stage.colouring != nil && !stage.colouring.Done():
 			err = f.colour(e, path)
-		case q.colouring != nil:
-			err = f.planPatches(q)
-		case len(q.patches) > 0:
+		case stage.colouring != nil:
+			err = f.planPatches(stage)
+		case len(stage.patches) > 0:
 			err = f.tryPatch(e)
 		default:
-			*q = inquiry{nextRound: inquiryGrowth * (e.rounds + 1)}
+			*stage = cmpLogStage{nextRound: cmpLogGrowth * (e.rounds + 1)}
 			return nil
 		}
 		if err == nil {
@@ -128,31 +128,31 @@ func (f *fuzzer) inquire(e *entry) (err error) {
 }
 
 func (f *fuzzer) colour(e *entry, path dss.Trace) error {
-	colouring := e.inquiry.colouring
-	input := colouring.Next(f.random, e.inquiry.text)
+	colouring := e.cmpLog.colouring
+	input := colouring.Next(f.random, e.cmpLog.text)
 	same, err := f.tryPath(input, origin{e, "colour"}, path)
 	colouring.Settle(same)
 	return err
 }
 
-func (f *fuzzer) planPatches(q *inquiry) error {
-	plain := compare.Run{Input: q.input, Log: &f.cmpLog.plain}
-	coloured := compare.Run{Input: q.colouring.Input(), Log: &f.cmpLog.coloured}
-	q.colouring = nil
+func (f *fuzzer) planPatches(stage *cmpLogStage) error {
+	plain := compare.Run{Input: stage.input, Log: &f.cmpLog.plain}
+	coloured := compare.Run{Input: stage.colouring.Input(), Log: &f.cmpLog.coloured}
+	stage.colouring = nil
 	for _, run := range []compare.Run{plain, coloured} {
 		if _, err := f.logComparisons(run.Input, run.Log); err != nil || run.Log.Empty() {
 			return err
 		}
 	}
-	q.patches = f.cmpLog.solver.Plan(plain, coloured)
+	stage.patches = f.cmpLog.solver.Plan(plain, coloured)
 	return nil
 }
 
 func (f *fuzzer) tryPatch(e *entry) error {
-	q := &e.inquiry
-	patch := q.patches[0]
-	q.patches = q.patches[1:]
-	f.scratch = patch.Apply(f.scratch[:0], q.input)
+	stage := &e.cmpLog
+	patch := stage.patches[0]
+	stage.patches = stage.patches[1:]
+	f.scratch = patch.Apply(f.scratch[:0], stage.input)
 	input := f.scratch[:min(len(f.scratch), f.longest())]
 	if len(input) < max(f.MinLength, 1) {
 		return nil
@@ -164,7 +164,7 @@ func (f *fuzzer) tryPatch(e *entry) error {
 		took := f.busy - before
 		cost = max(int(took/max(e.cost, f.queue.meanCost(), 1)), 1)
 		if took >= f.timeout { // it was the bound of a loop, and the others would take as long
-			q.patches = slices.DeleteFunc(q.patches, patch.SameSite)
+			stage.patches = slices.DeleteFunc(stage.patches, patch.SameSite)
 		}
 	}
 	f.cmpLog.solver.Record(patch, novelty == coverage.NewEdge, cost)

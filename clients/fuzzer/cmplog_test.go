@@ -61,7 +61,7 @@ func TestComparisonsFeedTheDictionary(t *testing.T) {
 	t.Setenv("AFL_NO_AUTODICT", "1") // or it would have the operand from the constants
 	options.CmpLog = testenv.InstalledAFL.CmpLog(t, magic)
 	f := opened(t, options)
-	testenv.Must(t, f.inquire(f.queue.entries[0]))
+	testenv.Must(t, f.followComparisons(f.queue.entries[0]))
 	f.mutator.Aim(mutate.Input{Bytes: []byte("x")}, nil)
 	for range 1000 {
 		if bytes.Contains(f.mutator.Mutate([]byte("y")), []byte("open-sesame")) {

@@ -54,7 +54,7 @@ func (f *fuzzer) takeSeeds(seeds []seed) (crashing []seed, err error) {
 				return nil, err
 			}
 		}
-		e.inquiry.skip = f.cmpLogOnlyNew
+		e.cmpLog.skip = f.cmpLogOnlyNew
 		f.enqueue(e)
 	}
 	if f.Resume && len(f.seedFolders()) > 0 {
@@ -117,7 +117,7 @@ func (f *fuzzer) saveCrashingSeeds(seeds []seed) error {
 	for _, s := range seeds {
 		result, err := f.execute(s.input, f.patientTimeout())
 		if err == nil {
-			err = f.keepFault(s.input, origin{stage: seedDetails(s.file.Name)}, result)
+			err = f.keepCrashOrHang(s.input, origin{stage: seedDetails(s.file.Name)}, result)
 		}
 		if err != nil {
 			return err

@@ -95,11 +95,11 @@ func (f *fuzzer) tryPath(input []byte, from origin, path dss.Trace) (same bool, 
 // judge looks at the run that has just ended.
 func (f *fuzzer) judge(input []byte, from origin, result forkserver.Result) (coverage.Novelty, error) {
 	if result.Outcome != f.usual() || !f.coverage.Promising(f.target.Map()) {
-		return coverage.Nothing, f.keepFault(input, from, result)
+		return coverage.Nothing, f.keepCrashOrHang(input, from, result)
 	}
 	c, err := f.calibrate(input, &result, f.patientTimeout())
 	if err == nil {
-		err = f.keepFault(input, from, c.Result)
+		err = f.keepCrashOrHang(input, from, c.Result)
 	}
 	if err != nil || c.novelty == coverage.Nothing {
 		return coverage.Nothing, err

@@ -110,8 +110,8 @@ type fuzzer struct {
 	cmpLog   *cmpLog // nil without comparison feedback
 	queue    *queue
 	coverage *coverage.Map
-	crashes  faults
-	hangs    faults
+	crashes  findings
+	hangs    findings
 	turn     turn
 	offers   [][]byte  // fetched from the daemon, and not yet run
 	trace    dss.Trace // memory for the trace of the last run

@@ -191,13 +191,13 @@ func TestRoundDoesNotAllocate(t *testing.T) {
 	}
 }
 
-func TestFaultsAreKeptApartAndOnlyOnce(t *testing.T) {
+func TestFindingsAreKeptApartAndOnlyOnce(t *testing.T) {
 	options := repeatable(t, maze(t), 200, "hello")
 	options.Timeout = 200 * time.Millisecond
 	neighbour := filepath.Join(options.Output, "neighbour", "queue")
 	inputs := []string{"FUZ!", "#hang", "FUZ!, again", "open-sesame-7f3a91", "#hang, again"}
 	testenv.WriteQueue(t, neighbour, inputs...)
-	options.MaxLength = 3 // too short to reach a fault by mutation
+	options.MaxLength = 3 // too short to reach a crash by mutation
 	for _, resume := range []bool{false, true} {
 		options.Resume = resume
 		stats, _ := run(t, options)

@@ -31,7 +31,7 @@ type entry struct {
 	imported bool
 
 	trimming trimming
-	inquiry  inquiry
+	cmpLog   cmpLogStage
 
 	index    int // in the queue, and its number for the daemon
 	features []int32

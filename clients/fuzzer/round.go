@@ -68,7 +68,7 @@ const (
 // round fuzzes one entry.
 func (f *fuzzer) round(e *entry) error {
 	// Comparisons come first, because trimming removes a field that has no effect yet.
-	if err := f.inquire(e); err != nil {
+	if err := f.followComparisons(e); err != nil {
 		return err
 	}
 	if err := f.trim(e); err != nil {

@@ -202,7 +202,8 @@ struct dss_verdict dss_judge_recordable_stage(struct dss_core *core, struct dss_
   }
 
   struct dss_leftover *leftover = dss_make_leftover(core);
-  bool in_time = ++attempt->recorder.steps % DSS_STEPS_PER_LOOK || dss_clock(CLOCK_THREAD_CPUTIME_ID) < attempt->recorder.ends_at;
+  bool in_time = ++attempt->recorder.steps % DSS_STEPS_PER_LOOK ||
+                 dss_clock(CLOCK_THREAD_CPUTIME_ID) < attempt->recorder.ends_at;
   if (!leftover || !in_time ||
       !dss_record(stage == DSS_COMPARISONS ? &leftover->comparisons : &leftover->deterministic, input, DSS_LONGEST_RECORDING))
     return dss_give_up_stage(core, "there are too many steps to save for later");

@@ -54,7 +54,8 @@ static size_t dss_end_of_edit(const uint8_t *a, const uint8_t *b, size_t at, siz
 
 bool dss_record(struct dss_recording *recording, struct dss_bytes input, size_t most) {
   if (!input.size) return true;
-  if (recording->size > most || !dss_make_room_to_record(recording, input.size) || !dss_resize(&recording->newest, input.size)) return false;
+  if (recording->size > most || !dss_make_room_to_record(recording, input.size)) return false;
+  if (!dss_resize(&recording->newest, input.size)) return false;
   uint8_t *newest = recording->newest.data;
   dss_put_word(recording, input.size);
   size_t at = dss_next_difference(newest, input.data, 0, input.size);
@@ -84,7 +85,9 @@ struct dss_bytes dss_play(struct dss_recording *recording) {
   return recording->input;
 }
 
-size_t dss_recording_memory(const struct dss_recording *recording) { return recording->capacity + 2 * recording->newest.size; }
+size_t dss_recording_memory(const struct dss_recording *recording) {
+  return recording->capacity + 2 * recording->newest.size;
+}
 
 void dss_erase_recording(struct dss_recording *recording) {
   free(recording->edits);

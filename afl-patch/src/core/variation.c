@@ -46,10 +46,10 @@ void dss_plan_variation(struct dss_core *core) {
 
 void dss_score_variation(struct dss_core *core) {
   const uint64_t *spent = core->attempt.spent;
-  struct dss_choice *contestants = core->variation.contest.choices;
+  struct dss_choice *sides = core->variation.contest.choices;
   if (!core->variation.allowance) return;
-  contestants[DSS_OUR_STAGE].micros += (double)spent[DSS_VARIATION];
-  contestants[DSS_AFLS_STAGES].micros += (double)(spent[DSS_MUTATOR] + spent[DSS_HAVOC] + spent[DSS_SPLICING]);
+  sides[DSS_OUR_STAGE].micros += (double)spent[DSS_VARIATION];
+  sides[DSS_AFLS_STAGES].micros += (double)(spent[DSS_MUTATOR] + spent[DSS_HAVOC] + spent[DSS_SPLICING]);
 }
 
 void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
@@ -57,7 +57,8 @@ void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
   enum dss_stage stage = core->attempt.charged;
   if (!variation->allowance || stage < DSS_VARIATION) return;
   bool has_new_edge = strstr(dss_base_name(find->path), "+cov") != NULL;
-  variation->contest.choices[stage == DSS_VARIATION ? DSS_OUR_STAGE : DSS_AFLS_STAGES].reward += dss_reward_of_find(has_new_edge);
+  struct dss_choice *side = &variation->contest.choices[stage == DSS_VARIATION ? DSS_OUR_STAGE : DSS_AFLS_STAGES];
+  side->reward += dss_reward_of_find(has_new_edge);
   if (stage == DSS_VARIATION && variation->steps) dss_note_find(variation->mutator, find->number, has_new_edge);
 }
 

@@ -50,12 +50,12 @@ func (c client) command() []string {
 
 // Left alone, every fuzzer runs hundreds of inputs in a round.
 func obeysTheLimit(t *testing.T, c client) {
-	d := newDesk(t, member('A', 0), member('B', 0), "hello")
-	d.set("PAINTER_PAUSE=20000")
-	j := d.start(c.command())
+	w := newWorkspace(t, member('A', 0), member('B', 0), "hello")
+	w.set("PAINTER_PAUSE=20000")
+	j := w.start(c.command())
 	j.fuzzMore("tested", 4)
 	j.stop()
-	d.expectBounded("tested", 20*time.Millisecond)
+	w.expectBounded("tested", 20*time.Millisecond)
 }
 
 // A family has 17 members, so a pick's partners are of its family. Donors that a fuzzer
@@ -66,17 +66,17 @@ func crossesWithPartners(t *testing.T, c client) {
 	for i := range families * members {
 		seeds = append(seeds, member(byte('A'+i/members), i%members))
 	}
-	d := newDesk(t, seeds...)
-	d.set("PAINTER_LOG="+d.path("mixtures"), "AFL_FAST_CAL=1")
-	j := d.start(c.command())
+	w := newWorkspace(t, seeds...)
+	w.set("PAINTER_LOG="+w.path("mixtures"), "AFL_FAST_CAL=1")
+	j := w.start(c.command())
 	j.until("a pick names partners", func() bool {
-		picks := d.picks("tested")
+		picks := w.picks("tested")
 		return len(picks) > 0 && len(picks[len(picks)-1].Partners) > 0
 	})
-	testenv.Must(t, os.Truncate(d.path("mixtures"), 0))
+	testenv.Must(t, os.Truncate(w.path("mixtures"), 0))
 	j.until("mixtures within a family are more than chance", func() bool {
 		var all, related float64
-		for _, pair := range strings.Fields(testenv.ReadFiles(t, d.path("mixtures"))[0]) {
+		for _, pair := range strings.Fields(testenv.ReadFiles(t, w.path("mixtures"))[0]) {
 			all++
 			if pair[0] == pair[len(pair)-1] {
 				related++
@@ -90,18 +90,18 @@ func crossesWithPartners(t *testing.T, c client) {
 // The tested fuzzer can find nothing by itself, and the input that it imports is slow.
 func leavesImportsOut(t *testing.T, c client) {
 	const slow = 100 * time.Millisecond
-	d := newDesk(t, member('A', 0), "hello")
-	d.set("PAINTER_PAUSE=1000", fmt.Sprint("PAINTER_SLOW=", slow.Microseconds()), "DSSSCHED_GROUP=painters")
-	j := d.start(c.command())
+	w := newWorkspace(t, member('A', 0), "hello")
+	w.set("PAINTER_PAUSE=1000", fmt.Sprint("PAINTER_SLOW=", slow.Microseconds()), "DSSSCHED_GROUP=painters")
+	j := w.start(c.command())
 	j.fuzzMore("tested", 1)
-	testenv.WriteQueue(t, d.path("elsewhere"), member('H', 0))
+	testenv.WriteQueue(t, w.path("elsewhere"), member('H', 0))
 	// In another output folder, so that only the daemon can hand the input over.
-	d.start([]string{testenv.Program(t, "dssfuzz"), "-i", "elsewhere", "-o", "other", "-t", "5000", "-E", "50", "--", c.painter}).wait()
-	j.until("it reports the import", func() bool { return d.fuzzer("tested").Imports > 0 })
+	w.start([]string{testenv.Program(t, "dssfuzz"), "-i", "elsewhere", "-o", "other", "-t", "5000", "-E", "50", "--", c.painter}).wait()
+	j.until("it reports the import", func() bool { return w.fuzzer("tested").Imports > 0 })
 	j.fuzzMore("tested", 2)
 	j.stop()
 
-	picks := d.picks("tested")
+	picks := w.picks("tested")
 	uncounted := picks[len(picks)-1].Ended.Sub(picks[0].Began).Seconds()
 	for _, p := range picks {
 		uncounted -= p.Seconds
@@ -117,25 +117,25 @@ func leavesImportsOut(t *testing.T, c client) {
 // A daemon answers "choose" where a cycle would end for a client that has more to send.
 // The relay makes every client say that it has.
 func reportsItsOwnRounds(t *testing.T, c client) {
-	d := newDesk(t, member('A', 0), "hello")
+	w := newWorkspace(t, member('A', 0), "hello")
 	daemon := testenv.StartDaemon(t, "--policy", "avg/none")
-	relay := startRelay(t, d.socket, daemon.Socket)
-	j := d.start(c.command())
+	relay := startRelay(t, w.socket, daemon.Socket)
+	j := w.start(c.command())
 	j.until("it has ended three rounds of its own choice", func() bool { return relay.chosenRoundsDone.Load() >= 3 })
-	j.until("the daemon has recorded them", func() bool { return d.fuzzer("tested").OwnRounds >= 3 })
+	j.until("the daemon has recorded them", func() bool { return w.fuzzer("tested").OwnRounds >= 3 })
 }
 
 func reportsCrashes(t *testing.T, c client) {
-	d := newDesk(t, "hello")
-	d.set("PAINTER_PAUSE=1000", "PAINTER_FRAGILE=1")
-	j := d.start(c.command())
-	j.until("status shows a crash", func() bool { return d.fuzzer("tested").Crashes > 0 })
-	earlier := d.fuzzer("tested")
-	j.until("a later heartbeat comes", func() bool { return d.fuzzer("tested").Execs > earlier.Execs })
+	w := newWorkspace(t, "hello")
+	w.set("PAINTER_PAUSE=1000", "PAINTER_FRAGILE=1")
+	j := w.start(c.command())
+	j.until("status shows a crash", func() bool { return w.fuzzer("tested").Crashes > 0 })
+	earlier := w.fuzzer("tested")
+	j.until("a later heartbeat comes", func() bool { return w.fuzzer("tested").Execs > earlier.Execs })
 	if earlier.LastCrash.IsZero() || earlier.SteeredSeconds == 0 || earlier.Starting {
 		t.Errorf("status has %+v", earlier)
 	}
 	output := j.stop()
-	saved := fmt.Sprintf(": %d crash", len(d.entries("tested", afl.Crashes)))
-	testenv.ExpectText(t, output, saved, "dsssched triage --inputs "+d.path("out")+" -- "+c.painter)
+	saved := fmt.Sprintf(": %d crash", len(w.entries("tested", afl.Crashes)))
+	testenv.ExpectText(t, output, saved, "dsssched triage --inputs "+w.path("out")+" -- "+c.painter)
 }

@@ -27,14 +27,14 @@ func (j *job) expectRefusal(words ...string) {
 }
 
 func TestAFrozenFuzzerIsNamedOnceWhileItRuns(t *testing.T) {
-	d := newDesk(t, "hello")
-	d.set("PAINTER_PAUSE=5000")
-	j := d.start(fuzzing(testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL)))
+	w := newWorkspace(t, "hello")
+	w.set("PAINTER_PAUSE=5000")
+	j := w.start(fuzzing(testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL)))
 	j.fuzzMore("default", 1)
-	pid := d.fuzzer("default").PID
+	pid := w.fuzzer("default").PID
 	testenv.Must(t, syscall.Kill(pid, syscall.SIGSTOP))
 	j.untilItSays("dsssched: FAULT: dssfuzz default ")
-	if d.fuzzer("default").Fault == "" {
+	if w.fuzzer("default").Fault == "" {
 		t.Error("status shows no fault")
 	}
 	testenv.Must(t, syscall.Kill(pid, syscall.SIGCONT))
@@ -45,16 +45,16 @@ func TestAFrozenFuzzerIsNamedOnceWhileItRuns(t *testing.T) {
 }
 
 func TestADamagedStateIsSetAsideAndNamed(t *testing.T) {
-	d := newDesk(t, "hello")
-	d.set("PAINTER_PAUSE=1000")
-	first := d.start(d.paint(testenv.InstalledAFL))
+	w := newWorkspace(t, "hello")
+	w.set("PAINTER_PAUSE=1000")
+	first := w.start(w.paint(testenv.InstalledAFL))
 	first.fuzzMore("default", 1)
 	first.stop()
-	state := d.path("out", ".dsssched", "state.db")
+	state := w.path("out", ".dsssched", "state.db")
 	testenv.Must(t, os.Truncate(state, 20000))
 	damaged := testenv.ReadFiles(t, state)[0]
 
-	second := d.start(d.paint(testenv.InstalledAFL, "-i", "-"))
+	second := w.start(w.paint(testenv.InstalledAFL, "-i", "-"))
 	second.fuzzMore("default", 2)
 	paths, _ := filepath.Glob(state + "?*")
 	kept := slices.Index(testenv.ReadFiles(t, state+"?*"), damaged)
@@ -65,25 +65,25 @@ func TestADamagedStateIsSetAsideAndNamed(t *testing.T) {
 }
 
 func TestADeletedStateFolderComesBack(t *testing.T) {
-	d := newDesk(t, member('A', 0), "hello")
-	d.set("PAINTER_PAUSE=5000")
-	j := d.start(d.paint(testenv.InstalledAFL))
+	w := newWorkspace(t, member('A', 0), "hello")
+	w.set("PAINTER_PAUSE=5000")
+	j := w.start(w.paint(testenv.InstalledAFL))
 	j.fuzzMore("default", 1)
-	testenv.Must(t, os.RemoveAll(d.path("out", ".dsssched")))
-	j.until("the state is back", func() bool { return len(testenv.ReadFiles(t, d.path("out", ".dsssched", "state.db"))) == 1 })
+	testenv.Must(t, os.RemoveAll(w.path("out", ".dsssched")))
+	j.until("the state is back", func() bool { return len(testenv.ReadFiles(t, w.path("out", ".dsssched", "state.db"))) == 1 })
 	j.fuzzMore("default", 1)
 	j.stop()
-	d.expectQueueStored("default")
+	w.expectQueueStored("default")
 }
 
 func TestARebuildIsAnnounced(t *testing.T) {
-	d := newDesk(t, member('A', 0), "hello")
-	d.set("PAINTER_PAUSE=1000")
+	w := newWorkspace(t, member('A', 0), "hello")
+	w.set("PAINTER_PAUSE=1000")
 	var outputs []string
 	for _, build := range []struct{ flag, input string }{{"-O1", "in"}, {"-O0", "-"}} {
-		target := d.path("target")
+		target := w.path("target")
 		testenv.Must(t, exec.Command("cp", painter(t, testenv.InstalledAFL, build.flag), target).Run())
-		j := d.start(fuzzing("afl-fuzz", target, "-i", build.input))
+		j := w.start(fuzzing("afl-fuzz", target, "-i", build.input))
 		j.fuzzMore("default", 3)
 		outputs = append(outputs, j.stop())
 	}
@@ -95,25 +95,25 @@ func TestARebuildIsAnnounced(t *testing.T) {
 
 func TestALibFuzzerBinaryGetsAdvice(t *testing.T) {
 	testenv.Need(t, "clang", "afl-fuzz")
-	d := newDesk(t, "hello")
-	compile := exec.Command("clang", "-fsanitize=fuzzer", "-xc", "-", "-o", d.path("harness"))
+	w := newWorkspace(t, "hello")
+	compile := exec.Command("clang", "-fsanitize=fuzzer", "-xc", "-", "-o", w.path("harness"))
 	compile.Stdin = strings.NewReader("int LLVMFuzzerTestOneInput(const char *data, long size) { return 0; }")
 	if log, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
 	for _, command := range [][]string{{"./harness", "-runs=1", "in"}, fuzzing("afl-fuzz", "./harness")} {
-		d.start(command).expectRefusal("afl-clang-fast -fsanitize=fuzzer")
+		w.start(command).expectRefusal("afl-clang-fast -fsanitize=fuzzer")
 	}
 }
 
 func TestANoexecCacheIsNamed(t *testing.T) {
 	testenv.Need(t, "unshare", "mount", "afl-fuzz")
-	d := newDesk(t)
+	w := newWorkspace(t)
 	// The mount is in a namespace of the command's own, and ends with it.
 	cmd := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c",
 		`mount -t tmpfs -o noexec none "$XDG_CACHE_HOME" && exec "$0" run -- afl-fuzz -i in -o out ./target`, testenv.Program(t, "dsssched"))
-	cmd.Dir = d.folder
-	cmd.Env = append(d.env, "XDG_CACHE_HOME="+t.TempDir())
+	cmd.Dir = w.folder
+	cmd.Env = append(w.env, "XDG_CACHE_HOME="+t.TempDir())
 	output, _ := cmd.CombinedOutput()
 	if !strings.Contains(string(output), "dsssched:") && os.Getenv("CI") == "" {
 		t.Skipf("this system allows no private mount: %s", output)

@@ -21,60 +21,60 @@ import (
 
 const sources = "daemon/scenario/steering/testdata/"
 
-// desk is a user's working folder, with seeds in "in" and output in "out".
-type desk struct {
+// workspace is a user's working folder, with seeds in "in" and output in "out".
+type workspace struct {
 	t      *testing.T
 	folder string
 	socket string
 	env    []string
 }
 
-func newDesk(t *testing.T, seeds ...string) *desk {
+func newWorkspace(t *testing.T, seeds ...string) *workspace {
 	t.Parallel()
-	d := &desk{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
-	d.env = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{
-		"DSSSCHED_SOCKET=" + d.socket,
+	w := &workspace{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
+	w.env = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{
+		"DSSSCHED_SOCKET=" + w.socket,
 		testenv.Patient,
 		"XDG_CACHE_HOME=" + testenv.Path("build", "test", "cache"),
 	})
-	testenv.WriteQueue(t, d.path("in"), seeds...)
-	t.Cleanup(d.killStrays)
-	return d
+	testenv.WriteQueue(t, w.path("in"), seeds...)
+	t.Cleanup(w.killStrays)
+	return w
 }
 
-// killStrays ends the processes that still work in the desk's folder. afl-fuzz leaves a
+// killStrays ends the processes that still work in the workspace's folder. afl-fuzz leaves a
 // persistent target behind, stopped, now and then.
-func (d *desk) killStrays() {
+func (w *workspace) killStrays() {
 	processes, _ := procfs.AllProcs()
 	for _, process := range processes {
-		if folder, _ := process.Cwd(); folder == d.folder {
+		if folder, _ := process.Cwd(); folder == w.folder {
 			_ = syscall.Kill(process.PID, syscall.SIGKILL)
 		}
 	}
 }
 
-func (d *desk) path(elements ...string) string {
-	return filepath.Join(append([]string{d.folder}, elements...)...)
+func (w *workspace) path(elements ...string) string {
+	return filepath.Join(append([]string{w.folder}, elements...)...)
 }
 
-func (d *desk) set(settings ...string) { d.env = append(d.env, settings...) }
+func (w *workspace) set(settings ...string) { w.env = append(w.env, settings...) }
 
-func (d *desk) writeScript(name, text string) {
+func (w *workspace) writeScript(name, text string) {
 	// A shell writes it. A descriptor of ours could leak into another test's fork, and the
 	// script would then be too busy to run.
-	cmd := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, d.path(name))
+	cmd := exec.Command("sh", "-c", `cat >"$0" && chmod +x "$0"`, w.path(name))
 	cmd.Stdin = strings.NewReader("#!/bin/sh\n" + text + "\n")
-	testenv.Must(d.t, cmd.Run())
+	testenv.Must(w.t, cmd.Run())
 }
 
 // mutator compiles a custom mutator, and has afl-fuzz load it.
-func (d *desk) mutator(flags ...string) {
-	library := d.path("mine.so")
+func (w *workspace) mutator(flags ...string) {
+	library := w.path("mine.so")
 	flags = append(flags, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, testenv.Path(sources, "mutator.c"))
 	if log, err := exec.Command("cc", flags...).CombinedOutput(); err != nil {
-		d.t.Fatalf("%v\n%s", err, log)
+		w.t.Fatalf("%v\n%s", err, log)
 	}
-	d.set("AFL_CUSTOM_MUTATOR_LIBRARY=" + library)
+	w.set("AFL_CUSTOM_MUTATOR_LIBRARY=" + library)
 }
 
 // painter builds the target that testdata/painter.c describes.
@@ -97,35 +97,35 @@ func fuzzing(fuzzer, target string, flags ...string) []string {
 
 // job is a `dsssched run`.
 type job struct {
-	*desk
+	*workspace
 	cmd   *exec.Cmd
 	log   string // of all that it and its fuzzer print
 	ended chan struct{}
 }
 
 // start runs a fuzzer's command under `dsssched run` with the given flags.
-func (d *desk) start(command []string, flags ...string) *job {
-	d.t.Helper()
-	log, err := os.CreateTemp(d.folder, "log")
-	testenv.Must(d.t, err)
+func (w *workspace) start(command []string, flags ...string) *job {
+	w.t.Helper()
+	log, err := os.CreateTemp(w.folder, "log")
+	testenv.Must(w.t, err)
 	defer log.Close()
-	arguments := slices.Concat([]string{"run", "--pick-log", d.path("picks")}, flags, []string{"--"}, command)
-	j := &job{desk: d, cmd: exec.Command(testenv.Program(d.t, "dsssched"), arguments...), log: log.Name(), ended: make(chan struct{})}
-	j.cmd.Dir = d.folder
-	j.cmd.Env = d.env
+	arguments := slices.Concat([]string{"run", "--pick-log", w.path("picks")}, flags, []string{"--"}, command)
+	j := &job{workspace: w, cmd: exec.Command(testenv.Program(w.t, "dsssched"), arguments...), log: log.Name(), ended: make(chan struct{})}
+	j.cmd.Dir = w.folder
+	j.cmd.Env = w.env
 	j.cmd.Stdout = log
 	j.cmd.Stderr = log
 	j.cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	testenv.Must(d.t, j.cmd.Start())
+	testenv.Must(w.t, j.cmd.Start())
 	go func() {
 		defer close(j.ended)
 		_ = j.cmd.Wait()
 	}()
-	d.t.Cleanup(func() {
+	w.t.Cleanup(func() {
 		_ = j.cmd.Process.Signal(syscall.SIGTERM)
 		<-j.ended
-		if output := j.output(); d.t.Failed() {
-			d.t.Logf("%q ended with:\n%s", command, output[max(len(output)-3000, 0):])
+		if output := j.output(); w.t.Failed() {
+			w.t.Logf("%q ended with:\n%s", command, output[max(len(output)-3000, 0):])
 		}
 	})
 	return j
@@ -178,8 +178,8 @@ func (j *job) stop() string {
 }
 
 // campaigns returns none while no daemon answers.
-func (d *desk) campaigns() []status.Campaign {
-	document, _, err := status.Query(d.t.Context(), d.socket)
+func (w *workspace) campaigns() []status.Campaign {
+	document, _, err := status.Query(w.t.Context(), w.socket)
 	if err != nil {
 		return nil
 	}
@@ -190,8 +190,8 @@ func (d *desk) campaigns() []status.Campaign {
 func isCalled(client, name string) bool { return strings.TrimPrefix(client, "dssfuzz ") == name }
 
 // fuzzer returns the status of an attached fuzzer, or zeros.
-func (d *desk) fuzzer(name string) status.Fuzzer {
-	for _, c := range d.campaigns() {
+func (w *workspace) fuzzer(name string) status.Fuzzer {
+	for _, c := range w.campaigns() {
 		for _, f := range c.Fuzzers {
 			if isCalled(string(f.Name), name) {
 				return f
@@ -212,13 +212,13 @@ type pick struct {
 }
 
 // picks returns those that a fuzzer has fuzzed so far.
-func (d *desk) picks(name string) (picks []pick) {
-	for line := range strings.Lines(strings.Join(testenv.ReadFiles(d.t, d.path("picks")), "")) {
+func (w *workspace) picks(name string) (picks []pick) {
+	for line := range strings.Lines(strings.Join(testenv.ReadFiles(w.t, w.path("picks")), "")) {
 		var p pick
 		if !strings.HasSuffix(line, "\n") {
 			break // it is being written
 		}
-		testenv.Must(d.t, json.Unmarshal([]byte(line), &p))
+		testenv.Must(w.t, json.Unmarshal([]byte(line), &p))
 		if isCalled(p.Client, name) && p.Outcome == "fuzzed" {
 			picks = append(picks, p)
 		}
@@ -233,8 +233,8 @@ func (j *job) fuzzMore(name string, count int) {
 	j.until(fmt.Sprintf("%s has fuzzed %d picks", name, count), func() bool { return len(j.picks(name)) >= count })
 }
 
-func (d *desk) entries(name string, kind afl.Kind) []afl.Entry {
-	entries, _ := afl.Instance{Name: name, Folder: d.path("out", name)}.Entries(kind) // none yet
+func (w *workspace) entries(name string, kind afl.Kind) []afl.Entry {
+	entries, _ := afl.Instance{Name: name, Folder: w.path("out", name)}.Entries(kind) // none yet
 	return entries
 }
 
@@ -250,16 +250,16 @@ func (j *job) untilFindBy(name string, pieces ...string) {
 
 // expectBounded checks the rounds of a target that sleeps for pause in each run. None may
 // take more than twice its limit plus a second.
-func (d *desk) expectBounded(name string, pause time.Duration) {
-	d.t.Helper()
-	picks := d.picks(name)
+func (w *workspace) expectBounded(name string, pause time.Duration) {
+	w.t.Helper()
+	picks := w.picks(name)
 	if len(picks) == 0 {
-		d.t.Errorf("%s has fuzzed no pick", name)
+		w.t.Errorf("%s has fuzzed no pick", name)
 	}
 	for _, p := range picks {
 		most := int((2*p.Limit + 1) / pause.Seconds())
 		if p.Limit == 0 || p.Execs > most {
-			d.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d", p.Entry, p.Execs, p.Limit, most)
+			w.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d", p.Entry, p.Execs, p.Limit, most)
 		}
 	}
 }

@@ -12,23 +12,23 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func (d *desk) paint(afl testenv.AFL, flags ...string) []string {
-	return fuzzing(afl.Fuzz(d.t), painter(d.t, afl), flags...)
+func (w *workspace) paint(afl testenv.AFL, flags ...string) []string {
+	return fuzzing(afl.Fuzz(w.t), painter(w.t, afl), flags...)
 }
 
 // A deterministic stage on 3,000 bytes has tens of thousands of steps.
 func TestTheDeterministicStageKeepsNobodyWaiting(t *testing.T) {
 	t.Parallel()
 	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
-		d := newDesk(t, "hello", strings.Repeat("x", 3000))
-		d.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=1000", "AFL_DISABLE_TRIM=1")
-		j := d.start(d.paint(afl, "-D"))
+		w := newWorkspace(t, "hello", strings.Repeat("x", 3000))
+		w.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=1000", "AFL_DISABLE_TRIM=1")
+		j := w.start(w.paint(afl, "-D"))
 		j.until("the long seed has had a round", func() bool {
-			return slices.ContainsFunc(d.picks("default"), func(p pick) bool { return p.Entry <= 1 && p.Length == 3000 })
+			return slices.ContainsFunc(w.picks("default"), func(p pick) bool { return p.Entry <= 1 && p.Length == 3000 })
 		})
 		j.fuzzMore("default", 5)
 		j.stop()
-		d.expectBounded("default", time.Millisecond)
+		w.expectBounded("default", time.Millisecond)
 	})
 }
 
@@ -36,20 +36,20 @@ func TestTheDeterministicStageKeepsNobodyWaiting(t *testing.T) {
 func TestAShortRunOfALargeSlowTargetIsSteered(t *testing.T) {
 	t.Parallel()
 	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
-		d := newDesk(t, "hello")
-		d.set("PAINTER_WIDE=1", "PAINTER_PAUSE=20000")
-		d.start(d.paint(afl, "-E", "100")).wait()
-		if picks := d.picks("default"); len(picks) < 3 {
+		w := newWorkspace(t, "hello")
+		w.set("PAINTER_WIDE=1", "PAINTER_PAUSE=20000")
+		w.start(w.paint(afl, "-E", "100")).wait()
+		if picks := w.picks("default"); len(picks) < 3 {
 			t.Errorf("100 executions made the picks %+v", picks)
 		}
 	})
 }
 
 func TestEntriesPastALimitAreStillFuzzed(t *testing.T) {
-	d := newDesk(t, "hello")
-	d.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=200")
-	j := d.start(d.paint(testenv.InstalledAFL), "--max-seeds", "5")
-	round := regexp.MustCompile(`Fuzzing test case #(\d+)`)
+	w := newWorkspace(t, "hello")
+	w.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=200")
+	j := w.start(w.paint(testenv.InstalledAFL), "--max-seeds", "5")
+	round := regexp.MustCompile(`Fuzzing test case #(\w+)`)
 	j.until("AFL has fuzzed three such entries", func() bool {
 		late := map[int]bool{}
 		for _, match := range round.FindAllStringSubmatch(j.output(), -1) {
@@ -60,7 +60,7 @@ func TestEntriesPastALimitAreStillFuzzed(t *testing.T) {
 		return len(late) >= 3
 	})
 	j.until("run names the limit", func() bool { return strings.Contains(j.output(), "dsssched: LIMIT: ") })
-	if campaigns := d.campaigns(); len(campaigns) != 1 || campaigns[0].Seeds != 5 {
+	if campaigns := w.campaigns(); len(campaigns) != 1 || campaigns[0].Seeds != 5 {
 		t.Errorf("status has %+v", campaigns)
 	}
 }
@@ -69,23 +69,23 @@ func TestEntriesPastALimitAreStillFuzzed(t *testing.T) {
 // plug-in must not count as one that has.
 func TestMutatorOnlyWithAMutatorThatOnlyPostProcesses(t *testing.T) {
 	t.Parallel()
-	expectFuzzing := func(d *desk, command []string) {
-		d.set("AFL_CUSTOM_MUTATOR_ONLY=1", "PAINTER_FERTILE=1")
-		j := d.start(command)
+	expectFuzzing := func(w *workspace, command []string) {
+		w.set("AFL_CUSTOM_MUTATOR_ONLY=1", "PAINTER_FERTILE=1")
+		j := w.start(command)
 		j.fuzzMore("default", 3)
 		j.untilFindBy("default", "op:havoc")
 	}
 	t.Run("in Python", func(t *testing.T) {
-		d := newDesk(t, "hello")
+		w := newWorkspace(t, "hello")
 		module := "def init(seed): pass\ndef deinit(): pass\ndef post_process(data): return data\n"
-		testenv.Must(t, os.WriteFile(d.path("repair.py"), []byte(module), 0o600))
-		d.set("PYTHONPATH="+d.folder, "AFL_PYTHON_MODULE=repair")
-		expectFuzzing(d, d.paint(testenv.InstalledAFL))
+		testenv.Must(t, os.WriteFile(w.path("repair.py"), []byte(module), 0o600))
+		w.set("PYTHONPATH="+w.folder, "AFL_PYTHON_MODULE=repair")
+		expectFuzzing(w, w.paint(testenv.InstalledAFL))
 	})
 	t.Run("in C behind a script", func(t *testing.T) {
-		d := newDesk(t, "hello")
-		d.mutator()
-		d.writeScript("fuzz.sh", `exec afl-fuzz "$@"`)
-		expectFuzzing(d, fuzzing("./fuzz.sh", painter(t, testenv.InstalledAFL)))
+		w := newWorkspace(t, "hello")
+		w.mutator()
+		w.writeScript("fuzz.sh", `exec afl-fuzz "$@"`)
+		expectFuzzing(w, fuzzing("./fuzz.sh", painter(t, testenv.InstalledAFL)))
 	})
 }

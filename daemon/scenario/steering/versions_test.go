@@ -20,13 +20,13 @@ const (
 
 // trial is one way in which people run one AFL++, on a real program.
 type trial struct {
-	*desk
+	*workspace
 	version testenv.AFL
 }
 
 func newTrial(t *testing.T, version testenv.AFL) trial {
 	testenv.Need(t, realHeader)
-	return trial{newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), version}
+	return trial{newWorkspace(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*"))...), version}
 }
 
 func (tr trial) fuzz(flags ...string) *job {
@@ -68,17 +68,17 @@ func (j *job) expectCleanEnd(name string) {
 }
 
 // expectQueueStored checks the state that the last run of an output folder has left.
-func (d *desk) expectQueueStored(name string) {
-	d.t.Helper()
-	text, err := exec.Command(testenv.Program(d.t, "dsssched"), "campaigns", "--json", "--state", d.path("out", ".dsssched")).Output()
-	testenv.Must(d.t, err)
+func (w *workspace) expectQueueStored(name string) {
+	w.t.Helper()
+	text, err := exec.Command(testenv.Program(w.t, "dsssched"), "campaigns", "--json", "--state", w.path("out", ".dsssched")).Output()
+	testenv.Must(w.t, err)
 	var campaigns []struct{ Seeds int }
-	testenv.Must(d.t, json.Unmarshal(text, &campaigns))
-	queue := testenv.ReadFiles(d.t, d.path("out", name, "queue", "id*"))
+	testenv.Must(w.t, json.Unmarshal(text, &campaigns))
+	queue := testenv.ReadFiles(w.t, w.path("out", name, "queue", "id*"))
 	slices.Sort(queue)
 	// The signal may have cut the calibration of the last find short.
 	if want := len(slices.Compact(queue)) - 1; len(campaigns) != 1 || campaigns[0].Seeds < want {
-		d.t.Errorf("the state has %+v for a queue of %d", campaigns, want+1)
+		w.t.Errorf("the state has %+v for a queue of %d", campaigns, want+1)
 	}
 }
 
@@ -173,8 +173,8 @@ func TestMOpt(t *testing.T) {
 func TestASanitizerBuildBeside(t *testing.T) {
 	const version = testenv.SidAFL
 	testenv.Need(t, realHeader)
-	d := newDesk(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*.bmp"))...)
+	w := newWorkspace(t, testenv.ReadFiles(t, testenv.Path(realSeeds, "*.bmp"))...)
 	plain := version.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP")
 	sanitized := version.Target(t, realSource, "-DFORKING", "-DSTBI_ONLY_BMP", "-fsanitize=address")
-	d.start(fuzzing(version.Fuzz(t), plain, "-w", sanitized)).expectSteeredToTheEnd()
+	w.start(fuzzing(version.Fuzz(t), plain, "-w", sanitized)).expectSteeredToTheEnd()
 }

@@ -14,11 +14,11 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func (d *desk) expectStateInTheOutput() {
-	d.t.Helper()
-	found, _ := filepath.Glob(d.path("*", ".dsssched", "state.db"))
-	if !slices.Equal(found, []string{d.path("out", ".dsssched", "state.db")}) {
-		d.t.Errorf("the state is in %q", found)
+func (w *workspace) expectStateInTheOutput() {
+	w.t.Helper()
+	found, _ := filepath.Glob(w.path("*", ".dsssched", "state.db"))
+	if !slices.Equal(found, []string{w.path("out", ".dsssched", "state.db")}) {
+		w.t.Errorf("the state is in %q", found)
 	}
 }
 
@@ -28,27 +28,27 @@ func TestWrappersHideNeitherTheOutputNorASignal(t *testing.T) {
 	testenv.Need(t, "time")
 	for _, wrapper := range []string{"stdbuf -oL", "time -o times", "env A=b nice timeout 600", "stdbuf -oL ./forward.sh"} {
 		t.Run(wrapper, func(t *testing.T) {
-			d := newDesk(t, "hello")
-			d.set("PAINTER_PAUSE=1000")
-			d.writeScript("forward.sh", `"$@"; echo after`)
-			j := d.start(append(strings.Fields(wrapper), d.paint(testenv.InstalledAFL)...))
+			w := newWorkspace(t, "hello")
+			w.set("PAINTER_PAUSE=1000")
+			w.writeScript("forward.sh", `"$@"; echo after`)
+			j := w.start(append(strings.Fields(wrapper), w.paint(testenv.InstalledAFL)...))
 			j.fuzzMore("default", 1)
-			fuzzer := d.fuzzer("default").PID
+			fuzzer := w.fuzzer("default").PID
 			testenv.Must(t, j.cmd.Process.Signal(syscall.SIGTERM))
 			testenv.Eventually(t, "the run ends", j.hasEnded)
 			testenv.ExpectText(t, j.output(), "We're done here", "really fuzzed")
 			if executable, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", fuzzer)); err == nil {
 				t.Errorf("%s outlives the run", executable)
 			}
-			d.expectStateInTheOutput()
+			w.expectStateInTheOutput()
 		})
 	}
 }
 
 func TestDssfuzzWithLongFlags(t *testing.T) {
-	d := newDesk(t, "hello")
-	d.start([]string{testenv.Program(t, "dssfuzz"), "--input", "in", "--output=out", "-E", "200", painter(t, testenv.InstalledAFL)}).wait()
-	d.expectStateInTheOutput()
+	w := newWorkspace(t, "hello")
+	w.start([]string{testenv.Program(t, "dssfuzz"), "--input", "in", "--output=out", "-E", "200", painter(t, testenv.InstalledAFL)}).wait()
+	w.expectStateInTheOutput()
 }
 
 // As `cargo afl fuzz` does, the wrapper runs another version than the one on PATH. That one
@@ -60,35 +60,35 @@ func TestAWrapperWithItsOwnAFL(t *testing.T) {
 		"holding the options": {"./wrapper %s", `exec "$FUZZER" -i "$1" -o out ./target`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			d := newDesk(t, member('A', 0), member('B', 0), "hello")
-			d.set("PAINTER_PAUSE=1000", "FUZZER="+testenv.SidAFL.Fuzz(t))
-			d.writeScript("wrapper", script.text)
-			testenv.Must(t, os.Symlink(painter(t, testenv.SidAFL), d.path("target")))
+			w := newWorkspace(t, member('A', 0), member('B', 0), "hello")
+			w.set("PAINTER_PAUSE=1000", "FUZZER="+testenv.SidAFL.Fuzz(t))
+			w.writeScript("wrapper", script.text)
+			testenv.Must(t, os.Symlink(painter(t, testenv.SidAFL), w.path("target")))
 			for _, input := range []string{"in", "-"} {
-				j := d.start(strings.Fields(fmt.Sprintf(script.call, input)))
+				j := w.start(strings.Fields(fmt.Sprintf(script.call, input)))
 				j.fuzzMore("default", 3)
-				j.until("the daemon holds the queue", func() bool { return d.fuzzer("default").Seeds >= 3 })
+				j.until("the daemon holds the queue", func() bool { return w.fuzzer("default").Seeds >= 3 })
 				j.stop()
 			}
-			d.expectStateInTheOutput()
+			w.expectStateInTheOutput()
 		})
 	}
 }
 
 func TestScriptsThatHoldTheWholeCommandShareTheOutputsDaemon(t *testing.T) {
-	d := newDesk(t, "hello")
-	d.set("PAINTER_PAUSE=1000", "DSSSCHED_SOCKET=")
-	d.writeScript("fuzz.sh", `OUT=out; afl-fuzz -S "$1" -i in -o "$OUT" -- `+safetext.Command(painter(t, testenv.InstalledAFL)))
+	w := newWorkspace(t, "hello")
+	w.set("PAINTER_PAUSE=1000", "DSSSCHED_SOCKET=")
+	w.writeScript("fuzz.sh", `OUT=out; afl-fuzz -S "$1" -i in -o "$OUT" -- `+safetext.Command(painter(t, testenv.InstalledAFL)))
 	var jobs []*job
 	for _, name := range []string{"one", "two"} {
-		j := d.start([]string{"./fuzz.sh", name})
+		j := w.start([]string{"./fuzz.sh", name})
 		jobs = append(jobs, j)
 		var err error
-		d.socket, err = places.RunSocket(d.path("out", ".dsssched"))
+		w.socket, err = places.RunSocket(w.path("out", ".dsssched"))
 		testenv.Must(t, err)
-		j.until(name+" is steered by that daemon", func() bool { return d.fuzzer(name).Fuzzed > 0 })
+		j.until(name+" is steered by that daemon", func() bool { return w.fuzzer(name).Fuzzed > 0 })
 	}
-	d.expectStateInTheOutput()
+	w.expectStateInTheOutput()
 	testenv.Must(t, jobs[0].cmd.Process.Signal(syscall.SIGTERM))
 	testenv.Eventually(t, "the first run ends", jobs[0].hasEnded)
 	testenv.ExpectText(t, jobs[0].output(), "with 1 still attached")

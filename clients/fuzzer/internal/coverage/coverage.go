@@ -134,16 +134,16 @@ func (m *Map) Steady(t trace.Trace) trace.Trace {
 	return slices.DeleteFunc(t, func(word uint32) bool { return m.flickers[trace.Edge(word)] > 0 })
 }
 
-// Faults tells crashes, or hangs, apart as AFL does: one is distinct if it has
+// Findings tells crashes, or hangs, apart as AFL does: one is distinct if it has
 // an edge that no earlier one had, or lacks an edge that all of them had.
 // The zero value is ready to use.
-type Faults struct {
+type Findings struct {
 	some map[uint32]bool
 	all  []uint32
 }
 
-// Add records a fault's trace and reports whether it is distinct.
-func (f *Faults) Add(t trace.Trace) bool {
+// Add records a finding's trace and reports whether it is distinct.
+func (f *Findings) Add(t trace.Trace) bool {
 	edges := t.Edges()
 	first := f.some == nil
 	if first {

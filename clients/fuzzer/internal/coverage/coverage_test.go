@@ -81,8 +81,8 @@ func TestFlickeringEdge(t *testing.T) {
 	})
 }
 
-func TestFaultsAreDistinctByEdges(t *testing.T) {
-	var faults Faults
+func TestFindingsAreDistinctByEdges(t *testing.T) {
+	var findings Findings
 	for i, c := range []struct {
 		trace    dss.Trace
 		distinct bool
@@ -94,7 +94,7 @@ func TestFaultsAreDistinctByEdges(t *testing.T) {
 		{traceOf(1, 1), false},
 		{traceOf(), true},
 	} {
-		if got := faults.Add(c.trace); got != c.distinct {
+		if got := findings.Add(c.trace); got != c.distinct {
 			t.Errorf("fault %d: distinct is %v", i, got)
 		}
 	}

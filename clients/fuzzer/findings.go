@@ -15,9 +15,9 @@ import (
 // of the time.
 const hangCheckPause = 19
 
-// faults is the crashes, or the hangs, that have been saved.
-type faults struct {
-	coverage.Faults
+// findings is the crashes, or the hangs, that have been saved.
+type findings struct {
+	coverage.Findings
 	kind     afl.Kind
 	saved    int
 	recalled int // of those, by earlier runs
@@ -29,8 +29,8 @@ func (f *fuzzer) steadyTrace() dss.Trace {
 	return f.coverage.Steady(f.trace)
 }
 
-// keepFault saves the run that has just ended, if it is a distinct crash or hang.
-func (f *fuzzer) keepFault(input []byte, from origin, result forkserver.Result) (err error) {
+// keepCrashOrHang saves the run that has just ended, if it is a distinct crash or hang.
+func (f *fuzzer) keepCrashOrHang(input []byte, from origin, result forkserver.Result) (err error) {
 	if result.Outcome == forkserver.TimedOut {
 		// A hang that is passed over stays distinct, for when it happens again.
 		if f.ignoreTimeouts || f.elapsed() < f.nextHangCheck || !f.hangs.Add(f.steadyTrace()) {
@@ -60,7 +60,7 @@ func (f *fuzzer) keepFault(input []byte, from origin, result forkserver.Result) 
 	return errFinished
 }
 
-func (f *fuzzer) save(into *faults, details string, input []byte) error {
+func (f *fuzzer) save(into *findings, details string, input []byte) error {
 	file, err := f.dir.Add(into.kind, details, input)
 	if err != nil {
 		return err
@@ -72,8 +72,8 @@ func (f *fuzzer) save(into *faults, details string, input []byte) error {
 	return nil
 }
 
-// recall runs an earlier run's faults, so that their like is not saved again.
-func (f *fuzzer) recall(into *faults) error {
+// recall runs an earlier run's findings, so that their like is not saved again.
+func (f *fuzzer) recall(into *findings) error {
 	files, err := f.dir.List(into.kind)
 	if err != nil {
 		return err
