@@ -26,7 +26,10 @@ func (t target) triage(ctx context.Context, inputs []string) (report triageRepor
 	if err := copyInputs(inputs, folder); err != nil {
 		return report, err
 	}
-	args := []string{"triage", "--json", "--shrink-time", "0", "--jobs", "1", "--timeout", t.replayTimeout(), "--inputs", folder, "--", t.triageBuild()}
+	args := []string{
+		"triage", "--json", "--shrink-time", "0", "--cause-time", "0", "--jobs", "1", "--timeout", t.replayTimeout(),
+		"--inputs", folder, "--", t.triageBuild(),
+	}
 	printed, err := dsssched(ctx, slices.Concat(args, t.command[1:])...)
 	if err == nil {
 		err = json.Unmarshal(printed, &report)

@@ -219,13 +219,13 @@ func TestSurvivesTheDeathOfTheForkServer(t *testing.T) {
 }
 
 func TestResumeCarriesOn(t *testing.T) {
-	options := repeatable(t, maze(t, persistent), 1000, "hello")
+	options := repeatable(t, maze(t, persistent), 50, "hello") // too few to find all that is easy
 	before, _ := run(t, options)
 	names, _ := filepath.Glob(filepath.Join(options.Output, "default/queue/*"))
 
 	options.Seeds, options.Resume, options.Timeout, options.MaxExecs = "", true, 0, 5000
 	after, notices := run(t, options)
-	if after.Execs != 6000 || after.Queue <= before.Queue || after.Edges < before.Edges || !strings.Contains(notices, "timeout 1m0s") {
+	if after.Execs != 5050 || after.Queue <= before.Queue || after.Edges < before.Edges || !strings.Contains(notices, "timeout 1m0s") {
 		t.Errorf("%+v, then %+v, after\n%s", before, after, notices)
 	}
 	now, _ := filepath.Glob(filepath.Join(options.Output, "default/queue/*"))
