@@ -28,6 +28,7 @@ func Commands(daemon DaemonFlags) []*cobra.Command {
 		newFuzzCommand(daemon),
 		newRunCommand(daemon),
 		newTriageCommand(),
+		newCoverageCommand(),
 		newCminCommand(),
 		newRankCommand(),
 		newExplainCommand(),

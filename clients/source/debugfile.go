@@ -26,7 +26,7 @@ func debugSection(file *elf.File, name string) *elf.Section {
 }
 
 // readDWARF is File.DWARF without the locations of variables, which are a third of the bytes.
-func readDWARF(file *elf.File) (*dwarf.Data, error) {
+func readDWARF(file *elf.File) (_ *dwarf.Data, lineTable []byte, _ error) {
 	first := []string{"abbrev", "info", "line", "ranges", "str"}
 	added := []string{"addr", "line_str", "rnglists", "str_offsets"} // by DWARF 5
 	data := map[string][]byte{}
@@ -34,20 +34,20 @@ func readDWARF(file *elf.File) (*dwarf.Data, error) {
 		if s := debugSection(file, name); s != nil {
 			var err error
 			if data[name], err = s.Data(); err != nil {
-				return nil, err
+				return nil, nil, err
 			}
 		}
 	}
 	d, err := dwarf.New(data["abbrev"], nil, nil, data["info"], data["line"], nil, data["ranges"], data["str"])
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	for _, name := range added {
 		if err := d.AddSection(".debug_"+name, data[name]); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
-	return d, nil
+	return d, data["line"], nil
 }
 
 // findDebugFile follows gdb's rules. It passes over a file that belongs to another build, whose

@@ -77,7 +77,7 @@ func ReadEdges(pid int, folders ...string) (_ *Edges, err error) {
 	defer memory.Close()
 	e := &Edges{guards: map[uint32]guard{}}
 	for _, mapping := range mappings {
-		if !hasSection(mapping.Path, guardSection) {
+		if !HasGuards(mapping.Path) {
 			continue
 		}
 		if err := e.add(mapping, memory, folders); err != nil {

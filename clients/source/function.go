@@ -25,6 +25,7 @@ type Traits struct {
 // A function is what the copies of one function have in common.
 type function struct {
 	name, symbol string
+	file         string
 	start        int
 	traits       Traits
 }
@@ -70,6 +71,7 @@ func (m *Module) follow(offset dwarf.Offset, references int) (*function, error) 
 		f.symbol, f.name = symbol, NameOfSymbol(symbol)
 	}
 	f.start = cmp.Or(number(entry, dwarf.AttrDeclLine), f.start)
+	f.file = cmp.Or(m.declaredIn(entry), f.file)
 	m.addTraits(&f.traits, entry, reader)
 	m.functions[offset] = f
 	return f, nil

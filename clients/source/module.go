@@ -5,6 +5,8 @@
 package source
 
 import (
+	"bytes"
+	"crypto/md5"
 	"debug/dwarf"
 	"debug/elf"
 	"errors"
@@ -25,8 +27,9 @@ type Frame struct {
 	File   string
 	// Line is 0 for code that the compiler made up, or merged from several lines.
 	Line, Column int
-	// Start is the line on which the function begins.
-	Start int
+	// Start is the line of StartFile on which the function begins.
+	Start     int
+	StartFile string
 	// Inlined is set if the compiler put the function into the next frame's.
 	Inlined bool
 	Traits  Traits
@@ -42,6 +45,7 @@ type Module struct {
 
 	mu        sync.Mutex
 	dwarf     *dwarf.Data // nil if there is none
+	lineTable []byte
 	units     []*unit
 	unitAt    spans[*unit]
 	functions map[dwarf.Offset]*function
@@ -135,7 +139,7 @@ func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) 
 		}
 		f := s.function
 		frames = append(frames, Frame{
-			Function: f.name, Symbol: f.symbol, Start: f.start, Traits: f.traits, Inlined: s != scopes[0],
+			Function: f.name, Symbol: f.symbol, Start: f.start, StartFile: f.file, Traits: f.traits, Inlined: s != scopes[0],
 			File: where.file, Line: int(where.line), Column: int(where.column),
 		})
 		where = s.call
@@ -152,6 +156,21 @@ func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) 
 		outer.Function, outer.Symbol = symbol.value.plain(), symbol.value.raw
 	}
 	return frames, nil
+}
+
+// Address returns where the function of a symbol begins, or 0.
+func (m *Module) Address(name string) uint64 {
+	if i := slices.IndexFunc(m.symbols, func(s span[*symbol]) bool { return s.value.raw == name }); i >= 0 {
+		return m.symbols[i].low
+	}
+	return 0
+}
+
+// BuiltFrom reports whether the module is known to have been compiled from a text. Only clang's
+// DWARF 5 has the checksums for that.
+func (m *Module) BuiltFrom(text []byte) bool {
+	sum := md5.Sum(text)
+	return bytes.Contains(m.lineTable, sum[:])
 }
 
 // isCode reports whether an address lies in an executable section. The linker leaves the debug

@@ -49,13 +49,13 @@ func (m *Module) Bias(start uint64) uint64 {
 	return start
 }
 
-// hasSection is much quicker than Open.
-func hasSection(path, name string) bool {
+// HasGuards reports whether afl-clang-fast has instrumented a file. It is much quicker than Open.
+func HasGuards(path string) bool {
 	defer func() { _ = recover() }() // see explain
 	file, err := elf.Open(path)
 	if err != nil {
 		return false
 	}
 	defer file.Close()
-	return file.Section(name) != nil
+	return file.Section(guardSection) != nil
 }

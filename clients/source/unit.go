@@ -17,6 +17,7 @@ type unit struct {
 	parsed bool
 	err    error
 
+	files  []string
 	rows   []row // ascending
 	scopes spans[*scope]
 }
@@ -43,7 +44,7 @@ type scope struct {
 }
 
 func (m *Module) indexUnits(debug *elf.File) (err error) {
-	if m.dwarf, err = readDWARF(debug); err != nil {
+	if m.dwarf, m.lineTable, err = readDWARF(debug); err != nil {
 		return err
 	}
 	for reader := m.dwarf.Reader(); ; reader.SkipChildren() {
@@ -57,7 +58,7 @@ func (m *Module) indexUnits(debug *elf.File) (err error) {
 		if entry.Tag == 0 { // at a number that does not end, the reader would stay for ever
 			return errors.New("a compilation unit is empty")
 		}
-		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit {
+		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit && entry.Tag != dwarf.TagPartialUnit {
 			continue
 		}
 		u := &unit{entry: entry}
@@ -84,9 +85,8 @@ func appendRanges[T any](m *Module, s spans[T], entry *dwarf.Entry, value T) (sp
 func (m *Module) parse(u *unit) error {
 	if !u.parsed {
 		u.parsed, u.err = true, errors.New("a compilation unit cannot be parsed") // stays after a panic
-		var files []string
-		if files, u.err = m.readRows(u); u.err == nil {
-			u.err = m.readScopes(u, files)
+		if u.files, u.err = m.readRows(u); u.err == nil {
+			u.err = m.readScopes(u)
 		}
 	}
 	return u.err
@@ -143,7 +143,7 @@ func absolute(folder, name string) string {
 	return path.Clean(name)
 }
 
-func (m *Module) readScopes(u *unit, files []string) error {
+func (m *Module) readScopes(u *unit) error {
 	reader := m.dwarf.Reader()
 	reader.Seek(u.entry.Offset)
 	var open []*scope // for each entry whose children are being read, the function that they lie in
@@ -168,7 +168,7 @@ func (m *Module) readScopes(u *unit, files []string) error {
 			u.scopes, err = appendRanges(m, u.scopes, entry, within)
 		case entry.Tag == dwarf.TagInlinedSubroutine && within != nil:
 			caller := within
-			within = &scope{entry: entry.Offset, call: callOf(entry, files)}
+			within = &scope{entry: entry.Offset, call: u.callOf(entry)}
 			if len(caller.inlined) == 0 {
 				all = append(all, caller)
 			}
@@ -191,12 +191,25 @@ func (m *Module) readScopes(u *unit, files []string) error {
 	return nil
 }
 
-func callOf(entry *dwarf.Entry, files []string) position {
-	call := position{line: int32(number(entry, dwarf.AttrCallLine)), column: int32(number(entry, dwarf.AttrCallColumn))}
-	if index := number(entry, dwarf.AttrCallFile); 0 <= index && index < len(files) {
-		call.file = files[index]
+func (u *unit) callOf(entry *dwarf.Entry) position {
+	line, column := number(entry, dwarf.AttrCallLine), number(entry, dwarf.AttrCallColumn)
+	return position{u.file(entry, dwarf.AttrCallFile), int32(line), int32(column)}
+}
+
+func (u *unit) file(entry *dwarf.Entry, attribute dwarf.Attr) string {
+	if index, found := entry.Val(attribute).(int64); found && 0 <= index && index < int64(len(u.files)) {
+		return u.files[index]
 	}
-	return call
+	return ""
+}
+
+// declaredIn returns the file in which an entry of any unit is declared, or "".
+func (m *Module) declaredIn(entry *dwarf.Entry) string {
+	after := sort.Search(len(m.units), func(i int) bool { return m.units[i].entry.Offset > entry.Offset })
+	if after == 0 || m.parse(m.units[after-1]) != nil {
+		return ""
+	}
+	return m.units[after-1].file(entry, dwarf.AttrDeclFile)
 }
 
 func number(entry *dwarf.Entry, attribute dwarf.Attr) int {

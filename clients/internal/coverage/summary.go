@@ -1,4 +1,3 @@
-// Package coverage measures which lines of a target the inputs reach, and which branches block the rest.
 package coverage
 
 import "github.com/dsssched/dsssched/shmproto/sourceview"
@@ -33,6 +32,8 @@ type Blocker struct {
 	// Behind is the number of lines that have not run and to which that way leads. In a ranking, a
 	// line counts only for the first blocker that it lies behind.
 	Behind int `json:"lines_behind"`
+	// Next is the first of them.
+	Next Place `json:"leads_to"`
 	// Enters names the largest functions among them.
 	Enters []string `json:"functions_behind,omitempty"`
 	// Input is the shortest file that gets to the branch.
@@ -50,6 +51,8 @@ type Change struct {
 	Missed  []Stretch `json:"missed"`
 	// Absent names the changed source files of which the build has no code.
 	Absent []string `json:"files_not_in_build,omitempty"`
+	// Untracked names the files of the build that git does not know, and so left out of the change.
+	Untracked []string `json:"files_not_in_git,omitempty"`
 }
 
 // A Stretch goes from the line of its Place to LastLine.
