@@ -1,12 +1,21 @@
 // Package cause says where a bug probably comes from, which is often not where it shows.
+//
+// It runs inputs near the reproducer, sorts them into those that show the bug and those that pass,
+// and ranks the places that tell the two apart together with the crash's stacks. docs/causes.md has
+// the method and its figures.
 package cause
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
 // A Bug is what the search starts from.
@@ -66,20 +75,84 @@ type Edit struct {
 	Parting *Place `json:"runs_part_at,omitempty"`
 }
 
-const maxCauses = 5
+// An obstacle is why a bug has no neighbours to compare. It completes a sentence for the user.
+type obstacle string
+
+func (o obstacle) Error() string { return string(o) }
+
+const (
+	errNoTime     = obstacle("there was no time to run inputs near the reproducer")
+	errTooCostly  = obstacle("each run that shows this kind of bug takes too long")
+	errNoTraces   = obstacle("no build gives coverage; add one made with `afl-clang-fast -g`")
+	errUnreliable = obstacle("the reproducer does not show the bug on every run")
+	errNonePasses = obstacle("no input near the reproducer was seen to pass")
+)
 
 // Find returns a bug's likely causes. It makes one run at a time, and fails only if ctx ends:
 // if the target cannot be traced, the result comes from the stacks and says so.
 func Find(ctx context.Context, bug Bug, options Options) (*Result, error) {
-	result := &Result{Causes: []Cause{}, Doubt: "These places come from the stack alone."}
-	for i, frame := range bug.Crash.Frames {
-		evidence := "the fault shows here"
-		if i > 0 {
-			evidence = "the call here leads to the fault"
-		}
-		if frame.Line > 0 && len(result.Causes) < maxCauses {
-			result.Causes = append(result.Causes, Cause{Place{frame.File, frame.Line, frame.Function}, evidence})
-		}
+	s := newSearch(bug, options)
+	err := s.run(ctx)
+	return s.result(ctx, err), context.Cause(ctx)
+}
+
+// A search holds what is known of one bug.
+type search struct {
+	Options
+	executor   executor
+	neighbours neighbourhood
+	edges      *source.Edges
+}
+
+func newSearch(bug Bug, options Options) *search {
+	s := &search{Options: options, executor: executor{Bug: bug, timeout: options.Timeout, freshTimeout: options.Timeout}}
+	s.neighbours = neighbourhood{nearest: nearest, diverse: diverse}
+	s.Runs = cmp.Or(s.Runs, defaultRuns)
+	return s
+}
+
+// run fills the neighbourhood. After an error, what it has found until then stands.
+func (s *search) run(ctx context.Context) error {
+	bug := &s.executor.Bug
+	if s.Time <= 0 {
+		return errNoTime
 	}
-	return result, context.Cause(ctx)
+	if !bug.Crash.Kind.IsQuick() {
+		return errTooCostly
+	}
+	limited, cancel := context.WithTimeout(ctx, s.Time)
+	defer cancel()
+	defer s.executor.close()
+	err := s.executor.start(limited)
+	if err == nil {
+		// Without places, the neighbours still give the edit and the other bugs.
+		s.edges, err = s.executor.traced.Edges(ctx)
+		s.neighbours.execute = func(data []byte) (outcome, trace.Trace, error) { return s.executor.run(limited, data) }
+		err = cmp.Or(err, s.neighbours.explore(bug.Reproducer.Data, bug.Inputs, s.Runs, s.Seed))
+	}
+	if limited.Err() != nil {
+		return errNoTime
+	}
+	return err
+}
+
+func (s *search) result(ctx context.Context, err error) *Result {
+	result := &Result{Strays: s.executor.strays}
+	c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges)
+	fault := s.executor.Crash
+	result.Causes = choose(slices.Concat(stackClues(fault, c, s.Time <= 0), c.clues(fault)))
+	if c != nil {
+		result.Doubt = c.doubt()
+	} else {
+		reason := safetext.Line(cmp.Or(err, error(errNonePasses)).Error())
+		result.Doubt = "These places come from the stack alone: " + reason + "."
+	}
+	if len(result.Causes) == 0 {
+		result.Doubt = "No place in the source is known; build the target with -g."
+	}
+	if edit, passing := s.smallestEdit(ctx); edit != nil {
+		result.Edit = edit
+		edit.Parting = c.parting(passing)
+	}
+	return result
 }

@@ -1,0 +1,148 @@
+package cause
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/dsssched/dsssched/clients/source"
+	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
+)
+
+const (
+	maxCauses    = 5
+	deepestFrame = 6
+	// Clues within this many lines of each other are one cause.
+	nearby = 5
+)
+
+// The weights of clues, where the line of the fault has 1. They were chosen on the bugs that
+// docs/causes.md does not mark as set aside.
+const (
+	perCall      = 0.8  // for each step down a stack
+	commonFrame  = 0.7  // is taken off a frame whose function all passing runs enter too
+	harnessFrame = 0.25 // for the call in main or the harness, which every stack has
+	edgeWeight   = 0.7  // for an edge that all crashing runs take and no passing one
+	offStack     = 0.7  // for an edge in a function that is not on the stack
+	perEdge      = 0.6  // for each edge already chosen, since edges on one path say the same
+)
+
+// events are the further stacks of a report.
+var events = map[string]struct {
+	weight   float64
+	evidence string
+}{
+	"freed":     {0.7, "the memory was freed here"},
+	"allocated": {0.4, "the memory was allocated here"},
+	"created":   {0.7, "the uninitialised value was created here"},
+}
+
+// A clue is one reason to suspect a place.
+type clue struct {
+	Place
+	weight   float64
+	evidence string
+	first    bool // of the stack, so its line is the one to name
+	counted  bool // it comes from counting runs, and not from a stack
+}
+
+// stackClues weighs a crash's frames. The comparison may be nil. To place frames that have no
+// line takes the debug information, which a hurried caller does without.
+func stackClues(fault *crash.Crash, c *comparison, hurried bool) (clues []clue) {
+	add := func(frame stack.Frame, weight float64, evidence string) {
+		if len(clues) > 0 && (frame.Function == "main" || frame.Function == "LLVMFuzzerTestOneInput") {
+			weight *= harnessFrame
+		}
+		place := Place{frame.File, frame.Line, frame.Function}
+		if place.Line == 0 && !hurried {
+			place, evidence = lineBefore(frame.Address), evidence+" or close by (the optimiser has merged lines)"
+		}
+		if place.Line > 0 {
+			clues = append(clues, clue{Place: place, weight: weight, evidence: evidence, first: len(clues) == 0})
+		}
+	}
+	frames := stack.Fold(fault.Frames)
+	weight, evidence := 1.0, "the fault shows here"
+	if fault.Kind == crash.Leak {
+		evidence = "the leaked memory was allocated here"
+	}
+	for _, frame := range frames[:min(len(frames), deepestFrame)] {
+		add(frame, weight*(1-commonFrame*c.commonness(frame.Function)), evidence)
+		weight, evidence = weight*perCall, "the call here leads to the fault"
+	}
+	for _, related := range fault.Related {
+		// A function such as xmalloc says less than its caller.
+		i := slices.IndexFunc(related.Frames, func(f stack.Frame) bool { return !f.Traits.ReturnsBytes })
+		if event, known := events[related.Event]; known && len(related.Frames) > 0 {
+			add(related.Frames[max(i, 0)], event.weight, event.evidence)
+		}
+	}
+	return clues
+}
+
+// lineBefore places an instruction that has no line by the last one before it that has.
+func lineBefore(address stack.Address) Place {
+	const farthest = 256 // bytes
+	module, err := source.Open(address.Module)
+	if err != nil {
+		return Place{}
+	}
+	defer module.Close()
+	for back := range min(address.Offset, farthest) {
+		frames, _ := module.Frames(address.Offset - back) // damaged debug information gives no place
+		if len(frames) == 0 || frames[0].File == "" {
+			break
+		}
+		if frame := source.UserFrame(frames); frame.Line > 0 {
+			return placeOf(frame)
+		}
+	}
+	return Place{}
+}
+
+// choose takes the heaviest clue, with those near it, until it has enough causes.
+func choose(clues []clue) []Cause {
+	causes := []Cause{}
+	for len(clues) > 0 && len(causes) < maxCauses {
+		slices.SortStableFunc(clues, func(a, b clue) int { return cmp.Compare(b.weight, a.weight) })
+		best := clues[0]
+		var near, rest []clue
+		for _, c := range clues {
+			if c.counted && best.counted {
+				c.weight *= perEdge
+			}
+			if c.File == best.File && c.Function == best.Function && max(c.Line-best.Line, best.Line-c.Line) <= nearby {
+				near = append(near, c)
+			} else {
+				rest = append(rest, c)
+			}
+		}
+		causes, clues = append(causes, join(near)), rest
+	}
+	return causes
+}
+
+// join makes one cause of clues that lie together, the heaviest first. Of the counted ones it
+// tells only the best.
+func join(clues []clue) Cause {
+	if i := slices.IndexFunc(clues, func(c clue) bool { return c.first }); i > 0 {
+		clues = slices.Concat(clues[i:i+1], clues[:i], clues[i+1:])
+	}
+	cause := Cause{Place: clues[0].Place}
+	var parts []string
+	counted := false
+	for _, c := range clues {
+		if c.Line != cause.Line {
+			preposition := map[bool]string{true: "to", false: "at"}[c.counted]
+			c.evidence = strings.Replace(c.evidence, "here", fmt.Sprintf("%s line %d", preposition, c.Line), 1)
+		}
+		if (!c.counted || !counted) && !slices.Contains(parts, c.evidence) {
+			parts = append(parts, c.evidence)
+		}
+		counted = counted || c.counted
+	}
+	cause.Evidence = strings.Join(parts, "; ")
+	return cause
+}

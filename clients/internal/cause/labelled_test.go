@@ -1,0 +1,96 @@
+package cause
+
+import (
+	"encoding/json"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/internal/triage/shrink"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+// A labelledBug is an entry of the file that docs/causes.md describes.
+type labelledBug struct {
+	Name    string
+	Command []string
+	Input   string
+	Fix     map[string][]int // the changed lines, by the last part of the file's name
+}
+
+// rank returns the position of the first cause within ten lines of the fix, or 0.
+func (b *labelledBug) rank(causes []Cause) int {
+	return 1 + slices.IndexFunc(causes, func(c Cause) bool {
+		return slices.ContainsFunc(b.Fix[filepath.Base(c.File)], func(line int) bool {
+			return max(line-c.Line, c.Line-line) <= 10
+		})
+	})
+}
+
+// cpuTime includes the processes that have been waited for.
+func cpuTime() (sum time.Duration) {
+	for _, who := range []int{syscall.RUSAGE_SELF, syscall.RUSAGE_CHILDREN} {
+		var usage syscall.Rusage
+		_ = syscall.Getrusage(who, &usage) // fails only for a wrong first argument
+		sum += time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+	}
+	return sum
+}
+
+// BenchmarkLabelledBugs reports where each method ranks the fix. Run it with -benchtime 1x.
+func BenchmarkLabelledBugs(b *testing.B) {
+	path := os.Getenv("DSSSCHED_LABELLED_BUGS")
+	if path == "" {
+		b.Skip("set DSSSCHED_LABELLED_BUGS as docs/causes.md says")
+	}
+	text, err := os.ReadFile(path)
+	testenv.Must(b, err)
+	var bugs []labelledBug
+	testenv.Must(b, json.Unmarshal(text, &bugs))
+	for _, labelled := range bugs {
+		b.Run(labelled.Name, labelled.measure)
+	}
+}
+
+func (l labelledBug) measure(b *testing.B) {
+	original, err := os.ReadFile(l.Input)
+	testenv.Must(b, err)
+	bug := bugOf(b, open(b, l.Command...), original)
+	e := executor{Bug: bug, timeout: time.Second, freshTimeout: 10 * time.Second}
+	testenv.Must(b, e.start(b.Context()))
+	steps := shrink.Shrink(b.Context(), original, false, func(data []byte) bool {
+		result, _, _ := e.run(b.Context(), data)
+		return result == sameBug
+	})
+	e.close()
+	bug = bugOf(b, bug.Build, append([][]byte{original}, steps...)[len(steps)])
+	bug.Inputs = [][]byte{original}
+
+	report := func(method string, causes []Cause) { b.ReportMetric(float64(l.rank(causes)), method) }
+	report("stacks", choose(stackClues(bug.Crash, nil, false)))
+	for _, method := range []string{"distance", "chance"} {
+		s := newSearch(bug, Options{Time: 10 * time.Second, Timeout: 10 * time.Second})
+		if method == "chance" {
+			random := rand.New(rand.NewPCG(1, 1))
+			s.neighbours.nearest = func(runs []*run, n int) (chosen []*run) {
+				for _, i := range random.Perm(len(runs))[:min(n, len(runs))] {
+					chosen = append(chosen, runs[i])
+				}
+				return chosen
+			}
+			s.neighbours.diverse = s.neighbours.nearest
+		}
+		before, began := cpuTime(), time.Now()
+		result := s.result(b.Context(), s.run(b.Context()))
+		b.ReportMetric((cpuTime() - before).Seconds(), method+"-cpu-s")
+		b.ReportMetric(time.Since(began).Seconds(), method+"-s")
+		b.ReportMetric(float64(len(s.neighbours.tried)), method+"-runs")
+		report(method, result.Causes)
+		report(method+"-edges", choose(compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges).clues(bug.Crash)))
+		b.Logf("%s, %.40q:\n%s", method, bug.Reproducer.Data, describe(result))
+	}
+}
