@@ -2,7 +2,6 @@
 
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
-TOOL_MODULES := asm/gen bench/dssbench
 
 DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev
 TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb llvm clang time python3 g++ binutils \
@@ -15,7 +14,7 @@ build: ## build dsssched and dssfuzz into bin/
 	CGO_ENABLED=0 $(GO) build -o bin/ ./daemon/cmd/dsssched ./clients/cmd/dssfuzz
 
 dssbench: build ## build dssbench into bin/ too
-	CGO_ENABLED=0 $(GO) build -C bench/dssbench -o ../../bin/dssbench .
+	CGO_ENABLED=0 $(GO) build -o bin/ ./bench/dssbench
 
 # The corpus is a copy, because it gains the finds.
 demo: build ## fuzz a font parser for half a minute, and list its bugs
@@ -38,7 +37,6 @@ TEST_FLAGS = -count=1 -p $(shell expr $(CORES) + 1) -parallel $(shell expr $(COR
 
 test: test-packages ## run the tests; ARGS may name packages
 	$(GO) test $(TEST_FLAGS) $(or $(ARGS),./...)
-	$(GO) test -C bench/dssbench $(TEST_FLAGS) ./...
 
 test-long: test-packages ## run the tests at full size, for about an hour
 	DSSSCHED_LONG_TESTS=1 $(GO) test -count=1 -p 1 -timeout 2h ./...
@@ -55,9 +53,9 @@ LINTED = ./... $(sort $(dir $(shell find . -path ./build -prune -o -path '*/test
 # The linter's cache is keyed by content but holds absolute paths. Shared with a checkout that
 # has since gone, it reports findings there and cannot read the comments that excuse them.
 lint: export GOLANGCI_LINT_CACHE := $(CURDIR)/build/lint/cache
-lint: ## run golangci-lint, which includes go vet, on every module
+lint: ## run golangci-lint, which includes go vet
 	$(GOLANGCI_LINT) run $(LINTED)
-	set -e; for module in $(TOOL_MODULES); do (cd $$module && $(GOLANGCI_LINT) run $(TOOL_LINT_FLAGS) ./...); done
+	cd asm/gen && $(GOLANGCI_LINT) run $(GENERATOR_LINT_FLAGS) ./...
 
 generate: ## regenerate the assembly
 	$(GO) generate ./asm

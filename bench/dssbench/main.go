@@ -1,7 +1,5 @@
 // Command dssbench tells whether dsssched helps on a target, by repeated trials
 // of fuzzers on equal CPU time. docs/benchmarking.md describes it.
-//
-// It is a module of its own so that the daemon does not depend on the plotting library.
 package main
 
 import (
