@@ -24,8 +24,8 @@ type Block struct {
 	Imports []string
 }
 
-// Blocks returns the ascending blocks of all compiled code that has lines. Hand-written assembly,
-// which may hold data, has none.
+// Blocks returns the ascending blocks of all compiled code that has lines. A runtime has none, nor
+// has hand-written assembly, which may hold data.
 func (m *Module) Blocks() (_ []Block, err error) {
 	functions, err := m.compiledFunctions()
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"debug/dwarf"
 	"errors"
 	"slices"
+	"strings"
 )
 
 // Traits tell a helper that many faults pass through, such as die or xmalloc, from other code.
@@ -67,14 +68,36 @@ func (m *Module) follow(offset dwarf.Offset, references int) (*function, error) 
 		*f = *declared
 	}
 	symbol := cmp.Or(text(entry, dwarf.AttrLinkageName), text(entry, attrMIPSLinkageName), f.symbol, text(entry, dwarf.AttrName))
+	f.file = cmp.Or(m.declaredIn(entry), f.file) // this parses its unit, and so finds its owner
 	if symbol != f.symbol {
 		f.symbol, f.name = symbol, NameOfSymbol(symbol)
+		if entry.Val(dwarf.AttrExternal) == nil { // else it is extern "C"
+			f.name = m.qualifier(m.owners[offset], references) + f.name
+		}
 	}
 	f.start = cmp.Or(number(entry, dwarf.AttrDeclLine), f.start)
-	f.file = cmp.Or(m.declaredIn(entry), f.file)
 	m.addTraits(&f.traits, entry, reader)
 	m.functions[offset] = f
 	return f, nil
+}
+
+// qualifier returns what a mangled name would have before the function's own, such as "image::".
+func (m *Module) qualifier(o *owner, references int) string {
+	if o == nil {
+		return ""
+	}
+	name := text(o.entry, dwarf.AttrName)
+	switch {
+	case o.entry.Tag == dwarf.TagSubprogram:
+		if f, err := m.follow(o.entry.Offset, references-1); err == nil {
+			name = f.name
+		}
+	case o.entry.Tag == dwarf.TagNamespace:
+		name = cmp.Or(name, "(anonymous namespace)")
+	case name == "" || strings.HasPrefix(name, "<lambda"):
+		name = "{lambda}"
+	}
+	return m.qualifier(o.outer, references) + PlainName(name) + "::"
 }
 
 func text(entry *dwarf.Entry, attribute dwarf.Attr) string {

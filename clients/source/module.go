@@ -49,13 +49,14 @@ type Module struct {
 	units     []*unit
 	unitAt    spans[*unit]
 	functions map[dwarf.Offset]*function
+	owners    map[dwarf.Offset]*owner // of the functions without a mangled name
 }
 
 // Open reads an ELF file. Debug information that was split from it is looked for by build id
 // and by .gnu_debuglink: beside the file, in the folders given, and in /usr/lib/debug. The caller
 // must Close the module.
 func Open(path string, folders ...string) (_ *Module, err error) {
-	m := &Module{path: path, functions: map[dwarf.Offset]*function{}}
+	m := &Module{path: path, functions: map[dwarf.Offset]*function{}, owners: map[dwarf.Offset]*owner{}}
 	m.slots = sync.OnceValue(m.readSlots)
 	defer func() {
 		if err != nil && m.file != nil {

@@ -137,6 +137,42 @@ func TestFramesOfEachCompiler(t *testing.T) {
 	})
 }
 
+func TestInlinedFunctionsHaveOneNameInAllBuilds(t *testing.T) {
+	for _, compiler := range []string{"clang++ -O2 -g", "g++ -O2 -g", "g++ -O0 -g"} {
+		names := map[string]bool{}
+		testenv.Must(t, open(t, compile(t, compiler+" testdata/calls.cc")).EachRow(func(r Row) {
+			for _, f := range r.Frames {
+				names[f.Function] = true
+			}
+		}))
+		for _, want := range []string{"shapes::(anonymous namespace)::corner", "count::{lambda}::operator()", "shapes::Box::side"} {
+			if !names[want] {
+				t.Errorf("%s: no %s among %v", compiler, want, names)
+			}
+		}
+	}
+}
+
+func TestRuntimeFiles(t *testing.T) {
+	for path, want := range map[string]bool{
+		"/opt/sysroot/usr/include/stdlib.h":                       true,
+		"/usr/lib/llvm-14/lib/clang/14.0.6/include/emmintrin.h":   true,
+		"/usr/include/c++/12/bits/stl_vector.h":                   true,
+		"sysdeps/x86/libc-start.c":                                true,
+		"/rustc/5980/library/core/src/option.rs":                  true,
+		"/home/u/.cargo/registry/src/index/afl-0.15.1/src/lib.rs": true,
+		"/home/u/afl-2.52b/demo/t.c":                              false,
+		"/home/u/library/core/src/t.c":                            false,
+		"/home/u/sysdeps/linux/t.c":                               false,
+		"/home/u/compiler-rt/t.c":                                 false,
+		"/usr/include/stb/stb_image.h":                            false,
+	} {
+		if IsRuntimeFile(path) != want {
+			t.Errorf("%s: want %v", path, want)
+		}
+	}
+}
+
 func TestTraits(t *testing.T) {
 	for _, compiler := range []string{"clang++ -O1 -g", "g++ -O1 -g", "clang++ -O1 -gline-tables-only"} {
 		m := open(t, compile(t, compiler+" testdata/calls.cc"))
@@ -248,6 +284,8 @@ func TestDamagedFileGivesAnError(t *testing.T) {
 
 func TestNames(t *testing.T) {
 	for symbol, want := range map[string]string{
+		"_ZZ4mainENK3$_0clEi":                          "main::{lambda}::operator()",
+		"_ZZNK3Box4sideEvENKUliE0_clEi":                "Box::side::{lambda}::operator()",
 		"parse.isra.0":                                 "parse",
 		"_ZN6shapes7measureIiEET_RKNS_3BoxES1_":        "shapes::measure",
 		"_ZN12_GLOBAL__N_14stepEv.cold":                "(anonymous namespace)::step",

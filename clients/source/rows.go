@@ -14,10 +14,7 @@ type Row struct {
 	Frames    []Frame
 }
 
-// HasLines reports whether the module has debug information.
-func (m *Module) HasLines() bool { return len(m.unitAt) > 0 }
-
-// EachRow visits the whole line table. A row's frames are overwritten by the next's, and visit
+// EachRow visits the line table, but for the units of a runtime. A row's frames are overwritten by the next's, and visit
 // must not use the module.
 func (m *Module) EachRow(visit func(Row)) (err error) {
 	m.mu.Lock()
@@ -26,6 +23,9 @@ func (m *Module) EachRow(visit func(Row)) (err error) {
 	var frames []Frame
 	for _, span := range m.unitAt {
 		u := span.value
+		if u.runtime {
+			continue
+		}
 		if err := m.parse(u); err != nil {
 			return err
 		}
@@ -62,7 +62,7 @@ func (m *Module) compiledFunctions() (functions []body, err error) {
 	for _, function := range m.symbols {
 		span, found := m.unitAt.at(function.low)
 		overlaps := len(functions) > 0 && function.low < functions[len(functions)-1].high
-		if !found || overlaps || number(span.value.entry, dwarf.AttrLanguage) == assembly {
+		if !found || overlaps || span.value.runtime || number(span.value.entry, dwarf.AttrLanguage) == assembly {
 			continue
 		}
 		if err := m.parse(span.value); err != nil {

@@ -69,6 +69,8 @@ func NameOfSymbol(symbol string) string {
 var (
 	// decoration matches Rust's hashes and C++'s ABI tags.
 	decoration = regexp.MustCompile(`::h[0-9a-f]{16}$|\[[0-9a-f]{8,16}\]|\[abi:\w+\]`)
+	// lambda matches the names that compilers give a closure's type. An unrelated edit changes their numbers.
+	lambda = regexp.MustCompile(`\$_\d+|\{lambda#\d+\}|'lambda\d*'`)
 	// notBracket matches the parts of a name whose brackets enclose no arguments.
 	notBracket = regexp.MustCompile(`^(\(anonymous namespace\)|operator ?(\(\)|<=>|<<=?|>>=?|[<>]=?|->\*?)|->)`)
 )
@@ -97,13 +99,22 @@ func PlainName(name string) string {
 		i += len(token)
 	}
 	name = strings.ReplaceAll(plain.String(), "::::", "::")
-	name = strings.TrimSuffix(name, " const")
+	name = strings.TrimSuffix(strings.ReplaceAll(name, " const::", "::"), " const")
+	name = lambda.ReplaceAllLiteralString(name, "{lambda}")
 	return strings.TrimSuffix(strings.TrimSpace(name), "::")
 }
 
-var runtimeFile = regexp.MustCompile(`/include/c\+\+/|^/usr/include/([^/]+/)?bits/|/lib/(gcc|clang)/.*/include/|` +
-	`(^|/)(compiler-rt|libsanitizer|libstdc\+\+-v3|sysdeps|csu)/|^/rustc/|^/rust/deps/|` +
-	`(^|/)library/(core|std|alloc)/src/|/(libfuzzer-sys|afl)-\d[^/]*/|(^|/)(aflpp_driver\.c|afl-compiler-rt\.o\.c)$`)
+// runtimeFile goes by whole layouts, since a user's folder may have any one of these names.
+var runtimeFile = regexp.MustCompile(strings.Join([]string{
+	// Headers, under any sysroot.
+	`/include/c\+\+/`, `/lib/(gcc|clang|llvm[^/]*)/.*/include/`, `/usr/include/([^/]+/)?(bits|sys)/`,
+	`/usr/include/(assert|ctype|fcntl|inttypes|math|pthread|std(io|lib)|strings?|unistd|wchar)\.h$`,
+	// The libraries themselves. glibc's names are relative.
+	`(^|/)compiler-rt/lib/`, `/libsanitizer/`, `/libstdc\+\+-v3/`, `^(\.\.?/)*([a-z_-]+/\.\./)?(sysdeps|csu)/`,
+	`^/rustc/`, `^/rust/deps/`, `^library/(core|std|alloc)/src/`, `/rustlib/src/`,
+	// The fuzzers' drivers.
+	`/registry/src/[^/]+/(libfuzzer-sys|afl)-\d`, `(^|/)(aflpp_driver\.c|afl-compiler-rt\.o\.c)$`,
+}, "|"))
 
 // IsRuntimeFile reports whether a source file belongs to a standard library, a sanitizer or a
 // fuzzer's driver.

@@ -13,9 +13,10 @@ import (
 
 // A unit is the debug information of one compilation.
 type unit struct {
-	entry  *dwarf.Entry
-	parsed bool
-	err    error
+	entry   *dwarf.Entry
+	runtime bool // it is part of a standard library or of the fuzzer
+	parsed  bool
+	err     error
 
 	files  []string
 	rows   []row // ascending
@@ -61,7 +62,7 @@ func (m *Module) indexUnits(debug *elf.File) (err error) {
 		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit && entry.Tag != dwarf.TagPartialUnit {
 			continue
 		}
-		u := &unit{entry: entry}
+		u := &unit{entry: entry, runtime: IsRuntimeFile(absolute(text(entry, dwarf.AttrCompDir), text(entry, dwarf.AttrName)))}
 		m.units = append(m.units, u)
 		if m.unitAt, err = appendRanges(m, m.unitAt, entry, u); err != nil {
 			return err
@@ -98,7 +99,7 @@ func (m *Module) readRows(u *unit) ([]string, error) {
 	if reader == nil {
 		return nil, err
 	}
-	folder, _ := u.entry.Val(dwarf.AttrCompDir).(string)
+	folder := text(u.entry, dwarf.AttrCompDir)
 	names := map[*dwarf.LineFile]string{}
 	var files []string
 	for _, file := range reader.Files() {
@@ -143,36 +144,50 @@ func absolute(folder, name string) string {
 	return path.Clean(name)
 }
 
+// A nesting is where an entry lies.
+type nesting struct {
+	scope *scope
+	owner *owner
+}
+
+// An owner is a namespace, a class or a function in which functions are declared.
+type owner struct {
+	entry *dwarf.Entry
+	outer *owner
+}
+
 func (m *Module) readScopes(u *unit) error {
 	reader := m.dwarf.Reader()
 	reader.Seek(u.entry.Offset)
-	var open []*scope // for each entry whose children are being read, the function that they lie in
-	var all []*scope
-	for {
+	open := []nesting{{}} // with one for each entry whose children are being read
+	var callers []*scope
+	for first := true; first || len(open) > 1; first = false {
 		entry, err := reader.Next()
 		if err != nil {
 			return err
 		}
-		if entry == nil || entry.Tag == 0 && len(open) == 0 {
-			break
-		}
-		var within *scope
-		if len(open) > 0 {
-			within = open[len(open)-1]
-		}
-		switch {
-		case entry.Tag == 0:
+		if entry == nil || entry.Tag == 0 {
 			open = open[:len(open)-1]
-		case entry.Tag == dwarf.TagSubprogram:
-			within = &scope{entry: entry.Offset}
-			u.scopes, err = appendRanges(m, u.scopes, entry, within)
-		case entry.Tag == dwarf.TagInlinedSubroutine && within != nil:
-			caller := within
-			within = &scope{entry: entry.Offset, call: u.callOf(entry)}
-			if len(caller.inlined) == 0 {
-				all = append(all, caller)
+			continue
+		}
+		within := open[len(open)-1]
+		switch entry.Tag {
+		case dwarf.TagNamespace, dwarf.TagClassType, dwarf.TagStructType, dwarf.TagUnionType:
+			within.owner = &owner{entry, within.owner}
+		case dwarf.TagSubprogram:
+			if within.owner != nil && entry.Val(dwarf.AttrLinkageName) == nil && entry.Val(dwarf.AttrName) != nil {
+				m.owners[entry.Offset] = within.owner
 			}
-			caller.inlined, err = appendRanges(m, caller.inlined, entry, within)
+			within = nesting{&scope{entry: entry.Offset}, &owner{entry: entry}}
+			u.scopes, err = appendRanges(m, u.scopes, entry, within.scope)
+		case dwarf.TagInlinedSubroutine:
+			if caller := within.scope; caller != nil {
+				if len(caller.inlined) == 0 {
+					callers = append(callers, caller)
+				}
+				within.scope = &scope{entry: entry.Offset, call: u.callOf(entry)}
+				caller.inlined, err = appendRanges(m, caller.inlined, entry, within.scope)
+			}
 		}
 		if err != nil {
 			return err
@@ -180,12 +195,9 @@ func (m *Module) readScopes(u *unit) error {
 		if entry.Children {
 			open = append(open, within)
 		}
-		if len(open) == 0 {
-			break
-		}
 	}
 	u.scopes = u.scopes.inOrder()
-	for _, s := range all {
+	for _, s := range callers {
 		s.inlined = s.inlined.inOrder()
 	}
 	return nil

@@ -17,6 +17,10 @@ template <typename T> __attribute__((noinline)) T measure(const Box &box, T i) {
 
 static __attribute__((noinline)) int hidden(int n) { return printf("%d", n) + 1; }
 
+namespace {
+int corner(int n) { return printf("%x", n); }
+} // namespace
+
 } // namespace shapes
 
 extern "C" {
@@ -34,7 +38,10 @@ __attribute__((noinline)) void *xmalloc(size_t size) {
 
 __attribute__((noinline)) int fill(shapes::Box *box) { return box->sides[0] = rand(); }
 
-__attribute__((noinline)) int count() { return rand() + 1; }
+__attribute__((noinline)) int count() {
+	auto twice = [](int n) { return shapes::corner(n) * 2; };
+	return twice(rand()) + 1;
+}
 
 int unused(int n) { return printf("%d", n) * 5; }
 }
