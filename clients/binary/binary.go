@@ -40,6 +40,9 @@ const (
 	UBSan Runtime = "UBSAN"
 )
 
+// ReservesAddressSpace reports whether the runtime maps terabytes at its start.
+func (r Runtime) ReservesAddressSpace() bool { return r != "" && r != UBSan }
+
 // A Program is what an executable says about itself. All of it survives stripping.
 type Program struct {
 	Path   string
@@ -110,9 +113,16 @@ func Open(path string) (*File, error) {
 	return f, nil
 }
 
+// FromMemory reads an image that has no file, such as the vDSO.
+func FromMemory(image []byte) *File {
+	f := &File{image: image}
+	f.elf, _ = elf.NewFile(bytes.NewReader(image))
+	return f
+}
+
 // Close releases the file. What its methods have returned stays valid.
 func (f *File) Close() {
-	_ = unix.Munmap(f.image) // fails only for an empty file
+	_ = unix.Munmap(f.image) // fails only if nothing was mapped
 	*f = File{}
 }
 
@@ -165,6 +175,24 @@ func (f *File) Mentions(text string) bool {
 func (f *File) Constants() []byte {
 	constants, _ := f.section(".rodata")
 	return bytes.Clone(constants)
+}
+
+// UnwindTable returns a copy of .eh_frame, and its address.
+func (f *File) UnwindTable() (table []byte, address uint64) {
+	table, address = f.section(".eh_frame")
+	return bytes.Clone(table), address
+}
+
+// CodeShift is what to add to the offset of code in the file to get its address.
+func (f *File) CodeShift() uint64 {
+	if f.IsELF() {
+		for _, segment := range f.elf.Progs {
+			if segment.Type == elf.PT_LOAD && segment.Flags&elf.PF_X != 0 {
+				return segment.Vaddr - segment.Off
+			}
+		}
+	}
+	return 0
 }
 
 // section returns the bytes of a section and their address, or nil.

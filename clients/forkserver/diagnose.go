@@ -10,16 +10,17 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dsssched/dsssched/clients/forkserver/internal/guardian"
+	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/internal/guardian"
 )
 
 // checkRunnable refuses what is known not to work before anything is started.
 func (t *Target) checkRunnable(options Options) error {
 	switch {
-	case t.LibFuzzer && !t.Instrumented:
+	case t.Harness == binary.LibFuzzer && !t.Instrumented:
 		return fmt.Errorf("target %s is a libFuzzer binary, which has no fork server; "+
 			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", t.Path)
-	case options.MemoryLimit > 0 && t.sanitizer.reservesAddressSpace():
+	case options.MemoryLimit > 0 && t.Runtime.ReservesAddressSpace():
 		return fmt.Errorf("target %s has a sanitizer, which reserves more address space than any memory limit allows; "+
 			"run it with no limit, and set the sanitizer's hard_rss_limit_mb", t.Path)
 	case strings.Contains(options.InputExtension, "/"):

@@ -25,6 +25,9 @@ import (
 // MaxInput is the length of the longest input that Run accepts, as in AFL.
 const MaxInput = 1 << 20
 
+// ErrEnded is in the error of a Run whose fork server has ended. Restart mends that.
+var ErrEnded = errors.New("lost the fork server")
+
 // NoTimeout is a timeout that no run reaches.
 const NoTimeout = 100 * 365 * 24 * time.Hour
 
@@ -86,7 +89,8 @@ func (o Outcome) String() string {
 // A Result describes one run.
 type Result struct {
 	Outcome Outcome
-	Signal  syscall.Signal // what ended a crash; 0 if it was an exit status
+	Signal  syscall.Signal     // what ended a crash; 0 if it was an exit status
+	Status  syscall.WaitStatus // a persistent process that waits for its next input is stopped
 	Time    time.Duration
 }
 
@@ -99,7 +103,8 @@ type Server struct {
 	pacer    pacer
 	turns    turns
 	features features
-	isolate  bool
+	options  Options
+	unbind   func() bool // from the context of EndWith; nil if there is none
 
 	coverage    []byte // the whole segment; the target uses features.mapSize bytes
 	sharedInput []byte // a length word, then the input
@@ -132,7 +137,8 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 	clear(s.coverage[:s.features.mapSize+s.features.extraBytes])
 	result, err := s.execute(timeout)
 	if err != nil {
-		s.broken = fmt.Errorf("the fork server of %s failed: %w; the target may have killed its parent, or the machine may be out of memory or processes", s.target.Path, err)
+		s.broken = fmt.Errorf("%w of %s (%w); the target may have killed its parent, "+
+			"or the machine may be out of memory or processes", ErrEnded, s.target.Path, err)
 		return Result{}, s.broken
 	}
 	clear(s.coverage[:s.features.scratchHead])
@@ -144,7 +150,7 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 	s.watchdog.arm(started, timeout)
 	child, status, err := s.exchange(s.pacer.wait(timeout))
 	s.killedChild = s.watchdog.disarm()
-	result := Result{Time: time.Since(started)}
+	result := Result{Status: status, Time: time.Since(started)}
 	s.pacer.finished(started, result.Time)
 	switch {
 	case err != nil:
@@ -157,7 +163,7 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 	case status.Exited() && s.target.IsCrashExit(status.ExitStatus()):
 		result.Outcome = Crashed
 	}
-	if status.Stopped() && (s.isolate || s.killedChild) {
+	if status.Stopped() && (s.options.Isolate || s.killedChild) {
 		_ = unix.Kill(child, unix.SIGKILL) // the watchdog may have been first
 		s.killedChild = true
 	}
@@ -216,10 +222,6 @@ func (s *Server) Map() []byte { return s.coverage[:s.features.mapSize:s.features
 // memory, as Map is, but Run does not clear it.
 func (s *Server) ComparisonTable() []byte { return s.comparisons }
 
-// Protocol returns the version of the target's handshake: 1 for the runtime of
-// AFL++ 4.20 or later, and 0 for any before it.
-func (s *Server) Protocol() int { return s.features.version }
-
 // Dictionary returns the tokens that the compiler collected from the target's
 // comparisons, if it did (afl-clang-lto does).
 func (s *Server) Dictionary() [][]byte { return s.features.dictionary }
@@ -232,12 +234,15 @@ func (s *Server) Path() string { return s.target.Path }
 func (s *Server) PID() int { return s.process.pid }
 
 // Persistent reports whether the target can run many inputs in one process.
-func (s *Server) Persistent() bool { return s.target.Persistent() }
+func (s *Server) Persistent() bool { return s.target.Persistent && !s.target.noForkServer }
 
 // Close ends the target's processes and frees its memory and its input file.
 // Calling it again does nothing.
 func (s *Server) Close() error {
 	var errs []error
+	if s.unbind != nil {
+		s.unbind()
+	}
 	if s.watchdog != nil {
 		s.watchdog.timer.Stop()
 	}
@@ -252,6 +257,6 @@ func (s *Server) Close() error {
 			errs = append(errs, unix.SysvShmDetach(segment))
 		}
 	}
-	*s = Server{target: s.target, broken: errors.New("the fork server is closed")}
+	*s = Server{target: s.target, options: s.options, broken: errors.New("the fork server is closed")}
 	return errors.Join(errs...)
 }

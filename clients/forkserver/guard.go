@@ -3,7 +3,7 @@ package forkserver
 import (
 	"os/exec"
 
-	"github.com/dsssched/dsssched/clients/forkserver/internal/guardian"
+	"github.com/dsssched/dsssched/clients/internal/guardian"
 )
 
 // Guard changes a command that has not been started, such as another fuzzer's, so that

@@ -8,7 +8,6 @@ import (
 
 // features is what a fork server announces about its target.
 type features struct {
-	version     int // 0 before AFL++ 4.20
 	mapSize     int // of the edges alone
 	extraBytes  int // that follow the edges in the map, and are not coverage
 	scratchHead int // bytes at the start of the map that are not coverage
@@ -113,7 +112,6 @@ func (c *conversation) versioned(hello uint32) {
 		c.err = fmt.Errorf("it speaks version %d of AFL++'s fork-server protocol, and only version %d is known; build it with another AFL++", version, knownVersion)
 		return
 	}
-	c.version = knownVersion
 	c.say(^hello)
 	options := c.hear()
 	if options&versionedMapSize != 0 {

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dsssched/dsssched/clients/forkserver/internal/guardian"
+	"github.com/dsssched/dsssched/clients/internal/guardian"
 )
 
 // A process is a fork server under its guardian, and our ends of its pipes.

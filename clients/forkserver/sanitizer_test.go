@@ -3,8 +3,6 @@ package forkserver
 import (
 	"strings"
 	"testing"
-
-	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
 func TestSanitizers(t *testing.T) {
@@ -17,7 +15,8 @@ func TestSanitizers(t *testing.T) {
 		{asan, "ASAN_OPTIONS=allocator_may_return_null=0", "huge", "x"},
 		{asan, "AFL_TARGET_ENV=ASAN_OPTIONS=allocator_may_return_null=0", "huge", "x"},
 		{asan, "ASAN_OPTIONS=abort_on_error=0", "heap,signed", "x,exit 1,exit 23"},
-		{asan, "ASAN_OPTIONS=abort_on_error=0,exitcode=7", "heap,exit 7", "x,exit 86"},
+		{asan, "ASAN_OPTIONS=abort_on_error=0,exitcode=7", "heap", "x,exit 7,exit 86"},
+		{asan, "ASAN_OPTIONS=abort_on_error=0:exitcode=0:sleep_before_dying=999", "heap", "x"},
 		{asan, "UBSAN_OPTIONS=halt_on_error=0", "heap", "signed"},
 		{asan, "MSAN_OPTIONS=abort_on_error=0", "heap", "exit 86"},
 		{msan, "", "uninit", "x,exit 86,exit 23"},
@@ -37,23 +36,5 @@ func TestSanitizers(t *testing.T) {
 				}
 			}
 		})
-	}
-}
-
-// Behind a wrapper, no later variable may undo the user's flag, whichever runtime is there.
-func TestFlagsOfTheUserTheCallerAndOurs(t *testing.T) {
-	users := []string{"ASAN_OPTIONS=symbolize=0:handle_abort=2"}
-	target, err := Inspect(Options{Command: []string{"env"}, Env: users}, "symbolize=1", "handle_segv=1", "log_path='/a:b c'")
-	testenv.Must(t, err)
-	env := environment{}
-	env.add(target.Env)
-	effective := flags{}
-	for _, name := range []string{asanOptions, lsanOptions, ubsanOptions} {
-		effective.parse(env[name])
-	}
-	for name, want := range map[string]string{"symbolize": "0", "handle_abort": "2", "handle_segv": "1", "log_path": "/a:b c", "abort_on_error": "1"} {
-		if effective[name] != want {
-			t.Errorf("%s is %q, want %q", name, effective[name], want)
-		}
 	}
 }

@@ -3,13 +3,14 @@ package forkserver
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/forkserver/internal/guardian"
+	"github.com/dsssched/dsssched/clients/internal/guardian"
 )
 
 // Start launches the target and waits for its fork server. The context bounds
@@ -22,12 +23,39 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	if err := target.checkRunnable(options); err != nil {
 		return nil, err
 	}
-	s := &Server{target: target, isolate: options.Isolate}
+	s := &Server{target: target, options: options}
 	if err := s.start(ctx, options); err != nil {
 		s.Close()
 		return nil, err
 	}
 	return s, nil
+}
+
+// Restart replaces a fork server that has ended, as one does whose Run returns ErrEnded. Slices
+// from Map and ComparisonTable become invalid. If it fails, the Server is closed.
+func (s *Server) Restart(ctx context.Context) error {
+	mapSize := s.features.mapSize
+	s.Close()
+	fresh, err := Start(ctx, s.options)
+	if err != nil {
+		return err
+	}
+	if fresh.features.mapSize != mapSize {
+		fresh.Close()
+		return fmt.Errorf("target %s was rebuilt while it ran; start again to use the new build", s.Path())
+	}
+	*s = *fresh
+	return nil
+}
+
+// EndWith ends the target's processes when ctx is done, so that a Run under way fails. It holds
+// until Close, Restart or the next call, and returns false if an earlier context has struck.
+func (s *Server) EndWith(ctx context.Context) bool {
+	if s.process == nil || (s.unbind != nil && !s.unbind()) {
+		return false
+	}
+	s.unbind = context.AfterFunc(ctx, s.process.kill)
+	return true
 }
 
 func (s *Server) start(ctx context.Context, options Options) error {
@@ -104,13 +132,13 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 // withModes adds the variables that turn on what the target's fork server can do.
 func (s *Server) withModes(job guardian.Job) guardian.Job {
 	job.Env = slices.Clone(job.Env)
-	if s.target.persistent {
+	if s.target.Persistent {
 		job.Env = append(job.Env, "__AFL_PERSISTENT=1")
 	}
-	if s.Persistent() && !s.isolate && !s.target.pipesOnly {
+	if s.Persistent() && !s.options.Isolate && !s.target.pipesOnly {
 		job.Env = append(job.Env, syncVariable+"="+strconv.Itoa(turnOffset))
 	}
-	if s.target.deferred {
+	if s.target.Deferred {
 		job.Env = append(job.Env, "__AFL_DEFER_FORKSRV=1")
 	}
 	return job

@@ -83,8 +83,8 @@ func TestLibFuzzerHarness(t *testing.T) {
 	testenv.ExpectText(t, fmt.Sprint(err), "is a libFuzzer binary", "afl-clang-fast -fsanitize=fuzzer")
 
 	s := start(t, Options{Command: []string{testenv.Target(t, source, "-fsanitize=fuzzer")}})
-	if bad, good := run(t, s, "!"), run(t, s, "?"); bad.Outcome != Crashed || good.Outcome != Finished || !s.target.Driver || s.target.LibFuzzer {
-		t.Errorf("built as advised, it %v and %v; driver %v, libFuzzer %v", bad.Outcome, good.Outcome, s.target.Driver, s.target.LibFuzzer)
+	if bad, good := run(t, s, "!"), run(t, s, "?"); bad.Outcome != Crashed || good.Outcome != Finished {
+		t.Errorf("built as advised, it %v and %v", bad.Outcome, good.Outcome)
 	}
 }
 

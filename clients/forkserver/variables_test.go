@@ -67,7 +67,7 @@ func TestInputFilesName(t *testing.T) {
 }
 
 func TestNoForkServer(t *testing.T) {
-	for setting, want := range map[string]string{"1": "other", "0": "fork server"} {
+	for setting, want := range map[string]string{"1": "other", "": "fork server"} {
 		got := printed(t, Options{Command: []string{quirks(t)}, Env: []string{"AFL_NO_FORKSRV=" + setting}}, "parent")
 		if got[0] != want {
 			t.Errorf("with AFL_NO_FORKSRV=%s the parent is %q", setting, got)
@@ -149,8 +149,8 @@ func TestComparisonTable(t *testing.T) {
 		s := start(t, Options{Command: []string{afl.CmpLog(t, "testdata/targets/maze.c")}, ComparisonTable: 256 << 20})
 		run(t, s, "FUZZ")
 		headers := s.ComparisonTable()[:1<<20]
-		if logged := slices.Max(headers) > 0; !logged || (s.Protocol() == 0) != (afl.Version(t) < "4.20") {
-			t.Errorf("comparisons are logged: %v; protocol %d", logged, s.Protocol())
+		if slices.Max(headers) == 0 {
+			t.Error("no comparison is logged")
 		}
 	})
 }

@@ -1,229 +1,255 @@
-// Package target runs one input on one build of a target, as a user would by hand, and
-// returns the crash with its stack. The build need not be instrumented.
+// Package target runs a build of the user's program. A fresh run, a fork server, a fuzzer's
+// environment and the command that a report prints all derive from one [Settings], so that they
+// agree on what is a bug. Every process runs under a guardian, and none outlives the caller.
+//
+// The build need not be instrumented, except for [Build.Serve] and what rests on it.
 package target
 
 import (
 	"context"
-	"crypto/rand"
-	"errors"
 	"fmt"
-	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/internal/sanitizer"
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/internal/debugger"
 	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 // Settings describes how a build is run. Only Command is required.
 type Settings struct {
-	Command      []string // with "@@" for the input file, or else the input is on standard input
-	MemoryLimit  int64    // resident bytes at which a run is ended; 0 for no limit
-	Env          []string // settings to add to this process's environment
-	AddressSpace int64    // of a Server's runs, in bytes: AFL's -m
-	InputFile    string   // where a Server writes each input: AFL's -f
-	Note         func(string)
+	// Command is the program and its arguments. "@@" in an argument stands for a file that holds
+	// the input; without one, the input is on standard input.
+	Command []string
+	// Env holds NAME=value settings to add to this process's environment.
+	Env []string
+	// MemoryLimit, if positive, is the resident size in bytes at which a run is out of memory.
+	MemoryLimit int64
+	// AddressSpace, if positive, is AFL's -m in bytes. It holds for the runs of a Server.
+	AddressSpace int64
+	// InputFile is AFL's -f: the place of each input, for a target that needs a certain name.
+	InputFile string
+	// Note receives each remark once, as a line that is safe to print. It may be called concurrently.
+	Note func(string)
 }
 
-// A Build runs inputs. Its methods may be called concurrently, except for Close.
+// A Build runs inputs. Its methods may be called concurrently, except for Pin and Close.
 type Build struct {
 	Settings
-	Program     binary.Program
-	target      *forkserver.Target
-	prefix      string // of the path of each run's folder
-	symbolizer  *stack.Symbolizer
-	unwinder    *unwinder
-	servers     servers
-	sharesInput bool // the harness uses __AFL_FUZZ_TESTCASE_BUF
+	// Program describes the user's own file, even once the build is pinned.
+	Program binary.Program
 
-	checksUndefined func() bool // reads all of the program's code, once
+	target     *forkserver.Target
+	path       string          // of the file that runs
+	origins    []string        // the folders from which it and its libraries were copied
+	users      afl.Environment // what the program would get by hand
+	forTarget  afl.Environment // the part of that which comes from AFL_TARGET_ENV
+	sanitizers sanitizer.Options
 
-	panics      sync.Map    // a panic's stack.Frame in the source, to the frames of its backtrace
-	untraceable atomic.Bool // the system does not allow ptrace
-	leaksOff    atomic.Bool // LeakSanitizer cannot work here
-}
+	sharesInput     func() bool // whether the harness uses __AFL_FUZZ_TESTCASE_BUF
+	checksUndefined func() bool
 
-// An Input is the bytes to run and the end of their file's name, which some targets go by.
-type Input struct {
-	Data      []byte
-	Extension string // with its dot, or ""
-}
+	symbolizer *stack.Symbolizer
+	modules    debugger.Modules
+	workers    pool[struct{}, *worker]
+	servers    pool[serverKind, *Server]
+	inputFile  sync.Mutex // held by the run that uses Settings.InputFile
+	noted      sync.Map
 
-// Limits bounds one run.
-type Limits struct {
-	Timeout time.Duration
-	// SkipLeaks saves the search for leaks, which takes longer than most runs.
-	SkipLeaks bool
-	// HangIsBug makes a run that times out a crash of the kind Hang, with a stack.
-	HangIsBug  bool
-	Conditions Conditions
-}
+	edges struct {
+		sync.Mutex
+		*source.Edges
+	}
 
-// A Result is what an input did.
-type Result struct {
-	Crash    *crash.Crash   // nil if there was none; its frames are the user's own
-	Others   []*crash.Crash // further leaks, and reports after which the program went on
-	TimedOut bool
-	Time     time.Duration
-
-	// Of a run that finished:
-	Status    int
-	LastWords string // the last line on standard error
-	Unread    bool   // the input was on standard input, and the target never read it
+	// What runs have shown about the machine and the program.
+	untraceable   atomic.Bool // ptrace is forbidden
+	leaksOff      atomic.Bool // LeakSanitizer cannot work
+	rethrows      atomic.Bool // an exception's or a panic's origin was not on the stack
+	unloads       atomic.Bool // a leak lay in a library that had been unloaded
+	optionsMatter atomic.Bool // a crash showed only without our search for uses after return
 }
 
 // Open inspects a build. The caller must Close it.
-func Open(options Settings) (*Build, error) {
-	target, err := forkserver.Inspect(forkserver.Options{Command: options.Command, Env: options.Env}, sanitizerDefaults...)
+func Open(settings Settings) (*Build, error) {
+	t, err := forkserver.Inspect(forkserver.Options{Command: settings.Command, Env: settings.Env})
 	if err != nil {
 		return nil, err
 	}
-	if options.Note == nil {
-		options.Note = func(string) {}
-	}
-	program, err := binary.Inspect(target.Path)
-	if err != nil {
+	b := &Build{Settings: settings, Program: t.Program, target: t, path: t.Path}
+	b.users = append(afl.Environ(), settings.Env...)
+	if b.forTarget, err = b.users.ForTarget(); err != nil {
 		return nil, err
 	}
-	b := &Build{Settings: options, Program: program, target: target, symbolizer: stack.NewSymbolizer(options.Note), unwinder: newUnwinder()}
-	b.prefix, err = filepath.Abs(filepath.Join(target.TempDir, "dsssched-replay-"+rand.Text()[:8]+"-")) // the target may change its directory
-	if err != nil {
-		return nil, err
-	}
-	b.sharesInput = target.Instrumented && !target.Driver && stack.NamesSymbol(target.Path, "__afl_fuzz_alt")
+	b.users = slices.Concat(b.users, b.forTarget, settings.Env)
+	b.sanitizers = inFile(b, func(f *binary.File) sanitizer.Options { return sanitizer.Read(f, t.Runtime, b.users) })
+	b.sharesInput = sync.OnceValue(func() bool {
+		isBuffer := func(name string) bool { return name == "__afl_fuzz_alt" }
+		return t.Instrumented && t.Harness == binary.OwnMain && inFile(b, func(f *binary.File) bool { return f.Names(isBuffer) })
+	})
 	b.checksUndefined = sync.OnceValue(b.hasUndefinedChecks)
-	b.noteOverrides()
-	if target.LibFuzzer {
-		b.Note(fmt.Sprintf("%s is a libFuzzer binary, which can replay inputs but gives no coverage; "+
-			"to fuzz it, or to see the nearest inputs, build the harness with `afl-clang-fast -fsanitize=fuzzer`", b.Name()))
+	b.symbolizer = stack.NewSymbolizer(b.note)
+	if !b.users.IsOn("AFL_ALLOW_CORES") {
+		forbidCoreDumps()
 	}
-	forbidCoreDumps()
 	return b, nil
 }
 
-// Name is the program's name, safe to print.
-func (b *Build) Name() string { return safetext.Terminal(b.Command[0]) }
+// inFile returns what read makes of the program. If that is gone, the next run says so.
+func inFile[T any](b *Build, read func(*binary.File) T) (result T) {
+	if file, err := binary.Open(b.path); err == nil {
+		defer file.Close()
+		result = read(file)
+	}
+	return result
+}
 
-// Instrumented reports whether the build can give traces.
-func (b *Build) Instrumented() bool { return b.target.Instrumented && !b.target.LibFuzzer }
+// forbidCoreDumps lowers this process's limit, for the fuzzers that it starts. One byte also
+// stops a dump into a core_pattern pipe, which 0 does not.
+func forbidCoreDumps() {
+	var limit unix.Rlimit
+	if unix.Getrlimit(unix.RLIMIT_CORE, &limit) == nil {
+		limit.Cur = min(1, limit.Max)
+		_ = unix.Setrlimit(unix.RLIMIT_CORE, &limit) // it is within the hard limit
+	}
+}
 
-// Sanitized reports whether the build has a sanitizer's runtime.
-func (b *Build) Sanitized() bool { return b.target.Sanitized || b.Program.Traps }
-
-// Close ends every process that the build has started.
+// Close ends every process that the build has started, but for the Servers that Serve has returned.
 func (b *Build) Close() {
+	b.workers.close()
 	b.servers.close()
 	b.symbolizer.Close()
-	killStrays(b.prefix)
+	if b.edges.Edges != nil {
+		b.edges.Close()
+		b.edges.Edges = nil
+	}
 }
 
-// Run runs an input in a fresh process. It returns an error only if the build cannot run at all.
-func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, error) {
-	// LeakSanitizer does not work in a traced process, and a sanitizer prints stacks anyway.
-	plain := !b.target.Sanitized && !b.target.Script
-	job := job{Input: input, Limits: limits, traced: plain}
-	ended, err := b.execute(ctx, job)
-	if err != nil {
-		return Result{}, err
+func (b *Build) note(text string) {
+	if _, said := b.noted.LoadOrStore(text, true); !said && b.Note != nil {
+		b.Note(text)
 	}
-	c := b.crashOf(ended)
-	if c == nil {
-		return b.withoutCrash(ctx, job, ended)
-	}
-	if err := b.completeStack(ctx, c, job, ended); err != nil {
-		return Result{}, err
-	}
-	return Result{Crash: c, Time: ended.time}, nil
 }
 
-func (b *Build) withoutCrash(ctx context.Context, job job, ended *ending) (Result, error) {
-	err := b.checkStart(ended)
-	if errors.Is(err, errNoLeakCheck) && !job.SkipLeaks {
-		b.leaksOff.Store(true)
-		b.Note("LeakSanitizer does not work here, probably because ptrace is forbidden, so leaks are not looked for")
-		job.SkipLeaks = true
-		return b.Run(ctx, job.Input, job.Limits)
-	}
-	if err != nil || ended.timedOut {
-		return Result{TimedOut: ended.timedOut, Time: ended.time}, err
-	}
-	return Result{Time: ended.time, Status: ended.status.ExitStatus(), LastWords: lastLine(ended.stderr), Unread: ended.unread}, nil
+// Name is the program as the user has named it, safe to print.
+func (b *Build) Name() string { return safetext.Terminal(b.Command[0]) }
+
+// Path is the executable that runs: the pinned copy, if there is one.
+func (b *Build) Path() string { return b.path }
+
+// Instrumented reports whether the build can give traces.
+func (b *Build) Instrumented() bool {
+	return b.Program.Instrumented && b.Program.Harness != binary.LibFuzzer
 }
 
-// completeStack gives a crash the user's frames, by a second run if the first has not shown them.
-func (b *Build) completeStack(ctx context.Context, c *crash.Crash, job job, ended *ending) (err error) {
-	c.Frames = b.symbolizer.UserFrames(c.Frames)
-	for i := range c.Related {
-		c.Related[i].Frames = b.symbolizer.UserFrames(c.Related[i].Frames)
+// Sanitized reports whether the build has a sanitizer's runtime, or UBSan's checks as traps.
+func (b *Build) Sanitized() bool { return b.Program.Runtime != "" || b.Program.Traps }
+
+// Detects reports whether the build could give a report of this sanitizer. What lies behind a
+// script is not known.
+func (b *Build) Detects(sanitizer string) bool {
+	has := func(runtime binary.Runtime) bool { return b.Program.Script || b.Program.Runtime == runtime }
+	switch sanitizer {
+	case crash.AddressSanitizer:
+		return has(binary.ASan)
+	case crash.MemorySanitizer:
+		return has(binary.MSan)
+	case crash.ThreadSanitizer:
+		return has(binary.TSan)
+	case crash.LeakSanitizer:
+		return (has(binary.ASan) || has(binary.LSan)) && b.sanitizers.MayFindLeaks() && !b.leaksOff.Load()
+	case crash.UndefinedSanitizer:
+		return b.Program.Script || b.Program.Traps || b.checksUndefined()
 	}
-	switch {
-	case len(c.Frames) > 0:
-	case c.Kind == crash.Panic:
-		c.Frames, err = b.panicFrames(ctx, c, job)
-	case c.Kind == crash.Leak:
-		c.Frames, err = b.leakFrames(ctx, job)
-	case ended.stop != nil:
-		c.Frames, err = b.unwind(ctx, job, ended.stop)
-	case !job.traced && isFatal(b.signalOf(ended)):
-		err = b.traceAgain(ctx, c, job)
-	}
-	return err
+	return true
 }
 
-// panicFrames asks for a backtrace, for which Rust loads all debug information. A panic
-// that names a line of the user's code needs that only once.
-func (b *Build) panicFrames(ctx context.Context, c *crash.Crash, job job) ([]stack.Frame, error) {
-	if frames, known := b.panics.Load(c.Source); known {
-		return frames.([]stack.Frame), nil
+// hasUndefinedChecks looks for calls of UBSan's handlers, since clang's other sanitizers bring
+// those along unused. Only the handlers of CFI call one another.
+func (b *Build) hasUndefinedChecks() bool {
+	isHandler := func(name string) bool {
+		return strings.HasPrefix(name, "__ubsan_handle_") && !strings.HasPrefix(name, "__ubsan_handle_cfi_")
 	}
-	job.Timeout += symbolizingTime
-	job.backtrace = true
-	ended, err := b.execute(ctx, job)
-	if err != nil {
-		return nil, err
-	}
-	again := crash.ParsePanic(ended.stderr)
-	if again == nil || again.Source != c.Source {
-		return nil, nil
-	}
-	frames := b.symbolizer.UserFrames(again.Frames)
-	if !stack.IsRuntimeFile(c.Source.File) {
-		b.panics.Store(c.Source, frames)
-	}
-	return frames, nil
+	return slices.ContainsFunc(b.files(), func(path string) bool {
+		file, err := binary.Open(path)
+		if err != nil {
+			return false
+		}
+		defer file.Close()
+		return file.Calls(isHandler)
+	})
 }
 
-// leakFrames serves a block that libc allocated, as fopen does. The quick unwinder stops there.
-func (b *Build) leakFrames(ctx context.Context, job job) ([]stack.Frame, error) {
-	job.Timeout += symbolizingTime
-	job.backtrace = true
-	ended, err := b.execute(ctx, job)
+// ID is a digest of the program and its own libraries.
+func (b *Build) ID() (string, error) { return binary.Digest(b.files()...) }
+
+// Edges returns the places of the build's edges. They are read once, and closed with the Build.
+func (b *Build) Edges(ctx context.Context) (*source.Edges, error) {
+	b.edges.Lock()
+	defer b.edges.Unlock()
+	if b.edges.Edges != nil {
+		return b.edges.Edges, nil
+	}
+	server, err := b.Serve(ctx, ServerOptions{})
 	if err != nil {
 		return nil, err
 	}
-	again := b.crashOf(ended)
-	if again == nil || again.Kind != crash.Leak {
-		return nil, nil
+	defer server.Close()
+	edges, err := source.ReadEdges(server.PID(), b.DebugFolders()...)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", b.Name(), err)
 	}
-	return b.symbolizer.UserFrames(again.Frames), nil
+	b.edges.Edges = edges
+	return edges, nil
 }
 
-// traceAgain serves a build that was expected to print a stack and has not.
-func (b *Build) traceAgain(ctx context.Context, c *crash.Crash, job job) error {
-	job.traced = true
-	job.SkipLeaks = true
-	ended, err := b.execute(ctx, job)
-	if err != nil || ended.stop == nil {
-		return err
+// A pool keeps things that are slow to start between their uses. The zero value is empty.
+type pool[Kind comparable, T interface{ Close() error }] struct {
+	mu   sync.Mutex
+	idle map[Kind][]T
+}
+
+func (p *pool[Kind, T]) take(kind Kind) (item T, found bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	idle := p.idle[kind]
+	if len(idle) == 0 {
+		return item, false
 	}
-	if again := b.crashOf(ended); again != nil {
-		c.Kind = again.Kind
-		c.Message = again.Message
+	p.idle[kind] = idle[:len(idle)-1]
+	return idle[len(idle)-1], true
+}
+
+func (p *pool[Kind, T]) put(kind Kind, item T) {
+	const maxKinds = 4 // a corpus may have any number of extensions
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.idle[kind] == nil && (p.idle == nil || len(p.idle) >= maxKinds) {
+		p.closeIdle()
 	}
-	c.Frames, err = b.unwind(ctx, job, ended.stop)
-	return err
+	p.idle[kind] = append(p.idle[kind], item)
+}
+
+func (p *pool[Kind, T]) close() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.closeIdle()
+}
+
+func (p *pool[Kind, T]) closeIdle() {
+	for _, idle := range p.idle {
+		for _, item := range idle {
+			_ = item.Close() // it holds nothing that is needed
+		}
+	}
+	p.idle = map[Kind][]T{}
 }

@@ -1,169 +1,194 @@
 package target
 
 import (
+	"cmp"
 	"fmt"
-	"os"
+	"os/exec"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
+	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/target/crash"
-	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
-// sanitizerDefaults ask for a report with a stack on every fault. The user's options win.
-var sanitizerDefaults = []string{
-	"handle_segv=1", "handle_sigbus=1", "handle_abort=1", "handle_sigfpe=1", "handle_sigill=1", "handle_sigtrap=1",
-	"detect_leaks=1", "detect_stack_use_after_return=1", "malloc_context_size=30", "print_legend=0",
-}
+// replayDefaults ask for a report with a stack on every fault.
+var replayDefaults = slices.Concat(sanitizer.Lenient, sanitizer.Signals(true), []string{"malloc_context_size=30"})
 
-// reportFormat is what the parser relies on, so it wins over the user's options. None of it
-// changes which runs fail.
+// reportFormat is what the parser relies on. None of it changes which runs fail.
 var reportFormat = []string{
-	"symbolize=0", "print_stacktrace=1", "print_summary=1", "report_error_type=1", "color=never", "stack_trace_format=DEFAULT",
-	"strip_path_prefix=''", "log_exe_name=0", "log_suffix=''", "sleep_before_dying=0",
+	"print_stacktrace=1", "print_summary=1", "report_error_type=1", "color=never", "stack_trace_format=DEFAULT",
+	"strip_path_prefix=''", "log_exe_name=0", "log_suffix=''", "print_legend=0", "max_leaks=0",
 }
 
-var optionVariable = regexp.MustCompile(`^[A-Z]+SAN_OPTIONS=`)
+// checks says what a sanitizer looks for beside the faults that it always does. Where the user or
+// the program has chosen, that holds.
+type checks struct {
+	leaks          bool // which LeakSanitizer cannot look for in a process that is traced
+	useAfterReturn bool // which moves local variables off the stack, and so can hide another crash
+	fullStacks     bool // of allocations, through code without frame pointers; slow
+}
+
+// sanitizerVariables returns those of a run whose reports are read from log, which may be "stderr".
+func (b *Build) sanitizerVariables(c checks, log string, forced ...string) []string {
+	defaults := append(slices.Clone(replayDefaults), "detect_stack_use_after_return=0")
+	if c.useAfterReturn {
+		defaults[len(defaults)-1] = "detect_stack_use_after_return=1"
+	}
+	// The watchdog sees to the limit on memory, and unlike the sanitizer it can give a stack.
+	forced = slices.Concat(b.sanitizers.Fatal(c.leaks), reportFormat, forced,
+		[]string{`log_path="` + log + `"`, "hard_rss_limit_mb=0"})
+	if b.sanitizers.NeedsSymbols(c.leaks) {
+		forced = append(forced, "stack_trace_format="+crash.SymbolizedFormat)
+	}
+	if c.fullStacks {
+		forced = append(forced, "fast_unwind_on_malloc=0")
+	}
+	if c.leaks {
+		return b.sanitizers.Variables(append(defaults, "detect_leaks=1"), forced)
+	}
+	return b.sanitizers.Variables(defaults, append(forced, "detect_leaks=0"))
+}
 
 // noteOverrides names those of the user's settings that a replay does not follow.
 func (b *Build) noteOverrides() {
 	for _, name := range []string{"AFL_KILL_SIGNAL", "AFL_DEBUG_CHILD", "AFL_ALLOW_CORES"} {
-		if os.Getenv(name) != "" {
-			b.Note(name + " has no effect on the replay of a crash")
+		if b.users.IsOn(name) {
+			b.note(name + " has no effect on the replay of a crash")
 		}
 	}
-	if !b.target.Sanitized && !b.target.Script {
+	if b.Program.Runtime == "" && !b.Program.Script {
 		return
 	}
-	for _, setting := range os.Environ() {
-		if !optionVariable.MatchString(setting) {
-			continue
+	forced := slices.Concat(b.sanitizers.Fatal(true), reportFormat, []string{"log_path=ours"})
+	for _, flag := range b.sanitizers.Overridden(forced) {
+		b.note(flag + " is ignored: dsssched collects and symbolizes the reports itself")
+	}
+	if !b.sanitizers.IsOn("malloc_context_size", true) {
+		b.note("malloc_context_size=0 is obeyed, so there are no stacks of allocations, and leaks go unseen")
+	}
+}
+
+// environment returns the whole environment of a fresh process: that of a run by hand, and then
+// the given settings.
+func (b *Build) environment(settings []string) []string {
+	env := slices.DeleteFunc(slices.Clone(b.users), func(setting string) bool {
+		return strings.HasPrefix(setting, "__AFL_") // by which a fuzzer above us would claim the target
+	})
+	if preload := b.users.Get("AFL_PRELOAD"); preload != "" {
+		env = append(env, "LD_PRELOAD="+preload)
+	}
+	return (&exec.Cmd{Env: slices.Concat(env, b.pinnedSettings(), settings)}).Environ() // which keeps the last of each
+}
+
+func (b *Build) pinnedSettings() []string {
+	if folders := b.libraryPath(); folders != "" {
+		return []string{"LD_LIBRARY_PATH=" + folders}
+	}
+	return nil
+}
+
+// FuzzerCommand returns the words that follow a fuzzer's "--".
+func (b *Build) FuzzerCommand() []string { return slices.Concat([]string{b.path}, b.Command[1:]) }
+
+// FuzzerEnvironment returns the settings to add to the environment of afl-fuzz or dssfuzz, after
+// any others. They include AFL_TARGET_ENV if that would undo one of them.
+func (b *Build) FuzzerEnvironment() []string {
+	if b.Program.Runtime != "" || b.Program.Script {
+		for _, flag := range b.sanitizers.Overridden(b.sanitizers.Fatal(b.sanitizers.FuzzerChecksLeaks())) {
+			b.note(flag + " is ignored while fuzzing: a fuzzer sees a report only if the run aborts at once")
 		}
-		variable, options, _ := strings.Cut(setting, "=")
-		for _, option := range strings.FieldsFunc(options, func(r rune) bool { return strings.ContainsRune(":, \t\n", r) }) {
-			name, _, _ := strings.Cut(option, "=")
-			forced := slices.ContainsFunc(reportFormat, func(ours string) bool { return strings.HasPrefix(ours, name+"=") && ours != option })
-			if forced || name == "log_path" {
-				b.Note(fmt.Sprintf("%s in %s is ignored: triage collects and symbolizes the reports itself", name, variable))
-			}
-			if option == "malloc_context_size=0" {
-				b.Note(fmt.Sprintf("%s in %s is obeyed, so there are no stacks of allocations, and leaks may go unseen", option, variable))
+	}
+	ours := afl.Environment(slices.Concat(b.sanitizers.ForFuzzing(), b.pinnedSettings()))
+	isOurs := func(setting string) bool { return ours.Get(nameOf(setting)) != "" }
+	settings := slices.Concat(b.Env, ours)
+	if !slices.ContainsFunc(b.forTarget, isOurs) {
+		return settings
+	}
+	var rest []string
+	for _, setting := range slices.DeleteFunc(slices.Clone(b.forTarget), isOurs) {
+		name, value, _ := strings.Cut(setting, "=")
+		quote := "'"
+		if strings.Contains(value, quote) {
+			quote = `"`
+		}
+		rest = append(rest, name+"="+quote+value+quote)
+	}
+	// afl-fuzz refuses an empty list.
+	return append(settings, "AFL_TARGET_ENV="+cmp.Or(strings.Join(rest, " "), "DSSSCHED_TARGET=1"))
+}
+
+func nameOf(setting string) string {
+	name, _, _ := strings.Cut(setting, "=")
+	return name
+}
+
+// hideSecrets replaces the values that were meant for the target alone, which it may have printed.
+// A short value is more likely to be there by chance than to be a secret.
+func (b *Build) hideSecrets(texts ...*string) {
+	const shortest = 6
+	for _, setting := range b.forTarget {
+		if name, value, _ := strings.Cut(setting, "="); len(value) >= shortest {
+			for _, text := range texts {
+				*text = strings.ReplaceAll(*text, value, "$"+name)
 			}
 		}
 	}
 }
 
-// environment returns the settings of one run, whose files are in folder.
-func (b *Build) environment(job job, folder string) []string {
-	forced := slices.Concat(reportFormat, []string{fmt.Sprintf(`log_path="%s/%s"`, folder, logName)})
-	if job.SkipLeaks || b.leaksOff.Load() {
-		forced = append(forced, "detect_leaks=0")
-	}
-	backtrace := "RUST_BACKTRACE=0"
-	if job.backtrace {
-		forced = append(forced, "fast_unwind_on_malloc=0")
-		backtrace = "RUST_BACKTRACE=full"
-	}
-	env := []string{backtrace, strayMarker + folder + "/"}
-	for _, setting := range b.target.Env {
-		switch {
-		case optionVariable.MatchString(setting):
-			env = append(env, setting+":"+strings.Join(forced, ":"))
-		case !strings.HasPrefix(setting, "RUST_BACKTRACE=") && !strings.HasPrefix(setting, strayMarker):
-			env = append(env, setting)
-		}
-	}
-	return env
-}
-
-// takesFile is also true of a libFuzzer harness, which outside a fuzzer reads only named files.
-func (b *Build) takesFile() bool {
-	return b.target.TakesFile() || b.target.Driver || b.target.LibFuzzer
-}
+// takesFiles is true of the harnesses that outside a fuzzer run each file that they are given.
+func (b *Build) takesFiles() bool { return b.Program.Harness != binary.OwnMain }
 
 // takesStdin is also true, whatever its arguments, of a harness that takes its input from a
 // fuzzer's shared memory. Outside a fuzzer, AFL++'s macros read standard input.
-func (b *Build) takesStdin() bool { return !b.takesFile() || b.sharesInput }
-
-func (b *Build) arguments(path string) []string {
-	args := b.target.Arguments(path)
-	if b.takesFile() && !b.target.TakesFile() {
-		args = append(args, path)
-	}
-	return args
+func (b *Build) takesStdin() bool {
+	return (!b.target.TakesFile() && !b.takesFiles() && b.InputFile == "") || b.sharesInput()
 }
 
-// An Invocation is how to run an input by hand.
-type Invocation struct {
-	Env       []string
-	Arguments []string
-	Stdin     string // the file to redirect, or ""
+// driverFlag matches the arguments at which AFL++'s driver waits for a fuzzer, and runs no file.
+var driverFlag = regexp.MustCompile(`^-\d*$`)
+
+// arguments returns those of a fresh process. Only a harness that takes files can be given several.
+func (b *Build) arguments(paths ...string) []string {
+	last := paths[len(paths)-1]
+	args := b.target.Arguments(last)
+	if !b.takesFiles() {
+		return args
+	}
+	isDriver := b.Program.Harness == binary.Driver
+	args = slices.DeleteFunc(args, func(arg string) bool { return arg == last || (isDriver && driverFlag.MatchString(arg)) })
+	// The driver takes any first argument with a dash for such a flag.
+	if isDriver && len(args) > 1 && strings.HasPrefix(args[1], "-") {
+		return slices.Concat(args[:1], paths, args[1:])
+	}
+	return append(args, paths...)
 }
 
-// Invocation returns the command that shows a crash again, with the input at path. It holds
-// the user's own settings for the target, and those of ours on which the crash may depend.
-func (b *Build) Invocation(c *crash.Crash, path string) Invocation {
-	call := Invocation{Arguments: b.arguments(path)}
-	if b.takesStdin() {
-		call.Stdin = path
-	}
-	ours := map[string]string{}
-	switch {
-	case c.Kind == crash.Panic:
-		call.Env = append(call.Env, "RUST_BACKTRACE=1")
-	case c.Sanitizer == crash.UndefinedSanitizer:
-		ours["UBSAN_OPTIONS"] = "halt_on_error=1:print_stacktrace=1"
-	case c.Sanitizer == crash.AddressSanitizer:
-		ours["ASAN_OPTIONS"] = "allocator_may_return_null=1:handle_abort=1"
-		if c.Kind == "stack-use-after-return" {
-			ours["ASAN_OPTIONS"] += ":detect_stack_use_after_return=1"
+// memoryLimit is the least of the limits that we, the sanitizer and libFuzzer have been given.
+func (b *Build) memoryLimit() int64 {
+	limit := b.MemoryLimit
+	lower := func(megabytes string) {
+		if n, _ := strconv.ParseInt(megabytes, 10, 32); n > 0 && (limit <= 0 || n<<20 < limit) {
+			limit = n << 20
 		}
 	}
-	for _, setting := range b.target.Env {
-		name, value, _ := strings.Cut(setting, "=")
-		switch {
-		case optionVariable.MatchString(setting) && !b.target.Sanitized && !b.target.Script:
-		case optionVariable.MatchString(setting):
-			if options := strings.Trim(ours[name]+":"+os.Getenv(name), ":"); options != "" {
-				call.Env = append(call.Env, name+"="+options)
-			}
-		case value != os.Getenv(name) && name != "LD_BIND_NOW": // from AFL_PRELOAD or AFL_TARGET_ENV
-			call.Env = append(call.Env, setting)
-		}
+	if b.Program.Runtime != "" || b.Program.Script {
+		lower(b.sanitizers.Chosen("hard_rss_limit_mb"))
 	}
-	return call
+	if b.Program.Harness == binary.LibFuzzer {
+		lower(cmp.Or(afl.Environment(b.Command).Get("-rss_limit_mb"), "2048"))
+	}
+	return limit
 }
 
-// Detects reports whether the build could give a report of this sanitizer. What lies behind a
-// script is not known.
-func (b *Build) Detects(sanitizer string) bool {
-	if b.target.Script {
-		return true
-	}
-	has := func(name string) bool { return stack.NamesSymbol(b.target.Path, name) }
-	switch sanitizer {
-	case crash.AddressSanitizer:
-		return has("__asan_init")
-	case crash.MemorySanitizer:
-		return has("__msan_init")
-	case crash.ThreadSanitizer:
-		return has("__tsan_init")
-	case crash.LeakSanitizer:
-		switchedOff := leaksOff.MatchString(os.Getenv("ASAN_OPTIONS") + ":" + os.Getenv("LSAN_OPTIONS"))
-		return (has("__asan_init") || has("__lsan_init")) && !switchedOff && !b.leaksOff.Load()
-	case crash.UndefinedSanitizer:
-		return b.checksUndefined()
-	}
-	return true
+// Cmd returns an unstarted fresh run on the file at path, without the search for leaks, for a
+// caller that traces it. If stdin is true, the caller must open the file as standard input.
+func (b *Build) Cmd(path string) (cmd *exec.Cmd, stdin bool) {
+	env := b.environment(b.sanitizerVariables(checks{}, "stderr"))
+	return &exec.Cmd{Path: b.path, Args: b.arguments(path), Env: env}, b.takesStdin()
 }
 
-// hasUndefinedChecks looks for calls of UBSan's handlers, since clang's other sanitizers bring
-// those along unused. Only the handlers of CFI call one another.
-func (b *Build) hasUndefinedChecks() bool {
-	return stack.Calls(b.target.Path, func(name string) bool {
-		return strings.HasPrefix(name, "__ubsan_handle_") && !strings.HasPrefix(name, "__ubsan_handle_cfi_")
-	})
-}
-
-var leaksOff = regexp.MustCompile(`\b(detect_leaks|malloc_context_size)=(0|no|false)\b`)
+func megabytes(bytes int64) string { return fmt.Sprint(bytes >> 20) }

@@ -1,195 +1,254 @@
 package target
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
+	"slices"
+	"strings"
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/dsssched/dsssched/clients/internal/guardian"
+	"github.com/dsssched/dsssched/clients/target/internal/debugger"
 )
 
 const (
-	logName = "sanitizer"
-	// maxLog bounds what is read of a sanitizer's log. A report of leaks can have no end.
-	maxLog = 1 << 20
-	// symbolizingTime is added to the timeout of a run that is made to load debug information.
-	symbolizingTime = time.Minute
+	// The files that a run may leave in its folder, each with a process id after a dot.
+	sanitizerLog = "sanitizer"
+	loaderLog    = "loader"
+	// maxLog bounds what is read of them. A report of leaks can have no end.
+	maxLog = 16 << 20
+	// symbolizingTime is added to the timeout of a run in which the sanitizer may load debug information.
+	symbolizingTime = 10 * time.Second
 )
 
-// A job is one run to make.
+// A job is one fresh process to run.
 type job struct {
-	Input
-	Limits
-	traced    bool // under ptrace, to see where a fatal signal arrives
-	backtrace bool // with the slow unwinders of Rust and of a sanitizer's malloc
-	// debug, if set, turns the target's command into that of a debugger.
-	debug func(c *command, folder string)
-}
-
-type command struct {
-	path      string
-	args, env []string
+	inputs  []Input // one, or several for a harness that takes files
+	timeout time.Duration
+	checks
+	// byHand, if not nil, holds all the settings to add to the user's, in place of those for checks.
+	byHand       []string
+	addressSpace int64
+	locateHang   bool
 }
 
 // An ending is all that a run has left behind.
 type ending struct {
-	status                syscall.WaitStatus
-	timedOut, outOfMemory bool
-	time                  time.Duration
-	stderr                string // its end
-	log                   string // what sanitizers or the debugger wrote
-	unread                bool
-	stop                  *stop // of a traced run that got a fatal signal
+	pid       int
+	status    syscall.WaitStatus
+	time      time.Duration
+	excess    excess
+	loop      debugger.Loop
+	stderr    string // its end
+	log       string // what sanitizers wrote
+	loaded    string // what the loader wrote, if it was asked to
+	read      bool   // the last input was
+	inputSize int
+	debugger.Findings
 }
 
-// execute runs a job on a copy of the input, which the target is free to change.
-func (b *Build) execute(ctx context.Context, job job) (*ending, error) {
-	if ctx.Err() != nil {
-		return nil, context.Cause(ctx)
+// A worker is a guardian that runs one fresh process at a time.
+type worker struct {
+	*guardian.Runner
+	folder string
+	stderr *tail
+}
+
+func (b *Build) newWorker() (*worker, error) {
+	folder, err := os.MkdirTemp(b.target.TempDir, "dsssched-replay-")
+	if err == nil {
+		folder, err = filepath.Abs(folder) // the target may change its directory
 	}
-	folder, err := os.MkdirTemp(filepath.Split(b.prefix))
 	if err != nil {
 		return nil, fmt.Errorf("no folder for the target's input: %w; set TMPDIR to one that you can write to", err)
 	}
-	defer os.RemoveAll(folder)
-	path := filepath.Join(folder, "input"+job.Extension)
-	if err := os.WriteFile(path, job.Data, 0o600); err != nil {
-		return nil, err
+	w := &worker{folder: folder}
+	if w.stderr, err = newTail(); err == nil {
+		w.Runner, err = guardian.StartRunner(w.stderr.writer, folder)
 	}
-	stdinPath := os.DevNull
-	if b.takesStdin() {
-		stdinPath = path
-	}
-	stdin, err := os.Open(stdinPath)
 	if err != nil {
-		return nil, err
+		return nil, errors.Join(err, w.Close())
 	}
-	defer stdin.Close()
+	return w, nil
+}
 
-	c := command{path: b.target.Path, args: b.arguments(path), env: b.environment(job, folder)}
-	if job.debug != nil {
-		job.debug(&c, folder)
+func (w *worker) Close() error {
+	if w.Runner != nil {
+		w.Runner.Close()
 	}
-	ended, err := b.supervise(ctx, c, job, stdin, folder)
-	if err != nil {
-		return nil, fmt.Errorf("running %s: %w", b.Name(), err)
+	if w.stderr != nil {
+		w.stderr.close()
 	}
+	return os.RemoveAll(w.folder)
+}
+
+// execute runs a job on copies of its inputs, which the target is free to change.
+func (b *Build) execute(ctx context.Context, job job) (ended *ending, err error) {
 	if ctx.Err() != nil {
 		return nil, context.Cause(ctx)
 	}
-	position, _ := stdin.Seek(0, io.SeekCurrent)
-	ended.unread = !b.takesFile() && len(job.Data) > 0 && position == 0
-	ended.log = readLogs(folder)
-	if ended.stop != nil {
-		ended.stop.inputPath = path
+	if b.InputFile != "" {
+		b.inputFile.Lock()
+		defer b.inputFile.Unlock()
+		defer os.Remove(b.InputFile)
+	}
+	w, found := b.workers.take(struct{}{})
+	if !found {
+		if w, err = b.newWorker(); err != nil {
+			return nil, err
+		}
+	}
+	ended, err = b.executeOn(ctx, w, job)
+	if err == nil {
+		b.workers.put(struct{}{}, w)
+	} else {
+		_ = w.Close() // the first error says more
+	}
+	switch {
+	case ctx.Err() != nil:
+		return nil, context.Cause(ctx)
+	case ended == nil:
+		return nil, fmt.Errorf("running %s: %w", b.Name(), err)
 	}
 	return ended, nil
 }
 
-// supervise starts a command, and returns once it and all that it has started are dead.
-func (b *Build) supervise(ctx context.Context, c command, job job, stdin *os.File, folder string) (*ending, error) {
-	// Both ptrace and the parent-death signal belong to the thread that starts a process.
-	runtime.LockOSThread()
-	defer runtime.UnlockOSThread()
-	stderr, err := newTail()
+// executeOn returns an ending together with an error if the target has killed its guardian.
+func (b *Build) executeOn(ctx context.Context, w *worker, job job) (*ending, error) {
+	folder, err := os.MkdirTemp(w.folder, "")
 	if err != nil {
 		return nil, err
 	}
-	defer stderr.close()
-	traced := job.traced && !b.untraceable.Load()
-	began := time.Now()
-	pid, err := start(c, stdin, stderr.writer, traced)
-	if traced && (errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSYS)) {
-		b.untraceable.Store(true)
-		b.Note("ptrace is forbidden here, so crashes without a sanitizer's report have no stack and are grouped by kind; " +
-			"use a build with AddressSanitizer")
-		traced = false
-		pid, err = start(c, stdin, stderr.writer, traced)
-	}
+	defer os.RemoveAll(folder)
+	paths, err := b.writeInputs(folder, job.inputs)
 	if err != nil {
 		return nil, err
 	}
-	stderr.follow()
-
-	ended := &ending{}
-	limit := b.MemoryLimit
-	if job.debug != nil {
-		limit = 0
+	last := paths[len(paths)-1]
+	run := guardian.Run{
+		Path: b.path, Args: b.arguments(paths...), Env: b.environment(b.settingsOf(job, folder)),
+		Stdin: os.DevNull, Stopped: !job.leaks && !b.untraceable.Load(), AddressSpace: job.addressSpace,
 	}
-	dog := watch(ctx, pid, job.Timeout, limit)
-	if traced {
-		ended.status, ended.stop, err = trace(pid)
-	} else {
-		_, err = wait(pid, &ended.status, 0)
+	if b.takesStdin() {
+		run.Stdin = last
 	}
-	ended.time = time.Since(began)
-	cause := dog.dismiss()
-	_ = unix.Kill(-pid, unix.SIGKILL) // the group may be empty
-	if ended.status.Signal() == syscall.SIGKILL {
-		ended.timedOut = cause == overTime
-		ended.outOfMemory = cause == overMemory
-	}
-	var held bool
-	ended.stderr, held = stderr.finish()
-	if held {
-		killStrays(folder + "/")
+	witness := newWitness(last)
+	ended, err := b.supervise(ctx, w, run, job)
+	read := witness.sawRead()
+	if ended != nil {
+		ended.read = read
+		ended.inputSize = len(job.inputs[len(paths)-1].Data)
+		ended.stderr = w.stderr.take()
+		ended.log, ended.loaded = readLogs(folder)
 	}
 	return ended, err
 }
 
-func start(c command, stdin, stderr *os.File, traced bool) (pid int, err error) {
-	discard, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
-	if err != nil {
-		return 0, err
+func (b *Build) writeInputs(folder string, inputs []Input) (paths []string, err error) {
+	for i, input := range inputs {
+		path := filepath.Join(folder, fmt.Sprint("earlier", i, input.Extension))
+		if i == len(inputs)-1 {
+			path = cmp.Or(b.InputFile, filepath.Join(folder, "input"+input.Extension))
+		}
+		if err := os.WriteFile(path, input.Data, 0o600); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
 	}
-	defer discard.Close()
-	return syscall.ForkExec(c.path, c.args, &syscall.ProcAttr{
-		Env:   c.env,
-		Files: []uintptr{stdin.Fd(), discard.Fd(), stderr.Fd()},
-		Sys:   &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGKILL, Ptrace: traced},
-	})
+	return paths, nil
 }
 
-func wait(pid int, status *syscall.WaitStatus, options int) (int, error) {
-	for {
-		changed, err := syscall.Wait4(pid, status, options, nil)
-		if !errors.Is(err, syscall.EINTR) {
-			return changed, err
+func (b *Build) settingsOf(job job, folder string) []string {
+	settings := slices.Clone(job.byHand)
+	if job.byHand == nil {
+		// Rust would take long to print a stack that the debugger has anyway.
+		settings = append(b.sanitizerVariables(job.checks, filepath.Join(folder, sanitizerLog)), "RUST_BACKTRACE=0")
+	}
+	if job.leaks && b.unloads.Load() {
+		settings = append(settings, "LD_DEBUG=files", "LD_DEBUG_OUTPUT="+filepath.Join(folder, loaderLog))
+	}
+	return settings
+}
+
+// supervise starts a run, and returns once it and all that it has started are dead.
+func (b *Build) supervise(ctx context.Context, w *worker, run guardian.Run, job job) (*ending, error) {
+	pid, err := w.Start(run)
+	if run.Stopped && (errors.Is(err, syscall.EPERM) || errors.Is(err, syscall.ENOSYS)) {
+		run.Stopped = false
+		if pid, err = w.Start(run); err == nil {
+			b.noteUntraceable()
 		}
 	}
+	if err != nil {
+		return nil, err
+	}
+	defer context.AfterFunc(ctx, func() { w.Kill(pid) })()
+	var session *debugger.Session
+	if run.Stopped {
+		session = b.attach(pid, b.rethrows.Load())
+	}
+	began := time.Now()
+	dog := &watchdog{
+		pid: pid, deadline: began.Add(job.timeout), memoryLimit: b.memoryLimit(),
+		session: session, locateHang: job.locateHang, kill: func(int) { w.Kill(pid) },
+	}
+	if b.sanitizers.NeedsSymbols(job.leaks) {
+		dog.deadline = dog.deadline.Add(symbolizingTime)
+	}
+	dog.start()
+	ended := &ending{pid: pid}
+	if ended.status, err = w.Wait(); err != nil {
+		w.Kill(pid)
+		ended.status = syscall.WaitStatus(syscall.SIGKILL)
+	}
+	ended.time = time.Since(began)
+	ended.excess, ended.loop = dog.dismiss()
+	if session != nil {
+		session.End()
+		ended.Findings = session.Take()
+	}
+	return ended, err
+}
+
+// attach returns nil if the process cannot be traced.
+func (b *Build) attach(pid int, watchThrows bool) *debugger.Session {
+	session, err := debugger.Attach(pid, &b.modules, watchThrows)
+	if err == nil {
+		return session
+	}
+	if !errors.Is(err, syscall.ESRCH) {
+		b.noteUntraceable()
+	}
+	return nil
+}
+
+func (b *Build) noteUntraceable() {
+	b.untraceable.Store(true)
+	b.note("ptrace is forbidden here, so hangs and crashes without a sanitizer's report have no stack " +
+		"and are grouped by kind; use a build with AddressSanitizer")
 }
 
 // readLogs joins the logs in a run's folder, of which each process has its own.
-func readLogs(folder string) string {
-	var text []byte
+func readLogs(folder string) (sanitizers, loader string) {
+	texts := map[string][]byte{sanitizerLog: nil, loaderLog: nil}
 	entries, _ := os.ReadDir(folder) // the target may have removed it
 	for _, entry := range entries {
-		if matched, _ := filepath.Match(logName+".*", entry.Name()); !matched {
+		name, _, _ := strings.Cut(entry.Name(), ".")
+		text, isLog := texts[name]
+		if !isLog || !entry.Type().IsRegular() {
 			continue
 		}
-		file, err := os.Open(filepath.Join(folder, entry.Name()))
-		if err != nil {
-			continue
+		if file, err := os.Open(filepath.Join(folder, entry.Name())); err == nil {
+			log, _ := io.ReadAll(io.LimitReader(file, maxLog-int64(len(text))))
+			file.Close()
+			texts[name] = append(text, log...)
 		}
-		log, _ := io.ReadAll(io.LimitReader(file, maxLog-int64(len(text))))
-		file.Close()
-		text = append(text, log...)
 	}
-	return string(text)
-}
-
-// forbidCoreDumps lowers this process's limit, because a target may crash before its own could
-// be set. One byte also stops a dump into a core_pattern pipe, which 0 does not.
-func forbidCoreDumps() {
-	var limit unix.Rlimit
-	if unix.Getrlimit(unix.RLIMIT_CORE, &limit) == nil {
-		limit.Cur = min(1, limit.Max)
-		_ = unix.Setrlimit(unix.RLIMIT_CORE, &limit) // it is within the hard limit
-	}
+	return string(texts[sanitizerLog]), string(texts[loaderLog])
 }

@@ -1,70 +1,70 @@
 package target
 
 import (
+	"errors"
 	"os"
-	"time"
+	"sync"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
 
-// maxTail is how much of the end of standard error is kept. The longest report, that of a
+// maxTail is how much of the end of a run's output is kept. The longest report, that of a
 // stack overflow with C++ names, fits.
 const maxTail = 256 << 10
 
 // A tail is a pipe that is emptied as it fills, and keeps the end of what went through it.
 type tail struct {
 	reader, writer *os.File
-	text           []byte
-	stopped        chan struct{}
+	raw            syscall.RawConn
+
+	mu    sync.Mutex
+	text  []byte
+	chunk [16 << 10]byte
 }
 
 func newTail() (*tail, error) {
 	reader, writer, err := os.Pipe()
-	return &tail{reader: reader, writer: writer, stopped: make(chan struct{})}, err
+	if err != nil {
+		return nil, err
+	}
+	t := &tail{reader: reader, writer: writer}
+	t.raw, _ = reader.SyscallConn() // fails only for a closed file
+	// This ends when the reader is closed.
+	go t.raw.Read(func(fd uintptr) (ended bool) { //nolint:errcheck
+		for t.fill(int(fd)) {
+		}
+		return false
+	})
+	return t, nil
 }
 
-// follow starts reading. The target must have its end of the pipe by now.
-func (t *tail) follow() {
-	t.writer.Close()
-	go func() {
-		defer close(t.stopped)
-		_, _ = t.reader.WriteTo(t) // until the pipe's end, or finish
-	}()
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	t.text = append(t.text, data...)
+// fill reports whether the pipe may hold more.
+func (t *tail) fill(fd int) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n, err := unix.Read(fd, t.chunk[:])
+	t.text = append(t.text, t.chunk[:max(n, 0)]...)
 	if len(t.text) > 2*maxTail {
 		t.text = append(t.text[:0], t.text[len(t.text)-maxTail:]...)
 	}
-	return len(data), nil
+	return n > 0 || errors.Is(err, unix.EINTR)
 }
 
-// finish returns the text without waiting for the pipe's end, and whether some process still holds it.
-func (t *tail) finish() (text string, held bool) {
-	_ = t.reader.SetReadDeadline(time.Now()) // pipes have deadlines
-	<-t.stopped
-	held = true
-	if raw, err := t.reader.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { held = !t.drain(int(fd)) })
-	}
-	return string(t.text), held
-}
-
-// drain takes what is in the pipe, and reports whether it has ended. A stray may still be writing.
-func (t *tail) drain(fd int) (ended bool) {
-	var chunk [4096]byte
-	for range maxTail / len(chunk) {
-		n, err := unix.Read(fd, chunk[:])
-		if n <= 0 {
-			return err == nil
+// take returns what was written since the last call. Some process may still be writing.
+func (t *tail) take() string {
+	_ = t.raw.Control(func(fd uintptr) {
+		for i := 0; i < maxTail/len(t.chunk) && t.fill(int(fd)); i++ {
 		}
-		_, _ = t.Write(chunk[:n])
-	}
-	return false
+	})
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	text := string(t.text)
+	t.text = t.text[:0]
+	return text
 }
 
 func (t *tail) close() {
-	t.reader.Close()
 	t.writer.Close()
+	t.reader.Close()
 }

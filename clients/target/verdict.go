@@ -1,64 +1,88 @@
 package target
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"regexp"
+	"slices"
+	"strconv"
 	"strings"
 	"syscall"
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/internal/debugger"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
-// crashOf returns the crash that ended a run, or nil. What the target prints counts only if
-// it has failed, because it may be quoting its input. Only a sanitizer writes to the log.
-func (b *Build) crashOf(ended *ending) *crash.Crash {
-	signal := b.signalOf(ended)
+// crashesOf returns the bugs that a run has shown, first the one that has ended it.
+func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
+	stop, signal := b.deathOf(ended)
+	// What the target prints counts only if it has failed, because it may be quoting its input.
 	stderr := ended.stderr
-	if signal == 0 && ended.status.ExitStatus() <= 0 {
+	if signal == 0 && ended.status.ExitStatus() <= 0 && job.byHand == nil {
 		stderr = ""
 	}
-	c := b.sanitizerReport(ended, stderr)
-	// A panic may end in an abort, or in leaks.
-	if c == nil || c.Kind == crash.Abort || c.Kind == crash.Leak {
-		if panicked := crash.ParsePanic(stderr); panicked != nil && (signal != 0 || ended.status.ExitStatus() == panicStatus) {
-			return panicked
-		}
+	crashes := b.reportsOf(ended, signal, stderr, job)
+	if c := b.endOf(ended, job, crashes, stop, signal, stderr); c != nil {
+		crashes = slices.Insert(crashes, 0, c)
 	}
-	switch {
-	case c != nil:
-	case ended.outOfMemory:
-		c = &crash.Crash{Kind: crash.OutOfMemory, Message: "used more than " + humanize.IBytes(uint64(b.MemoryLimit)) + " of memory"}
-	case sanitizerFailure.MatchString(stderr + ended.log):
+	if len(crashes) == 0 {
 		return nil
-	case signal != 0 && ended.stop != nil:
-		c = crash.FromSignal(ended.stop.signal, ended.stop.fault)
-	case signal != 0:
-		c = crash.FromSignal(signal, nil)
-	case ended.status.Exited() && b.target.IsCrashExit(ended.status.ExitStatus()):
-		c = &crash.Crash{Kind: crash.ExitStatus, Message: fmt.Sprintf("exited with status %d", ended.status.ExitStatus())}
-	default:
-		return nil
+	}
+	c := crashes[0]
+	if c.Signal != 0 && stop != nil {
+		adoptStop(c, stop)
 	}
 	c.ExplainAbort(stderr)
-	return c
+	followers := 0
+	if c.Kind == crash.Abort || c.Kind == crash.ExitStatus || c.Kind == crash.Leak {
+		var panicked *crash.Crash
+		panicked, followers = crash.ParsePanic(stderr)
+		if panicked != nil && (signal != 0 || ended.status.ExitStatus() == panicStatus) {
+			c, crashes = panicked, []*crash.Crash{panicked}
+		}
+	}
+	if c.Kind == crash.Panic || (c.Kind == crash.Exception && stop != nil && !stop.IsInThrow()) {
+		i := len(ended.Throws) - 1 - followers
+		if lacks.throw = i < 0; !lacks.throw {
+			c.Frames = ended.Throws[i]
+		}
+	}
+	for _, each := range crashes {
+		b.complete(each, ended, lacks)
+	}
+	if len(c.Frames) == 0 && stop != nil && c.Kind != crash.Leak {
+		c.Frames = b.symbolizer.UserFrames(stop.Frames())
+	}
+	return distinct(crashes)
 }
 
-// sanitizerReport also looks at standard error, where libFuzzer and gcc's UBSan report, and any
-// sanitizer whose options a script has set.
-func (b *Build) sanitizerReport(ended *ending, stderr string) *crash.Crash {
-	c := crash.ParseSanitizer(stderr + "\n" + ended.log)
-	switch {
-	case c == nil || ended.log != "":
-		return c
-	case b.target.Sanitized && (ended.status.Signaled() || b.target.IsCrashExit(ended.status.ExitStatus())):
-		return c
-	case (b.target.Script || b.target.LibFuzzer) && (len(c.Frames) > 0 || b.signalOf(ended) != 0 || c.Sanitizer == "libFuzzer"):
-		return c
+// distinct leaves out repeated reports, and the copies of a leak that an unrolled loop makes.
+func distinct(crashes []*crash.Crash) []*crash.Crash {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(crashes, func(c *crash.Crash) bool {
+		key := signature(c)
+		defer func() { seen[key] = true }()
+		return seen[key]
+	})
+}
+
+func signature(c *crash.Crash) string {
+	var key strings.Builder
+	fmt.Fprint(&key, c.Kind, c.Source.Line)
+	for _, frame := range c.Frames {
+		fmt.Fprint(&key, " ", frame.Name(), ":", frame.Line)
+		if frame.Line == 0 {
+			fmt.Fprint(&key, "@", frame.Offset)
+		}
 	}
-	return nil
+	return key.String()
 }
 
 const (
@@ -67,35 +91,165 @@ const (
 	shellSignalBase = 128
 )
 
-// signalOf returns the signal that ended the target, unless it was ours.
-func (b *Build) signalOf(ended *ending) syscall.Signal {
-	if ended.timedOut || ended.outOfMemory {
-		return 0
+// deathOf returns the signal that ended the target, unless it was ours, and where it came if that is known.
+func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
+	stop, status := ended.Stop, ended.status
+	relayed := syscall.Signal(status.ExitStatus() - shellSignalBase)
+	var signal syscall.Signal
+	switch {
+	case ended.excess != withinLimits:
+		return nil, 0
+	case status.Signaled():
+		signal = status.Signal()
+	case stop != nil && stop.Exited && (status.ExitStatus() != 0 || stop.Thread == ended.pid):
+		signal = stop.Signal
+	case b.Program.Script && (debugger.IsFatal(relayed) || relayed == syscall.SIGKILL):
+		signal = relayed
 	}
-	if ended.status.Signaled() {
-		return ended.status.Signal()
+	// A fault that was survived does not explain a later signal of another sort.
+	if stop == nil || signal == 0 || debugger.IsFatal(signal) != debugger.IsFatal(stop.Signal) {
+		return nil, signal
 	}
-	relayed := syscall.Signal(ended.status.ExitStatus() - shellSignalBase)
-	if b.target.Script && (isFatal(relayed) || relayed == syscall.SIGKILL) {
-		return relayed
-	}
-	return 0
+	return stop, signal
 }
 
-// isFatal reports whether a signal is one by which a program's own fault shows.
-func isFatal(signal syscall.Signal) bool {
-	switch signal {
-	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGABRT, syscall.SIGSYS:
-		return true
+// reportsOf also looks at standard error, where libFuzzer and gcc's UBSan report, and any
+// sanitizer whose options a script has set. Only a sanitizer writes to the log.
+func (b *Build) reportsOf(ended *ending, signal syscall.Signal, stderr string, job job) []*crash.Crash {
+	reports := crash.ParseSanitizer(stderr + "\n" + ended.log)
+	isHidden := b.Program.Script || b.Program.Harness == binary.LibFuzzer
+	switch {
+	case len(reports) == 0, ended.log != "", job.byHand != nil:
+	case b.Program.Runtime != "" && (signal != 0 || ended.status.ExitStatus() == sanitizer.ReportExit):
+	case isHidden && (len(reports[0].Frames) > 0 || signal != 0 || reports[0].Sanitizer == "libFuzzer"):
+	default:
+		return nil
 	}
-	return false
+	return reports
+}
+
+// endOf returns the crash that has ended a run, if no report describes it.
+func (b *Build) endOf(
+	ended *ending, job job, reports []*crash.Crash, stop *debugger.Stop, signal syscall.Signal, stderr string,
+) *crash.Crash {
+	status := ended.status.ExitStatus()
+	switch {
+	case ended.excess == overMemory:
+		limit := humanize.IBytes(uint64(b.memoryLimit()))
+		return &crash.Crash{Kind: crash.OutOfMemory, Message: "used more than " + limit + " of memory"}
+	case ended.excess == overTime && job.locateHang:
+		return &crash.Crash{Kind: crash.Hang, Message: fmt.Sprint("ran for more than ", job.timeout)}
+	case len(reports) > 0 && (stop == nil || stop.Fault == nil || reports[0].Signal != 0):
+		return nil
+	case sanitizerFailure.MatchString(stderr + ended.log):
+		return nil
+	case signal != 0:
+		return crash.FromSignal(signal, nil)
+	case ended.status.Exited() && b.target.IsCrashExit(status):
+		return &crash.Crash{Kind: crash.ExitStatus, Message: fmt.Sprint("exited with status ", status)}
+	case status == panicStatus:
+		panicked, _ := crash.ParsePanic(stderr)
+		if panicked != nil {
+			return &crash.Crash{Kind: crash.ExitStatus}
+		}
+	}
+	return nil
+}
+
+// adoptStop corrects a crash by what the debugger has seen. A sanitizer knows only of the abort with
+// which a handler of the program's own has answered a fault, and it loses the caller of a bad pointer.
+func adoptStop(c *crash.Crash, stop *debugger.Stop) {
+	if c.Sanitizer == "" || c.Signal != stop.Signal {
+		text := c.Text
+		*c = *crash.FromSignal(stop.Signal, stop.Fault)
+		c.Text = text
+	}
+	if frames := stop.Frames(); len(frames) > 0 {
+		c.Frames = frames
+	}
+}
+
+// complete gives a crash the user's frames and its text.
+func (b *Build) complete(c *crash.Crash, ended *ending, lacks *gaps) {
+	unloaded := parseLoaderLog(ended.loaded)
+	if c.Kind == crash.Leak {
+		for i, frame := range c.Frames {
+			c.Frames[i] = unloaded.place(frame)
+		}
+		// The quick unwinder may end with a word that is no address at all.
+		lost := slices.IndexFunc(c.Frames, func(f stack.Frame) bool { return f.Module == "" && f.Function == "" })
+		lacks.library = lacks.library || (lost >= 0 && lost < len(c.Frames)-1)
+	}
+	c.Frames = b.symbolizer.UserFrames(c.Frames)
+	if len(c.Frames) == 0 && !c.Kind.IsQuick() {
+		c.Frames = append(b.symbolizer.LoopFrames(ended.loop.Inside), b.symbolizer.UserFrames(ended.loop.Callers)...)
+	}
+	lacks.callers = lacks.callers || c.Kind == crash.Leak
+	for i := range c.Related {
+		c.Related[i].Frames = b.symbolizer.UserFrames(c.Related[i].Frames)
+	}
+	if b.Program.Harness == binary.Driver {
+		c.ExplainPoison(ended.inputSize)
+	}
+	c.NameFrames(func(frame stack.Frame) []string { return b.symbolizer.Describe(unloaded.place(frame)) })
+	if c.Text == "" {
+		const lastWords = 4 << 10
+		c.Text = strings.Clone(ended.stderr[max(0, len(ended.stderr)-lastWords):])
+	}
+	b.hideSecrets(&c.Text, &c.Message, &c.Detail)
+}
+
+// libraries lists where a run has loaded each of its libraries.
+type libraries []library
+
+type library struct {
+	path       string
+	base, size uint64
+}
+
+var (
+	loadedLibrary = regexp.MustCompile(`file=(.+) \[\d+\];  generating link map\n.*base: 0x(\w+) +size: 0x(\w+)`)
+	libraryPath   = regexp.MustCompile(`calling init: (.+)`)
+)
+
+// parseLoaderLog reads what glibc writes under LD_DEBUG=files.
+func parseLoaderLog(log string) (loaded libraries) {
+	paths := map[string]string{}
+	for _, match := range libraryPath.FindAllStringSubmatch(log, -1) {
+		paths[filepath.Base(match[1])] = match[1]
+	}
+	for _, match := range loadedLibrary.FindAllStringSubmatch(log, -1) {
+		l := library{path: cmp.Or(paths[filepath.Base(match[1])], match[1])}
+		l.base, _ = strconv.ParseUint(match[2], 16, 64)
+		l.size, _ = strconv.ParseUint(match[3], 16, 64)
+		loaded = append(loaded, l)
+	}
+	return loaded
+}
+
+// place gives a frame its module if it has none, unless several have lain at its address in turn.
+func (loaded libraries) place(frame stack.Frame) stack.Frame {
+	placed := frame
+	for _, l := range loaded {
+		if frame.Module != "" || frame.Offset-l.base >= l.size {
+			continue
+		}
+		address := stack.Address{Module: l.path, Offset: frame.Offset - l.base}
+		if placed.Module != "" && placed.Address != address {
+			return frame
+		}
+		placed.Address = address
+	}
+	return placed
 }
 
 var (
 	sanitizerFailure = regexp.MustCompile(`LeakSanitizer has encountered a fatal error|ReserveShadowMemoryRange failed|` +
 		`Shadow memory range interleaves|ASan runtime does not come first|Sanitizer: ERROR: expected '='.*|` +
-		`ERROR: Invalid value for \w+ option.*|Sanitizer: failed to (read|parse) suppressions.*`)
-	loaderFailure = regexp.MustCompile(`.*(error while loading shared libraries|symbol lookup error|: not found|command not found).*`)
+		`ERROR: Invalid value for \w+ option.*|Sanitizer: failed to (read|parse) suppressions.*|` +
+		`Failed to read options from.*|FATAL: \w+Sanitizer: unexpected memory mapping`)
+	loaderFailure = regexp.MustCompile(`.*(error while loading shared libraries|symbol lookup error|: not found|` +
+		`command not found|version .* not found \(required by).*`)
 
 	errNoLeakCheck = errors.New("the search for leaks has failed; set ASAN_OPTIONS=detect_leaks=0")
 )
@@ -103,25 +257,28 @@ var (
 // checkStart returns an error if a run says nothing about its input, because the build cannot
 // start. To go on would be to call every known bug fixed.
 func (b *Build) checkStart(ended *ending) error {
-	const notFoundStatus = 127
-	if ended.status.ExitStatus() == 0 || ended.timedOut {
+	status := ended.status.ExitStatus()
+	if status == 0 {
 		return nil
 	}
-	failure := sanitizerFailure.FindString(ended.stderr + ended.log)
-	switch {
+	const notFoundStatus = 127
+	switch failure := sanitizerFailure.FindString(ended.stderr + ended.log); {
 	case strings.HasPrefix(failure, "LeakSanitizer"):
 		return errNoLeakCheck
 	case failure != "":
-		return fmt.Errorf("the sanitizer of %s cannot start (%q); check ASAN_OPTIONS and its like, AFL_PRELOAD and `ulimit -v`", b.Name(), failure)
-	case ended.status.ExitStatus() == notFoundStatus && loaderFailure.MatchString(ended.stderr):
-		return fmt.Errorf("target %s cannot start (%q); check its libraries and LD_LIBRARY_PATH", b.Name(), loaderFailure.FindString(ended.stderr))
+		return fmt.Errorf("the sanitizer of %s cannot start (%q); check ASAN_OPTIONS and its like, AFL_PRELOAD and "+
+			"`ulimit -v`", b.Name(), failure)
+	case (status == notFoundStatus || (status == 1 && !ended.read)) && loaderFailure.MatchString(ended.stderr):
+		return fmt.Errorf("target %s cannot start (%q); check its libraries and LD_LIBRARY_PATH",
+			b.Name(), loaderFailure.FindString(ended.stderr))
 	}
 	return nil
 }
 
-func lastLine(text string) string {
+func (b *Build) lastLine(text string) string {
 	const longest = 200
 	text = strings.TrimSpace(text)
 	line := text[strings.LastIndexByte(text, '\n')+1:]
+	b.hideSecrets(&line)
 	return strings.Clone(line[:min(len(line), longest)])
 }

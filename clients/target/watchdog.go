@@ -2,106 +2,115 @@ package target
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"os"
 	"strconv"
+	"sync"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/dsssched/dsssched/clients/target/internal/debugger"
 )
 
-// A cause is why a watchdog has killed a run.
-type cause int
+// An excess is the limit that a run has passed.
+type excess int
 
 const (
-	spared cause = iota
+	withinLimits excess = iota
 	overTime
 	overMemory
 )
 
-const memoryCheckInterval = 50 * time.Millisecond
+const memoryCheckInterval = 10 * time.Millisecond
 
-// A watchdog kills a process group whose leader runs too long or grows too large.
+// A watchdog ends a run that takes too long or grows too large. A quick run costs it one timer.
 type watchdog struct {
-	cancel func()
-	cause  chan cause
+	pid         int // of the run, or of its fork server
+	deadline    time.Time
+	memoryLimit int64
+	// session, if set, is asked where a run that is out of memory was, and with locateHang also one that hangs.
+	session    *debugger.Session
+	locateHang bool
+	kill       func(largest int)
+
+	mu        sync.Mutex
+	timer     *time.Timer
+	dismissed bool
+	excess    excess
+	loop      debugger.Loop
 }
 
-func watch(ctx context.Context, pid int, timeout time.Duration, memoryLimit int64) *watchdog {
-	dismissed := make(chan struct{})
-	w := &watchdog{cancel: func() { close(dismissed) }, cause: make(chan cause, 1)}
-	go func() {
-		deadline := time.After(timeout)
-		checks := time.Tick(memoryCheckInterval)
-		found := spared
-		for found == spared {
-			select {
-			case <-dismissed:
-				w.cause <- spared
-				return
-			case <-ctx.Done():
-				found = overTime
-			case <-deadline:
-				found = overTime
-			case <-checks:
-				if memoryLimit > 0 && residentBytes(pid) > memoryLimit {
-					found = overMemory
-				}
-			}
-		}
-		_ = unix.Kill(-pid, unix.SIGKILL) // it may have just ended by itself
-		w.cause <- found
-	}()
-	return w
+func (w *watchdog) start() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.timer = time.AfterFunc(w.untilCheck(), w.check)
+}
+
+func (w *watchdog) untilCheck() time.Duration {
+	if w.memoryLimit > 0 {
+		return min(time.Until(w.deadline), memoryCheckInterval)
+	}
+	return time.Until(w.deadline)
+}
+
+func (w *watchdog) check() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.dismissed {
+		return
+	}
+	largest, size := largestOf(w.pid)
+	switch {
+	case w.memoryLimit > 0 && size > w.memoryLimit:
+		w.excess = overMemory
+	case !time.Now().Before(w.deadline):
+		w.excess = overTime
+	default:
+		w.timer.Reset(w.untilCheck())
+		return
+	}
+	if w.session != nil && (w.excess == overMemory || w.locateHang) {
+		w.loop = w.session.FindLoop(func() func() bool { return w.newGuard(largest, size) })
+	}
+	w.kill(largest)
+}
+
+// newGuard bounds the growth of a run that is let go on, so that its loop shows: a function that
+// takes a sixteenth more without returning is the one that holds it.
+func (w *watchdog) newGuard(pid int, sizeAtLimit int64) (exceeded func() bool) {
+	step := max(w.memoryLimit/16, 8<<20)
+	limit := min(residentBytes(pid)+step, max(sizeAtLimit, w.memoryLimit)+4*step)
+	return func() bool {
+		size := residentBytes(pid)
+		return w.memoryLimit > 0 && size > w.memoryLimit && size > limit
+	}
 }
 
 // dismiss returns once the watchdog can kill nothing more.
-func (w *watchdog) dismiss() cause {
-	w.cancel()
-	return <-w.cause
+func (w *watchdog) dismiss() (excess, debugger.Loop) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.dismissed = true
+	w.timer.Stop()
+	return w.excess, w.loop
 }
 
-// residentBytes returns the size of a process or of its largest descendant, such as the program
-// behind a wrapper script.
+// largestOf returns the largest of a process and its descendants, such as the program behind a
+// wrapper script. Forked children share their pages, so a sum would count those many times.
+func largestOf(pid int) (largest int, size int64) {
+	largest, size = pid, residentBytes(pid)
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
+	for _, field := range bytes.Fields(children) {
+		child, _ := strconv.Atoi(string(field))
+		if descendant, itsSize := largestOf(child); itsSize >= size {
+			largest, size = descendant, itsSize
+		}
+	}
+	return largest, size
+}
+
 func residentBytes(pid int) int64 {
 	var size, resident int64
 	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
-	if _, err := fmt.Sscan(string(statm), &size, &resident); err != nil {
-		return 0
-	}
-	total := resident * int64(os.Getpagesize())
-	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))
-	var largest int64 // forked children share their pages, so a sum would count those many times
-	for _, field := range bytes.Fields(children) {
-		if child, err := strconv.Atoi(string(field)); err == nil {
-			largest = max(largest, residentBytes(child))
-		}
-	}
-	return max(total, largest)
-}
-
-// strayMarker begins a setting in each run's environment, and the run's folder ends it.
-const strayMarker = "DSSSCHED_REPLAY="
-
-// killStrays ends the processes that have left their run's process group, as a daemon does.
-// It knows them by the folder in their environment, and repeats because they may be forking.
-func killStrays(folder string) {
-	marker := []byte(strayMarker + folder)
-	killed := map[int]bool{}
-	for found := true; found; {
-		found = false
-		entries, _ := os.ReadDir("/proc")
-		for _, entry := range entries {
-			pid, err := strconv.Atoi(entry.Name())
-			if err != nil || killed[pid] {
-				continue
-			}
-			environment, _ := os.ReadFile("/proc/" + entry.Name() + "/environ")
-			if bytes.Contains(environment, marker) && unix.Kill(pid, unix.SIGKILL) == nil {
-				killed[pid] = true
-				found = true
-			}
-		}
-	}
+	_, _ = fmt.Sscan(string(statm), &size, &resident) // a process that has ended has none
+	return resident * int64(os.Getpagesize())
 }

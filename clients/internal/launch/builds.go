@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/forkserver"
 )
 
@@ -59,11 +60,11 @@ func inspectBuild(flag, name string, command []string, say func(string)) (*build
 		return nil, err
 	}
 	switch {
-	case target.LibFuzzer && !target.Instrumented:
+	case target.Harness == binary.LibFuzzer && !target.Instrumented:
 		return nil, fmt.Errorf("%s is a libFuzzer binary, which has no fork server; "+
 			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", command[0])
 	case flag == sanitizerFlag:
-		if !target.Sanitized && !target.Script {
+		if target.Runtime == "" && !target.Traps && !target.Script {
 			say(fmt.Sprintf("warning: --sanitizer %s has no sanitizer in it; build it with AFL_USE_ASAN=1", command[0]))
 		}
 	case !target.Instrumented && !target.Script:

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/term"
 
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
 	"github.com/dsssched/dsssched/shmproto"
@@ -218,7 +219,7 @@ func refuseLibFuzzer(commands ...[]string) error {
 	for _, command := range commands {
 		// Any other fault of a target is its fuzzer's to name.
 		program, err := forkserver.Inspect(forkserver.Options{Command: command})
-		if err == nil && program.LibFuzzer && !program.Instrumented {
+		if err == nil && program.Harness == binary.LibFuzzer && !program.Instrumented {
 			return fmt.Errorf("%s is linked with libFuzzer, which takes no scheduler; build the same harness with "+
 				"`afl-clang-fast -fsanitize=fuzzer`, and run "+
 				"`dsssched run -- afl-fuzz -i seeds -o out -- PROGRAM`", command[0])

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
@@ -123,17 +124,17 @@ func without(skip []*regexp.Regexp, frames []stack.Frame) []stack.Frame {
 
 // adoptSource prefers the line that a message names. A compiler may merge the calls that
 // report several failed checks, and the build may have no lines of its own.
-func (l *location) adoptSource(source stack.Frame) {
+func (l *location) adoptSource(named stack.Frame) {
 	switch {
-	case source.File == "" || stack.IsRuntimeFile(source.File):
+	case named.File == "" || source.IsRuntimeFile(named.File):
 	case len(l.frames) == 0:
-		l.frames = []stack.Frame{source}
+		l.frames = []stack.Frame{named}
 	case l.frames[0].File == "":
-		l.frames[0].File = source.File
-		l.frames[0].Line = source.Line
+		l.frames[0].File = named.File
+		l.frames[0].Line = named.Line
 		l.frames[0].Address = stack.Address{}
-	case filepath.Base(l.frames[0].File) == filepath.Base(source.File):
-		l.frames[0].Line = source.Line
+	case filepath.Base(l.frames[0].File) == filepath.Base(named.File):
+		l.frames[0].Line = named.Line
 	}
 }
 

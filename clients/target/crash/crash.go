@@ -2,6 +2,7 @@
 package crash
 
 import (
+	"fmt"
 	"strings"
 	"syscall"
 
@@ -15,7 +16,9 @@ type Crash struct {
 	Kind      Kind
 	Access    string // Read, Write, or "" if that is not known
 	Sanitizer string // the one that found the fault, as in "AddressSanitizer"
-	Message   string // the report's own words
+	// Signal is set if the fault showed as one, and not to a sanitizer's own check.
+	Signal  syscall.Signal
+	Message string // the report's own words
 	// Detail tells faults of one kind apart: an assertion's condition, an exception's type.
 	Detail string
 	// Source is the file and line that the message names.
@@ -35,6 +38,8 @@ type Memory struct {
 	Address  string `json:"address,omitempty"` // in hexadecimal
 	Variable string `json:"variable,omitempty"`
 	Where    string `json:"where,omitempty"` // as in "0 bytes after a 4-byte block on the heap"
+
+	offset, blockSize int64 // of the address in that block
 }
 
 // Related is a further stack of a report, such as the one that freed the memory.
@@ -49,6 +54,9 @@ const (
 	Write = "write"
 )
 
+// NoAddress stands for an address that no program can have. The processor does not tell which it was.
+const NoAddress = 1 << 63
+
 // A Fault is what the kernel says of a signal that an instruction has raised.
 type Fault struct {
 	Address, PC uint64
@@ -59,7 +67,7 @@ type Fault struct {
 // FromSignal describes a death by signal. The fault is nil if its address is not known.
 func FromSignal(signal syscall.Signal, fault *Fault) *Crash {
 	name := unix.SignalName(signal)
-	c := &Crash{Kind: Kind(strings.TrimPrefix(name, "SIG")), Message: "ended by " + name}
+	c := &Crash{Kind: Kind(strings.TrimPrefix(name, "SIG")), Signal: signal, Message: "ended by " + name}
 	switch {
 	case name == "":
 		c.Kind = "signal"
@@ -71,6 +79,9 @@ func FromSignal(signal syscall.Signal, fault *Fault) *Crash {
 		c.Message += ", which is how the kernel ends a process when memory runs out"
 	case signal == syscall.SIGSEGV && fault != nil:
 		c.Kind = fault.kind()
+		if fault.Address != NoAddress {
+			c.Memory.Address = fmt.Sprintf("%#x", fault.Address)
+		}
 	}
 	return c
 }

@@ -6,7 +6,7 @@ import (
 	"testing"
 )
 
-// The tests of package triage read the reports of the installed toolchains. These are the
+// The tests of package target read the reports of the installed toolchains. These are the
 // wordings of others.
 
 func TestSanitizerReports(t *testing.T) {
@@ -32,10 +32,16 @@ func TestSanitizerReports(t *testing.T) {
 		{"t.c:1:2: runtime error: left shift of 1\n    #0 0x2  (/t+0x99)\n" +
 			"==1==ERROR: AddressSanitizer: heap-use-after-free on address 0x6\nREAD of size 1" + frame, "heap-use-after-free", Read, Critical},
 		{"t.c:1:2: runtime error: index 9 out of bounds for type 'int [2]'" + frame + leak, "out-of-bounds-index", "", High},
+		{"WARNING: ThreadSanitizer: lock-order-inversion (potential deadlock) (pid=1)" + frame, "lock-order-inversion", "", Medium},
+		{"WARNING: ThreadSanitizer: unlock of an unlocked mutex (or by a wrong thread) (pid=1)" + frame +
+			"SUMMARY: ThreadSanitizer: unlock of an unlocked mutex", "unlock-of-an-unlocked-mutex", "", Medium},
+		{"==1==ERROR: AddressSanitizer: strcpy-param-overlap: memory ranges" + frame, "strcpy-param-overlap", "", High},
+		{"==1==AddressSanitizer: hard rss limit exhausted (100Mb vs 120Mb)" + frame, OutOfMemory, "", Low},
+		{"==1== ERROR: libFuzzer: timeout after 3 seconds" + frame + "SUMMARY: libFuzzer: timeout", Hang, "", Low},
 		{leak + "\nIndirect leak of 1 byte(s)\n    #0 0x2  (/t+0x99)\n", Leak, "", Low},
 	} {
-		got := ParseSanitizer(c.report)
-		if got == nil || got.Kind != c.kind || got.Access != c.access || got.Severity() != c.severity ||
+		got := ParseSanitizer(c.report)[0]
+		if got.Kind != c.kind || got.Access != c.access || got.Severity() != c.severity ||
 			len(got.Frames) != 1 || got.Frames[0].Name() != "t+0x20" || got.Frames[0].Module != "/a b/t" {
 			t.Errorf("%s\ngives %+v", c.report, got)
 		}
@@ -70,7 +76,7 @@ func TestReasonsForAnAbort(t *testing.T) {
 }
 
 func TestAPanicOfAnOlderRust(t *testing.T) {
-	got := ParsePanic("thread 'main' panicked at 'no luck', src/main.rs:4:5\nnote: run with `RUST_BACKTRACE=1`\n")
+	got, _ := ParsePanic("thread 'main' panicked at 'no luck', src/main.rs:4:5\nnote: run with `RUST_BACKTRACE=1`\n")
 	if got == nil || got.Message != "no luck" || got.Source.File != "src/main.rs" || got.Source.Line != 4 {
 		t.Errorf("got %+v", got)
 	}
@@ -82,7 +88,8 @@ func FuzzOutput(f *testing.F) {
 	f.Fuzz(func(t *testing.T, output string) {
 		abort := FromSignal(syscall.SIGABRT, nil)
 		abort.ExplainAbort(output)
-		for _, c := range []*Crash{ParseSanitizer(output), ParsePanic(output), abort} {
+		panicked, _ := ParsePanic(output)
+		for _, c := range append(ParseSanitizer(output), panicked, abort) {
 			if c != nil && (len(c.Message) > maxMessage+len("...") || c.Severity().String() == "") {
 				t.Errorf("got %+v", c)
 			}

@@ -1,26 +1,30 @@
 package crash
 
+import "strings"
+
 // A Kind names a fault. A sanitizer's own name for it is kept, so there are more than these.
 type Kind string
 
 // The kinds that have rules of their own.
 const (
-	WildAccess    Kind = "SEGV"
-	NullAccess    Kind = "SEGV-null"
-	WildJump      Kind = "SEGV-jump"
-	StackOverflow Kind = "stack-overflow"
-	Leak          Kind = "memory-leak"
-	Abort         Kind = "abort"
-	Assertion     Kind = "assertion"
-	Exception     Kind = "uncaught-exception"
-	Panic         Kind = "panic"
-	OutOfMemory   Kind = "out-of-memory"
-	Hang          Kind = "hang"
-	Killed        Kind = "killed"
-	ExitStatus    Kind = "exit-status"
+	WildAccess     Kind = "SEGV"
+	NullAccess     Kind = "SEGV-null"
+	WildJump       Kind = "SEGV-jump"
+	StackOverflow  Kind = "stack-overflow"
+	Leak           Kind = "memory-leak"
+	Abort          Kind = "abort"
+	Assertion      Kind = "assertion"
+	Exception      Kind = "uncaught-exception"
+	Panic          Kind = "panic"
+	OutOfMemory    Kind = "out-of-memory"
+	Hang           Kind = "hang"
+	Killed         Kind = "killed"
+	ExitStatus     Kind = "exit-status"
+	PastInput      Kind = "read-past-input"
+	PastInputWrite Kind = "write-past-input"
 )
 
-// A Severity is a guide to what to fix first. docs/triage.md states the rule.
+// A Severity is a guide to what to fix first. docs/targets.md states the rule.
 type Severity int
 
 // The severities, in ascending order.
@@ -42,10 +46,23 @@ const (
 	division = "division"
 )
 
-var kinds = map[Kind]struct {
+// overlap stands for the kinds that ASan names after the function, such as strcpy-param-overlap.
+const overlap = "memcpy-param-overlap"
+
+type rule struct {
 	family   string
 	severity Severity // High becomes Critical for a write
-}{
+}
+
+func (k Kind) rule() (r rule, listed bool) {
+	if strings.HasSuffix(string(k), "-param-overlap") {
+		k = overlap
+	}
+	r, listed = kinds[k]
+	return r, listed
+}
+
+var kinds = map[Kind]rule{
 	"heap-use-after-free":    {memory, Critical},
 	"stack-use-after-return": {memory, Critical},
 	"double-free":            {memory, Critical},
@@ -64,7 +81,10 @@ var kinds = map[Kind]struct {
 	"stack-use-after-scope":         {memory, High},
 	"use-after-poison":              {memory, High},
 	"negative-size-param":           {memory, High},
-	"memcpy-param-overlap":          {memory, High},
+	overlap:                         {memory, High},
+	PastInput:                       {memory, High},
+	PastInputWrite:                  {memory, High},
+	"intra-object-overflow":         {memory, High},
 	"unknown-crash":                 {memory, High},
 	"out-of-bounds-index":           {memory, High},
 	"insufficient-object-size":      {memory, High},
@@ -76,6 +96,7 @@ var kinds = map[Kind]struct {
 
 	"FPE":                     {division, Low},
 	"integer-divide-by-zero":  {division, Low},
+	"rss-limit-exceeded":      {string(OutOfMemory), Low},
 	"allocation-size-too-big": {string(OutOfMemory), Low},
 	OutOfMemory:               {string(OutOfMemory), Low},
 	Killed:                    {string(OutOfMemory), Low},
@@ -90,7 +111,7 @@ var kinds = map[Kind]struct {
 
 // Family is the same for kinds that one bug can take.
 func (k Kind) Family() string {
-	if rule, listed := kinds[k]; listed {
+	if rule, listed := k.rule(); listed {
 		return rule.family
 	}
 	return string(k)
@@ -98,7 +119,7 @@ func (k Kind) Family() string {
 
 // Severity follows from the kind and the access.
 func (c *Crash) Severity() Severity {
-	rule, listed := kinds[c.Kind]
+	rule, listed := c.Kind.rule()
 	switch {
 	case !listed:
 		return Medium

@@ -3,6 +3,8 @@ package crash
 import (
 	"regexp"
 	"strings"
+
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 // A phrase is a part of a message that gives away its kind.
@@ -45,28 +47,44 @@ func (c *Crash) ExplainAbort(stderr string) {
 	if c.Kind != Abort {
 		return
 	}
-	stderr = stderr[max(len(stderr)-lastWords, 0):]
-	if match := lastMatch(glibcAssertion, stderr); match != nil {
-		c.explain(Assertion, match[3], match[4])
-		c.Source = source(match[1], match[2])
-	} else if match := lastMatch(muslAssertion, stderr); match != nil {
-		c.explain(Assertion, match[1], match[2])
-		c.Source = source(match[3], match[4])
-	} else if match := lastMatch(gnuException, stderr); match != nil {
-		c.explain(Exception, strings.TrimSuffix(match[1]+": "+match[2], ": "), match[1])
-	} else if match := lastMatch(llvmException, stderr); match != nil {
-		c.explain(Exception, strings.TrimSuffix(match[1]+": "+match[2], ": "), match[1])
-	} else if match := lastMatch(glibcCheck, stderr); match != nil {
-		c.explain(kindOf(match[0], glibcChecks, "heap-corruption"), match[0], "")
-	} else if match := lastMatch(rustRuntime, stderr); match != nil {
-		c.explain(kindOf(match[0], []phrase{{"stack", StackOverflow}}, OutOfMemory), match[0], "")
+	if reason := explain(stderr); reason != nil {
+		c.Kind, c.Message, c.Detail, c.Source = reason.Kind, reason.Message, reason.Detail, reason.Source
 	}
 }
 
-func (c *Crash) explain(kind Kind, message, detail string) {
-	c.Kind = kind
-	c.Message = excerpt(message)
-	c.Detail = excerpt(detail)
+// reasons holds what runtimes print before they abort.
+var reasons = []struct {
+	pattern *regexp.Regexp
+	read    func(match []string) *Crash
+}{
+	{glibcAssertion, func(m []string) *Crash { return reason(Assertion, m[3], m[4], source(m[1], m[2])) }},
+	{muslAssertion, func(m []string) *Crash { return reason(Assertion, m[1], m[2], source(m[3], m[4])) }},
+	{gnuException, exception},
+	{llvmException, exception},
+	{glibcCheck, func(m []string) *Crash {
+		return reason(kindOf(m[0], glibcChecks, "heap-corruption"), m[0], "", stack.Frame{})
+	}},
+	{rustRuntime, func(m []string) *Crash {
+		return reason(kindOf(m[0], []phrase{{"stack", StackOverflow}}, OutOfMemory), m[0], "", stack.Frame{})
+	}},
+}
+
+func reason(kind Kind, message, detail string, at stack.Frame) *Crash {
+	return &Crash{Kind: kind, Message: excerpt(message), Detail: excerpt(detail), Source: at}
+}
+
+func exception(match []string) *Crash {
+	return reason(Exception, strings.TrimSuffix(match[1]+": "+match[2], ": "), match[1], stack.Frame{})
+}
+
+func explain(stderr string) *Crash {
+	stderr = stderr[max(len(stderr)-lastWords, 0):]
+	for _, r := range reasons {
+		if match := lastMatch(r.pattern, stderr); match != nil {
+			return r.read(match)
+		}
+	}
+	return nil
 }
 
 func lastMatch(pattern *regexp.Regexp, text string) []string {

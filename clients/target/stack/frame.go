@@ -26,8 +26,6 @@ type Frame struct {
 	// Inlined is set if the compiler put the function into its caller.
 	Inlined bool          `json:"inlined,omitempty"`
 	Traits  source.Traits `json:"-"`
-
-	intercepted bool // the function is a sanitizer's replacement for one of libc
 }
 
 // Name returns the function, or the address if that is all there is.

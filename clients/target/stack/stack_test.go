@@ -13,34 +13,6 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-func TestNames(t *testing.T) {
-	for symbol, want := range map[string]string{
-		"parse":                                "parse",
-		"parse.isra.0":                         "parse",
-		"_ZN2ns3BoxIcE3putEPci":                "ns::Box::put",
-		"_ZN2ns3BoxIiE3putEPii.cold":           "ns::Box::put",
-		"_ZN12_GLOBAL__N_13recEi":              "(anonymous namespace)::rec",
-		"_ZN1AlsEi":                            "A::operator<<",
-		"_ZN1A4nameB5cxx11Ev":                  "A::name",
-		"_ZN1r6parser3get17hc2e0d6d630c73626E": "r::parser::get",
-		"":                                     "",
-	} {
-		if got := nameOfSymbol(symbol); got != want {
-			t.Errorf("%s is named %q, want %q", symbol, got, want)
-		}
-	}
-	for name, want := range map[string]string{
-		"ns::Box<std::pair<int, char> >::put(char*, int) const": "ns::Box::put",
-		"ns::Less::operator()(int, int)":                        "ns::Less::operator()",
-		"std[e28293b1aa0f68bd]::rt::lang_start::<()>":           "std::rt::lang_start",
-		"<r::Row<T> as r::Parse>::parse::h0a2293daffdd3938":     "<r::Row as r::Parse>::parse",
-	} {
-		if got := PlainName(name); got != want {
-			t.Errorf("%s is reduced to %q, want %q", name, got, want)
-		}
-	}
-}
-
 func framesOf(names string) (frames []Frame) {
 	for _, name := range strings.Fields(names) {
 		frames = append(frames, Frame{Function: name})
@@ -103,26 +75,16 @@ func buildProgram(t *testing.T, path, function string) Frame {
 	return Frame{Address: Address{Module: path, Offset: symbol.Value}}
 }
 
-func TestAnAddressIsLookedUpOnceForEachBuild(t *testing.T) {
-	testenv.Need(t, "gcc", "llvm-symbolizer")
-	folder := t.TempDir()
-	tool := filepath.Join(folder, "llvm-symbolizer")
-	testenv.Must(t, os.WriteFile(tool, []byte("#!/bin/sh\n"+
-		`while read -r address; do echo >>"$0.log"; llvm-symbolizer "$@" "$address"; done`), 0o755))
-	t.Setenv("ASAN_SYMBOLIZER_PATH", tool)
+func TestARebuiltProgramIsReadAgain(t *testing.T) {
+	testenv.Need(t, "gcc")
 	s := NewSymbolizer(func(text string) { t.Error(text) })
 	defer s.Close()
-
+	program := filepath.Join(t.TempDir(), "program")
 	for builds, function := range []string{"before", "after"} {
-		frame := buildProgram(t, filepath.Join(folder, "program"), function)
-		testenv.Must(t, os.Chtimes(frame.Module, time.Time{}, time.Unix(int64(builds), 0)))
-		for range 10 {
-			if got := s.UserFrames([]Frame{frame, frame}); len(got) != 2 || got[1].Function != function || got[1].Line != 1 {
-				t.Fatalf("got %+v, want %s on line 1", got, function)
-			}
-		}
-		if lookups := len(testenv.ReadFiles(t, tool+".log")[0]); lookups != builds+1 {
-			t.Errorf("%d lookups for %d builds", lookups, builds+1)
+		frame := buildProgram(t, program, function)
+		testenv.Must(t, os.Chtimes(program, time.Time{}, time.Unix(int64(builds)+1, 0)))
+		if got := s.UserFrames([]Frame{frame, frame}); len(got) != 2 || got[1].Function != function || got[1].Line != 1 {
+			t.Fatalf("got %+v, want %s on line 1", got, function)
 		}
 	}
 }

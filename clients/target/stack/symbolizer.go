@@ -1,43 +1,46 @@
 package stack
 
 import (
+	"cmp"
 	"fmt"
-	"io/fs"
 	"os"
+	"slices"
+	"strings"
 	"sync"
+	"time"
 
+	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 // A Symbolizer looks each distinct address up once. It is safe for concurrent use.
 type Symbolizer struct {
 	note func(string)
-	tool *tool // nil if none is installed
 
 	mu      sync.Mutex
+	folders []string
 	modules map[string]*module
 }
 
 type module struct {
-	version fs.FileInfo // nil if the file is gone
-	symbols symbolTable
-	lines   *lineReader // nil if there is no tool, or it has failed
-	places  map[uint64][]place
+	*source.Module // nil for the runtime's, and for a file that cannot be read
+	runtime        bool
+	modified       time.Time
+	intercepted    map[string]uint64 // a sanitizer's replacements for libc, such as __interceptor_strlen
+	places         map[uint64][]place
 }
 
-// A place is a frame and the verdict on it, which takes longer than finding it again.
-type place struct {
-	Frame
-	runtime, sanitizerEntry bool
-}
-
-func newPlace(f Frame) place {
-	return place{Frame: f, runtime: f.isRuntime(), sanitizerEntry: f.isSanitizerEntry() && !callsBack.MatchString(f.Function)}
-}
-
-// NewSymbolizer returns a Symbolizer that says through note what it lacks. The caller must Close it.
+// NewSymbolizer returns a Symbolizer that says through note what it cannot read. The caller must Close it.
 func NewSymbolizer(note func(string)) *Symbolizer {
-	return &Symbolizer{note: note, tool: findTool(), modules: map[string]*module{}}
+	return &Symbolizer{note: note, modules: map[string]*module{}}
+}
+
+// LookIn adds folders in which to look for debug information that was split from a file.
+func (s *Symbolizer) LookIn(folders ...string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.folders = append(s.folders, folders...)
 }
 
 // UserFrames names the frames that have only an address, adds the calls that were inlined,
@@ -51,7 +54,9 @@ func (s *Symbolizer) UserFrames(frames []Frame) []Frame {
 	for _, frame := range frames {
 		for _, p := range s.places(frame) {
 			switch {
-			case p.sanitizerEntry && !sourced:
+			case strings.HasSuffix(p.Function, "__rust_begin_short_backtrace"): // the rest only starts the thread
+				return user
+			case p.entersSanitizer && !sourced:
 				user = nil // these were the sanitizer's helpers, which have names of any kind
 			case !p.runtime:
 				user = append(user, p.Frame)
@@ -62,102 +67,143 @@ func (s *Symbolizer) UserFrames(frames []Frame) []Frame {
 	return user
 }
 
+// Describe returns a line of text for each call at a frame's address, the runtime's too.
+func (s *Symbolizer) Describe(frame Frame) (lines []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, p := range s.places(frame) {
+		switch {
+		case p.Line != 0:
+			lines = append(lines, fmt.Sprintf("%s %s:%d", p.Function, p.File, p.Line))
+		case p.Function != "":
+			lines = append(lines, strings.TrimSpace(p.Function+" "+p.File))
+		}
+	}
+	return lines
+}
+
+// LoopFrames returns the frames that hold all the instructions of a loop, which lie in one
+// function. The innermost has the loop's first line, so that it is the same on every run.
+func (s *Symbolizer) LoopFrames(instructions []Frame) []Frame {
+	var chains [][]Frame // each with the outermost call first
+	for _, instruction := range instructions {
+		if chain := s.UserFrames([]Frame{instruction}); len(chain) > 0 {
+			slices.Reverse(chain)
+			chains = append(chains, chain)
+		}
+	}
+	lacksLine := func(chain []Frame) bool { return chain[len(chain)-1].Line == 0 }
+	if withLines := slices.DeleteFunc(slices.Clone(chains), lacksLine); len(withLines) > 0 {
+		chains = withLines
+	}
+	var common []Frame
+	for depth, goesOn := 0, len(chains) > 0; goesOn; depth++ {
+		first := slices.MinFunc(chains, func(a, b []Frame) int {
+			return cmp.Or(cmp.Compare(a[depth].Line, b[depth].Line), cmp.Compare(a[depth].Offset, b[depth].Offset))
+		})
+		common = append(common, first[depth])
+		// The loop lies deeper if all of it is in one inlined call.
+		goesOn = len(first) > depth+1 && !slices.ContainsFunc(chains, func(chain []Frame) bool {
+			return len(chain) <= depth+1 || chain[depth].Line != first[depth].Line ||
+				chain[depth+1].Function != first[depth+1].Function
+		})
+	}
+	slices.Reverse(common)
+	return common
+}
+
 func (s *Symbolizer) places(frame Frame) []place {
 	switch {
 	case frame.Function != "":
-		return []place{newPlace(frame)}
+		return []place{judge(frame, false)}
 	case frame.Module == "":
 		return nil
 	}
 	m := s.module(frame.Module)
 	places, known := m.places[frame.Offset]
-	if !known {
-		for _, found := range s.lookUp(m, frame.Address) {
-			places = append(places, newPlace(found))
-		}
+	if !known && !m.runtime {
+		places = s.lookUp(m, frame.Address)
 		m.places[frame.Offset] = places
 	}
 	return places
 }
 
-func (s *Symbolizer) lookUp(m *module, address Address) []Frame {
-	if inRuntimeModule(address) {
-		return nil
-	}
-	var frames []Frame
-	if m.lines != nil {
+func (s *Symbolizer) lookUp(m *module, address Address) (places []place) {
+	var found []source.Frame
+	if m.Module != nil {
 		var err error
-		frames, err = m.lines.read(address.Offset)
-		if err != nil {
-			s.note(fmt.Sprintf("%s has failed on %s (%v); crashes there are grouped by function and address",
-				s.tool.path, safetext.Terminal(address.Module), err))
-			m.close()
+		if found, err = m.Frames(address.Offset); err != nil {
+			s.noteUnreadable(err)
 		}
 	}
-	// Without a source file a tool has only the symbols, and addr2line takes the nearest
-	// of them even if it ends before the address.
-	if len(frames) == 0 || frames[0].File == "" {
-		symbol := m.symbols.at(address.Offset)
-		frames = []Frame{{Function: nameOfSymbol(symbol), intercepted: m.symbols.intercepted[symbol]}}
+	if len(found) == 0 {
+		found = []source.Frame{{}}
 	}
-	for i := range frames {
-		frames[i].Address = address
-		frames[i].Inlined = i < len(frames)-1
+	for _, f := range found {
+		_, intercepted := m.intercepted[interceptor+f.Function]
+		places = append(places, judge(Frame{
+			Function: f.Function, File: f.File, Line: f.Line, Address: address,
+			Start: f.Start, Inlined: f.Inlined, Traits: f.Traits,
+		}, intercepted && f.File == ""))
 	}
-	return frames
+	return places
 }
+
+func (s *Symbolizer) noteUnreadable(err error) {
+	s.note(safetext.Line(err.Error()) + "; crashes there are grouped by address")
+}
+
+const interceptor = "__interceptor_"
 
 func (s *Symbolizer) module(path string) *module {
 	if m := s.modules[path]; m != nil {
 		return m
 	}
-	m := &module{places: map[uint64][]place{}}
+	m := &module{runtime: IsRuntimeModule(path), modified: modified(path), places: map[uint64][]place{}}
 	s.modules[path] = m
-	if inRuntimeModule(Address{Module: path}) {
-		return m
-	}
-	m.version, _ = os.Stat(path)
-	m.symbols = readSymbols(path)
-	if s.tool == nil {
-		s.note("neither llvm-symbolizer nor addr2line is installed, so crashes are grouped by function and address; " +
-			"install llvm to see files and lines")
+	if m.runtime {
 		return m
 	}
 	var err error
-	m.lines, err = s.tool.start(path)
-	if err != nil {
-		s.note(fmt.Sprintf("%v; crashes are grouped by function and address", err))
+	if m.Module, err = source.Open(path, s.folders...); err != nil {
+		s.noteUnreadable(err)
+	} else if file, err := binary.Open(path); err == nil {
+		m.intercepted = file.Definitions(func(name string) bool { return strings.HasPrefix(name, interceptor) })
+		file.Close()
 	}
 	return m
 }
 
-// forgetRebuilt drops what is known of files that have changed, as they may in a long campaign.
+func modified(path string) time.Time {
+	info, err := os.Stat(path)
+	if err != nil {
+		return time.Time{}
+	}
+	return info.ModTime()
+}
+
+// forgetRebuilt drops what is known of files that have changed, as those that are not pinned may.
 func (s *Symbolizer) forgetRebuilt(frames []Frame) {
 	for i, frame := range frames {
 		m := s.modules[frame.Module]
-		if m == nil || m.version == nil || i > 0 && frames[i-1].Module == frame.Module {
+		if m == nil || m.Module == nil || (i > 0 && frames[i-1].Module == frame.Module) {
 			continue
 		}
-		now, err := os.Stat(frame.Module)
-		if err == nil && !now.ModTime().Equal(m.version.ModTime()) {
-			m.close()
+		if now := modified(frame.Module); !now.IsZero() && !now.Equal(m.modified) {
+			m.Close()
 			delete(s.modules, frame.Module)
 		}
 	}
 }
 
-func (m *module) close() {
-	if m.lines != nil {
-		m.lines.close()
-		m.lines = nil
-	}
-}
-
-// Close ends the symbolizer's processes.
+// Close releases the files.
 func (s *Symbolizer) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, m := range s.modules {
-		m.close()
+		if m.Module != nil {
+			m.Close()
+		}
 	}
+	clear(s.modules)
 }

@@ -10,14 +10,11 @@ package guardian
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"sync"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // processName is the guardian's only argument, by which it knows what it is.
@@ -79,21 +76,8 @@ type Guardian struct {
 
 // Start starts a guardian, which starts the job. The caller must End the result.
 func Start(job Job) (*Guardian, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	theirs := os.NewFile(uintptr(ends[1]), "caller")
-	g := &Guardian{socket: os.NewFile(uintptr(ends[0]), "guardian")}
-	g.reports = json.NewDecoder(g.socket)
+	g := &Guardian{cmd: &exec.Cmd{Args: []string{processName}, ExtraFiles: []*os.File{job.Control, job.Status}}}
 	g.end = sync.OnceValue(g.finish)
-	g.cmd = &exec.Cmd{
-		Path:       "/proc/self/exe",
-		Args:       []string{processName},
-		ExtraFiles: []*os.File{theirs, job.Control, job.Status},
-		// A signal to the caller's whole group must not take the guardian with it.
-		SysProcAttr: &syscall.SysProcAttr{Setsid: true},
-	}
 	if job.Stdin != nil {
 		g.cmd.Stdin = job.Stdin
 	}
@@ -101,12 +85,12 @@ func Start(job Job) (*Guardian, error) {
 		g.cmd.Stdout = job.Output
 		g.cmd.Stderr = job.Output
 	}
-	err = g.cmd.Start()
-	theirs.Close()
+	socket, err := startSelf(g.cmd)
 	if err != nil {
-		g.socket.Close()
-		return nil, fmt.Errorf("%w; /proc must be mounted, and the limit on processes not reached", err)
+		return nil, err
 	}
+	g.socket = socket
+	g.reports = json.NewDecoder(socket)
 	if err := g.instruct(job); err != nil {
 		g.End()
 		return nil, err

@@ -1,0 +1,185 @@
+package target
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/target/crash"
+)
+
+// MaxInput is the length of the longest input that Run and Screen accept.
+const MaxInput = 256 << 20
+
+// An Input is the bytes to run and the end of their file's name, which some targets go by.
+type Input struct {
+	Data      []byte
+	Extension string // with its dot, or ""
+}
+
+// Limits bounds one run.
+type Limits struct {
+	Timeout time.Duration
+	// SkipLeaks saves the search for leaks, which takes longer than most runs.
+	SkipLeaks bool
+	// HangIsBug makes a run that times out a crash of the kind Hang. Finding its stack takes some
+	// tenths of a second.
+	HangIsBug bool
+	// FullStacks finds all callers of an allocation, also through code without frame pointers. It
+	// slows a program that allocates much, so it is for a bug's last run. Leaks always have them.
+	FullStacks bool
+	Conditions Conditions
+}
+
+// Conditions say how a run differs from one by hand. The zero value is a fresh process.
+type Conditions struct {
+	// Fuzzer asks for a fuzzer's fork server and environment. The other fields imply it.
+	Fuzzer bool `json:"fuzzer,omitempty"`
+	// AddressSpace is the fuzzer's -m, in bytes.
+	AddressSpace int64 `json:"address_space,omitempty"`
+	// Earlier holds inputs to run first, in the same process if the harness is persistent.
+	Earlier [][]byte `json:"earlier_inputs,omitempty"`
+}
+
+// IsZero reports whether the run is one that a user would make by hand.
+func (c Conditions) IsZero() bool { return !c.Fuzzer && c.AddressSpace == 0 && len(c.Earlier) == 0 }
+
+// A Result is what an input did. The frames of its crashes are the user's own.
+type Result struct {
+	Crash    *crash.Crash   // nil if there was none
+	Others   []*crash.Crash // further leaks, and reports after which the program went on
+	TimedOut bool
+	Time     time.Duration
+
+	// Of a run that finished:
+	Status    int
+	LastWords string // the last line on standard error
+	// Unread is set if nothing shows that the harness got the input. Such a run proves nothing.
+	Unread bool
+}
+
+// Crashes returns every bug that the run has shown.
+func (r Result) Crashes() []*crash.Crash {
+	if r.Crash == nil {
+		return nil
+	}
+	return append([]*crash.Crash{r.Crash}, r.Others...)
+}
+
+func (r Result) passed() bool { return r.Crash == nil && !r.TimedOut }
+
+// Run runs an input. It returns an error only if the build cannot run at all.
+//
+// The first process is traced. If that passes and the build has AddressSanitizer or LeakSanitizer,
+// a second follows that is not, and so can be searched for leaks.
+func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, error) {
+	if len(input.Data) > MaxInput {
+		return Result{}, fmt.Errorf("the input has %d bytes, and the limit is %d", len(input.Data), MaxInput)
+	}
+	b.noteOverrides()
+	if !limits.Conditions.IsZero() {
+		return b.runUnder(ctx, input, limits)
+	}
+	first := job{inputs: []Input{input}, timeout: limits.Timeout, locateHang: limits.HangIsBug}
+	first.checks = checks{useAfterReturn: true, fullStacks: limits.FullStacks}
+	result, err := b.runJob(ctx, first)
+	if err != nil || (!result.passed() && !b.goesOnAfter(result)) {
+		return result, err
+	}
+	second := first
+	second.checks = checks{leaks: !limits.SkipLeaks && b.Detects(crash.LeakSanitizer)}
+	if !second.leaks && (!b.Detects(crash.AddressSanitizer) || (limits.SkipLeaks && !b.optionsMatter.Load())) {
+		return result, nil
+	}
+	// Without whole stacks, the leaks of two callers of one function can look like one.
+	second.fullStacks = second.leaks && result.Time < quickRun
+	second.timeout += leakCheckTime
+	again, err := b.runJob(ctx, second)
+	if err != nil || again.Crash == nil {
+		return result, err
+	}
+	if result.Crash == nil && again.Crash.Kind != crash.Leak {
+		b.optionsMatter.Store(true)
+	}
+	return again, nil
+}
+
+const (
+	// leakCheckTime is added to the timeout of a run whose heap is searched, which may be large.
+	leakCheckTime = 10 * time.Second
+	// quickRun is the time below which a run cannot allocate enough for the slow unwinder to matter.
+	quickRun = 100 * time.Millisecond
+)
+
+// goesOnAfter reports whether the user has the program survive such a report, so that it may also leak.
+func (b *Build) goesOnAfter(r Result) bool {
+	return !r.TimedOut && r.Crash.Signal == 0 && r.Crash.Sanitizer != "" && !b.sanitizers.IsOn("halt_on_error", true)
+}
+
+// runJob runs a job, and runs it again if that is the way to a stack.
+func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
+	watchedThrows, watchedLoader := b.rethrows.Load(), b.unloads.Load()
+	ended, err := b.execute(ctx, job)
+	if err != nil {
+		return Result{}, err
+	}
+	result, lacks, err := b.resultOf(ended, job)
+	again := job
+	switch {
+	case errors.Is(err, errNoLeakCheck) && !job.leaks: // a script has turned it on, and the process was traced
+		return Result{Time: ended.time, Unread: !ended.read}, nil
+	case errors.Is(err, errNoLeakCheck):
+		b.leaksOff.Store(true)
+		b.note("LeakSanitizer does not work here, probably because ptrace is forbidden, so leaks are not looked for")
+		return Result{Time: ended.time, Unread: !ended.read}, nil
+	case err != nil:
+		return result, err
+	case lacks.throw && !watchedThrows && !job.leaks && !b.untraceable.Load():
+		b.rethrows.Store(true)
+	case lacks.library && !watchedLoader:
+		b.unloads.Store(true)
+	case lacks.callers && !job.fullStacks && job.byHand == nil:
+		again.fullStacks = true
+		again.timeout += symbolizingTime
+	default:
+		if lacks.library {
+			b.note("some leaks lie in a library that was unloaded before the search for them, and have lost their " +
+				"frames; leave out the dlclose to see them")
+		}
+		return result, nil
+	}
+	better, err := b.runJob(ctx, again)
+	if err != nil || (better.Crash != nil && better.Crash.Kind == result.Crash.Kind) {
+		better.Time = result.Time
+		return better, err
+	}
+	return result, nil
+}
+
+// gaps says what a result's stacks lack, which another run could give.
+type gaps struct {
+	throw   bool // the place of an exception or a panic, from which the stack has been unwound
+	library bool // the frames of a library that has been unloaded
+	callers bool // those of a leak's allocation, if some code has no frame pointers
+}
+
+func (b *Build) resultOf(ended *ending, job job) (result Result, lacks gaps, err error) {
+	result = Result{Time: ended.time, TimedOut: ended.excess == overTime}
+	crashes := b.crashesOf(ended, job, &lacks)
+	if len(crashes) > 0 {
+		result.Crash, result.Others = crashes[0], crashes[1:]
+	}
+	if !result.passed() {
+		return result, lacks, nil
+	}
+	result.Status = ended.status.ExitStatus()
+	result.LastWords = b.lastLine(ended.stderr)
+	// A program need not read a file to see that it is empty, but AFL++'s driver then calls no harness.
+	result.Unread = !ended.read
+	if ended.inputSize == 0 {
+		result.Unread = b.Program.Harness == binary.Driver || (!ended.read && result.Status != 0)
+	}
+	return result, lacks, b.checkStart(ended)
+}

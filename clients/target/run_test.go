@@ -1,0 +1,246 @@
+package target
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/testdata/testenv"
+)
+
+func TestSignalsAreBlamedOnTheirCause(t *testing.T) {
+	eachBuild(t, func(t *testing.T, program string) {
+		expect(t, on(t, program), map[string]string{
+			"fine":           "",
+			"wild":           "SEGV in write_wild < act",
+			"divide":         "FPE in divide < act",
+			"assert":         "assertion in check < act",
+			"null call":      "SEGV-jump in call_null < act",
+			"recurse":        "stack-overflow in recurse < recurse",
+			"thread":         "SEGV in write_wild < in_thread",
+			"handler aborts": "SEGV in write_wild < act",
+			"handler exits":  "FPE in divide < act",
+			"handler raises": "SEGV in write_wild < act",
+			"recovers":       "assertion in check < act",
+			"only recovers":  "",
+		})
+	})
+}
+
+func TestAReportSaysWhatWasAccessed(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t, asan))
+	for input, want := range map[string]string{
+		"heap":     "heap-buffer-overflow write 1  2 bytes after a 4-byte block on the heap",
+		"global":   "global-buffer-overflow read 1 table 0 bytes after a 16-byte global variable",
+		"stack":    "stack-buffer-overflow write 12 name 0 bytes after a 8-byte variable on the stack",
+		"freed":    "heap-use-after-free read 4  0 bytes into a 8-byte block on the heap",
+		"returned": "stack-use-after-return read 4 local 0 bytes into a 4-byte variable on the stack",
+	} {
+		c := run(t, b, input).Crash
+		if got := fmt.Sprintf("%s %s %d %s %s", c.Kind, c.Access, c.Memory.Size, c.Memory.Variable, c.Memory.Where); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		testenv.ExpectText(t, c.Text, "ERROR: AddressSanitizer", strings.TrimPrefix(c.Memory.Address, "0x"), " in act ", "faults.c:", "SUMMARY")
+	}
+	related := run(t, b, "freed").Crash.Related
+	if len(related) != 2 || related[0].Frames[0].Function != "release" || related[1].Frames[0].Function != "use_freed" {
+		t.Errorf("the block was freed and allocated at %+v", related)
+	}
+}
+
+func TestEveryLeakCounts(t *testing.T) {
+	t.Parallel()
+	library := compile(t, filepath.Join(t.TempDir(), "plug.so"), "gcc", "-g", "-DVERSION=1", "-shared", "-fPIC", "testdata/library.c")
+	b := on(t, faults(t, asan), "PLUG_IN="+library)
+	expect(t, b, map[string]string{
+		"leaks":   "memory-leak in allocate < leak_large; memory-leak in allocate < leak_small",
+		"plug-in": "memory-leak in leak_in_library < use_plug_in",
+	})
+	if r := runWith(t, b, "leaks", Limits{Timeout: patience, SkipLeaks: true}); r.Crash != nil {
+		t.Errorf("without the search for leaks: %s", describe(r.Crash))
+	}
+}
+
+func TestHangsAndRunningOutOfMemoryHaveStacks(t *testing.T) {
+	source := testenv.ReadFiles(t, "testdata/faults.c")[0]
+	loopLine := 1 + strings.Count(source[:strings.Index(source, "// the loop")], "\n")
+	eachBuild(t, func(t *testing.T, program string) {
+		b := open(t, Settings{Command: []string{program}, MemoryLimit: 64 << 20})
+		expect(t, b, map[string]string{"grow": "out-of-memory in grow < act"})
+		for input, want := range map[string]string{"spin": "hang in spin < act", "wait": "hang in wait_for_ever < act"} {
+			// On a busy machine the time may be up before the loop begins.
+			var r Result
+			for timeout := 100 * time.Millisecond; describe(r.Crash) != want; timeout *= 4 {
+				if timeout > patience {
+					t.Fatalf("got %q, want %q", describe(r.Crash), want)
+				}
+				r = runWith(t, b, input, Limits{Timeout: timeout, HangIsBug: true})
+			}
+			if line := r.Crash.Frames[0].Line; !r.TimedOut || (input == "spin" && line != loopLine) {
+				t.Errorf("%s: timed out %v on line %d; the loop is on %d", input, r.TimedOut, line, loopLine)
+			}
+		}
+		if r := runWith(t, b, "wait", Limits{Timeout: time.Millisecond}); !r.TimedOut || r.Crash != nil {
+			t.Errorf("a run that only times out gives %+v", r)
+		}
+	})
+}
+
+func TestTheSanitizersLimitOnMemory(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t, asan), "ASAN_OPTIONS=hard_rss_limit_mb=64")
+	expect(t, b, map[string]string{"grow": "out-of-memory in grow < act"})
+}
+
+func TestAnExceptionIsBlamedOnItsFirstThrow(t *testing.T) {
+	t.Parallel()
+	program := compile(t, filepath.Join(t.TempDir(), "throws"), "g++", "-g", "-O1", "testdata/throws.cc")
+	expect(t, open(t, Settings{Command: []string{program}}), map[string]string{
+		"t": "uncaught-exception in types < main",
+		"s": "uncaught-exception in scopes < main",
+		"n": "uncaught-exception in names < promises",
+		"x": "",
+	})
+}
+
+func TestACaughtPanicIsNotBlamed(t *testing.T) {
+	t.Parallel()
+	program := compile(t, filepath.Join(t.TempDir(), "panics"), "rustc", "-g", "testdata/panics.rs")
+	expect(t, open(t, Settings{Command: []string{program}}), map[string]string{
+		"h": "panic in panics::fatal < panics::header",
+		"b": "panic in panics::fatal < panics::body",
+		"t": "panic in panics::fatal < panics::body",
+		"s": "SEGV in panics::store < panics::main",
+		"x": "",
+	})
+}
+
+func TestTrapsCountAsASanitizer(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t, "-fsanitize=undefined -fsanitize-trap=undefined"))
+	if plain := on(t, faults(t)); !b.Sanitized() || !b.Detects(crash.UndefinedSanitizer) || plain.Sanitized() {
+		t.Errorf("with traps: %+v; without: %+v", b.Program, plain.Program)
+	}
+	expect(t, b, map[string]string{"int": "ILL in overflow_int < act"})
+	if on(t, faults(t, asan)).Detects(crash.UndefinedSanitizer) {
+		t.Error("the handlers that ASan brings along count as checks")
+	}
+}
+
+func TestOnlyARunThatReadsItsInputIsEvidence(t *testing.T) {
+	t.Parallel()
+	plain, driver := faults(t), faults(t, harness, asan)
+	for _, c := range []struct {
+		command []string
+		setting string
+		input   string
+		unread  bool
+	}{
+		{[]string{plain, "@@"}, "", "reject", false},
+		{[]string{plain}, "", "reject", false},
+		{[]string{plain, "@@"}, "MAPPED=1", "reject", false},
+		{[]string{plain, "@@"}, "", "", false},
+		{[]string{plain, "@@"}, "BROKEN=1", "fine", true},
+		{[]string{plain, "@@"}, "BROKEN=1", "", true},
+		{[]string{plain, os.DevNull}, "", "fine", true},
+		{[]string{driver}, "", "fine", false},
+		{[]string{driver}, "", "", true},
+	} {
+		if r := run(t, open(t, Settings{Command: c.command, Env: strings.Fields(c.setting)}), c.input); r.Unread != c.unread {
+			t.Errorf("%+v gives %+v", c, r)
+		}
+	}
+}
+
+func TestAHarnessUnderTheDriver(t *testing.T) {
+	t.Parallel()
+	driver := faults(t, harness, asan)
+	for _, flags := range []string{"", "-", "-1000", "-runs=5", "@@"} {
+		c := run(t, open(t, Settings{Command: strings.Fields(driver + " " + flags)}), "past").Crash
+		if c == nil || c.Kind != crash.PastInput || c.Memory.Where != "1 byte after a 4-byte input" {
+			t.Errorf("with %q: %+v", flags, c)
+		}
+	}
+}
+
+func TestTheFuzzersConditions(t *testing.T) {
+	t.Parallel()
+	earlier := Conditions{Earlier: [][]byte{[]byte("wild"), []byte("arm"), []byte("fine")}}
+	for _, c := range []struct {
+		flags, input string
+		conditions   Conditions
+		want         string
+	}{
+		{harness, "fire", Conditions{}, ""},
+		{harness, "fire", Conditions{Fuzzer: true}, ""},
+		{harness, "fire", earlier, "SEGV in write_wild < act"},
+		{harness + " " + asan, "fire", earlier, "SEGV in write_wild < act"},
+		{harness + " " + asan, "past", Conditions{Fuzzer: true}, "read-past-input in LLVMFuzzerTestOneInput < main"},
+		{"", "unchecked", Conditions{Fuzzer: true}, ""},
+		{"", "unchecked", Conditions{AddressSpace: 100 << 20}, "SEGV-null in act < main"},
+	} {
+		b := open(t, Settings{Command: []string{faults(t, c.flags)}})
+		if got := describe(runWith(t, b, c.input, Limits{Timeout: patience, Conditions: c.conditions}).Crash); got != c.want {
+			t.Errorf("%+v gives %q", c, got)
+		}
+	}
+}
+
+func TestNoProcessOutlivesARun(t *testing.T) {
+	eachBuild(t, func(t *testing.T, program string) {
+		folder := t.TempDir()
+		pids := filepath.Join(t.TempDir(), "pids")
+		b := on(t, program, "PIDS="+pids, "AFL_TMPDIR="+folder)
+		ctx, cancel := context.WithCancel(t.Context())
+		ended := make(chan error)
+		go func() {
+			_, err := b.Run(ctx, Input{Data: []byte("daemon")}, Limits{Timeout: patience})
+			ended <- err
+		}()
+		var pid []byte
+		testenv.Eventually(t, "the daemon has started", func() bool {
+			pid, _ = os.ReadFile(pids)
+			return len(pid) > 0
+		})
+		cancel()
+		if err := <-ended; err == nil {
+			t.Error("a run that was cut short has a result")
+		}
+		if _, err := os.Stat("/proc/" + strings.TrimSpace(string(pid))); err == nil {
+			t.Error("the daemon lives")
+		}
+		expect(t, b, map[string]string{"term parent": ""})
+		if c := run(t, b, "kill parent").Crash; c == nil || c.Kind != crash.Killed {
+			t.Errorf("killing the guardian gives %+v", c)
+		}
+		expect(t, b, map[string]string{"wild": "SEGV in write_wild < act"})
+		b.Close()
+		if left, _ := os.ReadDir(folder); len(left) > 0 {
+			t.Errorf("%s is left behind", left[0].Name())
+		}
+	})
+}
+
+func TestAFixedInputFile(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(t.TempDir(), "current")
+	b := open(t, Settings{Command: []string{faults(t), path}, InputFile: path})
+	expect(t, b, map[string]string{"wild": "SEGV in write_wild < act", "fine": ""})
+}
+
+func BenchmarkCrash(b *testing.B) {
+	for name, flag := range map[string]string{"plain": "", "asan": asan} {
+		b.Run(name, func(b *testing.B) {
+			build := on(b, faults(b, flag))
+			for b.Loop() {
+				run(b, build, "wild")
+			}
+		})
+	}
+}

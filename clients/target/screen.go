@@ -1,0 +1,81 @@
+package target
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/target/crash"
+)
+
+// Screen returns, in order, the indexes of the inputs that may crash, hang or leak. Only Run can
+// tell. It is much quicker than Run, most of all when it is given a hundred inputs or so.
+func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duration) (suspects []int, err error) {
+	// LeakSanitizer looks when a process exits, which a persistent one under a fork server does not.
+	leaks := b.Detects(crash.LeakSanitizer)
+	inBatches := b.takesFiles() && b.InputFile == ""
+	var unsure []int
+	for i, input := range inputs {
+		onServer := b.Instrumented() && len(input.Data) <= forkserver.MaxInput
+		leaksOnServer := leaks && !b.Program.Persistent
+		if onServer && (!leaks || leaksOnServer || inBatches) {
+			kind := serverKind{screening: true, leaks: leaksOnServer}
+			result, err := b.runOnServer(ctx, kind, input, timeout, nil)
+			if err == nil && result.Outcome != forkserver.Finished {
+				suspects = append(suspects, i)
+			}
+			// A build whose fork server fails may still run by hand.
+			if err == nil && (result.Outcome != forkserver.Finished || !leaks || leaksOnServer) {
+				continue
+			}
+		}
+		unsure = append(unsure, i)
+	}
+	size := 1
+	if inBatches {
+		size = batchSize
+	}
+	for batch := range slices.Chunk(unsure, size) {
+		found, err := b.screenFresh(ctx, inputs, batch, timeout)
+		if err != nil {
+			return nil, err
+		}
+		suspects = append(suspects, found...)
+	}
+	slices.Sort(suspects)
+	return suspects, context.Cause(ctx)
+}
+
+const (
+	batchSize = 128
+	// smallestBatch is the size at which halving a batch that fails saves nothing.
+	smallestBatch = 2
+)
+
+// screenFresh runs some of the inputs in one process, and halves them until it has the suspects.
+func (b *Build) screenFresh(ctx context.Context, inputs []Input, batch []int, timeout time.Duration) ([]int, error) {
+	// All get the time of one, so that one slow input cannot hide among quick ones.
+	j := job{timeout: timeout, checks: checks{leaks: b.Detects(crash.LeakSanitizer), useAfterReturn: true}}
+	for _, i := range batch {
+		j.inputs = append(j.inputs, inputs[i])
+	}
+	ended, err := b.execute(ctx, j)
+	if err != nil {
+		return nil, err
+	}
+	result, _, err := b.resultOf(ended, j)
+	// A harness may end the process at some input, and so never reach the last.
+	if err == nil && result.passed() && (len(batch) == 1 || !result.Unread) {
+		return nil, nil
+	}
+	if len(batch) <= smallestBatch {
+		return batch, nil // and Run returns any error
+	}
+	first, err := b.screenFresh(ctx, inputs, batch[:len(batch)/2], timeout)
+	if err != nil {
+		return nil, err
+	}
+	second, err := b.screenFresh(ctx, inputs, batch[len(batch)/2:], timeout)
+	return slices.Concat(first, second), err
+}
