@@ -64,6 +64,7 @@ type Build struct {
 	workers    pool[struct{}, *worker]
 	servers    pool[serverKind, *Server]
 	inputFile  sync.Mutex // held by the run that uses Settings.InputFile
+	suspects   suspects
 	noted      sync.Map
 
 	edges struct {

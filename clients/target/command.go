@@ -79,15 +79,14 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 	switch {
 	case c.Sanitizer == crash.UndefinedSanitizer:
 		needed = []string{"halt_on_error=1", "print_stacktrace=1"}
+	case c.Kind == crash.Leak && !b.suspects.misleads():
+		needed = strictFlags
 	case c.Kind == "stack-use-after-return":
 		needed = []string{"detect_stack_use_after_return=1"}
 	case c.Kind == crash.OutOfMemory && b.memoryLimit() > 0:
 		needed = []string{"hard_rss_limit_mb=" + megabytes(b.memoryLimit())}
-	case c.Sanitizer != "" && c.Signal != 0:
-		needed = []string{"handle_abort=1", "handle_sigill=1"}
-		if c.Signal != syscall.SIGABRT && c.Signal != syscall.SIGILL {
-			needed = nil // these are handled anyway
-		}
+	case c.Signal == syscall.SIGABRT || c.Signal == syscall.SIGILL:
+		needed = []string{"handle_abort=1", "handle_sigill=1"} // the others are handled anyway
 	}
 	lenient := slices.Concat(needed, []string{"allocator_may_return_null=1", "detect_odr_violation=0"})
 	shown := []string{"log_path=stderr"}
@@ -108,6 +107,8 @@ func (b *Build) variablesByHand(c *crash.Crash, defaults, forced []string) (sett
 	main := cmp.Or(b.Program.Runtime, binary.ASan)
 	if c.Sanitizer == crash.UndefinedSanitizer {
 		main = binary.UBSan
+	} else if c.Kind == crash.Leak {
+		main = binary.LSan
 	}
 	public := append(afl.Environ(), b.Env...)
 	for _, runtime := range sanitizer.Runtimes {

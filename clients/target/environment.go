@@ -28,6 +28,7 @@ var reportFormat = []string{
 // the program has chosen, that holds.
 type checks struct {
 	leaks          bool // which LeakSanitizer cannot look for in a process that is traced
+	strict         bool // in the search for leaks
 	useAfterReturn bool // which moves local variables off the stack, and so can hide another crash
 	fullStacks     bool // of allocations, through code without frame pointers; slow
 }
@@ -46,6 +47,9 @@ func (b *Build) sanitizerVariables(c checks, log string, forced ...string) []str
 	}
 	if c.fullStacks {
 		forced = append(forced, "fast_unwind_on_malloc=0")
+	}
+	if c.strict {
+		defaults = append(defaults, strictFlags...)
 	}
 	if c.leaks {
 		return b.sanitizers.Variables(append(defaults, "detect_leaks=1"), forced)

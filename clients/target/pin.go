@@ -3,6 +3,7 @@ package target
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -163,7 +164,7 @@ func copyProgram(from, to string, moved func(name string) bool) error {
 	return errors.Join(file.CopyRedirected(copied, moved), copied.Close())
 }
 
-// linkNeighbours makes no link that leads back to the folder of links.
+// linkNeighbours makes no link that leads to a pinned build, from which another would lead back.
 func linkNeighbours(from, to string, wanted func(name string) bool) {
 	const most = 2000 // more than that is a folder such as /usr/bin, which holds no program's data
 	entries, _ := os.ReadDir(from)
@@ -171,10 +172,17 @@ func linkNeighbours(from, to string, wanted func(name string) bool) {
 		return
 	}
 	for _, entry := range entries {
-		if path := filepath.Join(from, entry.Name()); wanted(entry.Name()) && !isWithin(to, path) {
+		path, err := resolve(filepath.Join(from, entry.Name()))
+		if err == nil && wanted(entry.Name()) && !isWithin(to, path) && !holdsPinned(path) {
 			_ = os.Symlink(path, filepath.Join(to, entry.Name())) // the program's own name is taken
 		}
 	}
+}
+
+// holdsPinned is true of the output folder of any campaign.
+func holdsPinned(folder string) bool {
+	found, _ := fs.Glob(os.DirFS(folder), ".*/*/bin/"+searchPathFile) // the pattern is well formed
+	return len(found) > 0
 }
 
 func resolve(path string) (string, error) {

@@ -68,6 +68,13 @@ func (r Result) Crashes() []*crash.Crash {
 	return append([]*crash.Crash{r.Crash}, r.Others...)
 }
 
+func (r *Result) setCrashes(crashes []*crash.Crash) {
+	r.Crash, r.Others = nil, nil
+	if len(crashes) > 0 {
+		r.Crash, r.Others = crashes[0], crashes[1:]
+	}
+}
+
 func (r Result) passed() bool { return r.Crash == nil && !r.TimedOut }
 
 // Run runs an input. It returns an error only if the build cannot run at all.
@@ -89,14 +96,14 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 		return result, err
 	}
 	second := first
-	second.checks = checks{leaks: !limits.SkipLeaks && b.Detects(crash.LeakSanitizer)}
-	if !second.leaks && (!b.Detects(crash.AddressSanitizer) || (limits.SkipLeaks && !b.optionsMatter.Load())) {
-		return result, nil
+	second.useAfterReturn = false
+	var again Result
+	switch {
+	case !limits.SkipLeaks && b.Detects(crash.LeakSanitizer):
+		again, err = b.searchLeaks(ctx, second, result.Time)
+	case b.Detects(crash.AddressSanitizer) && (!limits.SkipLeaks || b.optionsMatter.Load()):
+		again, err = b.runJob(ctx, second)
 	}
-	// Without whole stacks, the leaks of two callers of one function can look like one.
-	second.fullStacks = second.leaks && result.Time < quickRun
-	second.timeout += leakCheckTime
-	again, err := b.runJob(ctx, second)
 	if err != nil || again.Crash == nil {
 		return result, err
 	}
@@ -105,13 +112,6 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 	}
 	return again, nil
 }
-
-const (
-	// leakCheckTime is added to the timeout of a run whose heap is searched, which may be large.
-	leakCheckTime = 10 * time.Second
-	// quickRun is the time below which a run cannot allocate enough for the slow unwinder to matter.
-	quickRun = 100 * time.Millisecond
-)
 
 // goesOnAfter reports whether the user has the program survive such a report, so that it may also leak.
 func (b *Build) goesOnAfter(r Result) bool {
@@ -167,10 +167,7 @@ type gaps struct {
 
 func (b *Build) resultOf(ended *ending, job job) (result Result, lacks gaps, err error) {
 	result = Result{Time: ended.time, TimedOut: ended.excess == overTime}
-	crashes := b.crashesOf(ended, job, &lacks)
-	if len(crashes) > 0 {
-		result.Crash, result.Others = crashes[0], crashes[1:]
-	}
+	result.setCrashes(b.crashesOf(ended, job, &lacks))
 	if !result.passed() {
 		return result, lacks, nil
 	}

@@ -62,6 +62,11 @@ func TestEveryLeakCounts(t *testing.T) {
 		"leaks":   "memory-leak in allocate < leak_large; memory-leak in allocate < leak_small",
 		"plug-in": "memory-leak in leak_in_library < use_plug_in",
 	})
+	// A stale pointer hides a single block in some runs, but no longer once it has been seen.
+	testenv.Eventually(t, "the leak of one block shows", func() bool { return run(t, b, "lost once").Crash != nil })
+	for range 5 {
+		expect(t, b, map[string]string{"lost once": "memory-leak in lose_one < act", "in use": ""})
+	}
 	if r := runWith(t, b, "leaks", Limits{Timeout: patience, SkipLeaks: true}); r.Crash != nil {
 		t.Errorf("without the search for leaks: %s", describe(r.Crash))
 	}

@@ -20,7 +20,7 @@ func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duratio
 		onServer := b.Instrumented() && len(input.Data) <= forkserver.MaxInput
 		leaksOnServer := leaks && !b.Program.Persistent
 		if onServer && (!leaks || leaksOnServer || inBatches) {
-			kind := serverKind{screening: true, leaks: leaksOnServer}
+			kind := serverKind{screening: true, checks: b.screeningChecks(leaksOnServer)}
 			result, err := b.runOnServer(ctx, kind, input, timeout, nil)
 			if err == nil && result.Outcome != forkserver.Finished {
 				suspects = append(suspects, i)
@@ -47,6 +47,10 @@ func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duratio
 	return suspects, context.Cause(ctx)
 }
 
+func (b *Build) screeningChecks(leaks bool) checks {
+	return checks{leaks: leaks, strict: leaks && !b.suspects.misleads(), useAfterReturn: true}
+}
+
 const (
 	batchSize = 128
 	// smallestBatch is the size at which halving a batch that fails saves nothing.
@@ -56,7 +60,7 @@ const (
 // screenFresh runs some of the inputs in one process, and halves them until it has the suspects.
 func (b *Build) screenFresh(ctx context.Context, inputs []Input, batch []int, timeout time.Duration) ([]int, error) {
 	// All get the time of one, so that one slow input cannot hide among quick ones.
-	j := job{timeout: timeout, checks: checks{leaks: b.Detects(crash.LeakSanitizer), useAfterReturn: true}}
+	j := job{timeout: timeout, checks: b.screeningChecks(b.Detects(crash.LeakSanitizer))}
 	for _, i := range batch {
 		j.inputs = append(j.inputs, inputs[i])
 	}

@@ -212,7 +212,7 @@ func (b *Build) addressSpaceUnder(c Conditions) int64 {
 type serverKind struct {
 	extension string
 	screening bool // it notices all that a replay would
-	leaks     bool
+	checks
 }
 
 // runOnServer runs an input on one of the Build's own Servers, and lets use see its map.
@@ -227,7 +227,7 @@ func (b *Build) runOnServer(
 	} else {
 		var variables []string
 		if kind.screening {
-			variables = b.sanitizerVariables(checks{leaks: kind.leaks, useAfterReturn: true}, "stderr",
+			variables = b.sanitizerVariables(kind.checks, "stderr",
 				slices.Concat(sanitizer.Signals(false), []string{"halt_on_error=1"})...)
 		}
 		if s, err = b.serve(ctx, ServerOptions{Extension: input.Extension}, variables, b.AddressSpace); err != nil {

@@ -46,6 +46,8 @@ APART void *allocate(size_t size) { void *p = malloc(size); sink++; return p; }
 APART void leak_large(void) { for (int i = 0; i < 4; i++) kept = allocate(4000); kept = 0; }
 APART void leak_small(void) { for (int i = 0; i < 4; i++) kept = allocate(8); kept = 0; }
 
+APART void lose_one(void) { kept = malloc(5); kept = 0; }
+
 // This is how interpreters measure their stack.
 char *stack_base;
 APART int is_too_deep(void) { char here; kept = &here; return labs(stack_base - &here) > 1 << 20; }
@@ -108,6 +110,8 @@ APART void act(void) {
   if (is("shallow") && !is_too_deep()) overflow_heap();
   if (is("leak")) leak_small();
   if (is("leaks")) { leak_large(); leak_small(); }
+  if (is("lost once")) lose_one();
+  if (is("in use")) { char *volatile held = malloc(5); exit(0); }
   if (is("plug-in")) use_plug_in();
   if (is("huge")) kept = malloc((size_t)1 << 50);
   if (is("unchecked")) { *(volatile char *)(kept = malloc(400 << 20)) = 1; free(kept); }
