@@ -40,7 +40,8 @@ type Frame struct {
 type Module struct {
 	path    string
 	file    *elf.File
-	symbols symbolTable
+	names   symbolTable
+	symbols symbolTable // with one name for each function
 	callees
 
 	mu        sync.Mutex
@@ -74,9 +75,10 @@ func Open(path string, folders ...string) (_ *Module, err error) {
 			debug = split
 		}
 	}
-	if m.symbols, err = readSymbols(debug, m.file); err != nil {
+	if m.names, err = readSymbols(debug, m.file); err != nil {
 		return nil, err
 	}
+	m.symbols = slices.Clone(m.names).inOrder()
 	if hasDWARF(debug) {
 		if err := m.indexUnits(debug); err != nil {
 			return nil, err
@@ -161,8 +163,8 @@ func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) 
 
 // Address returns where the function of a symbol begins, or 0.
 func (m *Module) Address(name string) uint64 {
-	if i := slices.IndexFunc(m.symbols, func(s span[*symbol]) bool { return s.value.raw == name }); i >= 0 {
-		return m.symbols[i].low
+	if i := slices.IndexFunc(m.names, func(s span[*symbol]) bool { return s.value.raw == name }); i >= 0 {
+		return m.names[i].low
 	}
 	return 0
 }

@@ -27,7 +27,7 @@ func (s *symbol) plain() string {
 // isCold reports whether the symbol is only the part of a function that rarely runs.
 func (s *symbol) isCold() bool { return strings.Contains(s.raw, ".cold") }
 
-// readSymbols takes the fullest table that a program or its debug file has.
+// readSymbols takes the fullest table that a program or its debug file has. A function may have several names there.
 func readSymbols(debug, program *elf.File) (symbolTable, error) {
 	var all []elf.Symbol
 	for _, read := range []func() ([]elf.Symbol, error){debug.Symbols, program.Symbols, program.DynamicSymbols} {
@@ -49,7 +49,7 @@ func readSymbols(debug, program *elf.File) (symbolTable, error) {
 	for i, s := range all {
 		table[i] = span[*symbol]{s.Value, s.Value + s.Size, &symbol{raw: s.Name}}
 	}
-	return table.inOrder(), nil
+	return table, nil
 }
 
 func isMangled(symbol string) bool {

@@ -34,24 +34,35 @@ type task struct {
 }
 
 func (r *run) complete(ctx context.Context) (err error) {
-	if r.server == nil {
-		if r.root, err = r.launch(); err != nil {
-			return err
-		}
-		r.tasks[r.root] = &task{space: &space{}, started: true}
-		r.limit = max(r.Timeout, startTime)
-		if err := r.follow(ctx, r.prepareRoot); err != nil || r.server == nil {
-			r.start = min(r.start+1, nowhere) // the input has run to its end, past no such point
-			return err
+	if r.server != nil {
+		if r.root, err = r.server.fork(); err != nil { // the last run may have killed it
+			r.stopServer()
 		}
 	}
-	if r.root, err = r.server.fork(); err != nil {
-		r.stopServer()
-		return err
+	if r.server == nil {
+		if err := r.startServer(ctx); err != nil || r.server == nil {
+			return err
+		}
+		if r.root, err = r.server.fork(); err != nil {
+			return err
+		}
 	}
 	r.tasks[r.root] = &task{space: r.server.space, started: true}
 	r.limit = r.Timeout
 	return r.follow(ctx, func() error { return nil })
+}
+
+// startServer launches the target. If that passes no fork point, it has run the input to its end.
+func (r *run) startServer(ctx context.Context) (err error) {
+	if r.root, err = r.launch(); err != nil {
+		return err
+	}
+	r.tasks[r.root] = &task{space: &space{}, started: true}
+	r.limit = max(r.Timeout, startTime)
+	if err = r.follow(ctx, r.prepareRoot); r.server == nil {
+		r.start = min(r.start+1, nowhere)
+	}
+	return err
 }
 
 // prepareRoot sets the breakpoints of a process that has just been launched.
