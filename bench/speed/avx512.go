@@ -49,7 +49,7 @@ func raceInserts(ctx context.Context) (map[string]series, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := traces.writeTraces(savedTraces); err != nil {
+	if err := traces.writeTraces(); err != nil {
 		return nil, err
 	}
 	matrices := map[string]*worker{}

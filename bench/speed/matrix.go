@@ -55,7 +55,7 @@ func measureInsert(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := traces.writeTraces(savedTraces); err != nil {
+	if err := traces.writeTraces(); err != nil {
 		return err
 	}
 	scan, err := startPeer(ctx, manySeeds, func(bitmap []byte) {

@@ -31,7 +31,7 @@ func measurePick(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(traces.writeTraces(savedTraces), writeInputs()); err != nil {
+	if err := errors.Join(traces.writeTraces(), writeInputs()); err != nil {
 		return err
 	}
 	d, err := startDaemon(ctx, traces.seeds())

@@ -141,11 +141,12 @@ func input(i int) []byte {
 	return append(binary.LittleEndian.AppendUint64(nil, uint64(i)), make([]byte, i*37%256)...)
 }
 
-// writeTraces saves the first n traces in traceFile, each as a count and that
+// writeTraces saves the first savedTraces in traceFile, each as a count and that
 // many positions, all 32-bit little-endian.
-func (s *splicer) writeTraces(n int) error {
+func (s *splicer) writeTraces() error {
 	var data []byte
-	for s = s.restarted(); n > 0; n-- {
+	s = s.restarted()
+	for range savedTraces {
 		trace := s.next()
 		data = binary.LittleEndian.AppendUint32(data, uint32(len(trace)))
 		for _, position := range trace {
@@ -181,5 +182,5 @@ func describeTraces(ctx context.Context) error {
 	show("real traces", series{float64(len(slices.Concat(s.stages...)) / 2)}, "")
 	show("set bits in a spliced trace", bits, "")
 	show("positions that any sets", series{float64(len(slices.DeleteFunc(seen, func(set bool) bool { return !set })))}, "")
-	return s.writeTraces(savedTraces)
+	return s.writeTraces()
 }

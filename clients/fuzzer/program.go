@@ -1,7 +1,7 @@
 package fuzzer
 
 import (
-	"fmt"
+	"errors"
 	"os"
 	"strings"
 
@@ -13,7 +13,6 @@ const maxServerFailures = 10
 // A program is a build of the target whose fork server is started again if it dies.
 type program struct {
 	*forkserver.Server
-	options   forkserver.Options
 	takesFile bool
 	mapSize   int
 	failures  int // in a row
@@ -36,25 +35,16 @@ func (f *fuzzer) startProgram(options forkserver.Options) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &program{Server: server, options: options, takesFile: target.TakesFile(), mapSize: len(server.Map())}, nil
+	return &program{Server: server, takesFile: target.TakesFile(), mapSize: len(server.Map())}, nil
 }
 
 // restart keeps a campaign alive when an input, or the kernel in need of
 // memory, has killed a fork server.
 func (f *fuzzer) restart(p *program, cause error) error {
 	p.failures++
-	if p.failures == maxServerFailures {
+	if p.failures == maxServerFailures || !errors.Is(cause, forkserver.ErrEnded) {
 		return cause
 	}
 	f.notice("warning: %v; starting it again", cause)
-	p.Close()
-	server, err := forkserver.Start(f.ctx, p.options)
-	if err != nil {
-		return err
-	}
-	p.Server = server
-	if len(p.Map()) != p.mapSize {
-		return fmt.Errorf("target %s was rebuilt during the run; resume with -i - to fuzz the new build", p.Path())
-	}
-	return nil
+	return p.Restart(f.ctx)
 }
