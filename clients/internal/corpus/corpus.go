@@ -153,7 +153,10 @@ func (s *Source) run(ctx context.Context, files []File, e effort, slow time.Dura
 	if err := tracer.fill(ctx, files); err != nil {
 		return err
 	}
-	err := tracer.settle(ctx, files, e, func(f *File) bool { return s.Wanted.takes(f.Outcome) && !f.isSlower(slow) })
+	err := tracer.settle(ctx, files, e, func(f *File) bool {
+		isSubject := s.Subject != "" && f == &files[len(files)-1]
+		return isSubject || (s.Wanted.takes(f.Outcome) && !f.isSlower(slow))
+	})
 	if unstable := unstableEdges(files); len(unstable) > 0 && err == nil {
 		s.Note(describeUnstable(ctx, s.Build, unstable))
 	}

@@ -85,10 +85,25 @@ func pick[T any](items []T, indexes []int) []T {
 	return picked
 }
 
-// equalTraces reports whether there are several inputs, and no trace tells them apart.
+// equalTraces reports whether there are several inputs, and nothing but chance tells them apart.
 func equalTraces(files []File) bool {
-	differs := func(f File) bool {
-		return !slices.Equal(f.Trace, files[0].Trace) || !slices.Equal(f.Sometimes, files[0].Sometimes)
+	var unstable set
+	unstable.add(unstableEdges(files))
+	steady := func(f File) trace.Trace {
+		return slices.DeleteFunc(slices.Clone(f.Trace), func(word uint32) bool { return unstable.has(trace.Edge(word)) })
 	}
-	return len(files) > 1 && !slices.ContainsFunc(files, differs)
+	if len(files) < 2 || slices.ContainsFunc(files, func(f File) bool { return !slices.Equal(steady(f), steady(files[0])) }) {
+		return false
+	}
+	// Chance gives any input an edge that it gives another often.
+	takers := map[uint32]int{}
+	for i := range files {
+		for _, edge := range files[i].Edges() {
+			takers[edge]++
+		}
+	}
+	return !slices.ContainsFunc(files, func(f File) bool {
+		return slices.ContainsFunc(f.Trace, func(word uint32) bool { return takers[trace.Edge(word)] < len(files) }) ||
+			slices.ContainsFunc(f.Sometimes, func(edge uint32) bool { return f.takesOften(edge) && 2*takers[edge] <= len(files) })
+	})
 }

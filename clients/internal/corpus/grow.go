@@ -183,7 +183,8 @@ func (g *Growth) prune(ctx context.Context, old, added []File, change *change) (
 		builds[build] = pick(builds[build], sound)
 	}
 	judged = pick(judged, sound)
-	if !slices.ContainsFunc(builds, func(files []File) bool { return !equalTraces(distinct(files)) }) {
+	tellsApart := func(files []File) bool { return edgesOf(files).size > 0 && !equalTraces(distinct(files)) }
+	if len(judged) > 0 && !slices.ContainsFunc(builds, tellsApart) {
 		g.Note(fmt.Sprintf("%s is not pruned, since no trace tells its inputs apart", show(g.Folder)))
 		return slices.Concat(old, added), nil
 	}

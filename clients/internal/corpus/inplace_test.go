@@ -77,6 +77,23 @@ func TestNoShareIsGivenOfAnUnknownWhole(t *testing.T) {
 	}
 }
 
+func TestNoiseDoesNotHideThatTheInputIsNotRead(t *testing.T) {
+	program, inputs := testenv.Target(t, "testdata/targets/quirks.c"), map[string]string{"in/y": "y"}
+	for i := range 12 {
+		inputs[fmt.Sprint("in/x", i)] = fmt.Sprint("x", i)
+	}
+	tree(t, inputs)
+	_, err := minimize(t, open(t, program, "/dev/null", "noisy"), Minimization{}, "in")
+	testenv.ExpectText(t, fmt.Sprint(err), "all 13 traces are equal")
+
+	// Nor does it keep inputs that differ only by chance.
+	_, err = minimize(t, open(t, program, "@@", "noisy"), Minimization{}, "in")
+	testenv.Must(t, err)
+	if kept := contents(t, "in"); len(kept) != 2 || kept["y"] != "y" {
+		t.Errorf("kept %q", kept)
+	}
+}
+
 func TestStateInTheTargetHidesNoInput(t *testing.T) {
 	build := open(t, testenv.Target(t, "clients/internal/corpus/testdata/stateful.c"))
 	tree(t, map[string]string{"in/1": "a1", "in/2": "b1", "in/3": "a!", "in/4": "b2", "in/5": "a2", "in/6": "a3"})

@@ -172,15 +172,12 @@ func (t *Tracer) work(ctx context.Context, cpu int, todo <-chan *File, record fu
 		}
 	}
 	for f := range todo {
-		if ctx.Err() != nil {
-			break
-		}
 		input, err := f.Read()
 		if err != nil {
 			continue
 		}
 		result, err := server.Run(input, t.options.Timeout)
-		if err != nil {
+		if err = cmp.Or(ctx.Err(), err); err != nil { // a run that was cut short shows nothing
 			return fmt.Errorf("running %s: %w", show(f.Path), err)
 		}
 		words := slices.Clone(trace.FromCounts(server.Map())) // without the room to grow
