@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -15,6 +16,7 @@ import (
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/term"
+	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -76,17 +78,19 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 }
 
 func (f *corpusFlags) declare(cmd *cobra.Command) {
-	f.Timeout = corpus.DefaultTimeout
+	f.Timeout, f.settings.MemoryLimit = corpus.DefaultTimeout, triage.DefaultMemoryLimit
 	flags := cmd.Flags()
 	flags.StringArrayVarP(&f.Inputs, "inputs", "i", nil, "`DIR` of inputs, or a fuzzer's output folder; repeat it to merge several")
 	flags.StringArrayVar(&f.Maps, "maps", nil, "`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
 	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
 	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.VarP((*afl.Megabytes)(&f.settings.AddressSpace), "memory", "m", "`MB` of address space for each run of the target, or none")
+	flags.Var((*afl.Megabytes)(&f.settings.MemoryLimit), "memory", "`MB` of resident memory at which a run is ended, or none")
+	flags.VarP((*afl.Megabytes)(&f.settings.AddressSpace), "address-space", "m", "`MB` of address space for each run, or none")
 	flags.StringVarP(&f.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&f.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "read or run `N` inputs at once (default: all, one for each core)")
 	flags.VarP(&f.tasks, "tasks", "T", "afl-cmin's name for --jobs")
+	flags.Lookup("memory").DefValue = fmt.Sprint(triage.DefaultMemoryLimit >> 20)
 	Suggest(cmd, "values", string(corpus.Raw), string(corpus.Classes))
 	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("inputs"), cmd.MarkFlagDirname("maps")))
 }
@@ -119,9 +123,13 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 		}
 	}
 	f.Jobs = max(f.Jobs, int(f.tasks))
+	f.settings.Note = f.Note
+	if f.Extension != "" {
+		f.Extension = "." + strings.TrimPrefix(f.Extension, ".")
+	}
 	switch {
 	case len(f.Maps) > 0:
-		ignore("with --maps, no target is run", "timeout", "memory", "file", "extension", "isolate")
+		ignore("with --maps, no target is run", "timeout", "memory", "address-space", "file", "extension", "isolate")
 		f.settings.InputFile = ""
 	case f.settings.InputFile != "":
 		ignore("--file gives the whole name", "extension")

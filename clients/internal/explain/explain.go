@@ -3,12 +3,14 @@ package explain
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/source"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/trace"
@@ -95,7 +97,7 @@ func Explain(ctx context.Context, from corpus.Source, q Question) (*Explanation,
 		}
 	}
 	if subject.Outcome == forkserver.Crashed {
-		e.Fault = findFault(ctx, from, subject.Path)
+		e.Fault = findFault(ctx, from, &subject.File)
 	}
 	if q.Policy.IsAuto() {
 		e.Freshness = policy.Freshness(seedsOf(c), c.Subject)
@@ -103,6 +105,21 @@ func Explain(ctx context.Context, from corpus.Source, q Question) (*Explanation,
 	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q, places)
 	return e, context.Cause(ctx)
 }
+
+// findFault returns the kind and the place of a crash. If it cannot tell, it says why
+// and returns nil: the rest of the explanation is still worth having.
+func findFault(ctx context.Context, from corpus.Source, file *corpus.File) (fault *triage.Fault) {
+	data, err := file.Read()
+	if err == nil {
+		fault, err = triage.Examine(ctx, from.Build, target.Input{Data: data, Extension: from.Extension}, from.Timeout)
+	}
+	if fault == nil {
+		from.Note("the crash's kind and place are unknown: " + safetext.Line(cmp.Or(err, errNoCrash).Error()))
+	}
+	return fault
+}
+
+var errNoCrash = errors.New("it did not recur")
 
 // findNeighbours orders the other seeds by their distance in row, and of equals the shortest first.
 func (e *Explanation) findNeighbours(c *corpus.Corpus, others []int, row []uint32, q Question, places *source.Edges) {
