@@ -102,6 +102,7 @@ type search struct {
 	executor   executor
 	neighbours neighbourhood
 	edges      *source.Edges
+	values     []difference
 }
 
 func newSearch(bug Bug, options Options) *search {
@@ -123,13 +124,31 @@ func (s *search) run(ctx context.Context) error {
 	limited, cancel := context.WithTimeout(ctx, s.Time)
 	defer cancel()
 	defer s.executor.close()
-	err := s.executor.start(limited)
-	if err == nil {
-		// Without places, the neighbours still give the edit and the other bugs.
-		s.edges, err = s.executor.traced.Edges(ctx)
-		s.neighbours.execute = func(data []byte) (outcome, trace.Trace, error) { return s.executor.run(limited, data) }
-		err = cmp.Or(err, s.neighbours.explore(bug.Reproducer.Data, bug.Inputs, s.Runs, s.Seed))
+	if err := s.executor.start(limited); err != nil {
+		return inTime(limited, err)
 	}
+	exploring := limited
+	deadline, _ := limited.Deadline()
+	logger := startValueLogger(limited, bug, s.executor.timeout)
+	if logger != nil {
+		defer logger.server.Close()
+		exploring, cancel = context.WithDeadline(limited, deadline.Add(-s.Time/4))
+		defer cancel()
+	}
+	n := &s.neighbours
+	n.execute = func(data []byte) (outcome, trace.Trace, error) { return s.executor.run(exploring, data) }
+	failed := inTime(exploring, n.explore(bug.Reproducer.Data, bug.Inputs, s.Runs, s.Seed))
+	if logger != nil {
+		s.values = logger.differences(n.inputs[sameBug], n.inputs[passes], deadline)
+	}
+	// Without places, the neighbours still give the edit and the other bugs.
+	edges, err := s.executor.traced.Edges(ctx)
+	s.edges = edges
+	return cmp.Or(err, failed)
+}
+
+// inTime names the cause of an error that the end of the time has brought about.
+func inTime(limited context.Context, err error) error {
 	if limited.Err() != nil {
 		return errNoTime
 	}
@@ -138,7 +157,7 @@ func (s *search) run(ctx context.Context) error {
 
 func (s *search) result(ctx context.Context, err error) *Result {
 	result := &Result{Strays: s.executor.strays}
-	c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges)
+	c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges, s.values)
 	fault := s.executor.Crash
 	result.Causes = choose(slices.Concat(stackClues(fault, c, s.Time <= 0), c.clues(fault)))
 	if c != nil {

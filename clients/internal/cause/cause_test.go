@@ -35,7 +35,7 @@ func open(t testing.TB, command ...string) *target.Build {
 func bugOf(t testing.TB, build *target.Build, data []byte) Bug {
 	t.Helper()
 	input := target.Input{Data: data}
-	result, err := build.Run(t.Context(), input, target.Limits{Timeout: time.Minute})
+	result, err := build.Run(t.Context(), input, target.Limits{Timeout: time.Minute, FullStacks: true})
 	testenv.Must(t, err)
 	first := result.Crash
 	if first == nil || len(first.Frames) == 0 {
@@ -81,6 +81,17 @@ func hasLine(causes []Cause, line int) bool {
 	return slices.ContainsFunc(causes, func(c Cause) bool { return c.Line == line })
 }
 
+// evidenceFor wants a planted cause in the first or the second place.
+func evidenceFor(t *testing.T, result *Result, name string) string {
+	t.Helper()
+	line := marked(t, "cause: "+name)
+	i := slices.IndexFunc(result.Causes, func(c Cause) bool { return c.Line == line })
+	if i < 0 || i > 1 {
+		t.Fatalf("line %d is not among the first two causes", line)
+	}
+	return result.Causes[i].Evidence
+}
+
 func sanitized(t *testing.T) *target.Build {
 	return open(t, testenv.Target(t, planted, "-g", "-O0", "-fsanitize=address"))
 }
@@ -104,11 +115,7 @@ func TestCausesThatAreOnNoStack(t *testing.T) {
 				options.Runs = 40 // each takes a fresh process
 			}
 			result := find(t, bug, options)
-			i := slices.IndexFunc(result.Causes, func(c Cause) bool { return c.Line == line })
-			if i < 0 || i > 1 {
-				t.Fatalf("line %d is not among the first two", line)
-			}
-			testenv.ExpectText(t, result.Causes[i].Evidence, c.evidence)
+			testenv.ExpectText(t, evidenceFor(t, result, name), c.evidence)
 			if result.Doubt != "" && name != "leak" {
 				t.Errorf("a doubt: %s", result.Doubt)
 			}
@@ -133,6 +140,17 @@ func TestAValueIsNoPlace(t *testing.T) {
 	if result.Edit == nil || result.Edit.Offset != 1 || result.Edit.Parting != nil {
 		t.Errorf("want an edit of the divisor with no branch between the runs, got %+v", result.Edit)
 	}
+}
+
+func TestACmpLogBuildShowsAValue(t *testing.T) {
+	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+		t.Parallel()
+		bug := bugOf(t, sanitized(t), []byte("Pd"))
+		bug.Builds = []*target.Build{bug.Build, open(t, afl.CmpLog(t, planted, "-g", "-O0"))}
+		options := quick
+		options.Runs = 60
+		testenv.ExpectText(t, evidenceFor(t, find(t, bug, options), "width"), "compared a value of 100 or more here")
+	})
 }
 
 func TestAnOptimisedBuildWithoutASanitizer(t *testing.T) {

@@ -135,8 +135,8 @@ func join(clues []clue) Cause {
 	counted := false
 	for _, c := range clues {
 		if c.Line != cause.Line {
-			preposition := map[bool]string{true: "to", false: "at"}[c.counted]
-			c.evidence = strings.Replace(c.evidence, "here", fmt.Sprintf("%s line %d", preposition, c.Line), 1)
+			line := fmt.Sprint("line ", c.Line)
+			c.evidence = strings.NewReplacer("came here", "came to "+line, "here", "at "+line).Replace(c.evidence)
 		}
 		if (!c.counted || !counted) && !slices.Contains(parts, c.evidence) {
 			parts = append(parts, c.evidence)

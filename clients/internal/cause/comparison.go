@@ -28,46 +28,88 @@ type comparison struct {
 	crashing, passing []*run
 	edges             *source.Edges
 	differences       []difference        // the greatest contrast first
-	functionEdges     map[string][]uint32 // of the reproducer
+	functionWords     map[string][]uint32 // the reproducer's edges, as words of one hit
 }
 
-// A difference counts the runs that hit an edge at least as often as a word says.
+// A difference is something that crashing runs do more often than passing ones.
 type difference struct {
-	word              uint32
-	place             Place
-	crashing, passing int
-	// contrast is the share of crashing runs less the share of passing ones.
-	contrast float64
+	frames            []source.Frame
+	did               string // as in "came here"
+	crashing, passing tally
+	place             Place // the frame that is to blame
 }
 
-func compareRuns(crashing, passing []*run, edges *source.Edges) *comparison {
+// A tally says that n of some runs did something.
+type tally struct{ n, of int }
+
+func (t tally) share() float64 { return float64(t.n) / float64(max(t.of, 1)) }
+
+// contrast is 1 if all crashing runs did it, and no passing one.
+func (d difference) contrast() float64 { return d.crashing.share() - d.passing.share() }
+
+func (d difference) String() string {
+	crashing := fmt.Sprintf("%d of %d crashing runs", d.crashing.n, d.crashing.of)
+	switch {
+	case d.crashing.of == 1:
+		crashing = "the one crashing run"
+	case d.crashing.n == d.crashing.of:
+		crashing = fmt.Sprintf("every one of %d crashing runs", d.crashing.of)
+	}
+	passing := "none"
+	if d.passing.n > 0 {
+		passing = strconv.Itoa(d.passing.n)
+	}
+	return fmt.Sprintf("%s %s, and %s of %d passing ones", crashing, d.did, passing, d.passing.of)
+}
+
+// compareRuns adds the differences in the runs' edges to those in their values.
+func compareRuns(crashing, passing []*run, edges *source.Edges, values []difference) *comparison {
 	if len(crashing) == 0 || len(passing) == 0 || edges == nil {
 		return nil
 	}
-	c := &comparison{crashing: crashing, passing: passing, edges: edges, functionEdges: map[string][]uint32{}}
-	calls := map[string][]Place{}
-	for _, edge := range crashing[0].edges {
-		frames := edges.Frames(edge)
-		for i, frame := range frames {
+	c := &comparison{crashing: crashing, passing: passing, edges: edges, functionWords: map[string][]uint32{}}
+	calls := map[string][]Place{} // of each inlined function
+	var all []difference
+	for _, word := range crashing[0].trace {
+		d := c.differenceAt(word)
+		d.frames = edges.Frames(trace.Edge(word))
+		all = append(all, d)
+		for i, frame := range d.frames {
 			name := frame.Function
-			c.functionEdges[name] = append(c.functionEdges[name], edge)
-			if i+1 < len(frames) && !slices.Contains(calls[name], placeOf(frames[i+1])) {
-				calls[name] = append(calls[name], placeOf(frames[i+1]))
+			c.functionWords[name] = append(c.functionWords[name], trace.Word(trace.Edge(word), 0))
+			if i+1 < len(d.frames) && !slices.Contains(calls[name], placeOf(d.frames[i+1])) {
+				calls[name] = append(calls[name], placeOf(d.frames[i+1]))
 			}
 		}
 	}
-	for _, word := range crashing[0].trace {
-		d, frames := c.differenceAt(word), edges.Frames(trace.Edge(word))
-		i := slices.IndexFunc(frames, func(f source.Frame) bool {
+	for _, d := range append(all, c.beforeFault(values)...) {
+		i := slices.IndexFunc(d.frames, func(f source.Frame) bool {
 			return !source.IsRuntimeFile(f.File) && (!f.Inlined || len(calls[f.Function]) < helperCalls)
 		})
-		if d.contrast >= leastContrast && i >= 0 && frames[i].Line > 0 {
-			d.place = placeOf(frames[i])
+		if d.contrast() >= leastContrast && i >= 0 && d.frames[i].Line > 0 {
+			d.place = placeOf(d.frames[i])
 			c.differences = append(c.differences, d)
 		}
 	}
-	slices.SortStableFunc(c.differences, func(a, b difference) int { return cmp.Compare(b.contrast, a.contrast) })
+	slices.SortStableFunc(c.differences, func(a, b difference) int { return cmp.Compare(b.contrast(), a.contrast()) })
 	return c
+}
+
+// beforeFault keeps the values that were compared on the reproducer's way to the fault. Without a
+// sanitizer, the CmpLog build runs on, and compares what the fault has brought about.
+func (c *comparison) beforeFault(values []difference) []difference {
+	if len(values) == 0 {
+		return nil
+	}
+	passed := map[Place]bool{} // without files, since the builds may lie in different folders
+	for _, edge := range c.crashing[0].edges {
+		for _, f := range slices.Concat(c.edges.Lines(edge), c.edges.Branches(edge)) {
+			passed[Place{Line: f.Line, Function: f.Function}] = true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(values), func(d difference) bool {
+		return !slices.ContainsFunc(d.frames, func(f source.Frame) bool { return passed[Place{Line: f.Line, Function: f.Function}] })
+	})
 }
 
 func placeOf(f source.Frame) Place { return Place{f.File, f.Line, f.Function} }
@@ -75,27 +117,27 @@ func placeOf(f source.Frame) Place { return Place{f.File, f.Line, f.Function} }
 // differenceAt finds the number of hits, up to the reproducer's, that separates the runs best.
 func (c *comparison) differenceAt(word uint32) (best difference) {
 	for class := range trace.Class(word) + 1 {
-		d := difference{word: trace.Word(trace.Edge(word), class)}
-		d.crashing, d.passing = countReaching(c.crashing, d.word), countReaching(c.passing, d.word)
-		d.contrast = share(d.crashing, c.crashing) - share(d.passing, c.passing)
-		if d.contrast > best.contrast+tie {
-			best = d
+		least := trace.Word(trace.Edge(word), class)
+		d := difference{did: "came here", crashing: reaching(c.crashing, least), passing: reaching(c.passing, least)}
+		if d.contrast() > best.contrast()+tie {
+			if best = d; class > 0 {
+				best.did += fmt.Sprintf(" at least %d times", trace.LeastHits(class))
+			}
 		}
 	}
 	return best
 }
 
-// countReaching counts the runs that reach any of the words.
-func countReaching(runs []*run, words ...uint32) (n int) {
+// reaching counts the runs that reach any of the words.
+func reaching(runs []*run, words ...uint32) tally {
+	t := tally{of: len(runs)}
 	for _, r := range runs {
 		if slices.ContainsFunc(words, r.reaches) {
-			n++
+			t.n++
 		}
 	}
-	return n
+	return t
 }
-
-func share(n int, runs []*run) float64 { return float64(n) / float64(len(runs)) }
 
 // commonness is the share of the passing runs that enter a function. A function without edges
 // of its own counts as common.
@@ -103,14 +145,10 @@ func (c *comparison) commonness(function string) float64 {
 	if c == nil {
 		return 0
 	}
-	if len(c.functionEdges[function]) == 0 {
+	if len(c.functionWords[function]) == 0 {
 		return 1
 	}
-	var words []uint32
-	for _, edge := range c.functionEdges[function] {
-		words = append(words, trace.Word(edge, 0))
-	}
-	return share(countReaching(c.passing, words...), c.passing)
+	return reaching(c.passing, c.functionWords[function]...).share()
 }
 
 func (c *comparison) clues(fault *crash.Crash) (clues []clue) {
@@ -119,44 +157,27 @@ func (c *comparison) clues(fault *crash.Crash) (clues []clue) {
 	}
 	frames := fault.Frames[:min(len(fault.Frames), deepestFrame)]
 	for _, d := range c.differences {
-		weight := edgeWeight * d.contrast
+		weight := edgeWeight * d.contrast()
 		if !slices.ContainsFunc(frames, func(f stack.Frame) bool { return f.Function == d.place.Function }) {
 			weight *= offStack
 		}
-		clues = append(clues, clue{Place: d.place, weight: weight, counted: true, evidence: c.evidence(d)})
+		clues = append(clues, clue{Place: d.place, weight: weight, counted: true, evidence: d.String()})
 	}
 	return clues
 }
 
-func (c *comparison) evidence(d difference) string {
-	crashing := fmt.Sprintf("%d of %d crashing runs", d.crashing, len(c.crashing))
-	if len(c.crashing) == 1 {
-		crashing = "the one crashing run"
-	} else if d.crashing == len(c.crashing) {
-		crashing = fmt.Sprintf("every one of %d crashing runs", d.crashing)
-	}
-	times := ""
-	if class := trace.Class(d.word); class > 0 {
-		times = fmt.Sprintf(" at least %d times", trace.LeastHits(class))
-	}
-	passing := "none"
-	if d.passing > 0 {
-		passing = strconv.Itoa(d.passing)
-	}
-	return fmt.Sprintf("%s came here%s, and %s of %d passing ones", crashing, times, passing, len(c.passing))
-}
-
 func (c *comparison) doubt() string {
 	const fewestPassing = 5
-	if len(c.passing) < fewestPassing {
+	distinct := len(c.differences) > 0 && c.differences[0].contrast() >= clearContrast
+	if len(c.passing) < fewestPassing && (!distinct || c.differences[0].passing.of < fewestPassing) {
 		return "No place stands out: too few different runs passed to compare with."
 	}
-	if len(c.differences) == 0 || c.differences[0].contrast < clearContrast {
+	if !distinct {
 		return "No place stands out: passing runs take the same branches, so the cause may be a value."
 	}
 	tied := map[string]bool{}
 	for _, d := range c.differences {
-		if d.contrast >= c.differences[0].contrast-tie {
+		if d.contrast() >= c.differences[0].contrast()-tie {
 			tied[d.place.Function] = true
 		}
 	}
@@ -175,7 +196,7 @@ func (c *comparison) parting(passing *run) (place *Place) {
 	}
 	most := 0
 	for _, word := range c.crashing[0].beyond(passing) {
-		runs := countReaching(c.crashing, word) + countReaching(c.passing, word)
+		runs := reaching(c.crashing, word).n + reaching(c.passing, word).n
 		for _, branch := range c.edges.Branches(trace.Edge(word)) {
 			if runs > most && branch.Line > 0 && !source.IsRuntimeFile(branch.File) {
 				most, place = runs, new(placeOf(branch))

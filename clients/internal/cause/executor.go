@@ -90,16 +90,17 @@ func (e *executor) run(ctx context.Context, data []byte) (outcome, trace.Trace, 
 		return undecided, nil, err
 	}
 	t := trace.Take(nil, e.server.Map())
-	switch {
-	case e.fresh:
+	if e.fresh {
 		result, err := e.runFresh(ctx, data)
 		return result, t, err
-	case ran.Outcome == forkserver.Finished:
-		return passes, t, nil
-	case e.server.Crash() == nil:
+	}
+	if c := e.server.Crash(); c != nil {
+		return e.judge(data, c), t, nil
+	}
+	if ran.Outcome == forkserver.Crashed {
 		return undecided, nil, nil
 	}
-	return e.judge(data, e.server.Crash()), t, nil
+	return passes, t, nil
 }
 
 func (e *executor) runFresh(ctx context.Context, data []byte) (outcome, error) {

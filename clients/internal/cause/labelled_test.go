@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/triage/shrink"
+	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -18,6 +19,7 @@ import (
 type labelledBug struct {
 	Name    string
 	Command []string
+	CmpLog  []string // the command of a CmpLog build, if there is one
 	Input   string
 	Fix     map[string][]int // the changed lines, by the last part of the file's name
 }
@@ -69,11 +71,16 @@ func (l labelledBug) measure(b *testing.B) {
 	e.close()
 	bug = bugOf(b, bug.Build, append([][]byte{original}, steps...)[len(steps)])
 	bug.Inputs = [][]byte{original}
+	if l.CmpLog != nil {
+		bug.Builds = append(bug.Builds, open(b, l.CmpLog...))
+	}
 
 	report := func(method string, causes []Cause) { b.ReportMetric(float64(l.rank(causes)), method) }
-	report("stacks", choose(stackClues(bug.Crash, nil, false)))
+	report("stack", choose(stackClues(&crash.Crash{Frames: bug.Crash.Frames}, nil, true)))
+	report("all-stacks", choose(stackClues(bug.Crash, nil, false)))
 	for _, method := range []string{"distance", "chance"} {
-		s := newSearch(bug, Options{Time: 10 * time.Second, Timeout: 10 * time.Second})
+		// The time is ample, so that load does not change the result.
+		s := newSearch(bug, Options{Time: 30 * time.Second, Timeout: 10 * time.Second})
 		if method == "chance" {
 			random := rand.New(rand.NewPCG(1, 1))
 			s.neighbours.nearest = func(runs []*run, n int) (chosen []*run) {
@@ -89,8 +96,10 @@ func (l labelledBug) measure(b *testing.B) {
 		b.ReportMetric((cpuTime() - before).Seconds(), method+"-cpu-s")
 		b.ReportMetric(time.Since(began).Seconds(), method+"-s")
 		b.ReportMetric(float64(len(s.neighbours.tried)), method+"-runs")
-		report(method, result.Causes)
-		report(method+"-edges", choose(compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges).clues(bug.Crash)))
+		report(method+"+values", result.Causes)
+		c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges, nil)
+		report(method, choose(slices.Concat(stackClues(bug.Crash, c, false), c.clues(bug.Crash))))
+		report(method+"-edges-alone", choose(c.clues(bug.Crash)))
 		b.Logf("%s, %.40q:\n%s", method, bug.Reproducer.Data, describe(result))
 	}
 }

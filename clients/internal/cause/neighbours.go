@@ -12,6 +12,7 @@ import (
 
 const (
 	defaultRuns = 1000
+	mostBytes   = 128 << 20 // of all inputs together
 	// A round mutates this many crashing and passing runs, and makes so many mutants of each.
 	crashingParents, passingParents, mutantsPerParent = 8, 4, 8
 	mostInputs                                        = 16 // of the bug's own
@@ -57,7 +58,9 @@ type neighbourhood struct {
 	// nearest and diverse choose n runs.
 	nearest, diverse func(runs []*run, n int) []*run
 
-	crashing, passing []*run // the first that crashes is the reproducer
+	crashing, passing []*run               // the first that crashes is the reproducer
+	inputs            map[outcome][][]byte // of all runs, since those with one trace may differ in their values
+	size              int                  // of the inputs
 	tried             map[[sha256.Size]byte]bool
 }
 
@@ -72,6 +75,11 @@ func (n *neighbourhood) try(data []byte) (*run, error) {
 	if err != nil || result == undecided {
 		return nil, err
 	}
+	if n.size += len(data); n.size > mostBytes {
+		return nil, obstacle("the reproducer is too long")
+	}
+	data = slices.Clone(data)
+	n.inputs[result] = append(n.inputs[result], data)
 	kept := &n.passing
 	if result == sameBug {
 		kept = &n.crashing
@@ -79,20 +87,19 @@ func (n *neighbourhood) try(data []byte) (*run, error) {
 	if slices.ContainsFunc(*kept, func(other *run) bool { return slices.Equal(other.trace, t) }) {
 		return nil, nil
 	}
-	r := &run{id: len(n.tried), data: slices.Clone(data), trace: t, edges: t.Edges(), crashed: result == sameBug}
+	r := &run{id: len(n.tried), data: data, trace: t, edges: t.Edges(), crashed: result == sameBug}
 	*kept = append(*kept, r)
-	if len(n.crashing) == 0 {
-		return nil, errUnreliable
-	}
-	for range trace.Difference(n.crashing[0].edges, r.edges) {
-		r.missed++
+	if len(n.crashing) > 0 {
+		for range trace.Difference(n.crashing[0].edges, r.edges) {
+			r.missed++
+		}
 	}
 	return r, nil
 }
 
 // explore tries the reproducer, the bug's other inputs, small edits, and then mutants.
 func (n *neighbourhood) explore(reproducer []byte, inputs [][]byte, runs int, seed uint64) error {
-	n.tried = map[[sha256.Size]byte]bool{}
+	n.tried, n.inputs = map[[sha256.Size]byte]bool{}, map[outcome][][]byte{}
 	for _, data := range slices.Concat([][]byte{reproducer}, inputs[:min(len(inputs), mostInputs)]) {
 		if _, err := n.try(data); err != nil {
 			return err

@@ -92,10 +92,21 @@ static void divide(const char *text) {
   sink = 1000 / (text[0] - 'q'); // fault: value
 }
 
+static int read_width(const char *text) {
+  int width = text[0] & 127;
+  return width > 120 ? 120 : width; // cause: width
+}
+
+static void pad(const char *text) {
+  char *line = calloc(100, 1);
+  sink = line[read_width(text)];
+  free(line);
+}
+
 int main(void) {
   static char input[256];
   static void (*const bugs[256])(const char *) = {
-      ['E'] = escape, ['F'] = print_fields, ['I'] = indent, ['L'] = pass_on, ['V'] = divide};
+      ['E'] = escape, ['F'] = print_fields, ['I'] = indent, ['L'] = pass_on, ['P'] = pad, ['V'] = divide};
   if (read(0, input, sizeof input - 1) > 0 && bugs[(unsigned char)input[0]])
     bugs[(unsigned char)input[0]](input + 1);
   return 0;
