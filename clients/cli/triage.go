@@ -31,7 +31,7 @@ import (
 type triageFlags struct {
 	triage.Options
 	inputs                   []string
-	output, known            string
+	output, known, cmpLog    string
 	queue, asJSON, failOnNew bool
 	budget                   triage.Budget
 	command                  []string
@@ -74,6 +74,7 @@ are now, so after a rebuild this shows which of its bugs are fixed.`,
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	flags.StringVar(&f.known, "known", "", "tell new bugs from those in `FILE`, the JSON of an earlier run")
 	flags.BoolVar(&f.failOnNew, "fail-on-new", false, "exit with status 3 if there is a new bug, or a crash that cannot be explained")
+	flags.StringVar(&f.cmpLog, "cmplog", "", "take compared values for the likely causes from this CmpLog `BUILD`")
 	flags.StringArrayVar(&f.skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")
 	flags.DurationVar(&f.budget.Shrink, "shrink-time", 20*time.Second, "`TIME` for shrinking all the reproducers; 0 leaves them as they are")
 	flags.DurationVar(&f.budget.Causes, "cause-time", 20*time.Second, "`TIME` for finding the likely causes of all bugs; 0 uses only their stacks")
@@ -99,7 +100,7 @@ func (f *triageFlags) check(cmd *cobra.Command, args []string) error {
 	case f.budget.Causes < 0:
 		return fmt.Errorf("--cause-time is %v; use 0 for no search", f.budget.Causes)
 	}
-	for _, name := range []string{"output", "known"} {
+	for _, name := range []string{"output", "known", "cmplog"} {
 		if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
 			return fmt.Errorf("--%s is an empty string; give a path, or leave the flag out", name)
 		}
@@ -173,12 +174,18 @@ func (f *triageFlags) triage(ctx context.Context) (r *triage.Report, err error) 
 		inputs = slices.DeleteFunc(inputs, report.PartOf(f.output))
 	}
 	for _, command := range commands {
-		build, err := target.Open(target.Settings{Command: command, MemoryLimit: int64(f.memory), Note: f.Notes.Add})
+		build, err := f.open(command)
 		if err != nil {
 			return nil, err
 		}
 		defer build.Close()
 		f.Builds = append(f.Builds, build)
+	}
+	if f.cmpLog != "" {
+		if f.CmpLog, err = f.open(append([]string{f.cmpLog}, commands[0][1:]...)); err != nil {
+			return nil, fmt.Errorf("--cmplog: %w", err)
+		}
+		defer f.CmpLog.Close()
 	}
 	session, err := triage.Open(f.Options)
 	if err != nil {
@@ -189,6 +196,10 @@ func (f *triageFlags) triage(ctx context.Context) (r *triage.Report, err error) 
 	}
 	r, err = session.Report(ctx, f.budget)
 	return r, cmp.Or(err, context.Cause(ctx))
+}
+
+func (f *triageFlags) open(command []string) (*target.Build, error) {
+	return target.Open(target.Settings{Command: command, MemoryLimit: int64(f.memory), Note: f.Notes.Add})
 }
 
 // recallCampaign returns the builds to run. If an output folder of fuzz is among the inputs, it
@@ -218,7 +229,15 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 	for _, build := range summary.WithRole(status.Sanitizer, status.Plain, status.Variant) {
 		commands = append(commands, build.Command)
 	}
-	return commands, f.enter(summary.WorkingFolder(folder))
+	if err := f.enter(summary.WorkingFolder(folder)); err != nil {
+		return nil, err
+	}
+	for _, build := range summary.WithRole(status.CmpLog) {
+		if _, err := os.Stat(build.Command[0]); err == nil { // no verdict depends on it
+			f.cmpLog = cmp.Or(f.cmpLog, build.Command[0])
+		}
+	}
+	return commands, nil
 }
 
 // enter changes the working folder to a campaign's, where the relative paths of its commands start.
@@ -226,7 +245,7 @@ func (f *triageFlags) enter(folder string) error {
 	if here, _ := os.Getwd(); here == folder {
 		return nil
 	}
-	paths := []*string{&f.output}
+	paths := []*string{&f.output, &f.cmpLog}
 	for i := range f.inputs {
 		paths = append(paths, &f.inputs[i])
 	}

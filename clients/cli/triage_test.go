@@ -13,7 +13,6 @@ import (
 // the target with planted bugs.
 func TestTriageScripts(t *testing.T) {
 	const source = "clients/internal/triage/testdata/planted.c"
-	testenv.Need(t, "llvm-symbolizer")
 	program := testenv.Program(t, "dsssched")
 	buggy := testenv.Target(t, source, "-g", "-fsanitize=address")
 	fixed := testenv.Target(t, source, "-g", "-fsanitize=address", "-DFIXED", "-DMOVED")

@@ -21,9 +21,9 @@ type identity struct {
 // A siteKey is equal for the crashes of one bug.
 type siteKey struct {
 	identity
-	caller string   // the last function of the route, unless that is the blamed one
+	caller string   // of a function that may be a helper, or ""
 	at     position // of the route's last frame
-	route  string   // all its positions
+	route  string   // the positions of the frames before that
 }
 
 func (k siteKey) compare(other siteKey) int {
@@ -64,8 +64,9 @@ type location struct {
 	key    siteKey
 	frames []stack.Frame // the whole stack, innermost first
 	route  []stack.Frame
-	blamed int      // the index in route of the first frame that may itself be at fault
-	cycle  []string // the functions of a runaway recursion, sorted
+	blamed int          // the index in route of the first frame that may itself be at fault
+	call   *stack.Frame // on whose behalf that may have failed, or nil
+	cycle  []string     // the functions of a runaway recursion, sorted
 }
 
 // locate files a crash. Frames whose function or file matches one of skip are passed over.
@@ -87,26 +88,20 @@ func locate(c *crash.Crash, skip []*regexp.Regexp) location {
 	l.route, l.blamed = routeThrough(helpersOf(c), frames)
 	blamed, last := l.route[l.blamed], l.route[len(l.route)-1]
 	l.key.function = cmp.Or(blamed.Name(), filepath.Base(blamed.File))
-	if l.call() != nil {
-		l.key.caller = last.Name()
+	if callers := l.route[l.blamed+1:]; len(callers) > 0 {
+		l.call = &callers[0]
+		if c.Kind.IsBadAccess() { // one that reads a long word may call one that reads a short one
+			l.call = &last
+		}
+		l.key.caller = l.call.Name()
 	}
-	if c.Kind != crash.OutOfMemory || c.Sanitizer != "" { // or else we stopped it, on any line of its loop
-		l.key.at = positionOf(last)
-	}
+	l.key.at = positionOf(last)
 	var route strings.Builder
 	for _, frame := range l.route[:len(l.route)-1] {
 		fmt.Fprintln(&route, frame.Name(), positionOf(frame))
 	}
 	l.key.route = route.String()
 	return l
-}
-
-// call returns the frame on whose behalf the blamed function may have failed, or nil.
-func (l location) call() *stack.Frame {
-	if l.blamed >= len(l.route)-1 {
-		return nil
-	}
-	return &l.route[len(l.route)-1]
 }
 
 // without leaves a stack whole if nothing else would be left of it.

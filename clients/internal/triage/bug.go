@@ -120,7 +120,7 @@ func (b *Bug) Relocate(path string, earlier ...string) {
 }
 
 func faultOf(c *crash.Crash, l location) Fault {
-	f := Fault{Kind: c.Kind, Access: c.Access, CalledAt: l.call()}
+	f := Fault{Kind: c.Kind, Access: c.Access, CalledAt: l.call}
 	if len(l.route) > 0 {
 		blamed := l.route[l.blamed]
 		f.Function, f.File, f.Line = blamed.Name(), blamed.File, blamed.Line

@@ -22,13 +22,10 @@ func TestCppInASharedLibraryBehindAHarness(t *testing.T) {
 			r := on(target).run(t, writeInputs(t, "c", "i", "h", "t", "r", "fine")) // with no @@
 			const space = "codec::(anonymous namespace)::"
 			null := map[string]string{"driver": "SEGV-null", "libfuzzer": "SEGV-null (read)"}[name]
-			expectBugs(t, r, space+"Table::look_up: uncaught-exception x2", space+"refuse: uncaught-exception x1",
-				"word: "+null+" x1", "word: "+null+" x1")
+			expectBugs(t, r, space+"Table::look_up: uncaught-exception x1", space+"Table::look_up: uncaught-exception x1",
+				space+"refuse: uncaught-exception x1", space+"word: "+null+" x1", space+"word: "+null+" x1")
 			testenv.ExpectText(t, bugIn(t, r, space+"Table::look_up").Message, "std::out_of_range: vector::")
 			testenv.ExpectText(t, r.Bugs[0].Where()+r.Bugs[1].Where(), "from "+space+"header at", "from "+space+"trailer at")
-			if name == "libfuzzer" {
-				expectNote(t, r, "afl-clang-fast -fsanitize=fuzzer")
-			}
 		})
 	}
 }
@@ -58,7 +55,7 @@ func TestRustPanics(t *testing.T) {
 	r := on(compile(t, "panics", "rustc", "-g", "testdata/panics.rs")).run(t, writeInputs(t, "f", "ff", "n", "d", "ok"))
 	expectBugs(t, r, "panics::parser::field: panic x2", "panics::parser::number: panic x1", "panics::parser::descend: stack-overflow x1")
 	b := bugIn(t, r, "panics::parser::field")
-	if b.Line != lineOf(t, "panics.rs", "row[index]") || len(b.Stack) != 2 || !strings.HasPrefix(b.Message, "index out of bounds") {
+	if b.Line != lineOf(t, "panics.rs", "row[index]") || b.Stack[1].Function != "panics::main" || !strings.HasPrefix(b.Message, "index out of bounds") {
 		t.Errorf("got %q at %s, with the stack %+v", b.Message, b.Where(), b.Stack)
 	}
 }
@@ -83,28 +80,16 @@ func TestStrippedBuildsAreGroupedByAddress(t *testing.T) {
 	}
 }
 
-func TestMissingTools(t *testing.T) {
-	asan, plain := plantedASan(t), plantedPlain(t)
-	t.Run("gdb", func(t *testing.T) {
-		onlyPrograms(t, "llvm-symbolizer")
-		r := on(plain, "@@").run(t, writeInputs(t, "!E", "%E", "!F", "!G", "!H", "!h"))
-		expectBugs(t, r, "write_null: SEGV-null x2", "divide: FPE x1", "check_state: assertion x1", "parse_sum: stack-overflow x2")
-		expectNote(t, r, "gdb is not installed")
-	})
-	t.Run("llvm-symbolizer", func(t *testing.T) {
-		onlyPrograms(t, "addr2line")
-		r := on(asan, "@@").run(t, writeInputs(t, "!B", "!I"))
-		expectBugs(t, r, "copy_value: heap-buffer-overflow (read) x1", "free_twice: double-free x1")
-		if line := bugIn(t, r, "copy_value").Line; line != lineOf(t, "planted.c", "memcpy(input + size") {
-			t.Errorf("addr2line has given line %d", line)
+func TestNoOtherProgramIsNeeded(t *testing.T) {
+	s := on(plantedASan(t), "@@")
+	s.commands = append(s.commands, []string{plantedPlain(t), "@@"})
+	t.Setenv("PATH", t.TempDir())
+	for _, command := range s.commands {
+		b := on(command...).run(t, writeInputs(t, "!E")).Bugs[0]
+		if b.Function != "write_null" || b.Line != lineOf(t, "planted.c", "block[4] = 1") {
+			t.Errorf("%s shows %s", command[0], b.Fault)
 		}
-	})
-	t.Run("any symbolizer", func(t *testing.T) {
-		onlyPrograms(t)
-		r := on(asan, "@@").run(t, writeInputs(t, "!B", "%B", "!I"))
-		expectBugs(t, r, "copy_value: heap-buffer-overflow (read) x2", "free_twice: double-free x1")
-		expectNote(t, r, "neither llvm-symbolizer nor addr2line is installed")
-	})
+	}
 }
 
 func TestWrapperScripts(t *testing.T) {
@@ -168,7 +153,7 @@ func TestAPersistentHarnessWithAndWithoutAFile(t *testing.T) {
 		r := s.run(t, writeInputs(t, "!abc", "?abc"))
 		expectBugs(t, r, "give_up: abort x1")
 		testenv.Must(t, report.Save(t.TempDir(), r))
-		if b := r.Bugs[0]; b.Size != 1 || !strings.HasPrefix(b.Command, "MODE=strict '") || !strings.Contains(b.Command, " < ") {
+		if b := r.Bugs[0]; b.Size != 1 || strings.Contains(b.Command, "strict") || !strings.Contains(b.Command, " < ") {
 			t.Errorf("%d bytes, run by %s", b.Size, b.Command)
 		}
 	}

@@ -7,9 +7,12 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/dsssched/dsssched/clients/target/crash"
 )
 
-// A group is one bug. It has one site, except for a recursion that can take several turns.
+// A group is one bug. It has one site, except for a recursion that can take several turns, and for
+// a loop that fills the memory.
 type group struct {
 	sites []*site // in order; the first gives the identity
 	id    string
@@ -27,7 +30,7 @@ func (s *Session) groups() []*group {
 		var home *group
 		groups = slices.DeleteFunc(groups, func(g *group) bool {
 			switch {
-			case !g.recursesThrough(next.cycle):
+			case !g.recursesThrough(next.cycle) && !g.fillsMemoryNear(next):
 				return false
 			case home == nil:
 				home = g
@@ -55,6 +58,21 @@ func (g *group) recursesThrough(functions []string) bool {
 		}
 	}
 	return false
+}
+
+// fillsMemoryNear allows for a run that is stopped on any line of its loop, or in a helper of that.
+func (g *group) fillsMemoryNear(next *site) bool {
+	const linesOfLoop = 6
+	if next.key.family != crash.OutOfMemory.Family() || len(next.route) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(g.sites, func(at *site) bool {
+		if at.key.family != next.key.family || len(at.route) == 0 {
+			return false
+		}
+		a, b := at.route[len(at.route)-1], next.route[len(next.route)-1]
+		return a.Function == b.Function && max(a.Line-b.Line, b.Line-a.Line) <= linesOfLoop
+	})
 }
 
 func (g *group) shows(content Digest) bool {

@@ -54,13 +54,14 @@ func allocates(f stack.Frame) standing {
 	return atFault
 }
 
-// stops knows die, which never returns, and suspects check, which tests its arguments at once.
+// stops knows die(why), which never returns, and suspects check(ok), which tests its arguments at
+// once. A function that never returns and is told nothing may be the very place of the bug.
 func stops(lines int) helperRule {
 	return func(f stack.Frame) standing {
 		switch {
-		case isFatal(f):
+		case isFatal(f) && f.Traits.Parameters:
 			return helper
-		case takesArguments(f) && isWithin(f, lines):
+		case isFatal(f), takesArguments(f) && isWithin(f, lines):
 			return maybeHelper
 		}
 		return atFault
@@ -81,7 +82,7 @@ func accesses(kind crash.Kind) helperRule {
 	return func(f stack.Frame) standing {
 		switch {
 		case kind == crash.NullAccess && isFatal(f): // some programs die by a write to address 0
-			return helper
+			return maybeHelper
 		case f.Inlined && f.Start > 0 && f.Line >= f.Start && isWithin(f, 2):
 			return maybeHelper
 		}
@@ -102,21 +103,26 @@ func isWithin(f stack.Frame, lines int) bool {
 
 // routeThrough returns the frames up to the first that is no helper, and the one to blame.
 func routeThrough(rule helperRule, frames []stack.Frame) (route []stack.Frame, blamed int) {
-	// More would give a bug to each path through the small functions of a parser.
-	const mostSuspects = 3
 	last := 0
-	for ; last < len(frames)-1 && last-blamed < mostSuspects; last++ {
-		frame := frames[last]
+	for ; last < len(frames)-1 && !isEntry(frames[last]); last++ {
+		frame, suspects := frames[last], last-blamed
 		recurs := slices.ContainsFunc(frames[:last], func(f stack.Frame) bool { return f.Name() == frame.Name() })
-		suspected := last > blamed
-		switch standing := rule(frame); {
-		case standing == atFault, recurs:
-			return frames[:last+1], blamed
-		case standing == helper && !suspected:
-			blamed++
-		case suspected && frame.Start == 0: // without debug information, one guess is enough
-			return frames[:last+1], blamed
+		standing := rule(frame)
+		if standing == helper && !recurs && (suspects == 0 || frame.Traits.NoReturn) {
+			blamed = last + 1
+			continue
+		}
+		// Beyond one suspect only a thin wrapper is another, or each path through the small
+		// functions of a parser would be a bug.
+		const mostSuspects, thin = 3, 2
+		isWrapper := suspects < mostSuspects && frame.Start > 0 && isWithin(frame, thin)
+		if standing == atFault || recurs || suspects > 0 && standing != helper && !isWrapper {
+			break
 		}
 	}
 	return frames[:last+1], blamed
+}
+
+func isEntry(f stack.Frame) bool {
+	return f.Function == "main" || f.Function == "LLVMFuzzerTestOneInput"
 }

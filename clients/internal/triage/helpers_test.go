@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 // compile runs a compiler once for all tests, and returns the path of its output.
 func compile(t *testing.T, name string, command ...string) string {
 	t.Helper()
-	testenv.Need(t, command[0], "gdb", "llvm-symbolizer")
+	testenv.Need(t, command[0])
 	path := filepath.Join(programs, name)
 	once, _ := compiled.LoadOrStore(name, sync.OnceValue(func() error {
 		if log, err := exec.Command(command[0], append(command[1:], "-o", path)...).CombinedOutput(); err != nil {
@@ -181,17 +181,4 @@ func lineOf(t *testing.T, source, text string) int {
 		t.Fatalf("%s lacks %q", source, text)
 	}
 	return strings.Count(before, "\n") + 1
-}
-
-// onlyPrograms leaves just these programs on the path.
-func onlyPrograms(t *testing.T, names ...string) {
-	t.Helper()
-	testenv.Need(t, names...)
-	folder := t.TempDir()
-	for _, name := range names {
-		path, err := exec.LookPath(name)
-		testenv.Must(t, err)
-		testenv.Must(t, os.Symlink(path, filepath.Join(folder, name)))
-	}
-	t.Setenv("PATH", folder)
 }

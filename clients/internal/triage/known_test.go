@@ -102,7 +102,7 @@ func TestOnlyAReplayCanShowAFix(t *testing.T) {
 	expectStates(t, on(plantedASan(t), "@@").knowing(t, jsonOf(t, r)).run(t, nothing), "use_freed known")
 
 	r = on(fixed, os.DevNull).knowing(t, with("!E")).run(t, crashes)
-	expectStates(t, r, "write_null unchecked: the target did not read its reproducer")
+	expectStates(t, r, "write_null unchecked: its reproducer was not read by the target")
 	expectNote(t, r, "put @@ among its arguments")
 
 	r = on(fixed, "@@").knowing(t, with("!E!F")).run(t, nothing)
@@ -139,7 +139,7 @@ func TestKnownFilesAsEditorsSaveThem(t *testing.T) {
 func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
 	const known = `{"bugs": [{"id": "0123456789", "function": "add", "sanitizer": "UndefinedBehaviorSanitizer", "reproducer_base64": "b2s="}]}`
 	const unchecked = "add unchecked: it takes UndefinedBehaviorSanitizer to see it"
-	source := filepath.Join(writeFiles(t, map[string]string{"add.c": "int main(int n, char **v) { return n * n - 4; }"}), "add.c")
+	source := filepath.Join(writeFiles(t, map[string]string{"add.c": "#include <stdio.h>\nint main(int n, char **v) { return getchar() * n - 111; }"}), "add.c")
 	for _, build := range []struct{ compiler, sanitizers, want string }{
 		{"clang", "address", unchecked},
 		{"clang", "memory", unchecked},
@@ -150,7 +150,7 @@ func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
 	} {
 		name := "add-" + build.compiler + "-" + build.sanitizers
 		t.Run(name, func(t *testing.T) {
-			s := on(compile(t, name, build.compiler, "-fsanitize="+build.sanitizers, source), "@@")
+			s := on(compile(t, name, build.compiler, "-fsanitize="+build.sanitizers, source))
 			s.Tries = 1
 			expectStates(t, s.knowing(t, known).run(t, t.TempDir()), build.want)
 		})

@@ -118,7 +118,7 @@ func TestPlantedBugsUnderASan(t *testing.T) {
 	}
 }
 
-func TestPlantedBugsUnderGDB(t *testing.T) {
+func TestPlantedBugsWithoutASanitizer(t *testing.T) {
 	s := on(plantedPlain(t)) // on standard input
 	s.shrink = time.Hour
 	s.Tries = 1
@@ -137,21 +137,6 @@ func TestPlantedBugsUnderGDB(t *testing.T) {
 	}
 	if b := bugIn(t, r, "divide"); fmt.Sprint(b.Callers) != "[dispatch shortcut]" {
 		t.Errorf("divide is reached from %v: two stacks were taken for one", b.Callers)
-	}
-}
-
-func TestGDBRunsOnceForEachStack(t *testing.T) {
-	s := on(plantedPlain(t), "@@")
-	s.Jobs = 1
-	gdb, err := exec.LookPath("gdb")
-	testenv.Must(t, err)
-	tools := writeFiles(t, map[string]string{"gdb": fmt.Sprintf("#!/bin/sh\necho >>\"$0.log\"\nexec %s \"$@\"\n", gdb)})
-	testenv.Must(t, os.Chmod(filepath.Join(tools, "gdb"), 0o755))
-	t.Setenv("PATH", tools+":"+os.Getenv("PATH"))
-
-	expectBugs(t, s.run(t, writeInputs(t, "!G", "a!G", "zz0!G", "!Z!G", "%G", "g%G", "!Z%G")), "check_state: assertion x7")
-	if runs := len(testenv.ReadFiles(t, tools, "gdb.log")[0]); runs != 2 {
-		t.Errorf("gdb ran %d times for two stacks", runs)
 	}
 }
 

@@ -33,6 +33,8 @@ const (
 type Options struct {
 	// Builds has those with a sanitizer first. They stay the caller's to close.
 	Builds []*target.Build
+	// CmpLog, which may be nil, shows the search for causes which values were compared.
+	CmpLog *target.Build
 	// A run that passes Timeout gets ten times as long before it counts as a hang.
 	Timeout time.Duration
 	Jobs    int

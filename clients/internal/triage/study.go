@@ -188,6 +188,7 @@ func (s *Session) shrink(ctx context.Context, sub *subject, budget time.Duration
 
 // confirm finds the command to print, by running it.
 func (s *Session) confirm(ctx context.Context, sub *subject, _ time.Duration) {
+	s.completeStacks(ctx, sub)
 	e := sub.reproducer
 	for try := 0; try < s.Tries && (sub.command == nil || !sub.command.Confirmed && e.time < s.Timeout/10); try++ {
 		command, err := e.build.Reproduce(ctx, e.crash, e.Input, e.limits)
@@ -195,6 +196,22 @@ func (s *Session) confirm(ctx context.Context, sub *subject, _ time.Duration) {
 			return
 		}
 		sub.command = &command
+	}
+}
+
+// completeStacks takes the whole stacks that allocated and freed the memory, which is too slow for
+// every run.
+func (s *Session) completeStacks(ctx context.Context, sub *subject) {
+	e := *sub.reproducer
+	if len(e.crash.Related) == 0 || e.time > s.Timeout/10 {
+		return
+	}
+	limits := e.limits
+	limits.FullStacks = true
+	result, _ := e.build.Run(ctx, e.Input, limits) // an error is no crash
+	if c := result.Crash; c != nil && c.Kind == e.crash.Kind && s.holds(sub, c) {
+		e.crash = c
+		sub.reproducer = &e
 	}
 }
 
@@ -224,7 +241,11 @@ func (s *Session) findCauses(ctx context.Context, sub *subject, budget time.Dura
 func (s *Session) causeBug(e *example) cause.Bug {
 	l, c := locate(e.crash, s.SkipFrames), *e.crash
 	c.Frames = without(s.SkipFrames, l.frames)[l.blamed:]
-	return cause.Bug{Build: e.build, Reproducer: e.Input, Crash: &c, Builds: s.Builds}
+	bug := cause.Bug{Build: e.build, Reproducer: e.Input, Crash: &c, Builds: s.Builds}
+	if s.CmpLog != nil {
+		bug.Builds = append(slices.Clip(bug.Builds), s.CmpLog)
+	}
+	return bug
 }
 
 // causesOf returns what an earlier search has found, if it had this build and this reproducer.

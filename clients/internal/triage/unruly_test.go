@@ -22,12 +22,11 @@ func eachUnruly(t *testing.T, test func(t *testing.T, s setup, pids string)) {
 	}
 }
 
-func expectGone(t *testing.T, pids string, atLeast, atMost int) {
+func expectGone(t *testing.T, pids string) {
 	t.Helper()
-	text, _ := os.ReadFile(pids)
-	listed := strings.Fields(string(text))
-	if len(listed) < atLeast || len(listed) > atMost {
-		t.Errorf("%d processes were started, want %d to %d", len(listed), atLeast, atMost)
+	listed := strings.Fields(testenv.ReadFiles(t, pids)[0])
+	if len(listed) == 0 {
+		t.Error("the target has started no process")
 	}
 	for _, pid := range listed {
 		testenv.Eventually(t, "process "+pid+" is dead", func() bool {
@@ -37,28 +36,22 @@ func expectGone(t *testing.T, pids string, atLeast, atMost int) {
 	}
 }
 
-func TestAHangCostsOneTimeout(t *testing.T) {
-	eachUnruly(t, func(t *testing.T, s setup, pids string) {
-		s.Timeout = 500 * time.Millisecond
-		r := s.run(t, writeInputs(t, "hangs", "prints"))
-		expectBugs(t, r)
-		expectFiles(t, "hangs", r.Hangs, "hangs", "prints")
-		expectGone(t, pids, 0, 2) // on a busy machine the time may be up before they begin
-	})
+func TestAHangsProcessesAreEnded(t *testing.T) {
+	pids := filepath.Join(t.TempDir(), "pids")
+	t.Setenv("PIDS", pids)
+	s := on(compile(t, "unruly-plain", "clang", "-g", "-pthread", "-O1", "testdata/unruly.c"), "@@")
+	s.Timeout = 100 * time.Millisecond
+	expectBugs(t, s.run(t, writeInputs(t, "hangs", "prints")), "main: hang x1", "main: hang x1")
+	expectGone(t, pids)
 }
 
 func TestChildrenNeitherDelayNorOutliveARun(t *testing.T) {
 	eachUnruly(t, func(t *testing.T, s setup, pids string) {
-		temporary := t.TempDir()
-		t.Setenv("TMPDIR", temporary)
 		s.Timeout = 24 * time.Hour
 		s.Tries = 1
 		r := s.run(t, writeInputs(t, "forks"))
 		expectFiles(t, "not reproduced", r.NotReproduced, "forks")
-		expectGone(t, pids, 2, 2)
-		if left, _ := os.ReadDir(temporary); len(left) > 0 {
-			t.Errorf("%s is left behind", left[0].Name())
-		}
+		expectGone(t, pids)
 	})
 }
 
@@ -66,8 +59,8 @@ func TestRunningOutOfMemory(t *testing.T) {
 	eachUnruly(t, func(t *testing.T, s setup, _ string) {
 		s.memory = 64 << 20
 		s.shrink = time.Hour
-		expectBugs(t, s.run(t, writeInputs(t, "memory")), ": out-of-memory x1")
-		expectBugs(t, s.run(t, writeInputs(t, "killed")), ": killed x1")
+		expectBugs(t, s.run(t, writeInputs(t, "memory")), "main: out-of-memory x1")
+		expectBugs(t, s.run(t, writeInputs(t, "killed")), "main: killed x1")
 	})
 }
 

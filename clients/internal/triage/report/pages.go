@@ -22,6 +22,9 @@ func indexPage(r *triage.Report) []byte {
 	p.records("Earlier bugs that could not be checked", "", r.Unchecked)
 	p.files("Not reproduced", r, r.NotReproduced)
 	p.files("Not replayed", r, r.UncheckedFiles)
+	if r.Coverage != nil {
+		p.printf("\n%s", r.Coverage.Markdown())
+	}
 	if len(r.Notes) > 0 {
 		p.heading("Notes")
 		p.block(r.Notes...)
@@ -105,7 +108,7 @@ const linesAround = 3
 func (p *page) fault(b *triage.Bug, sources triage.Sources) {
 	p.block(excerpt(sources, b.File, b.Line, linesAround)...)
 	if call := b.CalledAt; call != nil {
-		p.paragraph("It fails on behalf of " + code(call.Name()) + ", so each line that calls it counts as a bug of its own.")
+		p.paragraph("It may fail on behalf of " + code(call.Name()) + ", so each line that calls it counts as a bug of its own.")
 		p.block(excerpt(sources, call.File, call.Line, linesAround)...)
 	}
 	facts := []string{code(strings.TrimPrefix(b.Sanitizer+": "+b.Message, ": ")), prefixed("Access: ", access(b, code))}

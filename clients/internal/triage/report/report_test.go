@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 	"unicode/utf8"
 
 	"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif"
@@ -18,6 +19,8 @@ import (
 	"github.com/yuin/goldmark/extension"
 	"github.com/yuin/goldmark/renderer/html"
 
+	"github.com/dsssched/dsssched/clients/internal/cause"
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
@@ -38,7 +41,11 @@ func sample(t *testing.T) *triage.Report {
 		Stack: frames, Callers: []string{markup, "main"},
 		Fault: triage.Fault{Kind: markup, Access: crash.Write, Function: markup, File: frames[0].File, Line: 7, CalledAt: &frames[1]},
 	}
-	files := []triage.File{{Name: safetext.JSON(markup), SavedAs: triage.Crash, Tries: 5, Outcome: markup}}
+	files := []triage.File{{Name: safetext.JSON(markup), SavedAs: triage.Crash, Tries: 5, Outcome: markup, New: true}}
+	place := cause.Place{File: markup, Line: 1, Function: markup}
+	odd.Result = cause.Result{Causes: []cause.Cause{{Place: place, Evidence: markup}}, Doubt: markup, Edit: &cause.Edit{Before: []byte(markup), Parting: &place}}
+	blocked := coverage.Place{File: markup, Line: 3, Function: markup}
+	change := &coverage.Change{Missed: []coverage.Stretch{{Place: blocked, LastLine: 4, Blocker: &coverage.Blocker{Place: blocked, Source: markup}}}}
 	return &triage.Report{
 		Bugs: []*triage.Bug{
 			{
@@ -46,13 +53,14 @@ func sample(t *testing.T) *triage.Report {
 				Kinds:   []crash.Kind{markup, crash.Abort},
 				Stacks:  []triage.Stack{{Count: 1, Input: markup, Frames: frames}, {Count: 1}},
 				Memory:  crash.Memory{Size: 1, Variable: markup, Where: markup},
-				Related: []crash.Related{{Event: "freed", Frames: frames}},
+				Related: []crash.Related{{Event: "freed", Frames: frames}, {Event: "freed", Frames: frames}},
 				First:   &triage.Sighting{Fuzzer: markup, Input: markup},
 				Split:   &triage.Split{Clusters: [2]triage.Cluster{{Example: markup}, {Example: markup}}},
 			},
 			{Record: triage.Record{ID: "abcdef0123-2", Severity: "low", Fault: triage.Fault{Kind: crash.Killed}}, Count: 1},
 		},
 		NotReproduced: files, Hangs: files, Fixed: []triage.Record{odd}, Unchecked: []triage.Record{odd}, Compared: true,
+		UncheckedFiles: files, Coverage: &coverage.Summary{Change: change},
 	}
 }
 
@@ -80,19 +88,69 @@ func TestNothingWrittenCanDriveATerminal(t *testing.T) {
 	}
 }
 
-func TestTheTableFitsATerminal(t *testing.T) {
+func TestEachBugHasOneLineOfTheTable(t *testing.T) {
 	helper := triage.Fault{
-		Kind: "dynamic-stack-buffer-overflow", Access: crash.Write, Function: "ttUSHORT", File: "/src/stb_truetype.h", Line: 1286,
-		CalledAt: &stack.Frame{Function: "stbtt__GetGlyphKernInfoAdvance", File: "/src/stb_truetype.h", Line: 2368},
+		Kind: "heap-buffer-overflow", Access: crash.Write, Function: strings.Repeat("space::", 20) + "word", File: "/src/font.h", Line: 12,
+		CalledAt: &stack.Frame{Function: "kerning", File: "/src/font.h", Line: 2368},
 	}
 	var printed strings.Builder
 	bug := &triage.Bug{Record: triage.Record{ID: "0123456789-abcd-2", Severity: "critical", Fault: helper}}
+	bug.Causes = []cause.Cause{{Place: cause.Place{File: "/src/table.c", Line: 7}}}
 	testenv.Must(t, Terminal(&printed, &triage.Report{Bugs: []*triage.Bug{bug}}))
-	testenv.ExpectText(t, printed.String(), "\n    in ttUSHORT at stb_truetype.h:1286, from", "stb_truetype.h:2368\n")
-	for line := range strings.SplitSeq(printed.String(), "\n") {
-		if len(line) > 80 {
-			t.Errorf("%d columns: %s", len(line), line)
-		}
+	row := `(?m)^0123456789-abcd-2 +critical +0 +heap-buffer-overflow \(write\) +\.\.\.\S{37}word +font.h:12 from :2368 +table.c:7$`
+	if !regexp.MustCompile(row).MatchString(printed.String()) {
+		t.Errorf("got\n%s", &printed)
+	}
+}
+
+func TestABugsPageHasWhatItTakesToFixIt(t *testing.T) {
+	source := filepath.Join(t.TempDir(), "parse.c")
+	testenv.Must(t, os.WriteFile(source, []byte("\ufeffsize = count;\r\n"+strings.Repeat("\r\n", 8)+"\tname[size] = 0;\r\n"), 0o644))
+	bug := &triage.Bug{
+		Record: triage.Record{
+			ID: "0123456789", Severity: "critical", Data: []byte("[a](b"),
+			Fault: triage.Fault{Kind: "stack-buffer-overflow", Access: crash.Write, File: source, Line: 10},
+		},
+		Memory: crash.Memory{Size: 1, Address: "0x7f00", Variable: "name"}, Text: "==1==ERROR: all of it\n",
+	}
+	bug.Causes = []cause.Cause{{Place: cause.Place{File: source, Line: 1}, Evidence: "every run came here"}}
+	bug.Edit = &cause.Edit{Offset: 3, Before: []byte("("), Parting: &bug.Causes[0].Place}
+	folder := saved(t, &triage.Report{Bugs: []*triage.Bug{bug}})
+	testenv.ExpectText(t, testenv.ReadFiles(t, folder, "bugs/*/report.md")[0],
+		">    10      name[size] = 0;\n", ">     1  size = count;\n", "every run came here", "\n[a](b\n",
+		"write of 1 byte at `0x7f00`, in the variable `name`", `delete "(" at offset 3`, "runs part at `parse.c:1`")
+	testenv.ExpectText(t, testenv.ReadFiles(t, folder, "bugs/*/output.txt")[0], "all of it")
+}
+
+func TestSARIFPointsIntoTheCheckout(t *testing.T) {
+	checkout := t.TempDir()
+	link := filepath.Join(t.TempDir(), "link")
+	testenv.Must(t, os.Symlink(checkout, link))
+	t.Chdir(link)
+	frames := []stack.Frame{{Function: "put", File: "/deps/slots.h", Line: 2}, {Function: "main", File: checkout + "/t.c", Line: 9}}
+	bug := &triage.Bug{Record: triage.Record{ID: "1", Severity: "low", Stack: frames}}
+	bug.Fault = triage.Fault{Function: "put", File: frames[0].File, Line: 2}
+	var log sarif.Report
+	testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFiles(t, saved(t, &triage.Report{Bugs: []*triage.Bug{bug}}), sarifName)[0]), &log))
+	result := log.Runs[0].Results[0]
+	if uri := *result.Locations[0].PhysicalLocation.ArtifactLocation.URI; uri != "t.c" {
+		t.Errorf("the result is placed at %s", uri)
+	}
+	if flow := result.CodeFlows[0].ThreadFlows[0].Locations; len(flow) != 2 || *flow[0].Location.Message.Text != "main" {
+		t.Errorf("the code flow is %+v", flow)
+	}
+}
+
+func TestTheCacheForgetsOldReproducers(t *testing.T) {
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	old, recent := sample(t), sample(t)
+	recent.Bugs[0].Data = []byte("bang")
+	testenv.Must(t, Cache(old))
+	longAgo := time.Now().Add(-2 * cacheLife)
+	testenv.Must(t, os.Chtimes(old.Bugs[0].Reproducer, longAgo, longAgo))
+	testenv.Must(t, Cache(recent))
+	if got := testenv.ReadFiles(t, filepath.Dir(old.Bugs[0].Reproducer), "*.png"); len(got) != 1 || got[0] != "bang" {
+		t.Errorf("the cache holds %q", got)
 	}
 }
 

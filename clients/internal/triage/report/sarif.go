@@ -198,7 +198,7 @@ func (l *sarifLog) location(frame stack.Frame) object {
 // different ways. A link in the checkout to a file outside it keeps its own name.
 func (l *sarifLog) relative(path string) (relative string, inside bool) {
 	absolute, _ := filepath.Abs(path)
-	for _, path := range []string{resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path)), absolute} {
+	for _, path := range []string{resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))} {
 		if relative, err := filepath.Rel(l.root, path); err == nil && filepath.IsLocal(relative) {
 			return relative, true
 		}

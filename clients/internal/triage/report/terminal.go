@@ -26,7 +26,7 @@ func Terminal(w io.Writer, r *triage.Report) error {
 		writeTable(out, r, r.Nearby)
 	}
 	for _, record := range r.Fixed {
-		fmt.Fprintf(out, "fixed: %s  %s  %s\n", record.Reason, record.ID, record.Fault)
+		fmt.Fprintf(out, "fixed: %s  %s  %s\n", safetext.Line(record.Reason), record.ID, record.Fault)
 	}
 	for _, record := range r.Unchecked {
 		fmt.Fprintf(out, "unchecked: %s  %s  %s\n", safetext.Line(record.Reason), record.ID, record.Fault)

@@ -17,7 +17,7 @@ import (
 const (
 	severityCaveat = "Severity is a guide to what to fix first. It does not say what can be exploited."
 	nearbyTitle    = "The search for causes ran into these too. None of your inputs shows them."
-	unconfirmed    = "The command did not show the bug when we ran it. It may take several tries."
+	unconfirmed    = "The command did not show the bug when we ran it. It may take several tries, or a fuzzer's fork server."
 )
 
 // A quoter makes outside text safe in one kind of report.
