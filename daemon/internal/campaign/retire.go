@@ -1,6 +1,7 @@
 package campaign
 
 import (
+	"path/filepath"
 	"slices"
 	"time"
 )
@@ -25,7 +26,7 @@ func (r *Registry) retire(newest *campaign) {
 		case needed[c.build]:
 		case superseded[c.build]:
 			leaving = append(leaving, c)
-		case c.group == newest.group && summary.Target != "" && !exists(summary.Target):
+		case c.group == newest.group && filepath.IsAbs(summary.Target) && !exists(summary.Target):
 			vanished = append(vanished, c)
 		case c.group == newest.group:
 			idle = append(idle, c)

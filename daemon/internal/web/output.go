@@ -90,9 +90,11 @@ func (o *output) readSource() (view *sourceview.View, version int64, err error) 
 
 // report is the part of report.json that the page shows. It leaves out the reproducers' bytes.
 type report struct {
-	Bugs     []bug `json:"bugs"`
-	Nearby   []bug `json:"nearby_bugs"`
-	Compared bool  `json:"compared"`
+	Bugs   []bug `json:"bugs"`
+	Nearby []bug `json:"nearby_bugs"`
+	// Unchecked are earlier bugs that have not been replayed yet, as just after a resume.
+	Unchecked []bug `json:"unchecked"`
+	Compared  bool  `json:"compared"`
 }
 
 type bug struct {
@@ -105,6 +107,7 @@ type bug struct {
 	Count      int     `json:"count"`
 	CalledAt   *place  `json:"called_at,omitempty"`
 	Causes     []place `json:"causes"`
+	Doubt      string  `json:"causes_doubt,omitempty"`
 	Reproducer string  `json:"reproducer"`
 	Input      string  `json:"input"`
 
@@ -130,7 +133,18 @@ func (o *output) readReport() (*report, error) {
 	return r, err
 }
 
-// linked returns a copy of the bug whose places say whether a view, which may be nil, has them.
+// linked returns a copy of the report whose places say whether a view, which may be nil, has them.
+func (r report) linked(view *sourceview.View) *report {
+	for _, list := range []*[]bug{&r.Bugs, &r.Nearby, &r.Unchecked} {
+		bugs := make([]bug, len(*list))
+		for i, b := range *list {
+			bugs[i] = b.linked(view)
+		}
+		*list = bugs
+	}
+	return &r
+}
+
 func (b bug) linked(view *sourceview.View) bug {
 	b.place = b.place.linked(view)
 	if b.CalledAt != nil {

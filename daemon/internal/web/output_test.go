@@ -133,6 +133,11 @@ func testBugs(t *testing.T, b *browser) {
 	b.see("#figures", "Bugs 2 1 new in all builds")
 	b.expect(`document.querySelectorAll("#bug-list a").length == 2`) // none for a file outside the view
 
+	t.Log("after a resume, the earlier bugs stay while they wait for their replay")
+	s.write("report/report.json", `{"bugs": [`+overflow+`], "unchecked": [`+hang+`]}`)
+	b.refresh()
+	b.see("#bugs", "2 bugs, 1 new; 1 not yet checked", "bbbb unchecked hang")
+
 	b.see("#source .title", "parse.c")
 	b.clickOn("#bug-list a")
 	b.see("#source .code [aria-current]", "memcpy")

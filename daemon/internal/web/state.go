@@ -115,13 +115,7 @@ func (c *chosen) addOutput(out *output, campaigns []status.Campaign) {
 	if stored, err := out.readReport(); err != nil {
 		c.Problems = append(c.Problems, "the report cannot be read: "+err.Error())
 	} else if stored != nil {
-		c.Report = &report{Bugs: []bug{}, Nearby: []bug{}, Compared: stored.Compared}
-		for _, b := range stored.Bugs {
-			c.Report.Bugs = append(c.Report.Bugs, b.linked(view))
-		}
-		for _, b := range stored.Nearby {
-			c.Report.Nearby = append(c.Report.Nearby, b.linked(view))
-		}
+		c.Report = stored.linked(view)
 	}
 }
 

@@ -8,13 +8,14 @@ const quiet = (text) => element("span", { class: "quiet" }, text);
 // tally returns the counts of the report, or else those that the daemon was told, or nothing.
 export function tally({ report, run }, group) {
   const unsorted = run?.unsorted ?? group?.bugs?.unsorted ?? 0;
-  if (report) return { count: report.bugs.length, new: report.bugs.filter((bug) => bug.new).length, unsorted };
+  if (report) return { count: report.bugs.length + report.unchecked.length, new: report.bugs.filter((bug) => bug.new).length, unsorted };
   return group?.bugs && { ...group.bugs, unsorted };
 }
 
 export const toSort = ({ unsorted }) => `${counted(unsorted, "crash", "crashes")} still to sort`;
 
-function causes([first, ...others]) {
+function causes({ causes: [first, ...others], causes_doubt: doubt }) {
+  if (doubt) return element("span", { class: "quiet", title: doubt }, "none stands out");
   if (!first) return quiet("-");
   const more = others.length ? [quiet(" or "), ...others.flatMap((cause, i) => [i ? ", " : "", placeLink(cause, true)])] : [];
   return element("span", {}, placeLink(first), ...more, element("div", { class: "quiet" }, first.evidence ?? ""));
@@ -26,20 +27,25 @@ export function showBugs({ report, run }) {
   const counts = tally({ report, run });
   fill(byId("bug-count"), [
     counts.count ? `${counted(counts.count, "bug")}, ${whole(counts.new)} new` : "none so far",
+    report.unchecked.length && `${whole(report.unchecked.length)} not yet checked in this run`,
     report.nearby_bugs.length && `${whole(report.nearby_bugs.length)} more near them`,
     counts.unsorted && toSort(counts),
   ].filter(Boolean).join("; "));
   fill(byId("report-path"), run?.report ?? "");
-  const state = (bug) => (report.nearby_bugs.includes(bug) ? "nearby" : !report.compared ? "" : bug.new ? "new" : "known");
+  const state = (bug) => {
+    if (report.unchecked.includes(bug)) return "unchecked";
+    if (report.nearby_bugs.includes(bug)) return "nearby";
+    return report.compared ? (bug.new ? "new" : "known") : "";
+  };
   const columns = {
     "Bug": (bug) => element("span", {}, element("span", { class: "name" }, bug.id), " ", element("b", { class: bug.new ? "bad" : "quiet" }, state(bug))),
     "Kind": (bug) => element("span", { title: `${bug.severity} severity` }, bug.kind + (bug.access ? ` (${bug.access})` : "")),
     "Place": (bug) => element("span", {}, placeLink(bug), ...(bug.called_at ? [quiet(", from "), placeLink(bug.called_at)] : [])),
-    "Likely cause": (bug) => causes(bug.causes),
-    "Files": (bug) => whole(bug.count),
+    "Likely cause": (bug) => causes(bug),
+    "Files": (bug) => (bug.count ? whole(bug.count) : "-"),
     "Came from": (bug) => (bug.has_parent ? element("button", { "data-bug": bug.id }, "its seed") : quiet("-")),
     "Reproducer": (bug) => element("span", { class: "name" }, bug.reproducer),
   };
-  const rows = [...report.bugs, ...report.nearby_bugs].map((bug) => Object.values(columns).map((cell) => cell(bug)));
+  const rows = [...report.bugs, ...report.unchecked, ...report.nearby_bugs].map((bug) => Object.values(columns).map((cell) => cell(bug)));
   fillTable(byId("bug-list"), Object.keys(columns), rows);
 }
