@@ -9,6 +9,8 @@ import (
 	"runtime"
 	"strings"
 
+	"github.com/gofrs/flock"
+	"github.com/google/renameio/v2"
 	"golang.org/x/sys/unix"
 )
 
@@ -56,27 +58,29 @@ func isSealed(file []byte) bool {
 	return bytes.HasSuffix(file, digest[:])
 }
 
-// install builds in a private folder and renames the result into place, so that
-// fuzzers started together never load half a file.
+// install has one of the fuzzers that start together compile the library, and none load half of it.
 func install(files map[string][]byte, path string) error {
+	folder := filepath.Dir(path)
+	lock := flock.New(folder, flock.SetFlag(os.O_RDONLY))
 	var work string
-	err := os.MkdirAll(filepath.Dir(path), 0o700)
+	err := os.MkdirAll(folder, 0o700)
 	if err == nil {
-		work, err = os.MkdirTemp(filepath.Dir(path), "build")
+		_ = lock.Lock() // where that fails, as on NFS, each compiles it
+		defer lock.Close()
+		work, err = os.MkdirTemp(folder, "build")
 	}
 	if err != nil {
 		return fmt.Errorf("%w; set XDG_CACHE_HOME to a folder that you can write to", err)
 	}
 	defer os.RemoveAll(work)
+	if library, _ := os.ReadFile(path); isSealed(library) {
+		return nil
+	}
 	library, err := compile(files, work)
 	if err != nil {
 		return err
 	}
-	sealed := filepath.Join(work, "sealed")
-	if err := os.WriteFile(sealed, seal(library), 0o700); err != nil {
-		return err
-	}
-	return os.Rename(sealed, path)
+	return renameio.WriteFile(path, seal(library), 0o700, renameio.WithTempDir(work))
 }
 
 // checkLoadable maps the library as the dynamic loader will, whose own error names no cause.

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/google/renameio/v2"
 	"syscall"
 )
 
@@ -157,37 +159,38 @@ func (e edit) isDone() bool {
 	return err == nil && bytes.Equal(text, e.text)
 }
 
-func (e edit) stagedPath() string { return e.path + ".dsssched-new" }
-
-func (e edit) stage() error {
-	mode := fs.FileMode(0o666)
-	if info, err := os.Stat(e.path); err == nil {
-		if !info.Mode().IsRegular() {
-			return fmt.Errorf("%s is in the way", e.path)
-		}
-		mode = info.Mode().Perm()
+// stage writes the text beside its place. The caller cleans up the result, unless it is nil.
+func (e edit) stage() (*renameio.PendingFile, error) {
+	if info, err := os.Stat(e.path); err == nil && !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is in the way", e.path)
 	}
 	if err := os.MkdirAll(filepath.Dir(e.path), 0o777); err != nil {
-		return err
+		return nil, err
 	}
-	return os.WriteFile(e.stagedPath(), e.text, mode)
+	file, err := renameio.NewPendingFile(e.path, renameio.WithTempDir(filepath.Dir(e.path)),
+		renameio.WithPermissions(0o666), renameio.WithExistingPermissions())
+	if err == nil {
+		_, err = file.Write(e.text)
+	}
+	return file, err
 }
 
 // commit writes every file beside its place before it renames any, so a full
 // disk or a read-only folder changes nothing.
 func commit(edits []edit) error {
-	defer func() {
-		for _, e := range edits {
-			_ = os.Remove(e.stagedPath()) // gone already, if all went well
-		}
-	}()
+	var staged []*renameio.PendingFile
 	for _, e := range edits {
-		if err := e.stage(); err != nil {
+		file, err := e.stage()
+		if file != nil {
+			defer func() { _ = file.Cleanup() }()
+		}
+		if err != nil {
 			return fmt.Errorf("%w; nothing was changed", err)
 		}
+		staged = append(staged, file)
 	}
-	for _, e := range edits {
-		if err := os.Rename(e.stagedPath(), e.path); err != nil {
+	for _, file := range staged {
+		if err := file.CloseAtomicallyReplace(); err != nil {
 			return fmt.Errorf("%w; run the command again to finish", err)
 		}
 	}

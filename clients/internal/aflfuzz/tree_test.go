@@ -108,8 +108,8 @@ func TestARefusedTreeIsLeftAsItWas(t *testing.T) {
 		{files{"src": "", "src/main.c": "3.0"}, `src/main.c is edited, or of a version other than Other 1.0, Stand-in 2.0.*dsssched afl plugin`},
 		{files{"README": "elsewhere"}, `holds no afl-fuzz.c`},
 		{standIn.with(hooksFolder, "a file"), `dsssched: not a directory`},
-		// The last file cannot be written.
-		{standIn.with("src/run.c.dsssched-new", "").with("src/run.c.dsssched-new/kept", "kept"), `nothing was changed`},
+		// One of the files cannot be written.
+		{standIn.with("dsssched", "").with("dsssched/clients", "a file"), `nothing was changed`},
 	} {
 		tree := c.tree.plant(t)
 		_, err := patchTree(tree, standInPatches(t))
