@@ -45,7 +45,8 @@ func (o *Output) raiseToPlot(h *History) {
 	var last []string
 	for line := range strings.Lines(string(text)) {
 		// A row that was cut short lacks columns, or has run into the next run's first.
-		if row := strings.Split(line, ","); len(row) >= columns && strings.Count(line, "%") == 1 && strings.HasSuffix(row[6], "%") {
+		row := strings.Split(line, ",")
+		if len(row) >= columns && strings.Count(line, "%") == 1 && strings.HasSuffix(row[6], "%") {
 			last = row
 		}
 	}

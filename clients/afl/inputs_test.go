@@ -36,7 +36,8 @@ func TestListInputs(t *testing.T) {
 		{"out", []Kind{Crashes, Hangs}, []string{"f/crashes/id:000000"}, []string{"f/crashes/README.txt"}},
 	} {
 		var listed, skipped []string
-		inputs, err := ListInputs(c.folder, func(input Input, _ string) { skipped = append(skipped, input.Name) }, c.kinds...)
+		inputs, err := ListInputs(c.folder, func(input Input, _ string) { skipped = append(skipped, input.Name) },
+			c.kinds...)
 		testenv.Must(t, err)
 		for _, input := range inputs {
 			listed = append(listed, input.Name)

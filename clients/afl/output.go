@@ -34,7 +34,8 @@ func OpenOutput(root, name string, resume bool) (*Output, error) {
 	}
 	o := &Output{root: root, name: name, next: map[Kind]int{}, seen: map[string]stamp{}}
 	if resume && !HoldsRun(root, name) {
-		return nil, fmt.Errorf("output folder %s holds no earlier run to resume; start one with -i and a seed folder", o.Path())
+		return nil, fmt.Errorf("output folder %s holds no earlier run to resume; start one with -i and a seed folder",
+			o.Path())
 	}
 	if err := os.MkdirAll(o.Path(), 0o700); err != nil {
 		return nil, fmt.Errorf("creating the output folder: %w", err)
@@ -55,10 +56,12 @@ func (o *Output) prepare(resume bool) error {
 			"stop it, or give this one its own name with -S", o.Path())
 	}
 	if !resume && HoldsRun(o.root, o.name) {
-		return fmt.Errorf("output folder %s holds an earlier run; resume it with -i -, or choose another folder", o.Path())
+		return fmt.Errorf("output folder %s holds an earlier run; resume it with -i -, or choose another folder",
+			o.Path())
 	}
 	if holdsFile(o.Path(resumeFolder)) {
-		return fmt.Errorf("afl-fuzz was stopped while resuming and left the queue in %s; resume it once with afl-fuzz", o.Path(resumeFolder))
+		return fmt.Errorf("afl-fuzz was stopped while resuming and left the queue in %s; resume it once with afl-fuzz",
+			o.Path(resumeFolder))
 	}
 	for _, kind := range []Kind{Queue, Crashes, Hangs} {
 		if err := os.MkdirAll(o.Path(string(kind)), 0o700); err != nil {

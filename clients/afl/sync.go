@@ -33,7 +33,8 @@ func (o *Output) syncPeer(peer string, limit int, try func(string, int, []byte) 
 	queue, cursor := filepath.Join(o.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
 	files, _ := list(queue) // not every neighbour is a fuzzer, and a fuzzer may be restarting
 	unnumbered := slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.ID >= 0 })
-	if err := o.syncUnnumbered(queue, unnumbered, limit, func(input []byte) error { return try(peer, -1, input) }); err != nil {
+	tryUnnumbered := func(input []byte) error { return try(peer, -1, input) }
+	if err := o.syncUnnumbered(queue, unnumbered, limit, tryUnnumbered); err != nil {
 		return err
 	}
 	files = files[len(unnumbered):]

@@ -30,8 +30,10 @@ var foreignCminFlags = []struct {
 	name, shorthand, answer string
 	refused                 bool
 }{
-	{"frida", "O", "is not supported; set AFL_PRELOAD to afl-frida-trace.so, or write traces with afl-showmap -r -O and pass --maps", true},
-	{"qemu", "Q", "is not supported; put afl-qemu-trace before the target, or write traces with afl-showmap -r -Q and pass --maps", true},
+	{"frida", "O", "is not supported; set AFL_PRELOAD to afl-frida-trace.so, " +
+		"or write traces with afl-showmap -r -O and pass --maps", true},
+	{"qemu", "Q", "is not supported; put afl-qemu-trace before the target, " +
+		"or write traces with afl-showmap -r -Q and pass --maps", true},
 	{"unicorn", "U", "is not supported; write traces with afl-showmap -r -U and pass --maps", true},
 	{"nyx", "X", "is not supported; write traces with afl-showmap -r -X and pass --maps", true},
 	{"no-dedup", "", "is ignored: of files with equal bytes, only one is ever kept", false},
@@ -78,14 +80,16 @@ func (f *cminFlags) declare(cmd *cobra.Command) {
 	flags.Bool("isolate", true, "give every input a fresh process, as is always done")
 	flags.Var(&f.Bits, "bits", "keep every edge in each of its hit-count classes, or only every edge")
 	flags.BoolVarP(&f.edgesOnly, "edges-only", "e", false, "the same as --bits edges")
-	flags.BoolVarP(&f.crashesOnly, "crashes-only", "C", false, "minimize the inputs that crash the target, and leave out the rest")
+	flags.BoolVarP(&f.crashesOnly, "crashes-only", "C", false,
+		"minimize the inputs that crash the target, and leave out the rest")
 	flags.BoolVarP(&f.allowAny, "allow-any", "A", false, "count inputs that crash or hang like any other")
 	for _, foreign := range foreignCminFlags {
 		flags.BoolP(foreign.name, foreign.shorthand, false, foreign.answer)
 		cobra.CheckErr(flags.MarkHidden(foreign.name))
 	}
 	Suggest(cmd, "bits", policy.Classes.String(), policy.Edges.String())
-	cobra.CheckErr(errors.Join(flags.MarkHidden("isolate"), cmd.MarkFlagDirname("output"), cmd.MarkFlagDirname("crash-dir")))
+	cobra.CheckErr(errors.Join(flags.MarkHidden("isolate"), cmd.MarkFlagDirname("output"),
+		cmd.MarkFlagDirname("crash-dir")))
 }
 
 // readVariables applies afl-cmin's variables where no flag says otherwise, and returns those that it applied.
@@ -159,7 +163,8 @@ func (f *cminFlags) checkConflicts(flags *pflag.FlagSet) error {
 	case (f.crashesOnly || f.allowAny || f.CrashDir != "") && len(f.source.Maps) > 0:
 		return errors.New("-C, -A and --crash-dir need a target, as trace files do not record crashes")
 	case f.asQueue && (f.hashNames || f.inPlace):
-		return errors.New("--as_queue numbers the files of a new folder, so it goes with neither --hash-names nor --in-place")
+		return errors.New("--as_queue numbers the files of a new folder, " +
+			"so it goes with neither --hash-names nor --in-place")
 	}
 	return nil
 }

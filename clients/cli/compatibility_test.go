@@ -61,7 +61,8 @@ func aflCminHelp(t *testing.T, afl testenv.AFL) (help []byte) {
 func probe(t *testing.T, settings ...string) string {
 	t.Helper()
 	root := t.TempDir()
-	inputs := map[string]string{"in/x": "x", "in/xx": "xx", "in/abort": "a", "in/exit": "e", "more/many": "xxxxx", "slow/slow": "s"}
+	inputs := map[string]string{"in/x": "x", "in/xx": "xx", "in/abort": "a", "in/exit": "e", "more/many": "xxxxx",
+		"slow/slow": "s"}
 	for cpu := range runtime.NumCPU() { // so that each can have a job
 		inputs[fmt.Sprint("in/z", cpu)] = fmt.Sprint("z", cpu)
 	}
@@ -100,7 +101,8 @@ func (e effect) check(t *testing.T, usual string) {
 	}
 	pattern := regexp.MustCompile("(?ms)" + e.shows + e.hides)
 	with := probe(t, e.setting, e.beside)
-	if pattern.MatchString(with) != (e.shows != "") || pattern.MatchString(usual) != (e.hides != "") || strings.Contains(with, "ignoring") {
+	if pattern.MatchString(with) != (e.shows != "") || pattern.MatchString(usual) != (e.hides != "") ||
+		strings.Contains(with, "ignoring") {
 		t.Errorf("%+v does not hold. With the setting:\n%s\nWithout it:\n%s", e, with, usual)
 	}
 }
@@ -186,7 +188,8 @@ func TestCorpusVariablesAreAsTheTablesSay(t *testing.T) {
 	maps.Copy(rows, statuses(t, "cmin's variables"))
 	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
 		fuzzHelp, _ := exec.Command(afl.Fuzz(t), "-hh").CombinedOutput() // some exit with 1
-		for _, name := range regexp.MustCompile(`\bAFL_[A-Z0-9_]+`).FindAll(append(fuzzHelp, aflCminHelp(t, afl)...), -1) {
+		help := append(fuzzHelp, aflCminHelp(t, afl)...)
+		for _, name := range regexp.MustCompile(`\bAFL_[A-Z0-9_]+`).FindAll(help, -1) {
 			if rows[string(name)] == "" {
 				rows[string(name)] = "ignored"
 			}
@@ -196,7 +199,9 @@ func TestCorpusVariablesAreAsTheTablesSay(t *testing.T) {
 	usual := probe(t)
 	var ignored, passedOn, needless []string
 	for _, name := range slices.Sorted(maps.Keys(rows)) {
-		known := slices.IndexFunc(variableEffects, func(e effect) bool { return strings.HasPrefix(e.setting, name+"=") })
+		known := slices.IndexFunc(variableEffects, func(e effect) bool {
+			return strings.HasPrefix(e.setting, name+"=")
+		})
 		switch status := rows[name]; {
 		case status == "ignored":
 			ignored = append(ignored, name+"=1")

@@ -44,7 +44,8 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 			args = args[:dash]
 		}
 		if len(args) > operands {
-			return fmt.Errorf("unexpected argument %s; usage: %s; each folder needs its own --inputs", safetext.Terminal(args[operands]), cmd.UseLine())
+			return fmt.Errorf("unexpected argument %s; usage: %s; each folder needs its own --inputs",
+				safetext.Terminal(args[operands]), cmd.UseLine())
 		}
 		if len(args) < operands {
 			return fmt.Errorf("FILE is missing; usage: %s", cmd.UseLine())
@@ -80,13 +81,19 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 func (f *corpusFlags) declare(cmd *cobra.Command) {
 	f.Timeout, f.settings.MemoryLimit = corpus.DefaultTimeout, triage.DefaultMemoryLimit
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.Inputs, "inputs", "i", nil, "`DIR` of inputs, or a fuzzer's output folder; repeat it to merge several")
-	flags.StringArrayVar(&f.Maps, "maps", nil, "`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
-	flags.Var(&f.Values, "values", "what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
+	flags.StringArrayVarP(&f.Inputs, "inputs", "i", nil,
+		"`DIR` of inputs, or a fuzzer's output folder; repeat it to merge several")
+	flags.StringArrayVar(&f.Maps, "maps", nil,
+		"`DIR` of afl-showmap's trace files, named as the inputs are; one, or one for each --inputs")
+	flags.Var(&f.Values, "values",
+		"what the numbers in the trace files are: hit counts, from afl-showmap -r (the default), or classes")
 	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang, or none")
-	flags.Var((*afl.Megabytes)(&f.settings.MemoryLimit), "memory", "`MB` of resident memory at which a run is ended, or none")
-	flags.VarP((*afl.Megabytes)(&f.settings.AddressSpace), "address-space", "m", "`MB` of address space for each run, or none")
-	flags.StringVarP(&f.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
+	flags.Var((*afl.Megabytes)(&f.settings.MemoryLimit), "memory",
+		"`MB` of resident memory at which a run is ended, or none")
+	flags.VarP((*afl.Megabytes)(&f.settings.AddressSpace), "address-space", "m",
+		"`MB` of address space for each run, or none")
+	flags.StringVarP(&f.settings.InputFile, "file", "f", "",
+		"write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&f.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "read or run `N` inputs at once (default: all, one for each core)")
 	flags.VarP(&f.tasks, "tasks", "T", "afl-cmin's name for --jobs")
@@ -106,7 +113,8 @@ func (f *corpusFlags) check(cmd *cobra.Command) error {
 	case len(f.Maps) > 0 && len(f.settings.Command) > 0:
 		return errors.New("both --maps and a target are given; the traces come from one or the other")
 	case len(f.Maps) > 1 && len(f.Maps) != len(f.Inputs):
-		return fmt.Errorf("there are %d --maps for %d --inputs; give one for all, or one for each in the same order", len(f.Maps), len(f.Inputs))
+		return fmt.Errorf("there are %d --maps for %d --inputs; give one for all, or one for each in the same order",
+			len(f.Maps), len(f.Inputs))
 	case flags.Changed("jobs") && flags.Changed("tasks") && f.Jobs != int(f.tasks):
 		return errors.New("-T is another name for --jobs, and the two differ; give one of them")
 	}

@@ -53,7 +53,8 @@ const (
 )
 
 func (w Wanted) takes(outcome forkserver.Outcome) bool {
-	return w == All || (w == Finishing && outcome == forkserver.Finished) || (w == Crashing && outcome == forkserver.Crashed)
+	return w == All || (w == Finishing && outcome == forkserver.Finished) ||
+		(w == Crashing && outcome == forkserver.Crashed)
 }
 
 // kinds returns the parts of a fuzzer's output folder that hold such inputs.
@@ -86,7 +87,8 @@ type Corpus struct {
 const (
 	doesNotCrash = "does not crash the target"
 	// equalTracesCause explains a corpus for which equalTraces holds.
-	equalTracesCause = "the target may not be reading its input; it needs @@ if it reads a file, and none if it reads standard input"
+	equalTracesCause = "the target may not be reading its input; " +
+		"it needs @@ if it reads a file, and none if it reads standard input"
 )
 
 // Load reads and traces the inputs. Whatever it leaves out, it names.
@@ -107,7 +109,9 @@ func Load(ctx context.Context, s Source) (*Corpus, error) {
 		return nil, err
 	}
 	entries, subject := entries[:listed], entries[listed:]
-	c, err := s.gather(entries, func(e *entry) bool { return len(subject) > 0 && e.wasRead() && e.Digest == subject[0].Digest })
+	c, err := s.gather(entries, func(e *entry) bool {
+		return len(subject) > 0 && e.wasRead() && e.Digest == subject[0].Digest
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -145,8 +149,13 @@ func (s *Source) trace(ctx context.Context, entries []entry, e effort, slow time
 func (s *Source) run(ctx context.Context, files []File, e effort, slow time.Duration) error {
 	if fixed := s.Build.InputFile; fixed != "" {
 		info, err := os.Stat(fixed)
-		if err == nil && slices.ContainsFunc(files, func(f File) bool { other, _ := os.Stat(f.Path); return os.SameFile(info, other) }) {
-			return fmt.Errorf("--file %s is one of the inputs, and would be overwritten; name a path outside them", show(fixed))
+		isFixed := func(f File) bool {
+			other, _ := os.Stat(f.Path)
+			return os.SameFile(info, other)
+		}
+		if err == nil && slices.ContainsFunc(files, isFixed) {
+			return fmt.Errorf("--file %s is one of the inputs, and would be overwritten; name a path outside them",
+				show(fixed))
 		}
 	}
 	tracer := NewTracer(s.Build, s.Options)
@@ -167,7 +176,8 @@ func (f *File) isSlower(limit time.Duration) bool { return limit > 0 && f.Time >
 
 func (s *Source) faultOf(e *entry) string {
 	if tooLong, is := errors.AsType[*afl.SizeError](e.Err); is {
-		return fmt.Sprintf("has %s bytes, which is past the limit of %s", humanize.Comma(tooLong.Size), humanize.IBytes(uint64(tooLong.Limit)))
+		return fmt.Sprintf("has %s bytes, which is past the limit of %s", humanize.Comma(tooLong.Size),
+			humanize.IBytes(uint64(tooLong.Limit)))
 	}
 	switch {
 	case e.Err != nil:
@@ -217,8 +227,8 @@ func (s *Source) gather(entries []entry, namedLater func(*entry) bool) (*Corpus,
 		default:
 			// Nothing tells which of two trace files is right, and dropping one could drop coverage.
 			if len(equal) > 0 {
-				s.notef("%s has the same bytes as %s but another trace, so both count; the target is unstable, or a trace file is stale",
-					show(e.name), show(c.Seeds[equal[0]].Name))
+				s.notef("%s has the same bytes as %s but another trace, so both count; "+
+					"the target is unstable, or a trace file is stale", show(e.name), show(c.Seeds[equal[0]].Name))
 			}
 			byDigest[e.Digest] = append(equal, len(c.Seeds))
 			s.add(c, &e)
@@ -266,7 +276,8 @@ func (s *Source) place(c *Corpus, subject *entry) error {
 	switch {
 	case c.Subject >= 0 && s.SubjectMap == "":
 	case subject.Err == nil && subject.fault != "" && s.SubjectMap == "":
-		return fmt.Errorf("%s %s; name its trace file with --map, or give the target in place of --maps", show(subject.name), subject.fault)
+		return fmt.Errorf("%s %s; name its trace file with --map, or give the target in place of --maps",
+			show(subject.name), subject.fault)
 	case subject.fault != "":
 		return fmt.Errorf("%s %s", show(subject.name), subject.fault)
 	default:
@@ -284,8 +295,9 @@ func (s *Source) nothingUsable(entries []entry) error {
 	remedy := "run the target on one by hand to see why"
 	switch {
 	case len(s.Maps) > 0:
-		remedy = fmt.Sprintf("write the traces with: afl-showmap -r -i %s -o %s -- ./target @@", show(s.Inputs[0]), show(s.Maps[0]))
-	case s.Wanted == Finishing && slices.ContainsFunc(entries, func(e entry) bool { return e.Outcome == forkserver.Crashed }):
+		remedy = fmt.Sprintf("write the traces with: afl-showmap -r -i %s -o %s -- ./target @@", show(s.Inputs[0]),
+			show(s.Maps[0]))
+	case s.Wanted == Finishing && entries[0].Outcome == forkserver.Crashed:
 		remedy += ", or if they are meant to crash it, use cmin -C or triage"
 	}
 	return fmt.Errorf("no input in %s is usable (%d tried); %s", s.inputNames(), len(entries), remedy)

@@ -95,7 +95,8 @@ func TestValues(t *testing.T) {
 func TestEdgeZeroOfATraceFileCounts(t *testing.T) {
 	tree(t, map[string]string{"in/a": "a", "in/b": "b", "maps/a": "0:1\n1:1", "maps/b": "\x02\x00\x01"})
 	c, _ := load(t, Source{Maps: []string{"maps"}})
-	if a, b := c.Seeds[0].Trace, c.Seeds[1].Trace; !slices.Equal(a, trace.Trace{0, 1 << 3}) || !slices.Equal(b, trace.Trace{1, 2 << 3}) {
+	a, b := c.Seeds[0].Trace, c.Seeds[1].Trace
+	if !slices.Equal(a, trace.Trace{0, 1 << 3}) || !slices.Equal(b, trace.Trace{1, 2 << 3}) {
 		t.Errorf("traces %v and %v", a, b)
 	}
 }
@@ -115,7 +116,8 @@ func TestTargetAndShowmapAgree(t *testing.T) {
 				continue
 			}
 			folder := "maps" + flags
-			showmap := exec.Command(afl.Showmap(t), append(strings.Fields(flags), "-q", "-t", "60000", "-i", "in", "-o", folder, "--", program, "@@")...)
+			showmap := exec.Command(afl.Showmap(t),
+				append(strings.Fields(flags), "-q", "-t", "60000", "-i", "in", "-o", folder, "--", program, "@@")...)
 			if log, err := showmap.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, log)
 			}
@@ -148,7 +150,8 @@ func TestFilesThatCannotBeInputs(t *testing.T) {
 	testenv.Must(t, os.Truncate("in/huge", 1<<40))
 	testenv.Must(t, unix.Mkfifo("in/pipe", 0o600))
 	c, notes := load(t, Source{Maps: []string{"in/maps"}})
-	want := "pipe is not a regular file; left out\nhuge has 1,099,511,627,776 bytes, which is past the limit of 16 MiB; left out\n"
+	want := "pipe is not a regular file; left out\n" +
+		"huge has 1,099,511,627,776 bytes, which is past the limit of 16 MiB; left out\n"
 	if len(c.Seeds) != 1 || notes != want {
 		t.Errorf("%d seeds, notes:\n%s", len(c.Seeds), notes)
 	}

@@ -90,9 +90,12 @@ func equalTraces(files []File) bool {
 	var unstable set
 	unstable.add(unstableEdges(files))
 	steady := func(f File) trace.Trace {
-		return slices.DeleteFunc(slices.Clone(f.Trace), func(word uint32) bool { return unstable.has(trace.Edge(word)) })
+		return slices.DeleteFunc(slices.Clone(f.Trace), func(word uint32) bool {
+			return unstable.has(trace.Edge(word))
+		})
 	}
-	if len(files) < 2 || slices.ContainsFunc(files, func(f File) bool { return !slices.Equal(steady(f), steady(files[0])) }) {
+	differs := func(f File) bool { return !slices.Equal(steady(f), steady(files[0])) }
+	if len(files) < 2 || slices.ContainsFunc(files, differs) {
 		return false
 	}
 	// Chance gives any input an edge that it gives another often.
@@ -102,8 +105,13 @@ func equalTraces(files []File) bool {
 			takers[edge]++
 		}
 	}
-	return !slices.ContainsFunc(files, func(f File) bool {
-		return slices.ContainsFunc(f.Trace, func(word uint32) bool { return takers[trace.Edge(word)] < len(files) }) ||
-			slices.ContainsFunc(f.Sometimes, func(edge uint32) bool { return f.takesOften(edge) && 2*takers[edge] <= len(files) })
-	})
+	for _, f := range files {
+		for _, edge := range f.Edges() {
+			always := !has(f.Sometimes, edge)
+			if (always && takers[edge] < len(files)) || (f.takesOften(edge) && 2*takers[edge] <= len(files)) {
+				return false
+			}
+		}
+	}
+	return true
 }

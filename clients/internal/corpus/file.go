@@ -50,7 +50,8 @@ func readFiles(ctx context.Context, paths []string) []File {
 
 func (f *File) wasRead() bool { return f.Digest != Digest{} }
 
-var errChanged = errors.New("has changed since it was first read; if a fuzzer is trimming it, work on a copy of the queue")
+var errChanged = errors.New("has changed since it was first read; " +
+	"if a fuzzer is trimming it, work on a copy of the queue")
 
 // Read returns the file's bytes, or an error if they are no longer those that were traced.
 func (f *File) Read() ([]byte, error) {

@@ -147,7 +147,9 @@ func (g *Growth) choose(ctx context.Context, old, finds []File) ([]File, error) 
 	}))
 	for i := range finds {
 		// A find that the fuzzer ran in time is over the limit only because the machine is busy.
-		unchecked := slices.ContainsFunc(builds, func(files []File) bool { return errors.Is(files[i].Err, context.DeadlineExceeded) })
+		unchecked := slices.ContainsFunc(builds, func(files []File) bool {
+			return errors.Is(files[i].Err, context.DeadlineExceeded)
+		})
 		if (unchecked || builds[0][i].Outcome == forkserver.TimedOut) && mayHaveNewEdge(&finds[i]) {
 			chosen = append(chosen, i)
 		}

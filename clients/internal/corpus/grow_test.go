@@ -23,12 +23,12 @@ func grow(t *testing.T, g Growth, programs ...string) Grown {
 	return grown
 }
 
-// expectInputs compares what the files of a folder hold, whatever their names.
-func expectInputs(t *testing.T, folder string, want ...string) {
+// expectCorpus compares what the files of "corpus" hold, whatever their names.
+func expectCorpus(t *testing.T, want ...string) {
 	t.Helper()
 	slices.Sort(want)
-	if got := slices.Sorted(maps.Values(contents(t, folder))); !slices.Equal(got, want) {
-		t.Errorf("%s holds %q, want %q", folder, got, want)
+	if got := slices.Sorted(maps.Values(contents(t, "corpus"))); !slices.Equal(got, want) {
+		t.Errorf("the corpus holds %q, want %q", got, want)
 	}
 }
 
@@ -43,17 +43,19 @@ func TestGrowAddsOnlyWhatHasANewEdge(t *testing.T) {
 	})
 	want := contents(t, "corpus")
 	maps.Copy(want, byHash("b"))
-	if got := grow(t, Growth{}, program); got.Before != 2 || got.Added != 1 || got.Removed != 0 || got.Edges != got.EdgesBefore+1 {
+	got := grow(t, Growth{}, program)
+	if got.Before != 2 || got.Added != 1 || got.Removed != 0 || got.Edges != got.EdgesBefore+1 {
 		t.Errorf("the first time: %+v", got)
 	}
 	expectFolder(t, "corpus", want)
 	if got := grow(t, Growth{}, program); got.Added != 0 || got.Edges != got.EdgesBefore {
 		t.Errorf("the second time: %+v", got)
 	}
-	if got := grow(t, Growth{Prune: true}, program); got.Added != 0 || got.Removed != 1 || got.Edges != got.EdgesBefore {
+	got = grow(t, Growth{Prune: true}, program)
+	if got.Added != 0 || got.Removed != 1 || got.Edges != got.EdgesBefore {
 		t.Errorf("pruning: %+v", got)
 	}
-	expectInputs(t, "corpus", "a 1", "b")
+	expectCorpus(t, "a 1", "b")
 
 	testenv.Must(t, os.RemoveAll("corpus"))
 	grow(t, Growth{Prune: true}, program)
@@ -72,20 +74,21 @@ func TestEveryBuildHasASay(t *testing.T) {
 		t.Fatalf("the plain build alone tells the find apart: %+v", got)
 	}
 	grow(t, Growth{}, plain, variant)
-	expectInputs(t, "corpus", "a", "b", "va")
+	expectCorpus(t, "a", "b", "va")
 
 	// What crashes one build stays, and does not stand in for the longer "c  ".
-	tree(t, map[string]string{"corpus/1": "a", "corpus/2": "v", "corpus/3": "Xc", "corpus/4": "c  ", "corpus/5": "X", "corpus/6": "a "})
+	tree(t, map[string]string{"corpus/1": "a", "corpus/2": "v", "corpus/3": "Xc", "corpus/4": "c  ", "corpus/5": "X",
+		"corpus/6": "a "})
 	grow(t, Growth{Prune: true}, plain, variant)
-	expectInputs(t, "corpus", "a", "v", "Xc", "c  ", "X")
+	expectCorpus(t, "a", "v", "Xc", "c  ", "X")
 }
 
 func TestPruningLeavesWhatIsNoInput(t *testing.T) {
 	program := letters(t)
 	files := map[string]string{"corpus/input": "a, the longest", "corpus/second": "b", "corpus/spare": "b "}
 	// Each is shorter than the input, and takes its edges.
-	for _, name := range strings.Fields("README.md LICENSE .gitattributes sub/.gitkeep x.dict known.json words/1 tokens target.cfg " +
-		"old/f/queue/id:000000 old/f/fuzzer_stats") {
+	for _, name := range strings.Fields("README.md LICENSE .gitattributes sub/.gitkeep x.dict known.json words/1 " +
+		"tokens target.cfg old/f/queue/id:000000 old/f/fuzzer_stats") {
 		files["corpus/"+name] = "aeh"
 	}
 	tree(t, files)
@@ -93,7 +96,8 @@ func TestPruningLeavesWhatIsNoInput(t *testing.T) {
 	tracer := NewTracer(open(t, program, "--settings=corpus/target.cfg"), Options{Timeout: patient})
 	keep := []string{"./corpus/known.json", "corpus/words/", "corpus/tokens@1", "missing", "."}
 	testenv.Must(t, os.WriteFile("corpus/redundant", []byte("b  "), 0o644))
-	if got := grow(t, Growth{Prune: true, Keep: keep, Builds: []*Tracer{tracer}}); got.Removed != 1 || exists("corpus/redundant") {
+	got := grow(t, Growth{Prune: true, Keep: keep, Builds: []*Tracer{tracer}})
+	if got.Removed != 1 || exists("corpus/redundant") {
 		t.Errorf("%+v", got)
 	}
 	for name := range files {
@@ -113,7 +117,8 @@ func TestPruningLeavesWhatIsInDoubt(t *testing.T) {
 	want := contents(t, "corpus")
 	delete(want, "redundant")
 	testenv.Eventually(t, "no run but the hang's is over the timeout", func() bool {
-		grow(t, Growth{Prune: true, Builds: []*Tracer{NewTracer(open(t, program), Options{Timeout: 500 * time.Millisecond})}})
+		tracer := NewTracer(open(t, program), Options{Timeout: 500 * time.Millisecond})
+		grow(t, Growth{Prune: true, Builds: []*Tracer{tracer}})
 		return !exists("corpus/redundant") || !exists("corpus/plain")
 	})
 	expectFolder(t, "corpus", want)
@@ -123,7 +128,7 @@ func TestAnEdgeThatOneInputOnlySometimesTakesIsKeptFromAnother(t *testing.T) {
 	program := letters(t)
 	tree(t, map[string]string{"corpus/1": "?a", "corpus/2": "a, surly", "corpus/3": "a, surly too"})
 	grow(t, Growth{Prune: true}, program)
-	expectInputs(t, "corpus", "?a", "a, surly")
+	expectCorpus(t, "?a", "a, surly")
 }
 
 func TestGrowLosesNothingAtItsDeadline(t *testing.T) {
@@ -138,6 +143,6 @@ func TestGrowLosesNothingAtItsDeadline(t *testing.T) {
 		if got := grow(t, Growth{Prune: true, Deadline: time.Now().Add(allowed)}, program); !got.CutShort {
 			t.Errorf("%+v", got)
 		}
-		expectInputs(t, "corpus", "a", "a ", "b", "c")
+		expectCorpus(t, "a", "a ", "b", "c")
 	}
 }

@@ -31,7 +31,8 @@ func CheckInPlace(folder string) error {
 }
 
 // housekeeping matches the names of what a repository keeps beside its inputs.
-var housekeeping = regexp.MustCompile(`(?i)^\.|\.(dict|options)$|^(makefile|cmakelists\.txt|meson\.build|build(\.bazel)?)$|` +
+var housekeeping = regexp.MustCompile(`(?i)^\.|\.(dict|options)$|` +
+	`^(makefile|cmakelists\.txt|meson\.build|build(\.bazel)?)$|` +
 	`^(readme|licen[cs]e|copying|copyright|notice|authors|credits|contributing|changelog|(code)?owners)([._-]|$)`)
 
 // sparing returns a test for the files of a corpus that are never removed, and so never stand in for
@@ -167,7 +168,8 @@ func (c *change) removable() (paths []string) {
 		}
 	}
 	if outside > 0 {
-		c.note(fmt.Sprintf("left %s in place, behind links to folders outside %s", Counted(outside, "file"), show(c.folder)))
+		c.note(fmt.Sprintf("left %s in place, behind links to folders outside %s", Counted(outside, "file"),
+			show(c.folder)))
 	}
 	return paths
 }

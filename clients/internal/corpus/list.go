@@ -62,7 +62,8 @@ func (s *Source) list() (entries []entry, err error) {
 		case err != nil:
 			return nil, err
 		case slices.Contains(maps, resolve(folder)):
-			return nil, fmt.Errorf("--inputs and --maps are both %s; the trace files need a folder of their own", show(folder))
+			return nil, fmt.Errorf("--inputs and --maps are both %s; the trace files need a folder of their own",
+				show(folder))
 		case slices.Contains(seen, resolve(folder)):
 			s.notef("--inputs names the folder %s twice; it is read once", show(folder))
 			continue
@@ -74,7 +75,9 @@ func (s *Source) list() (entries []entry, err error) {
 		}
 		for _, inner := range maps { // the trace files may lie among the inputs
 			if strings.HasPrefix(inner, join(resolve(folder), "")) {
-				own = slices.DeleteFunc(own, func(e entry) bool { return strings.HasPrefix(resolve(e.Path), inner+"/") })
+				own = slices.DeleteFunc(own, func(e entry) bool {
+					return strings.HasPrefix(resolve(e.Path), inner+"/")
+				})
 			}
 		}
 		if entries = append(entries, own...); len(own) == 0 {

@@ -32,7 +32,8 @@ func parseMap(hits []hit, data []byte) (_ []hit, isBinary bool, err error) {
 		return hits, false, err
 	}
 	if len(data) > shmproto.MaxMapSize {
-		return nil, true, fmt.Errorf("a binary map of %d entries is past the limit of %d", len(data), shmproto.MaxMapSize)
+		return nil, true, fmt.Errorf("a binary map of %d entries is past the limit of %d", len(data),
+			shmproto.MaxMapSize)
 	}
 	hits, err = appendHits(hits, data)
 	return hits, true, err
@@ -43,7 +44,8 @@ func asText(data []byte) []byte {
 	if len(data) == 0 || data[0] < 0xef { // no mark, and so no need for a copy
 		return data
 	}
-	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data) // the decoders replace what they cannot read
+	// The decoders replace what they cannot read.
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
 	return text
 }
 

@@ -141,7 +141,8 @@ func (m *mapFile) classify(hits []hit, values Values) error {
 		edge, value := h>>8, uint8(h)
 		class, ok := values.class(value, m.binary)
 		if !ok {
-			return fmt.Errorf("trace file %s gives edge %d the value %d, which is no class; use --values raw", show(m.path), edge, value)
+			return fmt.Errorf("trace file %s gives edge %d the value %d, which is no class; use --values raw",
+				show(m.path), edge, value)
 		}
 		m.trace[i] = trace.Word(edge, class)
 		other, isClass := Classes.class(value, m.binary)
@@ -176,7 +177,8 @@ func (s *Source) matchMaps(entries []entry, maps []mapFile) {
 		switch e := &entries[i]; {
 		case e.fault != "":
 		case owners[maps[i].path] != e.Digest:
-			e.fault = fmt.Sprintf("shares the trace file %s with a different input of the same name", show(maps[i].path))
+			e.fault = fmt.Sprintf("shares the trace file %s with a different input of the same name",
+				show(maps[i].path))
 		case traced[e.Digest] == nil && !e.subject:
 			traced[e.Digest] = e.Trace
 		}
@@ -193,7 +195,8 @@ func (s *Source) matchMaps(entries []entry, maps []mapFile) {
 func (s *Source) compareSizes(maps []mapFile) {
 	maps = filter(maps, func(m *mapFile) bool { return m.binary })
 	if other := slices.IndexFunc(maps, func(m mapFile) bool { return m.size != maps[0].size }); other >= 0 {
-		s.notef("binary maps of one build have one size, but %s has %d bytes and %s has %d; check that all are afl-showmap's, of one target",
+		s.notef("binary maps of one build have one size, but %s has %d bytes and %s has %d; "+
+			"check that all are afl-showmap's, of one target",
 			show(maps[0].path), maps[0].size, show(maps[other].path), maps[other].size)
 	}
 }

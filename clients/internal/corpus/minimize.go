@@ -55,10 +55,12 @@ func Minimize(ctx context.Context, source Source, options Minimization, out io.W
 	all := c.files()
 	switch {
 	case edgesOf(all).size == 0:
-		return errors.New("every trace is empty, so there is no coverage to keep; check that the target is instrumented")
+		return errors.New("every trace is empty, so there is no coverage to keep; " +
+			"check that the target is instrumented")
 	case equalTraces(all) && !m.Force:
-		return fmt.Errorf("all %d traces are equal, so only one input would be kept: %s; if it goes by the file's name, "+
-			"pass -f or --extension; if the inputs are really alike, pass --force", len(all), equalTracesCause)
+		return fmt.Errorf("all %d traces are equal, so only one input would be kept: %s; "+
+			"if it goes by the file's name, pass -f or --extension; if the inputs are really alike, pass --force",
+			len(all), equalTracesCause)
 	}
 	kept, distance, err := m.choose(ctx, c)
 	if err != nil {
@@ -137,7 +139,8 @@ func (m *minimizer) choose(ctx context.Context, c *Corpus) (kept []File, distanc
 	slices.Sort(chosen)
 	distance = "0: no seed is dropped"
 	if farthest >= 0 {
-		distance = fmt.Sprintf("%d at most from a dropped seed to the nearest kept one (%s)", radius, show(c.Seeds[farthest].Name))
+		distance = fmt.Sprintf("%d at most from a dropped seed to the nearest kept one (%s)", radius,
+			show(c.Seeds[farthest].Name))
 	}
 	return distinct(pick(c.files(), chosen)), distance, nil
 }
@@ -148,7 +151,8 @@ func (m *minimizer) cover(c *Corpus) []File {
 	for _, seed := range c.Seeds {
 		switch {
 		case seed.isSlower(m.Slow) && seed.Outcome == forkserver.Finished:
-			m.source.notef("%s takes %.1f s; kept whatever it covers, unless you pass --timeout", show(seed.Name), seed.Time.Seconds())
+			m.source.notef("%s takes %.1f s; kept whatever it covers, unless you pass --timeout", show(seed.Name),
+				seed.Time.Seconds())
 			doubtful = append(doubtful, seed.File)
 		case seed.erratic:
 			doubtful = append(doubtful, seed.File)

@@ -38,7 +38,9 @@ func (n Naming) name(place int, path string, input []byte) string {
 
 // each passes to write the bytes of each file, and a path in folder that is free. A name that is
 // taken gets a number in front, where it spoils no extension.
-func (n Naming) each(ctx context.Context, files []File, folder string, note func(string), write func(string, []byte) error) error {
+func (n Naming) each(
+	ctx context.Context, files []File, folder string, note func(string), write func(string, []byte) error,
+) error {
 	// A number in front must not take the name that a later file has by right.
 	owned := make(map[string]bool, len(files))
 	for i := range files {

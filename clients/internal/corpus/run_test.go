@@ -57,7 +57,8 @@ func TestMergedRunsAgreeWithACountOfEachEdge(t *testing.T) {
 				want.Trace, want.varying = append(want.Trace, trace.Word(edge, 0)), append(want.varying, edge)
 			}
 		}
-		if !slices.Equal(got.Trace, want.Trace) || !slices.Equal(got.Sometimes, want.Sometimes) || !slices.Equal(got.varying, want.varying) {
+		if !slices.Equal(got.Trace, want.Trace) || !slices.Equal(got.Sometimes, want.Sometimes) ||
+			!slices.Equal(got.varying, want.varying) {
 			t.Fatalf("%v: got %+v, want %+v", runs, got, want)
 		}
 	}

@@ -18,7 +18,8 @@ import (
 // traceFolder traces "in" with a new tracer, saves its cache, and also returns the number of runs.
 func traceFolder(t *testing.T, command ...string) (files []File, runs int) {
 	t.Helper()
-	tracer := NewTracer(open(t, command...), Options{Timeout: patient, Cache: "cache", Progress: func(int, int) { runs++ }})
+	tracer := NewTracer(open(t, command...),
+		Options{Timeout: patient, Cache: "cache", Progress: func(int, int) { runs++ }})
 	paths, err := filepath.Glob("in/*")
 	testenv.Must(t, err)
 	for range 2 { // the second call must be free
@@ -30,7 +31,9 @@ func traceFolder(t *testing.T, command ...string) (files []File, runs int) {
 }
 
 func sameRuns(a, b []File) bool {
-	return slices.EqualFunc(a, b, func(a, b File) bool { return a.Outcome == b.Outcome && slices.Equal(a.Trace, b.Trace) })
+	return slices.EqualFunc(a, b, func(a, b File) bool {
+		return a.Outcome == b.Outcome && slices.Equal(a.Trace, b.Trace)
+	})
 }
 
 func TestEachContentRunsOnce(t *testing.T) {
@@ -102,9 +105,11 @@ func TestAHangWithNoTimeoutCanBeInterrupted(t *testing.T) {
 	tree(t, map[string]string{"a": "a", "hang": "H"})
 	ctx, cancel := context.WithCancel(t.Context())
 	// The context ends while the hang starts or runs.
-	options := Options{Timeout: afl.NoTimeout, Jobs: 1, Progress: func(int, int) { time.AfterFunc(50*time.Millisecond, cancel) }}
+	options := Options{Timeout: afl.NoTimeout, Jobs: 1,
+		Progress: func(int, int) { time.AfterFunc(50*time.Millisecond, cancel) }}
 	files, err := NewTracer(build, options).Trace(ctx, []string{"a", "hang"})
-	if !errors.Is(err, context.Canceled) || files[0].Err != nil || len(files[0].Trace) == 0 || !errors.Is(files[1].Err, context.Canceled) {
+	if !errors.Is(err, context.Canceled) || files[0].Err != nil || len(files[0].Trace) == 0 ||
+		!errors.Is(files[1].Err, context.Canceled) {
 		t.Errorf("%v, with %+v", err, files)
 	}
 }
