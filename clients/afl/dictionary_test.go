@@ -76,7 +76,7 @@ func TestRealFuzzersLoadTheCleanCopy(t *testing.T) {
 	if read, warnings := loadTokens(path); read != fmt.Sprintf("%q", tokens) || warnings != "" || tooLong != 1 {
 		t.Fatalf("%d too long; read back %s; %s", tooLong, read, warnings)
 	}
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		target := afl.Target(t, "testdata/targets/maze.c")
 		t.Parallel()
 		seeds := folderWith(t, map[string]string{"seed": "hello"})

@@ -111,7 +111,7 @@ func TestTimeOfAFind(t *testing.T) {
 }
 
 func TestFolderOfARealFuzzerThatResumed(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		target := afl.Target(t, "testdata/targets/maze.c")
 		t.Parallel() // afl-fuzz sleeps for seconds as it starts
 		in, out := t.TempDir(), t.TempDir()

@@ -107,7 +107,7 @@ func TestTargetAndShowmapAgree(t *testing.T) {
 	for _, n := range []int{2, 3, 4, 5, 9, 17, 40, 100, 200} {
 		inputs["in/"+strings.Repeat("x", n)] = strings.Repeat("x", n)
 	}
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		program := afl.Target(t, "testdata/targets/maze.c")
 		tree(t, inputs)
 		want, _ := load(t, Source{Build: open(t, program, "@@")})
