@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsssched/dsssched/clients/internal/launch"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 )
@@ -52,6 +53,9 @@ func MimicFuzzer(err error) (status int, mimicked bool) {
 func ExitStatus(err error) int {
 	if _, foundBugs := errors.AsType[triage.Findings](err); foundBugs {
 		return triage.ExitFindings
+	}
+	if _, unreached := errors.AsType[launch.Unreached](err); unreached {
+		return launch.ExitUnreached
 	}
 	return 1
 }

@@ -14,6 +14,7 @@ func newFuzzCommand(daemonFlags DaemonFlags) *cobra.Command {
 		o           launch.Options
 		daemon      func() (Daemon, []string, error)
 		fuzzerFlags []string
+		skipFrames  []string
 	)
 	cmd := &cobra.Command{
 		Use:   "fuzz --corpus DIR --output DIR [flags] -- TARGET [its arguments]",
@@ -23,12 +24,16 @@ It ends at --time or on Ctrl-C, with a report in the output folder and the usefu
 The same command again resumes. In the target's arguments @@ stands for a file with the input.`,
 		Example: "  " + launch.Example + `
   dsssched fuzz --corpus corpus --output out --sanitizer ./target.asan --cmplog ./target.cmplog -- ./target @@
-  dsssched fuzz --corpus corpus --output out --time 10m --known known.json --fail-on-new -- ./target @@`,
+  dsssched fuzz --corpus corpus --output out --time 10m --known known.json --fail-on-new -- ./target @@
+  dsssched fuzz --corpus corpus --output out --diff origin/main --deadline 5m --fail-on-unreached -- ./target @@`,
 		RunE: func(cmd *cobra.Command, target []string) (err error) {
 			if err := refuseFlagsAfterTarget(cmd, target); err != nil {
 				return err
 			}
 			o.Target = target
+			if o.SkipFrames, err = compileSkipFrames(skipFrames); err != nil {
+				return err
+			}
 			o.FuzzerFlags = strings.Fields(strings.Join(fuzzerFlags, " "))
 			if o.Daemon, o.Environ, err = daemon(); err != nil {
 				return err
@@ -43,6 +48,7 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	flags.StringVarP(&o.Output, "output", "o", "", "keep the fuzzers' work and the report in `DIR`")
 	flags.VarP((*Jobs)(&o.Jobs), "jobs", "j", "run `N` fuzzers (default: one for each core)")
 	flags.DurationVar(&o.Time, "time", 0, "stop after `TIME`, such as 10m or 8h (default: at Ctrl-C)")
+	flags.DurationVar(&o.Deadline, "deadline", 0, "have exited after `TIME`, start-up and report included")
 	flags.StringArrayVar(&o.Sanitizers, "sanitizer", nil, "also run every find on this sanitizer `BUILD`; may be repeated")
 	flags.StringVar(&o.CmpLog, "cmplog", "", "solve comparisons with this CmpLog `BUILD`")
 	flags.StringArrayVar(&o.Variants, "variant", nil, "also fuzz this `BUILD`, such as a laf-intel one; may be repeated")
@@ -50,10 +56,14 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	flags.VarP((*Timeout)(&o.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang (default: from the seeds, at most 1000)")
 	flags.StringVar(&o.Known, "known", "", "count the bugs in `FILE`, an earlier report.json, as known")
 	flags.BoolVar(&o.FailOnNew, "fail-on-new", false, "exit with status 3 if a bug is new")
+	flags.StringArrayVar(&skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")
+	flags.StringVar(&o.Diff, "diff", "", "aim at the lines changed since a git `REVISION`, or by a patch file, and report them")
+	flags.BoolVar(&o.FailOnUnreached, "fail-on-unreached", false, "exit with status 4 if none of the changed code ran")
 	flags.BoolVar(&o.Prune, "prune", false, "at the end, remove the files of the corpus that add no coverage")
 	flags.StringVar(&o.Fuzzer, "fuzzer", "afl-fuzz", "the fuzzer's `NAME`, afl-fuzz or dssfuzz, or the path of either")
 	flags.StringArrayVar(&fuzzerFlags, "fuzzer-flags", nil, "pass these `WORDS` to every fuzzer, such as '-G 4096'; may be repeated")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "print the fuzzers' commands, and start nothing")
+	flags.BoolVar(&o.JSON, "json", false, "with --dry-run, print the commands as JSON")
 	daemon = daemonFlags(cmd, ".dsssched in the output folder")
 	Suggest(cmd, "fuzzer", "afl-fuzz", "dssfuzz")
 	return cmd

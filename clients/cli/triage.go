@@ -105,12 +105,9 @@ func (f *triageFlags) check(cmd *cobra.Command, args []string) error {
 			return fmt.Errorf("--%s is an empty string; give a path, or leave the flag out", name)
 		}
 	}
-	for _, text := range f.skipFrames {
-		pattern, err := regexp.Compile(text)
-		if err != nil || text == "" {
-			return fmt.Errorf("--skip-frame %q is not a regular expression for a function or a file, such as '^(die|xmalloc)$'", text)
-		}
-		f.SkipFrames = append(f.SkipFrames, pattern)
+	var err error
+	if f.SkipFrames, err = compileSkipFrames(f.skipFrames); err != nil {
+		return err
 	}
 	f.command = args
 	f.inputs = corpus.ExpandPatterns(f.inputs)
@@ -284,4 +281,15 @@ func (b *stepBars) erase() {
 	if b.bar != nil {
 		b.bar.Erase()
 	}
+}
+
+func compileSkipFrames(texts []string) (patterns []*regexp.Regexp, err error) {
+	for _, text := range texts {
+		pattern, err := regexp.Compile(text)
+		if err != nil || text == "" {
+			return nil, fmt.Errorf("--skip-frame %q is not a regular expression for a function or a file, such as '^(die|xmalloc)$'", text)
+		}
+		patterns = append(patterns, pattern)
+	}
+	return patterns, nil
 }

@@ -42,11 +42,14 @@ type Summary struct {
 	Updated time.Time `json:"updated"`
 	Ended   time.Time `json:"ended,omitzero"`
 	// FuzzedSeconds is how long the fuzzers ran side by side, without the start-up and the report.
-	FuzzedSeconds float64 `json:"fuzzed_seconds"`
-	Execs         uint64  `json:"execs"`
+	FuzzedSeconds float64   `json:"fuzzed_seconds"`
+	FuzzedUntil   time.Time `json:"fuzzed_until,omitzero"`
+	Execs         uint64    `json:"execs"`
 	// Edges are those that the main fuzzer's build has reached.
-	Edges     int       `json:"edges"`
-	LastEdge  time.Time `json:"last_edge,omitzero"`
+	Edges    int       `json:"edges"`
+	LastEdge time.Time `json:"last_edge,omitzero"`
+	// Climbing is set if an edge was new in the last quarter of the fuzzing.
+	Climbing  bool      `json:"climbing"`
 	Bugs      Bugs      `json:"bugs"`
 	Unchecked Unchecked `json:"unchecked"`
 }
@@ -101,6 +104,38 @@ type Unchecked struct {
 	Inputs int `json:"inputs"`
 	// Steps names the other work that was left out, such as "growing the corpus".
 	Steps []string `json:"steps,omitempty"`
+}
+
+// Health says, a fact to a line, how much a report on this run can be trusted. The lines may hold any text.
+func (s *Summary) Health() []string {
+	lines := []string{fmt.Sprintf("%s executions in %s, by %s of %s",
+		Compact(float64(s.Execs)), Brief(s.Fuzzed()), counted(len(s.Fuzzers), "fuzzer"), s.Fuzzer)}
+	switch s.State {
+	case Running:
+		lines = append(lines, "the campaign had not ended")
+	case Failed:
+		lines = append(lines, "the campaign failed: "+s.Error)
+	case Finished:
+		lines = append(lines, s.Trend())
+	}
+	if unchecked := s.Unchecked.String(); unchecked != "" {
+		lines = append(lines, "left unchecked: "+unchecked)
+	}
+	return lines
+}
+
+// Trend says whether more time would probably have reached more code.
+func (s *Summary) Trend() string {
+	quiet := max(s.FuzzedUntil.Sub(s.LastEdge), 0)
+	switch {
+	case s.LastEdge.IsZero():
+		return "it is not known whether coverage was still climbing"
+	case s.Climbing:
+		return fmt.Sprintf("coverage was still climbing: the last new edge came %s before the end", Brief(quiet))
+	case quiet >= s.Fuzzed():
+		return fmt.Sprintf("coverage had stalled: no new edge in all %s", Brief(s.Fuzzed()))
+	}
+	return fmt.Sprintf("coverage had stalled: no new edge in the last %s of %s", Brief(quiet), Brief(s.Fuzzed()))
 }
 
 // Fuzzed is FuzzedSeconds as a duration.

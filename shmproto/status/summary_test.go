@@ -55,3 +55,18 @@ func TestUnusableSummaryIsRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestTrendSaysWhenTheLastEdgeCame(t *testing.T) {
+	end := time.Now()
+	for want, s := range map[string]Summary{
+		"it is not known": {},
+		"still climbing: the last new edge came 5s":  {LastEdge: end.Add(-5 * time.Second), Climbing: true},
+		"stalled: no new edge in the last 40s of 1m": {LastEdge: end.Add(-40 * time.Second)},
+		"stalled: no new edge in all 1m":             {LastEdge: end.Add(-time.Hour)},
+	} {
+		s.FuzzedSeconds, s.FuzzedUntil = 60, end
+		if !strings.Contains(s.Trend(), want) {
+			t.Errorf("got %q, want %q", s.Trend(), want)
+		}
+	}
+}

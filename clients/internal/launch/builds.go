@@ -2,82 +2,140 @@ package launch
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/binary"
-	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// A build is one executable of the target, with the target's arguments.
+// A build is one executable of the target.
 type build struct {
-	name         string // of its first fuzzer, and of its folder of seeds
-	command      []string
+	name         string // of its first fuzzer, of its pinned copy and of its folder of seeds
+	role         status.Role
+	target       *target.Build
 	instrumented bool
-	// slowest is the time of its slowest seed, once they have been tried.
-	slowest time.Duration
+
+	tracer *corpus.Tracer // set when the campaign starts
+	// Once the seeds have been run: the time of the slowest, and what a fuzzer's dry run should take.
+	slowest, dryRun time.Duration
 }
 
-func (b *build) program() string { return b.command[0] }
+// program is the executable as the user named it.
+func (b *build) program() string { return b.target.Command[0] }
 
 // builds are all the executables of a campaign.
 type builds struct {
 	plain                *build
 	cmpLog               *build // nil if there is none
 	variants, sanitizers []*build
+	all                  []*build // the plain one first
 }
 
-// inspectBuilds refuses what no fuzzer could run, without running anything.
-func inspectBuilds(o *Options, say func(string)) (all builds, err error) {
-	inspect := func(flag, name, program string) *build {
-		b, problem := inspectBuild(flag, name, slices.Concat([]string{program}, o.Target[1:]), say)
+// openBuilds refuses what could not play its role, without running anything.
+func openBuilds(o *Options, memoryLimit int64, note func(string)) (_ *builds, err error) {
+	bs := &builds{}
+	open := func(role status.Role, name, program string) *build {
+		if err != nil {
+			return nil
+		}
+		b := &build{name: name, role: role}
+		b.target, err = target.Open(target.Settings{
+			Command:      slices.Concat([]string{program}, o.Target[1:]),
+			MemoryLimit:  triage.DefaultMemoryLimit,
+			AddressSpace: memoryLimit,
+			Note:         note,
+		})
 		if err == nil {
-			err = problem
+			b.instrumented = b.target.Instrumented()
+			bs.all = append(bs.all, b)
+			err = b.checkRole()
+		}
+		if err != nil && role != status.Plain {
+			err = fmt.Errorf("--%s: %w", role, err)
 		}
 		return b
 	}
-	all.plain = inspect("", mainFuzzer, o.Target[0])
+	bs.plain = open(status.Plain, mainFuzzer, o.Target[0])
 	if o.CmpLog != "" {
-		all.cmpLog = inspect("--cmplog", "cmplog", o.CmpLog)
+		bs.cmpLog = open(status.CmpLog, "cmplog", o.CmpLog)
 	}
 	for i, program := range o.Variants {
-		all.variants = append(all.variants, inspect("--variant", fmt.Sprint("variant", i+1), program))
+		bs.variants = append(bs.variants, open(status.Variant, fmt.Sprint("variant", i+1), program))
 	}
 	for i, program := range o.Sanitizers {
-		all.sanitizers = append(all.sanitizers, inspect(sanitizerFlag, fmt.Sprint("sanitizer", i+1), program))
-	}
-	return all, err
-}
-
-const sanitizerFlag = "--sanitizer"
-
-func inspectBuild(flag, name string, command []string, say func(string)) (*build, error) {
-	target, err := forkserver.Inspect(forkserver.Options{Command: command})
-	if err != nil && flag != "" {
-		return nil, fmt.Errorf("%s: %w", flag, err)
+		bs.sanitizers = append(bs.sanitizers, open(status.Sanitizer, fmt.Sprint("sanitizer", i+1), program))
 	}
 	if err != nil {
+		bs.close()
 		return nil, err
 	}
-	switch {
-	case target.Harness == binary.LibFuzzer && !target.Instrumented:
-		return nil, fmt.Errorf("%s is a libFuzzer binary, which has no fork server; "+
-			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", command[0])
-	case flag == sanitizerFlag:
-		if target.Runtime == "" && !target.Traps && !target.Script {
-			say(fmt.Sprintf("warning: --sanitizer %s has no sanitizer in it; build it with AFL_USE_ASAN=1", command[0]))
-		}
-	case !target.Instrumented && !target.Script:
-		return nil, fmt.Errorf("%s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers", command[0])
-	}
-	return &build{name: name, command: command, instrumented: target.Instrumented}, nil
+	return bs, nil
 }
 
-// forTriage lists the sanitizer builds first, because their reports say the most. A
-// variant comes last, for the crashes that only it has.
-func (all *builds) forTriage() (commands [][]string) {
-	for _, b := range slices.Concat(all.sanitizers, []*build{all.plain}, all.variants) {
-		commands = append(commands, b.command)
+func (b *build) checkRole() error {
+	switch program := b.target.Program; {
+	case program.Script:
+		return nil
+	case program.Harness == binary.LibFuzzer && !program.Instrumented:
+		return fmt.Errorf("%s is a libFuzzer binary, which has no fork server; "+
+			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", b.program())
+	case b.role == status.Sanitizer && !b.target.Sanitized():
+		return fmt.Errorf("%s has no sanitizer in it, so it would notice nothing; build it with AFL_USE_ASAN=1", b.program())
+	case b.role != status.Sanitizer && !program.Instrumented:
+		return fmt.Errorf("%s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers", b.program())
 	}
-	return commands
+	return nil
+}
+
+func (bs *builds) close() {
+	for _, b := range bs.all {
+		b.target.Close()
+	}
+}
+
+// pin copies the builds into a folder, in place of those of the last run, so that a rebuild
+// during the campaign changes nothing.
+func (bs *builds) pin(folder string) error {
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return err
+	}
+	for _, b := range bs.all {
+		if err := b.target.Pin(filepath.Join(folder, b.name)); err != nil {
+			return fmt.Errorf("copying %s to %s: %w", b.program(), folder, err)
+		}
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if !slices.ContainsFunc(bs.all, func(b *build) bool { return b.name == entry.Name() }) {
+			_ = os.RemoveAll(filepath.Join(folder, entry.Name())) // it costs only space
+		}
+	}
+	return err
+}
+
+// describe returns the builds as summary.json has them.
+func (bs *builds) describe(output outputFolder) (described []status.Build, err error) {
+	for _, b := range bs.all {
+		d := status.Build{Role: b.role, Command: b.target.Command}
+		if d.ID, err = binary.Digest(b.target.Path()); err != nil {
+			return nil, err
+		}
+		if pinned, err := filepath.Rel(resolve(string(output)), resolve(b.target.Path())); err == nil && filepath.IsLocal(pinned) {
+			d.Pinned = pinned
+		}
+		described = append(described, d)
+	}
+	return described, nil
+}
+
+// anySanitized reports whether a replay may notice what a fuzzer's run did not. Even a build
+// that is being fuzzed may, since fuzzers turn the search for leaks off.
+func (bs *builds) anySanitized() bool {
+	return slices.ContainsFunc(bs.all, func(b *build) bool { return b.role == status.Sanitizer || b.target.Sanitized() })
 }

@@ -1,11 +1,14 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
 )
 
@@ -13,7 +16,15 @@ import (
 type engine struct {
 	word    string // as it stands in a command
 	version string // of AFL++, such as "4.21c"; "" for dssfuzz
-	flags   aflfuzz.Command
+	// userFlags are those of --fuzzer-flags but -x, whose files are in dictionaries.
+	userFlags    []string
+	dictionaries []string
+	parsed       aflfuzz.Command
+	// memoryLimit is their -m in bytes, or 0.
+	memoryLimit int64
+	// endsByItself is set if the user gave the fuzzers a reason to stop. Otherwise one that
+	// exits with status 0 was told to by a stray signal.
+	endsByItself bool
 }
 
 func (e *engine) isAFL() bool { return e.version != "" }
@@ -37,14 +48,29 @@ func findEngine(o *Options) (*engine, error) {
 	e.version = program.Version()
 	switch {
 	case program.Path == "" && e.word == "afl-fuzz":
-		return nil, fmt.Errorf("%s is not on PATH; install it (Debian and Ubuntu have afl++), or use --fuzzer dssfuzz", e.word)
+		return nil, errors.New("afl-fuzz is not on PATH; install it (Debian and Ubuntu have afl++), or use --fuzzer dssfuzz")
 	case program.Path == "":
 		return nil, fmt.Errorf("--fuzzer %s cannot be found; it must be afl-fuzz, dssfuzz or the path of either", e.word)
 	case program.Kind() == aflfuzz.Unknown || !e.isAFL() && !program.Mentions("dssfuzz"):
-		return nil, fmt.Errorf("%s is neither AFL++'s afl-fuzz nor dssfuzz; `dsssched run` takes other fuzzers, and scripts", program.Path)
+		return nil, fmt.Errorf("%s is neither AFL++'s afl-fuzz nor dssfuzz; `dsssched run` takes other fuzzers, and scripts",
+			program.Path)
 	}
-	e.flags = aflfuzz.ParseCommand(slices.Concat([]string{e.word}, o.FuzzerFlags))
-	return e, e.checkFlags()
+	if err := e.readFlags(o.FuzzerFlags); err != nil {
+		return nil, err
+	}
+	limits := []string{"AFL_BENCH_JUST_ONE", "AFL_BENCH_UNTIL_CRASH", "AFL_EXIT_ON_TIME", "AFL_EXIT_WHEN_DONE"}
+	e.endsByItself = e.parsed.Has('V') || e.parsed.Has('E') || slices.Contains(e.userFlags, "--stop-at-crash") ||
+		slices.ContainsFunc(limits, o.Environ.IsOn)
+	return e, nil
+}
+
+// flag returns one of afl-fuzz's flags with its value, unless the user has given that flag or
+// the engine is dssfuzz.
+func (e *engine) flag(words ...string) []string {
+	if !e.isAFL() || e.parsed.Has(words[0][1]) {
+		return nil
+	}
+	return words
 }
 
 // reservedFlags are the fuzzers' options that a user cannot pass on, with what to do instead.
@@ -60,23 +86,33 @@ var reservedFlags = []struct{ letters, remedy string }{
 	{"C", "a queue of crashes would not grow the corpus; use `dsssched run`"},
 }
 
-func (e *engine) checkFlags() error {
+func (e *engine) readFlags(words []string) error {
+	e.parsed = aflfuzz.ParseCommand(slices.Concat([]string{e.word}, words))
 	for _, reserved := range reservedFlags {
 		for _, letter := range []byte(reserved.letters) {
-			if e.flags.Has(letter) {
+			if e.parsed.Has(letter) {
 				return fmt.Errorf("--fuzzer-flags cannot hold -%c: %s", letter, reserved.remedy)
 			}
 		}
 	}
-	if len(e.flags.Target) > 0 {
-		return fmt.Errorf("--fuzzer-flags holds %q, which belongs to no flag; the target's arguments go after --", e.flags.Target[0])
+	if stray := e.parsed.Target; len(stray) > 0 {
+		return fmt.Errorf("--fuzzer-flags holds %q, which belongs to no flag; the target's arguments go after --", stray[0])
+	}
+	if e.parsed.Has('m') {
+		if err := (*afl.Megabytes)(&e.memoryLimit).Set(e.parsed.Value('m')); err != nil {
+			return fmt.Errorf("-m in --fuzzer-flags: %w", err)
+		}
+	}
+	for i := 0; i < len(words); i++ {
+		switch path, isDictionary := strings.CutPrefix(words[i], "-x"); {
+		case isDictionary && path != "":
+			e.dictionaries = append(e.dictionaries, path)
+		case isDictionary && i+1 < len(words):
+			i++
+			e.dictionaries = append(e.dictionaries, words[i])
+		default:
+			e.userFlags = append(e.userFlags, words[i])
+		}
 	}
 	return nil
-}
-
-// endsByItself reports whether the user gave the fuzzers a reason to stop. Otherwise one
-// that exits with status 0 was told to by a stray signal.
-func (e *engine) endsByItself(o *Options) bool {
-	variables := []string{"AFL_BENCH_JUST_ONE", "AFL_BENCH_UNTIL_CRASH", "AFL_EXIT_ON_TIME", "AFL_EXIT_WHEN_DONE"}
-	return e.flags.Has('V') || e.flags.Has('E') || slices.Contains(o.FuzzerFlags, "--stop-at-crash") || slices.ContainsFunc(variables, o.isSet)
 }

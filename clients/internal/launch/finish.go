@@ -4,139 +4,279 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
-	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// summarize says what the fuzzers did, by the daemon's last account.
-func (c *campaign) summarize(summary *sidecar.Summary) {
-	var total status.Activity
-	for _, build := range summary.Campaigns() {
-		total.Add(build.Activity)
-		if build.Follows != "" {
-			c.console.say(fmt.Sprintf("%s was rebuilt, and %s kept their history", build.Program(), english.Plural(build.Inherited, "seed", "")))
-		}
-		if build.LastFault != "" {
-			c.console.say(fmt.Sprintf("FAULT: a fuzzer of %s %s", build.Program(), build.LastFault))
-		}
-		if exchange := summary.After.Cluster.Summary(build.Build); exchange != "" {
-			c.console.say(fmt.Sprintf("NATS, for %s: %s", build.Program(), exchange))
-		}
+// ExitUnreached is the exit status for an Unreached error.
+const ExitUnreached = 4
+
+// Unreached is the verdict of FailOnUnreached: the change is in the build, and none of it was seen to run.
+type Unreached struct{ Coverage *coverage.Summary }
+
+func (u Unreached) Error() string {
+	text := fmt.Sprintf("none of the change ran: %s never reached",
+		english.Plural(u.Coverage.Change.Lines.Total, "changed line was", "changed lines were"))
+	if u.Coverage.Unchecked > 0 {
+		text += fmt.Sprintf(", though there was no time to measure %s", english.Plural(u.Coverage.Unchecked, "input", ""))
 	}
-	c.journal.update(func(s *status.Summary) {
-		s.FuzzedSeconds = c.fuzzed.Seconds()
-		s.Execs = max(s.Execs, total.Execs)
-	})
-	if summary.After != nil {
-		c.console.say(fmt.Sprintf("%s executions in %s; %s", status.Compact(float64(total.Execs)), status.Brief(c.fuzzed), total.Headline()))
-	}
-	if total.Execs > 0 && total.FuzzingSeconds == 0 {
-		c.console.say("warning: no fuzzer got past its dry run; allow more --time, or shrink the corpus with --prune")
-	}
-	for _, line := range summary.DaemonLines() {
-		c.console.say(line)
-	}
+	return text
 }
 
-// finish writes the report and grows the corpus, each whether or not the other fails. The
-// list of bugs is the last thing on the screen.
-func (c *campaign) finish(ctx context.Context) error {
-	c.finishing.Store(true)
-	bugs, reportErr := c.saveReport(ctx)
-	corpusErr := c.growCorpus(ctx, bugs)
-	c.console.show()
-	if bugs != nil {
-		fmt.Fprintln(c.console.out)
-		_ = report.Terminal(c.console.out, bugs) // the report is saved, whatever became of the terminal
-		c.console.say("the report is in " + filepath.Join(c.reportFolder(), "report.md"))
-	}
+// finish does each of its steps whether or not the others fail, and ends with the last screen.
+// If ctx ends, the report has what is known by then.
+func finish(ctx context.Context, c *campaign, failure error) error {
+	e := &ending{c: c, fuzzed: c.journal.current().Fuzzed()}
+	failure = errors.Join(failure, e.catchUp(ctx))
+	result, err := e.conclude(ctx)
+	failure = errors.Join(failure, err, e.growCorpus(ctx, result))
 	if ctx.Err() != nil {
-		return fmt.Errorf("stopped before the report and the corpus were both written; "+
-			"all that was found is in %s, and the same command takes it up", c.Output)
+		failure = errors.Join(failure, fmt.Errorf("stopped before all was checked; "+
+			"all that was found is in %s, and the same command takes it up", c.plan.output))
 	}
-	if err := errors.Join(reportErr, corpusErr); !c.FailOnNew || bugs == nil {
-		return err
+	c.journal.end(failure)
+	saveErr := c.save(result)
+	if saveErr != nil {
+		c.journal.end(errors.Join(failure, saveErr))
 	}
-	return errors.Join(corpusErr, bugs.Verdict())
+	daemon := e.stopDaemon(ctx)
+
+	c.console.show()
+	if !c.anyPastDryRun() && result.Verdict() == nil {
+		return errors.Join(failure, saveErr) // which a list of no bugs would only hide
+	}
+	e.printResults(result)
+	if saveErr == nil {
+		c.console.say("the report is in " + filepath.Join(c.reports.path, "report.md"))
+	}
+	e.printDaemon(daemon)
+	return errors.Join(failure, saveErr, e.verdict(result))
 }
 
-func (c *campaign) saveReport(ctx context.Context) (*triage.Report, error) {
-	// Hangs and shrinking could each take longer than the fuzzing did.
-	budget := min(max(c.fuzzed/20, 2*time.Second), time.Minute)
-	skipped, err := c.hunt.catchUp(ctx, budget)
-	if err != nil {
-		return nil, fmt.Errorf("triage: %w", err)
-	}
-	bugs, err := c.hunt.session.Report(ctx, triage.Budget{Shrink: budget, Causes: budget})
-	if err != nil {
-		return nil, fmt.Errorf("triage: %w", err)
-	}
-	c.journal.update(func(s *status.Summary) {
-		s.Bugs = c.hunt.bugs()
-		s.Unchecked = status.Unchecked{Hangs: skipped}
-	})
-	if skipped > 0 {
-		command := slices.Concat([]string{"dsssched", "triage", "--inputs", c.Output, "--"}, c.builds.forTriage()[0])
-		note := fmt.Sprintf("there was no time to replay %s; for all of them, run: %s", english.Plural(skipped, "more hang", ""), safetext.Command(command...))
-		bugs.Notes = append(bugs.Notes, note)
-		c.console.say(note)
-	}
-	if err := report.Save(c.reportFolder(), bugs); err != nil {
-		return nil, fmt.Errorf("writing the report: %w", err)
-	}
-	return bugs, nil
+// An ending is the work after the fuzzers have stopped.
+type ending struct {
+	c      *campaign
+	fuzzed time.Duration
+	growth string // what became of the corpus
 }
 
-// growCorpus prunes only if there is a report, which knows the files that must stay.
-func (c *campaign) growCorpus(ctx context.Context, bugs *triage.Report) error {
-	if c.fuzzed == 0 || c.corpusIsReadOnly() {
-		return nil
-	}
-	c.console.show("adding the finds to the corpus")
-	build, err := target.Open(target.Settings{Command: c.builds.plain.command, Note: c.console.sayOnce})
-	if err != nil {
+// step runs one for its share of the time to the deadline.
+func (e *ending) step(ctx context.Context, share float64, do func(context.Context) error) error {
+	ctx, cancel := e.c.plan.deadline.share(ctx, share)
+	defer cancel()
+	if err := do(ctx); ctx.Err() == nil {
 		return err
 	}
-	defer build.Close()
-	growth := corpus.Growth{
-		Folder: c.Corpus,
-		Finds:  []string{c.Output},
-		Builds: []*corpus.Tracer{corpus.NewTracer(build, corpus.Options{Timeout: c.hangTime(), Jobs: len(c.fuzzers)})},
-		Note:   c.console.sayOnce,
-	}
-	if c.Prune && bugs != nil {
-		growth.Prune = true
-		growth.Keep = slices.Clone(c.unfuzzed)
-		for _, bug := range bugs.Bugs {
-			growth.Keep = append(growth.Keep, bug.Inputs...)
-		}
-	}
-	grown, err := corpus.Grow(ctx, growth)
-	if err != nil {
-		return fmt.Errorf("adding the finds to %s: %w; they are still in %s", c.Corpus, err, c.Output)
-	}
-	change := fmt.Sprintf("%s had %s and gained %d", c.Corpus, english.Plural(grown.Before, "file", ""), grown.Added)
-	if c.Prune {
-		change += fmt.Sprintf(", and %d were pruned", grown.Removed)
-	}
-	c.console.say(fmt.Sprintf("%s; it reaches %d edges, %d more than before", change, grown.Edges, grown.Edges-grown.EdgesBefore))
 	return nil
 }
 
-// showProgress follows triage once the screen is free for it.
-func (c *campaign) showProgress(step string, done, total int) {
-	if c.finishing.Load() {
-		c.progress.Do(func() { c.console.show(fmt.Sprintf("%s: %d of %d", step, done, total)) })
+// catchUp replays and measures what is left, the most urgent first.
+func (e *ending) catchUp(ctx context.Context) error {
+	f, s := e.c.findings, e.c.survey
+	replay := func(b *backlog) func(context.Context) error {
+		return func(ctx context.Context) error { return f.catchUp(ctx, b) }
 	}
+	listErr := errors.Join(f.collect(false), s.collect(false))
+	triageErr := e.step(ctx, crashShare, e.c.recall)
+	if triageErr == nil {
+		triageErr = errors.Join(e.step(ctx, crashShare, replay(&f.crashes)), e.step(ctx, inputShare, replay(&f.inputs)))
+	}
+	surveyErr := e.step(ctx, coverageShare, s.catchUp) // which may find more that crash or hang
+	if triageErr == nil {
+		triageErr = errors.Join(e.step(ctx, crashShare, replay(&f.crashes)), e.step(ctx, hangShare, e.replayHangs))
+	}
+	f.giveUp()
+	e.c.journal.update(e.c.countBugs)
+	if measured := s.coverage(); measured != nil && measured.Unchecked > 0 {
+		e.c.journal.skip("measuring the lines that " + english.Plural(measured.Unchecked, "input reaches", "inputs reach"))
+	}
+	return errors.Join(listErr, wrap("triage", triageErr), wrap("measuring coverage", surveyErr))
+}
+
+func wrap(step string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s: %w", step, err)
+}
+
+// replayHangs could take longer than the fuzzing did, so it has a budget. That does not hold while
+// the exit status depends on the hangs, nor if a slow core dump may have made a crash look like one.
+func (e *ending) replayHangs(ctx context.Context) error {
+	f := e.c.findings
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	budget := max(e.fuzzed/10, 2*hangProof*f.timeout)
+	defer time.AfterFunc(budget, func() {
+		if undecided := e.c.plan.options.FailOnNew && f.bugs().New == 0; !undecided && !thisMachine().pipesCoreDumps() {
+			cancel()
+		}
+	}).Stop()
+	return f.catchUp(ctx, &f.hangs)
+}
+
+// conclude shrinks the reproducers and looks for the causes. It always returns a report.
+func (e *ending) conclude(ctx context.Context) (result *triage.Report, err error) {
+	session, deadline := e.c.findings.session, e.c.plan.deadline
+	budget := triage.Budget{
+		Shrink: deadline.limit(min(max(e.fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
+		Causes: deadline.limit(min(max(e.fuzzed/10, 10*time.Second), 2*time.Minute), causeShare),
+	}
+	ctx, cancel := deadline.share(ctx, reportShare)
+	defer cancel()
+	if result, err = session.Report(ctx, budget); err != nil {
+		result = session.Snapshot()
+	}
+	if ctx.Err() != nil && len(result.Bugs) > 0 {
+		e.c.journal.skip("shrinking every reproducer and looking for its cause")
+	}
+	_ = e.c.save(result) // in case we are killed; it is saved again at the very end
+	return result, wrap("triage", err)
+}
+
+// growCorpus prunes only if triage has checked all, since the inputs of a bug must stay.
+func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
+	p, o := e.c.plan, e.c.plan.options
+	if !e.c.anyPastDryRun() || isReadOnly(o.Corpus) {
+		return nil
+	}
+	growth := corpus.Growth{
+		Folder: o.Corpus, Finds: []string{o.Output}, Deadline: p.deadline.after(growthShare), Note: e.c.console.sayOnce,
+	}
+	for _, b := range p.builds.all {
+		if slices.Contains(p.tracedBuilds(), b) || o.Prune && (b.instrumented || b.role != status.Sanitizer) {
+			growth.Builds = append(growth.Builds, b.tracer)
+		}
+	}
+	if growth.Prune = o.Prune && e.c.findings.unchecked().Inputs == 0; growth.Prune {
+		growth.Keep = e.filesToKeep(result)
+	}
+	e.c.console.show("adding the finds to the corpus")
+	grown, err := corpus.Grow(ctx, growth)
+	switch {
+	case ctx.Err() != nil:
+		e.c.journal.skip("adding the finds to the corpus")
+		return nil
+	case err != nil:
+		return fmt.Errorf("adding the finds to %s: %w; they are still in %s", o.Corpus, err, o.Output)
+	case o.Prune && (grown.CutShort || !growth.Prune):
+		e.c.journal.skip("pruning the corpus")
+	case grown.CutShort:
+		e.c.journal.skip("choosing the fewest finds for the corpus")
+	}
+	e.growth = fmt.Sprintf("%s had %s and gained %d", o.Corpus, english.Plural(grown.Before, "file", ""), grown.Added)
+	if growth.Prune && !grown.CutShort {
+		e.growth += fmt.Sprintf(", and %d were pruned", grown.Removed)
+	}
+	if !grown.CutShort {
+		e.growth += fmt.Sprintf("; it reaches %d edges, %d more than before", grown.Edges, grown.Edges-grown.EdgesBefore)
+	}
+	for _, tracer := range growth.Builds {
+		if !p.deadline.isSet() || p.deadline.left() > 0 {
+			_ = tracer.Save() // which only spares the next run its first pass over the corpus
+		}
+	}
+	return nil
+}
+
+// filesToKeep names what --prune must not remove, whatever its coverage.
+func (e *ending) filesToKeep(result *triage.Report) []string {
+	o := e.c.plan.options
+	keep := slices.Concat([]string{o.Known, o.Diff}, slices.Collect(maps.Keys(e.c.seeder.failing)))
+	for _, dictionary := range e.c.plan.dictionaries() {
+		file, _ := afl.SplitDictionaryLevel(dictionary)
+		keep = append(keep, file)
+	}
+	for _, bug := range result.Bugs {
+		keep = append(keep, bug.Inputs...)
+	}
+	return slices.DeleteFunc(keep, func(path string) bool { return path == "" })
+}
+
+// stopDaemon returns nil if none was started.
+func (e *ending) stopDaemon(ctx context.Context) *sidecar.Summary {
+	if e.c.keeper == nil {
+		return nil
+	}
+	ctx, cancel := e.c.plan.deadline.last(context.WithoutCancel(ctx))
+	defer cancel()
+	e.c.tellDaemon(ctx, e.c.bugs())
+	return e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...)
+}
+
+// printResults is the part of the last screen that is about the user's code.
+func (e *ending) printResults(result *triage.Report) {
+	console, summary := e.c.console, e.c.journal.current()
+	fmt.Fprintln(console.out)
+	_ = report.Terminal(console.out, result) // the report is saved, whatever became of the terminal
+	if result.Coverage != nil {
+		fmt.Fprint(console.out, "\n", result.Coverage.Text())
+	}
+	fmt.Fprintln(console.out)
+	if e.c.anyPastDryRun() {
+		console.say(summary.Trend())
+	}
+	if left := summary.Unchecked.String(); left != "" {
+		console.say("warning: there was no time for " + left)
+	}
+	if summary.Unchecked.Crashes+summary.Unchecked.Hangs > 0 {
+		console.say("to replay them all, run:\n    " + safetext.Command("dsssched", "triage", "--inputs", e.c.plan.options.Output))
+	}
+	if e.growth != "" {
+		console.say(e.growth)
+	}
+}
+
+// printDaemon ends the last screen with our own figures.
+func (e *ending) printDaemon(daemon *sidecar.Summary) {
+	if daemon == nil || !e.c.anyPastDryRun() {
+		return
+	}
+	say := e.c.console.say
+	var total status.Activity
+	for _, build := range daemon.Campaigns() {
+		total.Add(build.Activity)
+		if build.Follows != "" {
+			say(fmt.Sprintf("%s was rebuilt, and %s kept their history", build.Program(), english.Plural(build.Inherited, "seed", "")))
+		}
+		if build.LastFault != "" {
+			say(fmt.Sprintf("FAULT: a fuzzer of %s %s", build.Program(), build.LastFault))
+		}
+		if exchange := daemon.After.Cluster.Summary(build.Build); exchange != "" {
+			say(fmt.Sprintf("NATS, for %s: %s", build.Program(), exchange))
+		}
+	}
+	summary := e.c.journal.current()
+	say(fmt.Sprintf("%s executions in %s; %s", status.Compact(float64(summary.Execs)), status.Brief(e.fuzzed), total.Headline()))
+	if daemon.Deaths > 0 {
+		say(fmt.Sprintf("warning: the daemon died %s, and was replaced", english.Plural(daemon.Deaths, "time", "")))
+	}
+}
+
+func (e *ending) verdict(result *triage.Report) (verdict error) {
+	o := e.c.plan.options
+	if o.FailOnNew {
+		verdict = result.Verdict()
+	}
+	switch measured := result.Coverage; {
+	case !o.FailOnUnreached:
+	case measured == nil || measured.Change == nil:
+		return errors.Join(verdict, errors.New("--fail-on-unreached: the change was not measured"))
+	case measured.Change.Unreached():
+		return errors.Join(verdict, Unreached{measured})
+	}
+	return verdict
 }

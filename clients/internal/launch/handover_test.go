@@ -26,13 +26,13 @@ func startFourBuilds(t testing.TB, afl testenv.AFL, environ []string, flags ...s
 	build := func(settings []string, more ...string) string {
 		return afl.Variant(t, source, append(settings, "AFL_DONT_OPTIMIZE=1"), slices.Concat(flags, more, []string{"-lm"})...)
 	}
-	w := newWorkshop(t, afl)
-	w.environ = slices.Concat(w.environ, environ, []string{"AFL_DISABLE_TRIM=1"})
-	testenv.Must(t, os.CopyFS(w.path("corpus"), os.DirFS(testenv.Path("bench/targets/stb_image.seeds"))))
-	j := w.start("--jobs=4",
+	p := newProject(t, afl)
+	p.environ = slices.Concat(p.environ, environ, []string{"AFL_DISABLE_TRIM=1"})
+	testenv.Must(t, os.CopyFS(p.path("corpus"), os.DirFS(testenv.Path("bench/targets/stb_image.seeds"))))
+	j := p.start("--jobs=4",
 		"--cmplog", build([]string{"AFL_LLVM_CMPLOG=1"}),
-		"--variant", build([]string{"AFL_LLVM_LAF_SPLIT_SWITCHES=1", "AFL_LLVM_LAF_SPLIT_COMPARES=1"}),
-		"--sanitizer", build(nil, "-fsanitize=address"),
+		"--variant", build([]string{"AFL_LLVM_LAF_SPLIT_SWITCHES=1", "AFL_LLVM_LAF_SPLIT_COMPARES=1"}, "-DSALT=1"),
+		"--sanitizer", build(nil, "-fsanitize=address", "-DSALT=2"),
 		"--", build(nil))
 	j.awaitSteering(len(fourFuzzers))
 	return j
@@ -121,20 +121,16 @@ func (r *relay) triedByAll(hash uint64) bool {
 }
 
 // AFL's own sync is turned off, which 4.04c cannot do, so a find can travel only through the daemon.
+// Each build has edges of its own, to which one input in four leads, so no find is a matter of luck.
 func TestFindOnAnyBuildIsTriedByAllOthers(t *testing.T) {
-	r := newRelay(startFourBuilds(t, testenv.TrixieAFL, []string{"AFL_NO_SYNC=1"}, "-O0", "-DSTBI_ONLY_GIF", "-DSTBI_ONLY_BMP", "-DSTBI_ONLY_PNG"))
+	t.Parallel()
+	r := newRelay(startFourBuilds(t, testenv.TrixieAFL, []string{"AFL_NO_SYNC=1"}, "-O0", "-DHASHED"))
 	var finds []uint64
 	r.await("each build has a find of its own", func() bool {
 		r.catchUp()
-		finds = nil
-		for _, name := range fourFuzzers {
-			own := r.finds(name)
-			if len(own) == 0 {
-				return false
-			}
-			finds = append(finds, own...)
-		}
-		return true
+		byBuild := [][]uint64{slices.Concat(r.finds("main"), r.finds("cmplog")), r.finds("variant1"), r.finds("sanitizer1")}
+		finds = slices.Concat(byBuild...)
+		return !slices.ContainsFunc(byBuild, func(own []uint64) bool { return len(own) == 0 })
 	})
 	r.await("all have tried them all", func() bool {
 		r.catchUp()

@@ -13,14 +13,18 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-const maze = "testdata/targets/maze.c"
+const (
+	maze   = "testdata/targets/maze.c"
+	faults = "clients/internal/launch/testdata/faults.c"
+)
 
-// A workshop is a folder in which a test runs the real `dsssched fuzz`, on corpus and out.
-type workshop struct {
+// A project is a folder in which a test runs the real `dsssched fuzz`, on corpus and out.
+type project struct {
 	t      testing.TB
 	folder string
 	socket string
@@ -29,53 +33,53 @@ type workshop struct {
 	environ []string
 }
 
-func newWorkshop(t testing.TB, afl testenv.AFL) *workshop {
-	w := &workshop{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
-	w.mark = "WORKSHOP=" + w.folder
-	w.environ = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{afl.OnPath(t), w.mark})
-	return w
+func newProject(t testing.TB, afl testenv.AFL) *project {
+	p := &project{t: t, folder: t.TempDir(), socket: testenv.Socket(t)}
+	p.mark = "PROJECT=" + p.folder
+	p.environ = slices.Concat(os.Environ(), testenv.QuietAFL(), []string{afl.OnPath(t), p.mark})
+	return p
 }
 
-// eachFuzzer runs a subtest for each AFL++ and for dssfuzz, with the flag that chooses it.
+// eachFuzzer runs a subtest for AFL++ and one for dssfuzz, with the flag that chooses it.
 func eachFuzzer(t *testing.T, test func(t *testing.T, afl testenv.AFL, flag string)) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) { test(t, afl, "--fuzzer=afl-fuzz") })
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) { test(t, afl, "--fuzzer=afl-fuzz") })
 	t.Run("dssfuzz", func(t *testing.T) { test(t, testenv.InstalledAFL, "--fuzzer="+testenv.Program(t, "dssfuzz")) })
 }
 
-func (w *workshop) path(name string) string { return filepath.Join(w.folder, name) }
+func (p *project) path(name string) string { return filepath.Join(p.folder, name) }
 
-func (w *workshop) write(name, content string) {
-	w.t.Helper()
-	testenv.Must(w.t, os.MkdirAll(filepath.Dir(w.path(name)), 0o700))
-	testenv.Must(w.t, os.WriteFile(w.path(name), []byte(content), 0o700))
+func (p *project) write(name, content string) {
+	p.t.Helper()
+	testenv.Must(p.t, os.MkdirAll(filepath.Dir(p.path(name)), 0o700))
+	testenv.Must(p.t, os.WriteFile(p.path(name), []byte(content), 0o700))
 }
 
-func (w *workshop) read(name string) string {
-	w.t.Helper()
-	content, err := os.ReadFile(w.path(name))
-	testenv.Must(w.t, err)
+func (p *project) read(name string) string {
+	p.t.Helper()
+	content, err := os.ReadFile(p.path(name))
+	testenv.Must(p.t, err)
 	return string(content)
 }
 
-// install copies a build to a name of the workshop, as a rebuild would.
-func (w *workshop) install(name, build string) {
-	w.write(name, testenv.ReadFiles(w.t, build)[0])
+// install copies a build to a name of the project, as a rebuild would.
+func (p *project) install(name, build string) {
+	p.write(name, testenv.ReadFiles(p.t, build)[0])
 }
 
-func (w *workshop) corpusNames() (names []string) {
-	entries, _ := os.ReadDir(w.path("corpus"))
+func (p *project) corpusNames() (names []string) {
+	entries, _ := os.ReadDir(p.path("corpus"))
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
 	return names
 }
 
-// processes lists those that the workshop's campaigns have started and that still live.
-func (w *workshop) processes() (commands [][]string) {
+// processes lists those that the project's campaigns have started and that still live.
+func (p *project) processes() (commands [][]string) {
 	all, err := procfs.AllProcs()
-	testenv.Must(w.t, err)
+	testenv.Must(p.t, err)
 	for _, process := range all {
-		if environ, _ := process.Environ(); slices.Contains(environ, w.mark) {
+		if environ, _ := process.Environ(); slices.Contains(environ, p.mark) {
 			command, _ := process.CmdLine()
 			commands = append(commands, command)
 		}
@@ -83,50 +87,76 @@ func (w *workshop) processes() (commands [][]string) {
 	return commands
 }
 
-// bugReport is the part of report.json that these tests read.
-type bugReport struct {
-	Bugs, Fixed []struct {
-		ID, Kind, Function string
-		New                bool
-	}
-	Hangs []json.RawMessage
+type reportedBug struct {
+	ID, Kind, Function string
+	New                bool
 }
 
-func (w *workshop) report() (r bugReport) {
-	w.t.Helper()
-	testenv.Must(w.t, json.Unmarshal([]byte(w.read("out/report/report.json")), &r))
+// bugReport is the part of report.json that these tests read.
+type bugReport struct {
+	Bugs, Fixed []reportedBug
+	Campaign    *status.Summary
+	Coverage    *coverage.Summary
+}
+
+func (r bugReport) kinds() (kinds []string) {
+	for _, bug := range r.Bugs {
+		kinds = append(kinds, bug.Kind)
+	}
+	slices.Sort(kinds)
+	return kinds
+}
+
+func (p *project) summary() *status.Summary {
+	p.t.Helper()
+	summary, err := status.ReadSummary(p.path("out"))
+	testenv.Must(p.t, err)
+	return summary
+}
+
+// fuzzBriefly runs a campaign of one fuzzer to its end, which comes after a number of executions.
+func (p *project) fuzzBriefly(wantStatus int, arguments ...string) *job {
+	p.t.Helper()
+	j := p.start(append([]string{"--jobs=1", "--fuzzer-flags=-E 300"}, arguments...)...)
+	j.expectStatus(wantStatus)
+	return j
+}
+
+func (p *project) report() (r bugReport) {
+	p.t.Helper()
+	testenv.Must(p.t, json.Unmarshal([]byte(p.read("out/report/report.json")), &r))
 	return r
 }
 
 // A job is one run of the command.
 type job struct {
-	*workshop
+	*project
 	cmd   *exec.Cmd
 	log   string
 	ended chan struct{}
 }
 
-func (w *workshop) start(arguments ...string) *job {
-	w.t.Helper()
-	log, err := os.CreateTemp(w.folder, "log")
-	testenv.Must(w.t, err)
+func (p *project) start(arguments ...string) *job {
+	p.t.Helper()
+	log, err := os.CreateTemp(p.folder, "log")
+	testenv.Must(p.t, err)
 	defer log.Close()
-	j := &job{workshop: w, log: filepath.Base(log.Name()), ended: make(chan struct{})}
-	arguments = append([]string{"fuzz", "--corpus=corpus", "--output=out", "--socket=" + w.socket}, arguments...)
-	j.cmd = exec.Command(testenv.Program(w.t, "dsssched"), arguments...)
-	j.cmd.Dir = w.folder
-	j.cmd.Env = w.environ
+	j := &job{project: p, log: filepath.Base(log.Name()), ended: make(chan struct{})}
+	arguments = append([]string{"fuzz", "--corpus=corpus", "--output=out", "--socket=" + p.socket}, arguments...)
+	j.cmd = exec.Command(testenv.Program(p.t, "dsssched"), arguments...)
+	j.cmd.Dir = p.folder
+	j.cmd.Env = p.environ
 	j.cmd.Stdout = log
 	j.cmd.Stderr = log
-	testenv.Must(w.t, j.cmd.Start())
+	testenv.Must(p.t, j.cmd.Start())
 	go func() {
 		_ = j.cmd.Wait() // wait reads the outcome
 		close(j.ended)
 	}()
-	w.t.Cleanup(func() {
+	p.t.Cleanup(func() {
 		j.stop(syscall.SIGKILL)
-		if w.t.Failed() {
-			w.t.Logf("dsssched %q printed:\n%s", arguments, j.printed())
+		if p.t.Failed() {
+			p.t.Logf("dsssched %q printed:\n%s", arguments, j.printed())
 		}
 	})
 	return j
@@ -149,6 +179,13 @@ func (j *job) wait() int {
 	testenv.Eventually(j.t, "the job ends", j.hasEnded)
 	testenv.Eventually(j.t, "no process is left", func() bool { return len(j.processes()) == 0 })
 	return j.cmd.ProcessState.ExitCode()
+}
+
+func (j *job) expectStatus(want int) {
+	j.t.Helper()
+	if got := j.wait(); got != want {
+		j.t.Fatalf("the exit status is %d, want %d", got, want)
+	}
 }
 
 func (j *job) stop(signal syscall.Signal) int {

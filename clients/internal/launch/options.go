@@ -5,10 +5,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 )
@@ -27,25 +28,29 @@ type Options struct {
 	Jobs        int      // 0 for one on each core
 	// Time is how long the fuzzers run, or 0 until a signal.
 	Time time.Duration
+	// Deadline is how long the whole command may take, or 0.
+	Deadline time.Duration
 	// Timeout limits one execution. With 0 each fuzzer derives its own from the seeds.
 	Timeout time.Duration
 
-	Known     string // the report.json of an earlier campaign
-	FailOnNew bool
-	Prune     bool
-	DryRun    bool
+	Known      string // the report.json of an earlier campaign
+	FailOnNew  bool
+	SkipFrames []*regexp.Regexp
+	// Diff is a git revision or a patch file.
+	Diff            string
+	FailOnUnreached bool
+	Prune           bool
+
+	// DryRun prints the fuzzers' commands, for a shell or as JSON, and starts nothing.
+	DryRun, JSON bool
 
 	Daemon sidecar.Daemon
 	// Environ is the environment of the fuzzers.
-	Environ []string
+	Environ afl.Environment
 }
 
-// What a campaign keeps in its output folder, beside the folders of its fuzzers.
-const (
-	reportFolder = "report"
-	logFolder    = "logs"
-	seedFolder   = ".seeds" // AFL's sync and its tools pass over a name with a dot
-)
+// shortestDeadline leaves a few seconds of fuzzing between the start-up and the report.
+const shortestDeadline = 5 * time.Second
 
 // Example is a whole command, for a user who left a part out.
 const Example = "dsssched fuzz --corpus corpus --output out -- ./target @@"
@@ -58,10 +63,16 @@ func (o *Options) check() error {
 		return errors.New("name a folder of inputs with --corpus; one that is empty or missing will do")
 	case o.Output == "":
 		return errors.New("name a folder for the fuzzers' work and the report with --output")
-	case o.Timeout == forkserver.NoTimeout:
-		return errors.New("--timeout cannot be none, since one hang would stop a fuzzer for good; give a number of milliseconds")
+	case o.Timeout == afl.NoTimeout:
+		return errors.New("--timeout cannot be none, since one hang would stop a fuzzer for good; give milliseconds")
 	case o.Time < 0:
 		return fmt.Errorf("--time is %v, but must be positive, such as 10m or 8h", o.Time)
+	case o.Deadline != 0 && o.Deadline < shortestDeadline:
+		return fmt.Errorf("--deadline is %v, but must be at least %v", o.Deadline, shortestDeadline)
+	case o.FailOnUnreached && o.Diff == "":
+		return errors.New("--fail-on-unreached judges a change; name one with --diff, such as --diff origin/main")
+	case o.JSON && !o.DryRun:
+		return errors.New("--json goes with --dry-run; a campaign writes summary.json and report/report.json in --output")
 	}
 	for flag, folder := range map[string]string{"--corpus": o.Corpus, "--output": o.Output} {
 		if info, err := os.Stat(folder); err == nil && !info.IsDir() {
@@ -71,7 +82,8 @@ func (o *Options) check() error {
 	inputs := resolve(o.Corpus) + "/"
 	output := resolve(o.Output) + "/"
 	if strings.HasPrefix(inputs, output) || strings.HasPrefix(output, inputs) {
-		return fmt.Errorf("one of --corpus %s and --output %s lies within the other; give them folders side by side", o.Corpus, o.Output)
+		return fmt.Errorf("one of --corpus %s and --output %s lies within the other; give them folders side by side",
+			o.Corpus, o.Output)
 	}
 	return corpus.CheckInPlace(o.Corpus)
 }
@@ -86,24 +98,4 @@ func resolve(path string) string {
 		return ""
 	}
 	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
-}
-
-// isSet reports whether the fuzzers' environment has a variable with a value.
-func (o *Options) isSet(variable string) bool { return o.getenv(variable) != "" }
-
-func (o *Options) getenv(variable string) (value string) {
-	for _, setting := range o.Environ {
-		if rest, found := strings.CutPrefix(setting, variable+"="); found {
-			value = rest
-		}
-	}
-	return value
-}
-
-// hangTime is how long an input may take before it counts as a hang. AFL's default is a second.
-func (o *Options) hangTime() time.Duration {
-	if o.Timeout > 0 {
-		return o.Timeout
-	}
-	return time.Second
 }

@@ -1,134 +1,125 @@
 package launch
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/gofrs/flock"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// claimOutput makes the output folder, and keeps a second campaign out of it until the
-// result is closed.
-func (p *plan) claimOutput() (*os.File, error) {
-	if fuzzers := afl.Instances(p.Output); len(fuzzers) == 1 && fuzzers[0].Folder == p.Output {
-		return nil, fmt.Errorf("--output %s is the folder of a single fuzzer; name the one above it", p.Output)
+// An outputFolder is --output. Beside the fuzzers' folders it holds those that the methods
+// name. AFL's sync and its tools pass over a name with a dot.
+type outputFolder string
+
+func (o outputFolder) path(elements ...string) string {
+	return filepath.Join(append([]string{string(o)}, elements...)...)
+}
+
+func (o outputFolder) report() string { return o.path("report") }
+func (o outputFolder) logs() string   { return o.path("logs") }
+func (o outputFolder) builds() string { return o.path(".builds") }
+func (o outputFolder) seeds() string  { return o.path(".seeds") }
+
+func (o outputFolder) seedsOf(b *build) string  { return filepath.Join(o.seeds(), b.name) }
+func (o outputFolder) logOf(name string) string { return filepath.Join(o.logs(), name+".log") }
+func (o outputFolder) dictionary() string       { return filepath.Join(o.seeds(), "dictionary") }
+
+func (o outputFolder) fuzzer(name string) afl.Instance {
+	return afl.Instance{Name: name, Folder: o.path(name)}
+}
+
+// fuzzers returns every folder that may hold a fuzzer's files. One that has nothing but
+// crashes left, as after a clean-up, is among them.
+func (o outputFolder) fuzzers() (all []afl.Instance) {
+	entries, _ := os.ReadDir(string(o)) // a folder that cannot be read shows no fuzzer
+	for _, entry := range entries {
+		if !entry.Type().IsRegular() && !strings.HasPrefix(entry.Name(), ".") {
+			all = append(all, o.fuzzer(entry.Name()))
+		}
 	}
-	if err := os.MkdirAll(filepath.Join(p.Output, logFolder), 0o755); err != nil {
+	return all
+}
+
+// claim makes the folder, and keeps a second campaign out of it until release is called.
+func (o outputFolder) claim() (release func(), err error) {
+	if fuzzers := afl.Instances(string(o)); len(fuzzers) == 1 && fuzzers[0].Folder == string(o) {
+		return nil, fmt.Errorf("--output %s is the folder of a single fuzzer; name the one above it", o)
+	}
+	if err := os.MkdirAll(o.logs(), 0o755); err != nil {
 		return nil, fmt.Errorf("--output: %w", err)
 	}
-	lock, err := lockFolder(filepath.Join(p.Output, logFolder))
-	if errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, fmt.Errorf("another `dsssched fuzz` is at work in %s; stop it, or choose another --output", p.Output)
+	lock := folderLock(o.logs())
+	// A file system without locks gives an error. It protects nobody, which is no reason to refuse it.
+	if locked, err := lock.TryLock(); !locked && err == nil {
+		return nil, fmt.Errorf("another `dsssched fuzz` is at work in %s; stop it, or choose another --output", o)
 	}
-	if err == nil {
-		// An afl-fuzz that is killed while it chooses a core leaves this, and the next waits for ever.
-		_ = os.Remove(filepath.Join(p.Output, ".affinity_lock"))
-	}
-	return lock, err
+	// An afl-fuzz that is killed while it chooses a core leaves this, and the next waits for ever.
+	_ = os.Remove(o.path(".affinity_lock"))
+	return func() { _ = lock.Close() }, nil
 }
 
-// lockFolder takes the lock that a fuzzer holds on its own folder.
-func lockFolder(folder string) (*os.File, error) {
-	file, err := os.Open(folder)
-	if err != nil {
-		return nil, err
-	}
-	// A file system without locks protects nobody, which is no reason to refuse it.
-	if err := unix.Flock(int(file.Fd()), unix.LOCK_EX|unix.LOCK_NB); errors.Is(err, unix.EWOULDBLOCK) {
-		return nil, errors.Join(err, file.Close())
-	}
-	return file, nil
-}
+// folderLock is the lock that afl-fuzz and dssfuzz hold on their own folders.
+func folderLock(folder string) *flock.Flock { return flock.New(folder, flock.SetFlag(os.O_RDONLY)) }
 
-// prepareResume readies the folder of a fuzzer that has run before.
-func (p *plan) prepareResume(ctx context.Context, r *role) error {
-	if !p.resumes(r) {
-		return nil
-	}
-	instance := afl.Instance{Name: r.name, Folder: p.folderOf(r)}
-	if err := awaitVacancy(ctx, instance.Folder); err != nil || !p.engine.isAFL() {
-		return err
-	}
-	// afl-fuzz refuses to start on figures that a kill or a full disk has cut short.
-	if stats, err := instance.Stats(); err == nil && stats.Time("last_update").IsZero() {
-		if err := os.Remove(statsFile(instance.Folder)); err != nil {
-			return err
-		}
-	}
-	return addToQueue(instance, p.seedsOf(r.build))
-}
-
-func statsFile(fuzzerFolder string) string { return filepath.Join(fuzzerFolder, "fuzzer_stats") }
-
-// awaitVacancy allows for the fuzzer of a campaign that has just been killed, and is still saving.
-func awaitVacancy(ctx context.Context, folder string) error {
-	deadline := time.Now().Add(stopPatience)
-	for {
-		lock, err := lockFolder(folder)
-		switch {
-		case err == nil:
-			return lock.Close()
-		case !errors.Is(err, unix.EWOULDBLOCK):
-			return err
-		case time.Now().After(deadline):
-			return fmt.Errorf("another fuzzer is at work in %s; stop it, or choose another --output", folder)
-		case !sleep(ctx, 50*time.Millisecond):
-			return ctx.Err()
+// setAside gives a folder a name with the date, as a resuming afl-fuzz does, and returns it.
+func setAside(folder string) (string, error) {
+	for date := time.Now(); ; date = date.Add(time.Second) {
+		name := folder + date.Format(".2006-01-02-150405")
+		if _, err := os.Lstat(name); err != nil {
+			return name, os.Rename(folder, name)
 		}
 	}
 }
 
-// addToQueue gives a queue the seeds that it has never had, since a resuming afl-fuzz reads
-// nothing else. An entry is known by its content, or once trimmed by the seed's name in its own.
-func addToQueue(instance afl.Instance, seedFolder string) error {
-	entries, err := instance.Entries(afl.Queue)
-	if err != nil {
-		return err
+// lastRun returns the summary of the run before this one, or nil, and whether both are of one
+// harness. Two harnesses must not share a folder: each would take the other's queue
+// into its corpus, and the other's bugs for fixed. A new program on the old corpus may be the
+// same harness under a new name, and is let in.
+func (o outputFolder) lastRun(now *status.Summary) (before *status.Summary, isSame bool, err error) {
+	before, err = status.ReadSummary(string(o))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, true, nil
+	case err != nil:
+		return nil, false, err
+	case isSameHarness(before, now):
+		return before, true, nil
+	case before.Corpus == now.Corpus || within(before.Folder, before.Corpus) == within(now.Folder, now.Corpus),
+		len(afl.Instances(string(o))) == 0: // it never fuzzed
+		return before, false, nil
 	}
-	had := map[string]bool{}
-	nextID := 0
-	for _, entry := range entries {
-		input, err := os.ReadFile(entry.Path)
-		if err != nil {
-			return err
-		}
-		had[afl.HashName(input)] = true
-		had[entry.Original] = true
-		had[filepath.Base(entry.Path)] = true // under AFL_SHA1_FILENAMES
-		nextID = max(nextID, entry.ID+1)
+	return nil, false, fmt.Errorf("%s holds a campaign of `%s` on %s; give this harness an --output of its own. "+
+		"If it is the same harness, delete %s first",
+		o, safetext.Command(before.Builds[0].Command...), before.Corpus, o.path(status.SummaryFile))
+}
+
+// isSameHarness reports whether the target is one of the earlier builds, or a rebuild of one.
+func isSameHarness(before, now *status.Summary) bool {
+	target := now.Builds[0]
+	return slices.ContainsFunc(before.Builds, func(old status.Build) bool {
+		oldPath := within(before.Folder, old.Command[0])
+		_, err := os.Stat(oldPath)
+		hasMoved := err != nil && filepath.Base(oldPath) == filepath.Base(target.Command[0])
+		isSameProgram := old.ID == target.ID || old.Command[0] == target.Command[0] || hasMoved ||
+			oldPath == within(now.Folder, target.Command[0])
+		return isSameProgram && slices.Equal(old.Command[1:], target.Command[1:])
+	})
+}
+
+// within resolves a path that may be relative to a folder.
+func within(folder, path string) string {
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(folder, path)
 	}
-	if err := os.MkdirAll(filepath.Join(instance.Folder, string(afl.Queue)), 0o700); err != nil {
-		return err
-	}
-	queue := instance.Folders(afl.Queue)[0] // the one that a resume reads, if the last was cut short
-	seeds, err := os.ReadDir(seedFolder)
-	if errors.Is(err, fs.ErrNotExist) { // deleted during the campaign, by when the queue had them all
-		return nil
-	}
-	for _, seed := range seeds {
-		if had[seed.Name()] {
-			continue
-		}
-		input, err := os.ReadFile(filepath.Join(seedFolder, seed.Name()))
-		if err != nil {
-			return err
-		}
-		// The rename keeps a kill from leaving half a seed under the name that marks it as had.
-		partial := filepath.Join(instance.Folder, ".seed")
-		if err := os.WriteFile(partial, input, 0o600); err != nil {
-			return err
-		}
-		if err := os.Rename(partial, filepath.Join(queue, fmt.Sprintf("id:%06d,time:0,execs:0,orig:%s", nextID, seed.Name()))); err != nil {
-			return err
-		}
-		nextID++
-	}
-	return err
+	return resolve(path)
 }

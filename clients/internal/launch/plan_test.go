@@ -1,7 +1,9 @@
 package launch
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -13,8 +15,8 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// machine makes a /proc and a /sys from pairs of name and content, with four CPUs.
-func machine(pairs ...string) fstest.MapFS {
+// kernel makes a /proc and a /sys from pairs of name and content, with four CPUs.
+func kernel(pairs ...string) fstest.MapFS {
 	root := fstest.MapFS{}
 	for cpu := range 4 {
 		root[fmt.Sprintf("sys/devices/system/cpu/cpu%d/online", cpu)] = &fstest.MapFile{}
@@ -37,13 +39,14 @@ func usualOptions(t *testing.T, afl testenv.AFL) *Options {
 func dryRun(t *testing.T, o *Options, root fstest.MapFS, cpus []int) string {
 	t.Helper()
 	c, written := quietConsole(0)
-	p, err := newPlan(o, root, cpus, c.say)
+	p, err := newPlan(o, machine{root, cpus}, c.say, c.say)
 	testenv.Must(t, err)
-	p.print(written)
+	defer p.close()
+	testenv.Must(t, p.print(written))
 	return written.String()
 }
 
-func TestMixGivesCoresToTheMostUsefulRoles(t *testing.T) {
+func TestMixGivesCoresToTheMostUsefulFuzzers(t *testing.T) {
 	all := &builds{
 		plain:      &build{name: "main"},
 		cmpLog:     &build{},
@@ -75,7 +78,7 @@ func TestEveryAFLFollowsItsGuideAndTakesEveryCommand(t *testing.T) {
 	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
 		o := usualOptions(t, afl)
 		o.Jobs = 11
-		script := dryRun(t, o, machine(), fourCPUs)
+		script := dryRun(t, o, kernel(), fourCPUs)
 		want := map[string]int{" -M ": 1, " -S ": 10, " -p ": 10, "-P explore": 4, "-P exploit": 2, "-a text": 3, "-a binary": 3, "DISABLE_TRIM": 6, " -L ": 1}
 		for words, count := range want {
 			isForAll := slices.Contains([]string{" -M ", " -S ", " -p "}, words)
@@ -90,7 +93,7 @@ func TestEveryAFLFollowsItsGuideAndTakesEveryCommand(t *testing.T) {
 		for line := range strings.Lines(script) {
 			if strings.HasPrefix(line, "AFL_") {
 				complaint, _ := exec.Command("env", append(testenv.QuietAFL(), "sh", "-c", line)...).CombinedOutput()
-				testenv.ExpectText(t, string(complaint), "Unable to open 'out/.seeds/main'")
+				testenv.ExpectText(t, string(complaint), "Unable to open 'corpus'")
 			}
 		}
 	})
@@ -100,29 +103,37 @@ func TestUsersFlagsReachEveryFuzzerAndReplaceOurs(t *testing.T) {
 	o := usualOptions(t, testenv.InstalledAFL)
 	o.Jobs = 2
 	o.Output = "my out"
-	o.Dictionaries = []string{o.Target[0] + "@2"}
+	testenv.Must(t, os.WriteFile("words", []byte(`a="word"`), 0o600))
+	o.Dictionaries = []string{"words@2"}
 	o.Timeout = 250 * time.Millisecond
-	o.FuzzerFlags = []string{"-p", "seek"}
-	script := dryRun(t, o, machine(), fourCPUs)
-	want := fmt.Sprintf("-o 'my out' -x %s@2 -t 250 -p seek -- %[1]s @@\n", o.Target[0])
+	o.FuzzerFlags = []string{"-p", "seek", "-xwords"}
+	script := dryRun(t, o, kernel(), fourCPUs)
+	want := fmt.Sprintf("-x words@2 -x words -t 250 -p seek -- %s @@\n", o.Target[0])
 	if strings.Count(script, want) != 2 || strings.Count(script, " -p ") != 2 {
 		t.Errorf("both commands should end with %s\n%s", want, script)
 	}
-	if made, _ := filepath.Glob("*"); len(made) > 0 {
+	if made, _ := filepath.Glob("*"); len(made) > 1 {
 		t.Errorf("a dry run made %q", made)
+	}
+
+	o.DryRun, o.JSON = true, true
+	var printed struct{ Fuzzers []commandLine }
+	testenv.Must(t, json.Unmarshal([]byte(dryRun(t, o, kernel(), fourCPUs)), &printed))
+	if f := printed.Fuzzers; len(f) != 2 || f[1].Name != "plain1" || !slices.Contains(f[1].Command, "my out") {
+		t.Errorf("the JSON has %q", f)
 	}
 }
 
 func TestResumedFuzzerGetsTimeForItsSlowestSeed(t *testing.T) {
-	w := &workshop{t: t, folder: t.TempDir()}
-	w.write("main/fuzzer_stats", "exec_timeout      : 20\n")
+	p := &project{t: t, folder: t.TempDir()}
+	p.write("main/fuzzer_stats", "exec_timeout      : 20\n")
 	const ms = time.Millisecond
 	for _, c := range []struct {
 		name                 string
 		given, slowest, want time.Duration
 	}{{"main", 0, 5 * ms, 0}, {"main", 0, 30 * ms, 60 * ms}, {"main", 0, 900 * ms, 1000 * ms}, {"main", 50 * ms, 30 * ms, 50 * ms}, {"new", 0, 30 * ms, 0}} {
-		p := &plan{Options: &Options{Output: w.folder, Timeout: c.given}}
-		if got := p.timeoutOf(&role{name: c.name, build: &build{slowest: c.slowest}}); got != c.want {
+		planned := &plan{options: &Options{Timeout: c.given}, output: outputFolder(p.folder)}
+		if got := planned.timeoutOf(&instance{name: c.name, build: &build{slowest: c.slowest}}); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}
@@ -138,16 +149,16 @@ func TestJobsFollowTheCoresThatMayBeUsed(t *testing.T) {
 		want    int
 		each    string
 	}{
-		{"a whole machine", machine(groups, "0::/", mount+"cpu.max", "max 100000"), fourCPUs, 0, 4, " -b "},
-		{"part of it", machine(), fourCPUs, 2, 2, "AFL_TRY_AFFINITY=1"},
-		{"more than it has", machine(), fourCPUs, 5, 5, "AFL_NO_AFFINITY=1"},
-		{"taskset", machine(), []int{3}, 0, 1, " -b 3 "},
-		{"part of a taskset", machine(), []int{2, 3}, 1, 1, "AFL_NO_AFFINITY=1"},
-		{"2.5 cores", machine(groups, "0::/", mount+"cpu.max", "250000 100000"), fourCPUs, 0, 2, "AFL_NO_AFFINITY=1"},
-		{"half a core", machine(groups, "0::/", mount+"cpu.max", "50000 100000"), fourCPUs, 0, 1, "AFL_NO_AFFINITY=1"},
-		{"a limit further up", machine(groups, "0::/a/b", mount+"a/b/cpu.max", "max 100000", mount+"a/cpu.max", "300000 100000"), fourCPUs, 0, 3, "AFL_NO_AFFINITY=1"},
+		{"a whole machine", kernel(groups, "0::/", mount+"cpu.max", "max 100000"), fourCPUs, 0, 4, " -b "},
+		{"part of it", kernel(), fourCPUs, 2, 2, "AFL_TRY_AFFINITY=1"},
+		{"more than it has", kernel(), fourCPUs, 5, 5, "AFL_NO_AFFINITY=1"},
+		{"taskset", kernel(), []int{3}, 0, 1, " -b 3 "},
+		{"part of a taskset", kernel(), []int{2, 3}, 1, 1, "AFL_NO_AFFINITY=1"},
+		{"2.5 cores", kernel(groups, "0::/", mount+"cpu.max", "250000 100000"), fourCPUs, 0, 2, "AFL_NO_AFFINITY=1"},
+		{"half a core", kernel(groups, "0::/", mount+"cpu.max", "50000 100000"), fourCPUs, 0, 1, "AFL_NO_AFFINITY=1"},
+		{"a limit further up", kernel(groups, "0::/a/b", mount+"a/b/cpu.max", "max 100000", mount+"a/cpu.max", "300000 100000"), fourCPUs, 0, 3, "AFL_NO_AFFINITY=1"},
 		{
-			"version 1", machine(groups, "5:memory:/docker/x\n3:cpu,cpuacct:/docker/x",
+			"version 1", kernel(groups, "5:memory:/docker/x\n3:cpu,cpuacct:/docker/x",
 				mount+"cpu,cpuacct/cpu.cfs_quota_us", "100000", mount+"cpu,cpuacct/cpu.cfs_period_us", "100000"),
 			fourCPUs, 0, 1, "AFL_NO_AFFINITY=1",
 		},
@@ -166,11 +177,11 @@ func TestJobsFollowTheCoresThatMayBeUsed(t *testing.T) {
 func TestKernelSettingsAreExplainedAndWaived(t *testing.T) {
 	const pattern, cpu = "proc/sys/kernel/core_pattern", "sys/devices/system/cpu/cpu2/cpufreq/scaling_"
 	o := usualOptions(t, testenv.InstalledAFL)
-	desktop := machine(pattern, "|/usr/share/apport/apport", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "4000")
+	desktop := kernel(pattern, "|/usr/share/apport/apport", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "4000")
 	testenv.ExpectText(t, dryRun(t, o, desktop, fourCPUs), "sudo sysctl kernel.core_pattern=core", "echo performance | sudo tee",
 		"AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_SKIP_CPUFREQ=1 ")
 
-	fixedSpeed := machine(pattern, "core", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "400")
+	fixedSpeed := kernel(pattern, "core", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "400")
 	quiet := dryRun(t, o, fixedSpeed, fourCPUs)
 	o.Environ = []string{"AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1"}
 	if quiet += dryRun(t, o, desktop, fourCPUs); strings.Contains(quiet, "warning") {
@@ -198,7 +209,11 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 		"./harness is a libFuzzer binary":  func(o *Options) { o.Sanitizers = []string{"./harness"} },
 		"--cmplog: ":                       func(o *Options) { o.CmpLog = "./absent" },
 		"--dict: ":                         func(o *Options) { o.Dictionaries = []string{"absent"} },
-		"at most 4 dictionaries":           func(o *Options) { o.Dictionaries = slices.Repeat([]string{"harness"}, 5) },
+		"has no sanitizer in it":           func(o *Options) { o.Sanitizers = o.Target[:1] },
+		"must be at least 5s":              func(o *Options) { o.Deadline = time.Second },
+		"name one with --diff":             func(o *Options) { o.FailOnUnreached = true },
+		"--json goes with --dry-run":       func(o *Options) { o.JSON = true },
+		"-m in --fuzzer-flags":             func(o *Options) { o.FuzzerFlags = []string{"-m", "lots"} },
 		"--fuzzer honggfuzz cannot be":     func(o *Options) { o.Fuzzer = "honggfuzz" },
 		"`dsssched run` takes other":       func(o *Options) { o.Fuzzer = "true" },
 		"give the limit with --timeout":    func(o *Options) { o.FuzzerFlags = []string{"-Dt50"} },
@@ -206,7 +221,7 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 	} {
 		o := *usual
 		spoil(&o)
-		if _, err := newPlan(&o, machine(), fourCPUs, func(string) {}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newPlan(&o, machine{kernel(), fourCPUs}, func(string) {}, nil); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
@@ -23,7 +24,7 @@ type view struct {
 	edges    int
 	total    status.Activity
 	bugs     status.Bugs
-	unsorted int // crashes that wait for triage
+	coverage *coverage.Summary // nil if lines are not measured
 	fuzzers  []fuzzerView
 }
 
@@ -69,8 +70,8 @@ func (v *view) clock() string {
 
 // line is the whole view, for a log.
 func (v *view) line() string {
-	text := fmt.Sprintf("[%s] %d edges, last new %s; %s execs/s, %s steered; %s", status.Brief(v.elapsed), v.edges,
-		status.Ago(v.total.LastEdge, v.now), status.Compact(v.total.ExecsPerSecond), v.total.SteeredPercent(), v.bugs)
+	text := fmt.Sprintf("[%s] %s; %d edges, last new %s; %s execs/s, %s steered", status.Brief(v.elapsed), v.bugs,
+		v.edges, status.Ago(v.total.LastEdge, v.now), status.Compact(v.total.ExecsPerSecond), v.total.SteeredPercent())
 	if verdict := v.verdict(); verdict != "steering "+english.Plural(len(v.fuzzers), "fuzzer", "") {
 		text += "; " + verdict
 	}
@@ -83,13 +84,16 @@ func (v *view) lines(rows int) []string {
 	const leastRoom = 8
 	lines := []string{"", status.Fit(status.Fit(v.program, max(status.Width-len(after), leastRoom))+after, status.Width)}
 	fact := func(name, text string) { lines = append(lines, status.Wrap(fmt.Sprintf("  %-9s", name), text)...) }
+	fact("bugs", v.bugs.String())
+	if v.coverage != nil {
+		lines := fmt.Sprintf("%d of %d", v.coverage.Lines.Reached, v.coverage.Lines.Total)
+		if change := v.coverage.Change; change != nil {
+			lines += fmt.Sprintf("; %d of the %d that changed", change.Lines.Reached, change.Lines.Total)
+		}
+		fact("lines", lines)
+	}
 	fact("edges", fmt.Sprintf("%d; last new edge %s", v.edges, status.Ago(v.total.LastEdge, v.now)))
 	fact("speed", status.Compact(v.total.ExecsPerSecond)+" executions a second")
-	bugs := v.bugs.String()
-	if v.unsorted > 0 {
-		bugs += "; " + english.Plural(v.unsorted, "crash", "") + " still to sort"
-	}
-	fact("bugs", bugs)
 	fact("steered", v.total.Headline())
 
 	const blankAndHeading = 2

@@ -9,6 +9,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/shmproto/status"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
@@ -18,7 +19,8 @@ func busyView(fuzzers int) *view {
 	activity := status.Activity{FuzzingSeconds: 100, SteeredSeconds: 97, ExecsPerSecond: 123456, Crashes: 25000, LastEdge: now.Add(-93 * time.Second)}
 	v := &view{
 		now: now, program: "parser", elapsed: 50 * time.Hour, limit: 999 * time.Hour, answered: true,
-		edges: 1234567, total: activity, bugs: status.Bugs{Count: 3, New: 1}, unsorted: 2,
+		edges: 1234567, total: activity, bugs: status.Bugs{Count: 3, New: 1, Unsorted: 2},
+		coverage: &coverage.Summary{Lines: coverage.Count{Reached: 40, Total: 90}},
 	}
 	for n := range fuzzers {
 		f := status.Fuzzer{Seeds: 1234567, Edges: 1234567, Tally: status.Tally{Picks: 1}, Activity: activity, LastFind: now.Add(-time.Hour)}
@@ -30,8 +32,8 @@ func busyView(fuzzers int) *view {
 func TestScreenHasEveryFigure(t *testing.T) {
 	v := busyView(2)
 	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "parser, 2d2h of 41d15h: steering 2 fuzzers", "1234567; last new edge 1m33s ago",
-		"123k executions a second", "3 bugs, 1 new; 2 crashes still to sort", "97.0% of the fuzzing time", "sanitizer0", "sanitizer1")
-	if want := "[2d2h] 1234567 edges, last new 1m33s ago; 123k execs/s, 97.0% steered; 3 bugs, 1 new"; v.line() != want {
+		"123k executions a second", "3 bugs, 1 new; 2 crashes still to sort", "97.0% of the fuzzing time", "40 of 90", "sanitizer0", "sanitizer1")
+	if want := "[2d2h] 3 bugs, 1 new; 2 crashes still to sort; 1234567 edges, last new 1m33s ago; 123k execs/s, 97.0% steered"; v.line() != want {
 		t.Errorf("got  %s\nwant %s", v.line(), want)
 	}
 }
@@ -46,7 +48,7 @@ func TestScreenFitsAnyTerminalAndPutsTroubleFirst(t *testing.T) {
 			t.Fatalf("too much for %d rows:\n%s", rows, strings.Join(lines, "\n"))
 		}
 	}
-	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "NOT STEERING 1 of 64", "sanitizer63", "NOT ATTACHED", "and 50 more")
+	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "NOT STEERING 1 of 64", "sanitizer63", "NOT ATTACHED", "and 51 more")
 }
 
 func TestNothingIsCalledSteeredUnlessItIs(t *testing.T) {
@@ -80,19 +82,19 @@ func TestNoticesScrollAboveTheScreen(t *testing.T) {
 	}
 }
 
-func TestTranscriptKeepsWhatMatters(t *testing.T) {
+func TestLogKeepsWhatMatters(t *testing.T) {
 	const printed = "\x1b[1;93m[!] \x1b[1;97mWARNING: \x1b[0mMistyped AFL environment variable: AFL_FAST=1\x1b[0m\n" +
 		"\x1b[1;94m[*] \x1b[0mFuzzing test case #1 (2 total)...\n[+] All set, 0 ignored\n" +
 		"\x0f\x1b)B\x1b[?25h\n[-] Oops, the disk\n    is full\n\n[-] PROGRAM ABORT : Short write"
 	var warnings []string
-	words := &transcript{warn: func(line string) { warnings = append(warnings, line) }}
+	words := &fuzzerLog{warn: func(line string) { warnings = append(warnings, line) }}
 	for piece := range slices.Chunk([]byte(printed), 7) {
 		_, _ = words.Write(piece)
 	}
 	if want := "    [-] Oops, the disk\n        is full\n    [-] PROGRAM ABORT : Short write"; words.lastWords() != want {
 		t.Errorf("last words %q", words.lastWords())
 	}
-	if strings.Contains(words.log.Tail(), "test case") || !slices.Equal(warnings, []string{"Mistyped AFL environment variable: AFL_FAST=1"}) {
-		t.Errorf("warnings %q, log %q", warnings, words.log.Tail())
+	if strings.Contains(words.file.Tail(), "test case") || !slices.Equal(warnings, []string{"Mistyped AFL environment variable: AFL_FAST=1"}) {
+		t.Errorf("warnings %q, log %q", warnings, words.file.Tail())
 	}
 }

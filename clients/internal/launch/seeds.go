@@ -1,161 +1,285 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
-	"sync"
+	"slices"
+	"strings"
+	"time"
 
 	"github.com/dustin/go-humanize/english"
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/target"
 )
 
-// standInSeeds are tried in turn for a build that no file of the corpus suits.
-var standInSeeds = []string{"0000000000000000\n", "\n"}
+// probes stand in for a corpus of which no file suits a build, and show whether it reads its input.
+var probes = []string{"0000000000000000\n", "\n", "\xff any text\n"}
 
-// A seeding gives each build a folder of the corpus's files that it survives, as copies named
+// dryRunRepeats is how often afl-fuzz runs each seed before it begins to fuzz.
+const dryRunRepeats = 8
+
+// A seeder gives each build a folder of the corpus's files that it survives, as copies named
 // by their hash. Given the corpus itself, afl-fuzz would refuse to start over one file that
 // hangs, pass over symbolic links, and under -N trim the user's files through its hard links.
-type seeding struct {
-	*plan
-	say   func(string)
-	files []string
+type seeder struct {
+	plan *plan
+	say  func(string)
 
-	mu    sync.Mutex
-	roles map[string]triage.Role // of the files that some build does not survive
+	paths []string // of the corpus's files
+	// failing has the files on which some build crashes or hangs.
+	failing map[string]triage.Role
+	// unrun has the files that some build has not run whole, for their length or for lack of time.
+	unrun map[string]bool
+	// names has those of all the copies.
+	names map[string]bool
+	// plainVaries is set if two inputs differ in their coverage on the plain build.
+	plainVaries bool
+	sample      []byte // a seed of the plain build
 }
 
-// prepareSeeds returns the corpus as inputs for triage. It does so with an error too, since
-// a build that crashes on everything has a bug to report.
-func (p *plan) prepareSeeds(ctx context.Context, say func(string)) (inputs []triage.Input, err error) {
-	s := &seeding{plan: p, say: say, roles: map[string]triage.Role{}}
+func newSeeder(p *plan, say func(string)) *seeder {
+	return &seeder{plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{}, names: map[string]bool{}}
+}
+
+// run fills the folders. After an error, what it has learnt of the corpus still holds: a build
+// that crashes on everything has a bug to report.
+func (s *seeder) run(ctx context.Context) (err error) {
+	folder, output := s.plan.options.Corpus, s.plan.output
 	// Made now, so that a folder that cannot be made is not found out after hours.
-	if err := os.MkdirAll(p.Corpus, 0o777); err != nil {
-		return nil, fmt.Errorf("--corpus: %w", err)
+	if err := os.MkdirAll(folder, 0o777); err != nil {
+		return fmt.Errorf("--corpus: %w", err)
 	}
-	if p.corpusIsReadOnly() {
-		say(fmt.Sprintf("warning: %s is read-only, so it is neither added to nor pruned; the finds stay in %s", p.Corpus, p.Output))
+	if isReadOnly(folder) {
+		s.say(fmt.Sprintf("warning: %s is read-only, so it is neither added to nor pruned; the finds stay in %s", folder, output))
 	}
-	if s.files, err = corpus.Files(p.Corpus, say); err != nil {
-		return nil, fmt.Errorf("--corpus: %w", err)
+	if s.paths, err = corpus.Files(folder, s.say); err != nil {
+		return fmt.Errorf("--corpus: %w", err)
 	}
-	if err := os.RemoveAll(filepath.Join(p.Output, seedFolder)); err != nil {
-		return nil, err
+	if err := errors.Join(os.RemoveAll(output.seeds()), os.Mkdir(output.seeds(), 0o700)); err != nil {
+		return err
 	}
-	var group errgroup.Group
-	for _, b := range p.fuzzedBuilds() {
-		group.Go(func() error { return s.seed(ctx, b) })
+	if err := s.plan.dictionary.write(output.dictionary()); err != nil {
+		return err
 	}
-	err = group.Wait()
-	for _, file := range s.files {
-		role, failed := s.roles[file]
-		if !failed {
-			role = triage.Queue
+	traced := s.plan.tracedBuilds()
+	for _, b := range traced {
+		if err := s.seed(ctx, b, seedingShare/float64(len(traced))); err != nil {
+			return err
 		}
-		inputs = append(inputs, triage.Input{Path: file, Role: role})
 	}
-	return inputs, err
+	return s.checkReading(ctx)
 }
 
-func (o *Options) corpusIsReadOnly() bool {
-	err := unix.Access(o.Corpus, unix.W_OK)
+func isReadOnly(folder string) bool {
+	err := unix.Access(folder, unix.W_OK)
 	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)
 }
 
-func (s *seeding) seed(ctx context.Context, b *build) error {
-	sieve := &sieve{build: b, folder: s.seedsOf(b), timeout: s.hangTime()}
-	defer sieve.close()
-	if err := os.MkdirAll(sieve.folder, 0o700); err != nil {
+// seed fills one build's folder. The corpus may take the given share of the time that is left.
+func (s *seeder) seed(ctx context.Context, b *build, share float64) error {
+	probed, err := s.traceContents(ctx, b, probes)
+	if err != nil {
 		return err
 	}
-	outcomes := map[forkserver.Outcome]int{}
-	for _, file := range s.files {
-		input, err := s.read(file)
+	tracing, cancel := s.plan.deadline.share(ctx, share)
+	defer cancel()
+	files, err := b.tracer.Trace(tracing, s.paths)
+	if err != nil && (ctx.Err() != nil || tracing.Err() == nil) {
+		return err
+	}
+	starts, err := s.traceContents(ctx, b, s.sort(b, files))
+	if err != nil {
+		return err
+	}
+	seeds := slices.DeleteFunc(slices.Concat(files, starts), isUnfit)
+	if b == s.plan.builds.plain {
+		s.plainVaries = slices.ContainsFunc(slices.Concat(files, probed), func(f corpus.File) bool {
+			return f.Err == nil && !slices.Equal(f.Trace, probed[0].Trace)
+		})
+	}
+	if len(seeds) == 0 {
+		if seeds, err = s.standIn(b, probed); err != nil {
+			return err
+		}
+	}
+	return s.write(b, s.fitDryRun(b, seeds))
+}
+
+// isUnfit is true of what no fuzzer can start from. afl-fuzz takes no empty seed.
+func isUnfit(f corpus.File) bool {
+	return f.Err != nil || f.Outcome != forkserver.Finished || f.Length == 0
+}
+
+// traceContents runs inputs that are no files of the corpus.
+func (s *seeder) traceContents(ctx context.Context, b *build, contents []string) ([]corpus.File, error) {
+	var paths []string
+	for _, content := range contents {
+		path := filepath.Join(s.plan.output.seeds(), afl.HashName([]byte(content)))
+		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+			return nil, err
+		}
+		paths = append(paths, path)
+	}
+	return b.tracer.Trace(ctx, paths)
+}
+
+// sort records and tells which files are not fuzzed on a build. Of those that are too long for
+// a fuzzer it returns the starts.
+func (s *seeder) sort(b *build, files []corpus.File) (starts []string) {
+	var crashes, hangs, late int
+	for _, f := range files {
+		_, isLong := errors.AsType[*afl.SizeError](f.Err)
+		switch {
+		case isLong:
+			s.unrun[f.Path] = true
+			s.say(fmt.Sprintf("%s is over 1 MiB, so only its start is fuzzed", f.Path))
+			starts = append(starts, readStart(f.Path))
+		case errors.Is(f.Err, context.DeadlineExceeded):
+			s.unrun[f.Path] = true
+			late++
+		case f.Err != nil:
+			s.say(fmt.Sprintf("warning: %s is not fuzzed: %v", f.Path, f.Err))
+		case f.Outcome == forkserver.Crashed:
+			s.failing[f.Path] = triage.Crash
+			crashes++
+		case f.Outcome == forkserver.TimedOut:
+			s.failing[f.Path] = cmp.Or(s.failing[f.Path], triage.Hang)
+			hangs++
+		}
+	}
+	tell := func(count int, what string) {
+		if count > 0 {
+			s.say(fmt.Sprintf("%s %s %s of %s; such files stay in the corpus and go to triage, but are not fuzzed on that build",
+				b.program(), what, english.Plural(count, "file", ""), s.plan.options.Corpus))
+		}
+	}
+	tell(crashes, "crashes on")
+	tell(hangs, fmt.Sprintf("needs over %v (see --timeout) for", s.plan.hangTime()))
+	tell(late, "had no time (see --deadline) for")
+	return starts
+}
+
+// readStart returns as much of a file as a fuzzer would use. Triage names one that cannot be read.
+func readStart(path string) string {
+	var start strings.Builder
+	if file, err := os.Open(path); err == nil {
+		defer file.Close()
+		_, _ = io.CopyN(&start, file, forkserver.MaxInput)
+	}
+	return start.String()
+}
+
+func (s *seeder) standIn(b *build, probed []corpus.File) ([]corpus.File, error) {
+	folder := s.plan.options.Corpus
+	first := slices.IndexFunc(probed, func(f corpus.File) bool { return !isUnfit(f) })
+	if first < 0 {
+		return nil, fmt.Errorf("%s %v even on a line of text, so there is nothing to start from; check its arguments, "+
+			"put an input that it survives in %s, or raise --timeout", b.program(), probed[0].Outcome, folder)
+	}
+	lack := folder + " has no inputs yet, so fuzzing"
+	if len(s.paths) > 0 {
+		lack = fmt.Sprintf("no file of %s suits %s, so it", folder, b.program())
+	}
+	s.say(lack + " starts from a line of text; one small valid input would take it much further")
+	return probed[first : first+1], nil
+}
+
+// fitDryRun leaves out the seeds that add no coverage, if the fuzzers' dry run on all of them
+// would take much of the time to the deadline.
+func (s *seeder) fitDryRun(b *build, seeds []corpus.File) []corpus.File {
+	dryRun := dryRunRepeats * totalTime(seeds)
+	if s.plan.deadline.limit(dryRun, dryRunShare) == dryRun {
+		return seeds
+	}
+	slices.SortStableFunc(seeds, func(a, b corpus.File) int { return cmp.Compare(a.Length, b.Length) })
+	var needed []corpus.File
+	seen := map[uint32]bool{}
+	for _, seed := range seeds {
+		before := len(seen)
+		for _, word := range seed.Trace {
+			seen[word] = true
+		}
+		if len(seen) > before || len(needed) == 0 {
+			needed = append(needed, seed)
+		}
+	}
+	if len(needed) < len(seeds) {
+		s.say(fmt.Sprintf("to meet --deadline, %s starts from %d of %d seeds, which have the coverage of all",
+			b.program(), len(needed), len(seeds)))
+	}
+	return needed
+}
+
+func totalTime(files []corpus.File) (total time.Duration) {
+	for _, f := range files {
+		total += f.Time
+	}
+	return total
+}
+
+func (s *seeder) write(b *build, seeds []corpus.File) error {
+	folder := s.plan.output.seedsOf(b)
+	if err := os.Mkdir(folder, 0o700); err != nil {
+		return err
+	}
+	b.dryRun = dryRunRepeats * totalTime(seeds)
+	for _, seed := range seeds {
+		input, err := seed.Read()
 		if err != nil {
-			s.say(fmt.Sprintf("warning: %v; that file is not fuzzed", err))
+			s.say(fmt.Sprintf("warning: %s is not fuzzed: %v", seed.Path, err))
 			continue
 		}
-		outcome, err := sieve.try(ctx, input)
-		if err != nil {
+		name := afl.HashName(input)
+		if err := os.WriteFile(filepath.Join(folder, name), input, 0o600); err != nil {
 			return err
 		}
-		outcomes[outcome]++
-		s.record(file, outcome)
-	}
-	s.tell(b, outcomes)
-	if sieve.kept == 0 {
-		if err := s.standIn(ctx, sieve); err != nil {
-			return err
+		s.names[name] = true
+		b.slowest = max(b.slowest, seed.Time)
+		if s.sample == nil {
+			s.sample = input
 		}
-	}
-	if sieve.seemsDeaf(ctx) {
-		s.say("warning: every input so far has given the same coverage, so the target may not be reading its input; " +
-			"it needs @@ among its arguments if it reads a file, and none if it reads standard input")
 	}
 	return nil
 }
 
-func (s *seeding) standIn(ctx context.Context, sieve *sieve) (err error) {
-	program := sieve.build.program()
-	var outcome forkserver.Outcome
-	for _, input := range standInSeeds {
-		if outcome, err = sieve.try(ctx, []byte(input)); err != nil {
+// checkReading refuses a build that ends without reading its input, since its runs would prove nothing.
+func (s *seeder) checkReading(ctx context.Context) error {
+	limits := target.Limits{Timeout: s.plan.hangTime(), SkipLeaks: true}
+	for _, b := range s.plan.builds.all {
+		result, err := b.target.Run(ctx, target.Input{Data: s.sample}, limits)
+		switch {
+		case err != nil:
 			return err
-		}
-		if outcome == forkserver.Finished {
-			lack := s.Corpus + " has no inputs yet, so fuzzing"
-			if len(s.files) > 0 {
-				lack = fmt.Sprintf("no file of %s suits %s, so it", s.Corpus, program)
-			}
-			s.say(lack + " starts from a line of text; one small valid input would take it much further")
-			return nil
+		case result.Unread && b == s.plan.builds.plain && s.plainVaries:
+			return nil // the target gets at its input in a way that we cannot see
+		case result.Unread:
+			return unreadError(b, result)
 		}
 	}
-	return fmt.Errorf("%s %v even on a line of text, so there is nothing to start from; check its arguments, "+
-		"put an input that it survives in %s, or raise --timeout", program, outcome, s.Corpus)
+	if !s.plainVaries {
+		s.say("warning: every input so far has given the same coverage; the target may reject them all at its first check")
+	}
+	return nil
 }
 
-// read returns as much of a file as a fuzzer would use.
-func (s *seeding) read(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
+func unreadError(b *build, result target.Result) error {
+	remedy := "If it reads a file, put @@ among its arguments for that file's name"
+	if slices.ContainsFunc(b.target.Command[1:], func(word string) bool { return strings.Contains(word, "@@") }) {
+		remedy = "Check its arguments and the files that it needs; if it reads standard input, leave @@ out"
 	}
-	defer file.Close()
-	input, err := io.ReadAll(io.LimitReader(file, forkserver.MaxInput+1))
-	if len(input) > forkserver.MaxInput {
-		s.say(fmt.Sprintf("%s is over 1 MiB, so only its start is fuzzed", path))
-		input = input[:forkserver.MaxInput]
+	if result.LastWords != "" {
+		remedy += ". It said:\n    " + result.LastWords
 	}
-	return input, err
-}
-
-func (s *seeding) record(file string, outcome forkserver.Outcome) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	_, failedElsewhere := s.roles[file]
-	switch {
-	case outcome == forkserver.Crashed:
-		s.roles[file] = triage.Crash
-	case outcome == forkserver.TimedOut && !failedElsewhere:
-		s.roles[file] = triage.Hang
-	}
-}
-
-func (s *seeding) tell(b *build, outcomes map[forkserver.Outcome]int) {
-	const fate = "such files stay in the corpus and go into the report, but are not fuzzed on that build"
-	if n := outcomes[forkserver.Crashed]; n > 0 {
-		s.say(fmt.Sprintf("%s crashes on %s of %s; %s", b.program(), english.Plural(n, "file", ""), s.Corpus, fate))
-	}
-	if n := outcomes[forkserver.TimedOut]; n > 0 {
-		s.say(fmt.Sprintf("%s needs over %v (see --timeout) for %s of %s; %s", b.program(), s.hangTime(), english.Plural(n, "file", ""), s.Corpus, fate))
-	}
+	return fmt.Errorf("%s exits with status %d before it reads its input, so there is nothing to fuzz. %s",
+		b.program(), result.Status, remedy)
 }

@@ -36,7 +36,7 @@ func catchSignals(ctx context.Context, say func(string)) (fuzzing, finishing con
 				case first.IsZero():
 					first = time.Now()
 					stop()
-					say("stopping, with the report and the corpus still to write; another Ctrl-C skips them")
+					say("stopping, with the last finds still to check; another Ctrl-C leaves them unchecked")
 				case received != syscall.SIGHUP && time.Since(first) > echoTime: // a closed terminal can send several
 					abandon()
 				}

@@ -15,30 +15,31 @@ var (
 	// terminalCodes colour afl-fuzz's words, even in a pipe.
 	terminalCodes = regexp.MustCompile(`\x1b(\[[0-9;?]*[A-Za-z]|[()].)|[\r\x0e\x0f]`)
 	// droppedSetting is a fuzzer's word that something the user gave it has no effect.
-	droppedSetting = regexp.MustCompile(`(?i)mistyped|deprecated|is ignored|no effect|in line \d+|^dssfuzz: (warning|ignoring)`)
+	droppedSetting = regexp.MustCompile(
+		`(?i)mistyped|deprecated|is ignored|no effect|in line \d+|^dssfuzz: (warning|ignoring)`)
 )
 
-// A transcript takes what one life of a fuzzer prints. It logs all but the chatter, as
+// A fuzzerLog takes what one process of a fuzzer prints. It logs all but the chatter, as
 // plain text, and passes on the lines that the user must see.
-type transcript struct {
-	log     sidecar.Log
+type fuzzerLog struct {
+	file    sidecar.Log
 	warn    func(string)
 	partial []byte
 }
 
-func (t *transcript) Write(text []byte) (int, error) {
+func (l *fuzzerLog) Write(text []byte) (int, error) {
 	const longestLine = 4 << 10
-	t.partial = append(t.partial, text...)
-	end := bytes.LastIndexByte(t.partial, '\n') + 1
-	if len(t.partial)-end > longestLine {
-		end = len(t.partial)
+	l.partial = append(l.partial, text...)
+	end := bytes.LastIndexByte(l.partial, '\n') + 1
+	if len(l.partial)-end > longestLine {
+		end = len(l.partial)
 	}
-	t.take(t.partial[:end])
-	t.partial = append(t.partial[:0], t.partial[end:]...)
+	l.take(l.partial[:end])
+	l.partial = append(l.partial[:0], l.partial[end:]...)
 	return len(text), nil
 }
 
-func (t *transcript) take(text []byte) {
+func (l *fuzzerLog) take(text []byte) {
 	var kept []byte
 	for line := range bytes.Lines(text) {
 		if chatter.Match(line) {
@@ -47,21 +48,22 @@ func (t *transcript) take(text []byte) {
 		line = terminalCodes.ReplaceAll(line, nil)
 		kept = append(kept, line...)
 		if droppedSetting.Match(line) {
-			t.warn(strings.TrimSpace(strings.TrimPrefix(string(line), "[!] WARNING:")))
+			l.warn(strings.TrimSpace(strings.TrimPrefix(string(line), "[!] WARNING:")))
 		}
 	}
 	if len(kept) > 0 {
-		_, _ = t.log.Write(kept) // which never fails
+		_, _ = l.file.Write(kept) // which never fails
 	}
 }
 
 // lastWords returns afl-fuzz's account of its end, or else the last few lines, indented.
 // The fuzzer must have ended.
-func (t *transcript) lastWords() string {
+func (l *fuzzerLog) lastWords() string {
 	const few, most = 3, 40
-	t.take(t.partial)
-	t.partial = nil
-	lines := slices.DeleteFunc(strings.Split(t.log.Tail(), "\n"), func(line string) bool { return strings.TrimSpace(line) == "" })
+	l.take(l.partial)
+	l.partial = nil
+	isBlank := func(line string) bool { return strings.TrimSpace(line) == "" }
+	lines := slices.DeleteFunc(strings.Split(l.file.Tail(), "\n"), isBlank)
 	if len(lines) == 0 {
 		return "    (it printed nothing)"
 	}

@@ -1,0 +1,427 @@
+// Package launch is `dsssched fuzz`: a whole campaign in one command.
+//
+// A [plan] decides which fuzzers run on which builds. A [campaign] carries it out in three steps:
+//
+//   - prepare pins the builds, and has a [seeder] run the corpus on them.
+//   - fuzz keeps each [fuzzer] running beside one daemon. Meanwhile [findings] takes what they
+//     save to triage, a [survey] measures their coverage, and a [monitor] shows the figures.
+//   - finish does the work that is left, writes the report and grows the corpus.
+//
+// Every step ends within its share of the [deadline], and what it leaves undone is reported.
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/time/rate"
+
+	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/internal/diff"
+	"github.com/dsssched/dsssched/clients/internal/sidecar"
+	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/shmproto/safetext"
+	"github.com/dsssched/dsssched/shmproto/status"
+)
+
+const (
+	// firstCoverageTime is the most that measuring the corpus may delay fuzzers which do not need it.
+	firstCoverageTime = 5 * time.Second
+	// lateStartPatience is how long after --time a fuzzer may take to begin, on a busy machine.
+	lateStartPatience = 10 * time.Second
+	clockTick         = 50 * time.Millisecond
+)
+
+// A campaign is a plan being carried out.
+type campaign struct {
+	plan    *plan
+	console *console
+	notes   *triage.Notes // are printed, and go into the report too
+	environ []string      // of the fuzzers
+	known   *triage.Known
+	change  *diff.Change
+
+	// Set by open:
+	journal  *journal
+	reports  *reportFolder
+	seeder   *seeder
+	findings *findings
+	survey   *survey
+	// earlierBugs are those of the folder's last run.
+	earlierBugs status.Bugs
+
+	// Set by fuzz:
+	keeper  *sidecar.Keeper
+	fuzzers []*fuzzer
+	monitor *monitor
+
+	// recalled is set once triage has replayed the bugs of earlier reports. Until then its list is too short to save.
+	recalled atomic.Bool
+	// fuzzing is set while the screen is the monitor's.
+	fuzzing  atomic.Bool
+	progress rate.Sometimes
+}
+
+// Run carries out a campaign. Under FailOnNew and FailOnUnreached, the error may hold a verdict.
+func Run(ctx context.Context, options Options) error {
+	c := &campaign{console: newConsole(), progress: rate.Sometimes{Interval: 200 * time.Millisecond}}
+	c.notes = &triage.Notes{Print: c.console.say}
+	var err error
+	if c.plan, err = newPlan(&options, thisMachine(), c.console.sayOnce, c.notes.Add); err != nil {
+		return err
+	}
+	defer c.plan.close()
+	if err := c.readInputs(ctx); err != nil {
+		return err
+	}
+	if options.DryRun {
+		return c.plan.print(c.console.out)
+	}
+
+	// The first signal ends the fuzzing, and the second all else.
+	fuzzing, ctx, release := catchSignals(ctx, c.console.say)
+	defer release()
+	unlock, err := c.plan.output.claim()
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if err := c.open(fuzzing); err != nil {
+		return err
+	}
+	defer c.survey.close()
+
+	failure := c.prepare(fuzzing)
+	if failure == nil {
+		failure = c.fuzz(ctx, fuzzing)
+	}
+	if left := c.findings.unchecked(); c.keeper == nil && (fuzzing.Err() != nil || left.Crashes+left.Hangs == 0) {
+		c.journal.end(failure)
+		return failure // which a report of nothing would only hide
+	}
+	return finish(ctx, c, failure)
+}
+
+// readInputs finds the mistakes in the options that a plan does not, before anything is written.
+func (c *campaign) readInputs(ctx context.Context) (err error) {
+	o := c.plan.options
+	if c.environ, err = c.plan.environment(c.console.say); err != nil {
+		return err
+	}
+	if o.Known != "" {
+		if c.known, err = triage.ReadKnown(o.Known); err != nil {
+			return fmt.Errorf("--known %w", err)
+		}
+	}
+	if o.Diff != "" {
+		if c.change, err = diff.Load(ctx, o.Diff); err != nil {
+			return fmt.Errorf("--diff: %w", err)
+		}
+	}
+	return report.CheckFolder(c.plan.output.report(), []string{o.Corpus})
+}
+
+// open takes the output folder over from the last run, and sets up the campaign's parts.
+func (c *campaign) open(ctx context.Context) error {
+	p := c.plan
+	summary, err := p.describe()
+	if err != nil {
+		return err
+	}
+	before, sameHarness, err := p.output.lastRun(summary)
+	if err != nil {
+		return err
+	}
+	if before != nil && sameHarness {
+		c.earlierBugs = before.Bugs
+	}
+	// Before they are listed, so that the report has their lasting names.
+	for _, f := range p.fuzzers {
+		if err := protectFindings(ctx, p.output.fuzzer(f.name)); err != nil {
+			return err
+		}
+	}
+	if err := p.builds.pin(p.output.builds()); err != nil {
+		return err
+	}
+	if summary, err = p.describe(); err != nil {
+		return err
+	}
+	jobs := len(p.fuzzers)
+	for _, b := range p.builds.all {
+		b.tracer = corpus.NewTracer(b.target, corpus.Options{
+			Timeout:  p.hangTime(),
+			Jobs:     jobs,
+			Cache:    corpus.CacheOf(p.options.Output),
+			Progress: func(done, total int) { c.showProgress("running inputs on "+b.program(), done, total) },
+		})
+	}
+	session, err := c.openTriage(sameHarness)
+	if err != nil {
+		return err
+	}
+	c.journal = &journal{output: p.output, warn: c.console.sayOnce}
+	c.journal.update(func(s *status.Summary) {
+		*s = *summary
+		s.Bugs = c.earlierBugs
+	})
+	c.reports = openReportFolder(p.output.report(), c.console.say)
+	c.seeder = newSeeder(p, c.console.sayOnce)
+	c.findings = &findings{
+		session: session, files: newListing(p.output), jobs: jobs, timeout: session.Timeout,
+		replayQueues: p.builds.anySanitized(), seeds: c.seeder.names,
+	}
+	c.survey = &survey{
+		plain: p.builds.plain, output: p.output, files: newListing(p.output), change: c.change,
+		failed: c.findings.add, prefer: c.prefer,
+	}
+	return nil
+}
+
+func (c *campaign) openTriage(sameHarness bool) (*triage.Session, error) {
+	options := triage.Options{
+		Timeout:    max(c.plan.hangTime(), time.Second), // a sanitizer slows a run down
+		Jobs:       len(c.plan.fuzzers),
+		Known:      c.known,
+		SkipFrames: c.plan.options.SkipFrames,
+		Notes:      c.notes,
+		Progress:   c.showProgress,
+	}
+	for _, b := range c.plan.triageBuilds() {
+		options.Builds = append(options.Builds, b.target)
+	}
+	// That another harness passes a bug's inputs does not show that the bug is fixed.
+	if path := filepath.Join(c.plan.output.report(), report.JSONName); sameHarness {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			if options.Previous, err = triage.ReadKnown(path); err != nil {
+				c.console.say(fmt.Sprint("warning: the bugs are sorted anew, since the earlier report cannot be read: ", err))
+			}
+		}
+	}
+	return triage.Open(options)
+}
+
+// prepare runs the corpus. Even if it fails, triage has the files that crash or hang.
+func (c *campaign) prepare(ctx context.Context) error {
+	defer c.console.show()
+	if thisMachine().pipesCoreDumps() {
+		_ = emptyCoreDumps() // only speed is at stake
+	}
+	running, cancel := c.plan.deadline.share(ctx, 1)
+	defer cancel()
+	err := c.seeder.run(running)
+	for _, path := range c.seeder.paths {
+		switch role, fails := c.seeder.failing[path]; {
+		case fails:
+			c.findings.add(triage.Input{Path: path, Role: role})
+		case c.seeder.unrun[path]:
+			c.findings.add(triage.Input{Path: path, Role: triage.Queue})
+		default:
+			c.findings.addPassing(triage.Input{Path: path, Role: triage.Queue})
+		}
+	}
+	if err == nil {
+		err = c.measureCorpus(running)
+	}
+	switch {
+	case ctx.Err() != nil:
+		return errors.New("stopped before the fuzzers had started")
+	case running.Err() != nil:
+		return errors.New("--deadline came before the fuzzers had started; allow more time")
+	}
+	return err
+}
+
+// measureCorpus gives the page its source view, and a change its edges, from the first moment.
+func (c *campaign) measureCorpus(ctx context.Context) error {
+	if err := c.survey.open(ctx, coverage.Options{Timeout: c.findings.timeout, Jobs: c.findings.jobs}, c.notes.Add); err != nil {
+		return err
+	}
+	ctx, cancel := c.plan.deadline.share(ctx, firstCoverageShare)
+	defer cancel()
+	if c.change == nil {
+		defer time.AfterFunc(firstCoverageTime, cancel).Stop()
+	}
+	c.survey.add(c.seeder.paths...)
+	return c.survey.catchUp(ctx)
+}
+
+// prefer has the daemon favour the seeds that hit some edges of the plain build.
+func (c *campaign) prefer(weights map[uint32]float32) {
+	if c.keeper != nil {
+		c.keeper.Prefer(c.buildID(c.plan.builds.plain), weights)
+	}
+}
+
+// buildID is the name under which the daemon knows a build.
+func (c *campaign) buildID(b *build) string {
+	digest := c.journal.current().Builds[slices.Index(c.plan.builds.all, b)].ID
+	return cmp.Or(c.plan.options.Environ.Get("DSSSCHED_BUILD"), digest)
+}
+
+// bugs goes by the earlier report until triage has replayed it, so that a resume does not count up from nothing.
+func (c *campaign) bugs() status.Bugs {
+	bugs := c.findings.bugs()
+	if !c.recalled.Load() && bugs.Count < c.earlierBugs.Count {
+		bugs.Count, bugs.New = c.earlierBugs.Count, c.earlierBugs.New
+	}
+	return bugs
+}
+
+func (c *campaign) countBugs(s *status.Summary) {
+	steps := s.Unchecked.Steps
+	s.Bugs, s.Unchecked = c.bugs(), c.findings.unchecked()
+	s.Unchecked.Steps = steps
+}
+
+// tellDaemon gives `dsssched status` its count of bugs. Only that is at stake.
+func (c *campaign) tellDaemon(ctx context.Context, bugs status.Bugs) {
+	o := c.plan.options
+	_ = status.ReportBugs(ctx, c.keeper.Socket(), o.Environ.Get("DSSSCHED_GROUP"), resolve(o.Output), bugs)
+}
+
+// save writes a report, with the campaign's health and coverage as they are now.
+func (c *campaign) save(r *triage.Report) error {
+	r.Campaign, r.Coverage = c.journal.current(), c.survey.coverage()
+	return c.reports.save(r)
+}
+
+// fuzz runs the daemon and the fuzzers until fuzzing ends, the time is up, or a fuzzer cannot
+// start. The daemon stays, so that its page can show the end.
+func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
+	p := c.plan
+	daemon := p.options.Daemon
+	daemon.Output = resolve(p.options.Output)
+	if c.keeper, err = sidecar.Keep(ctx, daemon, c.console.say); err != nil {
+		return err
+	}
+	if err := c.survey.publish(); err != nil {
+		return err
+	}
+	for i := range p.fuzzers {
+		c.fuzzers = append(c.fuzzers, &fuzzer{
+			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,
+			environ: slices.Concat(c.environ, []string{c.keeper.Setting()}),
+		})
+	}
+	c.announce()
+	c.monitor = newMonitor(c)
+	c.fuzzing.Store(true)
+	defer c.fuzzing.Store(false)
+
+	fuzzing, stop := context.WithCancel(fuzzing)
+	defer stop()
+	fuzzers, fuzzing := errgroup.WithContext(fuzzing) // which also ends when all the fuzzers have
+	for _, f := range c.fuzzers {
+		fuzzers.Go(func() error { return f.run(fuzzing) })
+	}
+	var helpers sync.WaitGroup
+	inBackground := func(lack string, work func() error) {
+		helpers.Go(func() {
+			if err := work(); err != nil && fuzzing.Err() == nil {
+				c.console.say(fmt.Sprintf("warning: fuzzing goes on, but %s until its end: %v", lack, err))
+			}
+		})
+	}
+	inBackground("bugs are not counted", func() error {
+		if err := c.recall(fuzzing); err != nil {
+			return err
+		}
+		return c.findings.keepUp(fuzzing)
+	})
+	inBackground("lines are not measured", func() error { return c.survey.keepUp(fuzzing, len(c.fuzzers)) })
+	helpers.Go(func() { c.monitor.watch(fuzzing) })
+	helpers.Go(func() {
+		defer stop()
+		for sleep(fuzzing, clockTick) && !c.timeIsUp() {
+		}
+	})
+	err = fuzzers.Wait()
+	stopped := time.Now()
+	helpers.Wait()
+	asking, cancel := p.deadline.share(ctx, stopShare)
+	defer cancel()
+	c.monitor.end(asking, stopped)
+	c.console.show()
+	return cmp.Or(err, c.checkFuzzed())
+}
+
+// recall replays the known bugs, and those of the folder's own report.
+func (c *campaign) recall(ctx context.Context) error {
+	err := c.findings.session.Add(ctx)
+	c.recalled.Store(err == nil)
+	return err
+}
+
+func (c *campaign) announce() {
+	o := c.plan.options
+	verb := "starting"
+	if resumes(c.fuzzers[0].folder) {
+		verb = "resuming"
+	}
+	until := "until Ctrl-C"
+	switch {
+	case o.Time > 0 && (o.Deadline == 0 || o.Time < o.Deadline):
+		until = fmt.Sprint("for ", o.Time)
+	case o.Deadline > 0:
+		until = fmt.Sprint("to be done within ", o.Deadline)
+	}
+	c.console.say(fmt.Sprintf("%s %s of %s in %s, %s",
+		verb, english.Plural(len(c.fuzzers), "fuzzer", ""), c.plan.engine, o.Output, until))
+}
+
+func (c *campaign) anyPastDryRun() bool {
+	return slices.ContainsFunc(c.fuzzers, func(f *fuzzer) bool { return f.current().pastDryRun })
+}
+
+// timeIsUp applies --deadline and --time. If the seeds are not to blame for a dry run that
+// outlasts --time, the machine is, and the fuzzers get a little longer.
+func (c *campaign) timeIsUp() bool {
+	hasFuzzed := c.anyPastDryRun()
+	if hasFuzzed {
+		c.monitor.fuzzingBegan()
+	}
+	work := c.findings.work() + time.Duration(len(c.plan.tracedBuilds()))*c.survey.work()
+	if c.plan.deadline.endsFuzzing(work) {
+		return true
+	}
+	limit := c.plan.options.Time
+	if limit > 0 && !hasFuzzed && c.fuzzers[0].instance.build.dryRun < limit {
+		limit += lateStartPatience
+	}
+	return limit > 0 && time.Since(c.monitor.began) >= limit
+}
+
+// checkFuzzed keeps a campaign that has tried no new input from passing for one that found no bug.
+func (c *campaign) checkFuzzed() error {
+	for _, f := range c.fuzzers {
+		if !f.current().pastDryRun && c.anyPastDryRun() {
+			c.journal.skip(fmt.Sprintf("fuzzing by %s, which did not get past its dry run", f.instance.name))
+		}
+	}
+	if c.anyPastDryRun() {
+		return nil
+	}
+	return errors.New("nothing was fuzzed: no fuzzer got past its dry run, in which it runs each seed several times; " +
+		"allow more time, or shrink the corpus with `dsssched cmin`")
+}
+
+// showProgress follows a long step, while the screen is free for it.
+func (c *campaign) showProgress(step string, done, total int) {
+	if !c.fuzzing.Load() {
+		c.progress.Do(func() { c.console.show(safetext.Terminal(fmt.Sprintf("%s: %d of %d", step, done, total))) })
+	}
+}
