@@ -203,6 +203,9 @@ func (c *campaign) openTriage(sameHarness bool) (*triage.Session, error) {
 	for _, b := range c.plan.triageBuilds() {
 		options.Builds = append(options.Builds, b.target)
 	}
+	if b := c.plan.builds.cmpLog; b != nil {
+		options.CmpLog = b.target
+	}
 	// That another harness passes a bug's inputs does not show that the bug is fixed.
 	if path := filepath.Join(c.plan.output.report(), report.JSONName); sameHarness {
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
