@@ -83,7 +83,11 @@ func decode(code []byte, address uint64) iter.Seq[*instruction] {
 
 // canReturn reports whether a function has a return, or a jump that may leave it.
 func (m *Module) canReturn(f span[*symbol]) bool {
+	const ret = 0xc3
 	code := m.code(f)
+	if len(code) == 0 || code[len(code)-1] == ret || f.value.isCold() {
+		return true
+	}
 	for i := range decode(code, f.low) {
 		target, direct := i.target()
 		leaves := direct && i.Op != x86asm.CALL && (target < f.low || target >= f.high)
@@ -91,5 +95,5 @@ func (m *Module) canReturn(f span[*symbol]) bool {
 			return true
 		}
 	}
-	return len(code) == 0 || f.value.isCold()
+	return false
 }

@@ -9,20 +9,13 @@ package coverage
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
-	"github.com/dsssched/dsssched/clients/afl"
-	"github.com/dsssched/dsssched/clients/cpus"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage/breakpoint"
@@ -232,91 +225,4 @@ func shortestOf(inputs []*input) []*input {
 	slices.SortFunc(inputs, byLength)
 	inputs = slices.Compact(inputs)
 	return inputs[:min(len(inputs), inputsPerEdge)]
-}
-
-// run measures inputs, which ascend in length. So each runner can forget a block at its first hit.
-func (m *Meter) run(ctx context.Context, inputs []*input) error {
-	const inputsPerJob = 50 // each job has to stop at every block for itself
-	jobs, allowed := min(m.options.Jobs, 1+len(inputs)/inputsPerJob), cpus.Allowed()
-	wanted := func(b *block) bool { return b.input == nil || byLength(b.input, inputs[0]) > 0 }
-	var taken atomic.Int64
-	group, ctx := errgroup.WithContext(ctx)
-	for job := range jobs {
-		cpu := anyCPU
-		if jobs == len(allowed) && !afl.IsOn("AFL_NO_AFFINITY") { // else the kernel knows better which are free
-			cpu = allowed[job]
-		}
-		group.Go(func() error {
-			return m.withRunner(cpu, wanted, func(r *breakpoint.Runner) error {
-				for i := taken.Add(1) - 1; i < int64(len(inputs)); i = taken.Add(1) - 1 {
-					if err := m.runOne(ctx, r, inputs[i]); err != nil {
-						return err
-					}
-					if m.options.Progress != nil {
-						m.options.Progress(len(inputs))
-					}
-				}
-				return nil
-			})
-		})
-	}
-	return group.Wait()
-}
-
-func (m *Meter) runOne(ctx context.Context, runner *breakpoint.Runner, in *input) error {
-	data, unreadable := afl.ReadInput(in.path, target.MaxInput)
-	var hits []breakpoint.Hit
-	if unreadable == nil {
-		var err error
-		if hits, err = runner.Run(ctx, data); err != nil {
-			return fmt.Errorf("running %s: %w", m.build.Name(), err)
-		}
-	}
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if unreadable != nil {
-		if m.unreadable++; m.unreadable == 1 {
-			m.firstUnreadable = fmt.Sprintf("%s: %v", in.path, unreadable)
-		}
-		in.done = true
-		return nil
-	}
-	for _, hit := range hits {
-		m.blocksOf[hit.Module][hit.Block].record(in, hit.Fault)
-	}
-	m.settle(in)
-	return nil
-}
-
-const anyCPU = -1
-
-// withRunner calls use on a thread of its own, whose end kills whatever is left of the target.
-func (m *Meter) withRunner(cpu int, wanted func(*block) bool, use func(*breakpoint.Runner) error) error {
-	folder, err := os.MkdirTemp(os.Getenv("AFL_TMPDIR"), "dsssched-coverage-")
-	if err != nil {
-		return fmt.Errorf("no folder for the target's input: %w; set TMPDIR to one that you can write to", err)
-	}
-	defer os.RemoveAll(folder)
-	path, err := filepath.Abs(cmp.Or(m.build.InputFile, filepath.Join(folder, "input"+m.options.Extension)))
-	if err != nil {
-		return err
-	}
-	runner := breakpoint.NewRunner(breakpoint.Options{
-		Command: m.build.Cmd, Input: path, Timeout: m.options.Timeout, Load: m.load,
-		Wanted: func(module *breakpoint.Module, i int) bool {
-			m.mu.Lock()
-			defer m.mu.Unlock()
-			return wanted(&m.blocksOf[module][i])
-		},
-	})
-	var thread errgroup.Group
-	thread.Go(func() error {
-		runtime.LockOSThread()
-		if cpu != anyCPU { // a stop costs much less if both sides share a CPU
-			_ = errors.Join(cpus.Bind(0, cpu), cpus.TakeTurns(0)) // only speed is at stake
-		}
-		defer runner.Close()
-		return use(runner)
-	})
-	return thread.Wait()
 }

@@ -235,10 +235,12 @@ func (m *Meter) addLines(module *breakpoint.Module, original string) error {
 		if first < 0 || row.Low == row.High && !row.Statement {
 			return
 		}
+		end := first + 1
+		for end < len(code) && code[end].Low < row.High {
+			end++
+		}
+		var innermost *line
 		for _, frame := range slices.Backward(row.Frames) {
-			if frame.Line == 0 {
-				continue
-			}
 			f, known := files[frame.File]
 			if !known {
 				f = m.fileNamed(frame.File, module.Source, built)
@@ -247,20 +249,27 @@ func (m *Meter) addLines(module *breakpoint.Module, original string) error {
 			if f == nil {
 				continue
 			}
+			if frame.Line == 0 || m.textOf(f).isPunctuation(frame.Line) {
+				innermost = nil
+				continue
+			}
 			at := mention{row.Low, f.lines[frame.Line], m.functionOf(frame)}
 			if at.line == nil {
 				at.line = &line{file: f, number: frame.Line, function: at.function}
 				f.lines[frame.Line] = at.line
 			}
-			for i := first; i == first || i < len(code) && code[i].Low < row.High; i++ {
+			innermost = at.line
+			for i := first; i < end; i++ {
 				blocks[i].mention(at)
 			}
+		}
+		for i := first; i < end; i++ {
+			blocks[i].branch = cmp.Or(innermost, blocks[i].branch)
 		}
 	})
 }
 
 func (b *block) mention(at mention) {
-	b.branch = at.line
 	if !slices.ContainsFunc(b.mentions, func(m mention) bool { return m.line == at.line && m.function == at.function }) {
 		b.mentions = append(b.mentions, at)
 	}

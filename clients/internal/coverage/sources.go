@@ -66,6 +66,17 @@ func (t *text) read(f *file) {
 	t.stale = err == nil && !f.built.IsZero() && info.ModTime().After(f.built) && !f.module.BuiltFrom(data)
 }
 
+// isPunctuation reports whether a line has no statement. A compiler puts jumps and destructors there,
+// so that "} else {" would count as missed whenever only the else has run.
+func (t *text) isPunctuation(number int) bool {
+	if t.stale || number < 1 || number > len(t.lines) {
+		return false
+	}
+	code, _, _ := strings.Cut(t.lines[number-1], "//")
+	rest := strings.Trim(code, " \t{});,")
+	return strings.Contains(code, "}") && (rest == "" || rest == "else")
+}
+
 // sourceOf returns the text of a line, or "" if that may not be what was compiled.
 func (m *Meter) sourceOf(l *line) string {
 	const longest = 160

@@ -116,7 +116,7 @@ func resume(id int, signal unix.Signal) error { return ignoreDeath(unix.PtraceCo
 
 func (r *run) handle(id int, status unix.WaitStatus) error {
 	if r.server != nil && id == r.server.pid { // only death ends its stop
-		r.server = nil
+		r.stopServer()
 		return nil
 	}
 	if !status.Stopped() {

@@ -64,8 +64,8 @@ func (r *Runner) Close() {
 	}
 }
 
-// Run returns the blocks that an input runs. It may leave out those that earlier inputs have run
-// whole. An input that crashes or hangs is no error.
+// Run returns the blocks that an input runs. It may leave out those that are not Wanted, or that
+// have been forgotten. An input that crashes or hangs is no error.
 func (r *Runner) Run(ctx context.Context, input []byte) ([]Hit, error) {
 	if !supported {
 		return nil, errors.New("line coverage needs an x86-64 machine")
@@ -81,10 +81,14 @@ func (r *Runner) Run(ctx context.Context, input []byte) ([]Hit, error) {
 	if err != nil {
 		return nil, err
 	}
-	if r.server != nil {
-		r.server.remove(run.hits)
-	}
 	return run.hits, nil
+}
+
+// Forget takes out the breakpoints of the blocks that have run whole, here or under another Runner.
+func (r *Runner) Forget(hits []Hit) {
+	if r.server != nil {
+		r.server.remove(hits)
+	}
 }
 
 // write keeps the file open, since the server's standard input shares its position.

@@ -2,6 +2,7 @@ package breakpoint
 
 import (
 	"errors"
+	"os"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -31,8 +32,9 @@ func (p forkPoint) address(pid int, s *space) uint64 {
 
 // A server is a process that has been made to fork in a loop. It rests at the event of each fork.
 type server struct {
-	pid   int
-	space *space
+	pid    int
+	space  *space
+	memory *os.File
 	// regs and code are what each child gets back, to go on where the server was stopped.
 	regs registers
 	code []byte
@@ -45,7 +47,11 @@ func newServer(pid int, s *space, regs registers) (*server, error) {
 	if err := errors.Join(reading, poke(pid, regs.PC(), loop...), forking.write(pid)); err != nil {
 		return nil, err
 	}
-	return &server{pid, s, regs, code}, nil
+	memory, err := openMemory(pid)
+	if err != nil {
+		return nil, err
+	}
+	return &server{pid, s, memory, regs, code}, nil
 }
 
 var errNoFork = errors.New("the target could not be forked; the system may be out of memory or of processes")
@@ -75,7 +81,6 @@ func (s *server) fork() (int, error) {
 	return child, ignoreDeath(errors.Join(poke(child, s.regs.PC(), s.code...), s.regs.write(child)))
 }
 
-// remove takes out the breakpoints of the blocks that have run whole.
 func (s *server) remove(hits []Hit) {
 	for _, hit := range hits {
 		i := slices.IndexFunc(s.space.modules, func(m placed) bool { return m.Module == hit.Module })
@@ -83,10 +88,11 @@ func (s *server) remove(hits []Hit) {
 			continue
 		}
 		address := s.space.modules[i].bias + hit.Module.Blocks[hit.Block].Low
+		covered := hit.Module.covered[hit.Block : hit.Block+1]
 		if offset := address - s.regs.PC(); offset < uint64(len(s.code)) {
-			s.code[offset] = hit.Module.covered[hit.Block]
+			s.code[offset] = covered[0]
 		} else {
-			_ = poke(s.pid, address, hit.Module.covered[hit.Block]) // if it is dead, the next fork says so
+			_, _ = s.memory.WriteAt(covered, int64(address)) // if it is dead, the next fork says so
 		}
 	}
 }
@@ -100,5 +106,6 @@ func (r *Runner) stopServer() {
 		_ = unix.Kill(r.server.pid, unix.SIGKILL)
 		_, _, _ = wait(r.server.pid)
 	}
+	r.server.memory.Close()
 	r.server = nil
 }

@@ -73,7 +73,7 @@ func (p placed) plant(pid int, wanted func(*Module, int) bool) error {
 	if len(p.Blocks) == 0 {
 		return nil
 	}
-	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
+	memory, err := openMemory(pid)
 	if err != nil {
 		return err
 	}
@@ -122,6 +122,10 @@ func (s *space) blockFrom(address uint64) (*Module, int) {
 		return nil, 0
 	}
 	return m, i
+}
+
+func openMemory(pid int) (*os.File, error) {
+	return os.OpenFile(fmt.Sprintf("/proc/%d/mem", pid), os.O_RDWR, 0)
 }
 
 func poke(pid int, address uint64, code ...byte) error {
