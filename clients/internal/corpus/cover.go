@@ -66,6 +66,20 @@ func problemOf(builds [][]File, rowOn func(build int) func(*Run) []uint32) *setc
 		}
 		first = end
 	}
+	// Fuzzers skip an empty seed, so it counts only for what no other input does.
+	if slices.Contains(lengths, 0) {
+		var others set
+		for i, row := range rows {
+			if lengths[i] > 0 {
+				others.add(row)
+			}
+		}
+		for i, row := range rows {
+			if lengths[i] == 0 {
+				rows[i] = slices.DeleteFunc(row, others.has)
+			}
+		}
+	}
 	return setcover.New(rows, lengths)
 }
 

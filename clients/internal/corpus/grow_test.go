@@ -109,7 +109,7 @@ func TestPruningLeavesWhatIsNoInput(t *testing.T) {
 
 func TestPruningLeavesWhatIsInDoubt(t *testing.T) {
 	program := letters(t)
-	files := map[string]string{"corpus/plain": "", "corpus/hang": "H", "corpus/fickle": "!", "corpus/redundant": " "}
+	files := map[string]string{"corpus/plain": " ", "corpus/hang": "H", "corpus/fickle": "!", "corpus/redundant": "  "}
 	for _, letter := range "abcdefgh" {
 		files["corpus/"+string(letter)] = "?" + string(letter)
 	}
