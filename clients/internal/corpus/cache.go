@@ -17,6 +17,7 @@ import (
 	"github.com/google/renameio/v2"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // The cache has one file for each build's name, so a rebuild replaces its predecessor's traces.
@@ -61,8 +62,8 @@ func (t *Tracer) readCache() map[Digest]Run {
 
 // adoptCached takes the cached runs of the files, if they still hold. A build's identity does not cover
 // all that it depends on, such as a file of settings or a variable. So inputs that between them have all
-// the cached coverage are run again, and if one of them differs, the whole cache is dropped.
-// Thus it never claims coverage that the files lack.
+// the cached edges are run again, and if one of them differs, the whole cache is dropped.
+// Thus it never claims an edge that the files lack.
 func (t *Tracer) adoptCached(ctx context.Context, files []File) error {
 	var cached []File
 	for _, f := range files {
@@ -71,7 +72,7 @@ func (t *Tracer) adoptCached(ctx context.Context, files []File) error {
 			cached = append(cached, f)
 		}
 	}
-	sample := witnesses(cached)
+	sample := witnesses(cached, policy.Edges)
 	if err := t.run(ctx, sample); err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // An effort says how hard settle looks for edges that a run can miss.
@@ -45,7 +46,7 @@ func (t *Tracer) settle(ctx context.Context, files []File, e effort, wanted func
 
 	sample := inputs
 	if !e.everyInput && totalTime(inputs) > passTime {
-		sample = witnesses(inputs)
+		sample = witnesses(inputs, policy.Classes)
 	}
 	err := t.run(ctx, repeated(sample))
 	t.refresh(inputs)
@@ -90,13 +91,13 @@ func repeated(files []File) []File {
 	return slices.Repeat(files, int(min(max(passTime/max(totalTime(files), 1), 1), maxRepeats)))
 }
 
-// witnesses returns files that between them have every (edge, class) pair of all.
+// witnesses returns files that between them have every edge, or every (edge, class) pair, of all.
 // Looking at long traces first keeps them few.
-func witnesses(files []File) []File {
+func witnesses(files []File, bits policy.Bits) []File {
 	files = slices.Clone(files)
 	slices.SortStableFunc(files, func(a, b File) int { return len(b.Trace) - len(a.Trace) })
 	var seen set
-	return filter(files, func(f *File) bool { return seen.add(f.Trace) })
+	return filter(files, func(f *File) bool { return seen.add(bits.Positions(f.Trace)) })
 }
 
 // unstableEdges returns the edges on which the runs of any one of the files differed, in ascending order.
