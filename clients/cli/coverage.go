@@ -137,7 +137,7 @@ func (c *coverageCommand) run(ctx context.Context, out io.Writer) error {
 		}
 	}
 	if len(c.settings.Command) == 0 {
-		if err := c.takeCampaignsBuild(); err != nil {
+		if err := c.takeCampaignsBuild(paths); err != nil {
 			return err
 		}
 	}
@@ -183,7 +183,7 @@ func (c *coverageCommand) listInputs() (paths []string, err error) {
 }
 
 // takeCampaignsBuild finds the plain build of the first output folder among the inputs.
-func (c *coverageCommand) takeCampaignsBuild() error {
+func (c *coverageCommand) takeCampaignsBuild(paths []string) error {
 	for _, folder := range c.inputs {
 		summary, err := status.ReadSummary(folder)
 		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENOTDIR) {
@@ -192,17 +192,40 @@ func (c *coverageCommand) takeCampaignsBuild() error {
 			return err
 		}
 		plain := summary.Builds[0]
-		c.settings.Command, c.cache = plain.Command, corpus.CacheOf(folder)
-		switch program := &c.settings.Command[0]; {
-		case plain.Pinned != "":
-			*program = filepath.Join(folder, plain.Pinned)
-		case strings.Contains(*program, "/") && !filepath.IsAbs(*program):
-			*program = filepath.Join(summary.Folder, *program)
+		if folder, err = filepath.Abs(folder); err != nil {
+			return err
 		}
+		c.settings.Command, c.cache = plain.Command, corpus.CacheOf(folder)
+		if plain.Pinned != "" {
+			c.settings.Command[0] = filepath.Join(folder, plain.Pinned)
+		}
+		c.enter(summary.WorkingFolder(folder), paths)
 		return nil
 	}
 	return errors.New("the target is missing, and the inputs are no output folder of `dsssched fuzz`; " +
 		"end the command with -- ./target @@")
+}
+
+// enter changes to the folder in which a campaign's relative paths start, if that is still there.
+func (c *coverageCommand) enter(folder string, paths []string) {
+	here, _ := os.Getwd()
+	if here == folder || os.Chdir(folder) != nil {
+		return
+	}
+	c.note("the campaign's build runs in " + safetext.Terminal(folder))
+	whole := func(path string) string {
+		if path == "" || filepath.IsAbs(path) {
+			return path
+		}
+		return filepath.Join(here, path)
+	}
+	for i := range paths {
+		paths[i] = whole(paths[i])
+	}
+	for old, now := range c.options.Moved {
+		c.options.Moved[old] = whole(now)
+	}
+	c.lcov, c.html, c.settings.InputFile = whole(c.lcov), whole(c.html), whole(c.settings.InputFile)
 }
 
 // measure has the inputs traced first only for the page, which lists several for each line.

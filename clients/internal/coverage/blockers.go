@@ -19,6 +19,9 @@ type gate struct {
 // A frontier is the border between the code that has run and the rest, at one moment.
 type frontier struct {
 	gates []*gate
+	// isWay marks the blocks that lie right behind a gate. A walk from another gate does not enter them:
+	// it would have to get past this one too.
+	isWay []bool
 
 	// Each walk has a number, with which it marks what it has seen. taken marks what has been credited to a gate.
 	walks  int
@@ -29,7 +32,7 @@ type frontier struct {
 const taken = -1
 
 func (p *program) frontier() *frontier {
-	f := &frontier{blocks: make([]int, len(p.blocks)), lines: map[*line]int{}}
+	f := &frontier{isWay: make([]bool, len(p.blocks)), blocks: make([]int, len(p.blocks)), lines: map[*line]int{}}
 	gates := map[*line]*gate{}
 	for _, b := range p.blocks {
 		if b.input == nil || b.branch == nil || len(b.next) < 2 {
@@ -46,6 +49,9 @@ func (p *program) frontier() *frontier {
 			f.gates = append(f.gates, g)
 		}
 		g.branches, g.ways = append(g.branches, b), append(g.ways, ways...)
+		for _, way := range ways {
+			f.isWay[way.index] = true
+		}
 	}
 	for _, g := range f.gates {
 		f.narrow(g)
@@ -72,15 +78,15 @@ func (f *frontier) walk(from []*block, enough int, take bool) (lines []*line) {
 		mark = taken
 	}
 	var queue []*block
-	enter := func(blocks []*block) {
+	enter := func(blocks []*block, own bool) {
 		for _, b := range blocks {
-			if seen := f.blocks[b.index]; !b.isReached() && seen != mark && seen != taken {
+			if seen := f.blocks[b.index]; !b.isReached() && seen != mark && seen != taken && (own || !f.isWay[b.index]) {
 				f.blocks[b.index] = mark
 				queue = append(queue, b)
 			}
 		}
 	}
-	enter(from)
+	enter(from, true)
 	for i := 0; i < len(queue) && len(lines) < enough; i++ {
 		for _, m := range queue[i].mentions {
 			if m.line.input != nil {
@@ -91,8 +97,8 @@ func (f *frontier) walk(from []*block, enough int, take bool) (lines []*line) {
 				lines = append(lines, m.line)
 			}
 		}
-		enter(queue[i].next)
-		enter(queue[i].uses)
+		enter(queue[i].next, false)
+		enter(queue[i].uses, false)
 	}
 	return lines
 }

@@ -104,7 +104,7 @@ func Open(ctx context.Context, build *target.Build, options Options) (*Meter, er
 	}
 	if !options.Untraced {
 		if m.edges, err = build.Edges(ctx); err != nil {
-			m.note(fmt.Sprintf("%s: %v", build.Name(), err))
+			m.note(err.Error())
 		}
 	}
 	return m, nil

@@ -2,7 +2,9 @@ package coverage
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -149,17 +151,13 @@ func (m *Meter) load(path string) (*breakpoint.Module, error) {
 		return module, nil
 	}
 	var err error
-	if module.Source, err = source.Open(path, filepath.Dir(m.build.Program.Path)); os.IsNotExist(err) {
+	if module.Source, err = source.Open(path, m.build.DebugFolders()...); errors.Is(err, fs.ErrNotExist) {
 		return module, nil // code that was made at run time
 	} else if err != nil || loader.MatchString(path) {
 		return module, err
 	}
 	known := len(m.blocks)
-	original := path
-	if path == own {
-		original = m.build.Program.Path // which has been pinned at a later time
-	}
-	if err := m.addModule(module, original); err != nil {
+	if err := m.addModule(module, m.builtAt(path)); err != nil {
 		return nil, err
 	}
 	if !slices.ContainsFunc(m.blocks[known:], func(b *block) bool { return len(b.mentions) > 0 }) && source.HasGuards(path) {
@@ -168,7 +166,18 @@ func (m *Meter) load(path string) (*breakpoint.Module, error) {
 	return module, nil
 }
 
-func (m *Meter) addModule(module *breakpoint.Module, original string) error {
+// builtAt returns when a module was linked, which for a pinned copy is before it was written.
+func (m *Meter) builtAt(path string) (built time.Time) {
+	for _, folder := range append([]string{filepath.Dir(path)}, m.build.DebugFolders()...) {
+		info, err := os.Stat(filepath.Join(folder, filepath.Base(path)))
+		if err == nil && (built.IsZero() || info.ModTime().Before(built)) {
+			built = info.ModTime()
+		}
+	}
+	return built
+}
+
+func (m *Meter) addModule(module *breakpoint.Module, built time.Time) error {
 	code, err := module.Source.Blocks()
 	if err != nil {
 		return err
@@ -201,7 +210,7 @@ func (m *Meter) addModule(module *breakpoint.Module, original string) error {
 		}
 	}
 	m.link()
-	if err := m.addLines(module, original); err != nil {
+	if err := m.addLines(module, built); err != nil {
 		return err
 	}
 	for i := 1; i < len(blocks); i++ {
@@ -223,11 +232,7 @@ func (p *program) link() {
 	}
 }
 
-func (m *Meter) addLines(module *breakpoint.Module, original string) error {
-	var built time.Time
-	if info, err := os.Stat(original); err == nil {
-		built = info.ModTime()
-	}
+func (m *Meter) addLines(module *breakpoint.Module, built time.Time) error {
 	files := map[string]*file{} // nil for one that is not the user's
 	code, blocks := module.Blocks, m.blocksOf[module]
 	return module.Source.EachRow(func(row source.Row) {
