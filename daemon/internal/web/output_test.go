@@ -30,8 +30,9 @@ func (s *site) write(name, text string) {
 func (s *site) summarize(state status.State, unsorted int) {
 	s.t.Helper()
 	summary := status.Summary{
-		State: state, PID: os.Getpid(), Folder: s.output, Corpus: ".corpus", Unchecked: status.Unchecked{Crashes: unsorted},
-		Builds: []status.Build{{Role: status.Plain, Command: []string{"./parser"}, ID: plainBuild}},
+		State: state, PID: os.Getpid(), Folder: s.output, Corpus: ".corpus", Execs: 1,
+		Unchecked: status.Unchecked{Crashes: unsorted},
+		Builds:    []status.Build{{Role: status.Plain, Command: []string{"./parser"}, ID: plainBuild}},
 	}
 	testenv.Must(s.t, summary.Write(s.output))
 }
@@ -215,6 +216,8 @@ func testAnEndedCampaign(t *testing.T, b *browser) {
 	b.see("#source .code", "deep();")
 	testenv.Eventually(t, "the page waits for the end", func() bool { return s.farewells.Load() == 1 })
 	f.leave()
+	b.refresh()
+	b.see("#verdict", "Writing the report")
 	s.write("report/report.json", `{"bugs": [`+overflow+","+hang+`]}`)
 	s.summarize(status.Finished, 0)
 	s.stop()

@@ -50,6 +50,7 @@ type chosen struct {
 type run struct {
 	Verdict   status.Verdict `json:"verdict"`
 	Ended     bool           `json:"ended"`
+	Fuzzed    bool           `json:"fuzzed"` // it is past its start
 	Error     string         `json:"error,omitempty"`
 	Report    string         `json:"report"` // the path of its index
 	Unsorted  int            `json:"unsorted"`
@@ -96,7 +97,7 @@ func (s *Server) mainBuild(campaigns []status.Campaign) string {
 func (c *chosen) addOutput(out *output, campaigns []status.Campaign) {
 	if summary := out.readSummary(); summary != nil {
 		c.Run = &run{
-			Verdict: summary.Verdict(), Ended: summary.HasEnded(), Error: summary.Error,
+			Verdict: summary.Verdict(), Ended: summary.HasEnded(), Fuzzed: summary.Execs > 0, Error: summary.Error,
 			Report:   filepath.Join(out.path, reportFolder, "report.md"),
 			Unsorted: max(summary.Bugs.Unsorted, summary.Unchecked.Crashes), Unchecked: summary.Unchecked.String(),
 		}

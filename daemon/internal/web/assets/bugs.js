@@ -14,11 +14,18 @@ export function tally({ report, run }, group) {
 
 export const toSort = ({ unsorted }) => `${counted(unsorted, "crash", "crashes")} still to sort`;
 
-function causes({ causes: [first, ...others], causes_doubt: doubt }) {
-  if (doubt) return element("span", { class: "quiet", title: doubt }, "none stands out");
-  if (!first) return quiet("-");
-  const more = others.length ? [quiet(" or "), ...others.flatMap((cause, i) => [i ? ", " : "", placeLink(cause, true)])] : [];
+// Causes are sought once the fuzzers have stopped.
+function causes({ causes: [first, ...others], causes_doubt: doubt }, run) {
+  if (!first && run && !run.ended) return quiet("sought at the end");
+  if (doubt || !first) return element("span", { class: "quiet", title: doubt ?? "" }, "none stands out");
+  const more = others.flatMap((cause, i) => [quiet(i ? ", " : " or "), placeLink(cause, first)]);
   return element("span", {}, placeLink(first), ...more, element("div", { class: "quiet" }, first.evidence ?? ""));
+}
+
+// A path in the output folder is shown from that folder's name on.
+function reproducer({ reproducer: path }, run) {
+  const above = run?.report.replace(/[^/]*\/report\/[^/]*$/, "") ?? "";
+  return element("span", { class: "name", title: path }, path.startsWith(above) ? path.slice(above.length) : path);
 }
 
 export function showBugs({ report, run }) {
@@ -40,11 +47,11 @@ export function showBugs({ report, run }) {
   const columns = {
     "Bug": (bug) => element("span", {}, element("span", { class: "name" }, bug.id), " ", element("b", { class: bug.new ? "bad" : "quiet" }, state(bug))),
     "Kind": (bug) => element("span", { title: `${bug.severity} severity` }, bug.kind + (bug.access ? ` (${bug.access})` : "")),
-    "Place": (bug) => element("span", {}, placeLink(bug), ...(bug.called_at ? [quiet(", from "), placeLink(bug.called_at)] : [])),
-    "Likely cause": (bug) => causes(bug),
+    "Place": (bug) => element("span", {}, placeLink(bug), ...(bug.called_at ? [quiet(", from "), placeLink(bug.called_at, bug)] : [])),
+    "Likely cause": (bug) => causes(bug, run),
     "Files": (bug) => (bug.count ? whole(bug.count) : "-"),
     "Came from": (bug) => (bug.has_parent ? element("button", { "data-bug": bug.id }, "its seed") : quiet("-")),
-    "Reproducer": (bug) => element("span", { class: "name" }, bug.reproducer),
+    "Reproducer": (bug) => reproducer(bug, run),
   };
   const rows = [...report.bugs, ...report.unchecked, ...report.nearby_bugs].map((bug) => Object.values(columns).map((cell) => cell(bug)));
   fillTable(byId("bug-list"), Object.keys(columns), rows);

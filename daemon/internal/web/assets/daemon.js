@@ -3,7 +3,7 @@
 import { byId, duration, fill } from "./text.js";
 
 const requestLimit = 30000; // ms; laying out a large map takes seconds
-const patience = 5000; // ms without the state before the page dims
+const patience = 5; // checks, a second apart, without the state before the page dims
 
 // Refusal is the daemon's own reason for not serving a request.
 export class Refusal extends Error {}
@@ -42,11 +42,11 @@ async function read(response) {
 }
 
 // Contact dims the page while the daemon does not answer, and says how old the page is.
-// It goes by the clock, so new requests do not put that off.
+// New requests do not put that off. It counts its own checks, as a busy browser is no hung daemon.
 export class Contact {
   #onLost;
   #lastAnswer = null;
-  #firstUnanswered = null;
+  #unanswered = null; // checks since the first request that has no answer
   #reason = "";
   #farewell = null; // the socket on which the daemon says that it ends
   #ended = false;
@@ -61,16 +61,16 @@ export class Contact {
   }
 
   asking() {
-    this.#firstUnanswered ??= Date.now();
+    this.#unanswered ??= 0;
   }
 
   resting() {
-    this.#firstUnanswered = null;
+    this.#unanswered = null;
   }
 
   answered() {
     this.#lastAnswer = Date.now();
-    this.#firstUnanswered = null;
+    this.#unanswered = null;
     this.#ended = false;
     this.#show("");
   }
@@ -99,7 +99,7 @@ export class Contact {
   }
 
   #check() {
-    const overdue = this.#firstUnanswered !== null && Date.now() - this.#firstUnanswered > patience;
+    const overdue = this.#unanswered !== null && ++this.#unanswered > patience;
     this.#show(overdue ? "The daemon does not answer. It may be stopped or hung." : this.#reason);
   }
 

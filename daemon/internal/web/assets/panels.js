@@ -49,7 +49,9 @@ export function showState(state, campaign, named) {
     return;
   }
   const { run } = state.chosen;
-  const verdict = run?.ended && campaign.clients === 0 ? run.verdict : state.judgements[campaign.build].verdict;
+  const resting = campaign.clients === 0 && (run?.ended || (run?.fuzzed && !groupOf(daemon, campaign.build)?.clients));
+  const ofRun = run?.ended ? run.verdict : { text: "writing the report", tone: "quiet" };
+  const verdict = resting ? ofRun : state.judgements[campaign.build].verdict;
   showVerdict(verdict, `${baseName(campaign.target)}: ${verdict.text}`);
   showFigures(state, campaign);
   fill(byId("matrix"), campaign.matrix_bytes ? `matrix ${bytes(campaign.matrix_bytes)}` : "");

@@ -22,7 +22,7 @@ function yielded({ execs, finds, picks, seconds }) {
 }
 
 function ownEdges({ own_edges: count, own_places: places = [] }) {
-  const links = places.flatMap((place, i) => [i ? ", " : ": ", placeLink(place, true)]);
+  const links = places.flatMap((place, i) => [i ? ", " : ": ", placeLink(place, places[i - 1] ?? {})]);
   return element("span", {}, `${whole(count)} that its neighbours lack`, ...links);
 }
 

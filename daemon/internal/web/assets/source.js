@@ -4,11 +4,12 @@ import { addressOf, addressed, go } from "./address.js";
 import { Line, Refusal } from "./daemon.js";
 import { baseName, byId, bytes, counted, element, fill, sentence } from "./text.js";
 
-// placeLink names a place, and leads to it if the view has its file.
-export function placeLink({ function: name, file, line, evidence, in_view: inView }, short = false) {
-  const where = file ? `${baseName(file)}${line ? `:${line}` : ""}` : "";
-  const text = short && where ? where : [name, where].filter(Boolean).join(" at ") || "unknown";
-  const title = [file, evidence].filter(Boolean).join(": ");
+// placeLink names a place, and leads to it if the view has its file. Beside another place it
+// leaves out its function, and its file if that is the same.
+export function placeLink({ function: name, file, line, evidence, in_view: inView }, beside) {
+  const where = file ? `${beside?.file === file && line ? "" : baseName(file)}${line ? `:${line}` : ""}` : "";
+  const text = beside && where ? where : [name, where].filter(Boolean).join(" at ") || "unknown";
+  const title = [name, file, evidence].filter(Boolean).join(": ");
   return inView ? element("a", { class: "place", title, href: addressOf({ line: `${file}:${line}` }) }, text) : element("span", { title }, text);
 }
 
