@@ -76,7 +76,7 @@ was fuzzed.`,
 	flags.StringVar(&c.html, "html", "", "also write the source with coloured lines to index.html in `DIR`")
 	flags.StringArrayVar(&c.moved, "source-map", nil, "`OLD=NEW`: the source that was compiled in OLD is now in NEW; may be repeated")
 	flags.BoolVar(&c.options.SystemHeaders, "system-headers", false, "count the libraries whose headers are in /usr/include")
-	flags.VarP((*Timeout)(&c.options.Timeout), "timeout", "t", "`MS` after which a run that reaches nothing new is ended, or none")
+	flags.VarP((*afl.Timeout)(&c.options.Timeout), "timeout", "t", "`MS` after which a run that reaches nothing new is ended, or none")
 	flags.VarP((*Jobs)(&c.options.Jobs), "jobs", "j", "run `N` inputs at once (default: all, one for each core)")
 	flags.StringVarP(&c.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&c.options.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/launch"
 )
 
@@ -53,7 +54,7 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	flags.StringVar(&o.CmpLog, "cmplog", "", "solve comparisons with this CmpLog `BUILD`")
 	flags.StringArrayVar(&o.Variants, "variant", nil, "also fuzz this `BUILD`, such as a laf-intel one; may be repeated")
 	flags.StringArrayVar(&o.Dictionaries, "dict", nil, "mutate with the tokens of this dictionary `FILE`; may be repeated")
-	flags.VarP((*Timeout)(&o.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang (default: from the seeds, at most 1000)")
+	flags.VarP((*afl.Timeout)(&o.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang (default: from the seeds, at most 1000)")
 	flags.StringVar(&o.Known, "known", "", "count the bugs in `FILE`, an earlier report.json, as known")
 	flags.BoolVar(&o.FailOnNew, "fail-on-new", false, "exit with status 3 if a bug is new")
 	flags.StringArrayVar(&skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")

@@ -3,14 +3,6 @@ package cli
 import (
 	"fmt"
 	"strconv"
-
-	"github.com/dsssched/dsssched/clients/afl"
-)
-
-// The values of -t and -m are spelt as AFL's tools spell them.
-type (
-	Timeout   = afl.Timeout
-	Megabytes = afl.Megabytes
 )
 
 // Jobs is a flag value that counts what runs at once. It is 0 for "all": one for each core.
