@@ -40,7 +40,7 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&s.Dictionaries, "dictionary", "x", nil, "`file` or folder of tokens; may be repeated")
 	flags.StringVarP(&s.CmpLog, "cmplog", "c", "", "`program` that logs the target's comparisons, or 0 if the target does")
 	flags.VarP((*afl.Timeout)(&s.Timeout), "timeout", "t", "limit of one execution in `ms` (default: from the seeds' times)")
-	flags.VarP((*afl.Megabytes)(&s.Target.MemoryLimit), "memory", "m", "limit of the target's address space in `MiB`")
+	flags.VarP((*afl.Megabytes)(&s.Target.MemoryLimit), "address-space", "m", "limit of the target's address space in `MiB`")
 	flags.IntVarP(&s.MinLength, "min-length", "g", 0, "fewest `bytes` in a mutated input (default 1)")
 	flags.IntVarP(&s.MaxLength, "max-length", "G", 0, "most `bytes` in a mutated input (default 1 MiB)")
 	flags.Uint32VarP(&s.seconds, "duration", "V", 0, "stop after this many `seconds`")
