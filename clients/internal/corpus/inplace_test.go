@@ -3,6 +3,7 @@ package corpus
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -153,6 +154,10 @@ func TestInPlaceRefusals(t *testing.T) {
 		_, err := minimizeInPlace(t, OwnNames, folder)
 		testenv.ExpectText(t, fmt.Sprint(err), "belongs to a fuzzer")
 	}
+
+	testenv.Must(t, errors.Join(os.Mkdir("bare", 0o755), os.WriteFile("bare/README", nil, 0o644)))
+	_, err := minimizeInPlace(t, OwnNames, "bare")
+	testenv.ExpectText(t, fmt.Sprint(err), "bare holds no input files")
 
 	rival, err := os.Open("in")
 	testenv.Must(t, err)

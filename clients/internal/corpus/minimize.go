@@ -114,6 +114,9 @@ func (m *minimizer) load(ctx context.Context) (c *Corpus, err error) {
 			return spared
 		})
 	}
+	if len(m.entries) == 0 {
+		return nil, fmt.Errorf("--inputs %s holds no input files", s.inputNames())
+	}
 	if err := s.trace(ctx, m.entries, how, m.Slow); err != nil {
 		return nil, err
 	}
