@@ -59,13 +59,14 @@ type Build struct {
 	sharesInput     func() bool // whether the harness uses __AFL_FUZZ_TESTCASE_BUF
 	checksUndefined func() bool
 
-	symbolizer *stack.Symbolizer
-	modules    debugger.Modules
-	workers    pool[struct{}, *worker]
-	servers    pool[serverKind, *Server]
-	inputFile  sync.Mutex // held by the run that uses Settings.InputFile
-	suspects   suspects
-	noted      sync.Map
+	symbolizer                  *stack.Symbolizer
+	modules                     debugger.Modules
+	workers                     pool[struct{}, *worker]
+	servers                     pool[serverKind, *Server]
+	inputFile                   sync.Mutex // held by the run that uses Settings.InputFile
+	suspects                    suspects
+	noted                       sync.Map
+	unwrapping, notingOverrides sync.Once
 
 	edges struct {
 		sync.Mutex
@@ -73,6 +74,7 @@ type Build struct {
 	}
 
 	// What runs have shown about the machine and the program.
+	wrapped       sync.Map    // the path of each program that the build has started, to its binary.Program
 	untraceable   atomic.Bool // ptrace is forbidden
 	leaksOff      atomic.Bool // LeakSanitizer cannot work
 	rethrows      atomic.Bool // an exception's or a panic's origin was not on the stack
@@ -155,10 +157,39 @@ func (b *Build) Instrumented() bool {
 // Sanitized reports whether the build has a sanitizer's runtime, or UBSan's checks as traps.
 func (b *Build) Sanitized() bool { return b.Program.Runtime != "" || b.Program.Traps }
 
-// Detects reports whether the build could give a report of this sanitizer. What lies behind a
-// script is not known.
+// noteStarted looks at the programs that a wrapper has started, each once.
+func (b *Build) noteStarted(paths []string) {
+	for _, path := range paths {
+		if _, known := b.wrapped.Load(path); !known {
+			program, _ := binary.Inspect(path) // one that is gone has no sanitizer
+			b.wrapped.Store(path, program)
+		}
+	}
+}
+
+// mayBe reports whether the program, or one that it has started, is of some sort. Until a
+// script has been seen to start anything, it may be of any.
+func (b *Build) mayBe(isSuch func(binary.Program) bool) bool {
+	isUnknown := b.Program.Script
+	for _, program := range b.wrapped.Range {
+		if isSuch(program.(binary.Program)) {
+			return true
+		}
+		isUnknown = false
+	}
+	return isUnknown || isSuch(b.Program)
+}
+
+func (b *Build) mayHaveRuntime() bool {
+	return b.mayBe(func(p binary.Program) bool { return p.Runtime != "" })
+}
+
+// Detects reports whether the build could give a report of this sanitizer. Behind a wrapper, the
+// answer is sure only after a run.
 func (b *Build) Detects(sanitizer string) bool {
-	has := func(runtime binary.Runtime) bool { return b.Program.Script || b.Program.Runtime == runtime }
+	has := func(runtime binary.Runtime) bool {
+		return b.mayBe(func(p binary.Program) bool { return p.Runtime == runtime })
+	}
 	switch sanitizer {
 	case crash.AddressSanitizer:
 		return has(binary.ASan)
@@ -169,7 +200,12 @@ func (b *Build) Detects(sanitizer string) bool {
 	case crash.LeakSanitizer:
 		return (has(binary.ASan) || has(binary.LSan)) && b.sanitizers.MayFindLeaks() && !b.leaksOff.Load()
 	case crash.UndefinedSanitizer:
-		return b.Program.Script || b.Program.Traps || b.checksUndefined()
+		return b.mayBe(func(p binary.Program) bool {
+			if p.Path == b.Program.Path {
+				return p.Traps || b.checksUndefined()
+			}
+			return p.Traps || p.Runtime != ""
+		})
 	}
 	return true
 }

@@ -72,7 +72,7 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 		common = append(common, "LD_PRELOAD="+preload)
 	}
 	common = append(common, slices.DeleteFunc(slices.Clone(b.Env), sanitizer.IsVariable)...)
-	if b.Program.Runtime == "" && !b.Program.Script {
+	if !b.mayHaveRuntime() {
 		return [][]string{common}
 	}
 	var needed []string

@@ -64,7 +64,7 @@ func (b *Build) noteOverrides() {
 			b.note(name + " has no effect on the replay of a crash")
 		}
 	}
-	if b.Program.Runtime == "" && !b.Program.Script {
+	if !b.mayHaveRuntime() {
 		return
 	}
 	forced := slices.Concat(b.sanitizers.Fatal(true), reportFormat, []string{"log_path=ours"})
@@ -101,7 +101,7 @@ func (b *Build) FuzzerCommand() []string { return slices.Concat([]string{b.path}
 // FuzzerEnvironment returns the settings to add to the environment of afl-fuzz or dssfuzz, after
 // any others. They include AFL_TARGET_ENV if that would undo one of them.
 func (b *Build) FuzzerEnvironment() []string {
-	if b.Program.Runtime != "" || b.Program.Script {
+	if b.mayHaveRuntime() {
 		for _, flag := range b.sanitizers.Overridden(b.sanitizers.Fatal(b.sanitizers.FuzzerChecksLeaks())) {
 			b.note(flag + " is ignored while fuzzing: a fuzzer sees a report only if the run aborts at once")
 		}
@@ -179,7 +179,7 @@ func (b *Build) memoryLimit() int64 {
 			limit = n << 20
 		}
 	}
-	if b.Program.Runtime != "" || b.Program.Script {
+	if b.mayHaveRuntime() {
 		lower(b.sanitizers.Chosen("hard_rss_limit_mb"))
 	}
 	if b.Program.Harness == binary.LibFuzzer {

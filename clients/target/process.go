@@ -212,6 +212,7 @@ func (b *Build) supervise(ctx context.Context, w *worker, run guardian.Run, job 
 	if session != nil {
 		session.End()
 		ended.Findings = session.Take()
+		b.noteStarted(ended.Programs)
 	}
 	return ended, err
 }

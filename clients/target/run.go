@@ -85,7 +85,7 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 	if len(input.Data) > MaxInput {
 		return Result{}, fmt.Errorf("the input has %d bytes, and the limit is %d", len(input.Data), MaxInput)
 	}
-	b.noteOverrides()
+	b.notingOverrides.Do(b.noteOverrides)
 	if !limits.Conditions.IsZero() {
 		return b.runUnder(ctx, input, limits)
 	}
@@ -173,10 +173,13 @@ func (b *Build) resultOf(ended *ending, job job) (result Result, lacks gaps, err
 	}
 	result.Status = ended.status.ExitStatus()
 	result.LastWords = b.lastLine(ended.stderr)
-	// A program need not read a file to see that it is empty, but AFL++'s driver then calls no harness.
-	result.Unread = !ended.read
-	if ended.inputSize == 0 {
-		result.Unread = b.Program.Harness == binary.Driver || (!ended.read && result.Status != 0)
+	switch {
+	case b.Program.Harness == binary.Driver && (ended.inputSize == 0 || ended.inputSize > crash.DriverBuffer):
+		result.Unread = true // the driver calls no harness for the one, and cuts the other short
+	case ended.inputSize == 0: // a program need not read a file to see that it is empty
+		result.Unread = !ended.read && result.Status != 0
+	default:
+		result.Unread = !ended.read
 	}
 	return result, lacks, b.checkStart(ended)
 }

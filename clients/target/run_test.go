@@ -36,11 +36,11 @@ func TestAReportSaysWhatWasAccessed(t *testing.T) {
 	t.Parallel()
 	b := on(t, faults(t, asan))
 	for input, want := range map[string]string{
-		"heap":     "heap-buffer-overflow write 1  2 bytes after a 4-byte block on the heap",
-		"global":   "global-buffer-overflow read 1 table 0 bytes after a 16-byte global variable",
-		"stack":    "stack-buffer-overflow write 12 name 0 bytes after a 8-byte variable on the stack",
-		"freed":    "heap-use-after-free read 4  0 bytes into a 8-byte block on the heap",
-		"returned": "stack-use-after-return read 4 local 0 bytes into a 4-byte variable on the stack",
+		"heap":     "heap-buffer-overflow write 1  2 bytes after a heap block of 4 bytes",
+		"global":   "global-buffer-overflow read 1 table 0 bytes after a global variable of 16 bytes",
+		"stack":    "stack-buffer-overflow write 12 name 0 bytes after a stack variable of 8 bytes",
+		"freed":    "heap-use-after-free read 4  0 bytes into a heap block of 8 bytes",
+		"returned": "stack-use-after-return read 4 local 0 bytes into a stack variable of 4 bytes",
 	} {
 		c := run(t, b, input).Crash
 		if got := fmt.Sprintf("%s %s %d %s %s", c.Kind, c.Access, c.Memory.Size, c.Memory.Variable, c.Memory.Where); got != want {
@@ -105,8 +105,12 @@ func TestTheSanitizersLimitOnMemory(t *testing.T) {
 
 func TestAnExceptionIsBlamedOnItsFirstThrow(t *testing.T) {
 	t.Parallel()
-	program := compile(t, filepath.Join(t.TempDir(), "throws"), "g++", "-g", "-O1", "testdata/throws.cc")
-	expect(t, open(t, Settings{Command: []string{program}}), map[string]string{
+	b := open(t, Settings{Command: []string{testenv.Target(t, "clients/target/testdata/throws.cc", "-g", "-lstdc++")}})
+	forked := runWith(t, b, "s", Limits{Timeout: patience, Conditions: Conditions{Fuzzer: true}})
+	if got := describe(forked.Crash); got != "uncaught-exception in scopes < main" {
+		t.Errorf("under a fork server: %s", got)
+	}
+	expect(t, b, map[string]string{
 		"t": "uncaught-exception in types < main",
 		"s": "uncaught-exception in scopes < main",
 		"n": "uncaught-exception in names < promises",
@@ -132,7 +136,9 @@ func TestTrapsCountAsASanitizer(t *testing.T) {
 	if plain := on(t, faults(t)); !b.Sanitized() || !b.Detects(crash.UndefinedSanitizer) || plain.Sanitized() {
 		t.Errorf("with traps: %+v; without: %+v", b.Program, plain.Program)
 	}
-	expect(t, b, map[string]string{"int": "ILL in overflow_int < act"})
+	if c := run(t, b, "int").Crash; describe(c) != "ILL in overflow_int < act" || c.Sanitizer != crash.UndefinedSanitizer {
+		t.Errorf("got %+v", c)
+	}
 	if on(t, faults(t, asan)).Detects(crash.UndefinedSanitizer) {
 		t.Error("the handlers that ASan brings along count as checks")
 	}
@@ -156,9 +162,10 @@ func TestOnlyARunThatReadsItsInputIsEvidence(t *testing.T) {
 		{[]string{plain, os.DevNull}, "", "fine", true},
 		{[]string{driver}, "", "fine", false},
 		{[]string{driver}, "", "", true},
+		{[]string{driver}, "", strings.Repeat("x", crash.DriverBuffer+1), true},
 	} {
 		if r := run(t, open(t, Settings{Command: c.command, Env: strings.Fields(c.setting)}), c.input); r.Unread != c.unread {
-			t.Errorf("%+v gives %+v", c, r)
+			t.Errorf("%s %s on %.9q gives %+v", c.setting, c.command, c.input, r)
 		}
 	}
 }
@@ -168,7 +175,7 @@ func TestAHarnessUnderTheDriver(t *testing.T) {
 	driver := faults(t, harness, asan)
 	for _, flags := range []string{"", "-", "-1000", "-runs=5", "@@"} {
 		c := run(t, open(t, Settings{Command: strings.Fields(driver + " " + flags)}), "past").Crash
-		if c == nil || c.Kind != crash.PastInput || c.Memory.Where != "1 byte after a 4-byte input" {
+		if c == nil || c.Kind != crash.PastInput || c.Memory.Where != "1 byte after an input of 4 bytes" {
 			t.Errorf("with %q: %+v", flags, c)
 		}
 	}
@@ -230,6 +237,21 @@ func TestNoProcessOutlivesARun(t *testing.T) {
 			t.Errorf("%s is left behind", left[0].Name())
 		}
 	})
+}
+
+func TestWhatLiesBehindAWrapper(t *testing.T) {
+	t.Parallel()
+	script := filepath.Join(t.TempDir(), "wrapper")
+	testenv.Must(t, os.WriteFile(script, []byte("\"$@\"; exit $?\n"), 0o600))
+	for _, wrapper := range []string{"env", "timeout 999", "sh " + script} {
+		sanitized := open(t, Settings{Command: append(strings.Fields(wrapper), faults(t, asan), "@@")})
+		expect(t, sanitized, map[string]string{"leak": "memory-leak in allocate < leak_small", "fine": ""})
+		plain := open(t, Settings{Command: append(strings.Fields(wrapper), faults(t), "@@")})
+		expect(t, plain, map[string]string{"wild": "SEGV in write_wild < act"})
+		if !sanitized.Detects(crash.AddressSanitizer) || plain.Detects(crash.AddressSanitizer) {
+			t.Errorf("behind %s, the sanitizer is mistaken", wrapper)
+		}
+	}
 }
 
 func TestAFixedInputFile(t *testing.T) {

@@ -12,6 +12,10 @@ import (
 // Screen returns, in order, the indexes of the inputs that may crash, hang or leak. Only Run can
 // tell. It is much quicker than Run, most of all when it is given a hundred inputs or so.
 func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duration) (suspects []int, err error) {
+	if len(inputs) > 0 && b.Program.Runtime == "" && !b.Program.Instrumented {
+		// Only a traced run shows whether it is a wrapper, with a sanitizer behind it.
+		b.unwrapping.Do(func() { _, _ = b.execute(ctx, job{inputs: inputs[:1], timeout: timeout}) })
+	}
 	// LeakSanitizer looks when a process exits, which a persistent one under a fork server does not.
 	leaks := b.Detects(crash.LeakSanitizer)
 	inBatches := b.takesFiles() && b.InputFile == ""
@@ -61,6 +65,9 @@ const (
 func (b *Build) screenFresh(ctx context.Context, inputs []Input, batch []int, timeout time.Duration) ([]int, error) {
 	// All get the time of one, so that one slow input cannot hide among quick ones.
 	j := job{timeout: timeout, checks: b.screeningChecks(b.Detects(crash.LeakSanitizer))}
+	if b.Instrumented() && len(batch) > 1 { // the fork server has shown that none is slow
+		j.timeout += leakCheckTime
+	}
 	for _, i := range batch {
 		j.inputs = append(j.inputs, inputs[i])
 	}

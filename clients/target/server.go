@@ -161,7 +161,7 @@ func (b *Build) runUnder(ctx context.Context, input Input, limits Limits) (Resul
 	if (!b.Instrumented() && !b.Program.Script) || isLong(input.Data) {
 		return b.runJob(ctx, b.jobUnder(input, limits))
 	}
-	// A crash is what the fuzzer saw, so there is no search for leaks unless it had one.
+	watchedThrows := b.rethrows.Load()
 	options := ServerOptions{Extension: input.Extension, Persistent: true, Explain: true}
 	variables := b.sanitizerVariables(checks{}, "stderr")
 	s, err := b.serve(ctx, options, variables, b.addressSpaceUnder(c))
@@ -184,7 +184,11 @@ func (b *Build) runUnder(ctx context.Context, input Input, limits Limits) (Resul
 	if s.last.status.Stopped() { // a persistent harness waits for its next input
 		s.last.status = 0
 	}
-	result, _, err := b.resultOf(&s.last, job{timeout: limits.Timeout, locateHang: limits.HangIsBug})
+	result, lacks, err := b.resultOf(&s.last, job{timeout: limits.Timeout, locateHang: limits.HangIsBug})
+	if lacks.throw && !watchedThrows {
+		b.rethrows.Store(true)
+		return b.runUnder(ctx, input, limits)
+	}
 	return result, err
 }
 
@@ -219,6 +223,10 @@ type serverKind struct {
 func (b *Build) runOnServer(
 	ctx context.Context, kind serverKind, input Input, timeout time.Duration, use func(*Server),
 ) (result forkserver.Result, err error) {
+	if b.InputFile != "" {
+		b.inputFile.Lock()
+		defer b.inputFile.Unlock()
+	}
 	kind.extension = input.Extension
 	s, found := b.servers.take(kind)
 	if found {

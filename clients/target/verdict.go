@@ -39,6 +39,10 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 	if c.Signal != 0 && stop != nil {
 		adoptStop(c, stop)
 	}
+	if c.Signal == syscall.SIGILL && b.Program.Traps {
+		c.Sanitizer = crash.UndefinedSanitizer
+		c.Message += ", as when one of this build's checks for undefined behaviour fails"
+	}
 	c.ExplainAbort(stderr)
 	followers := 0
 	if c.Kind == crash.Abort || c.Kind == crash.ExitStatus || c.Kind == crash.Leak {
@@ -95,6 +99,7 @@ const (
 func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
 	stop, status := ended.Stop, ended.status
 	relayed := syscall.Signal(status.ExitStatus() - shellSignalBase)
+	isWrapper := stop != nil && slices.Contains(ended.Programs, stop.Program)
 	var signal syscall.Signal
 	switch {
 	case ended.excess != withinLimits:
@@ -103,7 +108,7 @@ func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
 		signal = status.Signal()
 	case stop != nil && stop.Exited && (status.ExitStatus() != 0 || stop.Thread == ended.pid):
 		signal = stop.Signal
-	case b.Program.Script && (debugger.IsFatal(relayed) || relayed == syscall.SIGKILL):
+	case (debugger.IsFatal(relayed) || relayed == syscall.SIGKILL) && (b.Program.Script || isWrapper):
 		signal = relayed
 	}
 	// A fault that was survived does not explain a later signal of another sort.

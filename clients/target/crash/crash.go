@@ -37,7 +37,7 @@ type Memory struct {
 	Size     int64  `json:"size,omitempty"`    // in bytes
 	Address  string `json:"address,omitempty"` // in hexadecimal
 	Variable string `json:"variable,omitempty"`
-	Where    string `json:"where,omitempty"` // as in "0 bytes after a 4-byte block on the heap"
+	Where    string `json:"where,omitempty"` // as in "0 bytes after a heap block of 4 bytes"
 
 	offset, blockSize int64 // of the address in that block
 }

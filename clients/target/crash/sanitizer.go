@@ -230,7 +230,7 @@ func (c *Crash) readRemark(line string) {
 	if match := stackVariable.FindStringSubmatch(line); match != nil && c.Memory.Where == "" {
 		begin, end, offset := decimal(match[1]), decimal(match[2]), decimal(match[4])
 		c.Memory.Variable = excerpt(match[3])
-		c.Memory.locate(offset-begin, end-begin, "variable on the stack")
+		c.Memory.locate(offset-begin, end-begin, "a stack variable")
 	}
 	// For an address that no program can have, the processor reports 0 and no direction.
 	if strings.Contains(line, "dereference of a high value address") {
@@ -246,7 +246,7 @@ func (c *Crash) readLocation(text string) {
 	if match == nil {
 		return
 	}
-	offset, size, what := decimal(match[1]), decimal(match[3]+match[5]), "block on the heap"
+	offset, size, what := decimal(match[1]), decimal(match[3]+match[5]), "a heap block"
 	switch match[2] {
 	case "to the right of", "after":
 		offset += size
@@ -257,7 +257,7 @@ func (c *Crash) readLocation(text string) {
 		offset = -offset
 	}
 	if match[4] != "" {
-		what = "global variable"
+		what = "a global variable"
 	}
 	c.Memory.Variable = excerpt(match[4])
 	c.Memory.locate(offset, size, what)
@@ -271,16 +271,19 @@ func (m *Memory) locate(offset, size int64, what string) {
 	} else if offset >= size {
 		distance, side = offset-size, "after"
 	}
-	m.Where = fmt.Sprintf("%s %s a %d-byte %s", english.Plural(int(distance), "byte", ""), side, size, what)
+	bytes := func(n int64) string { return english.Plural(int(n), "byte", "") }
+	m.Where = fmt.Sprintf("%s %s %s of %s", bytes(distance), side, what, bytes(size))
 }
+
+// DriverBuffer is how much of a file AFL++'s driver gives to a harness.
+const DriverBuffer = 1 << 20
 
 // ExplainPoison is for a harness under AFL++'s driver. That keeps each input at the start of one
 // large buffer and poisons the rest, so ASan's report of an access past the input names neither.
 func (c *Crash) ExplainPoison(inputSize int) {
-	const bufferSize = 1 << 20
 	isShared := c.Memory.Where == "" // under a fork server the buffer is no block of the heap
 	isPoison := c.Kind == "use-after-poison" || (c.Kind == "unknown-crash" && !isShared)
-	if !isPoison || (!isShared && c.Memory.blockSize != bufferSize) {
+	if !isPoison || (!isShared && c.Memory.blockSize != DriverBuffer) {
 		return
 	}
 	c.Kind = PastInput
@@ -290,7 +293,7 @@ func (c *Crash) ExplainPoison(inputSize int) {
 	c.Message = fmt.Sprintf("%s past the end of the input", cmp.Or(c.Access, "access"))
 	c.Related = nil
 	if !isShared {
-		c.Memory.locate(c.Memory.offset, int64(inputSize), "input")
+		c.Memory.locate(c.Memory.offset, int64(inputSize), "an input")
 		c.Message += "; the address is " + c.Memory.Where
 	}
 }

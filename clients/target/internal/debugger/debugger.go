@@ -4,8 +4,6 @@
 package debugger
 
 import (
-	"fmt"
-	"os"
 	"runtime"
 	"slices"
 	"sync"
@@ -22,11 +20,11 @@ type Stop struct {
 	Signal syscall.Signal
 	Fault  *crash.Fault // nil if the signal was sent, as by abort
 	// Exited is set if the signal's handler has ended the process with an exit status.
-	Exited bool
-	Thread int
+	Exited  bool
+	Thread  int
+	Program string // the process's executable
 
-	program string
-	calls   []call
+	calls []call
 }
 
 // Frames returns the stack, as addresses.
@@ -45,6 +43,10 @@ type Findings struct {
 	Stop *Stop
 	// Throws holds the stacks of the last exceptions and panics, in order, if they were watched.
 	Throws [][]stack.Frame
+	// Programs holds the executables that the process and its descendants have started.
+	Programs []string
+
+	thrown int
 }
 
 // A Session follows a process and all that it starts, until they have ended.
@@ -62,12 +64,11 @@ type Session struct {
 }
 
 // Attach begins to follow a descendant of this process, which it wakes if that is stopped.
-// watchThrows needs a process that has not run yet.
 func Attach(pid int, modules *Modules, watchThrows bool) (*Session, error) {
 	root := thread(pid)
 	s := &Session{modules: modules, ended: make(chan struct{}), signals: map[thread]*Stop{}, threads: []thread{root}}
 	if watchThrows {
-		s.throws = &throws{}
+		s.throws = &throws{stepping: map[thread]breakpoint{}}
 	}
 	attached := make(chan error)
 	go func() {
@@ -126,11 +127,7 @@ func (s *Session) handle(t thread, status syscall.WaitStatus) {
 		s.noteExit(t)
 		signal = 0
 	case event == unix.PTRACE_EVENT_EXEC:
-		// A thread that calls exec takes the id of its process, and its own ends without a word.
-		if former, _ := unix.PtraceGetEventMsg(int(t)); thread(former) != t {
-			s.notePresence(thread(former), false)
-		}
-		s.throws.forget()
+		s.noteExec(t)
 		signal = 0
 	case event != 0:
 		signal = 0
@@ -141,7 +138,7 @@ func (s *Session) handle(t thread, status syscall.WaitStatus) {
 	case IsFatal(signal):
 		s.noteSignal(t, signal)
 	}
-	s.throws.begin(t)
+	s.throws.begin(s.modules, t)
 	t.resume(signal)
 }
 
@@ -173,7 +170,7 @@ func IsFatal(signal syscall.Signal) bool {
 func (s *Session) inspect(t thread, signal syscall.Signal, fault *crash.Fault) *Stop {
 	memory := s.modules.spaceOf(t)
 	stop := &Stop{Signal: signal, Fault: fault, Thread: int(t), calls: memory.unwind(maxCalls)}
-	stop.program, _ = os.Readlink(fmt.Sprintf("/proc/%d/exe", t))
+	stop.Program = t.program()
 	if fault != nil && len(stop.calls) > 0 {
 		fault.PC = stop.calls[0].pc
 		fault.BelowStack = memory.isBelowStack(fault.Address, stop.calls[0].sp)
@@ -197,8 +194,21 @@ func (s *Session) noteSignal(t thread, signal syscall.Signal) {
 	defer s.mu.Unlock()
 	// A wrapper such as timeout ends itself with the signal that has ended its command.
 	last := s.findings.Stop
-	if last == nil || stop.Fault != nil || stop.program == last.program {
+	if last == nil || stop.Fault != nil || stop.Program == last.Program {
 		s.findings.Stop = stop
+	}
+}
+
+func (s *Session) noteExec(t thread) {
+	// A thread that calls exec takes the id of its process, and its own ends without a word.
+	if former, _ := unix.PtraceGetEventMsg(int(t)); thread(former) != t {
+		s.notePresence(thread(former), false)
+	}
+	s.throws.forget()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if program := t.program(); !slices.Contains(s.findings.Programs, program) {
+		s.findings.Programs = append(s.findings.Programs, program)
 	}
 }
 

@@ -3,6 +3,8 @@ package debugger
 import (
 	"encoding/binary"
 	"errors"
+	"fmt"
+	"os"
 	"slices"
 	"syscall"
 	"unsafe"
@@ -67,6 +69,11 @@ func (t thread) request(request int, address, data uintptr) error {
 }
 
 func (t thread) resume(signal syscall.Signal) { _ = t.request(unix.PTRACE_CONT, 0, uintptr(signal)) }
+
+func (t thread) program() string {
+	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", t))
+	return path
+}
 
 // interrupt may be called from any goroutine. The thread stops with a SIGSTOP, which is not passed on.
 func (t thread) interrupt() {

@@ -1,6 +1,7 @@
 package debugger
 
 import (
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
@@ -21,7 +22,6 @@ type throws struct {
 	entry       uint64 // 0 until its breakpoint is set
 	breakpoints []breakpoint
 	stepping    map[thread]breakpoint // threads that are stepping over one
-	count       int
 }
 
 // forget is for a process that has become another program, such as the one behind a wrapper.
@@ -31,7 +31,7 @@ func (w *throws) forget() {
 	}
 }
 
-func (w *throws) begin(t thread) {
+func (w *throws) begin(modules *Modules, t thread) {
 	if w == nil || w.entry != 0 {
 		return
 	}
@@ -39,6 +39,7 @@ func (w *throws) begin(t thread) {
 	if !ok {
 		return
 	}
+	w.watch(modules.spaceOf(t), r.machine) // a fork server is past its entry
 	const atEntry = 9
 	vector, _ := os.ReadFile(fmt.Sprintf("/proc/%d/auxv", t))
 	for pair := range slices.Chunk(vector, 2*r.word) {
@@ -86,7 +87,7 @@ func (s *Session) reach(t thread, b breakpoint) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if w.count++; w.count > maxThrows {
+	if s.findings.thrown++; s.findings.thrown > maxThrows {
 		s.findings.Throws = nil
 		t.resume(0)
 		return
@@ -97,17 +98,19 @@ func (s *Session) reach(t thread, b breakpoint) {
 	_ = t.request(unix.PTRACE_SINGLESTEP, 0, 0)
 }
 
-// watch is called at a program's entry.
+// watch sets the breakpoints that the loaded modules still lack.
 func (w *throws) watch(memory *space, m *machine) {
-	w.stepping = map[thread]breakpoint{}
 	for _, mapping := range memory.maps {
 		module, bias := memory.code(uint64(mapping.StartAddr))
 		if module == nil {
 			continue
 		}
 		for _, address := range module.throwers() {
-			if address += bias; address >= uint64(mapping.StartAddr) && address < uint64(mapping.EndAddr) {
-				w.breakpoints = append(w.breakpoints, memory.thread.setBreakpoint(m, address))
+			if address += bias; address < uint64(mapping.StartAddr) || address >= uint64(mapping.EndAddr) {
+				continue
+			}
+			if b := memory.thread.setBreakpoint(m, address); !bytes.Equal(b.original, m.trap) {
+				w.breakpoints = append(w.breakpoints, b)
 			}
 		}
 	}
