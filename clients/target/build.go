@@ -75,6 +75,7 @@ type Build struct {
 
 	// What runs have shown about the machine and the program.
 	wrapped       sync.Map    // the path of each program that the build has started, to its binary.Program
+	joins         sync.Map    // holds the stack.Address of each block that leads to a joined call
 	untraceable   atomic.Bool // ptrace is forbidden
 	leaksOff      atomic.Bool // LeakSanitizer cannot work
 	rethrows      atomic.Bool // an exception's or a panic's origin was not on the stack

@@ -74,6 +74,12 @@ func runWith(t testing.TB, b *Build, input string, limits Limits) Result {
 	return result
 }
 
+func lineOf(t *testing.T, file, mark string) int {
+	t.Helper()
+	before, _, _ := strings.Cut(testenv.ReadFiles(t, "testdata", file)[0], mark)
+	return 1 + strings.Count(before, "\n")
+}
+
 // describe returns "KIND in FUNCTION < CALLER" for each crash, sorted.
 func describe(crashes ...*crash.Crash) string {
 	var lines []string

@@ -15,6 +15,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/guardian"
 	"github.com/dsssched/dsssched/clients/target/internal/debugger"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 const (
@@ -36,6 +37,7 @@ type job struct {
 	byHand       []string
 	addressSpace int64
 	locateHang   bool
+	blocks       []stack.Address // to watch
 }
 
 // An ending is all that a run has left behind.
@@ -191,7 +193,7 @@ func (b *Build) supervise(ctx context.Context, w *worker, run guardian.Run, job 
 	defer context.AfterFunc(ctx, func() { w.Kill(pid) })()
 	var session *debugger.Session
 	if run.Stopped {
-		session = b.attach(pid, b.rethrows.Load())
+		session = b.attach(pid, job.blocks)
 	}
 	began := time.Now()
 	dog := &watchdog{
@@ -218,8 +220,8 @@ func (b *Build) supervise(ctx context.Context, w *worker, run guardian.Run, job 
 }
 
 // attach returns nil if the process cannot be traced.
-func (b *Build) attach(pid int, watchThrows bool) *debugger.Session {
-	session, err := debugger.Attach(pid, &b.modules, watchThrows)
+func (b *Build) attach(pid int, blocks []stack.Address) *debugger.Session {
+	session, err := debugger.Attach(pid, &b.modules, debugger.Watch{Throws: b.rethrows.Load(), Blocks: blocks})
 	if err == nil {
 		return session
 	}

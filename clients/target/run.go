@@ -8,6 +8,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 // MaxInput is the length of the longest input that Run and Screen accept.
@@ -138,6 +139,9 @@ func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
 		return result, err
 	case lacks.throw && !watchedThrows && !job.leaks && !b.untraceable.Load():
 		b.rethrows.Store(true)
+	case len(lacks.blocks) > 0 && job.blocks == nil && !job.leaks && !b.untraceable.Load():
+		again.blocks = lacks.blocks
+		again.timeout += symbolizingTime
 	case lacks.library && !watchedLoader:
 		b.unloads.Store(true)
 	case lacks.callers && !job.fullStacks && job.byHand == nil:
@@ -160,9 +164,10 @@ func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
 
 // gaps says what a result's stacks lack, which another run could give.
 type gaps struct {
-	throw   bool // the place of an exception or a panic, from which the stack has been unwound
-	library bool // the frames of a library that has been unloaded
-	callers bool // those of a leak's allocation, if some code has no frame pointers
+	throw   bool            // the place of an exception or a panic, from which the stack has been unwound
+	blocks  []stack.Address // which of these has led to a call that the optimiser has joined with others
+	library bool            // the frames of a library that has been unloaded
+	callers bool            // those of a leak's allocation, if some code has no frame pointers
 }
 
 func (b *Build) resultOf(ended *ending, job job) (result Result, lacks gaps, err error) {

@@ -73,8 +73,7 @@ func TestEveryLeakCounts(t *testing.T) {
 }
 
 func TestHangsAndRunningOutOfMemoryHaveStacks(t *testing.T) {
-	source := testenv.ReadFiles(t, "testdata/faults.c")[0]
-	loopLine := 1 + strings.Count(source[:strings.Index(source, "// the loop")], "\n")
+	loopLine := lineOf(t, "faults.c", "// the loop")
 	eachBuild(t, func(t *testing.T, program string) {
 		b := open(t, Settings{Command: []string{program}, MemoryLimit: 64 << 20})
 		expect(t, b, map[string]string{"grow": "out-of-memory in grow < act"})
@@ -116,6 +115,26 @@ func TestAnExceptionIsBlamedOnItsFirstThrow(t *testing.T) {
 		"n": "uncaught-exception in names < promises",
 		"x": "",
 	})
+}
+
+func TestJoinedCallsGetTheirOwnLines(t *testing.T) {
+	t.Parallel()
+	instrumented := testenv.Target(t, "clients/target/testdata/joined.c", "-g", "-O3")
+	for _, program := range []string{
+		instrumented,
+		compile(t, filepath.Join(t.TempDir(), "clang"), "clang", "-g", "-O2", "testdata/joined.c"),
+		compile(t, filepath.Join(t.TempDir(), "gcc"), "gcc", "-g", "-O2", "testdata/joined.c"),
+	} {
+		for _, conditions := range []Conditions{{}, {Fuzzer: true}} {
+			b := open(t, Settings{Command: []string{program}})
+			for input, mark := range map[string]string{"a": "// first", "b": "// second"} {
+				frames := runWith(t, b, input, Limits{Timeout: patience, Conditions: conditions}).Crash.Frames
+				if want := lineOf(t, "joined.c", mark); frames[0].Line != want {
+					t.Errorf("%s, %+v: %q aborts at %+v, want line %d", program, conditions, input, frames, want)
+				}
+			}
+		}
+	}
 }
 
 func TestACaughtPanicIsNotBlamed(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/internal/debugger"
+	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -77,8 +78,15 @@ func (b *Build) serve(ctx context.Context, options ServerOptions, variables []st
 func (s *Server) adopt() {
 	s.EndWith(s.ctx)
 	if s.output != nil && !s.build.untraceable.Load() {
-		s.session = s.build.attach(s.PID(), s.build.rethrows.Load())
+		s.session = s.build.attach(s.PID(), s.build.knownJoins())
 	}
+}
+
+func (b *Build) knownJoins() (blocks []stack.Address) {
+	for block := range b.joins.Range {
+		blocks = append(blocks, block.(stack.Address))
+	}
+	return blocks
 }
 
 // Run is that of a forkserver.Server, with two more ways to crash, both by SIGKILL: passing the
@@ -161,7 +169,7 @@ func (b *Build) runUnder(ctx context.Context, input Input, limits Limits) (Resul
 	if (!b.Instrumented() && !b.Program.Script) || isLong(input.Data) {
 		return b.runJob(ctx, b.jobUnder(input, limits))
 	}
-	watchedThrows := b.rethrows.Load()
+	watchedThrows, watchedJoins := b.rethrows.Load(), len(b.knownJoins())
 	options := ServerOptions{Extension: input.Extension, Persistent: true, Explain: true}
 	variables := b.sanitizerVariables(checks{}, "stderr")
 	s, err := b.serve(ctx, options, variables, b.addressSpaceUnder(c))
@@ -187,6 +195,9 @@ func (b *Build) runUnder(ctx context.Context, input Input, limits Limits) (Resul
 	result, lacks, err := b.resultOf(&s.last, job{timeout: limits.Timeout, locateHang: limits.HangIsBug})
 	if lacks.throw && !watchedThrows {
 		b.rethrows.Store(true)
+		return b.runUnder(ctx, input, limits)
+	}
+	if len(lacks.blocks) > 0 && len(b.knownJoins()) > watchedJoins {
 		return b.runUnder(ctx, input, limits)
 	}
 	return result, err

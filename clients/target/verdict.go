@@ -58,6 +58,9 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 			c.Frames = ended.Throws[i]
 		}
 	}
+	if c.Kind == crash.Abort || c.Signal == syscall.SIGILL {
+		b.separate(c, ended.Blocks, lacks)
+	}
 	for _, each := range crashes {
 		b.complete(each, ended, lacks)
 	}
@@ -171,6 +174,29 @@ func adoptStop(c *crash.Crash, stop *debugger.Stop) {
 	}
 	if frames := stop.Frames(); len(frames) > 0 {
 		c.Frames = frames
+	}
+}
+
+// separate gives each joined call among a crash's first frames the line from which the run came to it.
+func (b *Build) separate(c *crash.Crash, entered []stack.Address, lacks *gaps) {
+	const depth = 3 // a check, and helpers that print and give up
+	for i, users := 0, 0; i < len(c.Frames) && users < depth; i++ {
+		if len(b.symbolizer.UserFrames(c.Frames[i:i+1])) == 0 {
+			continue
+		}
+		users++
+		ways, last := b.symbolizer.Ways(c.Frames[i], i == 0), -1
+		for _, way := range ways {
+			b.joins.Store(way.Entry, true)
+			if order := slices.Index(entered, way.Entry); order > last {
+				c.Frames[i].Address, last = way.Place, order
+			}
+		}
+		for _, way := range ways {
+			if last < 0 {
+				lacks.blocks = append(lacks.blocks, way.Entry)
+			}
+		}
 	}
 }
 

@@ -29,6 +29,8 @@ type module struct {
 	modified       time.Time
 	intercepted    map[string]uint64 // a sanitizer's replacements for libc, such as __interceptor_strlen
 	places         map[uint64][]place
+	ways           map[uint64][]Way
+	blocks         func() []source.Block
 }
 
 // NewSymbolizer returns a Symbolizer that says through note what it cannot read. The caller must Close it.
@@ -160,6 +162,11 @@ func (s *Symbolizer) module(path string) *module {
 		return m
 	}
 	m := &module{runtime: IsRuntimeModule(path), modified: modified(path), places: map[uint64][]place{}}
+	m.ways = map[uint64][]Way{}
+	m.blocks = sync.OnceValue(func() []source.Block {
+		blocks, _ := m.Blocks() // without them, calls stay joined
+		return blocks
+	})
 	s.modules[path] = m
 	if m.runtime {
 		return m

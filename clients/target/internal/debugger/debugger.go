@@ -43,16 +43,18 @@ type Findings struct {
 	Stop *Stop
 	// Throws holds the stacks of the last exceptions and panics, in order, if they were watched.
 	Throws [][]stack.Frame
+	// Blocks holds those of the watched blocks that were entered, in the order of their last entry.
+	Blocks []stack.Address
 	// Programs holds the executables that the process and its descendants have started.
 	Programs []string
 
-	thrown int
+	hits int
 }
 
 // A Session follows a process and all that it starts, until they have ended.
 type Session struct {
 	modules *Modules
-	throws  *throws // nil unless they are watched
+	watcher watcher
 	ended   chan struct{}
 	signals map[thread]*Stop // the last of each thread, which it may have survived
 
@@ -64,12 +66,10 @@ type Session struct {
 }
 
 // Attach begins to follow a descendant of this process, which it wakes if that is stopped.
-func Attach(pid int, modules *Modules, watchThrows bool) (*Session, error) {
+func Attach(pid int, modules *Modules, watch Watch) (*Session, error) {
 	root := thread(pid)
 	s := &Session{modules: modules, ended: make(chan struct{}), signals: map[thread]*Stop{}, threads: []thread{root}}
-	if watchThrows {
-		s.throws = &throws{stepping: map[thread]breakpoint{}}
-	}
+	s.watcher = watcher{Watch: watch, points: map[uint64]watchpoint{}, stepping: map[thread]breakpoint{}}
 	attached := make(chan error)
 	go func() {
 		defer close(s.ended)
@@ -133,12 +133,12 @@ func (s *Session) handle(t thread, status syscall.WaitStatus) {
 		signal = 0
 	case signal == syscall.SIGSTOP && s.answerSearch(t):
 		return
-	case signal == syscall.SIGTRAP && s.noteThrow(t):
+	case signal == syscall.SIGTRAP && s.noteTrap(t):
 		return
 	case IsFatal(signal):
 		s.noteSignal(t, signal)
 	}
-	s.throws.begin(s.modules, t)
+	s.watcher.begin(s.modules, t)
 	t.resume(signal)
 }
 
@@ -204,7 +204,7 @@ func (s *Session) noteExec(t thread) {
 	if former, _ := unix.PtraceGetEventMsg(int(t)); thread(former) != t {
 		s.notePresence(thread(former), false)
 	}
-	s.throws.forget()
+	s.watcher.begun = false
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if program := t.program(); !slices.Contains(s.findings.Programs, program) {
