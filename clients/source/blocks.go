@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
+	"fmt"
 	"runtime"
 	"slices"
 	"sort"
 
 	"golang.org/x/arch/x86/x86asm"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 // A Block is code that is entered only at its first instruction and left only by its last. A call
@@ -27,6 +30,9 @@ type Block struct {
 // Blocks returns the ascending blocks of all compiled code that has lines. A runtime has none, nor
 // has hand-written assembly, which may hold data.
 func (m *Module) Blocks() (_ []Block, err error) {
+	if m.file.Machine != elf.EM_X86_64 {
+		return nil, fmt.Errorf("%s is no x86-64 code, which line coverage needs", safetext.Terminal(m.path))
+	}
 	functions, err := m.compiledFunctions()
 	if err != nil {
 		return nil, err

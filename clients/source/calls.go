@@ -4,6 +4,7 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"regexp"
+	"strings"
 	"sync"
 
 	"golang.org/x/arch/x86/x86asm"
@@ -27,6 +28,9 @@ type callee struct {
 func (m *Module) calleeAt(address uint64) callee {
 	if function, found := m.symbols.at(address); found {
 		return callee{address: address, name: function.value.raw}
+	}
+	if section := m.codeSection(address); section == nil || !strings.Contains(section.Name, "plt") {
+		return callee{address: address}
 	}
 	known, found := m.stubs.Load(address)
 	if !found {

@@ -274,7 +274,7 @@ func TestDamagedFileGivesAnError(t *testing.T) {
 		testenv.Must(t, os.WriteFile(program, damaged, 0o600))
 		if err := useWhole(program); err != nil {
 			refused++
-			testenv.ExpectText(t, err.Error(), program, "build it again")
+			testenv.ExpectText(t, err.Error(), program)
 		}
 	}
 	if refused < 10 {

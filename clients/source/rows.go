@@ -2,6 +2,7 @@ package source
 
 import (
 	"debug/dwarf"
+	"slices"
 	"sort"
 )
 
@@ -54,21 +55,56 @@ func (u *unit) rowsIn(low, high uint64) []row {
 	return u.rows[from(low):from(high)]
 }
 
+// compiledFunctions returns the ascending functions of the user's units. The symbols may lack those
+// that are static, and the units those whose description was split off or left out.
 func (m *Module) compiledFunctions() (functions []body, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	defer m.explain(&err)
 	const assembly = 0x8001 // DW_LANG_Mips_Assembler, on every architecture
-	for _, function := range m.symbols {
-		span, found := m.unitAt.at(function.low)
-		overlaps := len(functions) > 0 && function.low < functions[len(functions)-1].high
-		if !found || overlaps || span.value.runtime || number(span.value.entry, dwarf.AttrLanguage) == assembly {
+	compiled := func(u *unit) bool { return !u.runtime && number(u.entry, dwarf.AttrLanguage) != assembly }
+	all := slices.Clone(m.symbols)
+	for _, u := range m.units {
+		if !compiled(u) {
 			continue
 		}
-		if err := m.parse(span.value); err != nil {
+		if err := m.parse(u); err != nil {
 			return nil, err
 		}
-		functions = append(functions, body{function, span.value.rowsIn(function.low, function.high)})
+		for _, s := range u.scopes {
+			all = append(all, span[*symbol]{s.low, s.high, &symbol{}})
+		}
+	}
+	for _, function := range all.inOrder() {
+		u, found := m.unitAt.at(function.low)
+		overlaps := len(functions) > 0 && function.low < functions[len(functions)-1].high
+		if found && !overlaps && compiled(u.value) {
+			functions = append(functions, body{function, u.value.rowsIn(function.low, function.high)})
+		}
 	}
 	return functions, nil
+}
+
+// Lineless returns the names of the functions that afl-clang-fast has instrumented and that have no debug information.
+func (m *Module) Lineless() (names []string) {
+	section := m.file.Section(guardSection)
+	if section == nil {
+		return nil
+	}
+	g := &guarded{Module: m, low: section.Addr, count: section.Size / guardSize}
+	for _, function := range m.symbols {
+		if _, found := m.unitAt.at(function.low); found {
+			continue
+		}
+		instrumented := false
+		if code := m.code(function); g.mayUse(code, function.low) {
+			g.scanFunction(code, function.low, func(guard uint64, e evidence, _ uint64) {
+				instrumented = instrumented || e == loaded && g.holds(guard)
+			})
+		}
+		if instrumented {
+			names = append(names, NameOfSymbol(function.value.raw))
+		}
+	}
+	return names
 }

@@ -56,7 +56,7 @@ func TestEachKindOfBuild(t *testing.T) {
 		"afl-clang-fast -g -O1 -fsanitize=address main.c",
 		"clang -gdwarf-4 -O1 -static main.c",
 		"clang -g -O1 -fsanitize=fuzzer harness.c",
-		"gcc -g -O0 main.c",
+		"gcc -g -O0 -Wl,--discard-all main.c",
 		"gcc -g -O1 -flto -fcf-protection main.c",
 	} {
 		t.Run(command, func(t *testing.T) {
@@ -192,6 +192,10 @@ func TestBuildsThatAllowLessNameTheRemedy(t *testing.T) {
 	if err == nil || !strings.Contains(err.Error(), "build it with -g") {
 		t.Errorf("without -g: %v", err)
 	}
+
+	object := compile(t, "env AFL_DONT_OPTIMIZE=1 afl-clang-fast -c -fPIC parser.c")
+	testenv.ExpectText(t, openMeter(t, Options{}, compile(t, "afl-clang-fast -g main.c "+object)).Summary(nil).Text(),
+		"5 instrumented functions without debug information", "build all of it with -g")
 
 	hashed := openMeter(t, Options{}, compile(t, "env AFL_LLVM_INSTRUMENT=CLASSIC afl-clang-fast -g -O1 main.c parser.c"))
 	expectParser(t, hashed)

@@ -156,12 +156,15 @@ func (m *Meter) load(path string) (*breakpoint.Module, error) {
 	} else if err != nil || loader.MatchString(path) {
 		return module, err
 	}
-	known := len(m.blocks)
 	if err := m.addModule(module, m.builtAt(path)); err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc(m.blocks[known:], func(b *block) bool { return len(b.mentions) > 0 }) && source.HasGuards(path) {
-		m.note(fmt.Sprintf("%s has no debug information, so its lines are left out; build it with -g", filepath.Base(path)))
+	names := slices.DeleteFunc(module.Source.Lineless(), generated.MatchString)
+	if name := filepath.Base(path); len(module.Blocks) == 0 && source.HasGuards(path) {
+		m.note(name + " has no debug information, so its lines are left out; build it with -g")
+	} else if len(names) > 0 {
+		m.note(fmt.Sprintf("%s has %s without debug information, such as %s, whose lines are left out; "+
+			"build all of it with -g", name, counted(len(names), "instrumented function"), names[0]))
 	}
 	return module, nil
 }
