@@ -171,7 +171,9 @@ func (s *search) result(ctx context.Context, err error) *Result {
 	}
 	if edit, passing := s.smallestEdit(ctx); edit != nil {
 		result.Edit = edit
-		edit.Parting = c.parting(passing)
+		if s.edges != nil {
+			edit.Parting = s.parting(ctx, s.neighbours.crashing[0], passing)
+		}
 	}
 	return result
 }

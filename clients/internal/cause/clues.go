@@ -57,7 +57,7 @@ func stackClues(fault *crash.Crash, c *comparison, hurried bool) (clues []clue) 
 		}
 		place := Place{frame.File, frame.Line, frame.Function}
 		if place.Line == 0 && !hurried {
-			place, evidence = lineBefore(frame.Address), evidence+" or close by (the optimiser has merged lines)"
+			place, evidence = lineBefore(frame.Address), evidence+" (the line is approximate)"
 		}
 		if place.Line > 0 {
 			clues = append(clues, clue{Place: place, weight: weight, evidence: evidence, first: len(clues) == 0})
@@ -73,13 +73,18 @@ func stackClues(fault *crash.Crash, c *comparison, hurried bool) (clues []clue) 
 		weight, evidence = weight*perCall, "the call here leads to the fault"
 	}
 	for _, related := range fault.Related {
-		// A function such as xmalloc says less than its caller.
-		i := slices.IndexFunc(related.Frames, func(f stack.Frame) bool { return !f.Traits.ReturnsBytes })
+		i := slices.IndexFunc(related.Frames, func(f stack.Frame) bool { return !wrapsAllocator(f) })
 		if event, known := events[related.Event]; known && len(related.Frames) > 0 {
 			add(related.Frames[max(i, 0)], event.weight, event.evidence)
 		}
 	}
 	return clues
+}
+
+// wrapsAllocator knows a function such as xmalloc, which says less than its caller.
+func wrapsAllocator(f stack.Frame) bool {
+	const longest = 8 // lines
+	return f.Traits.ReturnsBytes && f.Line-f.Start <= longest
 }
 
 // lineBefore places an instruction that has no line by the last one before it that has.

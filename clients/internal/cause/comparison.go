@@ -186,22 +186,3 @@ func (c *comparison) doubt() string {
 	}
 	return ""
 }
-
-// parting returns the condition at which a passing run leaves the reproducer's way. A trace has no
-// order, so of the branches that the reproducer alone takes it picks the one that most runs take:
-// the later ones depend on the first.
-func (c *comparison) parting(passing *run) (place *Place) {
-	if c == nil {
-		return nil
-	}
-	most := 0
-	for _, word := range c.crashing[0].beyond(passing) {
-		runs := reaching(c.crashing, word).n + reaching(c.passing, word).n
-		for _, branch := range c.edges.Branches(trace.Edge(word)) {
-			if runs > most && branch.Line > 0 && !source.IsRuntimeFile(branch.File) {
-				most, place = runs, new(placeOf(branch))
-			}
-		}
-	}
-	return place
-}

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/triage/shrink"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
@@ -58,18 +59,30 @@ func BenchmarkLabelledBugs(b *testing.B) {
 	}
 }
 
-func (l labelledBug) measure(b *testing.B) {
-	original, err := os.ReadFile(l.Input)
-	testenv.Must(b, err)
-	bug := bugOf(b, open(b, l.Command...), original)
-	e := executor{Bug: bug, timeout: time.Second, freshTimeout: 10 * time.Second}
+// shrunk returns the reproducer, which it keeps beside the input for the next time.
+func (l *labelledBug) shrunk(b *testing.B, build *target.Build, data []byte) []byte {
+	if kept, err := os.ReadFile(l.Input + ".min"); err == nil {
+		return kept
+	}
+	e := executor{Bug: bugOf(b, build, data), timeout: time.Second, freshTimeout: time.Minute}
+	defer e.close()
 	testenv.Must(b, e.start(b.Context()))
-	steps := shrink.Shrink(b.Context(), original, false, func(data []byte) bool {
+	steps := shrink.Shrink(b.Context(), data, false, func(data []byte) bool {
 		result, _, _ := e.run(b.Context(), data)
 		return result == sameBug
 	})
-	e.close()
-	bug = bugOf(b, bug.Build, append([][]byte{original}, steps...)[len(steps)])
+	if len(steps) > 0 {
+		data = steps[len(steps)-1]
+	}
+	testenv.Must(b, os.WriteFile(l.Input+".min", data, 0o666))
+	return data
+}
+
+func (l *labelledBug) measure(b *testing.B) {
+	original, err := os.ReadFile(l.Input)
+	testenv.Must(b, err)
+	build := open(b, l.Command...)
+	bug := bugOf(b, build, l.shrunk(b, build, original))
 	bug.Inputs = [][]byte{original}
 	if l.CmpLog != nil {
 		bug.Builds = append(bug.Builds, open(b, l.CmpLog...))

@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	defaultRuns = 1000
+	defaultRuns = 700
 	mostBytes   = 128 << 20 // of all inputs together
 	// A round mutates this many crashing and passing runs, and makes so many mutants of each.
 	crashingParents, passingParents, mutantsPerParent = 8, 4, 8
@@ -45,6 +45,8 @@ func (r *run) reaches(word uint32) bool {
 	i, _ := slices.BinarySearch(r.trace, word)
 	return i < len(r.trace) && trace.Edge(r.trace[i]) == trace.Edge(word)
 }
+
+func (r *run) has(edge uint32) bool { return r.reaches(trace.Word(edge, 0)) }
 
 // beyond returns the words that another run does not reach. They came after the two runs parted.
 func (r *run) beyond(other *run) []uint32 {
