@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -81,8 +80,11 @@ func writeFiles(out io.Writer, label string, files []triage.File) {
 func Details(w io.Writer, r *triage.Report) error {
 	out := bufio.NewWriter(w)
 	sources := triage.Sources{}
-	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
+	for _, b := range r.Bugs {
 		writeDetails(out, b, sources)
+	}
+	for _, b := range r.Nearby {
+		fmt.Fprintf(out, "%s  nearby: %s\n  %-9s%s\n\n", b.ID, b.Fault, "run", b.Command)
 	}
 	return out.Flush()
 }
