@@ -25,6 +25,10 @@ func indexPage(r *triage.Report) []byte {
 	if r.Coverage != nil {
 		p.printf("\n%s", r.Coverage.Markdown())
 	}
+	if r.Campaign != nil {
+		p.heading("Campaign")
+		p.block(r.Campaign.Health()...)
+	}
 	if len(r.Notes) > 0 {
 		p.heading("Notes")
 		p.block(r.Notes...)
