@@ -75,6 +75,12 @@ func TestASeedIsFoundByItsNamesOnDisk(t *testing.T) {
 	records := figure1()
 	records[2].Name, records[4].Name = "id:000004", "id:000003" // as before the resume
 	f := s.attach("b", "main", records...)
+	s.write("variant/fuzzer_stats", "")
+	s.write("variant/queue/id:000004,sync:main", "4")
+	if got := s.search("id:000004").Matches; len(got) != 3 || got[0].Digest != digestOfInput("5555") {
+		t.Errorf("beside another build's queue, a number finds %v", got)
+	}
+	testenv.Must(t, os.RemoveAll(filepath.Join(s.output, "variant")))
 	for _, attached := range []bool{true, false} {
 		for text, want := range map[string]string{"spec.md": "222", "id:000003": "3", "id:000004": "5555"} {
 			if got := s.search(text).Matches; len(got) == 0 || got[0].Digest != digestOfInput(want) {

@@ -37,7 +37,7 @@ func (s *Server) serveSearch(w http.ResponseWriter, r *http.Request, view campai
 	// A resumed queue has "id:000291" at the start of one name, and after "orig:" in another.
 	starts := func(file campaign.File) bool { return strings.HasPrefix(strings.ToLower(file.Name), text) }
 	names := s.outputOf(r).readNames(r.Context(), true)
-	var whole, leading, partial []int
+	var whole, here, leading, partial []int
 	for id, seed := range view.Seeds(view.Len()) {
 		if r.Context().Err() != nil { // the visitor has typed on
 			return
@@ -46,12 +46,18 @@ func (s *Server) serveSearch(w http.ResponseWriter, r *http.Request, view campai
 		case slices.ContainsFunc(files, equal):
 			whole = append(whole, id)
 		case slices.ContainsFunc(files, starts):
-			leading = append(leading, id)
+			// The fuzzers of other builds use the same numbers.
+			owner := files[slices.IndexFunc(files, starts)].Fuzzer
+			if slices.ContainsFunc(view.Files(id, nil), func(f campaign.File) bool { return f.Fuzzer == owner }) {
+				here = append(here, id)
+			} else {
+				leading = append(leading, id)
+			}
 		case slices.ContainsFunc(files, holds) || slices.ContainsFunc(seed.Digests, begins):
 			partial = append(partial, id)
 		}
 	}
-	ids := slices.Concat(whole, leading, partial)
+	ids := slices.Concat(whole, here, leading, partial)
 	result := searchResult{Total: len(ids), Matches: []match{}}
 	for _, id := range ids[:min(len(ids), listedMatches)] {
 		seed := view.Seed(id)
