@@ -86,9 +86,10 @@ func (b *build) checkRole() error {
 		return fmt.Errorf("%s is a libFuzzer binary, which has no fork server; "+
 			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", b.program())
 	case b.role == status.Sanitizer && !b.target.Sanitized():
-		return fmt.Errorf("%s has no sanitizer in it, so it would notice nothing; build it with AFL_USE_ASAN=1", b.program())
+		return fmt.Errorf("%s has no sanitizer in it; build it with AFL_USE_ASAN=1", b.program())
 	case b.role != status.Sanitizer && !program.Instrumented:
-		return fmt.Errorf("%s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers", b.program())
+		return fmt.Errorf("%s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers",
+			b.program())
 	}
 	return nil
 }
@@ -126,7 +127,7 @@ func (bs *builds) describe(output outputFolder) (described []status.Build, err e
 		if d.ID, err = binary.Digest(b.target.Path()); err != nil {
 			return nil, err
 		}
-		if pinned, err := filepath.Rel(resolve(string(output)), resolve(b.target.Path())); err == nil && filepath.IsLocal(pinned) {
+		if pinned, _ := filepath.Rel(resolve(string(output)), resolve(b.target.Path())); filepath.IsLocal(pinned) {
 			d.Pinned = pinned
 		}
 		described = append(described, d)
@@ -137,5 +138,5 @@ func (bs *builds) describe(output outputFolder) (described []status.Build, err e
 // anySanitized reports whether a replay may notice what a fuzzer's run did not. Even a build
 // that is being fuzzed may, since fuzzers turn the search for leaks off.
 func (bs *builds) anySanitized() bool {
-	return slices.ContainsFunc(bs.all, func(b *build) bool { return b.role == status.Sanitizer || b.target.Sanitized() })
+	return len(bs.sanitizers) > 0 || slices.ContainsFunc(bs.all, func(b *build) bool { return b.target.Sanitized() })
 }

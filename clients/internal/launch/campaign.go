@@ -15,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
@@ -60,8 +59,9 @@ type campaign struct {
 	seeder   *seeder
 	findings *findings
 	survey   *survey
-	// earlierBugs are those of the folder's last run.
-	earlierBugs status.Bugs
+	// lastRun is the summary that the folder had, or nil.
+	lastRun     *status.Summary
+	sameHarness bool
 
 	// Set by fuzz:
 	keeper  *sidecar.Keeper
@@ -109,10 +109,23 @@ func Run(ctx context.Context, options Options) error {
 		failure = c.fuzz(ctx, fuzzing)
 	}
 	if left := c.findings.unchecked(); c.keeper == nil && (fuzzing.Err() != nil || left.Crashes+left.Hangs == 0) {
-		c.journal.end(failure)
+		c.abandon(failure)
 		return failure // which a report of nothing would only hide
 	}
 	return finish(ctx, c, failure)
+}
+
+// abandon ends a run that has started no fuzzer. After a mistake in the target's command, the
+// folder still belongs to the harness that it had.
+func (c *campaign) abandon(failure error) {
+	if c.sameHarness || c.lastRun.Execs == 0 {
+		c.journal.end(failure)
+		return
+	}
+	for i := range c.lastRun.Builds {
+		c.lastRun.Builds[i].Pinned = "" // this run's copies have replaced it
+	}
+	c.journal.update(func(s *status.Summary) { *s = *c.lastRun })
 }
 
 // readInputs finds the mistakes in the options that a plan does not, before anything is written.
@@ -141,13 +154,11 @@ func (c *campaign) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	before, sameHarness, err := p.output.lastRun(summary)
-	if err != nil {
+	if c.lastRun, c.sameHarness, err = p.output.lastRun(summary); err != nil {
 		return err
 	}
-	if before != nil && sameHarness {
-		c.earlierBugs = before.Bugs
-	}
+	ctx, cancel := p.deadline.share(ctx, 1)
+	defer cancel()
 	// Before they are listed, so that the report has their lasting names.
 	for _, f := range p.fuzzers {
 		if err := protectFindings(ctx, p.output.fuzzer(f.name)); err != nil {
@@ -169,15 +180,10 @@ func (c *campaign) open(ctx context.Context) error {
 			Progress: func(done, total int) { c.showProgress("running inputs on "+b.program(), done, total) },
 		})
 	}
-	session, err := c.openTriage(sameHarness)
+	session, err := c.openTriage()
 	if err != nil {
 		return err
 	}
-	c.journal = &journal{output: p.output, warn: c.console.sayOnce}
-	c.journal.update(func(s *status.Summary) {
-		*s = *summary
-		s.Bugs = c.earlierBugs
-	})
 	c.reports = openReportFolder(p.output.report(), c.console.say)
 	c.seeder = newSeeder(p, c.console.sayOnce)
 	c.findings = &findings{
@@ -186,12 +192,14 @@ func (c *campaign) open(ctx context.Context) error {
 	}
 	c.survey = &survey{
 		plain: p.builds.plain, output: p.output, files: newListing(p.output), change: c.change,
-		failed: c.findings.add, prefer: c.prefer,
+		failed: c.findings.add, prefer: c.prefer, note: c.notes.Add,
 	}
+	c.journal = &journal{output: p.output, warn: c.console.sayOnce, summary: *summary}
+	c.journal.update(c.countBugs)
 	return nil
 }
 
-func (c *campaign) openTriage(sameHarness bool) (*triage.Session, error) {
+func (c *campaign) openTriage() (*triage.Session, error) {
 	options := triage.Options{
 		Timeout:    max(c.plan.hangTime(), time.Second), // a sanitizer slows a run down
 		Jobs:       len(c.plan.fuzzers),
@@ -207,11 +215,10 @@ func (c *campaign) openTriage(sameHarness bool) (*triage.Session, error) {
 		options.CmpLog = b.target
 	}
 	// That another harness passes a bug's inputs does not show that the bug is fixed.
-	if path := filepath.Join(c.plan.output.report(), report.JSONName); sameHarness {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-			if options.Previous, err = triage.ReadKnown(path); err != nil {
-				c.console.say(fmt.Sprint("warning: the bugs are sorted anew, since the earlier report cannot be read: ", err))
-			}
+	path := filepath.Join(c.plan.output.report(), report.JSONName)
+	if _, err := os.Stat(path); err == nil && c.sameHarness {
+		if options.Previous, err = triage.ReadKnown(path); err != nil {
+			c.console.say(fmt.Sprint("warning: the bugs are sorted anew, for lack of the earlier report: ", err))
 		}
 	}
 	return triage.Open(options)
@@ -250,7 +257,7 @@ func (c *campaign) prepare(ctx context.Context) error {
 
 // measureCorpus gives the page its source view, and a change its edges, from the first moment.
 func (c *campaign) measureCorpus(ctx context.Context) error {
-	if err := c.survey.open(ctx, coverage.Options{Timeout: c.findings.timeout, Jobs: c.findings.jobs}, c.notes.Add); err != nil {
+	if err := c.survey.open(ctx, coverage.Options{Timeout: c.findings.timeout, Jobs: c.findings.jobs}); err != nil {
 		return err
 	}
 	ctx, cancel := c.plan.deadline.share(ctx, firstCoverageShare)
@@ -278,8 +285,8 @@ func (c *campaign) buildID(b *build) string {
 // bugs goes by the earlier report until triage has replayed it, so that a resume does not count up from nothing.
 func (c *campaign) bugs() status.Bugs {
 	bugs := c.findings.bugs()
-	if !c.recalled.Load() && bugs.Count < c.earlierBugs.Count {
-		bugs.Count, bugs.New = c.earlierBugs.Count, c.earlierBugs.New
+	if !c.recalled.Load() && c.lastRun != nil && c.sameHarness && bugs.Count < c.lastRun.Bugs.Count {
+		bugs.Count, bugs.New = c.lastRun.Bugs.Count, c.lastRun.Bugs.New
 	}
 	return bugs
 }
@@ -308,12 +315,12 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	p := c.plan
 	daemon := p.options.Daemon
 	daemon.Output = resolve(p.options.Output)
-	if c.keeper, err = sidecar.Keep(ctx, daemon, c.console.say); err != nil {
+	keeping, cancel := p.deadline.share(ctx, 1)
+	defer cancel()
+	if c.keeper, err = sidecar.Keep(keeping, daemon, c.console.say); err != nil {
 		return err
 	}
-	if err := c.survey.publish(); err != nil {
-		return err
-	}
+	c.survey.aim()
 	for i := range p.fuzzers {
 		c.fuzzers = append(c.fuzzers, &fuzzer{
 			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,
@@ -397,8 +404,7 @@ func (c *campaign) timeIsUp() bool {
 	if hasFuzzed {
 		c.monitor.fuzzingBegan()
 	}
-	work := c.findings.work() + time.Duration(len(c.plan.tracedBuilds()))*c.survey.work()
-	if c.plan.deadline.endsFuzzing(work) {
+	if c.plan.deadline.endsFuzzing(c.workLeft()) {
 		return true
 	}
 	limit := c.plan.options.Time
@@ -406,6 +412,13 @@ func (c *campaign) timeIsUp() bool {
 		limit += lateStartPatience
 	}
 	return limit > 0 && time.Since(c.monitor.began) >= limit
+}
+
+// workLeft estimates how long finish would take if the fuzzers stopped now.
+func (c *campaign) workLeft() time.Duration {
+	const causeTime, mostCauses = 2 * time.Second, 5
+	causes := time.Duration(min(c.journal.current().Bugs.New, mostCauses)) * causeTime
+	return c.findings.work() + time.Duration(len(c.plan.tracedBuilds()))*c.survey.work() + causes
 }
 
 // checkFuzzed keeps a campaign that has tried no new input from passing for one that found no bug.

@@ -48,12 +48,12 @@ func findEngine(o *Options) (*engine, error) {
 	e.version = program.Version()
 	switch {
 	case program.Path == "" && e.word == "afl-fuzz":
-		return nil, errors.New("afl-fuzz is not on PATH; install it (Debian and Ubuntu have afl++), or use --fuzzer dssfuzz")
+		return nil, errors.New("afl-fuzz is not on PATH; install the package afl++, or use --fuzzer dssfuzz")
 	case program.Path == "":
-		return nil, fmt.Errorf("--fuzzer %s cannot be found; it must be afl-fuzz, dssfuzz or the path of either", e.word)
+		return nil, fmt.Errorf("--fuzzer %s cannot be found; give afl-fuzz, dssfuzz or the path of either", e.word)
 	case program.Kind() == aflfuzz.Unknown || !e.isAFL() && !program.Mentions("dssfuzz"):
-		return nil, fmt.Errorf("%s is neither AFL++'s afl-fuzz nor dssfuzz; `dsssched run` takes other fuzzers, and scripts",
-			program.Path)
+		return nil, fmt.Errorf("%s is neither AFL++'s afl-fuzz nor dssfuzz; "+
+			"`dsssched run` takes other fuzzers, and scripts", program.Path)
 	}
 	if err := e.readFlags(o.FuzzerFlags); err != nil {
 		return nil, err
@@ -96,7 +96,8 @@ func (e *engine) readFlags(words []string) error {
 		}
 	}
 	if stray := e.parsed.Target; len(stray) > 0 {
-		return fmt.Errorf("--fuzzer-flags holds %q, which belongs to no flag; the target's arguments go after --", stray[0])
+		return fmt.Errorf("--fuzzer-flags holds %q, which belongs to no flag; the target's arguments go after --",
+			stray[0])
 	}
 	if e.parsed.Has('m') {
 		if err := (*afl.Megabytes)(&e.memoryLimit).Set(e.parsed.Value('m')); err != nil {

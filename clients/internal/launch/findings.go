@@ -71,7 +71,8 @@ func (f *findings) addPassing(input triage.Input) {
 
 // collect adds what the fuzzers have saved since the last call.
 func (f *findings) collect(fuzzersRun bool) error {
-	for kind, role := range map[afl.Kind]triage.Role{afl.Crashes: triage.Crash, afl.Hangs: triage.Hang, afl.Queue: triage.Queue} {
+	roles := map[afl.Kind]triage.Role{afl.Crashes: triage.Crash, afl.Hangs: triage.Hang, afl.Queue: triage.Queue}
+	for kind, role := range roles {
 		saved, err := f.files.next(kind, fuzzersRun)
 		if err != nil {
 			return err

@@ -31,7 +31,7 @@ func (u Unreached) Error() string {
 	text := fmt.Sprintf("none of the change ran: %s never reached",
 		english.Plural(u.Coverage.Change.Lines.Total, "changed line was", "changed lines were"))
 	if u.Coverage.Unchecked > 0 {
-		text += fmt.Sprintf(", though there was no time to measure %s", english.Plural(u.Coverage.Unchecked, "input", ""))
+		text += fmt.Sprintf(", but %s not measured", english.Plural(u.Coverage.Unchecked, "input was", "inputs were"))
 	}
 	return text
 }
@@ -101,7 +101,7 @@ func (e *ending) catchUp(ctx context.Context) error {
 	f.giveUp()
 	e.c.journal.update(e.c.countBugs)
 	if measured := s.coverage(); measured != nil && measured.Unchecked > 0 {
-		e.c.journal.skip("measuring the lines that " + english.Plural(measured.Unchecked, "input reaches", "inputs reach"))
+		e.c.journal.skip("measuring the coverage of " + english.Plural(measured.Unchecked, "input", ""))
 	}
 	return errors.Join(listErr, wrap("triage", triageErr), wrap("measuring coverage", surveyErr))
 }
@@ -154,7 +154,8 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 		return nil
 	}
 	growth := corpus.Growth{
-		Folder: o.Corpus, Finds: []string{o.Output}, Deadline: p.deadline.after(growthShare), Note: e.c.console.sayOnce,
+		Folder: o.Corpus, Finds: []string{o.Output},
+		Deadline: p.deadline.after(growthShare), Note: e.c.console.sayOnce,
 	}
 	for _, b := range p.builds.all {
 		if slices.Contains(p.tracedBuilds(), b) || o.Prune && (b.instrumented || b.role != status.Sanitizer) {
@@ -233,7 +234,7 @@ func (e *ending) printResults(result *triage.Report) {
 		console.say("warning: there was no time for " + left)
 	}
 	if summary.Unchecked.Crashes+summary.Unchecked.Hangs > 0 {
-		console.say("to replay them all, run:\n    " + safetext.Command("dsssched", "triage", "--inputs", e.c.plan.options.Output))
+		console.say("to replay them all, run:\n    dsssched triage --inputs " + safetext.Command(e.c.plan.options.Output))
 	}
 	if e.growth != "" {
 		console.say(e.growth)
@@ -250,7 +251,8 @@ func (e *ending) printDaemon(daemon *sidecar.Summary) {
 	for _, build := range daemon.Campaigns() {
 		total.Add(build.Activity)
 		if build.Follows != "" {
-			say(fmt.Sprintf("%s was rebuilt, and %s kept their history", build.Program(), english.Plural(build.Inherited, "seed", "")))
+			say(fmt.Sprintf("%s was rebuilt, and %s kept their history",
+				build.Program(), english.Plural(build.Inherited, "seed", "")))
 		}
 		if build.LastFault != "" {
 			say(fmt.Sprintf("FAULT: a fuzzer of %s %s", build.Program(), build.LastFault))
@@ -259,8 +261,8 @@ func (e *ending) printDaemon(daemon *sidecar.Summary) {
 			say(fmt.Sprintf("NATS, for %s: %s", build.Program(), exchange))
 		}
 	}
-	summary := e.c.journal.current()
-	say(fmt.Sprintf("%s executions in %s; %s", status.Compact(float64(summary.Execs)), status.Brief(e.fuzzed), total.Headline()))
+	execs := status.Compact(float64(e.c.journal.current().Execs))
+	say(fmt.Sprintf("%s executions in %s; %s", execs, status.Brief(e.fuzzed), total.Headline()))
 	if daemon.Deaths > 0 {
 		say(fmt.Sprintf("warning: the daemon died %s, and was replaced", english.Plural(daemon.Deaths, "time", "")))
 	}

@@ -32,7 +32,8 @@ const (
 func mix(all *builds, jobs int, e *engine) (fuzzers []instance, unused []*build) {
 	fuzzers = []instance{{name: mainFuzzer, build: all.plain}}
 	if all.cmpLog != nil && jobs >= 2+len(all.variants) {
-		fuzzers = append(fuzzers, instance{name: "cmplog", build: all.plain, cmpLog: all.cmpLog, flags: e.flag("-l", "2AT")})
+		level := e.flag("-l", "2AT")
+		fuzzers = append(fuzzers, instance{name: "cmplog", build: all.plain, cmpLog: all.cmpLog, flags: level})
 	} else {
 		fuzzers[0].cmpLog = all.cmpLog // CmpLog needs no core of its own, and a variant does
 	}

@@ -17,8 +17,8 @@ import (
 
 const (
 	refreshPause = time.Second
-	// reportPause is the longest that the report's folder lags behind. A change in the bugs is saved at once.
-	reportPause = 30 * time.Second
+	// These are the longest that summary.json and the report lag behind. A change in the bugs is saved at once.
+	summaryPause, reportPause = 3 * time.Second, 30 * time.Second
 	// attachPatience is how long a fuzzer may be unknown to the daemon before that is a fault.
 	attachPatience = 30 * time.Second
 	// Without a terminal, the pause between lines doubles from the first of these to the second.
@@ -58,7 +58,9 @@ func (m *monitor) watch(ctx context.Context) {
 		}
 		bugsBefore := m.last.bugs
 		m.look(document, time.Now())
-		m.record(m.last.now)
+		if m.last.bugs != bugsBefore || m.last.now.Sub(c.journal.current().Updated) >= summaryPause {
+			m.record(m.last.now)
+		}
 		if err == nil {
 			for _, notice := range m.notices.Next(document) {
 				c.console.say(notice)

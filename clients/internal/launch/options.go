@@ -72,7 +72,7 @@ func (o *Options) check() error {
 	case o.FailOnUnreached && o.Diff == "":
 		return errors.New("--fail-on-unreached judges a change; name one with --diff, such as --diff origin/main")
 	case o.JSON && !o.DryRun:
-		return errors.New("--json goes with --dry-run; a campaign writes summary.json and report/report.json in --output")
+		return errors.New("--json goes with --dry-run; a campaign writes summary.json and report/report.json")
 	}
 	for flag, folder := range map[string]string{"--corpus": o.Corpus, "--output": o.Output} {
 		if info, err := os.Stat(folder); err == nil && !info.IsDir() {

@@ -72,7 +72,8 @@ func (p *plan) chooseFuzzers(m machine, say func(string)) {
 	var unused []*build
 	p.fuzzers, unused = mix(p.builds, jobs, p.engine)
 	for _, b := range unused {
-		say(fmt.Sprintf("warning: --variant %s gets no fuzzer; that takes --jobs %d", b.program(), 1+len(p.builds.variants)))
+		say(fmt.Sprintf("warning: --variant %s gets no fuzzer; that takes --jobs %d",
+			b.program(), 1+len(p.builds.variants)))
 	}
 	if !p.options.Environ.IsOn("AFL_NO_AFFINITY") {
 		m.bind(p.fuzzers)
@@ -226,7 +227,7 @@ func (p *plan) print(w io.Writer) error {
 	}
 	fmt.Fprintf(w, "# %s of %s, each steered by one daemon as under `dsssched run`.\n",
 		english.Plural(len(lines), "fuzzer", ""), safetext.Terminal(p.engine.String()))
-	fmt.Fprintf(w, "# They get copies, in %s, of the builds, the dictionaries and the seeds that each build survives.\n",
+	fmt.Fprintf(w, "# They get copies, in %s, of the builds, the dictionaries and the usable seeds.\n",
 		safetext.Command(p.options.Output))
 	for _, b := range p.builds.sanitizers {
 		fmt.Fprintf(w, "# Every find is also run on %s.\n", safetext.Command(b.program()))
@@ -242,10 +243,9 @@ func (p *plan) describe() (*status.Summary, error) {
 	builds, err := p.builds.describe(p.output)
 	s := &status.Summary{
 		State: status.Running, PID: os.Getpid(), Folder: resolve("."), Corpus: p.options.Corpus, Builds: builds,
-		Limits:  status.Limits{TimeoutMillis: p.options.Timeout.Milliseconds(), AddressSpaceBytes: p.engine.memoryLimit},
-		Fuzzer:  p.engine.String(),
-		Started: time.Now(),
+		Fuzzer: p.engine.String(), Started: time.Now(),
 	}
+	s.Limits = status.Limits{TimeoutMillis: p.options.Timeout.Milliseconds(), AddressSpaceBytes: p.engine.memoryLimit}
 	for _, f := range p.fuzzers {
 		s.Fuzzers = append(s.Fuzzers, f.name)
 	}

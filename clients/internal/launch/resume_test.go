@@ -82,6 +82,11 @@ func TestAnotherHarnessCostsTheFirstNothing(t *testing.T) {
 		t.Error("a refused start changed the folder")
 	}
 
+	p.fuzzBriefly(1, "--", "./second")
+	if command := p.summary().Builds[0].Command; command[0] != "./first" {
+		t.Errorf("after a start that failed, the folder is that of %q", command)
+	}
+
 	// On the same corpus it may be the same harness, renamed.
 	for range 2 {
 		p.fuzzBriefly(0, "--", "./second", "@@")

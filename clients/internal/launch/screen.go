@@ -82,7 +82,8 @@ func (v *view) line() string {
 func (v *view) lines(rows int) []string {
 	after := ", " + v.clock() + ": " + v.verdict()
 	const leastRoom = 8
-	lines := []string{"", status.Fit(status.Fit(v.program, max(status.Width-len(after), leastRoom))+after, status.Width)}
+	program := status.Fit(v.program, max(status.Width-len(after), leastRoom))
+	lines := []string{"", status.Fit(program+after, status.Width)}
 	fact := func(name, text string) { lines = append(lines, status.Wrap(fmt.Sprintf("  %-9s", name), text)...) }
 	fact("bugs", v.bugs.String())
 	if v.coverage != nil {

@@ -40,7 +40,7 @@ type seeder struct {
 	failing map[string]triage.Role
 	// unrun has the files that some build has not run whole, for their length or for lack of time.
 	unrun map[string]bool
-	// names has those of all the copies.
+	// names has those of the copies of the corpus's files.
 	names map[string]bool
 	// plainVaries is set if two inputs differ in their coverage on the plain build.
 	plainVaries bool
@@ -48,7 +48,9 @@ type seeder struct {
 }
 
 func newSeeder(p *plan, say func(string)) *seeder {
-	return &seeder{plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{}, names: map[string]bool{}}
+	return &seeder{
+		plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{}, names: map[string]bool{},
+	}
 }
 
 // run fills the folders. After an error, what it has learnt of the corpus still holds: a build
@@ -60,7 +62,8 @@ func (s *seeder) run(ctx context.Context) (err error) {
 		return fmt.Errorf("--corpus: %w", err)
 	}
 	if isReadOnly(folder) {
-		s.say(fmt.Sprintf("warning: %s is read-only, so it is neither added to nor pruned; the finds stay in %s", folder, output))
+		s.say(fmt.Sprintf("warning: %s is read-only, so it is neither added to nor pruned; the finds stay in %s",
+			folder, output))
 	}
 	if s.paths, err = corpus.Files(folder, s.say); err != nil {
 		return fmt.Errorf("--corpus: %w", err)
@@ -159,7 +162,7 @@ func (s *seeder) sort(b *build, files []corpus.File) (starts []string) {
 	}
 	tell := func(count int, what string) {
 		if count > 0 {
-			s.say(fmt.Sprintf("%s %s %s of %s; such files stay in the corpus and go to triage, but are not fuzzed on that build",
+			s.say(fmt.Sprintf("%s %s %s of %s; such files stay and go to triage, but are not fuzzed on that build",
 				b.program(), what, english.Plural(count, "file", ""), s.plan.options.Corpus))
 		}
 	}
@@ -243,7 +246,9 @@ func (s *seeder) write(b *build, seeds []corpus.File) error {
 		if err := os.WriteFile(filepath.Join(folder, name), input, 0o600); err != nil {
 			return err
 		}
-		s.names[name] = true
+		if filepath.Dir(seed.Path) != s.plan.output.seeds() {
+			s.names[name] = true
+		}
 		b.slowest = max(b.slowest, seed.Time)
 		if s.sample == nil {
 			s.sample = input
@@ -267,7 +272,7 @@ func (s *seeder) checkReading(ctx context.Context) error {
 		}
 	}
 	if !s.plainVaries {
-		s.say("warning: every input so far has given the same coverage; the target may reject them all at its first check")
+		s.say("warning: every input so far has given the same coverage; the target may reject them all at once")
 	}
 	return nil
 }

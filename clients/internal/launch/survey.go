@@ -38,6 +38,7 @@ type survey struct {
 	// failed receives the entries that crash or hang, as one of a resumed queue may after a rebuild.
 	failed func(...triage.Input)
 	prefer func(weights map[uint32]float32)
+	note   func(string)
 
 	mu      sync.Mutex
 	waiting []string // paths
@@ -46,19 +47,27 @@ type survey struct {
 	summary *coverage.Summary
 }
 
-// open reads the build's debug information. A campaign can do without, unless it is to judge a change.
-func (s *survey) open(ctx context.Context, options coverage.Options, note func(string)) (err error) {
-	s.meter, err = coverage.Open(ctx, s.plain.target, options)
-	if err == nil && s.change != nil {
+// open reads the build's debug information.
+func (s *survey) open(ctx context.Context, options coverage.Options) (err error) {
+	if s.meter, err = coverage.Open(ctx, s.plain.target, options); err == nil && s.change != nil {
 		err = s.meter.Check(s.change)
 	}
-	switch {
-	case err == nil || ctx.Err() != nil:
-	case s.change != nil:
-		return fmt.Errorf("--diff: %w", err)
-	default:
-		note(fmt.Sprint("lines are not measured: ", err))
+	if err != nil && ctx.Err() == nil {
+		return s.doWithoutLines(err)
 	}
+	return nil
+}
+
+// doWithoutLines lets a campaign go on after the meter has failed, unless it is to judge a change.
+func (s *survey) doWithoutLines(failure error) error {
+	if s.change != nil {
+		return fmt.Errorf("--diff: %w", failure)
+	}
+	s.note(fmt.Sprint("lines are not measured: ", failure))
+	s.close()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.meter, s.summary = nil, nil
 	return nil
 }
 
@@ -115,7 +124,7 @@ func (s *survey) measure(ctx context.Context, most int) error {
 	s.reportFailures(files)
 	if s.meter != nil {
 		if err := s.meter.Add(ctx, files); err != nil {
-			return err
+			return s.doWithoutLines(err)
 		}
 	}
 	if ctx.Err() == nil {
@@ -125,7 +134,8 @@ func (s *survey) measure(ctx context.Context, most int) error {
 		s.spent += time.Since(began)
 		s.mu.Unlock()
 	}
-	return s.publish()
+	s.publish()
+	return nil
 }
 
 func (s *survey) reportFailures(files []corpus.File) {
@@ -138,22 +148,28 @@ func (s *survey) reportFailures(files []corpus.File) {
 }
 
 // publish hands on what the meter knows. The source view is rewritten only if it has changed.
-func (s *survey) publish() error {
+func (s *survey) publish() {
 	if s.meter == nil {
-		return nil
+		return
 	}
 	summary := s.meter.Summary(s.change)
 	s.mu.Lock()
 	before := s.summary
 	s.summary = summary
 	s.mu.Unlock()
-	if s.change != nil {
+	s.aim()
+	if before == nil || before.Lines != summary.Lines {
+		if err := s.meter.View().Write(string(s.output)); err != nil {
+			s.note("the live page's source view cannot be written, so it is out of date")
+		}
+	}
+}
+
+// aim tells the daemon which edges lead to the change. They move as its blockers fall.
+func (s *survey) aim() {
+	if s.change != nil && s.meter != nil {
 		s.prefer(s.meter.Prefer(s.change))
 	}
-	if before != nil && before.Lines == summary.Lines {
-		return nil
-	}
-	return s.meter.View().Write(string(s.output))
 }
 
 // keepUp measures within the survey's share of the CPU until ctx ends.
