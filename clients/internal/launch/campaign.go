@@ -246,6 +246,9 @@ func (c *campaign) prepare(ctx context.Context) error {
 	if err == nil {
 		err = c.measureCorpus(running)
 	}
+	if err == nil {
+		err = c.seeder.write(c.survey.preferred())
+	}
 	switch {
 	case ctx.Err() != nil:
 		return errors.New("stopped before the fuzzers had started")
@@ -271,7 +274,7 @@ func (c *campaign) measureCorpus(ctx context.Context) error {
 
 // prefer has the daemon favour the seeds that hit some edges of the plain build.
 func (c *campaign) prefer(weights map[uint32]float32) {
-	if c.keeper != nil {
+	if c.keeper != nil && weights != nil {
 		c.keeper.Prefer(c.buildID(c.plan.builds.plain), weights)
 	}
 }
@@ -320,7 +323,7 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	if c.keeper, err = sidecar.Keep(keeping, daemon, c.console.say); err != nil {
 		return err
 	}
-	c.survey.aim()
+	c.prefer(c.survey.preferred())
 	for i := range p.fuzzers {
 		c.fuzzers = append(c.fuzzers, &fuzzer{
 			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,

@@ -40,20 +40,22 @@ type seeder struct {
 	failing map[string]triage.Role
 	// unrun has the files that some build has not run whole, for their length or for lack of time.
 	unrun map[string]bool
+	// seeds has the files that each build survives, until they are written.
+	seeds map[*build][]corpus.File
 	// names has those of the copies of the corpus's files.
 	names map[string]bool
 	// plainVaries is set if two inputs differ in their coverage on the plain build.
 	plainVaries bool
-	sample      []byte // a seed of the plain build
 }
 
 func newSeeder(p *plan, say func(string)) *seeder {
 	return &seeder{
-		plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{}, names: map[string]bool{},
+		plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{},
+		seeds: map[*build][]corpus.File{}, names: map[string]bool{},
 	}
 }
 
-// run fills the folders. After an error, what it has learnt of the corpus still holds: a build
+// run tries the corpus on the builds. After an error, what it has learnt of the corpus still holds: a build
 // that crashes on everything has a bug to report.
 func (s *seeder) run(ctx context.Context) (err error) {
 	folder, output := s.plan.options.Corpus, s.plan.output
@@ -88,7 +90,7 @@ func isReadOnly(folder string) bool {
 	return errors.Is(err, unix.EACCES) || errors.Is(err, unix.EROFS)
 }
 
-// seed fills one build's folder. The corpus may take the given share of the time that is left.
+// seed finds one build's seeds. The corpus may take the given share of the time that is left.
 func (s *seeder) seed(ctx context.Context, b *build, share float64) error {
 	probed, err := s.traceContents(ctx, b, probes)
 	if err != nil {
@@ -115,7 +117,8 @@ func (s *seeder) seed(ctx context.Context, b *build, share float64) error {
 			return err
 		}
 	}
-	return s.write(b, s.fitDryRun(b, seeds))
+	s.seeds[b] = seeds
+	return nil
 }
 
 // isUnfit is true of what no fuzzer can start from. afl-fuzz takes no empty seed.
@@ -197,30 +200,53 @@ func (s *seeder) standIn(b *build, probed []corpus.File) ([]corpus.File, error) 
 	return probed[first : first+1], nil
 }
 
-// fitDryRun leaves out the seeds that add no coverage, if the fuzzers' dry run on all of them
-// would take much of the time to the deadline.
-func (s *seeder) fitDryRun(b *build, seeds []corpus.File) []corpus.File {
-	dryRun := dryRunRepeats * totalTime(seeds)
-	if s.plan.deadline.limit(dryRun, dryRunShare) == dryRun {
-		return seeds
+// write fills the folders. A dry run on thousands of seeds takes long, so a campaign that has
+// little time, or a change to reach by the preferred edges, starts from fewer.
+func (s *seeder) write(preferred map[uint32]float32) error {
+	nearChange := map[corpus.Digest]bool{}
+	for _, seed := range s.seeds[s.plan.builds.plain] {
+		if slices.ContainsFunc(seed.Edges(), func(edge uint32) bool { return preferred[edge] > 0 }) {
+			nearChange[seed.Digest] = true
+		}
 	}
-	slices.SortStableFunc(seeds, func(a, b corpus.File) int { return cmp.Compare(a.Length, b.Length) })
-	var needed []corpus.File
+	fits := func(seeds []corpus.File) bool {
+		dryRun := dryRunRepeats * totalTime(seeds)
+		return s.plan.deadline.limit(dryRun, dryRunShare) == dryRun
+	}
+	for _, b := range s.plan.tracedBuilds() {
+		all := s.seeds[b]
+		seeds, reason := all, "those near the change, and enough others to reach every edge"
+		if len(nearChange) > 0 {
+			seeds = withEveryEdge(all, nearChange)
+		}
+		if !fits(seeds) {
+			seeds, reason = withEveryEdge(all, nil), "to meet --deadline, only enough to reach every edge"
+		}
+		if len(seeds) < len(all) {
+			s.say(fmt.Sprintf("%s starts from %d of %d seeds: %s", b.program(), len(seeds), len(all), reason))
+		}
+		if err := s.fill(b, seeds); err != nil {
+			return err
+		}
+	}
+	s.seeds = nil
+	return nil
+}
+
+// withEveryEdge returns the wanted seeds, and for each edge the shortest seed that reaches it.
+func withEveryEdge(seeds []corpus.File, wanted map[corpus.Digest]bool) (chosen []corpus.File) {
+	byLength := func(a, b corpus.File) int { return cmp.Compare(a.Length, b.Length) }
 	seen := map[uint32]bool{}
-	for _, seed := range seeds {
+	for _, seed := range slices.SortedStableFunc(slices.Values(seeds), byLength) {
 		before := len(seen)
-		for _, word := range seed.Trace {
-			seen[word] = true
+		for _, edge := range seed.Edges() {
+			seen[edge] = true
 		}
-		if len(seen) > before || len(needed) == 0 {
-			needed = append(needed, seed)
+		if len(seen) > before || len(chosen) == 0 || wanted[seed.Digest] {
+			chosen = append(chosen, seed)
 		}
 	}
-	if len(needed) < len(seeds) {
-		s.say(fmt.Sprintf("to meet --deadline, %s starts from %d of %d seeds, which have the coverage of all",
-			b.program(), len(needed), len(seeds)))
-	}
-	return needed
+	return chosen
 }
 
 func totalTime(files []corpus.File) (total time.Duration) {
@@ -230,7 +256,7 @@ func totalTime(files []corpus.File) (total time.Duration) {
 	return total
 }
 
-func (s *seeder) write(b *build, seeds []corpus.File) error {
+func (s *seeder) fill(b *build, seeds []corpus.File) error {
 	folder := s.plan.output.seedsOf(b)
 	if err := os.Mkdir(folder, 0o700); err != nil {
 		return err
@@ -250,18 +276,19 @@ func (s *seeder) write(b *build, seeds []corpus.File) error {
 			s.names[name] = true
 		}
 		b.slowest = max(b.slowest, seed.Time)
-		if s.sample == nil {
-			s.sample = input
-		}
 	}
 	return nil
 }
 
 // checkReading refuses a build that ends without reading its input, since its runs would prove nothing.
 func (s *seeder) checkReading(ctx context.Context) error {
+	sample, err := s.seeds[s.plan.builds.plain][0].Read()
+	if err != nil {
+		return err
+	}
 	limits := target.Limits{Timeout: s.plan.hangTime(), SkipLeaks: true}
 	for _, b := range s.plan.builds.all {
-		result, err := b.target.Run(ctx, target.Input{Data: s.sample}, limits)
+		result, err := b.target.Run(ctx, target.Input{Data: sample}, limits)
 		switch {
 		case err != nil:
 			return err

@@ -157,7 +157,7 @@ func (s *survey) publish() {
 	before := s.summary
 	s.summary = summary
 	s.mu.Unlock()
-	s.aim()
+	s.prefer(s.preferred())
 	if before == nil || before.Lines != summary.Lines {
 		if err := s.meter.View().Write(string(s.output)); err != nil {
 			s.note("the live page's source view cannot be written, so it is out of date")
@@ -165,11 +165,12 @@ func (s *survey) publish() {
 	}
 }
 
-// aim tells the daemon which edges lead to the change. They move as its blockers fall.
-func (s *survey) aim() {
-	if s.change != nil && s.meter != nil {
-		s.prefer(s.meter.Prefer(s.change))
+// preferred returns weights for the edges that lead to the change, or nil. They move as its blockers fall.
+func (s *survey) preferred() map[uint32]float32 {
+	if s.change == nil || s.meter == nil {
+		return nil
 	}
+	return s.meter.Prefer(s.change)
 }
 
 // keepUp measures within the survey's share of the CPU until ctx ends.

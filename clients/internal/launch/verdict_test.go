@@ -8,7 +8,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/shmproto/status"
+	"github.com/dsssched/dsssched/shmproto/trace"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -135,12 +137,35 @@ func TestChangeThatNeverRanFailsWithAStatusOfItsOwn(t *testing.T) {
 	}
 
 	p.write("corpus/reaches", "#leak")
+	p.write("corpus/also", "#leak\x00 and more")
+	p.write("corpus/redundant", "bbbb")
 	j = p.start(append([]string{"--jobs=1"}, arguments...)...)
 	j.await("the daemon prefers a seed", func() bool {
 		return slices.ContainsFunc(j.status().Campaigns, func(c status.Campaign) bool { return c.Preferred != nil && c.Preferred.Seeds > 0 })
 	})
 	j.awaitSteering(1)
+	if seeds := testenv.ReadFiles(t, p.path("out/.seeds/main/*")); !slices.Contains(seeds, "#leak\x00 and more") {
+		t.Errorf("the seeds are %q", seeds)
+	}
 	if exit := j.stop(syscall.SIGTERM); exit != 0 || p.report().Coverage.Change.Lines.Reached != 1 {
 		t.Errorf("the exit status is %d, with %+v", exit, p.report().Coverage.Change)
+	}
+}
+
+func TestFewerSeedsKeepEveryEdgeAndThoseThatAreWanted(t *testing.T) {
+	seed := func(length int, edges ...uint32) corpus.File {
+		file := corpus.File{Length: length, Digest: corpus.Digest{byte(length)}}
+		for _, edge := range edges {
+			file.Trace = append(file.Trace, trace.Word(edge, 0))
+		}
+		return file
+	}
+	seeds := []corpus.File{seed(5, 1, 3), seed(4, 1, 2), seed(3, 2), seed(2, 1, 2), seed(1, 1)}
+	var lengths []int
+	for _, chosen := range withEveryEdge(seeds, map[corpus.Digest]bool{{4}: true}) {
+		lengths = append(lengths, chosen.Length)
+	}
+	if !slices.Equal(lengths, []int{1, 2, 4, 5}) {
+		t.Errorf("the chosen seeds have the lengths %v", lengths)
 	}
 }
