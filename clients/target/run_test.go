@@ -96,6 +96,18 @@ func TestHangsAndRunningOutOfMemoryHaveStacks(t *testing.T) {
 	})
 }
 
+// The test passes by returning: a thread that is held in the debugger would keep the run from ending.
+func TestAProcessMayEndDuringTheSearchForItsLoop(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t))
+	for range 5 {
+		r := runWith(t, b, "ends meanwhile", Limits{Timeout: 30 * time.Millisecond, HangIsBug: true})
+		if r.Crash != nil && r.Crash.Kind != crash.Hang {
+			t.Errorf("got %+v", r.Crash)
+		}
+	}
+}
+
 func TestTheSanitizersLimitOnMemory(t *testing.T) {
 	t.Parallel()
 	b := on(t, faults(t, asan), "ASAN_OPTIONS=hard_rss_limit_mb=64")

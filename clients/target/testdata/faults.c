@@ -64,6 +64,18 @@ APART void grow(void) {
   for (int i = 0; i < 2000; i++) memset(kept = allocate(1 << 20), 1, 1 << 20);
 }
 
+// Ends the process once a debugger is at work on its main thread.
+static void *end_when_stopped(void *unused) {
+  char text[256];
+  for (int seen = 0; seen < 20;) {
+    int fd = open("/proc/self/stat", O_RDONLY);
+    text[read(fd, text, sizeof text - 1)] = 0;
+    close(fd);
+    seen += strstr(text, ") t ") != 0;
+  }
+  _exit(0);
+}
+
 static void give_up(int signal) { abort(); }
 static void leave(int signal) { _exit(1); }
 static void raise_again(int number) { signal(number, SIG_DFL); raise(number); }
@@ -116,6 +128,7 @@ APART void act(void) {
   if (is("huge")) kept = malloc((size_t)1 << 50);
   if (is("unchecked")) { *(volatile char *)(kept = malloc(400 << 20)) = 1; free(kept); }
   if (is("spin")) spin();
+  if (is("ends meanwhile")) { pthread_t t; pthread_create(&t, 0, end_when_stopped, 0); while (!zero) sink++; }
   if (is("wait")) wait_for_ever();
   if (is("grow")) grow();
   if (is("daemon")) leave_daemon();

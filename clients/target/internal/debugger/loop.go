@@ -100,12 +100,11 @@ func (s *Session) answerSearch(t thread) bool {
 	}
 	s.search = nil
 	s.mu.Unlock()
-	w := walker{space: s.modules.spaceOf(t), newGuard: request.newGuard, end: time.Now().Add(longestSearch)}
+	w := walker{session: s, space: s.modules.spaceOf(t), newGuard: request.newGuard, end: time.Now().Add(longestSearch)}
 	request.found <- w.findLoop()
 	_ = unix.Kill(int(t), unix.SIGKILL)
-	for _, other := range w.postponed {
-		s.notePresence(other.thread, other.status.Stopped())
-		other.thread.resume(0)
+	for _, other := range w.held {
+		other.resume(0)
 	}
 	return true
 }
@@ -113,15 +112,11 @@ func (s *Session) answerSearch(t thread) bool {
 // A walker moves one thread on, while any other stays at its next stop.
 type walker struct {
 	*space
-	newGuard  func() func() bool
-	end       time.Time
-	lost      bool // the thread has ended or crashed
-	postponed []change
-}
-
-type change struct {
-	thread thread
-	status syscall.WaitStatus
+	newGuard func() func() bool
+	end      time.Time
+	lost     bool // the thread has ended or crashed
+	held     []thread
+	session  *Session
 }
 
 func (w *walker) findLoop() Loop {
@@ -225,14 +220,21 @@ func (w *walker) advance(request int, exceeded func() bool) bool {
 	return false
 }
 
+// await returns the thread's next stop, unless it is lost.
 func (w *walker) await() syscall.WaitStatus {
 	for {
 		t, status, err := wait()
-		if err == nil && t == w.thread && status.Stopped() && eventOf(status) != unix.PTRACE_EVENT_EXIT {
+		isEnding := err != nil || !status.Stopped() || eventOf(status) == unix.PTRACE_EVENT_EXIT
+		switch {
+		case !isEnding && t == w.thread:
 			return status
-		}
-		if err == nil {
-			w.postponed = append(w.postponed, change{t, status})
+		case !isEnding:
+			w.session.notePresence(t, true)
+			w.held = append(w.held, t)
+		case err == nil:
+			// No thread is kept from ending: the end of a process shows only after that of all its threads.
+			w.session.notePresence(t, status.Stopped())
+			t.resume(0)
 		}
 		if err != nil || t == w.thread {
 			w.lost = true
