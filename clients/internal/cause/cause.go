@@ -75,6 +75,9 @@ type Edit struct {
 	Parting *Place `json:"runs_part_at,omitempty"`
 }
 
+// finishTime bounds the few runs that confirm the edit and find the parting, after Options.Time.
+const finishTime = 5 * time.Second
+
 // An obstacle is why a bug has no neighbours to compare. It completes a sentence for the user.
 type obstacle string
 
@@ -93,7 +96,9 @@ const (
 func Find(ctx context.Context, bug Bug, options Options) (*Result, error) {
 	s := newSearch(bug, options)
 	err := s.run(ctx)
-	return s.result(ctx, err), context.Cause(ctx)
+	finishing, cancel := context.WithTimeout(ctx, finishTime)
+	defer cancel()
+	return s.result(finishing, err), context.Cause(ctx)
 }
 
 // A search holds what is known of one bug.
@@ -106,7 +111,8 @@ type search struct {
 }
 
 func newSearch(bug Bug, options Options) *search {
-	s := &search{Options: options, executor: executor{Bug: bug, timeout: options.Timeout, freshTimeout: options.Timeout}}
+	s := &search{Options: options}
+	s.executor = executor{Bug: bug, timeout: options.Timeout, freshTimeout: options.Timeout}
 	s.neighbours = neighbourhood{nearest: nearest, diverse: diverse}
 	s.Runs = cmp.Or(s.Runs, defaultRuns)
 	return s
@@ -130,7 +136,7 @@ func (s *search) run(ctx context.Context) error {
 	exploring := limited
 	deadline, _ := limited.Deadline()
 	logger := startValueLogger(limited, bug, s.executor.timeout)
-	if logger != nil {
+	if logger != nil { // it gets the last quarter of the time
 		defer logger.server.Close()
 		exploring, cancel = context.WithDeadline(limited, deadline.Add(-s.Time/4))
 		defer cancel()
@@ -159,7 +165,7 @@ func (s *search) result(ctx context.Context, err error) *Result {
 	result := &Result{Strays: s.executor.strays}
 	c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges, s.values)
 	fault := s.executor.Crash
-	result.Causes = choose(slices.Concat(stackClues(fault, c, s.Time <= 0), c.clues(fault)))
+	result.Causes = choose(slices.Concat(stackClues(fault, c), c.clues(fault)))
 	if c != nil {
 		result.Doubt = c.doubt()
 	} else {
@@ -167,7 +173,7 @@ func (s *search) result(ctx context.Context, err error) *Result {
 		result.Doubt = "These places come from the stack alone: " + reason + "."
 	}
 	if len(result.Causes) == 0 {
-		result.Doubt = "No place in the source is known; build the target with -g."
+		result.Doubt = "No line of the source is known; the target may have been built without -g."
 	}
 	if edit, passing := s.smallestEdit(ctx); edit != nil {
 		result.Edit = edit

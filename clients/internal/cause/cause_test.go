@@ -123,7 +123,8 @@ func TestCausesThatAreOnNoStack(t *testing.T) {
 			if edit == nil || edit.size() != 1 || edit.Offset == 0 {
 				t.Fatalf("want an edit of one byte that keeps the command, got %v", edit)
 			}
-			if want := marked(t, "part: "+name); edit.Parting == nil || edit.Parting.Line > want || edit.Parting.Line < want-2 {
+			want := marked(t, "part: "+name)
+			if edit.Parting == nil || edit.Parting.Line > want || edit.Parting.Line < want-2 {
 				t.Errorf("the runs part at %v, not in the conditions up to line %d", edit.Parting, want)
 			}
 		})

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
@@ -48,18 +47,14 @@ type clue struct {
 	counted  bool // it comes from counting runs, and not from a stack
 }
 
-// stackClues weighs a crash's frames. The comparison may be nil. To place frames that have no
-// line takes the debug information, which a hurried caller does without.
-func stackClues(fault *crash.Crash, c *comparison, hurried bool) (clues []clue) {
+// stackClues weighs a crash's frames. The comparison may be nil.
+func stackClues(fault *crash.Crash, c *comparison) (clues []clue) {
 	add := func(frame stack.Frame, weight float64, evidence string) {
 		if len(clues) > 0 && (frame.Function == "main" || frame.Function == "LLVMFuzzerTestOneInput") {
 			weight *= harnessFrame
 		}
-		place := Place{frame.File, frame.Line, frame.Function}
-		if place.Line == 0 && !hurried {
-			place, evidence = lineBefore(frame.Address), evidence+" (the line is approximate)"
-		}
-		if place.Line > 0 {
+		if frame.Line > 0 {
+			place := Place{frame.File, frame.Line, frame.Function}
 			clues = append(clues, clue{Place: place, weight: weight, evidence: evidence, first: len(clues) == 0})
 		}
 	}
@@ -85,26 +80,6 @@ func stackClues(fault *crash.Crash, c *comparison, hurried bool) (clues []clue) 
 func wrapsAllocator(f stack.Frame) bool {
 	const longest = 8 // lines
 	return f.Traits.ReturnsBytes && f.Line-f.Start <= longest
-}
-
-// lineBefore places an instruction that has no line by the last one before it that has.
-func lineBefore(address stack.Address) Place {
-	const farthest = 256 // bytes
-	module, err := source.Open(address.Module)
-	if err != nil {
-		return Place{}
-	}
-	defer module.Close()
-	for back := range min(address.Offset, farthest) {
-		frames, _ := module.Frames(address.Offset - back) // damaged debug information gives no place
-		if len(frames) == 0 || frames[0].File == "" {
-			break
-		}
-		if frame := source.UserFrame(frames); frame.Line > 0 {
-			return placeOf(frame)
-		}
-	}
-	return Place{}
 }
 
 // choose takes the heaviest clue, with those near it, until it has enough causes.

@@ -101,14 +101,16 @@ func (c *comparison) beforeFault(values []difference) []difference {
 	if len(values) == 0 {
 		return nil
 	}
-	passed := map[Place]bool{} // without files, since the builds may lie in different folders
+	// The builds may have been made in different folders.
+	key := func(f source.Frame) Place { return Place{Line: f.Line, Function: f.Function} }
+	passed := map[Place]bool{}
 	for _, edge := range c.crashing[0].edges {
 		for _, f := range slices.Concat(c.edges.Lines(edge), c.edges.Branches(edge)) {
-			passed[Place{Line: f.Line, Function: f.Function}] = true
+			passed[key(f)] = true
 		}
 	}
 	return slices.DeleteFunc(slices.Clone(values), func(d difference) bool {
-		return !slices.ContainsFunc(d.frames, func(f source.Frame) bool { return passed[Place{Line: f.Line, Function: f.Function}] })
+		return !slices.ContainsFunc(d.frames, func(f source.Frame) bool { return passed[key(f)] })
 	})
 }
 
@@ -173,7 +175,7 @@ func (c *comparison) doubt() string {
 		return "No place stands out: too few different runs passed to compare with."
 	}
 	if !distinct {
-		return "No place stands out: passing runs take the same branches, so the cause may be a value."
+		return "No place stands out: passing runs take much the same branches, so the cause may be a value."
 	}
 	tied := map[string]bool{}
 	for _, d := range c.differences {
@@ -182,7 +184,7 @@ func (c *comparison) doubt() string {
 		}
 	}
 	if len(tied) > maxCauses {
-		return fmt.Sprintf("No place stands out: %d functions tell crashing runs from passing ones equally well.", len(tied))
+		return fmt.Sprintf("No place stands out: %d functions tell the runs apart equally well.", len(tied))
 	}
 	return ""
 }

@@ -26,9 +26,9 @@ type labelledBug struct {
 }
 
 // rank returns the position of the first cause within ten lines of the fix, or 0.
-func (b *labelledBug) rank(causes []Cause) int {
+func (l *labelledBug) rank(causes []Cause) int {
 	return 1 + slices.IndexFunc(causes, func(c Cause) bool {
-		return slices.ContainsFunc(b.Fix[filepath.Base(c.File)], func(line int) bool {
+		return slices.ContainsFunc(l.Fix[filepath.Base(c.File)], func(line int) bool {
 			return max(line-c.Line, c.Line-line) <= 10
 		})
 	})
@@ -89,11 +89,10 @@ func (l *labelledBug) measure(b *testing.B) {
 	}
 
 	report := func(method string, causes []Cause) { b.ReportMetric(float64(l.rank(causes)), method) }
-	report("stack", choose(stackClues(&crash.Crash{Frames: bug.Crash.Frames}, nil, true)))
-	report("all-stacks", choose(stackClues(bug.Crash, nil, false)))
+	report("stack", choose(stackClues(&crash.Crash{Frames: bug.Crash.Frames}, nil)))
+	report("all-stacks", choose(stackClues(bug.Crash, nil)))
 	for _, method := range []string{"distance", "chance"} {
-		// The time is ample, so that load does not change the result.
-		s := newSearch(bug, Options{Time: 30 * time.Second, Timeout: 10 * time.Second})
+		s := newSearch(bug, Options{Time: 10 * time.Second, Timeout: 10 * time.Second})
 		if method == "chance" {
 			random := rand.New(rand.NewPCG(1, 1))
 			s.neighbours.nearest = func(runs []*run, n int) (chosen []*run) {
@@ -111,7 +110,7 @@ func (l *labelledBug) measure(b *testing.B) {
 		b.ReportMetric(float64(len(s.neighbours.tried)), method+"-runs")
 		report(method+"+values", result.Causes)
 		c := compareRuns(s.neighbours.crashing, s.neighbours.passing, s.edges, nil)
-		report(method, choose(slices.Concat(stackClues(bug.Crash, c, false), c.clues(bug.Crash))))
+		report(method, choose(slices.Concat(stackClues(bug.Crash, c), c.clues(bug.Crash))))
 		report(method+"-edges-alone", choose(c.clues(bug.Crash)))
 		b.Logf("%s, %.40q:\n%s", method, bug.Reproducer.Data, describe(result))
 	}

@@ -39,6 +39,7 @@ type extremes map[extreme]int64
 
 // A valueLogger runs inputs on a CmpLog build.
 type valueLogger struct {
+	build   *target.Build
 	server  *target.Server
 	pid     int
 	timeout time.Duration
@@ -58,7 +59,7 @@ func startValueLogger(ctx context.Context, bug *Bug, timeout time.Duration) *val
 		if err != nil {
 			continue // triage reports a build that does not start
 		}
-		v := &valueLogger{server: server, pid: server.PID(), timeout: timeout}
+		v := &valueLogger{build: build, server: server, pid: server.PID(), timeout: timeout}
 		if logged, _ := v.run(bug.Reproducer.Data); len(logged) > 0 {
 			return v
 		}
@@ -80,9 +81,12 @@ func (v *valueLogger) run(data []byte) (extremes, error) {
 	logged := extremes{}
 	for site, operands := range v.log.Integers() {
 		for i, value := range operands {
+			if value <= -largestValue || value >= largestValue {
+				continue
+			}
 			for _, sign := range []int64{1, -1} {
 				key := extreme{site, i, sign}
-				if old, seen := logged[key]; (!seen || sign*value > old) && -largestValue < value && value < largestValue {
+				if old, seen := logged[key]; !seen || sign*value > old {
 					logged[key] = sign * value
 				}
 			}
@@ -116,7 +120,9 @@ func (v *valueLogger) differences(crashingInputs, passingInputs [][]byte, until 
 	bySite := map[int]difference{}
 	for key := range crashing[0] {
 		d, best := bestThreshold(key, crashing, passing), bySite[key.site]
-		if d.contrast() >= leastContrast && cmp.Or(cmp.Compare(d.contrast(), best.contrast()), cmp.Compare(d.did, best.did)) > 0 {
+		// The words break a tie, so that the order of the map does not.
+		better := cmp.Or(cmp.Compare(d.contrast(), best.contrast()), cmp.Compare(d.did, best.did)) > 0
+		if better && d.contrast() >= leastContrast {
 			bySite[key.site] = d
 		}
 	}
@@ -124,7 +130,7 @@ func (v *valueLogger) differences(crashingInputs, passingInputs [][]byte, until 
 		return nil
 	}
 	for _, mapping := range mappings {
-		placeSites(mapping, bySite)
+		v.placeSites(mapping, bySite)
 	}
 	for _, site := range slices.Sorted(maps.Keys(bySite)) {
 		found = append(found, bySite[site])
@@ -147,14 +153,21 @@ func bestThreshold(key extreme, crashing, passing []extremes) difference {
 	at := func(bound int64) difference {
 		milderBad, _ := slices.BinarySearch(bad, bound)
 		milderGood, _ := slices.BinarySearch(good, bound)
-		return difference{crashing: tally{len(bad) - milderBad, len(crashing)}, passing: tally{len(good) - milderGood, len(passing)}}
+		return difference{
+			crashing: tally{len(bad) - milderBad, len(crashing)},
+			passing:  tally{len(good) - milderGood, len(passing)},
+		}
+	}
+	direction := "more"
+	if key.sign < 0 {
+		direction = "less"
 	}
 	var best difference
 	needed := at(-largestValue).contrast() + leastGain
 	for _, bound := range bad {
 		if d := at(bound); bound <= crashing[0][key] && d.contrast() >= needed && d.contrast() > best.contrast() {
 			best = d
-			best.did = fmt.Sprintf("compared a value of %d or %s here", key.sign*bound, map[int64]string{1: "more", -1: "less"}[key.sign])
+			best.did = fmt.Sprintf("compared a value of %d or %s here", key.sign*bound, direction)
 		}
 	}
 	return best
@@ -162,7 +175,7 @@ func bestThreshold(key extreme, crashing, passing []extremes) difference {
 
 // placeSites gives frames to the differences whose sites are those of a module's calls of hooks. A
 // site that two calls share gets none.
-func placeSites(mapping source.Mapping, bySite map[int]difference) {
+func (v *valueLogger) placeSites(mapping source.Mapping, bySite map[int]difference) {
 	file, err := binary.Open(mapping.Path)
 	if err != nil {
 		return
@@ -172,7 +185,7 @@ func placeSites(mapping source.Mapping, bySite map[int]difference) {
 	if !file.Names(isHook) {
 		return
 	}
-	module, err := source.Open(mapping.Path)
+	module, err := source.Open(mapping.Path, v.build.DebugFolders()...)
 	if err != nil {
 		return
 	}
@@ -182,8 +195,8 @@ func placeSites(mapping source.Mapping, bySite map[int]difference) {
 	for _, block := range blocks {
 		site := compare.SiteOf(module.Bias(mapping.Start) + block.High) // a call ends its block
 		d, wanted := bySite[site]
-		callsHook := slices.ContainsFunc(block.Uses, func(callee uint64) bool { return slices.Contains(hooks, callee) }) ||
-			slices.ContainsFunc(block.Imports, isHook)
+		callsHook := slices.ContainsFunc(block.Imports, isHook) ||
+			slices.ContainsFunc(hooks, func(hook uint64) bool { return slices.Contains(block.Uses, hook) })
 		switch {
 		case !wanted || !callsHook:
 		case d.frames != nil:

@@ -37,7 +37,8 @@ func TestTextShrinksThroughARealParser(t *testing.T) {
 			`<bad/>`,
 			func(text []byte) bool {
 				return text[0] == '<' && xml.Unmarshal(text, new(struct{})) == nil &&
-					bytes.Contains(text, []byte("<bad/>")) && bytes.Count(text, []byte("<")) <= bytes.Count(text, []byte(">"))
+					bytes.Contains(text, []byte("<bad/>")) &&
+					bytes.Count(text, []byte("<")) <= bytes.Count(text, []byte(">"))
 			},
 		},
 		{
@@ -47,7 +48,8 @@ func TestTextShrinksThroughARealParser(t *testing.T) {
 			func(text []byte) bool { return isGo(text) && freesTwice(text) },
 		},
 	} {
-		steps := Shrink(t.Context(), []byte(c.text), false, func(text []byte) bool { return len(text) > 0 && c.holds(text) })
+		holds := func(text []byte) bool { return len(text) > 0 && c.holds(text) }
+		steps := Shrink(t.Context(), []byte(c.text), false, holds)
 		if got := steps[len(steps)-1]; len(got) > len(c.smallest) {
 			t.Errorf("got %s, and %s would do", got, c.smallest)
 		}
