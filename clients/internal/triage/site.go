@@ -174,7 +174,7 @@ func (s *Session) noteMissingLines(l location) {
 	module := safetext.Terminal(frame.Module)
 	switch {
 	case frame.File != "" && frame.Line == 0:
-		s.Notes.Add(fmt.Sprintf("the optimiser has joined the code of several lines in %s, so one bug there may stand "+
+		s.Notes.Add(fmt.Sprintf("the optimiser has left a fault in %s without a line, so that bug may stand "+
 			"for several; to tell them apart, replay on a build made with -O0", safetext.Line(frame.Name())))
 	case frame.File != "" || frame.Module == "":
 	case frame.Function == "":
