@@ -188,7 +188,7 @@ export class CorpusMap {
     const arm = Math.max(radius, 3) + 1;
     pen.beginPath();
     crashes.forEach((crashed, id) => {
-      if (!crashed) return;
+      if (!crashed || this.#reaching) return; // crosses would hide the seeds that reach the line
       const [x, y] = at(id);
       for (const side of [-arm, arm]) {
         pen.moveTo(x - arm, y - side);
