@@ -17,7 +17,7 @@ export const toSort = ({ unsorted }) => `${counted(unsorted, "crash", "crashes")
 // Causes are sought once the fuzzers have stopped.
 function causes({ causes: [first, ...others], causes_doubt: doubt }, run) {
   if (!first && run && !run.ended) return quiet("sought at the end");
-  if (doubt || !first) return element("span", { class: "quiet", title: doubt ?? "" }, "none stands out");
+  if (doubt || !first) return quiet(doubt ?? "-");
   const more = others.flatMap((cause, i) => [quiet(i ? ", " : " or "), placeLink(cause, first)]);
   return element("span", {}, placeLink(first), ...more, element("div", { class: "quiet" }, first.evidence ?? ""));
 }
