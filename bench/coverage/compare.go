@@ -31,7 +31,8 @@ func (c *comparison) run() error {
 	defer os.RemoveAll(folder)
 	ours, err := measure("dsssched", func(m *meter) ([]byte, error) {
 		lcov := filepath.Join(folder, "lcov")
-		if _, err := m.run(exec.Command(c.dsssched, "coverage", "-i", c.inputs, "--lcov", lcov, "--", c.fuzzed)); err != nil {
+		cmd := exec.Command(c.dsssched, "coverage", "-i", c.inputs, "--lcov", lcov, "--", c.fuzzed)
+		if _, err := m.run(cmd); err != nil {
 			return nil, err
 		}
 		return os.ReadFile(lcov)
@@ -60,7 +61,8 @@ func (c *comparison) run() error {
 			fmt.Printf("%s reached for llvm-cov: %v\n", line, reached)
 		}
 	}
-	fmt.Printf("Of the %d lines that both list, %.2f%% agree. %d are reached only for dsssched, and %d only for llvm-cov.\n",
+	fmt.Printf("Of the %d lines that both list, %.2f%% agree. "+
+		"%d are reached only for dsssched, and %d only for llvm-cov.\n",
 		both, 100*float64(both-onlyOurs-onlyTheirs)/float64(both), onlyOurs, onlyTheirs)
 	return nil
 }
@@ -132,6 +134,7 @@ func measure(name string, trace func(*meter) ([]byte, error)) (map[string]bool, 
 			reached[file+":"+number] = count != "0"
 		}
 	}
-	fmt.Printf("%s: %d lines, %.2f s, %.2f s of CPU, %d MiB\n", name, len(reached), took.Seconds(), m.cpu.Seconds(), m.largest>>10)
+	fmt.Printf("%s: %d lines, %.2f s, %.2f s of CPU, %d MiB\n",
+		name, len(reached), took.Seconds(), m.cpu.Seconds(), m.largest>>10)
 	return reached, nil
 }

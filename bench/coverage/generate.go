@@ -19,9 +19,11 @@ func writeHarness(folder string, edges, inputs int) error {
 	for f := functions - 1; f >= 0; f-- {
 		fmt.Fprintf(&text, "void f%d(const uint8_t *p) {\n", f)
 		for range conditions - 1 {
-			fmt.Fprintf(&text, "  if (p[%d] > %d)\n    sum += %d;\n", random.IntN(32), random.IntN(256), random.IntN(1000))
+			fmt.Fprintf(&text, "  if (p[%d] > %d)\n    sum += %d;\n",
+				random.IntN(32), random.IntN(256), random.IntN(1000))
 		}
-		fmt.Fprintf(&text, "  if (p[1] == 1 && p[2] == 2 && p[3] == 3)\n    sum = 0;\n  switch (p[0] %% %d) {\n", children)
+		text.WriteString("  if (p[1] == 1 && p[2] == 2 && p[3] == 3)\n    sum = 0;\n")
+		fmt.Fprintf(&text, "  switch (p[0] %% %d) {\n", children)
 		for i := range children {
 			if child := children*f + 1 + i; child < functions {
 				fmt.Fprintf(&text, "  case %d:\n    f%d(p + 1);\n    break;\n", i, child)

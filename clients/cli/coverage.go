@@ -67,18 +67,24 @@ was fuzzed.`,
 		},
 	}
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&c.inputs, "inputs", "i", nil, "`DIR` of inputs, a fuzzer's output folder, or one file; may be repeated")
+	flags.StringArrayVarP(&c.inputs, "inputs", "i", nil,
+		"`DIR` of inputs, a fuzzer's output folder, or one file; may be repeated")
 	flags.Var(&c.line, "line", "tell only the shortest input that reaches this line, or the branch that blocks it")
-	flags.StringVar(&c.diff, "diff", "", "also tell which lines ran of those changed since git's `REVISION`, or in a patch file")
+	flags.StringVar(&c.diff, "diff", "",
+		"also tell which lines ran of those changed since git's `REVISION`, or in a patch file")
 	flags.IntVar(&c.top, "top", 10, "list `N` functions and blockers; --json has all")
 	flags.BoolVar(&c.asJSON, "json", false, "print JSON")
 	flags.StringVar(&c.lcov, "lcov", "", "also write an LCOV tracefile to `FILE`")
 	flags.StringVar(&c.html, "html", "", "also write the source with coloured lines to index.html in `DIR`")
-	flags.StringArrayVar(&c.moved, "source-map", nil, "`OLD=NEW`: the source that was compiled in OLD is now in NEW; may be repeated")
-	flags.BoolVar(&c.options.SystemHeaders, "system-headers", false, "count the libraries whose headers are in /usr/include")
-	flags.VarP((*afl.Timeout)(&c.options.Timeout), "timeout", "t", "`MS` after which a run that reaches nothing new is ended, or none")
+	flags.StringArrayVar(&c.moved, "source-map", nil,
+		"`OLD=NEW`: the source that was compiled in OLD is now in NEW; may be repeated")
+	flags.BoolVar(&c.options.SystemHeaders, "system-headers", false,
+		"count the libraries whose headers are in /usr/include")
+	flags.VarP((*afl.Timeout)(&c.options.Timeout), "timeout", "t",
+		"`MS` after which a run that reaches nothing new is ended, or none")
 	flags.VarP((*Jobs)(&c.options.Jobs), "jobs", "j", "run `N` inputs at once (default: all, one for each core)")
-	flags.StringVarP(&c.settings.InputFile, "file", "f", "", "write each input to `PATH`, for a target that wants it there; runs one job")
+	flags.StringVarP(&c.settings.InputFile, "file", "f", "",
+		"write each input to `PATH`, for a target that wants it there; runs one job")
 	flags.StringVar(&c.options.Extension, "extension", "", "end the name of the file that @@ stands for in `.EXT`")
 	cmd.MarkFlagsMutuallyExclusive("line", "diff")
 	cmd.MarkFlagsMutuallyExclusive("file", "extension")
@@ -229,7 +235,7 @@ func (c *coverageCommand) enter(folder string, paths []string) {
 }
 
 // measure has the inputs traced first only for the page, which lists several for each line.
-func (c *coverageCommand) measure(ctx context.Context, build *target.Build, meter *coverage.Meter, paths []string) error {
+func (c *coverageCommand) measure(ctx context.Context, b *target.Build, m *coverage.Meter, paths []string) error {
 	defer c.bar.Erase()
 	files := make([]corpus.File, len(paths))
 	for i, path := range paths {
@@ -237,7 +243,7 @@ func (c *coverageCommand) measure(ctx context.Context, build *target.Build, mete
 	}
 	if !c.options.Untraced {
 		var err error
-		files, err = corpus.NewTracer(build, corpus.Options{
+		files, err = corpus.NewTracer(b, corpus.Options{
 			Timeout: c.options.Timeout, Jobs: c.options.Jobs, Extension: c.options.Extension, Cache: c.cache,
 			Progress: func(_, total int) { c.bar.Step(total) },
 		}).Trace(ctx, paths)
@@ -245,7 +251,7 @@ func (c *coverageCommand) measure(ctx context.Context, build *target.Build, mete
 			return err
 		}
 	}
-	return cmp.Or(meter.Add(ctx, files), context.Cause(ctx))
+	return cmp.Or(m.Add(ctx, files), context.Cause(ctx))
 }
 
 func (c *coverageCommand) print(out io.Writer, meter *coverage.Meter, change *diff.Change) error {

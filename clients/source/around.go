@@ -100,7 +100,8 @@ func appendPlace(places, frames []Frame) []Frame {
 		return places
 	}
 	place := UserFrame(frames)
-	if place.Line == 0 || slices.ContainsFunc(places, func(f Frame) bool { return f.Line == place.Line && f.File == place.File }) {
+	same := func(f Frame) bool { return f.Line == place.Line && f.File == place.File }
+	if place.Line == 0 || slices.ContainsFunc(places, same) {
 		return places
 	}
 	return append(places, place)

@@ -70,9 +70,10 @@ func (m *Module) readSlots() map[uint64]callee {
 }
 
 // finalCall matches the functions of the runtime that do not return, where their code cannot tell.
-var finalCall = regexp.MustCompile(`^(abort|_?_?exit|_Exit|quick_exit|pthread_exit|v?errx?|_{0,2}(sig)?longjmp(_chk)?|` +
-	`__assert(_perror)?_fail|__stack_chk_fail|__cxa_((re)?throw|bad_).*|_Unwind_Resume|_ZSt9terminatev|_ZSt\d+__throw_.*|` +
-	`_ZSt21__glibcxx_assert_fail.*|__asan_report_(load|store)(\d+|_n)|__ubsan_handle_.*_abort|__msan_warning.*_noreturn)$`)
+var finalCall = regexp.MustCompile(`^(abort|_?_?exit|_Exit|quick_exit|pthread_exit|v?errx?|` +
+	`_{0,2}(sig)?longjmp(_chk)?|__assert(_perror)?_fail|__stack_chk_fail|` +
+	`__cxa_((re)?throw|bad_).*|_Unwind_Resume|_ZSt9terminatev|_ZSt\d+__throw_.*|_ZSt21__glibcxx_assert_fail.*|` +
+	`__asan_report_(load|store)(\d+|_n)|__ubsan_handle_.*_abort|__msan_warning.*_noreturn)$`)
 
 func (m *Module) neverReturns(f callee) bool {
 	verdict, known := m.final.Load(f)

@@ -67,7 +67,8 @@ func (m *Module) follow(offset dwarf.Offset, references int) (*function, error) 
 		}
 		*f = *declared
 	}
-	symbol := cmp.Or(text(entry, dwarf.AttrLinkageName), text(entry, attrMIPSLinkageName), f.symbol, text(entry, dwarf.AttrName))
+	mangled := cmp.Or(text(entry, dwarf.AttrLinkageName), text(entry, attrMIPSLinkageName))
+	symbol := cmp.Or(mangled, f.symbol, text(entry, dwarf.AttrName))
 	f.file = cmp.Or(m.declaredIn(entry), f.file) // this parses its unit, and so finds its owner
 	if symbol != f.symbol {
 		f.symbol, f.name = symbol, NameOfSymbol(symbol)
@@ -159,16 +160,19 @@ func (m *Module) typeOf(entry *dwarf.Entry) (_ *dwarf.Entry, constant bool) {
 	return nil, constant
 }
 
+func hasTag(entry *dwarf.Entry, tags ...dwarf.Tag) bool {
+	return entry != nil && slices.Contains(tags, entry.Tag)
+}
+
 func isPointer(t *dwarf.Entry) bool {
-	return t != nil && (t.Tag == dwarf.TagPointerType || t.Tag == dwarf.TagReferenceType || t.Tag == dwarf.TagRvalueReferenceType)
+	return hasTag(t, dwarf.TagPointerType, dwarf.TagReferenceType, dwarf.TagRvalueReferenceType)
 }
 
 func isStruct(t *dwarf.Entry) bool {
-	return t != nil && (t.Tag == dwarf.TagStructType || t.Tag == dwarf.TagClassType || t.Tag == dwarf.TagUnionType)
+	return hasTag(t, dwarf.TagStructType, dwarf.TagClassType, dwarf.TagUnionType)
 }
 
 func isTemplateParameter(entry *dwarf.Entry) bool {
 	const gnuTemplates, gnuPack dwarf.Tag = 0x4106, 0x4107
-	return slices.Contains([]dwarf.Tag{dwarf.TagTemplateTypeParameter, dwarf.TagTemplateValueParameter, gnuTemplates, gnuPack},
-		entry.Tag)
+	return hasTag(entry, dwarf.TagTemplateTypeParameter, dwarf.TagTemplateValueParameter, gnuTemplates, gnuPack)
 }

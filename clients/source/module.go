@@ -142,8 +142,8 @@ func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) 
 		}
 		f := s.function
 		frames = append(frames, Frame{
-			Function: f.name, Symbol: f.symbol, Start: f.start, StartFile: f.file, Traits: f.traits, Inlined: s != scopes[0],
-			File: where.file, Line: int(where.line), Column: int(where.column),
+			Function: f.name, Symbol: f.symbol, Start: f.start, StartFile: f.file, Traits: f.traits,
+			File: where.file, Line: int(where.line), Column: int(where.column), Inlined: s != scopes[0],
 		})
 		where = s.call
 	}
@@ -155,7 +155,8 @@ func (m *Module) appendFrames(frames []Frame, at row, u *unit) ([]Frame, error) 
 		frames = append(frames, Frame{File: at.file, Line: int(at.line), Column: int(at.column)})
 	}
 	// GCC gives a C++ function with internal linkage no mangled name, and -gline-tables-only gives none any.
-	if outer := &frames[len(frames)-1]; named && (outer.Symbol == "" || !isMangled(outer.Symbol) && isMangled(symbol.value.raw)) {
+	outer := &frames[len(frames)-1]
+	if named && (outer.Symbol == "" || (!isMangled(outer.Symbol) && isMangled(symbol.value.raw))) {
 		outer.Function, outer.Symbol = symbol.value.plain(), symbol.value.raw
 	}
 	return frames, nil

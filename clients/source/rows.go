@@ -15,8 +15,8 @@ type Row struct {
 	Frames    []Frame
 }
 
-// EachRow visits the line table, but for the units of a runtime. A row's frames are overwritten by the next's, and visit
-// must not use the module.
+// EachRow visits the line table, but for the units of a runtime. A row's frames are overwritten by the
+// next's, and visit must not use the module.
 func (m *Module) EachRow(visit func(Row)) (err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()

@@ -59,10 +59,11 @@ func (m *Module) indexUnits(debug *elf.File) (err error) {
 		if entry.Tag == 0 { // at a number that does not end, the reader would stay for ever
 			return errors.New("a compilation unit is empty")
 		}
-		if entry.Tag != dwarf.TagCompileUnit && entry.Tag != dwarf.TagSkeletonUnit && entry.Tag != dwarf.TagPartialUnit {
+		if !hasTag(entry, dwarf.TagCompileUnit, dwarf.TagSkeletonUnit, dwarf.TagPartialUnit) {
 			continue
 		}
-		u := &unit{entry: entry, runtime: IsRuntimeFile(absolute(text(entry, dwarf.AttrCompDir), text(entry, dwarf.AttrName)))}
+		name := absolute(text(entry, dwarf.AttrCompDir), text(entry, dwarf.AttrName))
+		u := &unit{entry: entry, runtime: IsRuntimeFile(name)}
 		m.units = append(m.units, u)
 		if m.unitAt, err = appendRanges(m, m.unitAt, entry, u); err != nil {
 			return err
@@ -119,7 +120,8 @@ func (m *Module) readRows(u *unit) ([]string, error) {
 			return nil, err
 		}
 		if !e.EndSequence {
-			sequence = append(sequence, row{e.Address, position{names[e.File], int32(e.Line), int32(e.Column)}, e.IsStmt})
+			at := position{names[e.File], int32(e.Line), int32(e.Column)}
+			sequence = append(sequence, row{e.Address, at, e.IsStmt})
 			continue
 		}
 		if len(sequence) > 0 && m.isCode(sequence[0].address) {
@@ -129,7 +131,8 @@ func (m *Module) readRows(u *unit) ([]string, error) {
 	}
 	slices.SortStableFunc(sequences, func(a, b []row) int { return cmp.Compare(a[0].address, b[0].address) })
 	for _, s := range sequences {
-		if len(u.rows) == 0 || s[0].address >= u.rows[len(u.rows)-1].address { // else the linker has folded two functions
+		// Two overlap if the linker has folded their functions into one.
+		if len(u.rows) == 0 || s[0].address >= u.rows[len(u.rows)-1].address {
 			u.rows = append(u.rows, s...)
 		}
 	}

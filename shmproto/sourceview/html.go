@@ -50,7 +50,8 @@ func (v *View) WriteHTML(w io.Writer) error {
 		return err
 	}
 	script, style := Script+aloneScript, aloneStyle+Style
-	_, err = fmt.Fprintf(w, page, hashSource(script), hashSource(style), html.EscapeString(v.Program), style, data, script)
+	title := html.EscapeString(v.Program)
+	_, err = fmt.Fprintf(w, page, hashSource(script), hashSource(style), title, style, data, script)
 	return err
 }
 

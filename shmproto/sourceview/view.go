@@ -117,7 +117,7 @@ func (v *View) File(path string) *File {
 // EdgesAt returns the edges by which an input is known to reach a line.
 func (v *View) EdgesAt(path string, number int) []uint32 {
 	if f := v.File(path); f != nil {
-		if i, found := slices.BinarySearchFunc(f.Lines, number, func(l Line, n int) int { return l.Number - n }); found {
+		if i := slices.IndexFunc(f.Lines, func(l Line) bool { return l.Number == number }); i >= 0 {
 			return f.Lines[i].Edges
 		}
 	}

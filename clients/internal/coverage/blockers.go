@@ -80,7 +80,8 @@ func (f *frontier) walk(from []*block, enough int, take bool) (lines []*line) {
 	var queue []*block
 	enter := func(blocks []*block, own bool) {
 		for _, b := range blocks {
-			if seen := f.blocks[b.index]; !b.isReached() && seen != mark && seen != taken && (own || !f.isWay[b.index]) {
+			seen := f.blocks[b.index] == mark || f.blocks[b.index] == taken
+			if !seen && !b.isReached() && (own || !f.isWay[b.index]) {
 				f.blocks[b.index] = mark
 				queue = append(queue, b)
 			}
@@ -161,7 +162,8 @@ func (m *Meter) describe(g *gate, behind []*line) Blocker {
 		return cmp.Or(sizes[b]-sizes[a], byPlace(a.Place, b.Place))
 	})
 	blocker := Blocker{
-		Place: g.line.place(), Source: m.sourceOf(g.line), Behind: len(behind), Next: behind[0].place(), Input: g.input.path,
+		Place: g.line.place(), Source: m.sourceOf(g.line), Behind: len(behind),
+		Next: behind[0].place(), Input: g.input.path,
 	}
 	for _, f := range largest[:min(len(largest), mostFunctions)] {
 		blocker.Enters = append(blocker.Enters, f.Function)

@@ -56,14 +56,16 @@ func (m *Meter) witnesses() [][]uint32 {
 	for _, b := range m.blocks {
 		for _, next := range b.next {
 			if b.isReached() && next.isReached() {
-				after[b.index], before[next.index] = append(after[b.index], next.index), append(before[next.index], b.index)
+				after[b.index] = append(after[b.index], next.index)
+				before[next.index] = append(before[next.index], b.index)
 			}
 		}
 	}
+	isUnhit := func(edge uint32) bool { return len(m.inputsOf(edge)) == 0 }
 	own := make([][]uint32, len(m.blocks))
 	for i, b := range m.blocks {
 		if b.isReached() {
-			own[i] = slices.DeleteFunc(slices.Clone(b.edges), func(edge uint32) bool { return len(m.inputsOf(edge)) == 0 })
+			own[i] = slices.DeleteFunc(slices.Clone(b.edges), isUnhit)
 		}
 	}
 	witnesses := slices.Clone(own)

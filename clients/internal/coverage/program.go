@@ -278,14 +278,16 @@ func (m *Meter) addLines(module *breakpoint.Module, built time.Time) error {
 }
 
 func (b *block) mention(at mention) {
-	if !slices.ContainsFunc(b.mentions, func(m mention) bool { return m.line == at.line && m.function == at.function }) {
+	same := func(m mention) bool { return m.line == at.line && m.function == at.function }
+	if !slices.ContainsFunc(b.mentions, same) {
 		b.mentions = append(b.mentions, at)
 	}
 }
 
 // fileNamed returns nil for a file that is not the user's.
 func (m *Meter) fileNamed(name string, module *source.Module, built time.Time) *file {
-	if name == "" || source.IsRuntimeFile(name) || !m.options.SystemHeaders && strings.HasPrefix(name, "/usr/include/") {
+	system := !m.options.SystemHeaders && strings.HasPrefix(name, "/usr/include/")
+	if name == "" || system || source.IsRuntimeFile(name) {
 		return nil
 	}
 	if m.files[name] == nil {

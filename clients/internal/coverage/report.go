@@ -53,7 +53,10 @@ func (m *Meter) Report(change *diff.Change) *Report {
 }
 
 func (m *Meter) report(change *diff.Change, blockers int) *Report {
-	r := &Report{Unentered: []Function{}, Summary: Summary{Inputs: m.measured, Blockers: m.rank(blockers), Notes: m.allNotes()}}
+	r := &Report{
+		Summary:   Summary{Inputs: m.measured, Blockers: m.rank(blockers), Notes: m.allNotes()},
+		Unentered: []Function{},
+	}
 	for _, in := range m.pending {
 		if !in.done {
 			r.Unchecked++

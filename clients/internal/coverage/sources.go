@@ -111,7 +111,8 @@ func (m *Meter) allNotes() []string {
 			andOthers(stale[0], len(stale))))
 	}
 	if m.unreadable > 0 {
-		notes = append(notes, fmt.Sprintf("%s could not be read (%s)", counted(m.unreadable, "input"), m.firstUnreadable))
+		notes = append(notes, fmt.Sprintf("%s could not be read (%s)",
+			counted(m.unreadable, "input"), m.firstUnreadable))
 	}
 	return notes
 }

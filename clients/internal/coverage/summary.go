@@ -18,11 +18,11 @@ type Summary struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// The source view has the same counts and places.
-type (
-	Count = sourceview.Count
-	Place = sourceview.Place
-)
+// A Count is how many lines or functions have run, of how many.
+type Count = sourceview.Count
+
+// A Place is a line of the user's source.
+type Place = sourceview.Place
 
 // A Blocker is a branch that was reached and never went one of its ways.
 type Blocker struct {

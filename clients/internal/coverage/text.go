@@ -51,7 +51,8 @@ func (p *printer) more(total, shown int, where string) {
 }
 
 func (p *printer) totals(s *Summary) {
-	p.line("Reached %s and %s with %s.", share(s.Lines, "line"), share(s.Functions, "function"), counted(s.Inputs, "input"))
+	p.line("Reached %s and %s with %s.",
+		share(s.Lines, "line"), share(s.Functions, "function"), counted(s.Inputs, "input"))
 	if s.Unchecked > 0 {
 		p.line("There was no time for %s, which may reach more.", counted(s.Unchecked, "other input"))
 	}
@@ -178,7 +179,8 @@ func (a *Answer) Text() string {
 			p.at(a.Place), strings.Join(nearby, " and "))
 		return p.String()
 	}
-	p.line("%s in %s %s.", p.at(a.Place), a.Function, map[State]string{Reached: "has run", Missed: "has not run"}[a.State])
+	verdicts := map[State]string{Reached: "has run", Missed: "has not run"}
+	p.line("%s in %s %s.", p.at(a.Place), a.Function, verdicts[a.State])
 	if a.Source != "" {
 		p.line("    %s", a.Source)
 	}

@@ -157,7 +157,8 @@ func (h hunk) find(text []string) int {
 	stated := min(max(h.first-1, 0), len(text))
 	for distance := range len(text) + 1 {
 		for _, at := range []int{stated + distance, stated - distance} {
-			if 0 <= at && at+len(h.lines) <= len(text) && slices.EqualFunc(h.lines, text[at:at+len(h.lines)], sameLine) {
+			end := at + len(h.lines)
+			if 0 <= at && end <= len(text) && slices.EqualFunc(h.lines, text[at:end], sameLine) {
 				return at + 1
 			}
 		}
@@ -185,7 +186,8 @@ func (f File) MayBe(name string) (agreeing int) {
 		agreeing++
 	}
 	rest := theirs[:len(theirs)-agreeing]
-	if agreeing >= len(ours)-1 || path.IsAbs(f.Path) || !slices.ContainsFunc(rest, func(e string) bool { return e != ".." }) {
+	usedUp := !slices.ContainsFunc(rest, func(element string) bool { return element != ".." })
+	if agreeing >= len(ours)-1 || path.IsAbs(f.Path) || usedUp {
 		return agreeing
 	}
 	return 0

@@ -26,8 +26,9 @@ func fromGit(ctx context.Context, revision string) (*Change, error) {
 	ancestor, _ := git(ctx, root, "merge-base", commit, "HEAD") // a shallow clone may hold none
 
 	// The options undo whatever the user's configuration would change.
-	patch, err := git(ctx, root, "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative", "--find-renames",
-		"--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "--unified=3", cmp.Or(ancestor, commit), "--")
+	patch, err := git(ctx, root, "diff", "--no-color", "--no-ext-diff", "--no-textconv", "--no-relative",
+		"--find-renames", "--src-prefix=a/", "--dst-prefix=b/", "--submodule=diff", "--unified=3",
+		cmp.Or(ancestor, commit), "--")
 	if err != nil {
 		return nil, fmt.Errorf("comparing with %s: %w", name, err)
 	}

@@ -132,7 +132,8 @@ globalThis.SourceView = class SourceView {
     const blocks = line.behind ? `, but never went the way to ${SourceView.#count(line.behind, "more line")}` : "";
     const inputs = (line.inputs ?? []).map(i => this.#file.inputs[i]).map(input =>
       make("li", "", make("code", "", SourceView.#visible(input.path)), ` ${SourceView.#count(input.length, "byte")}`));
-    return [make("p", "", `Line ${number} has run${blocks}. The shortest inputs that reach it:`), make("ul", "", ...inputs)];
+    const verdict = `Line ${number} has run${blocks}. The shortest inputs that reach it:`;
+    return [make("p", "", verdict), make("ul", "", ...inputs)];
   }
 
   // #list keeps a list's element, so that an update leaves it open or closed.
@@ -181,7 +182,8 @@ globalThis.SourceView = class SourceView {
 
   // #visible spells out the characters that would hide or reorder text.
   static #visible(text) {
-    return text.replace(/(?!\t)[\p{Cc}\p{Bidi_Control}]/gu, c => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`);
+    return text.replace(/(?!\t)[\p{Cc}\p{Bidi_Control}]/gu,
+      c => `\\u${c.codePointAt(0).toString(16).padStart(4, "0")}`);
   }
 
   static #count(n, noun) { return `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`; }

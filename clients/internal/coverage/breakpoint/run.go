@@ -173,7 +173,7 @@ func (r *run) adopt(parent int, t *task) error {
 		return err
 	}
 	id := int(message)
-	if r.tasks[id] == nil && unix.Waitid(unix.P_PID, id, nil, unix.WALL|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) != nil {
+	if r.tasks[id] == nil && !isTraced(id) {
 		return nil // its death has come first
 	}
 	child := r.task(id)
@@ -239,7 +239,8 @@ func retry(id int, regs *registers, covered byte) error {
 // noteFault keeps the lines after a fault from counting as reached.
 func (r *run) noteFault(id int, t *task, signal unix.Signal) {
 	var regs registers
-	if !slices.Contains([]unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL}, signal) || regs.read(id) != nil {
+	faults := []unix.Signal{unix.SIGSEGV, unix.SIGBUS, unix.SIGFPE, unix.SIGILL}
+	if !slices.Contains(faults, signal) || regs.read(id) != nil {
 		return
 	}
 	m, block, address := t.space.blockAround(regs.PC())

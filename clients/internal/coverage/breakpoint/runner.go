@@ -155,6 +155,12 @@ func wait(pid int) (int, unix.WaitStatus, error) {
 	}
 }
 
+// isTraced reports whether wait has yet to tell of a task's death. Until then its id is nobody else's.
+func isTraced(id int) bool {
+	const peek = unix.WALL | unix.WNOTHREAD | unix.WEXITED | unix.WNOHANG | unix.WNOWAIT
+	return unix.Waitid(unix.P_PID, id, nil, peek, nil) == nil
+}
+
 // ignoreDeath drops the error for a process that has been killed meanwhile, which wait will report.
 func ignoreDeath(err error) error {
 	if errors.Is(err, unix.ESRCH) {

@@ -101,8 +101,7 @@ func (r *Runner) stopServer() {
 	if r.server == nil {
 		return
 	}
-	// Until it has been waited for, its id is nobody else's.
-	if unix.Waitid(unix.P_PID, r.server.pid, nil, unix.WALL|unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
+	if isTraced(r.server.pid) {
 		_ = unix.Kill(r.server.pid, unix.SIGKILL)
 		_, _, _ = wait(r.server.pid)
 	}
