@@ -76,7 +76,16 @@ type campaign struct {
 }
 
 // Run carries out a campaign. Under FailOnNew and FailOnUnreached, the error may hold a verdict.
+// The caller must exit when it returns.
 func Run(ctx context.Context, options Options) error {
+	if err := options.check(); err != nil {
+		return err
+	}
+	options.started = processStart()
+	return newDeadline(options.started, options.Deadline).enforce(func() error { return run(ctx, options) })
+}
+
+func run(ctx context.Context, options Options) error {
 	c := &campaign{console: newConsole(), progress: rate.Sometimes{Interval: 200 * time.Millisecond}}
 	c.notes = &triage.Notes{Print: c.console.say}
 	var err error
@@ -359,7 +368,8 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	helpers.Go(func() { c.monitor.watch(fuzzing) })
 	helpers.Go(func() {
 		defer stop()
-		for sleep(fuzzing, clockTick) && !c.timeIsUp() {
+		for fuzzing.Err() == nil && !c.timeIsUp() {
+			sleep(fuzzing, clockTick)
 		}
 	})
 	err = fuzzers.Wait()
@@ -404,10 +414,11 @@ func (c *campaign) anyPastDryRun() bool {
 // outlasts --time, the machine is, and the fuzzers get a little longer.
 func (c *campaign) timeIsUp() bool {
 	hasFuzzed := c.anyPastDryRun()
+	var work time.Duration // none is worth ending a campaign for before it has fuzzed
 	if hasFuzzed {
-		c.monitor.fuzzingBegan()
+		work = c.plan.deadline.affordable(c.workLeft(), c.monitor.fuzzingBegan())
 	}
-	if c.plan.deadline.endsFuzzing(c.workLeft()) {
+	if c.plan.deadline.endsFuzzing(work) {
 		return true
 	}
 	limit := c.plan.options.Time
@@ -428,7 +439,7 @@ func (c *campaign) workLeft() time.Duration {
 func (c *campaign) checkFuzzed() error {
 	for _, f := range c.fuzzers {
 		if !f.current().pastDryRun && c.anyPastDryRun() {
-			c.journal.skip(fmt.Sprintf("fuzzing by %s, which did not get past its dry run", f.instance.name))
+			c.journal.skip("the dry run of " + f.instance.name)
 		}
 	}
 	if c.anyPastDryRun() {

@@ -2,7 +2,11 @@ package launch
 
 import (
 	"context"
+	"errors"
 	"time"
+
+	"github.com/prometheus/procfs"
+	"golang.org/x/sys/unix"
 )
 
 // The share that each step may take of the time that is left when it begins.
@@ -20,6 +24,9 @@ const (
 	causeShare         = 0.4
 	growthShare        = 0.8
 )
+
+// caution multiplies an estimate of work, since the machine may be busier by then.
+const caution = 2
 
 // A deadline is the moment by which the process must have exited. The zero value is none.
 //
@@ -39,7 +46,9 @@ func newDeadline(start time.Time, length time.Duration) deadline {
 
 func (d deadline) isSet() bool { return d.length > 0 }
 
-func (d deadline) margin() time.Duration { return min(time.Second+d.length/40, 10*time.Second) }
+func (d deadline) margin() time.Duration {
+	return min(1500*time.Millisecond+d.length/25, 15*time.Second)
+}
 
 // left is the time for work, from now.
 func (d deadline) left() time.Duration { return max(time.Until(d.exit)-d.margin(), 0) }
@@ -79,7 +88,44 @@ func (d deadline) limit(budget time.Duration, fraction float64) time.Duration {
 // endsFuzzing reports whether the fuzzers must stop now, so that work which is expected to take
 // so long can follow. They keep half of the whole time, however much work there is.
 func (d deadline) endsFuzzing(work time.Duration) bool {
-	const caution = 2 // the estimate comes from earlier work, and the machine may be busier now
 	reserve := min(d.length/12, time.Minute) + caution*work
 	return d.isSet() && d.left() <= min(reserve, d.length/2-d.margin())
+}
+
+// affordable lowers an estimate of work, so that fuzzers which began at some moment keep half of what was left then.
+func (d deadline) affordable(work time.Duration, began time.Time) time.Duration {
+	return min(work, (d.exit.Sub(began)-d.margin())/(2*caution))
+}
+
+// enforce returns when run does, or else just before the deadline. Not every step can be cut short,
+// and a starved machine makes any of them slow. The caller must then exit, which ends all that run has started.
+func (d deadline) enforce(run func() error) error {
+	if !d.isSet() {
+		return run()
+	}
+	done := make(chan error, 1)
+	go func() { done <- run() }()
+	select {
+	case err := <-done:
+		return err
+	case <-time.After(time.Until(d.exit) - d.margin()/4):
+		return errors.New("--deadline came before the report was finished, so there is no verdict; allow more time")
+	}
+}
+
+// processStart is when the user's clock began. On a busy machine that is well before main.
+func processStart() time.Time {
+	const tick = 10 * time.Millisecond // of the times in /proc
+	var sinceBoot unix.Timespec
+	self, err := procfs.Self()
+	if err != nil || unix.ClockGettime(unix.CLOCK_BOOTTIME, &sinceBoot) != nil {
+		return time.Now()
+	}
+	stat, err := self.Stat()
+	age := time.Duration(sinceBoot.Nano()) - time.Duration(stat.Starttime)*tick
+	// A process is older if it was a script that did other work before `exec dsssched`.
+	if err != nil || age < 0 || age > 2*time.Second {
+		return time.Now()
+	}
+	return time.Now().Add(-age)
 }

@@ -207,15 +207,24 @@ func (e *ending) filesToKeep(result *triage.Report) []string {
 	return slices.DeleteFunc(keep, func(path string) bool { return path == "" })
 }
 
-// stopDaemon returns nil if none was started.
+// stopDaemon returns nil if none was started, or if there is no time to wait for its end.
 func (e *ending) stopDaemon(ctx context.Context) *sidecar.Summary {
 	if e.c.keeper == nil {
 		return nil
 	}
 	ctx, cancel := e.c.plan.deadline.last(context.WithoutCancel(ctx))
 	defer cancel()
-	e.c.tellDaemon(ctx, e.c.bugs())
-	return e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...)
+	closed := make(chan *sidecar.Summary, 1)
+	go func() {
+		e.c.tellDaemon(ctx, e.c.bugs())
+		closed <- e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...)
+	}()
+	select {
+	case summary := <-closed:
+		return summary
+	case <-ctx.Done():
+		return nil
+	}
 }
 
 // printResults is the part of the last screen that is about the user's code.

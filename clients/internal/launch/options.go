@@ -30,6 +30,7 @@ type Options struct {
 	Time time.Duration
 	// Deadline is how long the whole command may take, or 0.
 	Deadline time.Duration
+	started  time.Time // from when it counts
 	// Timeout limits one execution. With 0 each fuzzer derives its own from the seeds.
 	Timeout time.Duration
 

@@ -37,7 +37,7 @@ func newPlan(o *Options, m machine, say, note func(string)) (p *plan, err error)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	p = &plan{options: o, output: outputFolder(o.Output), deadline: newDeadline(time.Now(), o.Deadline)}
+	p = &plan{options: o, output: outputFolder(o.Output), deadline: newDeadline(o.started, o.Deadline)}
 	if p.engine, err = findEngine(o); err != nil {
 		return nil, err
 	}
