@@ -129,7 +129,7 @@ func (b *Build) variablesByHand(c *crash.Crash, defaults, forced []string) (sett
 // confirming returns the settings under which a command is tried. They differ from its own only in
 // what a trace does not allow, and in leaving the frames for us to name, which is much quicker.
 func (b *Build) confirming(settings []string, leaks bool) []string {
-	env := afl.Environment(slices.Concat(b.users, settings, b.forTarget))
+	env := slices.Concat(b.users, settings, b.forTarget)
 	flags := ":symbolize=0"
 	if b.sanitizers.NeedsSymbols(leaks) {
 		flags = ":stack_trace_format=" + crash.SymbolizedFormat

@@ -32,7 +32,8 @@ func newTail() (*tail, error) {
 	t.raw, _ = reader.SyscallConn() // fails only for a closed file
 	// This ends when the reader is closed.
 	go t.raw.Read(func(fd uintptr) (ended bool) { //nolint:errcheck
-		for t.fill(int(fd)) {
+		for more := true; more; {
+			more = t.fill(int(fd))
 		}
 		return false
 	})
@@ -54,7 +55,10 @@ func (t *tail) fill(fd int) bool {
 // take returns what was written since the last call. Some process may still be writing.
 func (t *tail) take() string {
 	_ = t.raw.Control(func(fd uintptr) {
-		for i := 0; i < maxTail/len(t.chunk) && t.fill(int(fd)); i++ {
+		for range maxTail / len(t.chunk) {
+			if !t.fill(int(fd)) {
+				return
+			}
 		}
 	})
 	t.mu.Lock()

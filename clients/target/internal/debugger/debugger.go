@@ -77,7 +77,7 @@ func Attach(pid int, modules *Modules, watch Watch) (*Session, error) {
 		defer runtime.UnlockOSThread()
 		const options = unix.PTRACE_O_TRACECLONE | unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK |
 			unix.PTRACE_O_TRACEEXEC | unix.PTRACE_O_TRACEEXIT | unix.PTRACE_O_EXITKILL
-		err := root.request(unix.PTRACE_SEIZE, 0, options)
+		err := root.request(unix.PTRACE_SEIZE, options)
 		_ = unix.Kill(pid, unix.SIGCONT)
 		attached <- err
 		for err == nil {
@@ -121,7 +121,7 @@ func (s *Session) handle(t thread, status syscall.WaitStatus) {
 	switch event := eventOf(status); {
 	case event == unix.PTRACE_EVENT_STOP && signal != syscall.SIGTRAP:
 		// The target has stopped itself, as a persistent harness does after each input.
-		_ = t.request(unix.PTRACE_LISTEN, 0, 0)
+		_ = t.request(unix.PTRACE_LISTEN, 0)
 		return
 	case event == unix.PTRACE_EVENT_EXIT:
 		s.noteExit(t)

@@ -202,7 +202,7 @@ func (w *walker) runTo(target call, exceeded func() bool) bool {
 // advance resumes the thread, and reports whether it has come to a trap within its limit.
 func (w *walker) advance(request int, exceeded func() bool) bool {
 	for signal := syscall.Signal(0); !w.lost; {
-		_ = w.thread.request(request, 0, uintptr(signal))
+		_ = w.thread.request(request, uintptr(signal))
 		status := w.await()
 		signal = status.StopSignal()
 		switch {

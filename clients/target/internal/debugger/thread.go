@@ -61,14 +61,14 @@ func (r *registers) setPC(value uint64) { r.values[len(r.slots)-1] = value }
 // meanwhile, which the next wait shows. So most of them return no error.
 type thread int
 
-func (t thread) request(request int, address, data uintptr) error {
-	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(t), address, data, 0, 0); errno != 0 {
+func (t thread) request(request int, data uintptr) error {
+	if _, _, errno := unix.Syscall6(unix.SYS_PTRACE, uintptr(request), uintptr(t), 0, data, 0, 0); errno != 0 {
 		return errno
 	}
 	return nil
 }
 
-func (t thread) resume(signal syscall.Signal) { _ = t.request(unix.PTRACE_CONT, 0, uintptr(signal)) }
+func (t thread) resume(signal syscall.Signal) { _ = t.request(unix.PTRACE_CONT, uintptr(signal)) }
 
 func (t thread) program() string {
 	path, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", t))

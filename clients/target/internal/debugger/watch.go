@@ -116,7 +116,7 @@ func (s *Session) noteTrap(t thread) bool {
 		return true
 	}
 	w.stepping[t] = point.breakpoint
-	_ = t.request(unix.PTRACE_SINGLESTEP, 0, 0)
+	_ = t.request(unix.PTRACE_SINGLESTEP, 0)
 	return true
 }
 
