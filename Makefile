@@ -4,7 +4,7 @@ GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
 DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev
-TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox gdb llvm clang time python3 g++ binutils \
+TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox llvm clang time python3 g++ binutils \
 	$(if $(shell command -v rustc),,rustc)
 BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev
 
