@@ -43,7 +43,7 @@ const (
 // ReservesAddressSpace reports whether the runtime maps terabytes at its start.
 func (r Runtime) ReservesAddressSpace() bool { return r != "" && r != UBSan }
 
-// A Program is what an executable says about itself. All of it survives stripping.
+// A Program is what an executable says about itself, even a stripped one.
 type Program struct {
 	Path   string
 	Script bool // it starts with "#!", so anything may be true of what it runs
@@ -55,6 +55,23 @@ type Program struct {
 
 	Runtime Runtime // "" if it has none
 	Traps   bool    // it has UBSan's checks in the form that needs no runtime
+
+	// Obstacle says why a libFuzzer binary can be replayed but not fuzzed, and what to do. It
+	// follows the program's name in a sentence.
+	Obstacle string
+	// Foreign says the same of a harness in a language whose crashes cannot even be replayed.
+	Foreign string
+}
+
+// IsLibFuzzer reports whether libFuzzer is linked in, and AFL's fork server is not.
+func (p Program) IsLibFuzzer() bool { return p.Harness == LibFuzzer && !p.Instrumented }
+
+// GivesCoverage reports whether the program can be run under a fork server.
+func (p Program) GivesCoverage() bool {
+	if p.Harness == LibFuzzer {
+		return !p.Instrumented && p.Obstacle == ""
+	}
+	return p.Instrumented
 }
 
 // Find looks a program up as a shell would.
@@ -135,12 +152,16 @@ func (f *File) Program() Program {
 	p.Instrumented = f.Mentions("__AFL_SHM_ID\x00")
 	p.Persistent = f.Mentions("##SIG_AFL_PERSISTENT##\x00")
 	p.Deferred = f.Mentions("##SIG_AFL_DEFER_FORKSRV##\x00")
+	if !p.Instrumented {
+		p.Foreign = f.foreign()
+	}
 	if !f.IsELF() {
 		return p
 	}
 	switch {
 	case f.Mentions("ERROR: libFuzzer: "):
-		p.Harness = LibFuzzer
+		p.Harness, p.Obstacle = LibFuzzer, f.obstacle()
+		p.Persistent = p.Persistent || !p.Instrumented
 	case f.Mentions("AFL_DRIVER_STDERR_DUPLICATE_FILENAME"):
 		p.Harness = Driver
 	}

@@ -10,16 +10,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/internal/guardian"
 )
 
 // checkRunnable refuses what is known not to work before anything is started.
 func (t *Target) checkRunnable(options Options) error {
 	switch {
-	case t.Harness == binary.LibFuzzer && !t.Instrumented:
-		return fmt.Errorf("target %s is a libFuzzer binary, which has no fork server; "+
-			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", t.Path)
+	case t.IsLibFuzzer() && t.Obstacle != "":
+		return fmt.Errorf("target %s %s", t.Path, t.Obstacle)
 	case options.MemoryLimit > 0 && t.Runtime.ReservesAddressSpace():
 		return fmt.Errorf("target %s has a sanitizer, which reserves more address space than any memory limit allows; "+
 			"run it with no limit, and set the sanitizer's hard_rss_limit_mb", t.Path)
@@ -37,7 +35,7 @@ func (s *Server) explainStart(ctx context.Context, err error, job guardian.Job, 
 	switch {
 	case !silent && !errors.Is(err, errHungUp):
 		return fmt.Errorf("target %s cannot be run: %w", t.Path, err)
-	case !t.Instrumented && !t.Script:
+	case !t.Instrumented && !t.IsLibFuzzer() && !t.Script:
 		return fmt.Errorf("target %s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers", t.Path)
 	case silent:
 		return fmt.Errorf("target %s did not answer the fork-server handshake within %v; "+

@@ -1,5 +1,5 @@
-// Package forkserver runs a program that was built with one of AFL's compilers
-// on one input after another, and returns the coverage of each run.
+// Package forkserver runs a program that was built with one of AFL's compilers, or with
+// libFuzzer, on one input after another, and returns the coverage of each run.
 //
 // It speaks the handshakes of AFL 2.x, AFL++ 4.0x and AFL++ 4.20 and later, and
 // detects persistent mode, a deferred fork server and input by shared memory.
@@ -107,7 +107,7 @@ type Server struct {
 	unbind   func() bool // from the context of EndWith; nil if there is none
 
 	coverage    []byte // the whole segment; the target uses features.mapSize bytes
-	sharedInput []byte // a length word, then the input
+	sharedInput []byte // a mailbox
 	comparisons []byte
 	file        *inputFile
 
@@ -126,6 +126,9 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 		return Result{}, fmt.Errorf("the input has %d bytes but a target takes at most %d", len(input), MaxInput)
 	case timeout <= 0:
 		return Result{}, fmt.Errorf("the timeout is %v but must be positive", timeout)
+	}
+	if longest := s.target.Flags.MaxLength; longest > 0 { // as libFuzzer does, even in a replay
+		input = input[:min(len(input), longest)]
 	}
 	if s.features.sharedInput {
 		binary.NativeEndian.PutUint32(s.sharedInput, uint32(len(input)))

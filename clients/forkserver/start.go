@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/guardian"
+	"github.com/dsssched/dsssched/clients/internal/libfuzzer"
 )
 
 // Start launches the target and waits for its fork server. The context bounds
@@ -103,6 +104,12 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 		Output:   options.Output,
 		Settings: guardian.Settings{MemoryLimit: options.MemoryLimit, AllowCores: t.allowCores, Litter: s.file.tempDir},
 	}
+	if t.IsLibFuzzer() {
+		if job.Args, job.Env, err = libfuzzer.Serving(job.Args, job.Env, t.Flags); err != nil {
+			return job, err
+		}
+		job.Env = compact(job.Env)
+	}
 	if job.Output == nil && t.showOutput {
 		job.Output = os.Stderr
 	}
@@ -113,7 +120,7 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 		size     int
 	}{
 		{"__AFL_SHM_ID", &s.coverage, turnOffset + wordSize},
-		{"__AFL_SHM_FUZZ_ID", &s.sharedInput, wordSize + MaxInput},
+		{"__AFL_SHM_FUZZ_ID", &s.sharedInput, mailboxSize},
 		{"__AFL_CMPLOG_SHM_ID", &s.comparisons, options.ComparisonTable},
 	} {
 		if segment.size <= 0 {

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -72,19 +71,11 @@ func TestOnlyEdgesAreInTheMap(t *testing.T) {
 	}
 }
 
-func TestLibFuzzerHarness(t *testing.T) {
-	testenv.Need(t, "clang")
+func TestAFLsDriverForLibFuzzerHarnesses(t *testing.T) {
 	const source = "testdata/targets/harness.c"
-	genuine := filepath.Join(t.TempDir(), "harness")
-	if log, err := exec.Command("clang", "-fsanitize=fuzzer", "-o", genuine, testenv.Path(source)).CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, log)
-	}
-	_, err := Start(t.Context(), Options{Command: []string{genuine}})
-	testenv.ExpectText(t, fmt.Sprint(err), "is a libFuzzer binary", "afl-clang-fast -fsanitize=fuzzer")
-
 	s := start(t, Options{Command: []string{testenv.Target(t, source, "-fsanitize=fuzzer")}})
 	if bad, good := run(t, s, "!"), run(t, s, "?"); bad.Outcome != Crashed || good.Outcome != Finished {
-		t.Errorf("built as advised, it %v and %v", bad.Outcome, good.Outcome)
+		t.Errorf("it %v and %v", bad.Outcome, good.Outcome)
 	}
 }
 

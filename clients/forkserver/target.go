@@ -8,6 +8,7 @@ import (
 	"syscall"
 
 	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/internal/libfuzzer"
 	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 )
 
@@ -24,6 +25,8 @@ type Target struct {
 	TempDir string
 	// KillSignal ends a run that takes too long: AFL_KILL_SIGNAL, or SIGKILL.
 	KillSignal syscall.Signal
+	// Flags is what the arguments of a libFuzzer binary say.
+	Flags libfuzzer.Flags
 
 	variables
 	command    []string
@@ -46,12 +49,23 @@ func Inspect(options Options) (*Target, error) {
 	}
 	defer file.Close()
 	t := &Target{Program: file.Program(), command: options.Command}
+	if t.Foreign != "" {
+		return nil, fmt.Errorf("target %s %s", path, t.Foreign)
+	}
 	env, err := newEnvironment(options.Env)
 	if err != nil {
 		return nil, err
 	}
 	if err := t.readVariables(env); err != nil {
 		return nil, err
+	}
+	if t.IsLibFuzzer() {
+		if t.Flags, err = libfuzzer.ParseFlags(t.command[1:], t.placeholder); err != nil {
+			return nil, fmt.Errorf("the arguments of %s: %w", path, err)
+		}
+		// Our driver is its only fork server, and has one way to be persistent.
+		t.noForkServer, t.pipesOnly = false, false
+		t.crashExits = append(t.crashExits, libfuzzer.CrashExits...)
 	}
 	sanitizers := sanitizer.Read(file, t.Runtime, env)
 	t.Env = compact(slices.Concat(env, loaderSettings(env), sanitizers.ForFuzzing()))

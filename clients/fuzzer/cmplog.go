@@ -60,7 +60,7 @@ func (f *fuzzer) startCmpLog() error {
 // checkCmpLog says at the start whether the build's comparisons can be read.
 func (f *fuzzer) checkCmpLog() error {
 	c := f.cmpLog
-	if c == nil {
+	if c == nil || f.isLibFuzzer { // whose table our own driver writes
 		return nil
 	}
 	crashed := false

@@ -106,6 +106,7 @@ func (f *fuzzer) checkDryRun(run dryRun, seeds int) error {
 		return fmt.Errorf("target %s crashes on every seed; run it on one by hand to find the cause, or add a seed that it survives", path)
 	case len(run.usable) == 0:
 		return fmt.Errorf("target %s times out (after %v) or crashes on every seed; raise the timeout with -t, or add a quicker seed", path, f.timeout)
+	case f.isLibFuzzer: // whose harness may reject every seed
 	case !slices.ContainsFunc(run.usable, func(e *entry) bool { return len(e.trace) > 0 }):
 		return fmt.Errorf("target %s reports no coverage on any seed; the code that it runs is not instrumented", path)
 	}
@@ -147,6 +148,9 @@ func automaticTimeout(seeds []*entry, earlier time.Duration) time.Duration {
 // checkInputMatters warns of a target that runs the same way on everything. That
 // is not an error, since one that first checks a magic number looks the same.
 func (f *fuzzer) checkInputMatters() error {
+	if f.isLibFuzzer { // whose harness cannot miss its input
+		return nil
+	}
 	first := f.queue.entries[0]
 	if f.queue.varied {
 		return nil

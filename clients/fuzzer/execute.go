@@ -25,17 +25,29 @@ func (f *fuzzer) execute(input []byte, timeout time.Duration) (forkserver.Result
 	return result, err
 }
 
-// runOn runs either build. Every execution passes through here, so this is where a
-// run ends and reports.
+// runOn runs either build.
 func (f *fuzzer) runOn(p *program, input []byte, timeout time.Duration) (forkserver.Result, error) {
-	if f.ctx.Err() != nil || f.MaxExecs > 0 && f.execs >= f.MaxExecs {
-		return forkserver.Result{}, errFinished
-	}
-	if err := f.tick(); err != nil {
+	if err := f.admitRun(); err != nil {
 		return forkserver.Result{}, err
 	}
-	f.execs++
 	result, err := p.Run(input, timeout)
+	return f.settleRun(p, result, err)
+}
+
+// admitRun comes before every execution, so this is where a run ends and reports.
+func (f *fuzzer) admitRun() error {
+	if f.ctx.Err() != nil || f.MaxExecs > 0 && f.execs >= f.MaxExecs {
+		return errFinished
+	}
+	if err := f.tick(); err != nil {
+		return err
+	}
+	f.execs++
+	return nil
+}
+
+// settleRun takes the loss of a fork server for a crash.
+func (f *fuzzer) settleRun(p *program, result forkserver.Result, err error) (forkserver.Result, error) {
 	if err != nil {
 		return forkserver.Result{Outcome: forkserver.Crashed}, f.restart(p, err)
 	}

@@ -1,5 +1,5 @@
-// Package fuzzer is a coverage-guided fuzzer for programs built with AFL's
-// compilers. It is the whole of the dssfuzz command but its flags and its
+// Package fuzzer is a coverage-guided fuzzer for programs built with AFL's compilers
+// or with libFuzzer. It is the whole of the dssfuzz command but its flags and its
 // status line.
 //
 // It takes the order of its seeds from a dsssched daemon if there is one, and
@@ -42,7 +42,7 @@ type Options struct {
 	// Foreign are folders in which other programs keep inputs, as for afl-fuzz -F.
 	Foreign []string
 	// CmpLog is a build of the target that logs its comparisons (AFL_LLVM_CMPLOG=1). It
-	// gets the same arguments, and may be the target itself.
+	// gets the same arguments, and may be the target itself. A libFuzzer binary needs none.
 	CmpLog string
 	// Dictionaries are files or folders of tokens, as for afl-fuzz -x.
 	Dictionaries []string
@@ -104,6 +104,9 @@ type fuzzer struct {
 	dir    *afl.Output
 	target *program
 	daemon *dss.Client
+
+	isLibFuzzer bool
+	custom      custom
 
 	random   *rand.Rand
 	mutator  *mutate.Mutator

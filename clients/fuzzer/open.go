@@ -27,6 +27,7 @@ func (f *fuzzer) open() error {
 	if err := f.check(); err != nil {
 		return err
 	}
+	f.adoptFlags()
 	tokens, err := f.loadDictionaries()
 	if err != nil {
 		return err
@@ -38,6 +39,7 @@ func (f *fuzzer) open() error {
 	if f.target, err = f.startProgram(f.Target); err != nil {
 		return err
 	}
+	f.adoptHarness()
 	f.equip(tokens)
 	if err := f.startCmpLog(); err != nil {
 		return err

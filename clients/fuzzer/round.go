@@ -38,6 +38,9 @@ func (f *fuzzer) begin() error {
 		}
 	}
 	f.crashingSeeds = nil
+	if err := f.tryEmptyInput(); err != nil {
+		return err
+	}
 	if err := f.checkInputMatters(); err != nil {
 		return err
 	}
@@ -117,6 +120,9 @@ func (f *fuzzer) havoc(e *entry) error {
 
 // tryMutant runs one mutant of the entry that the mutator is aimed at, and tells it what came of that.
 func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
+	if mutator := f.chooseCustom(); mutator != 0 {
+		return f.tryCustomMutant(e, donor, mutator)
+	}
 	mutant := f.mutator.Mutate(donor)
 	result, err := f.execute(mutant, f.timeout)
 	if err != nil {

@@ -22,6 +22,14 @@ const (
 	guardSize    = 4
 )
 
+// A libFuzzer build has a table in this section: for each edge its address, and a word of flags.
+// Our driver writes the number of a module's first edge into the upper half of that edge's flags.
+const (
+	placeSection    = "__sancov_pcs"
+	placeSize       = 16
+	firstEdgeOffset = 12
+)
+
 // ErrNoGuards is the error for a build whose edges have no place that can be found.
 var ErrNoGuards = errors.New("its edges cannot be placed in the source, as in builds by afl-clang-lto, " +
 	"afl-gcc-fast or with AFL_LLVM_INSTRUMENT=CLASSIC; build it with `afl-clang-fast -g` to see their lines")
@@ -98,6 +106,9 @@ func (e *Edges) add(mapping Mapping, memory *os.File, folders []string) error {
 		return err
 	}
 	section := m.file.Section(guardSection)
+	if section == nil {
+		return e.addTable(m, mapping, memory)
+	}
 	g := &guarded{Module: m, low: section.Addr}
 	g.uses = sync.OnceValue(g.scan)
 	e.modules = append(e.modules, g)
@@ -109,6 +120,24 @@ func (e *Edges) add(mapping Mapping, memory *os.File, folders []string) error {
 	for i := range int(g.count) {
 		if edge := binary.LittleEndian.Uint32(words[i*guardSize:]); edge != 0 {
 			e.guards[edge] = guard{g, i}
+		}
+	}
+	return nil
+}
+
+func (e *Edges) addTable(m *Module, mapping Mapping, memory *os.File) error {
+	section, bias := m.file.Section(placeSection), m.Bias(mapping.Start)
+	table := m.read(section.Addr, section.Size)
+	uses := make([]use, len(table)/placeSize)
+	g := &guarded{Module: m, uses: func() []use { return uses }}
+	e.modules = append(e.modules, g)
+	if _, err := memory.ReadAt(table, int64(bias+section.Addr)); err != nil {
+		return fmt.Errorf("reading the edges of %s: %w", safetext.Terminal(mapping.Path), err)
+	}
+	for i := range uses {
+		uses[i] = use{loaded, []uint64{binary.LittleEndian.Uint64(table[i*placeSize:]) - bias}}
+		if first := binary.LittleEndian.Uint32(table[firstEdgeOffset:]); first != 0 {
+			e.guards[first+uint32(i)] = guard{g, i}
 		}
 	}
 	return nil

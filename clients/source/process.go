@@ -49,7 +49,7 @@ func (m *Module) Bias(start uint64) uint64 {
 	return start
 }
 
-// HasGuards reports whether afl-clang-fast has instrumented a file. It is much quicker than Open.
+// HasGuards reports whether a file has edges that can be placed. It is much quicker than Open.
 func HasGuards(path string) bool {
 	defer func() { _ = recover() }() // see explain
 	file, err := elf.Open(path)
@@ -57,5 +57,5 @@ func HasGuards(path string) bool {
 		return false
 	}
 	defer file.Close()
-	return file.Section(guardSection) != nil
+	return file.Section(guardSection) != nil || file.Section(placeSection) != nil
 }

@@ -77,7 +77,7 @@ type Build struct {
 	wrapped       sync.Map    // the path of each program that the build has started, to its binary.Program
 	joins         sync.Map    // holds the stack.Address of each block that leads to a joined call
 	untraceable   atomic.Bool // ptrace is forbidden
-	leaksOff      atomic.Bool // LeakSanitizer cannot work
+	leaksOff      atomic.Bool // LeakSanitizer cannot work, or is not wanted
 	rethrows      atomic.Bool // an exception's or a panic's origin was not on the stack
 	unloads       atomic.Bool // a leak lay in a library that had been unloaded
 	optionsMatter atomic.Bool // a crash showed only without our search for uses after return
@@ -101,6 +101,10 @@ func Open(settings Settings) (*Build, error) {
 		return t.Instrumented && t.Harness == binary.OwnMain && inFile(b, func(f *binary.File) bool { return f.Names(isBuffer) })
 	})
 	b.checksUndefined = sync.OnceValue(b.hasUndefinedChecks)
+	b.leaksOff.Store(t.Flags.IgnoreLeaks)
+	for _, text := range t.Flags.Notes {
+		b.note(text)
+	}
 	b.symbolizer = stack.NewSymbolizer(b.note)
 	if !b.users.IsOn("AFL_ALLOW_CORES") {
 		forbidCoreDumps()
@@ -151,9 +155,7 @@ func (b *Build) Name() string { return safetext.Terminal(b.Command[0]) }
 func (b *Build) Path() string { return b.path }
 
 // Instrumented reports whether the build can give traces.
-func (b *Build) Instrumented() bool {
-	return b.Program.Instrumented && b.Program.Harness != binary.LibFuzzer
-}
+func (b *Build) Instrumented() bool { return b.Program.GivesCoverage() }
 
 // Sanitized reports whether the build has a sanitizer's runtime, or UBSan's checks as traps.
 func (b *Build) Sanitized() bool { return b.Program.Runtime != "" || b.Program.Traps }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/binary"
+	"github.com/dsssched/dsssched/clients/internal/libfuzzer"
 	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/target/crash"
 )
@@ -168,7 +169,7 @@ func (b *Build) arguments(paths ...string) []string {
 	if isDriver && len(args) > 1 && strings.HasPrefix(args[1], "-") {
 		return slices.Concat(args[:1], paths, args[1:])
 	}
-	return append(args, paths...)
+	return libfuzzer.Insert(args, paths...)
 }
 
 // memoryLimit is the least of the limits that we, the sanitizer and libFuzzer have been given.
@@ -182,9 +183,7 @@ func (b *Build) memoryLimit() int64 {
 	if b.mayHaveRuntime() {
 		lower(b.sanitizers.Chosen("hard_rss_limit_mb"))
 	}
-	if b.Program.Harness == binary.LibFuzzer {
-		lower(cmp.Or(afl.Environment(b.Command).Get("-rss_limit_mb"), "2048"))
-	}
+	lower(strconv.Itoa(b.target.Flags.RSSLimit))
 	return limit
 }
 

@@ -12,7 +12,7 @@ import (
 // Screen returns, in order, the indexes of the inputs that may crash, hang or leak. Only Run can
 // tell. It is much quicker than Run, most of all when it is given a hundred inputs or so.
 func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duration) (suspects []int, err error) {
-	if len(inputs) > 0 && b.Program.Runtime == "" && !b.Program.Instrumented {
+	if len(inputs) > 0 && b.Program.Runtime == "" && !b.Instrumented() {
 		// Only a traced run shows whether it is a wrapper, with a sanitizer behind it.
 		b.unwrapping.Do(func() { _, _ = b.execute(ctx, job{inputs: inputs[:1], timeout: timeout}) })
 	}

@@ -124,7 +124,9 @@ func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
 // reportsOf also looks at standard error, where libFuzzer and gcc's UBSan report, and any
 // sanitizer whose options a script has set. Only a sanitizer writes to the log.
 func (b *Build) reportsOf(ended *ending, signal syscall.Signal, stderr string, job job) []*crash.Crash {
-	reports := crash.ParseSanitizer(stderr + "\n" + ended.log)
+	// libFuzzer has the sanitizer print its stack, which so belongs ahead of its summary.
+	head, _, _ := strings.Cut(stderr, "\nSUMMARY: libFuzzer: ")
+	reports := crash.ParseSanitizer(head + "\n" + ended.log)
 	isHidden := b.Program.Script || b.Program.Harness == binary.LibFuzzer
 	switch {
 	case len(reports) == 0, ended.log != "", job.byHand != nil:

@@ -60,6 +60,16 @@ func Target(t testing.TB, source string, flags ...string) string {
 	})
 }
 
+// LibFuzzer compiles a C file of the checkout with clang and libFuzzer, and returns the executable's path.
+func LibFuzzer(t testing.TB, source string, flags ...string) string {
+	t.Helper()
+	Need(t, "clang")
+	flags = append([]string{"-O1", "-g", "-fsanitize=fuzzer"}, flags...)
+	return buildIfMissing(t, recipeName(t, source, nil, flags), func(output string) *exec.Cmd {
+		return exec.Command("clang", append([]string{"-o", output, source}, flags...)...)
+	})
+}
+
 // Object compiles a C file of the checkout without instrumentation. Given to Target as a
 // flag, the result is linked in.
 func Object(t testing.TB, source string) string {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	aflpatch "github.com/dsssched/dsssched/afl-patch"
+	"github.com/dsssched/dsssched/clients/internal/clibrary"
 )
 
 // mark ends every line that a patch inserts. Taking those lines out gives back
@@ -30,7 +31,7 @@ type filePatch struct {
 
 func knownPatches() ([]patch, error) {
 	var patches []patch
-	texts := folderOf(aflpatch.Source, "patches", "")
+	texts := clibrary.FolderOf(aflpatch.Source, "patches", "")
 	for _, name := range slices.Sorted(maps.Keys(texts)) {
 		p, err := parsePatch(string(texts[name]))
 		if err != nil {

@@ -3,16 +3,11 @@
 package aflfuzz
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
 
 	aflpatch "github.com/dsssched/dsssched/afl-patch"
 	cclient "github.com/dsssched/dsssched/clients/c"
+	"github.com/dsssched/dsssched/clients/internal/clibrary"
 )
 
 const (
@@ -24,57 +19,20 @@ const (
 
 const pluginFolder = "afl-patch/src/plugin/"
 
-var pluginFlags = []string{
-	"-std=gnu11", "-O2", "-g", "-shared", "-fPIC", "-fvisibility=hidden", "-o", pluginName, pluginFolder + "plugin.c",
+// Plugin returns the path of the AFL++ plug-in, which it compiles on first use.
+func Plugin() (string, error) { return cachedPlugin(func(string) {}) }
+
+func cachedPlugin(say func(string)) (string, error) {
+	return clibrary.Library{
+		Title: "the AFL++ plug-in", Name: pluginName, Loader: "afl-fuzz", Separators: librarySeparators,
+		Files: sources(), Arguments: []string{pluginFolder + "plugin.c"},
+	}.Path(say)
 }
 
 // sources returns the C files of the client, the plug-in and the hooks. They keep the paths that
 // they have in the checkout, by which they include each other.
 func sources() map[string][]byte {
-	files := folderOf(cclient.Source, "src", "clients/c/")
-	maps.Copy(files, folderOf(aflpatch.Source, "src", "afl-patch/"))
+	files := clibrary.FolderOf(cclient.Source, "src", "clients/c/")
+	maps.Copy(files, clibrary.FolderOf(aflpatch.Source, "src", "afl-patch/"))
 	return files
-}
-
-// folderOf reads a folder that is compiled into the program, which cannot fail. Each path gets the prefix.
-func folderOf(embedded fs.FS, folder, prefix string) map[string][]byte {
-	files := map[string][]byte{}
-	_ = fs.WalkDir(embedded, folder, func(path string, entry fs.DirEntry, _ error) error {
-		if !entry.IsDir() {
-			files[prefix+path], _ = fs.ReadFile(embedded, path)
-		}
-		return nil
-	})
-	return files
-}
-
-// compile builds the plug-in in an empty folder, and returns the library's bytes.
-func compile(files map[string][]byte, folder string) ([]byte, error) {
-	compiler, err := findCompiler()
-	if err != nil {
-		return nil, err
-	}
-	for name, text := range files {
-		path := filepath.Join(folder, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, text, 0o600)); err != nil {
-			return nil, err
-		}
-	}
-	cmd := exec.Command(compiler, pluginFlags...)
-	cmd.Dir = folder
-	if log, err := cmd.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("%s: %w; it needs libc's headers (Debian: libc6-dev)\n%s", compiler, err, log)
-	}
-	return os.ReadFile(filepath.Join(folder, pluginName))
-}
-
-// findCompiler ignores CC: in a fuzzing shell that names an instrumenting
-// compiler, whose output afl-fuzz cannot load.
-func findCompiler() (string, error) {
-	for _, name := range []string{"cc", "gcc", "clang"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", errors.New("none of cc, gcc and clang is on PATH; install one (Debian: apt install gcc)")
 }

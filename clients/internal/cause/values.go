@@ -181,7 +181,10 @@ func (v *valueLogger) placeSites(mapping source.Mapping, bySite map[int]differen
 		return
 	}
 	defer file.Close()
-	isHook := func(name string) bool { return strings.HasPrefix(name, "__cmplog_ins_hook") }
+	isHook := func(name string) bool {
+		return strings.HasPrefix(name, "__cmplog_ins_hook") ||
+			(strings.HasPrefix(name, "__sanitizer_cov_trace_") && strings.Contains(name, "_cmp"))
+	}
 	if !file.Names(isHook) {
 		return
 	}

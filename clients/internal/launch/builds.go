@@ -82,12 +82,11 @@ func (b *build) checkRole() error {
 	switch program := b.target.Program; {
 	case program.Script:
 		return nil
-	case program.Harness == binary.LibFuzzer && !program.Instrumented:
-		return fmt.Errorf("%s is a libFuzzer binary, which has no fork server; "+
-			"build the same harness with `afl-clang-fast -fsanitize=fuzzer`, or afl-clang-fast++ for C++", b.program())
+	case b.role != status.Sanitizer && program.IsLibFuzzer() && program.Obstacle != "":
+		return fmt.Errorf("%s %s", b.program(), program.Obstacle)
 	case b.role == status.Sanitizer && !b.target.Sanitized():
 		return fmt.Errorf("%s has no sanitizer in it; build it with AFL_USE_ASAN=1", b.program())
-	case b.role != status.Sanitizer && !program.Instrumented:
+	case b.role != status.Sanitizer && !program.Instrumented && !program.IsLibFuzzer():
 		return fmt.Errorf("%s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers",
 			b.program())
 	}

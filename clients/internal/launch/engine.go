@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
 )
 
@@ -29,6 +30,10 @@ type engine struct {
 
 func (e *engine) isAFL() bool { return e.version != "" }
 
+func (e *engine) canFuzz(b *build) bool {
+	return b.instrumented && (!e.isAFL() || !b.target.Program.IsLibFuzzer())
+}
+
 func (e *engine) String() string {
 	if e.isAFL() {
 		return "AFL++ " + e.version
@@ -38,6 +43,10 @@ func (e *engine) String() string {
 
 func findEngine(o *Options) (*engine, error) {
 	e := &engine{word: o.Fuzzer}
+	libFuzzer := firstLibFuzzer(slices.Concat(o.Target[:1], o.Variants, []string{o.CmpLog}))
+	if libFuzzer != "" && e.word == "afl-fuzz" {
+		e.word = "dssfuzz"
+	}
 	if self, err := os.Executable(); err == nil && e.word == "dssfuzz" {
 		// The one that came with this program speaks the same protocol.
 		if beside := aflfuzz.Inspect(filepath.Join(filepath.Dir(self), e.word)); beside.Path != "" {
@@ -49,6 +58,10 @@ func findEngine(o *Options) (*engine, error) {
 	switch {
 	case program.Path == "" && e.word == "afl-fuzz":
 		return nil, errors.New("afl-fuzz is not on PATH; install the package afl++, or use --fuzzer dssfuzz")
+	case program.Path == "" && e.word != o.Fuzzer:
+		return nil, fmt.Errorf("%s is a libFuzzer binary, which needs dssfuzz; install that beside dsssched", libFuzzer)
+	case libFuzzer != "" && e.isAFL():
+		return nil, fmt.Errorf("%s is a libFuzzer binary, which only dssfuzz can fuzz; leave out --fuzzer", libFuzzer)
 	case program.Path == "":
 		return nil, fmt.Errorf("--fuzzer %s cannot be found; give afl-fuzz, dssfuzz or the path of either", e.word)
 	case program.Kind() == aflfuzz.Unknown || !e.isAFL() && !program.Mentions("dssfuzz"):
@@ -62,6 +75,16 @@ func findEngine(o *Options) (*engine, error) {
 	e.endsByItself = e.parsed.Has('V') || e.parsed.Has('E') || slices.Contains(e.userFlags, "--stop-at-crash") ||
 		slices.ContainsFunc(limits, o.Environ.IsOn)
 	return e, nil
+}
+
+// firstLibFuzzer returns the first of the programs that is a libFuzzer binary, or "".
+func firstLibFuzzer(programs []string) string {
+	for _, name := range programs {
+		if program, _ := binary.Inspect(name); program.IsLibFuzzer() { // any fault shows when it is opened
+			return name
+		}
+	}
+	return ""
 }
 
 // flag returns one of afl-fuzz's flags with its value, unless the user has given that flag or

@@ -39,7 +39,7 @@ func mix(all *builds, jobs int, e *engine) (fuzzers []instance, unused []*build)
 	}
 	for _, b := range slices.Concat(all.variants, all.sanitizers) {
 		switch isVariant := slices.Contains(all.variants, b); {
-		case len(fuzzers) < jobs && (isVariant || b.instrumented):
+		case len(fuzzers) < jobs && (isVariant || e.canFuzz(b)):
 			fuzzers = append(fuzzers, instance{name: b.name, build: b})
 		case isVariant:
 			unused = append(unused, b)

@@ -197,27 +197,27 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 	if log, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
+	aflFuzz, _ := exec.LookPath("afl-fuzz") // without it the case fails
 	for want, spoil := range map[string]func(*Options){
-		"name the target":                  func(o *Options) { o.Target = nil },
-		"with --corpus":                    func(o *Options) { o.Corpus = "" },
-		"with --output":                    func(o *Options) { o.Output = "" },
-		"--corpus harness is a file":       func(o *Options) { o.Corpus = "harness" },
-		"side by side":                     func(o *Options) { o.Output = "corpus/../corpus/out" },
-		"such as 10m":                      func(o *Options) { o.Time = -1 },
-		"rebuild it with afl-clang-fast":   func(o *Options) { o.Variants = []string{"true"} },
-		"afl-clang-fast -fsanitize=fuzzer": func(o *Options) { o.Target = []string{"./harness"} },
-		"./harness is a libFuzzer binary":  func(o *Options) { o.Sanitizers = []string{"./harness"} },
-		"--cmplog: ":                       func(o *Options) { o.CmpLog = "./absent" },
-		"--dict: ":                         func(o *Options) { o.Dictionaries = []string{"absent"} },
-		"has no sanitizer in it":           func(o *Options) { o.Sanitizers = o.Target[:1] },
-		"must be at least 5s":              func(o *Options) { o.Deadline = time.Second },
-		"name one with --diff":             func(o *Options) { o.FailOnUnreached = true },
-		"--json goes with --dry-run":       func(o *Options) { o.JSON = true },
-		"-m in --fuzzer-flags":             func(o *Options) { o.FuzzerFlags = []string{"-m", "lots"} },
-		"--fuzzer honggfuzz cannot be":     func(o *Options) { o.Fuzzer = "honggfuzz" },
-		"`dsssched run` takes other":       func(o *Options) { o.Fuzzer = "true" },
-		"give the limit with --timeout":    func(o *Options) { o.FuzzerFlags = []string{"-Dt50"} },
-		"belongs to no flag":               func(o *Options) { o.FuzzerFlags = []string{"-D", "stray"} },
+		"name the target":                func(o *Options) { o.Target = nil },
+		"with --corpus":                  func(o *Options) { o.Corpus = "" },
+		"with --output":                  func(o *Options) { o.Output = "" },
+		"--corpus harness is a file":     func(o *Options) { o.Corpus = "harness" },
+		"side by side":                   func(o *Options) { o.Output = "corpus/../corpus/out" },
+		"such as 10m":                    func(o *Options) { o.Time = -1 },
+		"rebuild it with afl-clang-fast": func(o *Options) { o.Variants = []string{"true"} },
+		"only dssfuzz can fuzz":          func(o *Options) { o.Target, o.Fuzzer = []string{"./harness"}, aflFuzz },
+		"--cmplog: ":                     func(o *Options) { o.CmpLog = "./absent" },
+		"--dict: ":                       func(o *Options) { o.Dictionaries = []string{"absent"} },
+		"has no sanitizer in it":         func(o *Options) { o.Sanitizers = o.Target[:1] },
+		"must be at least 5s":            func(o *Options) { o.Deadline = time.Second },
+		"name one with --diff":           func(o *Options) { o.FailOnUnreached = true },
+		"--json goes with --dry-run":     func(o *Options) { o.JSON = true },
+		"-m in --fuzzer-flags":           func(o *Options) { o.FuzzerFlags = []string{"-m", "lots"} },
+		"--fuzzer honggfuzz cannot be":   func(o *Options) { o.Fuzzer = "honggfuzz" },
+		"`dsssched run` takes other":     func(o *Options) { o.Fuzzer = "true" },
+		"give the limit with --timeout":  func(o *Options) { o.FuzzerFlags = []string{"-Dt50"} },
+		"belongs to no flag":             func(o *Options) { o.FuzzerFlags = []string{"-D", "stray"} },
 	} {
 		o := *usual
 		spoil(&o)

@@ -12,7 +12,6 @@ import (
 	"golang.org/x/term"
 
 	"github.com/dsssched/dsssched/clients/binary"
-	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
 	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/shmproto/places"
@@ -42,7 +41,7 @@ func Run(ctx context.Context, daemon Daemon, words, environ []string) error {
 		return fmt.Errorf("cannot run the fuzzer: %w; install it (Debian and Ubuntu have afl++), or give its path", err)
 	}
 	r := &run{daemon: daemon, command: aflfuzz.ParseCommand(words)}
-	if err := refuseLibFuzzer(words, r.command.Target); err != nil {
+	if err := refuseLibFuzzer(words[0], r.command.Target); err != nil {
 		return err
 	}
 	env, err := r.command.Environment(environ, Say)
@@ -213,16 +212,17 @@ func (r *run) fuzzingLines(summary *Summary) (lines []string) {
 	return lines
 }
 
-// refuseLibFuzzer looks at the first word of each command. A libFuzzer binary does its own
-// fuzzing, so it can be neither our fuzzer nor its target.
-func refuseLibFuzzer(commands ...[]string) error {
-	for _, command := range commands {
-		// Any other fault of a target is its fuzzer's to name.
-		program, err := forkserver.Inspect(forkserver.Options{Command: command})
-		if err == nil && program.Harness == binary.LibFuzzer && !program.Instrumented {
-			return fmt.Errorf("%s is linked with libFuzzer, which takes no scheduler; build the same harness with "+
-				"`afl-clang-fast -fsanitize=fuzzer`, and run "+
-				"`dsssched run -- afl-fuzz -i seeds -o out -- PROGRAM`", command[0])
+// refuseLibFuzzer refuses a libFuzzer binary as the fuzzer, and as the target of one that has no
+// driver for it. Any other fault of a target is its fuzzer's to name.
+func refuseLibFuzzer(fuzzer string, target []string) error {
+	programs := []string{fuzzer}
+	if p := aflfuzz.Inspect(fuzzer); len(target) > 0 && p.Kind() != aflfuzz.Unknown && !p.Mentions("dssfuzz") {
+		programs = append(programs, target[0])
+	}
+	for _, name := range programs {
+		if program, err := binary.Inspect(name); err == nil && program.IsLibFuzzer() {
+			return fmt.Errorf("%s is a libFuzzer binary, which only dssfuzz can steer; run "+
+				"`dsssched run -- dssfuzz -i seeds -o out -- %[1]s`", name)
 		}
 	}
 	return nil

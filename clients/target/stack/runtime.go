@@ -10,7 +10,8 @@ import (
 // The runtime is the code that finds or reports a fault on the user's behalf: libc, the
 // standard libraries of C++ and Rust, the sanitizers, and a fuzzer's driver.
 var (
-	runtimeModule = regexp.MustCompile(`^(ld-linux|ld-musl|ld64\.|linux-vdso|\[|libclang_rt\.|libstd-[0-9a-f]+\.so|` +
+	runtimeModule = regexp.MustCompile(`^(ld-linux|ld-musl|ld64\.|linux-vdso|\[|libclang_rt\.|libdsssched-driver\.|` +
+		`libstd-[0-9a-f]+\.so|` +
 		`lib(c|m|dl|rt|pthread|gcc_s|unwind|stdc\+\+|c\+\+|c\+\+abi|[altm]san|hwasan|ubsan|dislocator)(-[\d.]+)?\.so)`)
 
 	// reservedName is the runtime's wherever its source lies.

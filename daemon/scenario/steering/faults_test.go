@@ -102,7 +102,7 @@ func TestALibFuzzerBinaryGetsAdvice(t *testing.T) {
 		t.Fatalf("%v\n%s", err, log)
 	}
 	for _, command := range [][]string{{"./harness", "-runs=1", "in"}, fuzzing("afl-fuzz", "./harness")} {
-		w.start(command).expectRefusal("afl-clang-fast -fsanitize=fuzzer")
+		w.start(command).expectRefusal("dssfuzz -i seeds -o out -- ./harness")
 	}
 }
 
