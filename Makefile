@@ -60,11 +60,11 @@ lint: ## run golangci-lint, which includes go vet
 generate: ## regenerate the assembly
 	$(GO) generate ./asm
 
-bench: build ## measure speed beside the peers (docs/performance.md)
+bench: build ## measure speed beside the peers (docs/reference/performance.md)
 	@.ci/packages $(BENCH_PACKAGES)
 	$(GO) run ./bench/speed $(ARGS)
 
-bench-fuzz: dssbench ## compare fuzzers by coverage (docs/benchmarking.md)
+bench-fuzz: dssbench ## compare fuzzers by coverage (docs/guide/benchmarking.md)
 	@.ci/packages $(BENCH_PACKAGES)
 	bin/dssbench $(ARGS)
 

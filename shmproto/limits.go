@@ -1,6 +1,6 @@
 // Package shmproto is the wire protocol between the dsssched daemon and its
 // clients: control messages on a packet socket, and seed records that travel
-// through the shared memory of package ring. docs/protocol.md is the
+// through the shared memory of package ring. docs/internals/protocol.md is the
 // specification. A fuzzer written in Go needs only package clients/dss.
 package shmproto
 
@@ -9,7 +9,7 @@ import "errors"
 // Version is the newest protocol version that this package speaks.
 const Version = 1
 
-// The limits of docs/protocol.md. A later release may raise them.
+// The limits of docs/internals/protocol.md. A later release may raise them.
 const (
 	MaxPacket  = 16 << 10 // bytes in a control packet
 	MaxText    = 4096     // bytes in a name, path or text

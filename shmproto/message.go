@@ -13,7 +13,7 @@ import (
 // Op names a control message.
 type Op string
 
-// The messages of docs/protocol.md.
+// The messages of docs/internals/protocol.md.
 const (
 	OpHello   Op = "hello"
 	OpWelcome Op = "welcome"
@@ -47,7 +47,7 @@ const (
 // Code is the kind of an error message.
 type Code string
 
-// The error codes of docs/protocol.md.
+// The error codes of docs/internals/protocol.md.
 const (
 	CodeVersion     Code = "version"
 	CodeProtocol    Code = "protocol"

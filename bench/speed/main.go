@@ -3,7 +3,7 @@
 //
 //	go run ./bench/speed [ROW]...
 //
-// docs/performance.md explains the rows.
+// docs/reference/performance.md explains the rows.
 package main
 
 import (

@@ -20,7 +20,7 @@ import (
 // Of what is obeyed, it sets apart what is only "passed" to the target, and what is "needless".
 func statuses(t *testing.T, heading string) map[string]string {
 	t.Helper()
-	page, err := os.ReadFile(testenv.Path("docs", "compatibility.md"))
+	page, err := os.ReadFile(testenv.Path("docs", "reference", "compatibility.md"))
 	testenv.Must(t, err)
 	_, section, _ := strings.Cut(string(page), "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")

@@ -11,14 +11,14 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// snippets returns the blocks of docs/go.md that are in one language.
+// snippets returns the blocks of docs/reference/go.md that are in one language.
 func snippets(t *testing.T, language string) (blocks []string) {
-	page := testenv.ReadFiles(t, testenv.Path("docs", "go.md"))[0]
+	page := testenv.ReadFiles(t, testenv.Path("docs", "reference", "go.md"))[0]
 	for _, match := range regexp.MustCompile("(?s)```"+language+"\n(.*?)```").FindAllStringSubmatch(page, -1) {
 		blocks = append(blocks, match[1])
 	}
 	if len(blocks) == 0 {
-		t.Fatalf("docs/go.md has no %s", language)
+		t.Fatalf("docs/reference/go.md has no %s", language)
 	}
 	return blocks
 }

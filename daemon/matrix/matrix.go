@@ -5,7 +5,7 @@
 // A fuzzer's finds are much alike, so a seed is stored as its difference from the
 // nearest earlier one, and the work follows that difference. A large batch is
 // compared with all earlier seeds in one sweep over that tree. A single seed goes
-// through an index by position. docs/kernels.md describes both.
+// through an index by position. docs/internals/kernels.md describes both.
 package matrix
 
 import (

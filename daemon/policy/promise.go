@@ -5,7 +5,7 @@ import (
 	"time"
 )
 
-// The exponents of promise. docs/scheduling.md says how they were fitted.
+// The exponents of promise. docs/internals/scheduling.md says how they were fitted.
 const (
 	freshnessPower     = 0.8
 	findsPower         = 0.4

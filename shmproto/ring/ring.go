@@ -1,5 +1,5 @@
 // Package ring is a byte stream from one client to the daemon, in a sealed memfd.
-// docs/protocol.md gives the layout. Neither end ever waits, and neither trusts
+// docs/internals/protocol.md gives the layout. Neither end ever waits, and neither trusts
 // what the other can write: each keeps its own cursor and bounds the peer's.
 //
 // The cursors are sequentially consistent atomics. A store to one publishes the

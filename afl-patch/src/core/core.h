@@ -5,7 +5,7 @@
  * A host calls dss_begin_attempt and dss_end_attempt around each entry that AFL
  * considers. In between, for each input that AFL is about to run, it calls
  * dss_see_step and dss_judge_step, and then dss_before_execution unless the step
- * is skipped. docs/afl.md explains the rules. */
+ * is skipped. docs/internals/afl.md explains the rules. */
 #ifndef DSS_CORE_H
 #define DSS_CORE_H
 

@@ -2,7 +2,7 @@
  *
  * A mutant is the input after a stack of random edits. The mutator learns which edits,
  * which heights of stack and which masks bring finds, on the whole target and in each
- * neighbourhood. docs/mutation.md explains it.
+ * neighbourhood. docs/internals/mutation.md explains it.
  *
  * clients/internal/mutate is the same in Go, and testdata/golden/mutants.txt holds the two together. */
 #ifndef DSS_MUTATOR_H

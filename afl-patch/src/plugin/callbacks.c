@@ -1,7 +1,7 @@
 /* The functions that afl-fuzz calls. */
 #include "plugin.h"
 
-#define USE_THE_PATCH "; use an AFL++ that docs/afl.md lists, or `dsssched afl patch`"
+#define USE_THE_PATCH "; use an AFL++ that docs/internals/afl.md lists, or `dsssched afl patch`"
 
 /* By this symbol the plug-in knows another copy of itself from a user's mutator. */
 EXPORTED const char dsssched_plugin[] = "dsssched";

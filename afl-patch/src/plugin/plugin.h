@@ -1,7 +1,7 @@
 /* The plug-in is a custom mutator that publishes traces, points AFL++ at the
  * scheduler's picks, and carries out the core's verdicts. afl-fuzz exports nothing,
  * so the plug-in finds the few private fields that it uses by how they behave.
- * docs/afl.md explains the whole. */
+ * docs/internals/afl.md explains the whole. */
 #ifndef DSS_PLUGIN_H
 #define DSS_PLUGIN_H
 

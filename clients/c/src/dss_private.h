@@ -1,5 +1,5 @@
 /* What the client's files share with each other, and with the AFL plug-in and
- * hooks. docs/protocol.md is their contract with the daemon.
+ * hooks. docs/internals/protocol.md is their contract with the daemon.
  *
  * Every name begins with dss_, because a patched AFL includes these files in its
  * own translation unit. */

@@ -1,5 +1,5 @@
 /* The dsssched client for fuzzers written in C. Compile dsssched.c, which needs
- * only libc on Linux. docs/c-client.md is the manual.
+ * only libc on Linux. docs/reference/c-client.md is the manual.
  *
  * No call fails, and only dss_settle waits more than 50 ms for the daemon. While
  * there is no daemon the client remembers what it is told, and catches up when
@@ -36,7 +36,7 @@ void dss_poll(struct dss_client *client);
 struct dss_entry {
   uint32_t number;    /* the fuzzer's own; count from 0 */
   const char *path;   /* the queue file, read again whenever the entry is resent */
-  const uint8_t *map; /* a byte for each edge: 0, or 1 << its class in docs/protocol.md */
+  const uint8_t *map; /* a byte for each edge: 0, or 1 << its class in docs/internals/protocol.md */
   size_t map_size;
   uint32_t micros; /* run time of one execution, or 0 */
   bool resumed;    /* taken over from an earlier run's queue */

@@ -1,5 +1,5 @@
 /* A libFuzzer harness for all that the client parses: control packets, and files
- * of offered inputs. docs/c-client.md has the command. With -DREPLAY it needs no
+ * of offered inputs. docs/reference/c-client.md has the command. With -DREPLAY it needs no
  * libFuzzer, and runs the files named as its arguments. */
 #include "dsssched.c"
 

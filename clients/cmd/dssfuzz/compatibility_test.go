@@ -16,9 +16,10 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// documented returns the status of each thing in one table of docs/compatibility.md.
+// documented returns the status of each thing in one table of docs/reference/compatibility.md.
 func documented(t *testing.T, heading string) map[string]string {
-	_, section, _ := strings.Cut(testenv.ReadFiles(t, testenv.Path("docs", "compatibility.md"))[0], "\n## "+heading+"\n")
+	page := testenv.ReadFiles(t, testenv.Path("docs", "reference", "compatibility.md"))[0]
+	_, section, _ := strings.Cut(page, "\n## "+heading+"\n")
 	section, _, _ = strings.Cut(section, "\n## ")
 	statuses := map[string]string{}
 	for _, row := range regexp.MustCompile("(?m)^\\| `(.*?)` \\| (\\w+) \\|").FindAllStringSubmatch(section, -1) {

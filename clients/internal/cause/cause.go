@@ -1,7 +1,7 @@
 // Package cause says where a bug probably comes from, which is often not where it shows.
 //
 // It runs inputs near the reproducer, sorts them into those that show the bug and those that pass,
-// and ranks the places that tell the two apart together with the crash's stacks. docs/causes.md has
+// and ranks the places that tell the two apart together with the crash's stacks. docs/internals/causes.md has
 // the method and its figures.
 package cause
 

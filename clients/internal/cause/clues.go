@@ -18,7 +18,7 @@ const (
 )
 
 // The weights of clues, where the line of the fault has 1. They were chosen on the bugs that
-// docs/causes.md does not mark as set aside.
+// docs/internals/causes.md does not mark as set aside.
 const (
 	perCall      = 0.8  // for each step down a stack
 	commonFrame  = 0.7  // is taken off a frame whose function all passing runs enter too

@@ -16,7 +16,7 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// A labelledBug is an entry of the file that docs/causes.md describes.
+// A labelledBug is an entry of the file that docs/internals/causes.md describes.
 type labelledBug struct {
 	Name    string
 	Command []string
@@ -48,7 +48,7 @@ func cpuTime() (sum time.Duration) {
 func BenchmarkLabelledBugs(b *testing.B) {
 	path := os.Getenv("DSSSCHED_LABELLED_BUGS")
 	if path == "" {
-		b.Skip("set DSSSCHED_LABELLED_BUGS as docs/causes.md says")
+		b.Skip("set DSSSCHED_LABELLED_BUGS as docs/internals/causes.md says")
 	}
 	text, err := os.ReadFile(path)
 	testenv.Must(b, err)

@@ -1,6 +1,6 @@
 // Package mutate derives new inputs from old ones by stacks of random edits. It learns which
 // edits, heights of stack and masks bring finds, on the whole target and in each neighbourhood.
-// docs/mutation.md explains it.
+// docs/internals/mutation.md explains it.
 //
 // afl-patch/src/mutator is the same in C. Both must give the mutants of testdata/golden/mutants.txt,
 // so an edit draws its random numbers in the same order in both.

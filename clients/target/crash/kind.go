@@ -24,7 +24,7 @@ const (
 	PastInputWrite Kind = "write-past-input"
 )
 
-// A Severity is a guide to what to fix first. docs/targets.md states the rule.
+// A Severity is a guide to what to fix first. docs/reference/targets.md states the rule.
 type Severity int
 
 // The severities, in ascending order.

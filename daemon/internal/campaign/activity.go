@@ -7,7 +7,7 @@ import (
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// Heartbeat is what a fuzzer has done since its last one. docs/protocol.md describes it.
+// Heartbeat is what a fuzzer has done since its last one. docs/internals/protocol.md describes it.
 type Heartbeat struct {
 	Fuzzing, Steered               time.Duration
 	Execs, Imports, Crashes, Hangs uint64

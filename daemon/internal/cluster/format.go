@@ -14,7 +14,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/policy"
 )
 
-// This file is the layout that docs/cluster.md describes. Servers keep it and other
+// This file is the layout that docs/internals/cluster.md describes. Servers keep it and other
 // releases read it, so a change that an earlier one would misread needs a new format.
 const (
 	formatLabel = "dsssched format 1, build " // begins the description of every stream

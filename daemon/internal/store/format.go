@@ -12,7 +12,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 )
 
-// format is the version of the layout that docs/state.md describes. A change that
+// format is the version of the layout that docs/internals/state.md describes. A change that
 // an earlier release would misread needs a new number, and a tested migration.
 const format = "1"
 

@@ -19,7 +19,7 @@ const (
 	incidentLife = 10 * time.Minute
 )
 
-// Registry holds the latest trouble of each kind. A kind is a code that docs/monitoring.md
+// Registry holds the latest trouble of each kind. A kind is a code that docs/reference/monitoring.md
 // lists, perhaps with a space and a subject after it. Kinds are never made of a peer's words,
 // so no peer can make it grow or flood the log. It is safe for concurrent use.
 type Registry struct {

@@ -16,7 +16,7 @@ import (
 )
 
 // A metric is a number read from a part of the status. Its name is a promise, and is
-// listed in docs/monitoring.md. One that ends in _total is a counter, any other a gauge.
+// listed in docs/reference/monitoring.md. One that ends in _total is a counter, any other a gauge.
 type metric[T any] struct {
 	name, help string
 	value      func(T) float64

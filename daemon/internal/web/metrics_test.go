@@ -49,7 +49,7 @@ func TestMetricsAreWellNamedAndAllDocumented(t *testing.T) {
 	if problems, err := promlint.New(strings.NewReader(text)).Lint(); len(problems) > 0 || err != nil {
 		t.Error(problems, err)
 	}
-	manual, err := os.ReadFile(testenv.Path("docs", "monitoring.md"))
+	manual, err := os.ReadFile(testenv.Path("docs", "reference", "monitoring.md"))
 	testenv.Must(t, err)
 	names := func(text string) []string {
 		found := regexp.MustCompile(`dsssched_[a-z_]+`).FindAllString(text, -1)
