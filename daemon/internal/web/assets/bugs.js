@@ -17,9 +17,9 @@ export const toSort = ({ unsorted }) => `${counted(unsorted, "crash", "crashes")
 // Causes are sought once the fuzzers have stopped.
 function causes({ causes: [first, ...others], causes_doubt: doubt }, run) {
   if (!first && run && !run.ended) return quiet("sought at the end");
-  if (doubt || !first) return quiet(doubt ?? "-");
+  if (!first) return quiet(doubt ?? "-");
   const more = others.flatMap((cause, i) => [quiet(i ? ", " : " or "), placeLink(cause, first)]);
-  return element("span", {}, placeLink(first), ...more, element("div", { class: "quiet" }, first.evidence ?? ""));
+  return element("span", {}, placeLink(first), ...more, element("div", { class: doubt ? "warn" : "quiet" }, doubt ?? first.evidence ?? ""));
 }
 
 // A path in the output folder is shown from that folder's name on.
