@@ -22,8 +22,8 @@ const (
 	// surveyCPU is the part of the fuzzers' CPU time that the survey may take while they run.
 	surveyCPU   = 0.01
 	surveyPause = 3 * time.Second
-	// surveyBatch is the most finds of one round, so that the source view does not wait for all.
-	surveyBatch = 500
+	// A round is paid for afterwards, so the first is small, and each may be twice the one before.
+	firstRound, largestRound = 40, 2000
 )
 
 // A survey runs the queues' entries on the plain build, and measures which lines of the source
@@ -176,12 +176,13 @@ func (s *survey) preferred() map[uint32]float32 {
 // keepUp measures within the survey's share of the CPU until ctx ends.
 func (s *survey) keepUp(ctx context.Context, jobs int) error {
 	pace := throttle{cores: surveyCPU * float64(jobs)}
+	most := firstRound
 	for pause := surveyPause; sleep(ctx, max(pause, surveyPause)); {
 		start := time.Now()
-		if err := errors.Join(s.collect(true), s.measure(ctx, surveyBatch)); err != nil {
+		if err := errors.Join(s.collect(true), s.measure(ctx, most)); err != nil {
 			return err
 		}
-		pause = pace.pauseAfter(start)
+		pause, most = pace.pauseAfter(start), min(2*most, largestRound)
 	}
 	return nil
 }
