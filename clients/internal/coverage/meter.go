@@ -69,7 +69,8 @@ type input struct {
 	length   int
 	trace    trace.Trace // nil once it is measured
 	finishes bool
-	done     bool
+	done     bool // it is not to be run
+	counted  bool // among the measured
 }
 
 type inputKey struct {
@@ -149,6 +150,8 @@ func (m *Meter) enqueue(files []corpus.File) {
 		key := inputKey{digest: f.Digest}
 		if f.Digest == (corpus.Digest{}) {
 			key.path = f.Path
+		} else {
+			m.withdraw(inputKey{path: f.Path})
 		}
 		if m.inputs[key] != nil {
 			continue
@@ -163,6 +166,19 @@ func (m *Meter) enqueue(files []corpus.File) {
 		m.pending = append(m.pending, in)
 	}
 	slices.SortFunc(m.pending, byLength)
+}
+
+// withdraw keeps a file from counting twice that came first without its trace, for lack of time.
+func (m *Meter) withdraw(key inputKey) {
+	in := m.inputs[key]
+	if in == nil {
+		return
+	}
+	if in.counted {
+		m.measured--
+	}
+	in.done = true
+	delete(m.inputs, key)
 }
 
 // choose settles the pending inputs that can add nothing, and returns those that are worth a run now.
@@ -218,7 +234,7 @@ func (m *Meter) settle(in *input) {
 			m.byEdge[edge] = shortestOf(append(few, in))
 		}
 	}
-	in.done, in.trace = true, nil
+	in.done, in.counted, in.trace = true, true, nil
 }
 
 func shortestOf(inputs []*input) []*input {

@@ -16,6 +16,7 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -184,6 +185,20 @@ func TestInputsThatWereCutShortAreUncheckedUntilLater(t *testing.T) {
 	testenv.Must(t, m.Add(t.Context(), nil))
 	expectInputs(t, m, "parser.c", map[string]string{"b": "bb", "c": "ccc"})
 	testenv.ExpectText(t, m.Summary(nil).Text(), "with 3 inputs", "1 input could not be read")
+}
+
+func TestFileCountsOnceIfItsTraceComesLater(t *testing.T) {
+	t.Parallel()
+	m := openMeter(t, Options{}, compile(t, "afl-clang-fast -g -O0 main.c parser.c"))
+	files := write(t, m, "a", "b")
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	testenv.Must(t, m.Add(t.Context(), []corpus.File{{Path: files[0].Path}}))
+	testenv.Must(t, m.Add(ended, []corpus.File{{Path: files[1].Path}}))
+	testenv.Must(t, m.Add(t.Context(), files))
+	if s := m.Summary(nil); s.Inputs != 2 || s.Unchecked != 0 {
+		t.Errorf("%d inputs, and %d unchecked", s.Inputs, s.Unchecked)
+	}
 }
 
 func TestBuildsThatAllowLessNameTheRemedy(t *testing.T) {
