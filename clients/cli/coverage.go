@@ -132,7 +132,7 @@ func (c *coverageCommand) note(text string) {
 }
 
 func (c *coverageCommand) run(ctx context.Context, out io.Writer) error {
-	paths, err := c.listInputs()
+	project, err := findProject(c.inputs, c.settings.Command)
 	if err != nil {
 		return err
 	}
@@ -141,6 +141,19 @@ func (c *coverageCommand) run(ctx context.Context, out io.Writer) error {
 		if change, err = diff.Load(ctx, c.diff); err != nil {
 			return err
 		}
+	}
+	conclude := func(meter *coverage.Meter) error { return errors.Join(c.print(out, meter, change), c.export(meter)) }
+	if project != nil {
+		return c.measureProject(ctx, project, change, conclude)
+	}
+	return c.withMeter(ctx, change, conclude)
+}
+
+// withMeter measures the inputs, and lends the meter to use.
+func (c *coverageCommand) withMeter(ctx context.Context, change *diff.Change, use func(*coverage.Meter) error) error {
+	paths, err := c.listInputs()
+	if err != nil {
+		return err
 	}
 	if len(c.settings.Command) == 0 {
 		if err := c.takeCampaignsBuild(paths); err != nil {
@@ -164,7 +177,7 @@ func (c *coverageCommand) run(ctx context.Context, out io.Writer) error {
 	if err := c.measure(ctx, build, meter, paths); err != nil {
 		return err
 	}
-	return errors.Join(c.print(out, meter, change), c.export(meter))
+	return use(meter)
 }
 
 func (c *coverageCommand) listInputs() (paths []string, err error) {

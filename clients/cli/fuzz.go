@@ -26,7 +26,8 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 		Example: "  " + launch.Example + `
   dsssched fuzz --corpus corpus --output out --sanitizer ./target.asan --cmplog ./target.cmplog -- ./target @@
   dsssched fuzz --corpus corpus --output out --time 10m --known known.json --fail-on-new -- ./target @@
-  dsssched fuzz --corpus corpus --output out --diff origin/main --deadline 5m --fail-on-unreached -- ./target @@`,
+  dsssched fuzz --corpus corpus --output out --diff origin/main --deadline 5m --fail-on-unreached -- ./target @@
+  dsssched fuzz --targets build/fuzzers --corpus corpus --output out --time 1h`,
 		RunE: func(cmd *cobra.Command, target []string) (err error) {
 			if err := refuseFlagsAfterTarget(cmd, target); err != nil {
 				return err
@@ -47,6 +48,7 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	flags.SortFlags = false
 	flags.StringVar(&o.Corpus, "corpus", "", "start from the inputs in `DIR`, and add the finds to it at the end")
 	flags.StringVarP(&o.Output, "output", "o", "", "keep the fuzzers' work and the report in `DIR`")
+	flags.StringVar(&o.Targets, "targets", "", "fuzz every harness in `DIR` by turns; the corpus and the other builds are then folders of the same names")
 	flags.VarP((*Jobs)(&o.Jobs), "jobs", "j", "run `N` fuzzers (default: one for each core)")
 	flags.DurationVar(&o.Time, "time", 0, "stop after `TIME`, such as 10m or 8h (default: at Ctrl-C)")
 	flags.DurationVar(&o.Deadline, "deadline", 0, "have exited after `TIME`, start-up and report included")

@@ -159,6 +159,11 @@ func (f *triageFlags) triage(ctx context.Context) (r *triage.Report, err error) 
 			return nil, fmt.Errorf("--known %w", err)
 		}
 	}
+	if project, err := findProject(f.inputs, f.command); err != nil {
+		return nil, err
+	} else if project != nil {
+		return f.triageProject(ctx, project)
+	}
 	commands, err := f.recallCampaign()
 	if err != nil {
 		return nil, err

@@ -133,13 +133,18 @@ func forbidCoreDumps() {
 
 // Close ends every process that the build has started, but for the Servers that Serve has returned.
 func (b *Build) Close() {
-	b.workers.close()
-	b.servers.close()
+	b.Rest()
 	b.symbolizer.Close()
 	if b.edges.Edges != nil {
 		b.edges.Close()
 		b.edges.Edges = nil
 	}
+}
+
+// Rest ends the processes that wait for the next run, which then starts its own.
+func (b *Build) Rest() {
+	b.workers.close()
+	b.servers.close()
 }
 
 func (b *Build) note(text string) {

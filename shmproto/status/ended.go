@@ -43,7 +43,7 @@ func (u Unchecked) String() string {
 // TextFor describes the run in Width columns.
 func (s *Summary) TextFor(screen Screen, now time.Time) string {
 	out := sheet{now: now, colour: screen.Colour}
-	out.heading("", safetext.Command(s.Builds[0].Command...), "", s.Verdict())
+	out.heading("", safetext.Command(s.target()...), "", s.Verdict())
 	if s.Error != "" {
 		out.write(Bad, "  ERROR: ", s.Error)
 	}
@@ -60,5 +60,21 @@ func (s *Summary) TextFor(screen Screen, now time.Time) string {
 	for _, b := range s.Builds {
 		out.fact("build", "%.12s, %s", b.ID, fmt.Sprint(b.Role, ": ", safetext.Command(b.Command...)))
 	}
+	if s.Targets != "" {
+		room := len(s.Harnesses)
+		if screen.Rows > 0 {
+			room = max(screen.Rows-len(out.lines)-1, 1)
+		}
+		out.blank()
+		out.lines = append(out.lines, HarnessTable(s.Harnesses, room, now)...)
+	}
 	return strings.Join(out.lines[1:], "\n") + "\n"
+}
+
+// target is the plain build's command, or the folder of the harnesses.
+func (s *Summary) target() []string {
+	if s.Targets != "" {
+		return []string{s.Targets}
+	}
+	return s.Builds[0].Command
 }

@@ -15,7 +15,7 @@ func (s *Summary) WorkingFolder(output string) string {
 		return err == nil && filepath.IsLocal(relative)
 	}
 	here, _ := os.Getwd()
-	if _, err := os.Stat(s.Builds[0].Command[0]); err == nil && holdsOutput(here) && !holdsOutput(s.Folder) {
+	if _, err := os.Stat(s.target()[0]); err == nil && holdsOutput(here) && !holdsOutput(s.Folder) {
 		return here
 	}
 	return s.Folder

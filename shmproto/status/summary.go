@@ -32,7 +32,10 @@ type Summary struct {
 	// Folder is the run's working folder. The user's relative paths start there.
 	Folder string `json:"folder"`
 	Corpus string `json:"corpus"`
-	// Builds begins with the plain build.
+	// Targets is the folder of the Harnesses, if the run has several. The figures below are then their sums.
+	Targets   string    `json:"targets,omitempty"`
+	Harnesses []Harness `json:"harnesses,omitempty"`
+	// Builds begins with the plain build. With Targets it is empty, since each harness has a summary of its own.
 	Builds  []Build  `json:"builds"`
 	Limits  Limits   `json:"limits"`
 	Fuzzer  string   `json:"fuzzer"`  // such as "AFL++ 4.21c"
@@ -110,6 +113,9 @@ type Unchecked struct {
 func (s *Summary) Health() []string {
 	lines := []string{fmt.Sprintf("%s executions in %s, by %s of %s",
 		Compact(float64(s.Execs)), Brief(s.Fuzzed()), counted(len(s.Fuzzers), "fuzzer"), s.Fuzzer)}
+	if s.Targets != "" {
+		lines = append(HarnessTable(s.Harnesses, len(s.Harnesses), s.Updated), lines...)
+	}
 	switch s.State {
 	case Running:
 		lines = append(lines, "the campaign had not ended")
@@ -182,6 +188,14 @@ func (s *Summary) isWhole() bool {
 		if len(b.Command) == 0 || b.Pinned != "" && !filepath.IsLocal(b.Pinned) {
 			return false
 		}
+	}
+	for _, h := range s.Harnesses {
+		if !filepath.IsLocal(h.Name) {
+			return false
+		}
+	}
+	if s.Targets != "" {
+		return s.Format > 0
 	}
 	return s.Format > 0 && len(s.Builds) > 0 && s.Builds[0].Role == Plain
 }

@@ -110,6 +110,9 @@ const all = 1 << 30
 // earlier one, so a hundred ways into one error handler make one blocker. A gate's count can only
 // fall as others are taken, so it is brought up to date only when the gate is in front.
 func (m *Meter) rank(most int) []Blocker {
+	if m.union != nil {
+		return m.rankAbsorbed(most)
+	}
 	f := m.frontier()
 	queue := gateQueue(slices.Clone(f.gates))
 	for _, g := range queue {
@@ -202,6 +205,9 @@ func (f *frontier) nearest() map[*line]*gate {
 
 // blockersOfLines returns a function that gives the blocker of a line, or nil if it has none.
 func (m *Meter) blockersOfLines() func(*line) *Blocker {
+	if m.union != nil {
+		return m.absorbedBlocker
+	}
 	f := m.frontier()
 	nearest := f.nearest()
 	described := map[*gate]*Blocker{nil: nil}

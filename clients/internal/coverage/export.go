@@ -69,10 +69,13 @@ func (m *Meter) View() *sourceview.View {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	r := m.report(nil, listed)
-	id, _ := m.build.ID() // without it the page ties the view to no campaign
 	v := &sourceview.View{
-		Program: filepath.Base(m.build.Command[0]), Build: id, Edges: m.edges.Total(),
+		Program: m.name(), Edges: m.edges.Total(),
 		Lines: r.Lines, Functions: r.Functions, Notes: r.Notes, Root: commonFolder(r.Files), Places: m.placesOfEdges(),
+	}
+	if m.union == nil {
+		v.Program = filepath.Base(m.build.Command[0])
+		v.Build, _ = m.build.ID() // without it the page ties the view to no campaign
 	}
 	behind := map[Place]int{}
 	for _, b := range r.Blockers {
@@ -95,6 +98,8 @@ func (m *Meter) View() *sourceview.View {
 			}
 			if g := nearest[l]; g != nil {
 				shown.Blocker = new(g.line.place())
+			} else if b := m.absorbedBlocker(l); b != nil {
+				shown.Blocker = &b.Place
 			}
 			for _, in := range m.inputsOfLine(l, edges[l]) {
 				if _, known := inputs[in]; !known {

@@ -59,6 +59,8 @@ type Meter struct {
 
 	unreadable      int
 	firstUnreadable string
+
+	union *union // nil unless it is from NewUnion
 }
 
 // inputsPerEdge is how many inputs the source view lists for a line.

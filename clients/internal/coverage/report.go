@@ -62,6 +62,9 @@ func (m *Meter) report(change *diff.Change, blockers int) *Report {
 			r.Unchecked++
 		}
 	}
+	if m.union != nil {
+		r.Inputs, r.Unchecked = m.union.inputs()
+	}
 	if change != nil {
 		var notes []string
 		r.Change, notes = m.summarizeChange(change)
@@ -168,7 +171,7 @@ func (m *Meter) findFile(name string) (*file, error) {
 	switch len(matches) {
 	case 0:
 		return nil, fmt.Errorf("%s has no code from %s; without --line, the files that it has are listed",
-			m.build.Name(), safetext.Terminal(name))
+			m.name(), safetext.Terminal(name))
 	case 1:
 		return matches[0], nil
 	}

@@ -8,6 +8,8 @@
 //   - finish does the work that is left, writes the report and grows the corpus.
 //
 // Every step ends within its share of the [deadline], and what it leaves undone is reported.
+//
+// With several harnesses, a [suite] has a campaign for each, and fuzzes them by turns.
 package launch
 
 import (
@@ -15,8 +17,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -31,7 +31,6 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/diff"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
-	"github.com/dsssched/dsssched/clients/internal/triage/report"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -52,6 +51,9 @@ type campaign struct {
 	environ []string      // of the fuzzers
 	known   *triage.Known
 	change  *diff.Change
+	// project is the triage that it joins under the name of its harness, or nil if it is alone.
+	project *triage.Session
+	harness string
 
 	// Set by open:
 	journal  *journal
@@ -86,6 +88,9 @@ func Run(ctx context.Context, options Options) error {
 }
 
 func run(ctx context.Context, options Options) error {
+	if options.Targets != "" {
+		return runSuite(ctx, &options)
+	}
 	c := &campaign{console: newConsole(), progress: rate.Sometimes{Interval: 200 * time.Millisecond}}
 	c.notes = &triage.Notes{Print: c.console.say}
 	var err error
@@ -139,21 +144,11 @@ func (c *campaign) abandon(failure error) {
 
 // readInputs finds the mistakes in the options that a plan does not, before anything is written.
 func (c *campaign) readInputs(ctx context.Context) (err error) {
-	o := c.plan.options
 	if c.environ, err = c.plan.environment(c.console.say); err != nil {
 		return err
 	}
-	if o.Known != "" {
-		if c.known, err = triage.ReadKnown(o.Known); err != nil {
-			return fmt.Errorf("--known %w", err)
-		}
-	}
-	if o.Diff != "" {
-		if c.change, err = diff.Load(ctx, o.Diff); err != nil {
-			return fmt.Errorf("--diff: %w", err)
-		}
-	}
-	return report.CheckFolder(c.plan.output.report(), []string{o.Corpus})
+	c.known, c.change, err = c.plan.options.readReferences(ctx)
+	return err
 }
 
 // open takes the output folder over from the last run, and sets up the campaign's parts.
@@ -181,14 +176,7 @@ func (c *campaign) open(ctx context.Context) error {
 		return err
 	}
 	jobs := len(p.fuzzers)
-	for _, b := range p.builds.all {
-		b.tracer = corpus.NewTracer(b.target, corpus.Options{
-			Timeout:  p.hangTime(),
-			Jobs:     jobs,
-			Cache:    corpus.CacheOf(p.options.Output),
-			Progress: func(done, total int) { c.showProgress("running inputs on "+b.program(), done, total) },
-		})
-	}
+	c.openTracers()
 	session, err := c.openTriage()
 	if err != nil {
 		return err
@@ -199,13 +187,30 @@ func (c *campaign) open(ctx context.Context) error {
 		session: session, files: newListing(p.output), jobs: jobs, timeout: session.Timeout,
 		replayQueues: p.builds.anySanitized(), seeds: c.seeder.names,
 	}
-	c.survey = &survey{
-		plain: p.builds.plain, output: p.output, files: newListing(p.output), change: c.change,
-		failed: c.findings.add, prefer: c.prefer, note: c.notes.Add,
-	}
+	c.survey = c.newSurvey()
 	c.journal = &journal{output: p.output, warn: c.console.sayOnce, summary: *summary}
 	c.journal.update(c.countBugs)
 	return nil
+}
+
+func (c *campaign) openTracers() {
+	p := c.plan
+	for _, b := range p.builds.all {
+		b.tracer = corpus.NewTracer(b.target, corpus.Options{
+			Timeout:  p.hangTime(),
+			Jobs:     len(p.fuzzers),
+			Cache:    corpus.CacheOf(p.options.Output),
+			Progress: func(done, total int) { c.showProgress("running inputs on "+b.program(), done, total) },
+		})
+	}
+}
+
+func (c *campaign) newSurvey() *survey {
+	p := c.plan
+	return &survey{
+		plain: p.builds.plain, output: p.output, files: newListing(p.output), change: c.change,
+		failed: c.findings.add, prefer: c.prefer, note: c.notes.Add,
+	}
 }
 
 func (c *campaign) openTriage() (*triage.Session, error) {
@@ -223,12 +228,12 @@ func (c *campaign) openTriage() (*triage.Session, error) {
 	if b := c.plan.builds.cmpLog; b != nil {
 		options.CmpLog = b.target
 	}
+	if c.project != nil {
+		return c.project.Join(c.harness, options), nil
+	}
 	// That another harness passes a bug's inputs does not show that the bug is fixed.
-	path := filepath.Join(c.plan.output.report(), report.JSONName)
-	if _, err := os.Stat(path); err == nil && c.sameHarness {
-		if options.Previous, err = triage.ReadKnown(path); err != nil {
-			c.console.say(fmt.Sprint("warning: the bugs are sorted anew, for lack of the earlier report: ", err))
-		}
+	if c.sameHarness {
+		options.Previous = c.plan.output.previous(c.console.say)
 	}
 	return triage.Open(options)
 }
@@ -333,12 +338,7 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 		return err
 	}
 	c.prefer(c.survey.preferred())
-	for i := range p.fuzzers {
-		c.fuzzers = append(c.fuzzers, &fuzzer{
-			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,
-			environ: slices.Concat(c.environ, []string{c.keeper.Setting()}),
-		})
-	}
+	c.fuzzers = c.newFuzzers()
 	c.announce()
 	c.monitor = newMonitor(c)
 	c.fuzzing.Store(true)
@@ -382,6 +382,17 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	return cmp.Or(err, c.checkFuzzed())
 }
 
+func (c *campaign) newFuzzers() (fuzzers []*fuzzer) {
+	p := c.plan
+	for i := range p.fuzzers {
+		fuzzers = append(fuzzers, &fuzzer{
+			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,
+			environ: slices.Concat(c.environ, []string{c.keeper.Setting()}),
+		})
+	}
+	return fuzzers
+}
+
 // recall replays the known bugs, and those of the folder's own report.
 func (c *campaign) recall(ctx context.Context) error {
 	err := c.findings.session.Add(ctx)
@@ -395,15 +406,8 @@ func (c *campaign) announce() {
 	if resumes(c.fuzzers[0].folder) {
 		verb = "resuming"
 	}
-	until := "until Ctrl-C"
-	switch {
-	case o.Time > 0 && (o.Deadline == 0 || o.Time < o.Deadline):
-		until = fmt.Sprint("for ", o.Time)
-	case o.Deadline > 0:
-		until = fmt.Sprint("to be done within ", o.Deadline)
-	}
 	c.console.say(fmt.Sprintf("%s %s of %s in %s, %s",
-		verb, english.Plural(len(c.fuzzers), "fuzzer", ""), c.plan.engine, o.Output, until))
+		verb, english.Plural(len(c.fuzzers), "fuzzer", ""), c.plan.engine, o.Output, o.until()))
 }
 
 func (c *campaign) anyPastDryRun() bool {
@@ -430,10 +434,17 @@ func (c *campaign) timeIsUp() bool {
 
 // workLeft estimates how long finish would take if the fuzzers stopped now.
 func (c *campaign) workLeft() time.Duration {
-	const causeTime, mostCauses = 2 * time.Second, 5
-	causes := time.Duration(min(c.journal.current().Bugs.New, mostCauses)) * causeTime
-	return c.findings.work() + time.Duration(len(c.plan.tracedBuilds()))*c.survey.work() + causes
+	return c.findings.work() + time.Duration(len(c.plan.tracedBuilds()))*c.survey.work() +
+		causeWork(c.journal.current().Bugs)
 }
+
+func causeWork(bugs status.Bugs) time.Duration {
+	const causeTime, mostCauses = 2 * time.Second, 5
+	return time.Duration(min(bugs.New, mostCauses)) * causeTime
+}
+
+var errNothingFuzzed = errors.New("nothing was fuzzed: no fuzzer got past its dry run, in which it runs each seed several times; " +
+	"allow more time, or shrink the corpus with `dsssched cmin`")
 
 // checkFuzzed keeps a campaign that has tried no new input from passing for one that found no bug.
 func (c *campaign) checkFuzzed() error {
@@ -445,8 +456,7 @@ func (c *campaign) checkFuzzed() error {
 	if c.anyPastDryRun() {
 		return nil
 	}
-	return errors.New("nothing was fuzzed: no fuzzer got past its dry run, in which it runs each seed several times; " +
-		"allow more time, or shrink the corpus with `dsssched cmin`")
+	return errNothingFuzzed
 }
 
 // showProgress follows a long step, while the screen is free for it.

@@ -21,6 +21,8 @@ type console struct {
 	out, notices io.Writer
 	// size returns the rows of the terminal, and is nil if out is none.
 	size func() int
+	// forward takes the notices of a console that has no screen of its own, and is otherwise nil.
+	forward func(string)
 
 	mu     sync.Mutex
 	screen []string
@@ -42,11 +44,20 @@ func newConsole() *console {
 	return c
 }
 
+// about returns a console for one harness, whose notices begin with its name.
+func (c *console) about(name string) *console {
+	return &console{forward: func(text string) { c.say(safetext.Terminal(name) + ": " + text) }}
+}
+
 func (c *console) isTerminal() bool { return c.size != nil }
 
 // say prints a notice. On a terminal its lines are wrapped, except indented ones: those are
 // commands to copy, or another program's words.
 func (c *console) say(text string) {
+	if c.forward != nil {
+		c.forward(text)
+		return
+	}
 	const label = "dsssched: "
 	text = label + safetext.Message(text)
 	if c.isTerminal() {

@@ -69,6 +69,17 @@ func (d deadline) after(fraction float64) time.Time {
 	return time.Now().Add(time.Duration(fraction * float64(d.left())))
 }
 
+// part returns the deadline of one of so many pieces of work, which follow each other and must all
+// be done by a moment. Most end early, so each may take a little more than its share.
+func (d deadline) part(end time.Time, pieces int) deadline {
+	const least = 2 * time.Second
+	if !d.isSet() {
+		return d
+	}
+	left := max(time.Until(end), 0)
+	return deadline{time.Now().Add(max(left/time.Duration(pieces), min(left, least)) + d.margin()), d.length}
+}
+
 // last returns a context that ends halfway through the margin.
 func (d deadline) last(ctx context.Context) (context.Context, context.CancelFunc) {
 	if !d.isSet() {

@@ -41,11 +41,11 @@ func (u Unreached) Error() string {
 func finish(ctx context.Context, c *campaign, failure error) error {
 	e := &ending{c: c, fuzzed: c.journal.current().Fuzzed()}
 	failure = errors.Join(failure, e.catchUp(ctx))
-	result, err := e.conclude(ctx)
+	result, err := study(ctx, c.findings.session, c.journal, c.plan.deadline)
+	_ = c.save(result) // in case we are killed; it is saved again at the very end
 	failure = errors.Join(failure, err, e.growCorpus(ctx, result))
 	if ctx.Err() != nil {
-		failure = errors.Join(failure, fmt.Errorf("stopped before all was checked; "+
-			"all that was found is in %s, and the same command takes it up", c.plan.output))
+		failure = errors.Join(failure, errStopped(c.plan.output))
 	}
 	c.journal.end(failure)
 	saveErr := c.save(result)
@@ -58,18 +58,26 @@ func finish(ctx context.Context, c *campaign, failure error) error {
 	if !c.anyPastDryRun() && result.Verdict() == nil {
 		return errors.Join(failure, saveErr) // which a list of no bugs would only hide
 	}
-	e.printResults(result)
+	printResults(c.console, result, c.plan.options.Output, c.anyPastDryRun())
+	if e.growth != "" {
+		c.console.say(e.growth)
+	}
 	if saveErr == nil {
 		c.console.say("the report is in " + filepath.Join(c.reports.path, "report.md"))
 	}
 	e.printDaemon(daemon)
-	return errors.Join(failure, saveErr, e.verdict(result))
+	return errors.Join(failure, saveErr, c.plan.options.verdict(result))
+}
+
+func errStopped(output outputFolder) error {
+	return fmt.Errorf("stopped before all was checked; all that was found is in %s, and the same command takes it up", output)
 }
 
 // An ending is the work after the fuzzers have stopped.
 type ending struct {
 	c      *campaign
 	fuzzed time.Duration
+	grown  corpus.Grown
 	growth string // what became of the corpus
 }
 
@@ -128,12 +136,12 @@ func (e *ending) replayHangs(ctx context.Context) error {
 	return f.catchUp(ctx, &f.hangs)
 }
 
-// conclude shrinks the reproducers and looks for the causes. It always returns a report.
-func (e *ending) conclude(ctx context.Context) (result *triage.Report, err error) {
-	session, deadline := e.c.findings.session, e.c.plan.deadline
+// study shrinks the reproducers and looks for the causes. It always returns a report.
+func study(ctx context.Context, session *triage.Session, j *journal, deadline deadline) (result *triage.Report, err error) {
+	fuzzed := j.current().Fuzzed()
 	budget := triage.Budget{
-		Shrink: deadline.limit(min(max(e.fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
-		Causes: deadline.limit(min(max(e.fuzzed/10, 10*time.Second), 2*time.Minute), causeShare),
+		Shrink: deadline.limit(min(max(fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
+		Causes: deadline.limit(min(max(fuzzed/10, 10*time.Second), 2*time.Minute), causeShare),
 	}
 	ctx, cancel := deadline.share(ctx, reportShare)
 	defer cancel()
@@ -141,9 +149,8 @@ func (e *ending) conclude(ctx context.Context) (result *triage.Report, err error
 		result = session.Snapshot()
 	}
 	if ctx.Err() != nil && len(result.Bugs) > 0 {
-		e.c.journal.skip("shrinking every reproducer and looking for its cause")
+		j.skip("shrinking every reproducer and looking for its cause")
 	}
-	_ = e.c.save(result) // in case we are killed; it is saved again at the very end
 	return result, wrap("triage", err)
 }
 
@@ -178,6 +185,7 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 	case grown.CutShort:
 		e.c.journal.skip("choosing the fewest finds for the corpus")
 	}
+	e.grown = grown
 	e.growth = fmt.Sprintf("%s had %s and gained %d", o.Corpus, english.Plural(grown.Before, "file", ""), grown.Added)
 	if growth.Prune && !grown.CutShort {
 		e.growth += fmt.Sprintf(", and %d were pruned", grown.Removed)
@@ -228,25 +236,22 @@ func (e *ending) stopDaemon(ctx context.Context) *sidecar.Summary {
 }
 
 // printResults is the part of the last screen that is about the user's code.
-func (e *ending) printResults(result *triage.Report) {
-	console, summary := e.c.console, e.c.journal.current()
+func printResults(console *console, result *triage.Report, output string, hasFuzzed bool) {
+	summary := result.Campaign
 	fmt.Fprintln(console.out)
 	_ = report.Terminal(console.out, result) // the report is saved, whatever became of the terminal
 	if result.Coverage != nil {
 		fmt.Fprint(console.out, "\n", result.Coverage.Text())
 	}
 	fmt.Fprintln(console.out)
-	if e.c.anyPastDryRun() {
+	if hasFuzzed {
 		console.say(summary.Trend())
 	}
 	if left := summary.Unchecked.String(); left != "" {
 		console.say("warning: there was no time for " + left)
 	}
 	if summary.Unchecked.Crashes+summary.Unchecked.Hangs > 0 {
-		console.say("to replay them all, run:\n    dsssched triage --inputs " + safetext.Command(e.c.plan.options.Output))
-	}
-	if e.growth != "" {
-		console.say(e.growth)
+		console.say("to replay them all, run:\n    dsssched triage --inputs " + safetext.Command(output))
 	}
 }
 
@@ -277,8 +282,7 @@ func (e *ending) printDaemon(daemon *sidecar.Summary) {
 	}
 }
 
-func (e *ending) verdict(result *triage.Report) (verdict error) {
-	o := e.c.plan.options
+func (o *Options) verdict(result *triage.Report) (verdict error) {
 	if o.FailOnNew {
 		verdict = result.Verdict()
 	}

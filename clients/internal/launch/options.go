@@ -1,6 +1,7 @@
 package launch
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -11,14 +12,19 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/internal/diff"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
+	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/internal/triage/report"
 )
 
 // Options describe a campaign. Paths are as the user gave them.
 type Options struct {
 	Corpus, Output string
 	// Target is the plain build and its arguments. The other builds take the same arguments.
-	Target               []string
+	Target []string
+	// Targets is a folder of harnesses, in the place of Target. The other builds are then folders too.
+	Targets              string
 	Sanitizers, Variants []string
 	CmpLog               string
 	Dictionaries         []string
@@ -48,6 +54,9 @@ type Options struct {
 	Daemon sidecar.Daemon
 	// Environ is the environment of the fuzzers.
 	Environ afl.Environment
+
+	// takesTurns is set for a harness of a suite, whose fuzzers get their CPUs at each turn.
+	takesTurns bool
 }
 
 // shortestDeadline leaves a few seconds of fuzzing between the start-up and the report.
@@ -58,7 +67,7 @@ const Example = "dsssched fuzz --corpus corpus --output out -- ./target @@"
 
 func (o *Options) check() error {
 	switch {
-	case len(o.Target) == 0:
+	case len(o.Target) == 0 && o.Targets == "":
 		return errors.New("name the target after the flags, as in `" + Example + "`")
 	case o.Corpus == "":
 		return errors.New("name a folder of inputs with --corpus; one that is empty or missing will do")
@@ -86,7 +95,36 @@ func (o *Options) check() error {
 		return fmt.Errorf("one of --corpus %s and --output %s lies within the other; give them folders side by side",
 			o.Corpus, o.Output)
 	}
+	if o.Targets != "" {
+		return o.checkTargets()
+	}
 	return corpus.CheckInPlace(o.Corpus)
+}
+
+// readReferences reads what the campaign is compared with, and checks that it can write its report.
+func (o *Options) readReferences(ctx context.Context) (known *triage.Known, change *diff.Change, err error) {
+	if o.Known != "" {
+		if known, err = triage.ReadKnown(o.Known); err != nil {
+			return nil, nil, fmt.Errorf("--known %w", err)
+		}
+	}
+	if o.Diff != "" {
+		if change, err = diff.Load(ctx, o.Diff); err != nil {
+			return nil, nil, fmt.Errorf("--diff: %w", err)
+		}
+	}
+	return known, change, report.CheckFolder(outputFolder(o.Output).report(), []string{o.Corpus})
+}
+
+// until says when the fuzzing ends.
+func (o *Options) until() string {
+	switch {
+	case o.Time > 0 && (o.Deadline == 0 || o.Time < o.Deadline):
+		return fmt.Sprint("for ", o.Time)
+	case o.Deadline > 0:
+		return fmt.Sprint("to be done within ", o.Deadline)
+	}
+	return "until Ctrl-C"
 }
 
 // resolve returns an absolute path without symbolic links. Its last parts need not exist.

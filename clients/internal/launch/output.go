@@ -13,6 +13,8 @@ import (
 	"github.com/gofrs/flock"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/internal/triage/report"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -48,6 +50,15 @@ func (o outputFolder) fuzzers() (all []afl.Instance) {
 		}
 	}
 	return all
+}
+
+// previous returns the report that an earlier run has left, or nil.
+func (o outputFolder) previous(say func(string)) *triage.Known {
+	previous, err := triage.ReadKnown(filepath.Join(o.report(), report.JSONName))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		say(fmt.Sprint("warning: the bugs are sorted anew, for lack of the earlier report: ", err))
+	}
+	return previous
 }
 
 // claim makes the folder, and keeps a second campaign out of it until release is called.
@@ -92,6 +103,9 @@ func (o outputFolder) lastRun(now *status.Summary) (before *status.Summary, isSa
 		return nil, true, nil
 	case err != nil:
 		return nil, false, err
+	case before.Targets != "":
+		return nil, false, fmt.Errorf("%s holds a campaign of the harnesses in %s; give this one an --output of its own",
+			o, before.Targets)
 	case isSameHarness(before, now):
 		return before, true, nil
 	case before.Corpus == now.Corpus || within(before.Folder, before.Corpus) == within(now.Folder, now.Corpus),

@@ -61,21 +61,25 @@ func (p *plan) dictionaries() []string {
 	return slices.Concat(p.options.Dictionaries, p.engine.dictionaries)
 }
 
-func (p *plan) chooseFuzzers(m machine, say func(string)) {
+func (m machine) jobsFor(o *Options, say func(string)) int {
 	cores := m.usableCores()
-	jobs := cmp.Or(p.options.Jobs, cores)
+	jobs := cmp.Or(o.Jobs, cores)
 	if jobs > cores {
 		say(fmt.Sprintf("warning: %d fuzzers take turns on %s", jobs, english.Plural(cores, "core", "")))
-	} else if p.options.Jobs == 0 && jobs < len(m.allowed) {
+	} else if o.Jobs == 0 && jobs < len(m.allowed) {
 		say(fmt.Sprintf("this container or service may use %d of %d cores", jobs, len(m.allowed)))
 	}
+	return jobs
+}
+
+func (p *plan) chooseFuzzers(m machine, say func(string)) {
 	var unused []*build
-	p.fuzzers, unused = mix(p.builds, jobs, p.engine)
+	p.fuzzers, unused = mix(p.builds, m.jobsFor(p.options, say), p.engine)
 	for _, b := range unused {
 		say(fmt.Sprintf("warning: --variant %s gets no fuzzer; that takes --jobs %d",
 			b.program(), 1+len(p.builds.variants)))
 	}
-	if !p.options.Environ.IsOn("AFL_NO_AFFINITY") {
+	if !p.options.takesTurns && !p.options.Environ.IsOn("AFL_NO_AFFINITY") {
 		m.bind(p.fuzzers)
 	}
 }
@@ -216,12 +220,16 @@ func (p *plan) environment(say func(string)) ([]string, error) {
 	return command.Environment(p.options.Environ, say)
 }
 
-// print is --dry-run. Its commands run as they are, with no daemon.
-func (p *plan) print(w io.Writer) error {
-	var lines []commandLine
+func (p *plan) commands() (lines []commandLine) {
 	for i := range p.fuzzers {
 		lines = append(lines, p.commandOf(&p.fuzzers[i], p.originalsFor(&p.fuzzers[i])))
 	}
+	return lines
+}
+
+// print is --dry-run. Its commands run as they are, with no daemon.
+func (p *plan) print(w io.Writer) error {
+	lines := p.commands()
 	if p.options.JSON {
 		return safetext.WriteJSON(w, map[string]any{"fuzzers": lines})
 	}

@@ -26,6 +26,8 @@ type view struct {
 	bugs     status.Bugs
 	coverage *coverage.Summary // nil if lines are not measured
 	fuzzers  []fuzzerView
+	// harnesses, if there are any, take the fuzzers' place in the table.
+	harnesses []status.Harness
 }
 
 type fuzzerView struct {
@@ -48,6 +50,9 @@ const (
 func (v *view) verdict() string {
 	if !v.answered {
 		return "NOT STEERING: the daemon does not answer"
+	}
+	if v.harnesses != nil && len(v.fuzzers) == 0 {
+		return "between two turns"
 	}
 	var all status.Campaign
 	for _, f := range v.fuzzers {
@@ -98,7 +103,10 @@ func (v *view) lines(rows int) []string {
 	fact("steered", v.total.Headline())
 
 	const blankAndHeading = 2
-	if room := rows - len(lines) - blankAndHeading; room >= min(len(v.fuzzers), 2) {
+	switch room := rows - len(lines) - blankAndHeading; {
+	case v.harnesses != nil && room >= 2:
+		lines = slices.Concat(lines, []string{""}, status.HarnessTable(v.harnesses, room, v.now))
+	case v.harnesses == nil && room >= min(len(v.fuzzers), 2):
 		lines = slices.Concat(lines, []string{""}, v.table(room))
 	}
 	return lines[:min(len(lines), rows)]

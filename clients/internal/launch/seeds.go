@@ -35,7 +35,8 @@ type seeder struct {
 	plan *plan
 	say  func(string)
 
-	paths []string // of the corpus's files
+	more  []string // the paths of seeds that lie outside the corpus
+	paths []string // of those, and of the corpus's files
 	// failing has the files on which some build crashes or hangs.
 	failing map[string]triage.Role
 	// unrun has the files that some build has not run whole, for their length or for lack of time.
@@ -70,6 +71,7 @@ func (s *seeder) run(ctx context.Context) (err error) {
 	if s.paths, err = corpus.Files(folder, s.say); err != nil {
 		return fmt.Errorf("--corpus: %w", err)
 	}
+	s.paths = append(s.paths, s.more...)
 	if err := errors.Join(os.RemoveAll(output.seeds()), os.Mkdir(output.seeds(), 0o700)); err != nil {
 		return err
 	}

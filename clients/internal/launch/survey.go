@@ -40,6 +40,8 @@ type survey struct {
 	prefer func(weights map[uint32]float32)
 	note   func(string)
 
+	lacksLines bool // the meter has failed
+
 	mu      sync.Mutex
 	waiting []string // paths
 	done    int
@@ -64,6 +66,7 @@ func (s *survey) doWithoutLines(failure error) error {
 		return fmt.Errorf("--diff: %w", failure)
 	}
 	s.note(fmt.Sprint("lines are not measured: ", failure))
+	s.lacksLines = true
 	s.close()
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -57,6 +57,11 @@ type Record struct {
 	Inputs     []string `json:"inputs"`
 	Digests    []Digest `json:"input_digests,omitempty"`
 
+	// In a project: the harness of the reproducer, all that show the bug, and the inputs of the others.
+	Harness   string    `json:"harness,omitempty"`
+	Harnesses []string  `json:"harnesses,omitempty"`
+	Others    []Showing `json:"in_other_harnesses,omitempty"`
+
 	// These say why an earlier bug is fixed or unchecked.
 	Reason string `json:"reason,omitempty"`
 	Tested int    `json:"inputs_tested,omitempty"`

@@ -19,6 +19,13 @@ func (s *Session) compare(groups []*group) {
 		e.claimByPlace(groups)
 		e.claimByCallers(groups)
 	}
+	for _, e := range s.earlier {
+		for _, g := range e.groups {
+			if !slices.Contains(e.whole.groups, g) {
+				e.whole.claim(g)
+			}
+		}
+	}
 	for _, g := range groups {
 		// What only mutants had shown is new once a real input does.
 		g.known = slices.ContainsFunc(g.earlier, func(e *earlierBug) bool { return e.known && (!e.nearby || g.isNearby()) })
@@ -35,7 +42,9 @@ func (e *earlierBug) claim(g *group) {
 
 // isOpenTo reports whether no other bug of e's report has claimed a group.
 func (e *earlierBug) isOpenTo(g *group) bool {
-	return !slices.ContainsFunc(g.earlier, func(other *earlierBug) bool { return other.known == e.known && !other.nearby })
+	return !slices.ContainsFunc(g.earlier, func(other *earlierBug) bool {
+		return other.known == e.known && !other.nearby && other.whole != e.whole
+	})
 }
 
 // claimByInputs takes the groups in which the bug's inputs crash as they did. There are several if
@@ -43,7 +52,7 @@ func (e *earlierBug) isOpenTo(g *group) bool {
 func (e *earlierBug) claimByInputs(groups []*group) {
 	for _, content := range e.own {
 		for _, g := range groups {
-			if !g.shows(content) || slices.Contains(e.groups, g) {
+			if !g.shows(e.on, content) || slices.Contains(e.groups, g) {
 				continue
 			}
 			isAlike := slices.ContainsFunc(g.sites, e.resembles) || e.mayHaveMisplaced(g)

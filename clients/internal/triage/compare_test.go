@@ -9,7 +9,7 @@ import (
 )
 
 func TestRecursionsThatShareAFunctionAreOneBug(t *testing.T) {
-	s := &Session{sites: map[siteKey]*site{}, sources: Sources{}, Options: Options{Notes: &Notes{}}}
+	s := &Session{ledger: &ledger{sites: map[siteKey]*site{}, sources: Sources{}}, Options: Options{Notes: &Notes{}}}
 	overflow := func(tip string, cycle ...string) {
 		c := &crash.Crash{Kind: crash.StackOverflow}
 		for _, name := range slices.Concat(slices.Repeat([]string{tip}, 5), slices.Repeat(cycle, 50)) {

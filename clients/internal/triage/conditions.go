@@ -58,8 +58,8 @@ func (s *Session) provenHistories() (histories [][][]byte) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, at := range s.sites {
-		if earlier := at.best().limits.Conditions.Earlier; len(earlier) > 0 {
-			histories = append(histories, earlier)
+		if best := at.best(); best.on == s && len(best.limits.Conditions.Earlier) > 0 {
+			histories = append(histories, best.limits.Conditions.Earlier)
 		}
 	}
 	return histories

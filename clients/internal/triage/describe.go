@@ -26,14 +26,14 @@ func (s *Session) describe(g *group) *Bug {
 			ID: g.id, New: !g.known, Fault: faultOf(c, l), Detail: c.Detail, Severity: c.Severity().String(),
 			Sanitizer: c.Sanitizer, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
 			Route: s.sources.steps(l.route), Build: buildID(e.build), Conditions: e.limits.Conditions,
-			Data: append([]byte{}, e.Data...), Result: *s.causes(g, st),
+			Data: append([]byte{}, e.Data...), Result: *e.on.causes(g, st),
 		},
 		Rank: int(c.Severity()), Message: c.Message, Memory: c.Memory, Text: c.Text,
 		Size: len(e.Data), Extension: e.Extension, Split: st.split, command: st.command,
 	}
 	switch c.Kind {
 	case crash.Hang:
-		b.TimeLimit = s.patience().Milliseconds()
+		b.TimeLimit = e.on.patience().Milliseconds()
 	case crash.OutOfMemory:
 		b.MemoryLimit = e.build.MemoryLimit
 	}
@@ -42,7 +42,8 @@ func (s *Session) describe(g *group) *Bug {
 			b.Related = append(b.Related, crash.Related{Event: related.Event, Frames: stack.Fold(related.Frames)})
 		}
 	}
-	g.addInputs(b)
+	g.addInputs(b, e.on)
+	s.addHarnesses(b, g, e.on)
 	g.addStacks(b)
 	// JSON could not hold a path that is not UTF-8.
 	if e.path != "" && utf8.ValidString(e.path) && len(b.Conditions.Earlier) == 0 {
@@ -64,32 +65,26 @@ func (s *Session) causes(g *group, st *study) *cause.Result {
 }
 
 // addInputs keeps more than the reproducer, which is so small that it passes after the least change.
-func (g *group) addInputs(b *Bug) {
-	original := g.best()
+func (g *group) addInputs(b *Bug, on *Session) {
+	original := g.bestOn(on)
 	b.Input, b.InputSize = original.path, len(original.Data)
 	held := original.Data
 	for _, e := range g.earlier {
-		if original.origin != fromFile && e.Original != nil && g.shows(digestOf(e.Original)) {
+		if original.origin != fromFile && e.Original != nil && g.shows(on, digestOf(e.Original)) {
 			held, b.InputSize = e.Original, len(e.Original)
 		}
 	}
 	if len(held) <= longestHeld && !bytes.Equal(held, b.Data) {
 		b.Original = held
 	}
-	for _, at := range g.sites {
-		if len(at.longest) > max(len(b.Longest), len(b.Original), len(b.Data)) {
-			b.Longest = at.longest
-		}
-	}
+	b.Longest = g.longestOn(on, max(len(b.Original), len(b.Data)))
 
 	files := g.files()
-	digests := map[Digest]bool{}
 	b.Inputs = []string{}
 	for _, f := range files {
 		b.Inputs = append(b.Inputs, f.Path)
-		digests[f.digest] = true
 	}
-	b.Digests = sortedDigests(digests)
+	b.Digests = g.digestsOn(on)
 	b.Count = max(len(files), 1) // an earlier bug may have only its reproducer
 	if len(files) > 0 {
 		first := slices.MinFunc(files, func(a, b *file) int { return a.compare(b.Input) })

@@ -21,6 +21,10 @@ type earlierBug struct {
 	known  bool // or else it is from the campaign's previous report
 	nearby bool // only mutants had shown it
 	folder string
+	// A bug that several harnesses have shown has a part for each. The first is the whole, and lists them all.
+	whole *earlierBug
+	parts []*earlierBug
+	on    *Session // that replays it, or nil
 
 	// The rest is under the session's lock.
 	own      []Digest // its inputs, the reproducer first
@@ -78,12 +82,12 @@ func (s *Session) wasSorted(content Digest) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.Known.hasFixed(content) || s.Previous.hasFixed(content) ||
-		slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.owns[content] && e.Conditions.IsZero() })
+		slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.on == s && e.owns[content] && e.Conditions.IsZero() })
 }
 
 func (s *Session) replayEarlier(ctx context.Context) error {
 	s.mu.Lock()
-	waiting := slices.DeleteFunc(slices.Clone(s.earlier), func(e *earlierBug) bool { return e.replayed })
+	waiting := slices.DeleteFunc(slices.Clone(s.earlier), func(e *earlierBug) bool { return e.replayed || e.on != s })
 	s.mu.Unlock()
 	return s.each(ctx, "known bugs", len(waiting), func(ctx context.Context, i int) error {
 		err := s.replayBug(ctx, waiting[i])
@@ -202,15 +206,19 @@ func (s *Session) settle(e *earlierBug, groups []*group) (record Record, fixed b
 		return record, false
 	}
 	record.New = false
-	record.Reason = fmt.Sprintf("%d of %s", record.Passed, english.Plural(record.Tested, "input passes", "inputs pass"))
+	record.Reason = passing(record)
 	return record, true
+}
+
+func passing(record Record) string {
+	return fmt.Sprintf("%d of %s", record.Passed, english.Plural(record.Tested, "input passes", "inputs pass"))
 }
 
 // verdictsOn also takes in the bug's files that the session has met under other names.
 func (s *Session) verdictsOn(e *earlierBug) map[Digest]verdict {
 	verdicts := map[Digest]verdict{}
 	for _, f := range s.files {
-		if f.done && e.owns[f.digest] && (f.verdict.tries > 0 || len(f.verdict.hits) > 0) {
+		if f.done && f.on == e.on && e.owns[f.digest] && (f.verdict.tries > 0 || len(f.verdict.hits) > 0) {
 			verdicts[f.digest] = f.verdict
 		}
 	}
@@ -224,8 +232,10 @@ func (s *Session) verdictsOn(e *earlierBug) map[Digest]verdict {
 
 // obstacle says why no run of this session could show that a bug is gone, or is empty.
 func (s *Session) obstacle(e *earlierBug, tested int) string {
-	some := func(suits func(*target.Build) bool) bool { return slices.ContainsFunc(s.Builds, suits) }
-	switch {
+	some := func(suits func(*target.Build) bool) bool { return slices.ContainsFunc(e.on.Builds, suits) }
+	switch reason := s.wrongHarness(e); {
+	case reason != "":
+		return reason
 	case !e.replayed:
 		return "there was no time to replay it"
 	case tested == 0:

@@ -15,6 +15,7 @@ import (
 // A file is an Input that a session has been given. Its state is under the session's lock.
 type file struct {
 	Input
+	on      *Session
 	done    bool
 	problem error // why it could not be read
 	digest  Digest
@@ -32,7 +33,7 @@ func (s *Session) enter(inputs []Input) (waiting []*file) {
 		path, _ := filepath.Abs(input.Path)
 		f := s.files[path]
 		if f == nil {
-			f = &file{Input: input}
+			f = &file{Input: input, on: s}
 			s.files[path] = f
 			if input.Role == Queue {
 				s.queue = append(s.queue, input)
@@ -169,7 +170,9 @@ func (s *Session) settleFile(ctx context.Context, f *file, t trial) error {
 		h.site.count(f, h.trail)
 	}
 	for _, e := range s.earlier {
-		e.recognise(f.Path, f.digest)
+		if e.on == s {
+			e.recognise(f.Path, f.digest)
+		}
 	}
 	return nil
 }

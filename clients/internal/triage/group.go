@@ -11,8 +11,8 @@ import (
 	"github.com/dsssched/dsssched/clients/target/crash"
 )
 
-// A group is one bug. It has one site, except for a recursion that can take several turns, and for
-// a loop that fills the memory.
+// A group is one bug. It has one site, except for a recursion that can take several turns, for
+// a loop that fills the memory, and for a function that several harnesses call.
 type group struct {
 	sites []*site // in order; the first gives the identity
 	id    string
@@ -30,6 +30,9 @@ func (s *Session) groups() []*group {
 		var home *group
 		groups = slices.DeleteFunc(groups, func(g *group) bool {
 			switch {
+			case home == nil && g.isInOtherHarnesses(next):
+				home = g
+				return false
 			case !g.recursesThrough(next.cycle) && !g.fillsMemoryNear(next):
 				return false
 			case home == nil:
@@ -75,8 +78,8 @@ func (g *group) fillsMemoryNear(next *site) bool {
 	})
 }
 
-func (g *group) shows(content Digest) bool {
-	return slices.ContainsFunc(g.sites, func(at *site) bool { return at.digests[content] })
+func (g *group) shows(on *Session, content Digest) bool {
+	return slices.ContainsFunc(g.sites, func(at *site) bool { return at.by[on] != nil && at.by[on].digests[content] })
 }
 
 func (g *group) files() (files []*file) {
@@ -141,7 +144,7 @@ func number(groups []*group, earlier []*earlierBug) {
 	// One that a known bug has named keeps that name, whatever a previous report has called another.
 	heirs := map[string]*group{}
 	for _, e := range earlier {
-		if len(e.groups) > 0 && heirs[e.ID] == nil && e.groups[0].earlier[0] == e {
+		if len(e.groups) > 0 && heirs[e.ID] == nil && e.groups[0].earlier[0].whole == e {
 			heirs[e.ID] = e.groups[0]
 		}
 	}

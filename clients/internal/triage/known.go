@@ -110,10 +110,11 @@ func (k *Known) bugs(known bool) (bugs []*earlierBug) {
 		return nil
 	}
 	for i, record := range slices.Concat(k.records, k.nearby) {
-		e := newEarlierBug(record, k.folder)
-		e.known = known
-		e.nearby = i >= len(k.records)
-		bugs = append(bugs, e)
+		for _, e := range partsOf(record, k.folder) {
+			e.known = known
+			e.nearby = i >= len(k.records)
+			bugs = append(bugs, e)
+		}
 	}
 	return bugs
 }

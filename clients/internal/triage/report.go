@@ -116,7 +116,10 @@ func (s *Session) listEarlier(r *Report, groups []*group) (fixedInputs map[Diges
 		listed[g.id] = true
 	}
 	for _, e := range s.earlier {
-		record, fixed := s.settle(e, groups)
+		if e.whole != e {
+			continue
+		}
+		record, fixed := s.settleWhole(e, groups)
 		switch {
 		case e.nearby, len(e.groups) > 0 && (listed[e.ID] || !e.known):
 			continue
@@ -124,7 +127,9 @@ func (s *Session) listEarlier(r *Report, groups []*group) (fixedInputs map[Diges
 			record.Reason = "in this build it is part of bug " + e.groups[0].id
 			fixed = false
 		case fixed:
-			maps.Copy(fixedInputs, e.owns)
+			for _, part := range e.parts {
+				maps.Copy(fixedInputs, part.owns)
+			}
 		}
 		switch {
 		case listed[e.ID]:
@@ -160,7 +165,7 @@ func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 			}
 			r.UncheckedFiles = append(r.UncheckedFiles, listed)
 		case slices.ContainsFunc(v.hits, func(h hit) bool { return h.site.key.family == crash.Hang.Family() }):
-			listed.Outcome = fmt.Sprintf("ran for more than %v", v.longest.Truncate(s.Timeout))
+			listed.Outcome = fmt.Sprintf("ran for more than %v", v.longest.Truncate(f.on.Timeout))
 			r.Hangs = append(r.Hangs, listed)
 		case v.recreated && f.data != nil:
 			r.Kept[f.digest] = f.data
@@ -179,7 +184,7 @@ func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 
 // doubtSaved tells of a crash that a fuzzer saw, and we did not.
 func (s *Session) doubtSaved(r *Report, f *file, listed *File) {
-	isKnown := slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.known && e.owns[f.digest] })
+	isKnown := slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.known && e.on == f.on && e.owns[f.digest] })
 	listed.New = !isKnown && !s.Known.doubts(f)
 	if len(f.data) == 0 {
 		listed.Outcome = "the file is empty: the fuzzer could not write it, as on a full disk, and the crash is lost"

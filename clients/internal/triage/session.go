@@ -55,15 +55,24 @@ type Options struct {
 // time, and the other methods by one goroutine at a time.
 type Session struct {
 	Options
+	*ledger
+	harness string // "" unless it has joined a project
 
-	mu       sync.Mutex
-	earlier  []*earlierBug
-	files    map[string]*file // by absolute path
-	queue    []Input          // what a fuzzer may have run before a crash
+	// These are under the ledger's lock.
+	queue    []Input // what a fuzzer may have run before a crash
 	contents map[Digest]*content
-	sites    map[siteKey]*site
-	sources  Sources
-	read     struct{ some, notAll bool } // of the inputs, by the target
+}
+
+// A ledger is what the sessions of a project share; see harnesses.go.
+type ledger struct {
+	isProject bool
+
+	mu      sync.Mutex
+	earlier []*earlierBug
+	files   map[string]*file // by absolute path
+	sites   map[siteKey]*site
+	sources Sources
+	read    struct{ some, notAll bool } // of the inputs, by the target
 }
 
 // Open starts a session. It runs nothing yet.
@@ -71,18 +80,24 @@ func Open(options Options) (*Session, error) {
 	if len(options.Builds) == 0 {
 		return nil, errors.New("no target: name the program to run and its arguments")
 	}
+	s := newSession(options)
+	for _, e := range s.earlier {
+		e.on = s
+	}
+	return s, nil
+}
+
+func newSession(options Options) *Session {
 	options.Timeout = cmp.Or(options.Timeout, DefaultTimeout)
 	options.Jobs = cmp.Or(options.Jobs, runtime.GOMAXPROCS(0))
 	options.Tries = cmp.Or(options.Tries, DefaultTries)
 	options.Notes = cmp.Or(options.Notes, &Notes{})
-	return &Session{
-		Options:  options,
-		earlier:  slices.Concat(options.Known.bugs(true), options.Previous.bugs(false)),
-		files:    map[string]*file{},
-		contents: map[Digest]*content{},
-		sites:    map[siteKey]*site{},
-		sources:  Sources{},
-	}, nil
+	return &Session{Options: options, contents: map[Digest]*content{}, ledger: &ledger{
+		earlier: slices.Concat(options.Known.bugs(true), options.Previous.bugs(false)),
+		files:   map[string]*file{},
+		sites:   map[siteKey]*site{},
+		sources: Sources{},
+	}}
 }
 
 // Add replays inputs, and before the first of them those of the earlier bugs. It passes over a
@@ -122,6 +137,7 @@ func (s *Session) AddFound(ctx context.Context, inputs []Input, withQueues bool)
 		}
 	}
 	switch {
+	case s.harness != "": // most of a project's harnesses have no crash
 	case withQueues && !slices.ContainsFunc(inputs, func(input Input) bool { return input.Role == Queue }):
 		s.Notes.Add("--queue has no effect: there is no fuzzer's queue among the inputs")
 	case len(replayed) == 0 && len(queued) > 0:

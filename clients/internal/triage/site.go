@@ -29,6 +29,7 @@ type example struct {
 	target.Input
 	origin origin
 	path   string // of a file
+	on     *Session
 	build  *target.Build
 	limits target.Limits
 	crash  *crash.Crash
@@ -55,6 +56,7 @@ func (e *example) compare(other *example) int {
 		cmp.Compare(vague, otherVague),
 		cmp.Compare(len(e.Data), len(other.Data)),
 		bytes.Compare(e.Data, other.Data),
+		cmp.Compare(e.on.harness, other.on.harness),
 	)
 }
 
@@ -65,13 +67,19 @@ type site struct {
 	route    []Step
 	cycle    []string
 	examples [origins]*example // the best of each origin
-	longest  []byte            // of the inputs that a report could hold
-	digests  map[Digest]bool   // of all contents that crash here
+	by       map[*Session]*evidence
 	files    []*file
 	trails   map[string]*trail
 	kinds    map[crash.Kind]bool
 	flaky    bool   // some input crashed only on a later try
 	study    *study // nil until a Report has made one
+}
+
+// evidence is what one harness has shown at a site.
+type evidence struct {
+	examples [origins]*example
+	longest  []byte          // of the inputs that a report could hold
+	digests  map[Digest]bool // of all contents that crash here
 }
 
 // A trail is one of the distinct stacks that lead to a site.
@@ -95,24 +103,31 @@ func (s *Session) place(e example, flaky bool) hit {
 	if at == nil {
 		at = &site{
 			key: l.key, route: s.sources.steps(l.route),
-			digests: map[Digest]bool{}, trails: map[string]*trail{}, kinds: map[crash.Kind]bool{},
+			by: map[*Session]*evidence{}, trails: map[string]*trail{}, kinds: map[crash.Kind]bool{},
 		}
 		s.sites[l.key] = at
 	}
 	at.cycle = slices.Compact(slices.Sorted(slices.Values(append(l.cycle, at.cycle...))))
 	at.flaky = at.flaky || flaky
 	at.kinds[e.crash.Kind] = true
-	at.digests[digestOf(e.Data)] = true
+	if at.by[s] == nil {
+		at.by[s] = &evidence{digests: map[Digest]bool{}}
+	}
+	at.by[s].digests[digestOf(e.Data)] = true
+	e.on = s
 	at.offer(&e)
 	return hit{at, at.trailOf(l.frames)}
 }
 
 func (at *site) offer(e *example) {
-	if best := at.examples[e.origin]; best == nil || e.compare(best) < 0 {
-		at.examples[e.origin] = e
+	seen := at.by[e.on]
+	for _, best := range []**example{&at.examples[e.origin], &seen.examples[e.origin]} {
+		if *best == nil || e.compare(*best) < 0 {
+			*best = e
+		}
 	}
-	if len(e.Data) > len(at.longest) && len(e.Data) <= longestHeld && e.origin != fromMutant {
-		at.longest = e.Data
+	if len(e.Data) > len(seen.longest) && len(e.Data) <= longestHeld && e.origin != fromMutant {
+		seen.longest = e.Data
 	}
 }
 
@@ -121,7 +136,7 @@ func (s *Session) witness(t trial, v verdict) verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range v.hits {
-		for _, e := range h.site.examples {
+		for _, e := range h.site.by[s].examples {
 			if e != nil && e.origin > t.origin && bytes.Equal(e.Data, t.Data) {
 				same := *e
 				same.origin, same.path = t.origin, t.path

@@ -37,9 +37,9 @@ const (
 const smallestCluster = 2
 
 // samples returns the files with the lowest digests, which is a fair choice that any order repeats.
-func (g *group) samples() (paths []string) {
+func (g *group) samples(on *Session) (paths []string) {
 	const most = 32
-	files := g.files()
+	files := g.filesOn(on)
 	slices.SortStableFunc(files, func(a, b *file) int { return bytes.Compare(a.digest[:], b.digest[:]) })
 	files = slices.CompactFunc(files, func(a, b *file) bool { return a.digest == b.digest })
 	for _, f := range files[:min(len(files), most)] {

@@ -54,13 +54,16 @@ func (s *Session) subjects() (subjects []*subject) {
 		return cmp.Compare(b.best().crash.Severity(), a.best().crash.Severity())
 	})
 	for _, g := range groups {
-		sub := &subject{study: &study{reproducer: g.shortest()}, home: g.sites[0], samples: g.samples()}
+		sub := &subject{study: &study{reproducer: g.shortest()}, home: g.sites[0]}
+		sub.samples = g.samples(sub.reproducer.on)
 		for _, at := range g.sites {
 			sub.keys = append(sub.keys, at.key)
 			sub.cycle = append(sub.cycle, at.cycle...)
 		}
-		if len(g.earlier) > 0 {
-			sub.earlier = g.earlier[len(g.earlier)-1]
+		for _, e := range g.earlier {
+			if e.on == sub.reproducer.on {
+				sub.earlier = e
+			}
 		}
 		subjects = append(subjects, sub)
 	}
@@ -86,7 +89,7 @@ func (g *group) shortest() *example {
 }
 
 func (e *example) showsAs(other *example) bool {
-	return e.crash.Kind == other.crash.Kind && e.crash.Access == other.crash.Access &&
+	return e.on == other.on && e.crash.Kind == other.crash.Kind && e.crash.Access == other.crash.Access &&
 		e.limits.Conditions.IsZero() == other.limits.Conditions.IsZero()
 }
 
@@ -100,14 +103,14 @@ func (s *Session) holds(sub *subject, c *crash.Crash) bool {
 // study does what there is time for. What matters most comes first, in case ctx ends.
 func (s *Session) study(ctx context.Context, budget Budget) {
 	subjects := s.subjects()
-	s.share(ctx, "shrinking", subjects, budget.Shrink, 0, s.shrink)
-	s.share(ctx, "confirming", subjects, 0, 0, s.confirm)
-	s.share(ctx, "finding causes", subjects, budget.Causes, shortestSearch, s.findCauses)
-	s.share(ctx, "clustering", subjects, 0, 0, s.findSplit)
+	s.share(ctx, "shrinking", subjects, budget.Shrink, 0, (*Session).shrink)
+	s.share(ctx, "confirming", subjects, 0, 0, (*Session).confirm)
+	s.share(ctx, "finding causes", subjects, budget.Causes, shortestSearch, (*Session).findCauses)
+	s.share(ctx, "clustering", subjects, 0, 0, (*Session).findSplit)
 	s.keep(subjects)
 
 	strays := s.subjects()
-	s.share(ctx, "confirming nearby bugs", strays, 0, 0, s.confirm)
+	s.share(ctx, "confirming nearby bugs", strays, 0, 0, (*Session).confirm)
 	s.keep(strays)
 }
 
@@ -122,7 +125,7 @@ func (s *Session) keep(subjects []*subject) {
 // share gives each subject an equal part of the time that is left when its turn comes, but no less
 // than the least that is of use. The last may then get none.
 func (s *Session) share(ctx context.Context, step string, subjects []*subject, total, least time.Duration,
-	do func(context.Context, *subject, time.Duration),
+	do func(*Session, context.Context, *subject, time.Duration),
 ) {
 	end := time.Now().Add(total)
 	var begun atomic.Int64
@@ -130,7 +133,13 @@ func (s *Session) share(ctx context.Context, step string, subjects []*subject, t
 		waiting := len(subjects) - int(begun.Add(1)) + 1
 		rounds := (waiting + s.Jobs - 1) / s.Jobs
 		left := time.Until(end)
-		do(ctx, subjects[i], min(max(left/time.Duration(rounds), least), left))
+		on := subjects[i].reproducer.on
+		do(on, ctx, subjects[i], min(max(left/time.Duration(rounds), least), left))
+		if s.isProject { // which may have hundreds of builds
+			for _, build := range on.Builds {
+				build.Rest()
+			}
+		}
 		return nil
 	})
 }

@@ -99,17 +99,19 @@ type report struct {
 
 type bug struct {
 	place
-	ID         string  `json:"id"`
-	Kind       string  `json:"kind"`
-	Access     string  `json:"access"`
-	Severity   string  `json:"severity"`
-	New        bool    `json:"new"`
-	Count      int     `json:"count"`
-	CalledAt   *place  `json:"called_at,omitempty"`
-	Causes     []place `json:"causes"`
-	Doubt      string  `json:"causes_doubt,omitempty"`
-	Reproducer string  `json:"reproducer"`
-	Input      string  `json:"input"`
+	ID         string   `json:"id"`
+	Kind       string   `json:"kind"`
+	Access     string   `json:"access"`
+	Severity   string   `json:"severity"`
+	New        bool     `json:"new"`
+	Count      int      `json:"count"`
+	CalledAt   *place   `json:"called_at,omitempty"`
+	Causes     []place  `json:"causes"`
+	Doubt      string   `json:"causes_doubt,omitempty"`
+	Reproducer string   `json:"reproducer"`
+	Input      string   `json:"input"`
+	Harness    string   `json:"harness,omitempty"` // of the reproducer
+	Harnesses  []string `json:"harnesses,omitempty"`
 
 	HasParent bool `json:"has_parent"` // its input's name says from which seed it came
 }
@@ -156,6 +158,7 @@ func (b bug) linked(view *sourceview.View) bug {
 	}
 	b.Causes = causes
 	_, _, b.HasParent = b.parent()
+	b.HasParent = b.HasParent && b.Harness == "" // its seed may be in another harness's queue
 	return b
 }
 

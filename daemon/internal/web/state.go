@@ -48,13 +48,14 @@ type chosen struct {
 
 // run is the latest `dsssched fuzz` in the campaign's output folder.
 type run struct {
-	Verdict   status.Verdict `json:"verdict"`
-	Ended     bool           `json:"ended"`
-	Fuzzed    bool           `json:"fuzzed"` // it is past its start
-	Error     string         `json:"error,omitempty"`
-	Report    string         `json:"report"` // the path of its index
-	Unsorted  int            `json:"unsorted"`
-	Unchecked string         `json:"unchecked"`
+	Verdict   status.Verdict   `json:"verdict"`
+	Ended     bool             `json:"ended"`
+	Fuzzed    bool             `json:"fuzzed"` // it is past its start
+	Error     string           `json:"error,omitempty"`
+	Report    string           `json:"report"` // the path of its index
+	Unsorted  int              `json:"unsorted"`
+	Unchecked string           `json:"unchecked"`
+	Harnesses []status.Harness `json:"harnesses,omitempty"`
 }
 
 type source struct {
@@ -78,7 +79,8 @@ func (s *Server) state(build string) state {
 	if c := choose(daemon.Campaigns, cmp.Or(build, s.mainBuild(daemon.Campaigns))); c != nil {
 		s.history.record(answer.Now, daemon.Campaigns) // so that the charts end on the figures beside them
 		answer.Chosen = s.describe(daemon, c)
-		answer.Chosen.addOutput(s.outputs.at(string(c.Output)), daemon.Campaigns)
+		own := string(c.Output)
+		answer.Chosen.addOutput(s.outputs.at(own), s.outputs.at(cmp.Or(status.ProjectOf(own), own)), daemon.Campaigns)
 	}
 	return answer
 }
@@ -87,22 +89,24 @@ func (s *Server) state(build string) state {
 func (s *Server) mainBuild(campaigns []status.Campaign) string {
 	if c := choose(campaigns, ""); c != nil {
 		summary := s.outputs.at(string(c.Output)).readSummary()
-		if summary != nil && choose(campaigns, summary.Builds[0].ID) != nil {
+		if summary != nil && summary.Targets == "" && choose(campaigns, summary.Builds[0].ID) != nil {
 			return summary.Builds[0].ID
 		}
 	}
 	return ""
 }
 
-func (c *chosen) addOutput(out *output, campaigns []status.Campaign) {
+// addOutput takes the source view from the campaign's own folder. That of the run is another if it has several harnesses.
+func (c *chosen) addOutput(own, out *output, campaigns []status.Campaign) {
 	if summary := out.readSummary(); summary != nil {
 		c.Run = &run{
 			Verdict: summary.Verdict(), Ended: summary.HasEnded(), Fuzzed: summary.Execs > 0, Error: summary.Error,
 			Report:   filepath.Join(out.path, reportFolder, "report.md"),
 			Unsorted: max(summary.Bugs.Unsorted, summary.Unchecked.Crashes), Unchecked: summary.Unchecked.String(),
+			Harnesses: summary.Harnesses,
 		}
 	}
-	view, version, err := out.readSource()
+	view, version, err := own.readSource()
 	if err != nil {
 		c.Problems = append(c.Problems, err.Error())
 	} else if view != nil {

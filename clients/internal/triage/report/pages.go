@@ -41,11 +41,11 @@ func (p *page) bugs(heading, remark string, r *triage.Report, bugs []*triage.Bug
 		return
 	}
 	p.heading(heading)
-	p.table(tableHeadings...)
+	p.table(headingsFor(bugs)...)
 	for _, b := range bugs {
 		link := fmt.Sprintf("[%s](%s/%s)", b.ID, folderOf(r, b), markdownName)
 		row := []string{link + prefixed(" ", state(r, b)), b.Severity, fmt.Sprint(b.Count)}
-		for _, cell := range tableCells(b) {
+		for _, cell := range tableCells(b, bugs) {
 			row = append(row, code(cell))
 		}
 		p.row(row...)
@@ -93,6 +93,9 @@ func bugPage(r *triage.Report, b *triage.Bug, sources triage.Sources) []byte {
 		"Id: " + code(b.ID) + prefixed(", ", state(r, b)),
 		"Severity: " + b.Severity + ", as a guide to what to fix first",
 		fmt.Sprintf("Count: %d", b.Count),
+	}
+	if b.Harness != "" {
+		facts = append(facts, "Harnesses: "+codeList(b.Harnesses)+"; the reproducer is for "+code(b.Harness))
 	}
 	if b.First != nil {
 		facts = append(facts, "First found: "+sighting(b.First, code))

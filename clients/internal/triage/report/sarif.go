@@ -97,6 +97,9 @@ func (l *sarifLog) addBug(b *triage.Bug) object {
 		location["message"] = message("Likely cause: " + c.Evidence)
 		causes = append(causes, location)
 	}
+	if b.Harness != "" {
+		text += " It shows in " + safetext.Line(strings.Join(b.Harnesses, ", ")) + "."
+	}
 	if len(b.Causes) > 0 && b.Doubt == "" {
 		text += " The likely cause is at " + placeOf(b.Causes[0].Place) + "."
 	}

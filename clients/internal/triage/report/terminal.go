@@ -45,10 +45,10 @@ func writeTable(out io.Writer, r *triage.Report, bugs []*triage.Bug) {
 		return
 	}
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, strings.ToUpper(strings.Join(tableHeadings, "\t")))
+	fmt.Fprintln(table, strings.ToUpper(strings.Join(headingsFor(bugs), "\t")))
 	for _, b := range bugs {
 		fmt.Fprintf(table, "%s\t%s\t%d", b.ID+prefixed(" ", state(r, b)), b.Severity, b.Count)
-		for _, cell := range tableCells(b) {
+		for _, cell := range tableCells(b, bugs) {
 			fmt.Fprint(table, "\t", orDash(safetext.Line(ending(cell))))
 		}
 		fmt.Fprintln(table)
@@ -101,6 +101,7 @@ func writeDetails(out io.Writer, b *triage.Bug, sources triage.Sources) {
 	}
 	fmt.Fprintf(out, "%s  %s\n", b.ID, b.Fault)
 	field("source", excerpt(sources, b.File, b.Line, 0)...)
+	field("harness", safetext.Line(strings.Join(b.Harnesses, ", ")))
 	field("message", safetext.Line(b.Message))
 	field("access", access(b, safetext.Line))
 	field("stack", stackLines(b.Stack, mostFrames)...)

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -83,10 +84,27 @@ func state(r *triage.Report, b *triage.Bug) string {
 }
 
 // The table of bugs is the same in a terminal and on a page.
-var tableHeadings = []string{"Id", "Severity", "Count", "Kind", "Function", "Place", "Likely cause"}
+func headingsFor(bugs []*triage.Bug) []string {
+	headings := []string{"Id", "Severity", "Count", "Kind", "Function", "Place", "Likely cause"}
+	if slices.ContainsFunc(bugs, hasHarness) {
+		return append(headings, "Harnesses")
+	}
+	return headings
+}
+
+func hasHarness(b *triage.Bug) bool { return b.Harness != "" }
+
+// harnesses reads like "parse, print and 2 more". A bug's own page has them all.
+func harnesses(b *triage.Bug) string {
+	const most = 4
+	if more := len(b.Harnesses) - most; more > 0 {
+		return fmt.Sprintf("%s and %d more", strings.Join(b.Harnesses[:most], ", "), more)
+	}
+	return strings.Join(b.Harnesses, ", ")
+}
 
 // tableCells returns the cells that hold outside text, which follow the id, the severity and the count.
-func tableCells(b *triage.Bug) []string {
+func tableCells(b *triage.Bug, all []*triage.Bug) []string {
 	place := triage.FileAndLine(b.File, b.Line)
 	likely := ""
 	if len(b.Causes) > 0 && b.Doubt == "" {
@@ -99,7 +117,11 @@ func tableCells(b *triage.Bug) []string {
 	case call.File != "":
 		place += " from " + triage.FileAndLine(call.File, call.Line)
 	}
-	return []string{b.What(), b.Function, place, likely}
+	cells := []string{b.What(), b.Function, place, likely}
+	if slices.ContainsFunc(all, hasHarness) {
+		return append(cells, harnesses(b))
+	}
+	return cells
 }
 
 func outcome(file triage.File) string {

@@ -49,6 +49,7 @@ export function showBugs({ report, run }) {
     "Kind": (bug) => element("span", { title: `${bug.severity} severity` }, bug.kind + (bug.access ? ` (${bug.access})` : "")),
     "Place": (bug) => element("span", {}, placeLink(bug), ...(bug.called_at ? [quiet(", from "), placeLink(bug.called_at, bug)] : [])),
     "Likely cause": (bug) => causes(bug, run),
+    ...(run?.harnesses && { "Harnesses": (bug) => element("span", { class: "name" }, (bug.harnesses ?? []).join(", ")) }),
     "Files": (bug) => (bug.count ? whole(bug.count) : "-"),
     "Came from": (bug) => (bug.has_parent ? element("button", { "data-bug": bug.id }, "its seed") : quiet("-")),
     "Reproducer": (bug) => reproducer(bug, run),

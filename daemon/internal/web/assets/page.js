@@ -2,6 +2,7 @@
 
 import { addressed, go, settle } from "./address.js";
 import { showBugs } from "./bugs.js";
+import { showHarnesses } from "./harnesses.js";
 import { Chart } from "./chart.js";
 import { Corpus } from "./corpus.js";
 import { Contact, Line } from "./daemon.js";
@@ -26,6 +27,7 @@ function forget() {
   corpus.forget();
   source.forget();
   showBugs({});
+  showHarnesses({});
   charts.forEach((chart) => chart.forget());
 }
 
@@ -40,6 +42,7 @@ function show(state, last = false) {
   const origin = Math.floor(Date.parse(campaign.created) / 1000);
   charts.forEach((chart) => chart.show(state.chosen.history ?? [], origin));
   showBugs(state.chosen);
+  showHarnesses(state.chosen, state);
   if (last) return;
   corpus.show(state, campaign);
   source.show(state.chosen, campaign);
