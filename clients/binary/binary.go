@@ -159,7 +159,7 @@ func (f *File) Program() Program {
 		return p
 	}
 	switch {
-	case f.Mentions("ERROR: libFuzzer: "):
+	case f.HasLibFuzzer():
 		p.Harness, p.Obstacle = LibFuzzer, f.obstacle()
 		p.Persistent = p.Persistent || !p.Instrumented
 	case f.Mentions("AFL_DRIVER_STDERR_DUPLICATE_FILENAME"):
@@ -180,6 +180,9 @@ func (f *File) Program() Program {
 	p.Traps = f.hasTraps()
 	return p
 }
+
+// HasLibFuzzer reports whether libFuzzer is linked in.
+func (f *File) HasLibFuzzer() bool { return f.Mentions("ERROR: libFuzzer: ") }
 
 // Mentions reports whether a text occurs in what the program loads, or anywhere in a script.
 // Debug information is left out: it is most of a file, and names things that are not there.

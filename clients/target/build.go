@@ -163,7 +163,12 @@ func (b *Build) Path() string { return b.path }
 func (b *Build) Instrumented() bool { return b.Program.GivesCoverage() }
 
 // Sanitized reports whether the build has a sanitizer's runtime, or UBSan's checks as traps.
-func (b *Build) Sanitized() bool { return b.Program.Runtime != "" || b.Program.Traps }
+func (b *Build) Sanitized() bool {
+	if b.Program.IsLibFuzzer() && b.Program.Runtime == binary.UBSan { // which clang links in even without checks
+		return b.Detects(crash.UndefinedSanitizer)
+	}
+	return b.Program.Runtime != "" || b.Program.Traps
+}
 
 // noteStarted looks at the programs that a wrapper has started, each once.
 func (b *Build) noteStarted(paths []string) {

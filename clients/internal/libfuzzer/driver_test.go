@@ -64,7 +64,7 @@ func TestEachEndHasItsOwnTraceAndTheServerGoesOn(t *testing.T) {
 	s := serve(t, harness(t, "harness", asan))
 	passing := expectRun(t, s, "z", forkserver.Finished) // so LLVMFuzzerInitialize has been called
 	traces := []trace.Trace{nil, passing}
-	for _, input := range []string{"abort", "exit", "hang", "over the limit", "past the end", "write"} {
+	for _, input := range []string{"abort", "exit", "hang", "over the limit", "past the end", "vast", "write"} {
 		want := forkserver.Crashed
 		if input == "hang" {
 			want = forkserver.TimedOut

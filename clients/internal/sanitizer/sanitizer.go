@@ -47,6 +47,9 @@ type Options struct {
 func Read(file *binary.File, runtime binary.Runtime, users afl.Environment) Options {
 	o := Options{runtime: runtime, users: users, builtIn: flags{}, chosen: flags{}}
 	if runtime != "" {
+		if file.HasLibFuzzer() { // under which a request that no allocator could meet is a bug
+			o.chosen["allocator_may_return_null"] = "0"
+		}
 		o.readBuiltIn(file)
 	}
 	for _, runtime := range o.reads() {

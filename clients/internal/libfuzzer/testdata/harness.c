@@ -38,6 +38,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   case 'p': sink = data[size]; break;
   case 'r': return -1;
   case 'u': kept = memset(malloc(48 << 20), 1, 48 << 20), kept = memset(malloc(48 << 20), 1, 48 << 20); break;
+  case 'v': kept = malloc(SIZE_MAX / 2), free(kept); break;
   case 'w': *(uint8_t *)data = 0; break;
 #endif
   }
