@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
 // Screen returns, in order, the indexes of the inputs that may crash, hang or leak. Only Run can
@@ -29,7 +30,9 @@ func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duratio
 			if err == nil && result.Outcome != forkserver.Finished {
 				suspects = append(suspects, i)
 			}
-			// A build whose fork server fails may still run by hand.
+			if err != nil && ctx.Err() == nil { // it may still run by hand
+				b.note(safetext.Line(err.Error()) + "; inputs are screened in fresh processes, which is slower")
+			}
 			if err == nil && (result.Outcome != forkserver.Finished || !leaks || leaksOnServer) {
 				continue
 			}

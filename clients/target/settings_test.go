@@ -126,6 +126,18 @@ func TestScreening(t *testing.T) {
 	}
 }
 
+// A runtime counts the flags that it does not know, and crashes at the 21st.
+func TestOurFlagsLeaveRoomForTheUsers(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t, asan), "ASAN_OPTIONS="+strings.Repeat("of_another_version=1:", 16))
+	expect(t, b, map[string]string{"leak": "memory-leak in allocate < leak_small"})
+	kind := serverKind{screening: true, checks: b.screeningChecks(true)}
+	result, err := b.runOnServer(t.Context(), kind, Input{Data: []byte("leak")}, patience, nil)
+	if err != nil || result.Outcome != forkserver.Crashed {
+		t.Errorf("the screening's fork server gives %v, %v", result.Outcome, err)
+	}
+}
+
 func TestAServerExplainsItsCrashes(t *testing.T) {
 	eachBuild(t, func(t *testing.T, program string) {
 		b := open(t, Settings{Command: []string{program}, MemoryLimit: 64 << 20})

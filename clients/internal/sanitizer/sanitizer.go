@@ -150,15 +150,37 @@ func (o *Options) Unchosen(defaults []string) []string {
 	})
 }
 
+// owners names the runtimes that know a flag, unless all do. A runtime that meets more than 20
+// flags which it does not know crashes at its start, so ours go only where they belong.
+var owners = map[string][]binary.Runtime{
+	"halt_on_error":                 {binary.ASan, binary.MSan, binary.TSan, binary.UBSan},
+	"detect_odr_violation":          {binary.ASan},
+	"detect_stack_use_after_return": {binary.ASan},
+	"print_legend":                  {binary.ASan},
+	"sleep_before_dying":            {binary.ASan},
+	"max_leaks":                     {binary.LSan},
+	"use_registers":                 {binary.LSan},
+	"use_stacks":                    {binary.LSan},
+	"print_stacktrace":              {binary.UBSan},
+	"report_error_type":             {binary.UBSan},
+}
+
+func knownTo(runtime binary.Runtime, all []string) []string {
+	return slices.DeleteFunc(slices.Clone(all), func(flag string) bool {
+		name, _, _ := strings.Cut(flag, "=")
+		return owners[name] != nil && !slices.Contains(owners[name], runtime)
+	})
+}
+
 func (o *Options) value(runtime binary.Runtime, defaults, forced []string) string {
-	kept := o.Unchosen(defaults)
+	kept := knownTo(runtime, o.Unchosen(defaults))
 	if own := o.users.Get(Variable(runtime)); own != "" {
 		kept = append(kept, own)
 	}
 	if runtime == binary.MSan && slices.Contains(forced, reportExit) { // its old spelling, on which afl-fuzz insists
 		kept = append(kept, fmt.Sprint("exit_code=", ReportExit))
 	}
-	return strings.Join(append(kept, forced...), ":")
+	return strings.Join(append(kept, knownTo(runtime, forced)...), ":")
 }
 
 // Overridden returns those of the forced flags to which the user has given another value.
