@@ -100,8 +100,8 @@ func (f *fuzzer) tryCustomMutant(e *entry, donor []byte, mutator forkserver.Muta
 	if errors.Is(err, forkserver.ErrMutator) {
 		if result.Outcome == forkserver.Crashed && !c.warned {
 			c.warned = true
-			f.notice("warning: the harness's custom mutator crashes on a mutant of %s; run the binary by itself to see where",
-				e.file.Name)
+			f.notice("warning: the harness's custom mutator crashes on a mutant of %s; "+
+				"run the binary by itself to see where", e.file.Name)
 		}
 		f.busy += result.Time
 		return coverage.Nothing, nil

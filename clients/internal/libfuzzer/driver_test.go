@@ -103,6 +103,7 @@ func TestFlagsAreObeyed(t *testing.T) {
 	program := harness(t, "harness")
 	s := serve(t, program, "-rss_limit_mb=90", "-max_len=3", "-ignore_remaining_args=1", "its own")
 	expectRun(t, s, "use 96 MiB", forkserver.Crashed)
+	expectRun(t, s, "grow, and never return", forkserver.Crashed)
 	if long := "m" + strings.Repeat("z", 30); !slices.Equal(
 		expectRun(t, s, long, forkserver.Finished), expectRun(t, s, long[:3], forkserver.Finished)) {
 		t.Error("the input is not cut at -max_len")

@@ -33,7 +33,8 @@ func ParseFlags(args []string, placeholder string) (Flags, error) {
 	f := Flags{RSSLimit: 2048}
 	detectLeaks := 1
 	numbers := map[string]*int{
-		"max_len": &f.MaxLength, "rss_limit_mb": &f.RSSLimit, "malloc_limit_mb": &f.mallocLimit, "detect_leaks": &detectLeaks,
+		"max_len": &f.MaxLength, "detect_leaks": &detectLeaks,
+		"rss_limit_mb": &f.RSSLimit, "malloc_limit_mb": &f.mallocLimit,
 	}
 	for _, arg := range args[:end(args)] {
 		name, value, _ := strings.Cut(strings.TrimPrefix(arg, "-"), "=")

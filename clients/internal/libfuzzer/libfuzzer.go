@@ -36,7 +36,9 @@ func Serving(args []string, env afl.Environment, flags Flags) (_ []string, _ afl
 		return nil, nil, err
 	}
 	// The fuzzer sees to signals and to time, and the driver to resident memory.
-	ours := []string{"-timeout=0", "-rss_limit_mb=0", fmt.Sprint("-malloc_limit_mb=", flags.mallocLimit), "-error_exitcode=77"}
+	ours := []string{
+		"-timeout=0", "-rss_limit_mb=0", fmt.Sprint("-malloc_limit_mb=", flags.mallocLimit), "-error_exitcode=77",
+	}
 	for _, signal := range []string{"segv", "bus", "abrt", "ill", "fpe", "int", "term", "xfsz", "usr1", "usr2"} {
 		ours = append(ours, "-handle_"+signal+"=0")
 	}

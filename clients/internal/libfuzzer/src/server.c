@@ -4,7 +4,10 @@
 #include "driver.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
+#include <poll.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,12 +17,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#ifndef SYS_pidfd_open
+#define SYS_pidfd_open 434
+#endif
+
 enum { CONTROL = 198, STATUS = 199, HELLO = 0x41464c01, MAP_SIZE = 1, SHARED_INPUT = 2, TAKES_TURNS = 4 };
 enum { TURN_RUN = 1, TURN_DONE = 2, TURN_EXITED = 3 };
-enum { MAX_INPUT = 1 << 20, RUNS_PER_CHILD = 50000, OUT_OF_MEMORY_EXIT = 71 };
+enum { MAX_INPUT = 1 << 20, RUNS_PER_CHILD = 50000, MEMORY_CHECK_MS = 100, OUT_OF_MEMORY_EXIT = 71 };
 enum { MUTATE = 1, CROSS_OVER = 2 };
 
-/* The layout of libfuzzer.Mailbox. */
+/* The layout of forkserver.mailbox. */
 static volatile struct mailbox {
   uint32_t size;
   uint8_t data[MAX_INPUT];
@@ -172,6 +179,31 @@ static void transfer(long call, int fd, uint32_t *word) {
 static void say(uint32_t word) { transfer(SYS_write, STATUS, &word); }
 static void hear(void) { transfer(SYS_read, CONTROL, &(uint32_t){0}); }
 
+static long resident_memory(pid_t child) {
+  static char text[128];
+  snprintf(text, sizeof text, "/proc/%d/statm", child);
+  int fd = (int)syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
+  long size = syscall(SYS_read, fd, text, sizeof text - 1);
+  syscall(SYS_close, fd);
+  text[size > 0 ? size : 0] = 0;
+  char *second;
+  strtol(text, &second, 10);
+  return strtol(second, NULL, 10) * (getpagesize() >> 10);
+}
+
+/* Returns the child's status. A child checks its memory only between runs, so one that keeps
+ * growing is killed. The margin lets a replay's watchdog, which finds a stack, come first. */
+static int await(pid_t child) {
+  struct pollfd end = {.fd = (int)syscall(SYS_pidfd_open, child, 0), .events = POLLIN};
+  while (memory_limit > 0 && end.fd >= 0 && syscall(SYS_poll, &end, 1, MEMORY_CHECK_MS) <= 0) {
+    if (resident_memory(child) > memory_limit + memory_limit / 2) kill(child, SIGKILL);
+  }
+  syscall(SYS_close, end.fd);
+  int status = 0;
+  while (waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+  return status;
+}
+
 static void prepare(void) {
   map = attach("__AFL_SHM_ID");
   mailbox = attach("__AFL_SHM_FUZZ_ID");
@@ -207,8 +239,7 @@ static int serve(const uint8_t *data, size_t size) {
     if (child < 0) fail("the fork server cannot fork");
     if (child == 0) run_child();
     say((uint32_t)child);
-    int status = 0;
-    while (waitpid(child, &status, 0) < 0 && errno == EINTR) {}
+    int status = await(child);
     counters_salvage();
     say((uint32_t)status);
     if (turn) announce(TURN_EXITED);

@@ -32,6 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 #ifndef MAGIC_ONLY
   case 'a': abort();
   case 'e': exit(0);
+  case 'g': kept = memset(malloc(160 << 20), 1, 160 << 20), pause(); break;
   case 'h': for (;;) sink++;
   case 'l': kept = malloc(40), kept = NULL; break;
   case 'o': kept = malloc((size_t)3 << 30), free(kept); break;
