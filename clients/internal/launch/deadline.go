@@ -140,3 +140,20 @@ func processStart() time.Time {
 	}
 	return time.Now().Add(-age)
 }
+
+// await stops waiting for work when ctx ends. The work goes on until it notices, or the process exits.
+func await[T any](ctx context.Context, work func() (T, error)) (T, error) {
+	var result, none T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		result, err = work()
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return result, err
+	case <-ctx.Done():
+		return none, ctx.Err()
+	}
+}

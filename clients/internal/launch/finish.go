@@ -173,7 +173,10 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 		growth.Keep = e.filesToKeep(result)
 	}
 	e.c.console.show("adding the finds to the corpus")
-	grown, err := corpus.Grow(ctx, growth)
+	// Grow loses nothing if it is left halfway, and must not cost the verdict on a slow disk.
+	ctx, cancel := p.deadline.share(ctx, 1)
+	defer cancel()
+	grown, err := await(ctx, func() (corpus.Grown, error) { return corpus.Grow(ctx, growth) })
 	switch {
 	case ctx.Err() != nil:
 		e.c.journal.skip("adding the finds to the corpus")
@@ -222,17 +225,11 @@ func (e *ending) stopDaemon(ctx context.Context) *sidecar.Summary {
 	}
 	ctx, cancel := e.c.plan.deadline.last(context.WithoutCancel(ctx))
 	defer cancel()
-	closed := make(chan *sidecar.Summary, 1)
-	go func() {
+	summary, _ := await(ctx, func() (*sidecar.Summary, error) {
 		e.c.tellDaemon(ctx, e.c.bugs())
-		closed <- e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...)
-	}()
-	select {
-	case summary := <-closed:
-		return summary
-	case <-ctx.Done():
-		return nil
-	}
+		return e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...), nil
+	})
+	return summary
 }
 
 // printResults is the part of the last screen that is about the user's code.
