@@ -149,6 +149,19 @@ func TestJoinedCallsGetTheirOwnLines(t *testing.T) {
 	}
 }
 
+func TestJoinedThrowsAndAccessesGetTheirOwnLines(t *testing.T) {
+	t.Parallel()
+	b := open(t, Settings{Command: []string{
+		compile(t, filepath.Join(t.TempDir(), "joined"), "clang++", "-g", "-O3", "testdata/joined.cc"),
+	}})
+	for input, mark := range map[string]string{"a": "first throw", "b": "second throw", "c": "first store", "d": "second store"} {
+		frames := runWith(t, b, input, Limits{Timeout: patience}).Crash.Frames
+		if want := lineOf(t, "joined.cc", mark); frames[0].Line != want {
+			t.Errorf("%q fails at %+v, want line %d", input, frames, want)
+		}
+	}
+}
+
 func TestACaughtPanicIsNotBlamed(t *testing.T) {
 	t.Parallel()
 	program := compile(t, filepath.Join(t.TempDir(), "panics"), "rustc", "-g", "testdata/panics.rs")

@@ -58,7 +58,7 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 			c.Frames = ended.Throws[i]
 		}
 	}
-	if c.Kind == crash.Abort || c.Signal == syscall.SIGILL {
+	if c.Kind.IsQuick() && c.Kind != crash.Leak && c.Kind != crash.StackOverflow {
 		b.separate(c, ended.Blocks, lacks)
 	}
 	for _, each := range crashes {
@@ -182,11 +182,16 @@ func adoptStop(c *crash.Crash, stop *debugger.Stop) {
 // separate gives each joined call among a crash's first frames the line from which the run came to it.
 func (b *Build) separate(c *crash.Crash, entered []stack.Address, lacks *gaps) {
 	const depth = 3 // a check, and helpers that print and give up
+	givesUp := c.Kind == crash.Abort || c.Kind == crash.Exception || c.Signal == syscall.SIGILL
 	for i, users := 0, 0; i < len(c.Frames) && users < depth; i++ {
-		if len(b.symbolizer.UserFrames(c.Frames[i:i+1])) == 0 {
+		frames := b.symbolizer.UserFrames(c.Frames[i : i+1])
+		if len(frames) == 0 {
 			continue
 		}
 		users++
+		if hasLostItsLine := frames[0].File != "" && frames[0].Line == 0; !givesUp && (!hasLostItsLine || users > 1) {
+			return
+		}
 		ways, last := b.symbolizer.Ways(c.Frames[i], i == 0), -1
 		for _, way := range ways {
 			b.joins.Store(way.Entry, true)

@@ -37,7 +37,7 @@ func (k siteKey) compare(other siteKey) int {
 	)
 }
 
-// A position is a line, or an address in a build that has no lines.
+// A position is a line, or an address where the build or the optimiser has left none.
 type position struct {
 	file    string // without its folder, which differs between builds
 	line    int
@@ -45,10 +45,13 @@ type position struct {
 }
 
 func positionOf(f stack.Frame) position {
-	if f.File != "" {
-		return position{file: filepath.Base(f.File), line: f.Line}
+	switch {
+	case f.File == "":
+		return position{address: f.Offset}
+	case f.Line == 0:
+		return position{file: filepath.Base(f.File), address: f.Offset}
 	}
-	return position{address: f.Offset}
+	return position{file: filepath.Base(f.File), line: f.Line}
 }
 
 func (p position) compare(q position) int {

@@ -14,8 +14,8 @@ type Way struct {
 	Place Address // an instruction with the line that belongs to this way
 }
 
-// Ways returns those to a frame, or nil if it is no joined call. Only one that does not return is
-// looked at, or else a trap.
+// Ways returns those to a frame, or nil if it is not joined. One that has a line is looked at only
+// if it is a call that does not return, or a trap.
 func (s *Symbolizer) Ways(frame Frame, isTrap bool) []Way {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -34,14 +34,18 @@ func (s *Symbolizer) Ways(frame Frame, isTrap bool) []Way {
 func (m *module) findWays(call Address, isTrap bool) (ways []Way) {
 	g := graph{m, m.blocks()}
 	i := source.BlockAt(g.blocks, call.Offset)
-	if i < 0 || len(g.blocks[i].Next) > 0 || (!isTrap && g.blocks[i].High != call.Offset+1) {
+	if i < 0 {
 		return nil
 	}
 	line := g.lineAt(call.Offset)
+	entrances := g.aboveLineless(g.blocks[i], call.Offset, maxDepth)
+	if len(entrances) == 0 && len(g.blocks[i].Next) == 0 && (isTrap || g.blocks[i].High == call.Offset+1) {
+		entrances = g.entrances(g.blocks[i], maxDepth)
+	}
 	// GCC gives the call the line of one of them, which lies a little below that one's condition.
 	const reach = 3
 	ownWays := 0
-	for _, b := range g.entrances(g.blocks[i], maxDepth) {
+	for _, b := range entrances {
 		place := g.lastPlace(b, maxDepth)
 		if from := g.lineAt(place); from == 0 || (from <= line && line <= from+reach) {
 			place = call.Offset
@@ -77,6 +81,26 @@ func (g graph) entrances(b source.Block, depth int) (blocks []source.Block) {
 	before := g.before(b)
 	if len(before) == 1 && len(before[0].Next) == 1 && depth > 0 {
 		return g.entrances(before[0], depth-1)
+	}
+	return before
+}
+
+// aboveLineless returns the blocks that lead into code without lines which ends at an address of b,
+// if they differ in their lines. A sanitizer's check is part of such code.
+func (g graph) aboveLineless(b source.Block, end uint64, depth int) []source.Block {
+	if g.lastPlace(source.Block{Low: b.Low, High: end + 1}, 0) != 0 {
+		return nil
+	}
+	before := g.before(b)
+	if len(before) == 1 && depth > 0 {
+		return g.aboveLineless(before[0], before[0].High-1, depth-1)
+	}
+	lines := map[int]bool{}
+	for _, other := range before {
+		lines[g.lineAt(g.lastPlace(other, maxDepth))] = true
+	}
+	if len(lines) < 2 {
+		return nil
 	}
 	return before
 }
