@@ -77,7 +77,7 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 	}
 	var needed []string
 	switch {
-	case c.Sanitizer == crash.UndefinedSanitizer:
+	case c.Sanitizer == crash.UndefinedSanitizer && c.Signal == 0:
 		needed = []string{"halt_on_error=1", "print_stacktrace=1"}
 	case c.Kind == crash.Leak && !b.suspects.misleads():
 		needed = strictFlags
@@ -98,6 +98,9 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 		{slices.Concat(lenient, []string{"detect_stack_use_after_return=1"}), shown},
 	} {
 		all = append(all, slices.Concat(common, b.variablesByHand(c, flags.defaults, flags.forced)))
+	}
+	if c.Sanitizer == crash.UndefinedSanitizer && c.Signal == 0 { // it may lie behind another report
+		all = slices.Insert(all, 1, slices.Concat(common, b.variablesByHand(c, []string{"print_stacktrace=1"}, nil)))
 	}
 	return all
 }

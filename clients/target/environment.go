@@ -32,6 +32,7 @@ type checks struct {
 	strict         bool // in the search for leaks
 	useAfterReturn bool // which moves local variables off the stack, and so can hide another crash
 	fullStacks     bool // of allocations, through code without frame pointers; slow
+	goOn           bool // after a report, if the build can
 }
 
 // sanitizerVariables returns those of a run whose reports are read from log, which may be "stderr".
@@ -48,6 +49,9 @@ func (b *Build) sanitizerVariables(c checks, log string, forced ...string) []str
 	}
 	if c.fullStacks {
 		forced = append(forced, "fast_unwind_on_malloc=0")
+	}
+	if c.goOn {
+		defaults = append(defaults, "halt_on_error=0")
 	}
 	if c.strict {
 		defaults = append(defaults, strictFlags...)

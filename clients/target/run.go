@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/binary"
@@ -93,6 +94,9 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 	first := job{inputs: []Input{input}, timeout: limits.Timeout, locateHang: limits.HangIsBug}
 	first.checks = checks{useAfterReturn: true, fullStacks: limits.FullStacks}
 	result, err := b.runJob(ctx, first)
+	if err == nil && b.hasHalted(result) {
+		return b.lookBehind(ctx, first, result)
+	}
 	if err != nil || (!result.passed() && !b.goesOnAfter(result)) {
 		return result, err
 	}
@@ -112,6 +116,24 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 		b.optionsMatter.Store(true)
 	}
 	return again, nil
+}
+
+// hasHalted reports whether a run has ended at undefined behaviour that it might survive.
+func (b *Build) hasHalted(r Result) bool {
+	return r.Crash != nil && r.Crash.Sanitizer == crash.UndefinedSanitizer && r.Crash.Signal == 0 &&
+		b.sanitizers.IsOn("halt_on_error", true)
+}
+
+// lookBehind adds the bugs that a run shows if it goes on after undefined behaviour. That may be
+// known, and lie on the way of every input.
+func (b *Build) lookBehind(ctx context.Context, j job, halted Result) (Result, error) {
+	j.goOn, j.locateHang = true, false
+	whole, err := b.runJob(ctx, j)
+	// One that has filled the memory cannot be told apart from its cause.
+	halted.Others = slices.DeleteFunc(whole.Crashes(), func(c *crash.Crash) bool {
+		return !c.Kind.IsQuick() || halted.Crash.Explains(c)
+	})
+	return halted, err
 }
 
 // goesOnAfter reports whether the user has the program survive such a report, so that it may also leak.

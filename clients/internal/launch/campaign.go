@@ -250,7 +250,7 @@ func (c *campaign) prepare(ctx context.Context) error {
 	for _, path := range c.seeder.paths {
 		switch role, fails := c.seeder.failing[path]; {
 		case fails:
-			c.findings.add(triage.Input{Path: path, Role: role})
+			c.findings.add(triage.Input{Path: path, Role: role, Crashed: role == triage.Crash})
 		case c.seeder.unrun[path]:
 			c.findings.add(triage.Input{Path: path, Role: triage.Queue})
 		default:

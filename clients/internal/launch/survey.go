@@ -145,7 +145,7 @@ func (s *survey) reportFailures(files []corpus.File) {
 	roles := map[forkserver.Outcome]triage.Role{forkserver.Crashed: triage.Crash, forkserver.TimedOut: triage.Hang}
 	for _, f := range files {
 		if role, fails := roles[f.Outcome]; fails && f.Err == nil {
-			s.failed(triage.Input{Path: f.Path, Role: role})
+			s.failed(triage.Input{Path: f.Path, Role: role, Crashed: role == triage.Crash})
 		}
 	}
 }

@@ -25,7 +25,7 @@ func (s *Session) describe(g *group) *Bug {
 		Record: Record{
 			ID: g.id, New: !g.known, Fault: faultOf(c, l), Detail: c.Detail, Severity: c.Severity().String(),
 			Sanitizer: c.Sanitizer, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
-			Route: s.sources.steps(l.route), Build: buildID(e.build), Conditions: e.limits.Conditions,
+			Route: s.sources.steps(l.route), Build: s.buildID(e.build), Conditions: e.limits.Conditions,
 			Data: append([]byte{}, e.Data...), Result: *e.on.causes(g, st),
 		},
 		Rank: int(c.Severity()), Message: c.Message, Memory: c.Memory, Text: c.Text,
@@ -56,7 +56,7 @@ func (s *Session) describe(g *group) *Bug {
 func (s *Session) causes(g *group, st *study) *cause.Result {
 	found := st.causes
 	for _, e := range g.earlier {
-		found = cmp.Or(found, e.causesOf(st.reproducer))
+		found = cmp.Or(found, s.causesOf(e, st.reproducer))
 	}
 	if found == nil {
 		found, _ = cause.Find(context.Background(), s.causeBug(st.reproducer), cause.Options{}) // runs nothing

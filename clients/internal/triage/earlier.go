@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 // An earlierBug is a bug of an earlier report, and what its inputs do today.
@@ -182,7 +183,7 @@ func (s *Session) stretched(ctx context.Context, e *earlierBug) (input target.In
 }
 
 // settle decides on a bug that no group has taken over. It is fixed if all its inputs have been
-// read and have passed, in a build and under limits that would have shown it.
+// read and have passed, in another build and under limits that would have shown it.
 func (s *Session) settle(e *earlierBug, groups []*group) (record Record, fixed bool) {
 	verdicts := s.verdictsOn(e)
 	record = e.Record
@@ -201,6 +202,10 @@ func (s *Session) settle(e *earlierBug, groups []*group) (record Record, fixed b
 		case record.Reason == "":
 			record.Reason = "one of its inputs " + doubt
 		}
+	}
+	hasShownIt := func(b *target.Build) bool { return e.liesIn(b) && e.Build == s.buildID(b) }
+	if record.Reason == "" && slices.ContainsFunc(s.Builds, hasShownIt) {
+		record.Reason = "this very build has shown it, so it depends on chance, the arguments or the environment"
 	}
 	if record.Reason != "" {
 		return record, false
@@ -248,6 +253,13 @@ func (s *Session) obstacle(e *earlierBug, tested int) string {
 		return fmt.Sprintf("it was found with --memory %d, and this run allows more", e.MemoryLimit>>20)
 	}
 	return ""
+}
+
+// liesIn reports whether all of the bug's stack is in a build's own file. The build's id does not
+// cover what a wrapper starts, or what a program loads by itself.
+func (e *earlierBug) liesIn(b *target.Build) bool {
+	isElsewhere := func(f stack.Frame) bool { return filepath.Base(f.Module) != filepath.Base(b.Program.Path) }
+	return len(e.Stack) > 0 && !slices.ContainsFunc(e.Stack, isElsewhere)
 }
 
 // doubt says why the verdict on one of a bug's inputs is no sign of a fix, or is empty. A leak

@@ -249,3 +249,43 @@ void parse(void) { if (b[0] == 'a') header(); else if (b[0] & 1) body(); }`, "af
 	expectFindings(t, s.run(t, writeInputs(t, "a")), triage.Findings{})
 	expectStates(t, s.run(t, writeInputs(t, "c")), "body new", "header known")
 }
+
+func TestTheBuildThatHasShownABugHasNotFixedIt(t *testing.T) {
+	s := toy(t, `void parse(void) { if (!getenv("LUCKY")) *p = 1; }`)
+	known := jsonOf(t, s.run(t, writeInputs(t, "a")))
+	t.Setenv("LUCKY", "1")
+	expectStates(t, s.knowing(t, known).run(t, t.TempDir()),
+		"parse unchecked: this very build has shown it, so it depends on chance, the arguments or the environment")
+}
+
+func TestKnownUndefinedBehaviourHidesNothingBehindIt(t *testing.T) {
+	t.Parallel()
+	const source = `void sum(void) { sink = 0x7fffffff; sink += (int)n; }
+void shift(void) { sink = 1 << b[0]; }
+void store(void) { *p = 1; }
+void check(void) { abort(); }
+void parse(void) { sum(); if (b[0] == 's') shift(); if (b[0] == 'w') store(); if (b[0] == 'c') check(); }`
+	first, later := writeInputs(t, "a"), writeInputs(t, "s", "w", "c")
+
+	s := toy(t, source, "clang", "-fsanitize=undefined")
+	r := s.knowing(t, jsonOf(t, s.run(t, first))).run(t, later)
+	expectStates(t, r, "check new", "shift new", "store new", "sum known")
+	for _, b := range r.Bugs {
+		if !b.Confirmed {
+			t.Errorf("%s does not show %s", b.Command, b.Fault)
+		}
+	}
+
+	s = toy(t, source, "clang", "-fsanitize=undefined", "-fsanitize-trap=undefined")
+	s.commands = append(s.commands, toy(t, source).commands...)
+	expectStates(t, s.knowing(t, jsonOf(t, s.run(t, first))).run(t, later), "check new", "store new", "sum known")
+}
+
+func TestACorpusFileThatCrashedOnAForkServerIsTriedOnOne(t *testing.T) {
+	t.Parallel()
+	s := toy(t, `void parse(void) { if (getenv("__AFL_SHM_ID")) *p = 1; }`, "afl-clang-fast")
+	session := s.open(t)
+	path := filepath.Join(writeInputs(t, "seed"), "seed")
+	testenv.Must(t, session.Add(t.Context(), triage.Input{Path: path, Role: triage.Crash, Crashed: true}))
+	expectBugs(t, session.Snapshot(), "parse: SEGV-null x1")
+}

@@ -35,6 +35,8 @@ type Input struct {
 	Role   Role
 	Fuzzer string // that saved it, or ""
 	Found  time.Time
+	// Crashed is set if a fork server has seen it crash. It is then treated as one that a fuzzer has saved.
+	Crashed bool
 
 	named        bool  // it is in a queue that Find was given by name
 	addressSpace int64 // its fuzzer's -m, or 0
@@ -47,7 +49,7 @@ func (i Input) compare(other Input) int {
 
 // isSavedCrash reports whether a fuzzer saw the input crash. AFL's name for one says so in any folder.
 func (i Input) isSavedCrash() bool {
-	return i.Role == Crash && (i.Fuzzer != "" || afl.ParseName(filepath.Base(i.Path)).Signal != 0)
+	return i.Role == Crash && (i.Crashed || i.Fuzzer != "" || afl.ParseName(filepath.Base(i.Path)).Signal != 0)
 }
 
 // Find lists the inputs at each path: an output folder, one fuzzer's folder, its crashes, hangs

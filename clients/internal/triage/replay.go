@@ -6,6 +6,7 @@ import (
 	"iter"
 	"slices"
 	"sync"
+	"syscall"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/target"
@@ -99,23 +100,42 @@ func (s *Session) judge(ctx context.Context, t trial) (verdict, error) {
 // tryFresh runs an input on one build after another, so that a bug which several show counts once.
 // A leak or undefined behaviour may be known, and must not hide what another sanitizer would see.
 func (s *Session) tryFresh(ctx context.Context, v *verdict, t trial, builds []*target.Build) error {
+	var undefined *crash.Crash
 	for _, build := range builds {
-		if v.stops() && !build.Sanitized() {
-			break
+		switch {
+		case build.Sanitized() || !v.stops():
+		case undefined != nil:
+			return s.tryBehind(ctx, v, t, build, undefined)
+		default:
+			return nil
 		}
 		e, result, err := s.runOut(ctx, build, t)
 		if err != nil {
 			return err
 		}
 		s.record(v, e, result)
-		if c := result.Crash; c != nil && c.Kind != crash.Leak && c.Sanitizer != undefinedBehaviour {
-			break
+		switch c := result.Crash; {
+		case c == nil || c.Kind == crash.Leak:
+		case c.Sanitizer != crash.UndefinedSanitizer:
+			return nil
+		// After a bad access, the other build could crash anywhere.
+		case len(result.Others) == 0 && !c.Kind.IsBadAccess() && (c.Signal == 0 || c.Signal == syscall.SIGILL):
+			undefined = c
 		}
 	}
 	return nil
 }
 
-const undefinedBehaviour = "UndefinedBehaviorSanitizer"
+// tryBehind looks on a build without a sanitizer for a crash that undefined behaviour has hidden,
+// since a build whose checks are traps cannot go on after one.
+func (s *Session) tryBehind(ctx context.Context, v *verdict, t trial, build *target.Build, undefined *crash.Crash) error {
+	e := example{Input: t.Input, origin: t.origin, path: t.path, build: build, limits: target.Limits{Timeout: s.Timeout}}
+	result, err := build.Run(ctx, t.Input, e.limits)
+	if err == nil && result.Crash != nil && !undefined.Explains(result.Crash) {
+		s.record(v, e, result)
+	}
+	return err
+}
 
 // patience is how long a run may take before it is a hang.
 func (s *Session) patience() time.Duration { return s.Timeout + min(s.Timeout, time.Minute/9)*9 }

@@ -66,6 +66,7 @@ type Session struct {
 // A ledger is what the sessions of a project share; see harnesses.go.
 type ledger struct {
 	isProject bool
+	buildIDs  sync.Map // see buildID
 
 	mu      sync.Mutex
 	earlier []*earlierBug

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -226,7 +227,7 @@ func (s *Session) completeStacks(ctx context.Context, sub *subject) {
 
 func (s *Session) findCauses(ctx context.Context, sub *subject, budget time.Duration) {
 	e := sub.reproducer
-	if budget <= 0 || !e.crash.Kind.IsQuick() || !e.limits.Conditions.IsZero() || sub.earlier.causesOf(e) != nil {
+	if budget <= 0 || !e.crash.Kind.IsQuick() || !e.limits.Conditions.IsZero() || s.causesOf(sub.earlier, e) != nil {
 		return
 	}
 	bug := s.causeBug(e)
@@ -258,14 +259,18 @@ func (s *Session) causeBug(e *example) cause.Bug {
 }
 
 // causesOf returns what an earlier search has found, if it had this build and this reproducer.
-func (e *earlierBug) causesOf(reproducer *example) *cause.Result {
-	if e == nil || e.Edit == nil || e.Build != buildID(reproducer.build) || !slices.Equal(e.Data, reproducer.Data) {
+func (s *Session) causesOf(e *earlierBug, reproducer *example) *cause.Result {
+	if e == nil || e.Edit == nil || e.Build != s.buildID(reproducer.build) || !slices.Equal(e.Data, reproducer.Data) {
 		return nil
 	}
 	return &e.Result
 }
 
-func buildID(build *target.Build) string {
-	id, _ := build.ID()
-	return cmp.Or(id, "unknown")
+// buildID reads each build once, since every snapshot asks for each bug.
+func (s *Session) buildID(build *target.Build) string {
+	id, _ := s.buildIDs.LoadOrStore(build, sync.OnceValue(func() string {
+		id, _ := build.ID()
+		return cmp.Or(id, "unknown")
+	}))
+	return id.(func() string)()
 }

@@ -111,3 +111,18 @@ func excerpt(text string) string {
 	}
 	return strings.Clone(text)
 }
+
+// Explains reports whether a crash that comes after this undefined behaviour, in a run that goes on
+// or in another build, is probably the same fault. Both must have the user's frames.
+func (c *Crash) Explains(later *Crash) bool {
+	if len(c.Frames) == 0 || len(later.Frames) == 0 {
+		return true
+	}
+	a, b := c.Frames[0], later.Frames[0]
+	if c.Kind == later.Kind {
+		return a.Name() == b.Name() && a.Line == b.Line
+	}
+	// A trap does not say which check has failed.
+	mayBeAlike := c.Kind.Family() == later.Kind.Family() || c.Signal == syscall.SIGILL && later.Signal != syscall.SIGABRT
+	return a.Name() == b.Name() && (a.Line == b.Line || a.Line == 0 || b.Line == 0 || mayBeAlike)
+}
