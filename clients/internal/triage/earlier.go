@@ -204,7 +204,7 @@ func (s *Session) settle(e *earlierBug, groups []*group) (record Record, fixed b
 		}
 	}
 	hasShownIt := func(b *target.Build) bool { return e.liesIn(b) && e.Build == s.buildID(b) }
-	if record.Reason == "" && slices.ContainsFunc(s.Builds, hasShownIt) {
+	if record.Reason == "" && slices.ContainsFunc(e.on.Builds, hasShownIt) {
 		record.Reason = "this very build has shown it, so it depends on chance, the arguments or the environment"
 	}
 	if record.Reason != "" {
