@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
@@ -51,6 +52,44 @@ func (s *Session) fuzzersConditions(saved Input, data []byte) func(*target.Build
 			}
 		}
 	}
+}
+
+func only(conditions target.Conditions) func(*target.Build) iter.Seq[target.Conditions] {
+	return func(*target.Build) iter.Seq[target.Conditions] { return slices.Values([]target.Conditions{conditions}) }
+}
+
+// fatalHistories runs the inputs that pass by themselves in one process of each sanitizer build, as
+// a fuzzer has run them on a build that notices less. For each that then crashes, it returns by
+// index those that came before.
+func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input, suspects [][]*target.Build) map[int][][]byte {
+	histories := map[int][][]byte{}
+	for _, build := range s.Builds {
+		if len(inputs) < 2 || !build.Sanitized() || !build.Instrumented() || !build.Program.Persistent {
+			continue
+		}
+		server, err := build.Serve(ctx, target.ServerOptions{Persistent: true})
+		if err != nil { // then no fuzzer could run it either
+			continue
+		}
+		var earlier [][]byte
+		for i, input := range inputs {
+			if suspects[i] != nil || len(input.Data) > longestEarlier {
+				continue
+			}
+			result, err := server.Run(input.Data, s.Timeout)
+			if err != nil {
+				break
+			}
+			if result.Outcome == forkserver.Crashed && earlier != nil {
+				histories[i] = earlier
+			}
+			if earlier = append(slices.Clip(earlier), input.Data); result.Outcome != forkserver.Finished {
+				earlier = nil
+			}
+		}
+		_ = server.Close() // it holds nothing that is needed
+	}
+	return histories
 }
 
 // provenHistories returns the earlier inputs after which other files have crashed.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"iter"
 	"path/filepath"
 	"slices"
 	"time"
@@ -110,9 +109,7 @@ func (s *Session) replayBug(ctx context.Context, e *earlierBug) error {
 		t.tries *= 4
 	}
 	if !e.Conditions.IsZero() {
-		t.conditions = func(*target.Build) iter.Seq[target.Conditions] {
-			return slices.Values([]target.Conditions{e.Conditions})
-		}
+		t.conditions = only(e.Conditions)
 	}
 	shown := false
 	try := func(input target.Input) error {

@@ -170,6 +170,20 @@ func TestACrashThatNeedsAnEarlierInput(t *testing.T) {
 	expectStates(t, build("-DFIXED").knowing(t, jsonOf(t, r)).run(t, t.TempDir()), "use_handle fixed")
 }
 
+func TestAFaultBetweenQueueEntriesThatOnlyASanitizerSees(t *testing.T) {
+	t.Parallel()
+	s := on(compile(t, "stateful-asan", "afl-clang-fast", "-O0", "-g", "-w", "-fsanitize=fuzzer,address", "-DBUGGY",
+		"testdata/stateful.c"))
+	s.queue, s.Jobs = true, 1
+	r := s.run(t, writeFiles(t, map[string]string{
+		"main/queue/id:000000": "open", "main/queue/id:000001": "harmless", "main/queue/id:000002": "use",
+	}))
+	expectBugs(t, r, "use_handle: SEGV-null (write) x1")
+	if earlier := fmt.Sprintf("%s", r.Bugs[0].Conditions.Earlier); earlier != "[open]" {
+		t.Errorf("it is said to need %s", earlier)
+	}
+}
+
 func TestACrashThatNeedsTheFuzzersMemoryLimit(t *testing.T) {
 	t.Parallel()
 	s := toy(t, "void parse(void) { p = malloc(400 << 20); *p = 1; }", "afl-clang-fast")

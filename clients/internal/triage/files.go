@@ -100,9 +100,13 @@ func (s *Session) screen(ctx context.Context, files []*file) error {
 		if err != nil {
 			return err
 		}
+		histories := s.fatalHistories(ctx, inputs, suspects)
 		for i, f := range loaded {
 			t := trial{Input: inputs[i], path: f.Path, builds: suspects[i]}
-			if len(t.builds) > 0 {
+			if earlier := histories[i]; earlier != nil {
+				t.conditions = only(target.Conditions{Fuzzer: true, Earlier: earlier})
+			}
+			if len(t.builds) > 0 || t.conditions != nil {
 				t.tries = 1
 			}
 			if err := s.settleFile(ctx, f, t); err != nil {

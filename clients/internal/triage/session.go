@@ -120,8 +120,9 @@ func (s *Session) Add(ctx context.Context, inputs ...Input) error {
 	if err != nil {
 		return err
 	}
-	const largestBatch = 100
-	size := min(max(len(queued)/s.Jobs, 1), largestBatch)
+	// The inputs of a batch also meet in one process, so it is never very small.
+	const smallestBatch, largestBatch = 16, 100
+	size := min(max(len(queued)/s.Jobs, smallestBatch), largestBatch)
 	batches := slices.Collect(slices.Chunk(queued, size))
 	return s.each(ctx, "screening", len(batches), func(ctx context.Context, i int) error { return s.screen(ctx, batches[i]) })
 }
