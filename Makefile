@@ -3,10 +3,10 @@
 GO ?= go
 GOLANGCI_LINT ?= golangci-lint
 
-DEMO_PACKAGES := afl++ libstb-dev libclang-rt-dev
-TEST_PACKAGES := $(DEMO_PACKAGES) nats-server chromium gnuplot-nox llvm clang time python3 g++ binutils \
+DEMO_PACKAGES := afl++ libclang-rt-dev
+TEST_PACKAGES := $(DEMO_PACKAGES) libstb-dev nats-server chromium gnuplot-nox llvm clang time python3 g++ binutils \
 	$(if $(shell command -v rustc),,rustc)
-BENCH_PACKAGES := $(DEMO_PACKAGES) libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev
+BENCH_PACKAGES := $(DEMO_PACKAGES) libstb-dev libroaring-dev nlohmann-json3-dev duktape-dev binutils-source libtomlplusplus-dev zlib1g-dev
 
 .PHONY: build dssbench demo test test-packages test-long test-race test-avx512 lint generate bench bench-fuzz dist clean help
 
@@ -16,15 +16,16 @@ build: ## build dsssched and dssfuzz into bin/
 dssbench: build ## build dssbench into bin/ too
 	CGO_ENABLED=0 $(GO) build -o bin/ ./bench/dssbench
 
-# The corpus is a copy, because it gains the finds.
-demo: build ## fuzz a font parser for half a minute, and list its bugs
+# The corpus is a copy, because it gains the finds. The two kernel settings that the variables excuse
+# cost only speed here.
+demo: export AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES = 1
+demo: export AFL_SKIP_CPUFREQ = 1
+demo: build ## fuzz a small program for 20 s, and show its bugs and its coverage
 	@.ci/packages $(DEMO_PACKAGES)
-	$(MAKE) -j2 -C bench/targets stb_truetype stb_truetype-asan stb_truetype-cmplog
-	rm -rf build/demo
-	mkdir -p build/demo
-	cp -r bench/targets/stb_truetype.seeds build/demo/corpus
-	bin/dsssched fuzz --corpus build/demo/corpus --output build/demo/out --time 25s $(ARGS) \
-		--sanitizer build/targets/stb_truetype-asan --cmplog build/targets/stb_truetype-cmplog -- build/targets/stb_truetype
+	@rm -rf build/demo && mkdir -p build && cp -r bench/demo build/demo
+	cd build/demo && AFL_QUIET=1 afl-clang-fast -g -O0 -o markup main.c markup.c
+	cd build/demo && AFL_QUIET=1 AFL_USE_ASAN=1 afl-clang-fast -g -O0 -o markup.asan main.c markup.c
+	cd build/demo && ../../bin/dsssched fuzz --corpus corpus --output out --time 20s $(ARGS) --sanitizer ./markup.asan -- ./markup
 
 test-packages:
 	@.ci/packages $(TEST_PACKAGES) $(PACKAGES)
