@@ -23,13 +23,13 @@ type DaemonFailure = sidecar.Failure
 // describes the daemon that they ask for, and gives the environment for its fuzzers.
 type DaemonFlags func(cmd *cobra.Command, defaultState string) func() (daemon Daemon, environ []string, err error)
 
-// Commands returns every command but the daemon's own.
+// Commands returns every command but the daemon's own, in the order of the help.
 func Commands(daemon DaemonFlags) []*cobra.Command {
 	return []*cobra.Command{
 		newFuzzCommand(daemon),
-		newRunCommand(daemon),
 		newTriageCommand(),
 		newCoverageCommand(),
+		newRunCommand(daemon),
 		newCminCommand(),
 		newRankCommand(),
 		newExplainCommand(),

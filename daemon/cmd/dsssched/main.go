@@ -1,5 +1,5 @@
-// Command dsssched schedules the seeds of coverage-guided fuzzers by how much
-// their coverage differs.
+// Command dsssched runs fuzzing campaigns, schedules their seeds, and sorts their
+// crashes into bugs.
 package main
 
 import (
@@ -37,16 +37,20 @@ func exitStatus(err error) int {
 	return cli.ExitStatus(err)
 }
 
+// The help lists the commands as they are added, which puts fuzz first.
+func init() { cobra.EnableCommandSorting = false }
+
 func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "dsssched",
-		Short: "Schedule a fuzzer's seeds by how much their coverage differs",
-		Long: `Schedule a fuzzer's seeds by how much their coverage differs.
+		Short: "Fuzz a program on every core, and sort what it finds into bugs",
+		Long: `Fuzz a program on every core, and sort what it finds into bugs.
 
-To measure whether that helps on your target: dssbench --seeds corpus -- ./target @@`,
-		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
-  dsssched status
-  dsssched triage --inputs out -- ./target.asan @@`,
+Start with fuzz, which runs a whole campaign. The other commands are its parts.`,
+		Example: `  dsssched fuzz --corpus corpus --output out --time 1h -- ./target @@
+  dsssched triage --inputs out      # after a fix: is the bug gone?
+  dsssched coverage --inputs out    # what was never reached, and why?
+  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@    # steer your own set-up`,
 		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
 			program.NoteRepeats(cmd, os.Args[1:])
 			return asm.OverrideError()
@@ -58,7 +62,7 @@ To measure whether that helps on your target: dssbench --seeds corpus -- ./targe
 		return fmt.Errorf("%w (see `%s --help`)", err, cmd.CommandPath())
 	})
 	root.AddCommand(cli.Commands(sidecarFlags)...)
-	root.AddCommand(newServeCommand(), newStatusCommand(), newCampaignsCommand())
+	root.AddCommand(newStatusCommand(), newServeCommand(), newCampaignsCommand())
 	addHelpCommands(root)
 	return root
 }
