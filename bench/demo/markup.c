@@ -56,8 +56,13 @@ static void write_index(struct page *page) {
 }
 
 static void set_columns(struct page *page, const char *number) {
-  if (*number >= '0' && *number <= '9')
-    page->columns = *number - '0';
+  int columns = atoi(number);
+  if (columns > 4)
+    page->columns = 4;
+  else if (columns > 0)
+    page->columns = columns;
+  else
+    page->columns = 0;
 }
 
 static void write_link(struct page *page, const char *quoted) {

@@ -20,7 +20,7 @@ func TestTutorial(t *testing.T) {
 	folder := t.TempDir()
 
 	// Counts and the table's columns differ between runs, and the cause between compilers.
-	varying := regexp.MustCompile(`\b\d+ of \d+\b| +\d+  +| -$| +`)
+	varying := regexp.MustCompile(`\b\d+ of \d+\b| +\d+  +| +-$| +`)
 	steady := func(text string) string { return varying.ReplaceAllString(text, " ") }
 
 	var output string
