@@ -252,12 +252,12 @@ func (h *harness) sortCrashes(ctx context.Context) error {
 	})))
 }
 
-// catchUp replays and measures the rest. Of a harness that has failed it only lists that as unchecked.
+// catchUp replays and measures the rest. If the harness never started, it only lists that as unchecked.
 func (h *harness) catchUp(ctx context.Context) error {
 	switch {
 	case !h.isOpen:
 		return nil
-	case h.failure != nil && !h.c.anyPastDryRun():
+	case h.suite.keeper == nil, h.failure != nil && !h.c.anyPastDryRun():
 		h.c.findings.giveUp()
 		return nil
 	}

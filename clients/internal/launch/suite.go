@@ -327,10 +327,13 @@ func (p *suite) fuzzingBegan() { p.firstRun.CompareAndSwap(nil, new(time.Now()))
 
 func (p *suite) timeIsUp() bool {
 	limit := p.options.Time
-	if limit > 0 && p.firstRun.Load() == nil {
+	var work time.Duration // none is worth ending for before something is fuzzed
+	if first := p.firstRun.Load(); first != nil {
+		work = p.deadline.affordable(p.workLeft(), *first)
+	} else if limit > 0 {
 		limit += lateStartPatience
 	}
-	return limit > 0 && time.Since(p.began) >= limit || p.deadline.isSet() && p.deadline.endsFuzzing(p.workLeft())
+	return p.deadline.endsFuzzing(work) || limit > 0 && time.Since(p.began) >= limit
 }
 
 // workLeft estimates how long finish would take if the fuzzers stopped now.
