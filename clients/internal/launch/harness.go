@@ -17,7 +17,8 @@ import (
 )
 
 // A harness is one campaign of a suite. Between its turns it has no process, and has neither
-// its debug information nor its traces in memory. One goroutine at a time works on it.
+// its debug information nor its traces in memory. While the suite fuzzes, a lane
+// runs its fuzzers, and all else is left to [suite.keepUp].
 type harness struct {
 	suite   *suite
 	index   int // of its row in the rota
@@ -26,6 +27,8 @@ type harness struct {
 	unlock  func()    // nil unless its output folder is ours
 	isOpen  bool      // the campaign has all its parts
 	failure error
+	// queue is held while a fuzzer starts, since one that resumes moves its queue, and while that is read.
+	queue sync.Mutex
 
 	// measuredEdges is how many it had when its lines were last measured, which took so long in all.
 	measuredEdges int
@@ -114,7 +117,7 @@ func (h *harness) rest() {
 	h.c.plan.builds.close()
 }
 
-// turn fuzzes for as long as the rota says, and then sorts what has been found. Each fuzzer takes
+// turn fuzzes for as long as the rota says, and then lists what has been found. Each fuzzer takes
 // the CPU of one of the seats.
 func (h *harness) turn(fuzzing context.Context, seats []instance, isBrief bool) {
 	c := h.c
@@ -125,27 +128,26 @@ func (h *harness) turn(fuzzing context.Context, seats []instance, isBrief bool) 
 		seated.variables = slices.Concat(seated.variables, seats[i].variables)
 		f.instance = &seated
 	}
-	c.prefer(h.weights)
-	spent, err := h.run(fuzzing, fuzzers, isBrief)
+	err := h.run(fuzzing, fuzzers, isBrief)
 	// The next start would set the crashes aside. Triage is to know them by their lasting names.
 	for _, f := range fuzzers {
 		err = errors.Join(err, protectFindings(context.WithoutCancel(fuzzing), f.folder))
 	}
-	if fuzzing.Err() == nil && err == nil {
-		h.sort(fuzzing, spent)
-	}
+	err = errors.Join(err, c.findings.collect(false))
 	state := status.HarnessPaused
 	if !slices.ContainsFunc(fuzzers, func(f *fuzzer) bool { return !f.current().finished }) {
 		state = status.HarnessDone
 	}
-	h.rest() // before another lane may take it
 	if h.fail(err); err == nil {
 		h.change(func(row *status.Harness) { row.State = state })
 	}
 }
 
 // run keeps the fuzzers going for one turn, which counts from the end of the first dry run.
-func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) (spent time.Duration, err error) {
+func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) error {
+	h.queue.Lock()
+	release := sync.OnceFunc(h.queue.Unlock)
+	defer release()
 	running, stop := context.WithCancel(fuzzing)
 	defer stop()
 	group, running := errgroup.WithContext(running)
@@ -169,12 +171,15 @@ func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) 
 		h.change(func(row *status.Harness) { row.Edges = max(row.Edges, seeded) })
 		end := credited.Add(h.suite.rota.length(h.index, isBrief, time.Since(started)))
 		for sleep(running, min(time.Until(end), refreshPause)) && time.Until(end) > 0 {
+			if !slices.ContainsFunc(fuzzers, func(f *fuzzer) bool { return !isPast(f) }) {
+				release()
+			}
 			edges, execs := h.suite.liveFigures(h)
 			credited = h.credit(credited, edges)
 			h.change(func(row *status.Harness) { row.Execs = max(row.Execs, execsBefore+execs) })
 		}
 	})
-	err = group.Wait()
+	err := group.Wait()
 	clock.Wait()
 
 	var execs uint64
@@ -190,7 +195,7 @@ func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) 
 		}
 		h.credit(credited, h.savedEdges())
 	}
-	return time.Since(started), err
+	return err
 }
 
 // savedEdges is what the main fuzzer last wrote down.
@@ -205,32 +210,35 @@ func (h *harness) credit(since time.Time, edges int) (now time.Time) {
 	return now
 }
 
-// sort replays and measures a turn's finds for a small part of its time. The rest waits for the end.
-func (h *harness) sort(fuzzing context.Context, spent time.Duration) {
-	const triageShare, leastTriage, surveyShare = 0.03, 300 * time.Millisecond, 0.02
-	c, f := h.c, h.c.findings
-	err := f.collect(false)
-	// The time is looked at between the replays, since one that is cut short would be begun again and again.
-	end := time.Now().Add(max(time.Duration(triageShare*float64(spent)), leastTriage))
-	for replayed := 1; err == nil && replayed > 0 && time.Now().Before(end); {
-		if replayed, err = f.replay(fuzzing, &f.crashes, f.jobs); replayed == 0 && err == nil {
-			replayed, err = f.replay(fuzzing, &f.inputs, inputsAtOnce)
-		}
+// replaySome gives triage a few of the finds that wait, and returns how many.
+func (h *harness) replaySome(ctx context.Context) (replayed int, err error) {
+	f := h.c.findings
+	if replayed, err = f.replay(ctx, &f.crashes, f.jobs); replayed > 0 || err != nil || !h.queue.TryLock() {
+		return replayed, err
 	}
-	if row := h.row(); err == nil && row.Edges > h.measuredEdges && h.measuring.Seconds() < surveyShare*row.Seconds-0.1 {
-		began := time.Now()
-		if err = h.wake(fuzzing); err == nil {
-			err = errors.Join(c.survey.collect(false), c.survey.catchUp(fuzzing))
-		}
-		if err == nil && fuzzing.Err() == nil {
-			h.publish()
-		}
-		h.measuredEdges = row.Edges
-		h.measuring += time.Since(began)
+	defer h.queue.Unlock()
+	return f.replay(ctx, &f.inputs, inputsAtOnce)
+}
+
+// measure brings the harness's lines up to date, if it has new edges and has earned the time.
+func (h *harness) measure(ctx context.Context) error {
+	const share, guess = 0.02, 200 * time.Millisecond
+	row, began := h.row(), time.Now()
+	if row.Edges <= h.measuredEdges || (h.measuring+guess).Seconds() > share*row.Seconds || !h.queue.TryLock() {
+		return nil
 	}
-	if err != nil && fuzzing.Err() == nil {
-		c.console.sayOnce(fmt.Sprint("warning: fuzzing goes on, but its finds wait for the end: ", err))
+	defer h.queue.Unlock()
+	defer h.rest()
+	err := h.wake(ctx)
+	if err == nil {
+		err = errors.Join(h.c.survey.collect(true), h.c.survey.catchUp(ctx))
 	}
+	if err == nil && ctx.Err() == nil {
+		h.publish()
+	}
+	h.measuredEdges = row.Edges
+	h.measuring += time.Since(began)
+	return err
 }
 
 // ending returns the steps that follow the fuzzing.

@@ -284,6 +284,9 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 	}
 	for _, h := range ready {
 		h.c.keeper = p.keeper
+		if len(h.weights) > 0 {
+			h.c.prefer(h.weights)
+		}
 	}
 	p.console.say(fmt.Sprintf("fuzzing %s in %s, %d at a time with %s each, %s",
 		english.Plural(len(ready), "harness", ""), p.options.Output, len(p.lanes),
@@ -305,6 +308,7 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 		})
 	}
 	helpers.Go(func() { p.watch(fuzzing) })
+	helpers.Go(func() { p.keepUp(fuzzing, ready) })
 	helpers.Go(func() {
 		defer stop()
 		for sleep(fuzzing, clockTick) && !p.timeIsUp() {
@@ -321,6 +325,30 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 		return errNothingFuzzed
 	}
 	return nil
+}
+
+// keepUp sorts and measures the finds of one harness after another, within a small share of the CPU.
+// It has no lane, because a single slow input would keep that from fuzzing for many seconds.
+func (p *suite) keepUp(ctx context.Context, harnesses []*harness) {
+	pace := throttle{cores: triageCPU * float64(len(p.lanes)*len(p.lanes[0])), credit: triageCredit}
+	for busy := false; busy || sleep(ctx, listingPause); {
+		busy = false
+		for _, h := range harnesses {
+			start := time.Now()
+			replayed, err := h.replaySome(ctx)
+			pause := time.Duration(0)
+			if replayed > 0 || err != nil {
+				h.rest()
+				pause = pace.pauseAfter(start)
+			}
+			if err = cmp.Or(err, h.measure(ctx)); err != nil && ctx.Err() == nil {
+				h.c.console.sayOnce(fmt.Sprint("warning: fuzzing goes on, but its finds wait for the end: ", err))
+			}
+			if busy = busy || replayed > 0; !sleep(ctx, pause) {
+				return
+			}
+		}
+	}
 }
 
 func (p *suite) fuzzingBegan() { p.firstRun.CompareAndSwap(nil, new(time.Now())) }

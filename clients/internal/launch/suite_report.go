@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -133,7 +134,7 @@ func (p *suite) finish(ctx context.Context, failure error) error {
 	if p.keeper != nil {
 		closing, cancel := p.deadline.last(context.WithoutCancel(ctx))
 		defer cancel()
-		p.keeper.Close(closing)
+		_, _ = await(closing, func() (*sidecar.Summary, error) { return p.keeper.Close(closing), nil })
 	}
 	hasFuzzed := p.firstRun.Load() != nil
 	if !hasFuzzed && result.Verdict() == nil {
