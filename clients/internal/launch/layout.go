@@ -192,11 +192,18 @@ func (o *Options) apply(option, value string, given *Options) (ignored string, e
 		if notNumber != nil {
 			return "", fmt.Errorf("%s is %q, but must be a whole number", key, value)
 		}
+	case "libfuzzer.rss_limit_mb", "libfuzzer.malloc_limit_mb", "libfuzzer.detect_leaks", "libfuzzer.close_fd_mask":
+		isOtherKind := func(build string) bool { return build != "" && firstLibFuzzer([]string{build}) == "" }
+		if slices.ContainsFunc(slices.Concat(o.Target[:1], o.Sanitizers, o.Variants, []string{o.CmpLog}), isOtherKind) {
+			return "only a libFuzzer binary obeys it", nil
+		}
+		o.Target = append(o.Target, "-"+key+"="+value)
+		return "", nil
 	default:
 		if slices.Contains([]string{"asan", "lsan", "msan", "ubsan"}, section) {
 			return "set it for all harnesses in " + strings.ToUpper(section) + "_OPTIONS", nil
 		}
-		return "only dict, max_len and timeout of [libfuzzer] are obeyed", nil
+		return "nothing here does what it asks for", nil
 	}
 	switch {
 	case number == 0:

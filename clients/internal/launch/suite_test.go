@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -106,6 +107,38 @@ func TestHarnessesShareOneReport(t *testing.T) {
 	}
 	j = p.fuzzBriefly(1, "--", "fuzzers/a")
 	testenv.ExpectText(t, j.printed(), "holds a campaign of the harnesses in fuzzers")
+}
+
+func TestHarnessesOfClangAloneNeedNoAFL(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testenv.InstalledAFL)
+	for _, name := range []string{"a", "b"} {
+		p.install("fuzzers/"+name, testenv.LibFuzzer(t, harnessSource, "-g", "-DLETTER='"+name+"'"))
+		p.write("corpus/"+name+"/crash", name+"the password")
+	}
+	p.write("fuzzers/a.options", "[libfuzzer]\nrss_limit_mb = 1000\n")
+	p.environ = append(p.environ, "PATH="+pathWithoutAFL(t))
+	p.fuzzBriefly(0, "--targets=fuzzers")
+	r := decodeReport(t, []byte(p.read("out/report/report.json")))
+	if len(r.Bugs) != 1 || len(r.Bugs[0].Harnesses) != 2 || r.Coverage.Lines.Reached == 0 || p.summary().Fuzzer != "dssfuzz" {
+		t.Errorf("the report is %+v", r)
+	}
+	testenv.ExpectText(t, p.read("out/harnesses/a/summary.json"), "-rss_limit_mb=1000")
+}
+
+// pathWithoutAFL returns a folder that has dssfuzz, and every program on PATH but AFL++'s.
+func pathWithoutAFL(t *testing.T) string {
+	folder := t.TempDir()
+	testenv.Must(t, os.Symlink(testenv.Program(t, "dssfuzz"), filepath.Join(folder, "dssfuzz")))
+	for _, from := range filepath.SplitList(os.Getenv("PATH")) {
+		programs, _ := os.ReadDir(from)
+		for _, program := range programs {
+			if !strings.HasPrefix(program.Name(), "afl-") {
+				_ = os.Symlink(filepath.Join(from, program.Name()), filepath.Join(folder, program.Name())) // the first counts
+			}
+		}
+	}
+	return folder
 }
 
 func TestAChangeGetsTheTimeAndAPausedHarnessNoProcess(t *testing.T) {
