@@ -20,6 +20,7 @@ type build struct {
 	role         status.Role
 	target       *target.Build
 	instrumented bool
+	isLibFuzzer  bool
 
 	tracer *corpus.Tracer // set when the campaign starts
 	// Once the seeds have been run: the time of the slowest, and what a fuzzer's dry run should take.
@@ -52,7 +53,7 @@ func openBuilds(o *Options, memoryLimit int64, note func(string)) (_ *builds, er
 			Note:         note,
 		})
 		if err == nil {
-			b.instrumented = b.target.Instrumented()
+			b.instrumented, b.isLibFuzzer = b.target.Instrumented(), b.target.Program.IsLibFuzzer()
 			bs.all = append(bs.all, b)
 			err = b.checkRole()
 		}

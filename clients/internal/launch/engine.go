@@ -31,7 +31,7 @@ type engine struct {
 func (e *engine) isAFL() bool { return e.version != "" }
 
 func (e *engine) canFuzz(b *build) bool {
-	return b.instrumented && (!e.isAFL() || !b.target.Program.IsLibFuzzer())
+	return b.instrumented && (!e.isAFL() || !b.isLibFuzzer)
 }
 
 func (e *engine) String() string {
