@@ -20,6 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/diff"
@@ -215,10 +216,15 @@ func (c *coverageCommand) takeCampaignsBuild(paths []string) error {
 			return err
 		}
 		c.settings.Command, c.cache = plain.Command, corpus.CacheOf(folder)
-		if plain.Pinned != "" {
-			c.settings.Command[0] = filepath.Join(folder, plain.Pinned)
-		}
 		c.enter(summary.WorkingFolder(folder), paths)
+		if plain.Pinned == "" {
+			return nil
+		}
+		if id, err := binary.Digest(plain.Command[0]); err == nil && id != plain.ID {
+			c.note("this is the build that was fuzzed; to measure the one that has replaced it, end the command with -- " +
+				safetext.Command(plain.Command...))
+		}
+		c.settings.Command[0] = filepath.Join(folder, plain.Pinned)
 		return nil
 	}
 	return errors.New("the target is missing, and the inputs are no output folder of `dsssched fuzz`; " +
