@@ -16,6 +16,7 @@ func (s *Session) compare(groups []*group) {
 		e.claimByInputs(groups)
 	}
 	for _, e := range s.earlier {
+		e.claimAcrossTailCall(groups)
 		e.claimByPlace(groups)
 		e.claimByCallers(groups)
 	}
@@ -145,6 +146,24 @@ func (e *earlierBug) mayHaveMisplaced(g *group) bool {
 		return inStack || e.File == ""
 	}
 	return inStack || e.passedThrough(at.key.function) || at.key.family != e.Kind.Family() || isStop(e.Kind)
+}
+
+// claimAcrossTailCall allows for a function that ends in a call, as of free or memcpy. Optimised, it
+// leaves no frame, so one build blames it and the other the line that has called it.
+func (e *earlierBug) claimAcrossTailCall(groups []*group) {
+	isCallerIn := func(frames, other []stack.Frame) bool {
+		return len(frames) > 0 && frames[0].Line > 0 && len(other) > 1 && slices.ContainsFunc(other[1:], func(f stack.Frame) bool {
+			return lastName(f.Name()) == lastName(frames[0].Name()) && f.Line == frames[0].Line
+		})
+	}
+	for _, g := range groups {
+		c := g.best().crash
+		isShown := func(content Digest) bool { return g.shows(e.on, content) }
+		if len(e.groups) == 0 && e.isOpenTo(g) && c.Kind == e.Kind && c.Access == e.Access && !e.isEdited(g.sites[0]) &&
+			slices.ContainsFunc(e.own, isShown) && (isCallerIn(e.Stack, c.Frames) || isCallerIn(c.Frames, e.Stack)) {
+			e.claim(g)
+		}
+	}
 }
 
 // claimByPlace finds a bug of which a partial fix has disarmed the inputs, by its line. If not even

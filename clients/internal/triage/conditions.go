@@ -58,10 +58,9 @@ func only(conditions target.Conditions) func(*target.Build) iter.Seq[target.Cond
 	return func(*target.Build) iter.Seq[target.Conditions] { return slices.Values([]target.Conditions{conditions}) }
 }
 
-// fatalHistories runs the inputs that pass by themselves in one process of each sanitizer build, as
-// a fuzzer has run them on a build that notices less. For each that then crashes, it returns by
-// index those that came before.
-func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input, suspects [][]*target.Build) map[int][][]byte {
+// fatalHistories runs the inputs in one process of each sanitizer build, as a fuzzer has run them on
+// a build that notices less. For each that crashes there, it returns by index those that came before.
+func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input) map[int][][]byte {
 	histories := map[int][][]byte{}
 	for _, build := range s.Builds {
 		if len(inputs) < 2 || !build.Sanitized() || !build.Instrumented() || !build.Program.Persistent {
@@ -73,7 +72,7 @@ func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input, sus
 		}
 		var earlier [][]byte
 		for i, input := range inputs {
-			if suspects[i] != nil || len(input.Data) > longestEarlier {
+			if len(input.Data) > longestEarlier {
 				continue
 			}
 			result, err := server.Run(input.Data, s.Timeout)

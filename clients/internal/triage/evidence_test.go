@@ -176,7 +176,7 @@ func TestAFaultBetweenQueueEntriesThatOnlyASanitizerSees(t *testing.T) {
 		"testdata/stateful.c"))
 	s.queue, s.Jobs = true, 1
 	r := s.run(t, writeFiles(t, map[string]string{
-		"main/queue/id:000000": "open", "main/queue/id:000001": "harmless", "main/queue/id:000002": "use",
+		"main/queue/id:000000": "open", "main/queue/id:000001": "use",
 	}))
 	expectBugs(t, r, "use_handle: SEGV-null (write) x1")
 	if earlier := fmt.Sprintf("%s", r.Bugs[0].Conditions.Earlier); earlier != "[open]" {
@@ -302,4 +302,20 @@ func TestACorpusFileThatCrashedOnAForkServerIsTriedOnOne(t *testing.T) {
 	path := filepath.Join(writeInputs(t, "seed"), "seed")
 	testenv.Must(t, session.Add(t.Context(), triage.Input{Path: path, Role: triage.Crash, Crashed: true}))
 	expectBugs(t, session.Snapshot(), "parse: SEGV-null x1")
+}
+
+func TestAKnownBugStaysKnownWhenATailCallTakesItsFrame(t *testing.T) {
+	t.Parallel()
+	path := filepath.Join(writeFiles(t, map[string]string{"tail.c": `#include <stdlib.h>
+void *volatile p;
+__attribute__((noinline)) void release(void) { free(p); }
+int main(void) {
+  free(p = malloc(1));
+  release();
+}`}), "tail.c")
+	inputs := writeInputs(t, "a")
+	plain := on(compile(t, "tail-O0", "gcc", "-g", "-O0", path))
+	optimised := on(compile(t, "tail-O2", "gcc", "-g", "-O2", path))
+	expectStates(t, optimised.knowing(t, jsonOf(t, plain.run(t, inputs))).run(t, inputs), "main known")
+	expectStates(t, plain.knowing(t, jsonOf(t, optimised.run(t, inputs))).run(t, inputs), "release known")
 }

@@ -100,11 +100,11 @@ func (s *Session) screen(ctx context.Context, files []*file) error {
 		if err != nil {
 			return err
 		}
-		histories := s.fatalHistories(ctx, inputs, suspects)
+		histories := s.fatalHistories(ctx, inputs)
 		for i, f := range loaded {
 			t := trial{Input: inputs[i], path: f.Path, builds: suspects[i]}
 			if earlier := histories[i]; earlier != nil {
-				t.conditions = only(target.Conditions{Fuzzer: true, Earlier: earlier})
+				t.builds, t.conditions = nil, only(target.Conditions{Fuzzer: true, Earlier: earlier})
 			}
 			if len(t.builds) > 0 || t.conditions != nil {
 				t.tries = 1

@@ -99,7 +99,7 @@ func (g graph) aboveLineless(b source.Block, end uint64, depth int) []source.Blo
 	for _, other := range before {
 		lines[g.lineAt(g.lastPlace(other, maxDepth))] = true
 	}
-	if len(lines) < 2 {
+	if delete(lines, 0); len(lines) < 2 {
 		return nil
 	}
 	return before
