@@ -1,6 +1,6 @@
 // Package aflpatch carries the source of the AFL++ plug-in, the patches for AFL
 // and AFL++, and the hooks that they call, for `dsssched afl` to install.
-// docs/internals/afl.md is the manual.
+// docs/guide/own-setup.md is the manual.
 package aflpatch
 
 import "embed"

@@ -1,4 +1,4 @@
-// Command coverage compares `dsssched coverage` with llvm-cov. docs/reference/coverage.md has its results.
+// Command coverage compares `dsssched coverage` with llvm-cov. docs/reference/performance.md has its results.
 //
 //	go run ./bench/coverage -inputs DIR -fuzzed PROGRAM -profiled PROGRAM   agreement, time and memory
 //	go run ./bench/coverage -inputs DIR -fuzzed PROGRAM                     the edges that get a place

@@ -1,5 +1,5 @@
 // Command dssbench tells whether dsssched helps on a target, by repeated trials
-// of fuzzers on equal CPU time. docs/guide/benchmarking.md describes it.
+// of fuzzers on equal CPU time. docs/reference/dssbench.md describes it.
 package main
 
 import (

@@ -7,7 +7,7 @@ import (
 	"github.com/dsssched/dsssched/asm"
 )
 
-// compareKernels prints the table of docs/reference/performance.md.
+// compareKernels prints the AVX-512 figures of docs/reference/performance.md.
 func compareKernels(ctx context.Context) error {
 	if asm.Kernel() != "avx512" {
 		fmt.Println("  skipped: it takes a CPU with AVX-512 VPOPCNTDQ, and DSSSCHED_KERNEL unset")

@@ -142,7 +142,7 @@ type Fuzzer struct {
 // FaultCode names a fault for programs, since its text may change.
 type FaultCode string
 
-// The faults, which docs/reference/monitoring.md describes.
+// The faults, which docs/guide/troubleshooting.md describes.
 const (
 	Observing        FaultCode = "observing"
 	Frozen           FaultCode = "frozen"

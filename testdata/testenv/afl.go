@@ -42,7 +42,7 @@ func EachPatchedAFL(t *testing.T, test func(t *testing.T, program string)) {
 	t.Run("patched", func(t *testing.T) {
 		programs := filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL"))
 		if len(programs) == 0 {
-			t.Skip("DSSSCHED_PATCHED_AFL names no patched afl-fuzz; see docs/internals/afl.md")
+			t.Skip("DSSSCHED_PATCHED_AFL names no patched afl-fuzz; see CONTRIBUTING.md")
 		}
 		for _, program := range programs {
 			t.Run(filepath.Base(filepath.Dir(program)), func(t *testing.T) { test(t, program) })

@@ -75,7 +75,7 @@ func credsFile(t *testing.T, account, user nkeys.KeyPair) string {
 		signJWT(account, user, `"type":"user",`+unlimited), must(user.Seed())))
 }
 
-// leastPermissions is what docs/internals/cluster.md tells an operator to allow.
+// leastPermissions is what docs/guide/many-machines.md tells an operator to allow.
 const leastPermissions = `permissions {
   publish: ["dsssched.>", "$KV.>", "$O.>", "$JS.API.INFO", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*",
             "$JS.API.STREAM.MSG.GET.*", "$JS.API.STREAM.PURGE.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.FC.>"]

@@ -113,7 +113,7 @@ func withRemedy(err error) error {
 	case strings.Contains(text, "maximum bytes exceeded"):
 		remedy = "the stream has reached its max_bytes; raise that with `nats stream edit`"
 	case errors.Is(err, nats.ErrPermissionViolation):
-		remedy = "docs/internals/cluster.md lists the subjects that the user needs"
+		remedy = "docs/guide/many-machines.md lists the subjects that the user needs"
 	default:
 		return err
 	}
