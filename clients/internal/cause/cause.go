@@ -2,7 +2,7 @@
 //
 // It runs inputs near the reproducer, sorts them into those that show the bug and those that pass,
 // and ranks the places that tell the two apart together with the crash's stacks. docs/internals/causes.md has
-// the method and its figures.
+// the method.
 package cause
 
 import (
