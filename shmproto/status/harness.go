@@ -12,7 +12,7 @@ import (
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// HarnessesFolder, in the output folder of `fuzz --targets`, has an output folder for each harness.
+// HarnessesFolder lies in the output folder of `fuzz --targets`, and has one for each harness.
 const HarnessesFolder = "harnesses"
 
 // Harness is one of several that a run fuzzes by turns.

@@ -163,8 +163,8 @@ func (m *monitor) record(until time.Time) {
 
 // isClimbing reports whether a new edge came in the last quarter of the fuzzing, or in its last few seconds.
 func isClimbing(began, lastEdge, now time.Time) bool {
-	const fewSeconds = 3 * time.Second
-	return lastEdge.After(began) && now.Sub(lastEdge) < max(now.Sub(began)/4, fewSeconds)
+	const moment = 3 * time.Second
+	return lastEdge.After(began) && now.Sub(lastEdge) < max(now.Sub(began)/4, moment)
 }
 
 // end records the last figures, once the fuzzers and watch have ended.

@@ -311,7 +311,10 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 	helpers.Go(func() { p.keepUp(fuzzing, ready) })
 	helpers.Go(func() {
 		defer stop()
-		for sleep(fuzzing, clockTick) && !p.timeIsUp() {
+		for sleep(fuzzing, clockTick) {
+			if p.timeIsUp() {
+				return
+			}
 		}
 	})
 	lanes.Wait()

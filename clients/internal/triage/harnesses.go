@@ -78,7 +78,7 @@ func partsOf(record Record, folder string) []*earlierBug {
 		part := record
 		part.Harness, part.Sanitizer, part.Conditions = shown.Harness, shown.Sanitizer, shown.Conditions
 		part.Data, part.Original, part.Longest, part.Digests = shown.Data, nil, shown.Longest, shown.Digests
-		part.Reproducer, part.Input, part.InputSize, part.Result.Edit = shown.Input, shown.Input, len(shown.Data), nil
+		part.Reproducer, part.Input, part.InputSize, part.Edit = shown.Input, shown.Input, len(shown.Data), nil
 		whole.parts = append(whole.parts, newEarlierBug(part, folder))
 	}
 	for _, part := range whole.parts {
