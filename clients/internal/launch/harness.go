@@ -169,8 +169,15 @@ func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) 
 		credited = time.Now()
 		seeded := h.savedEdges() // these are no finds
 		h.change(func(row *status.Harness) { row.Edges = max(row.Edges, seeded) })
-		end := credited.Add(h.suite.rota.length(h.index, isBrief, time.Since(started)))
-		for sleep(running, min(time.Until(end), refreshPause)) && time.Until(end) > 0 {
+		rota, start := &h.suite.rota, time.Since(started)
+		for end := credited.Add(rota.length(h.index, isBrief, start)); sleep(running, min(time.Until(end), refreshPause)); {
+			if time.Until(end) <= 0 {
+				// Its crashes wait until the fuzzers stop, so they do now and then.
+				if time.Since(started) >= longestTurn || !rota.extends(h.index) {
+					return
+				}
+				end = time.Now().Add(rota.length(h.index, false, start))
+			}
 			if !slices.ContainsFunc(fuzzers, func(f *fuzzer) bool { return !isPast(f) }) {
 				release()
 			}

@@ -73,7 +73,7 @@ func (r *rota) next(now time.Time) (index int, isBrief bool) {
 	defer r.mu.Unlock()
 	var free []int
 	for i, h := range r.rows {
-		if h.State == status.HarnessWaiting || h.State == status.HarnessPaused {
+		if isFree(h) {
 			free = append(free, i)
 		}
 	}
@@ -96,6 +96,28 @@ func (r *rota) next(now time.Time) (index int, isBrief bool) {
 	h.State, h.LastTurn = status.HarnessFuzzing, now
 	h.Turns++
 	return index, isBrief
+}
+
+// extends reports whether a harness would get the next turn too, and if so gives it that. Its fuzzers
+// then need not start again.
+func (r *rota) extends(index int) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	own := &r.rows[index]
+	isAhead := func(h status.Harness) bool {
+		isRival := h.AtChange && !own.AtChange || h.AtChange == own.AtChange && (h.Turns == 0 || promise(&h) > promise(own))
+		return isFree(h) && isRival
+	}
+	if (r.choice+1)%revisitEvery == 0 || slices.ContainsFunc(r.rows, isAhead) {
+		return false
+	}
+	r.choice++
+	own.Turns++
+	return true
+}
+
+func isFree(h status.Harness) bool {
+	return h.State == status.HarnessWaiting || h.State == status.HarnessPaused
 }
 
 // length returns how long a turn lasts, once its fuzzers have taken so long to start.

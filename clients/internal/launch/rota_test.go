@@ -70,6 +70,25 @@ func TestTimeGoesToTheChange(t *testing.T) {
 	}
 }
 
+func TestOnlyTheWinnerKeepsItsFuzzers(t *testing.T) {
+	r := waiting(2)
+	r.rows[0] = status.Harness{State: status.HarnessFuzzing, Turns: 1, RecentEdges: 9}
+	if r.extends(0) {
+		t.Error("the other has had no turn")
+	}
+	r.rows[1].Turns = 1
+	extensions := 0
+	for extensions < 100 && r.extends(0) {
+		extensions++
+	}
+	if extensions != revisitEvery-1 {
+		t.Errorf("%d turns came before the revisit", extensions)
+	}
+	if r.choice, r.rows[1].RecentEdges = 0, 10; r.extends(0) {
+		t.Error("the other has more promise")
+	}
+}
+
 func TestLanesUseEveryJobAndLeaveAChoice(t *testing.T) {
 	for _, c := range [][3]int{{1, 8, 1}, {2, 2, 1}, {5, 2, 2}, {5, 16, 2}, {6, 7, 1}, {100, 7, 7}, {100, 1, 1}} {
 		if got := lanesFor(c[0], c[1]); got != c[2] {
