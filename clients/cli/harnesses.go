@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"path/filepath"
 	"slices"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/diff"
 	"github.com/dsssched/dsssched/clients/internal/triage"
-	"github.com/dsssched/dsssched/clients/internal/triage/report"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -46,10 +44,7 @@ func (f *triageFlags) triageProject(ctx context.Context, project *status.Summary
 	if err := f.enter(project.WorkingFolder(f.inputs[0])); err != nil {
 		return nil, err
 	}
-	f.Previous, err = triage.ReadKnown(filepath.Join(f.inputs[0], "report", report.JSONName))
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		f.Notes.Add("the campaign's report is left out: " + err.Error())
-	}
+	f.recallReport(f.inputs[0])
 	session := triage.OpenProject(f.Options)
 	for _, h := range project.Harnesses {
 		folder := h.Output(f.inputs[0])

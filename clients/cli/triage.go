@@ -210,10 +210,7 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 	var folder string
 	if i := slices.IndexFunc(f.inputs, func(path string) bool { return afl.Instances(path) != nil }); i >= 0 {
 		folder = f.inputs[i]
-		f.Previous, err = triage.ReadKnown(filepath.Join(folder, "report", report.JSONName))
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			f.Notes.Add("the campaign's report is left out: " + err.Error())
-		}
+		f.recallReport(folder)
 	}
 	if len(f.command) > 0 {
 		return [][]string{f.command}, nil
@@ -240,6 +237,18 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 		}
 	}
 	return commands, nil
+}
+
+// recallReport takes up the report in a campaign's output folder, and its frames to skip.
+func (f *triageFlags) recallReport(folder string) {
+	var err error
+	f.Previous, err = triage.ReadKnown(filepath.Join(folder, "report", report.JSONName))
+	switch {
+	case err == nil && f.SkipFrames == nil:
+		f.SkipFrames = f.Previous.SkipFrames
+	case err != nil && !errors.Is(err, fs.ErrNotExist):
+		f.Notes.Add("the campaign's report is left out: " + err.Error())
+	}
 }
 
 // enter changes the working folder to a campaign's, where the relative paths of its commands start.

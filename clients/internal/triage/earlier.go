@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
@@ -248,8 +249,28 @@ func (s *Session) obstacle(e *earlierBug, tested int) string {
 		return "it takes a build that a fuzzer can run to see it"
 	case e.MemoryLimit > 0 && !some(func(b *target.Build) bool { return b.MemoryLimit > 0 && b.MemoryLimit <= e.MemoryLimit }):
 		return fmt.Sprintf("it was found with --memory %d, and this run allows more", e.MemoryLimit>>20)
+	case e.Kind == crash.Assertion && !some(func(b *target.Build) bool { return !s.leavesOut(b, e) }):
+		return "its source is unchanged, but this build leaves the assertion out, as -DNDEBUG does"
 	}
 	return ""
+}
+
+// leavesOut reports whether a build lacks a failed assertion that the source still has.
+func (s *Session) leavesOut(b *target.Build, e *earlierBug) bool {
+	if e.Detail == "" || len(e.Route) == 0 || len(e.Stack) == 0 || b.Program.Script {
+		return false
+	}
+	then := e.Route[0].Source
+	inLibrary := e.Stack[0].Module != e.Stack[len(e.Stack)-1].Module
+	if inLibrary || then == (Digest{}) || s.sources.file(e.Stack[0].File).digest != then {
+		return false
+	}
+	program, err := binary.Open(b.Path())
+	if err != nil {
+		return false
+	}
+	defer program.Close()
+	return !program.Mentions(e.Detail + "\x00")
 }
 
 // liesIn reports whether all of the bug's stack is in a build's own file. The build's id does not

@@ -98,6 +98,15 @@ func TestATargetThatReadsNothingFixesNothing(t *testing.T) {
 	expectFindings(t, r, triage.Findings{NothingRead: true})
 }
 
+func TestAnAssertionThatIsCompiledOutIsNotFixed(t *testing.T) {
+	t.Parallel()
+	const checked = "#include <assert.h>\nvoid parse(void) { assert(n > 1234); }"
+	known, nothing := jsonOf(t, toy(t, checked).run(t, writeInputs(t, "a"))), t.TempDir()
+	expectStates(t, toy(t, checked, "gcc", "-DNDEBUG").knowing(t, known).run(t, nothing),
+		"parse unchecked: its source is unchanged, but this build leaves the assertion out, as -DNDEBUG does")
+	expectStates(t, toy(t, checked+"\n#define parse() n++").knowing(t, known).run(t, nothing), "parse fixed")
+}
+
 func TestAFaultThatAFixUncoversIsNew(t *testing.T) {
 	t.Parallel()
 	const first, second = "  sink = p[1];\n", "  sink = p[2];\n"

@@ -17,6 +17,9 @@ import (
 
 // Known holds an earlier report. A nil one holds nothing.
 type Known struct {
+	// SkipFrames are those under which its bugs were grouped.
+	SkipFrames []*regexp.Regexp
+
 	records, nearby []Record
 	folder          string          // where its relative paths start, or ""
 	names           map[string]bool // of its bugs' files
@@ -58,7 +61,8 @@ func readKnown(path string) (*Known, error) {
 		Nearby          []Record `json:"nearby_bugs"`
 		NotReproduced   []File   `json:"not_reproduced"`
 		Hangs           []File
-		FixedInputs     []Digest `json:"fixed_inputs"`
+		FixedInputs     []Digest         `json:"fixed_inputs"`
+		SkipFrames      []*regexp.Regexp `json:"skip_frames"`
 	}
 	err = json.Unmarshal(text, &r)
 	switch {
@@ -74,6 +78,7 @@ func readKnown(path string) (*Known, error) {
 		folder: r.Folder, names: map[string]bool{}, doubtful: map[Digest]bool{}, fixed: map[Digest]bool{},
 		doubtfulNames: map[string]bool{}, hangNames: map[string]bool{},
 	}
+	k.SkipFrames = slices.DeleteFunc(r.SkipFrames, func(pattern *regexp.Regexp) bool { return pattern == nil })
 	listed := len(r.Bugs) + len(r.Unchecked)
 	ids := map[string]bool{}
 	for i, record := range slices.Concat(r.Bugs, r.Unchecked, r.Nearby) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,8 @@ type Report struct {
 	Notes    []string `json:"notes"`
 	Folder   string   `json:"folder"` // where relative paths start
 
+	SkipFrames []*regexp.Regexp `json:"skip_frames,omitempty"`
+
 	// The caller may add these.
 	Campaign *status.Summary   `json:"campaign,omitempty"`
 	Coverage *coverage.Summary `json:"coverage,omitempty"`
@@ -84,6 +87,7 @@ func (s *Session) Snapshot() *Report {
 		Format: format, Bugs: []*Bug{}, Nearby: []*Bug{}, NotReproduced: []File{}, Hangs: []File{},
 		Fixed: []Record{}, Unchecked: []Record{}, UncheckedFiles: []File{}, Kept: map[Digest][]byte{},
 		NothingRead: s.read.notAll && !s.read.some && !s.anyStop(), Compared: s.Known != nil, Notes: s.Notes.list(),
+		SkipFrames: s.SkipFrames,
 	}
 	r.Folder, _ = os.Getwd() // without it, paths are tried as they are
 	groups := s.groups()
