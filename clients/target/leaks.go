@@ -3,10 +3,12 @@ package target
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/target/crash"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 // LeakSanitizer takes any word on the stack for a pointer, also one that a finished call has left
@@ -74,6 +76,16 @@ func (s *suspects) misleads() bool {
 		}
 	}
 	return false
+}
+
+// isRuntimesLeak knows the blocks that are not the program's: what a sanitizer allocates for a
+// thread that is still starting at exit, and what libFuzzer allocates outside the harness.
+func isRuntimesLeak(c *crash.Crash) bool {
+	if c.Kind != crash.Leak || slices.ContainsFunc(c.Frames, func(f stack.Frame) bool { return f.Function != "main" }) {
+		return false
+	}
+	isDrivers := strings.Contains(c.Text, " in fuzzer::") && !strings.Contains(c.Text, "::ExecuteCallback")
+	return isDrivers || strings.Contains(c.Text, "__sanitizer::GetThreadStack")
 }
 
 // searchLeaks runs a job whose traced run has taken the given time.

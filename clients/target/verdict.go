@@ -67,7 +67,7 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 	if len(c.Frames) == 0 && stop != nil && c.Kind != crash.Leak {
 		c.Frames = b.symbolizer.UserFrames(stop.Frames())
 	}
-	return distinct(crashes)
+	return distinct(slices.DeleteFunc(crashes, isRuntimesLeak))
 }
 
 // distinct leaves out repeated reports, and the copies of a leak that an unrolled loop makes.
