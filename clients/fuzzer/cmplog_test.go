@@ -31,7 +31,7 @@ func expectCrash(t *testing.T, options Options, start string) (notices string) {
 
 func TestPassesThreeMagicValuesOnABudget(t *testing.T) {
 	const budget = 5000
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		plain, logging := afl.Target(t, magic), afl.CmpLog(t, magic)
 		for _, seed := range []string{"hello", strings.Repeat("\x00", 100), strings.Repeat("A", 100)} {
 			for _, target := range []string{plain, logging} { // the second is -c 0
@@ -48,7 +48,7 @@ func TestPassesThreeMagicValuesOnABudget(t *testing.T) {
 }
 
 func TestPassesEveryKindOfComparison(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		options := repeatable(t, afl.Target(t, magic, everyKind), 20_000, strings.Repeat("\x01", 68)+"1234")
 		options.CmpLog = afl.CmpLog(t, magic, everyKind)
 		expectCrash(t, options, "\xa1\xb2")

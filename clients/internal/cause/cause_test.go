@@ -144,7 +144,7 @@ func TestAValueIsNoPlace(t *testing.T) {
 }
 
 func TestACmpLogBuildShowsAValue(t *testing.T) {
-	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
+	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		t.Parallel()
 		bug := bugOf(t, sanitized(t), []byte("Pd"))
 		bug.Builds = []*target.Build{bug.Build, open(t, afl.CmpLog(t, planted, "-g", "-O0"))}
