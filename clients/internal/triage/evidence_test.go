@@ -212,6 +212,7 @@ func TestASavedCrashThatDoesNotRecurIsNeverClean(t *testing.T) {
 	out := saved(t, "once in a blue moon", "")
 	r := s.run(t, out)
 	expectFindings(t, r, triage.Findings{Unreproduced: 2})
+	expectNote(t, r, "a build with -fsanitize=address")
 	testenv.ExpectText(t, string(r.NotReproduced[0].Data)+r.NotReproduced[1].Outcome, "once in a blue moon", "the file is empty")
 	expectFindings(t, s.knowing(t, jsonOf(t, r)).run(t, out), triage.Findings{})
 	expectFindings(t, s.knowing(t, jsonOf(t, r)).run(t, saved(t, "another")), triage.Findings{Unreproduced: 1})

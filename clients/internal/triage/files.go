@@ -159,6 +159,11 @@ func (s *Session) settleFile(ctx context.Context, f *file, t trial) error {
 	if v.unread && f.Role == Crash && len(t.Data) > 0 {
 		s.Notes.Add("the target has not read some inputs; if it takes a file, put @@ among its arguments")
 	}
+	if t.conditions != nil && !v.stops() && !v.unread && len(t.Data) > 0 &&
+		!slices.ContainsFunc(s.Builds, (*target.Build).Sanitized) {
+		s.Notes.Add("some saved crashes do not recur, as when an overflow harms only a later run; " +
+			"a build with -fsanitize=address would show it at once")
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if f.done {
