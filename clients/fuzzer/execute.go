@@ -2,11 +2,9 @@ package fuzzer
 
 import (
 	"bytes"
-	"fmt"
 	"slices"
 	"time"
 
-	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/dss"
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
@@ -67,20 +65,6 @@ func (f *fuzzer) usual() forkserver.Outcome {
 // patientTimeout is for an input that has finished once, here or elsewhere.
 func (f *fuzzer) patientTimeout() time.Duration { return 2*f.timeout + 50*time.Millisecond }
 
-// An origin says where an input came from, for its file name.
-type origin struct {
-	parent *entry
-	stage  string // "havoc" and so on; or, without a parent, all that the name says
-}
-
-func (f *fuzzer) describe(from origin) string {
-	if from.parent == nil {
-		return from.stage
-	}
-	return fmt.Sprintf("src:%06d,time:%d,execs:%d,op:%s",
-		max(from.parent.file.ID, 0), f.elapsed().Milliseconds(), f.earlier.Execs+f.execs, from.stage)
-}
-
 // try runs an input and keeps it if it is of interest.
 func (f *fuzzer) try(input []byte, from origin, timeout time.Duration) (coverage.Novelty, error) {
 	result, err := f.execute(input, timeout)
@@ -117,29 +101,6 @@ func (f *fuzzer) judge(input []byte, from origin, result forkserver.Result) (cov
 		return coverage.Nothing, err
 	}
 	return c.novelty, f.keepFind(bytes.Clone(input), from, c)
-}
-
-func (f *fuzzer) keepFind(input []byte, from origin, c calibration) (err error) {
-	details := f.describe(from)
-	if c.novelty == coverage.NewEdge {
-		details += ",+cov"
-	}
-	e := c.entry(input)
-	if e.file, err = f.dir.Add(afl.Queue, details, input); err != nil {
-		return err
-	}
-	e.parent = from.parent
-	if from.parent != nil {
-		e.depth = from.parent.depth + 1
-		f.history.Found++
-	} else {
-		e.imported = true
-		f.history.Imported++
-	}
-	f.history.LastFind = time.Now().Unix()
-	f.lastFind = time.Now()
-	f.enqueue(e)
-	return nil
 }
 
 // A calibration is the verdict of several runs of one input. Its Result has the
@@ -188,11 +149,4 @@ func (f *fuzzer) costOf(measured time.Duration) time.Duration {
 		return time.Millisecond
 	}
 	return measured
-}
-
-// enqueue makes a stored input available to both schedulers.
-func (f *fuzzer) enqueue(e *entry) {
-	e.cost = f.costOf(e.time)
-	f.queue.add(e)
-	f.publish(e)
 }
