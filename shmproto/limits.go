@@ -20,7 +20,7 @@ const (
 	MaxLeases  = 1024     // open leases of one client
 	MaxWeights = 1 << 16  // edges that one build prefers
 
-	MaxPartners = 16 // entries that a pick names to guide its mutation
+	MaxPartners = 16 // entries that a pick names as partners, and again as donors
 
 	maxNesting = 8
 	maxBuild   = 128

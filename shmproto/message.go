@@ -87,6 +87,7 @@ type Message struct {
 	Group    string   `msgpack:"group,omitempty"`
 	Output   string   `msgpack:"output,omitempty"`
 	Partners Partners `msgpack:"partners,omitempty"`
+	Donors   Partners `msgpack:"donors,omitempty"`
 	Steered  uint64   `msgpack:"steered,omitempty"`
 	Crashes  uint64   `msgpack:"crashes,omitempty"`
 	Hangs    uint64   `msgpack:"hangs,omitempty"`
@@ -95,7 +96,7 @@ type Message struct {
 	Starting bool     `msgpack:"starting,omitempty"`
 }
 
-// Partners is the entries near a pick, which guide its mutation: 32-bit little-endian
+// Partners is a list of entries that guide a pick's mutation: 32-bit little-endian
 // numbers, at most MaxPartners of them. It is a string so that Message stays comparable.
 type Partners string
 

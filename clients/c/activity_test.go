@@ -67,20 +67,23 @@ func TestReportsWhatItDid(t *testing.T) {
 	}
 }
 
-func TestPartnersAreEntriesThatItHolds(t *testing.T) {
+func TestPartnersAndDonorsAreEntriesThatItHolds(t *testing.T) {
 	d, _ := attach(t, func(m shmproto.Message, _ scripted.Entries) *shmproto.Message {
 		if m.Op != shmproto.OpNext {
 			return nil
 		}
-		return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Partners: shmproto.MakePartners([]uint32{300, 9, 1})}
+		return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID,
+			Partners: shmproto.MakePartners([]uint32{300, 9, 1}), Donors: shmproto.MakePartners([]uint32{8, 1})}
 	})
 	for _, number := range []uint32{0, 1, 300} {
 		d.publish(number, nil, oneEdge)
 	}
 	d.pickInTime()
 	d.want("300,1,", "partners")
+	d.want("1,", "donors")
 	d.do("done 0")
 	d.want("", "partners")
+	d.want("", "donors")
 }
 
 func TestARoundOfItsOwnIsReportedOnce(t *testing.T) {

@@ -1,6 +1,7 @@
 package dss
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -24,14 +25,17 @@ type Pick struct {
 	Own bool
 
 	partners shmproto.Partners
+	donors   shmproto.Partners
 	link     *link
 	lease    uint64 // 0 if the daemon was not asked, or did not answer
 }
 
-// Partners returns entries whose coverage is near the pick's, nearest first. They
-// make good donors for crossover, and the bytes that they lack are good places to edit.
-// There may be none.
+// Partners returns entries whose coverage is near the pick's, nearest first. The bytes
+// that they lack are good places to edit. There may be none.
 func (p Pick) Partners() []uint32 { return p.partners.Entries() }
+
+// Donors returns entries to cross the pick with: those that the daemon names, or else the partners.
+func (p Pick) Donors() []uint32 { return cmp.Or(p.donors, p.partners).Entries() }
 
 // Round is what fuzzing one pick cost and found. Leave out other fuzzers' inputs
 // that were run meanwhile.
@@ -123,10 +127,9 @@ func (c *Client) accept(ctx context.Context, link *link, answer shmproto.Message
 	}
 	if answer.Op == shmproto.OpPick && c.queue.holds(answer.Entry) {
 		c.stats.Picks++
-		partners := slices.DeleteFunc(answer.Partners.Entries(), func(entry uint32) bool { return !c.queue.holds(uint64(entry)) })
 		return Pick{
 			Entry: uint32(answer.Entry), Score: answer.Score, Limit: c.limit,
-			partners: shmproto.MakePartners(partners), link: link, lease: answer.ID,
+			partners: c.held(answer.Partners), donors: c.held(answer.Donors), link: link, lease: answer.ID,
 		}, nil
 	}
 	if err := c.usable(ctx); err != nil {
@@ -140,6 +143,12 @@ func (c *Client) accept(ctx context.Context, link *link, answer shmproto.Message
 		pick.lease = answer.ID
 	}
 	return pick, nil
+}
+
+// held leaves out entries whose retraction is still on its way to the daemon.
+func (c *Client) held(list shmproto.Partners) shmproto.Partners {
+	gone := func(entry uint32) bool { return !c.queue.holds(uint64(entry)) }
+	return shmproto.MakePartners(slices.DeleteFunc(list.Entries(), gone))
 }
 
 // Done ends a round that was fuzzed. It does nothing for a Pick that came from

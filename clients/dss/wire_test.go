@@ -115,7 +115,9 @@ func TestGreetingAndRecordsSayWhereSeedsBelong(t *testing.T) {
 
 func TestEveryKindOfRoundHasALimitAndAnEnd(t *testing.T) {
 	client, daemon := attachToScript(t, dss.Options{},
-		shmproto.Message{Op: shmproto.OpPick, Entry: 1, Micros: 70_000, Partners: shmproto.MakePartners([]uint32{3, 99, 2})},
+		shmproto.Message{Op: shmproto.OpPick, Entry: 1, Micros: 70_000,
+			Partners: shmproto.MakePartners([]uint32{3, 99, 2}), Donors: shmproto.MakePartners([]uint32{98, 2})},
+		shmproto.Message{Op: shmproto.OpPick, Entry: 1, Micros: 70_000, Partners: shmproto.MakePartners([]uint32{3})},
 		shmproto.Message{Op: shmproto.OpChoose, Micros: 30_000},
 		shmproto.Message{Op: shmproto.OpError, Code: shmproto.CodeRefused})
 	publish(t, client, 1, 2, 3)
@@ -124,14 +126,17 @@ func TestEveryKindOfRoundHasALimitAndAnEnd(t *testing.T) {
 		entry    uint32
 		limit    time.Duration
 		partners []uint32
+		donors   []uint32
 	}{
-		{"pick", 1, 70 * time.Millisecond, []uint32{3, 2}},
-		{"choose", 2, 30 * time.Millisecond, nil},
-		{"fallback", 2, 30 * time.Millisecond, nil},
+		{"pick", 1, 70 * time.Millisecond, []uint32{3, 2}, []uint32{2}},
+		{"pick", 1, 70 * time.Millisecond, []uint32{3}, []uint32{3}},
+		{"choose", 2, 30 * time.Millisecond, nil, nil},
+		{"fallback", 2, 30 * time.Millisecond, nil, nil},
 	} {
 		pick, err := client.NextOr(t.Context(), func() uint32 { return 2 })
 		testenv.Must(t, err)
-		if pick.Entry != want.entry || pick.Limit != want.limit || !slices.Equal(pick.Partners(), want.partners) || pick.Own == (want.kind == "pick") {
+		if pick.Entry != want.entry || pick.Limit != want.limit || pick.Own == (want.kind == "pick") ||
+			!slices.Equal(pick.Partners(), want.partners) || !slices.Equal(pick.Donors(), want.donors) {
 			t.Errorf("%s: %+v", want.kind, pick)
 		}
 		testenv.Must(t, client.Done(t.Context(), pick, dss.Round{Execs: 5, Time: time.Millisecond, Finds: 6, Crashes: 7}))

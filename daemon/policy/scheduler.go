@@ -60,6 +60,8 @@ type Turn struct {
 	Score float64
 	// Partners are the seeds that should guide its mutation, nearest first.
 	Partners []int
+	// Donors are the seeds to cross it with. If there are none, the partners serve.
+	Donors []int
 	// Number is the cycle, counted from 1. Without cycles it says which of the seed's
 	// rounds this is.
 	Number uint32

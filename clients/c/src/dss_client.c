@@ -223,6 +223,11 @@ const uint32_t *dss_partners(const struct dss_client *client, size_t *count) {
   return client->session.lease.partners.entries;
 }
 
+const uint32_t *dss_donors(const struct dss_client *client, size_t *count) {
+  *count = client->session.lease.donors.count;
+  return *count ? client->session.lease.donors.entries : dss_partners(client, count);
+}
+
 void dss_choose(struct dss_client *client) {
   dss_abandon_open_round(client);
   dss_end_dry_run(client);

@@ -114,6 +114,7 @@ static bool dss_get_field(struct dss_reader *reader, struct dss_message *message
   if (dss_text_is(key, "micros")) return dss_as_number(&value, &message->micros);
   if (dss_text_is(key, "count")) return dss_as_number(&value, &message->count);
   if (dss_text_is(key, "partners")) return dss_as_partners(&value, &message->partners);
+  if (dss_text_is(key, "donors")) return dss_as_partners(&value, &message->donors);
   return dss_skip_elements(reader, &value, 1);
 }
 

@@ -138,7 +138,7 @@ struct dss_partners {
 struct dss_message {
   struct dss_text op, text;
   uint64_t id, version, entry, micros, count;
-  struct dss_partners partners;
+  struct dss_partners partners, donors;
 };
 
 DSS_PRIVATE bool dss_text_is(struct dss_text text, const char *word);
@@ -273,7 +273,7 @@ struct dss_lease {
   uint64_t id; /* of the `next` that was answered, or 0 */
   bool picked; /* otherwise the fuzzer chooses */
   struct dss_pick pick;
-  struct dss_partners partners;
+  struct dss_partners partners, donors;
   uint64_t crashes;
 };
 

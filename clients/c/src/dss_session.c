@@ -65,6 +65,13 @@ static bool dss_on_welcome(struct dss_client *client, const struct dss_message *
   return true;
 }
 
+static struct dss_partners dss_still_held(struct dss_client *client, const struct dss_partners *named) {
+  struct dss_partners held = {0};
+  for (size_t i = 0; i < named->count; i++)
+    if (dss_seed_of(&client->entries, named->entries[i])) held.entries[held.count++] = named->entries[i];
+  return held;
+}
+
 static void dss_on_pick(struct dss_client *client, const struct dss_message *message) {
   struct dss_session *session = &client->session;
   if (!session->waiting || !dss_seed_of(&client->entries, message->entry)) {
@@ -74,11 +81,8 @@ static void dss_on_pick(struct dss_client *client, const struct dss_message *mes
   }
   dss_charge_time(client);
   session->lease = (struct dss_lease){.id = message->id, .picked = true, .pick = {(uint32_t)message->entry, message->micros}};
-  struct dss_partners *partners = &session->lease.partners;
-  for (size_t i = 0; i < message->partners.count; i++) {
-    uint32_t entry = message->partners.entries[i];
-    if (dss_seed_of(&client->entries, entry)) partners->entries[partners->count++] = entry;
-  }
+  session->lease.partners = dss_still_held(client, &message->partners);
+  session->lease.donors = dss_still_held(client, &message->donors);
 }
 
 /* Returns false if the daemon broke the protocol. */

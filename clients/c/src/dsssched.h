@@ -75,10 +75,12 @@ struct dss_pick {
  * yourself. pick->micros holds either way, and either round ends with dss_done. */
 bool dss_next(struct dss_client *client, struct dss_pick *pick);
 
-/* Returns the entries whose coverage is nearest to the pick's, nearest first. They make good
- * donors for crossover, and the bytes that they lack are good places to edit. There may be
- * none. They hold until the round ends. */
+/* Returns the entries whose coverage is nearest to the pick's, nearest first. The bytes that
+ * they lack are good places to edit. There may be none. They hold until the round ends. */
 const uint32_t *dss_partners(const struct dss_client *client, size_t *count);
+
+/* Likewise returns the entries to cross the pick with: those that the daemon names, or else the partners. */
+const uint32_t *dss_donors(const struct dss_client *client, size_t *count);
 
 /* Begins a round that the fuzzer chooses without asking. It ends with dss_done. */
 void dss_choose(struct dss_client *client);

@@ -84,9 +84,9 @@ static void next(void) {
   if (pick.micros) printf(" within %" PRIu64, pick.micros);
 }
 
-static void partners(void) {
+static void print_entries(const uint32_t *(*list)(const struct dss_client *, size_t *)) {
   size_t count;
-  const uint32_t *entries = dss_partners(client, &count);
+  const uint32_t *entries = list(client, &count);
   for (size_t i = 0; i < count; i++) printf("%" PRIu32 ",", entries[i]);
 }
 
@@ -130,7 +130,8 @@ static void spawn(void) {
 static void run(const char *command) {
   if (!strcmp(command, "open")) open_client();
   else if (!strcmp(command, "scan")) scan();
-  else if (!strcmp(command, "partners")) partners();
+  else if (!strcmp(command, "partners")) print_entries(dss_partners);
+  else if (!strcmp(command, "donors")) print_entries(dss_donors);
   else if (!strcmp(command, "settle")) dss_settle(client);
   else if (!strcmp(command, "choose")) dss_choose(client);
   else if (!strcmp(command, "saved")) dss_saved(client, (enum dss_finding)number());

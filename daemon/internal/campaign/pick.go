@@ -18,6 +18,7 @@ type Pick struct {
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
 	Partners      []uint32      // the client's entries that guide its mutation, nearest first
+	Donors        []uint32      // those to cross it with, if they are not the partners
 	Began, Ended  time.Time
 }
 
@@ -100,14 +101,20 @@ func (f *fuzzer) begin(id int) lease {
 	pick := Pick{
 		Entry: entry, Name: f.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
 		Cycle: turn.Number, Limit: corp.scheduler.Limit(historyOf(&seed.Seed)),
-	}
-	for _, partner := range turn.Partners {
-		if f.holds(partner) {
-			pick.Partners = append(pick.Partners, f.entryOf(partner))
-		}
+		Partners: f.entriesOf(turn.Partners), Donors: f.entriesOf(turn.Donors),
 	}
 	corp.schedule.Lease(id)
 	c.summary.Cycle = max(c.summary.Cycle, turn.Number-1)
 	c.peers.Began()
 	return lease{Pick: pick, seed: id, due: turn.Due}
+}
+
+// entriesOf leaves out the seeds that the fuzzer does not hold.
+func (f *fuzzer) entriesOf(ids []int) (entries []uint32) {
+	for _, id := range ids {
+		if f.holds(id) {
+			entries = append(entries, f.entryOf(id))
+		}
+	}
+	return entries
 }

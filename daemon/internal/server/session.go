@@ -225,7 +225,7 @@ func (s *session) next(request shmproto.Message) error {
 	}
 	return s.answer(request, shmproto.Message{
 		Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds()),
-		Partners: shmproto.MakePartners(pick.Partners),
+		Partners: shmproto.MakePartners(pick.Partners), Donors: shmproto.MakePartners(pick.Donors),
 	}, nil)
 }
 
