@@ -3,6 +3,7 @@
 #   make -C bench/targets stb_image           persistent, input in shared memory
 #   make -C bench/targets stb_image-fork      forking, input on stdin or as @@
 #   make -C bench/targets stb_image-cmplog    also -asan and -laf, and each of those with -fork after it
+#   make -C bench/targets stb_image-libfuzzer by clang alone, with libFuzzer and ASan
 #   make -C bench/targets                     the plain builds of every target
 #
 # A newer afl-fuzz refuses a CmpLog build that has an older runtime. After
@@ -57,32 +58,38 @@ all: $(NAMES) $(NAMES:=-fork)
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-# The rules for target $1 in one kind of build: $2 is the suffix of its programs,
-# $3 what the compiler needs in its environment, and $4 what the linker needs as flags.
+# The rules for target $1 in one kind of build. $2 is the suffix of its programs, $3 and $4 are
+# its compilers of C and C++, and $5 is its linker.
 define RULES
 .PHONY: $1$2 $1$2-fork
 $1$2 $1$2-fork: %: $(OUT)/%
 
 # --as-needed: only a C++ target should load the C++ runtime.
 $(OUT)/$1$2 $(OUT)/$1$2-fork: $(OUT)/%: $(OBJECTS)/%.o $($1_FILES:%=$(OBJECTS)/$1$2/%.o) | $(OUT)
-	$(LINK) $4 -Wl,--as-needed $$^ $(RUNTIME) $($1_LDFLAGS) -lm -o $$@
+	$5 -Wl,--as-needed $$^ $$(RUNTIME) $($1_LDFLAGS) -lm -o $$@
 
 $(OBJECTS)/$1$2-fork.o: MODE := -DFORKING
 $(OBJECTS)/$1$2.o $(OBJECTS)/$1$2-fork.o: $(wildcard $1.c $1.cc) harness.h | $(OBJECTS) $($1_TREE)
-	$3 $(call compile,$1,$(if $(wildcard $1.cc),$(FUZZ_CXX),$(FUZZ_CC))) $(WARN) $($1_HARNESS) $$(MODE) -c $$< -o $$@
+	$(call compile,$1,$(if $(wildcard $1.cc),$4,$3)) $(WARN) $($1_HARNESS) $$(MODE) -c $$< -o $$@
 
 $($1_FILES:%=$(OBJECTS)/$1$2/%.o): $(OBJECTS)/$1$2/%.o: $($1_HEADERS) | $($1_TREE)
 	@mkdir -p $$(@D)
-	$3 $(call compile,$1,$(FUZZ_CC)) -w $($1_CFLAGS) -c $($1_TREE)/$$*.c -o $$@
+	$(call compile,$1,$3) -w $($1_CFLAGS) -c $($1_TREE)/$$*.c -o $$@
 endef
 
-kind = $(foreach name,$(NAMES),$(eval $(call RULES,$(name),$1,$2,$3)))
+kind = $(foreach name,$(NAMES),$(eval $(call RULES,$(name),$1,$2,$3,$4)))
+# A kind that AFL's compilers build, with $2 in their environment and $3 for the linker.
+afl_kind = $(call kind,$1,$2 $(FUZZ_CC),$2 $(FUZZ_CXX),$(LINK) $3)
 
-$(call kind,,,)
-$(call kind,-cmplog,AFL_LLVM_CMPLOG=1,)
-$(call kind,-asan,AFL_USE_ASAN=1,-fsanitize=address)
+$(call afl_kind,,,)
+$(call afl_kind,-cmplog,AFL_LLVM_CMPLOG=1,)
+$(call afl_kind,-asan,AFL_USE_ASAN=1,-fsanitize=address)
 # AFL_LLVM_LAF_ALL would split floats too, which takes many minutes on stb_truetype.
-$(call kind,-laf,AFL_LLVM_LAF_SPLIT_SWITCHES=1 AFL_LLVM_LAF_TRANSFORM_COMPARES=1 AFL_LLVM_LAF_SPLIT_COMPARES=1,)
+$(call afl_kind,-laf,AFL_LLVM_LAF_SPLIT_SWITCHES=1 AFL_LLVM_LAF_TRANSFORM_COMPARES=1 AFL_LLVM_LAF_SPLIT_COMPARES=1,)
+
+LIBFUZZER := -fsanitize=fuzzer,address -DLIBFUZZER
+$(call kind,-libfuzzer,clang $(LIBFUZZER),clang++ $(LIBFUZZER),clang++ $(LIBFUZZER))
+$(OUT)/%-libfuzzer: RUNTIME :=
 
 $(OUT) $(OBJECTS):
 	mkdir -p $@
