@@ -58,8 +58,9 @@ lint: ## run golangci-lint, which includes go vet
 	$(GOLANGCI_LINT) run $(LINTED)
 	cd asm/gen && $(GOLANGCI_LINT) run $(GENERATOR_LINT_FLAGS) ./...
 
-generate: ## regenerate the assembly
+generate: ## regenerate the assembly, and the manual's tables of flags
 	$(GO) generate ./asm
+	DSSSCHED_WRITE_DOCS=1 $(GO) test -p 1 -count 1 -run FlagTables ./daemon/cmd/dsssched ./clients/cmd/dssfuzz
 
 bench: build ## measure speed beside the peers (docs/reference/performance.md)
 	@.ci/packages $(BENCH_PACKAGES)

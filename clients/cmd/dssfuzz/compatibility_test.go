@@ -102,3 +102,5 @@ func TestVariablesAreAsTheTableSays(t *testing.T) {
 		}
 	}
 }
+
+func TestFlagTablesAreCurrent(t *testing.T) { testenv.ExpectFlagTables(t, newCommand(nil)) }

@@ -79,6 +79,8 @@ func TestTheManualNamesEveryFlag(t *testing.T) {
 	visit(newRootCommand())
 }
 
+func TestFlagTablesAreCurrent(t *testing.T) { testenv.ExpectFlagTables(t, newRootCommand()) }
+
 func TestHelpLeadsWithFuzz(t *testing.T) {
 	_, commands, _ := strings.Cut(newRootCommand().UsageString(), "Available Commands:")
 	if !strings.HasPrefix(strings.TrimSpace(commands), "fuzz ") {
