@@ -3,7 +3,9 @@ package source
 import (
 	"debug/elf"
 	"encoding/binary"
+	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -46,6 +48,32 @@ func (m *Module) calleeAt(address uint64) callee {
 		m.stubs.Store(address, known)
 	}
 	return known.(callee)
+}
+
+// CallsFrom reports whether any code of the source file with this base name calls a function whose
+// name matches. The file's path is "" if the module has no code of it.
+func (m *Module) CallsFrom(file string, matches func(name string) bool) (path string, calls bool) {
+	pathAt := func(address uint64) string {
+		frames, _ := m.Frames(address) // damaged debug information places nothing
+		for _, frame := range frames {
+			if filepath.Base(frame.File) == file {
+				return frame.File
+			}
+		}
+		return ""
+	}
+	isMatch := func(address uint64) bool { return matches(m.calleeAt(address).name) }
+	blocks, _ := m.Blocks()
+	for _, b := range blocks {
+		isCall := slices.ContainsFunc(b.Imports, matches) || slices.ContainsFunc(b.Uses, isMatch)
+		if isCall && pathAt(b.High-1) != "" {
+			return pathAt(b.High - 1), true
+		}
+		if path == "" {
+			path = pathAt(b.Low)
+		}
+	}
+	return path, false
 }
 
 // readSlots returns the code to which the dynamic linker makes each word point.

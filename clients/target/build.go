@@ -9,7 +9,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -20,7 +19,6 @@ import (
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/source"
-	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/internal/debugger"
 	"github.com/dsssched/dsssched/clients/target/stack"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -58,6 +56,7 @@ type Build struct {
 
 	sharesInput     func() bool // whether the harness uses __AFL_FUZZ_TESTCASE_BUF
 	checksUndefined func() bool
+	uncheckedFiles  sync.Map // the answers of UncheckedFile
 
 	symbolizer                  *stack.Symbolizer
 	modules                     debugger.Modules
@@ -77,7 +76,7 @@ type Build struct {
 	wrapped       sync.Map    // the path of each program that the build has started, to its binary.Program
 	joins         sync.Map    // holds the stack.Address of each block that leads to a joined call
 	untraceable   atomic.Bool // ptrace is forbidden
-	leaksOff      atomic.Bool // LeakSanitizer cannot work, or is not wanted
+	leaksFailed   atomic.Bool // LeakSanitizer cannot work
 	rethrows      atomic.Bool // an exception's or a panic's origin was not on the stack
 	unloads       atomic.Bool // a leak lay in a library that had been unloaded
 	optionsMatter atomic.Bool // a crash showed only without our search for uses after return
@@ -101,7 +100,6 @@ func Open(settings Settings) (*Build, error) {
 		return t.Instrumented && t.Harness == binary.OwnMain && inFile(b, func(f *binary.File) bool { return f.Names(isBuffer) })
 	})
 	b.checksUndefined = sync.OnceValue(b.hasUndefinedChecks)
-	b.leaksOff.Store(t.Flags.IgnoreLeaks)
 	for _, text := range t.Flags.Notes {
 		b.note(text)
 	}
@@ -161,83 +159,6 @@ func (b *Build) Path() string { return b.path }
 
 // Instrumented reports whether the build can give traces.
 func (b *Build) Instrumented() bool { return b.Program.GivesCoverage() }
-
-// Sanitized reports whether the build has a sanitizer's runtime, or UBSan's checks as traps.
-func (b *Build) Sanitized() bool {
-	if b.Program.IsLibFuzzer() && b.Program.Runtime == binary.UBSan { // which clang links in even without checks
-		return b.Detects(crash.UndefinedSanitizer)
-	}
-	return b.Program.Runtime != "" || b.Program.Traps
-}
-
-// noteStarted looks at the programs that a wrapper has started, each once.
-func (b *Build) noteStarted(paths []string) {
-	for _, path := range paths {
-		if _, known := b.wrapped.Load(path); !known {
-			program, _ := binary.Inspect(path) // one that is gone has no sanitizer
-			b.wrapped.Store(path, program)
-		}
-	}
-}
-
-// mayBe reports whether the program, or one that it has started, is of some sort. Until a
-// script has been seen to start anything, it may be of any.
-func (b *Build) mayBe(isSuch func(binary.Program) bool) bool {
-	isUnknown := b.Program.Script
-	for _, program := range b.wrapped.Range {
-		if isSuch(program.(binary.Program)) {
-			return true
-		}
-		isUnknown = false
-	}
-	return isUnknown || isSuch(b.Program)
-}
-
-func (b *Build) mayHaveRuntime() bool {
-	return b.mayBe(func(p binary.Program) bool { return p.Runtime != "" })
-}
-
-// Detects reports whether the build could give a report of this sanitizer. Behind a wrapper, the
-// answer is sure only after a run.
-func (b *Build) Detects(sanitizer string) bool {
-	has := func(runtime binary.Runtime) bool {
-		return b.mayBe(func(p binary.Program) bool { return p.Runtime == runtime })
-	}
-	switch sanitizer {
-	case crash.AddressSanitizer:
-		return has(binary.ASan)
-	case crash.MemorySanitizer:
-		return has(binary.MSan)
-	case crash.ThreadSanitizer:
-		return has(binary.TSan)
-	case crash.LeakSanitizer:
-		return (has(binary.ASan) || has(binary.LSan)) && b.sanitizers.MayFindLeaks() && !b.leaksOff.Load()
-	case crash.UndefinedSanitizer:
-		return b.mayBe(func(p binary.Program) bool {
-			if p.Path == b.Program.Path {
-				return p.Traps || b.checksUndefined()
-			}
-			return p.Traps || p.Runtime != ""
-		})
-	}
-	return true
-}
-
-// hasUndefinedChecks looks for calls of UBSan's handlers, since clang's other sanitizers bring
-// those along unused. Only the handlers of CFI call one another.
-func (b *Build) hasUndefinedChecks() bool {
-	isHandler := func(name string) bool {
-		return strings.HasPrefix(name, "__ubsan_handle_") && !strings.HasPrefix(name, "__ubsan_handle_cfi_")
-	}
-	return slices.ContainsFunc(b.files(), func(path string) bool {
-		file, err := binary.Open(path)
-		if err != nil {
-			return false
-		}
-		defer file.Close()
-		return file.Calls(isHandler)
-	})
-}
 
 // ID is a digest of the program and its own libraries.
 func (b *Build) ID() (string, error) { return binary.Digest(b.files()...) }

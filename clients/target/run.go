@@ -154,8 +154,9 @@ func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
 	case errors.Is(err, errNoLeakCheck) && !job.leaks: // a script has turned it on, and the process was traced
 		return Result{Time: ended.time, Unread: !ended.read}, nil
 	case errors.Is(err, errNoLeakCheck):
-		b.leaksOff.Store(true)
-		b.note("LeakSanitizer does not work here, probably because ptrace is forbidden, so leaks are not looked for")
+		b.leaksFailed.Store(true)
+		b.note("LeakSanitizer does not work here, probably because ptrace is forbidden; " +
+			"allow ptrace, or set ASAN_OPTIONS=detect_leaks=0 to do without a search for leaks")
 		return Result{Time: ended.time, Unread: !ended.read}, nil
 	case err != nil:
 		return result, err

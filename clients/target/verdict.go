@@ -218,6 +218,9 @@ func (b *Build) complete(c *crash.Crash, ended *ending, lacks *gaps) {
 		lost := slices.IndexFunc(c.Frames, func(f stack.Frame) bool { return f.Module == "" && f.Function == "" })
 		lacks.library = lacks.library || (lost >= 0 && lost < len(c.Frames)-1)
 	}
+	if c.Sanitizer != "" && c.Signal == 0 && c.Kind != crash.Leak && len(c.Frames) > 0 {
+		c.Checked = c.Sanitizer == crash.UndefinedSanitizer || len(b.symbolizer.UserFrames(c.Frames[:1])) > 0
+	}
 	c.Frames = b.symbolizer.UserFrames(c.Frames)
 	if len(c.Frames) == 0 && !c.Kind.IsQuick() {
 		c.Frames = append(b.symbolizer.LoopFrames(ended.loop.Inside), b.symbolizer.UserFrames(ended.loop.Callers)...)

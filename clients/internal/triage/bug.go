@@ -44,6 +44,7 @@ type Record struct {
 
 	// What it takes to see the bug.
 	Build       string            `json:"build,omitempty"`
+	Checked     bool              `json:"compiled_check,omitempty"` // as crash.Crash.Checked
 	Conditions  target.Conditions `json:"conditions,omitzero"`
 	TimeLimit   int64             `json:"time_limit_ms,omitempty"` // that a hang has passed
 	MemoryLimit int64             `json:"memory_limit,omitempty"`  // in bytes, that it has passed

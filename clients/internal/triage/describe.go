@@ -24,7 +24,7 @@ func (s *Session) describe(g *group) *Bug {
 	b := &Bug{
 		Record: Record{
 			ID: g.id, New: !g.known, Fault: faultOf(c, l), Detail: c.Detail, Severity: c.Severity().String(),
-			Sanitizer: c.Sanitizer, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
+			Sanitizer: c.Sanitizer, Checked: c.Checked, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
 			Route: s.sources.steps(l.route), Build: s.buildID(e.build), Conditions: e.limits.Conditions,
 			Data: append([]byte{}, e.Data...), Result: *e.on.causes(g, st),
 		},

@@ -12,6 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
 	"github.com/dsssched/dsssched/testdata/testenv"
@@ -105,6 +107,52 @@ func TestAnAssertionThatIsCompiledOutIsNotFixed(t *testing.T) {
 	expectStates(t, toy(t, checked, "gcc", "-DNDEBUG").knowing(t, known).run(t, nothing),
 		"parse unchecked: its source is unchanged, but this build leaves the assertion out, as -DNDEBUG does")
 	expectStates(t, toy(t, checked+"\n#define parse() n++").knowing(t, known).run(t, nothing), "parse fixed")
+}
+
+func TestACheckThatIsCompiledOutIsNoFix(t *testing.T) {
+	t.Parallel()
+	const overflow = "void parse(void) { sink = (int)n + 0x7fffffff; sink <<= n; }"
+	const mended = "void parse(void) { sink <<= n; }"
+	nothing := t.TempDir()
+	for _, compiler := range []string{"gcc", "clang"} {
+		all := []string{compiler, "-fsanitize=signed-integer-overflow,shift-exponent"}
+		known := jsonOf(t, toy(t, overflow, all...).run(t, writeInputs(t, "a")))
+		expectStates(t, toy(t, overflow, compiler, "-fsanitize=shift-exponent").knowing(t, known).run(t, nothing),
+			"parse unchecked: its source is unchanged, but was compiled without the check of "+
+				"UndefinedBehaviorSanitizer that found it")
+		expectStates(t, toy(t, mended, all...).knowing(t, known).run(t, nothing), "parse fixed")
+	}
+}
+
+func TestALibraryThatHasLostItsSanitizerIsNoFix(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(writeFiles(t, map[string]string{"peek.c": "int peek(char *p) { return p[4]; }"}), "peek.c")
+	checked := compile(t, "peek-checked.o", "clang", "-g", "-c", "-fsanitize=address", source)
+	plain := compile(t, "peek-plain.o", "clang", "-g", "-c", source)
+	linked := func(library string, size int) setup {
+		caller := fmt.Sprintf("int peek(char *); void parse(void) { p = calloc(%d, 1); sink = peek(p); }", size)
+		return toy(t, caller, "clang", "-fsanitize=address", library)
+	}
+	known, nothing := jsonOf(t, linked(checked, 4).run(t, writeInputs(t, "a"))), t.TempDir()
+	expectStates(t, linked(plain, 4).knowing(t, known).run(t, nothing),
+		"peek unchecked: its source is unchanged, but was compiled without the check of AddressSanitizer that found it")
+	expectStates(t, linked(checked, 5).knowing(t, known).run(t, nothing), "peek fixed")
+}
+
+func TestARunThatCouldNotLookForLeaksIsNotClean(t *testing.T) {
+	t.Parallel()
+	program := testenv.Program(t, "dsssched")
+	leaky := toy(t, "void parse(void) { p = malloc(9); p = 0; }", "clang", "-fsanitize=address")
+	args := append([]string{"triage", "--fail-on-new", "--inputs", writeInputs(t, "a"), "--"}, leaky.commands[0]...)
+	testenv.Forbid(t, unix.SYS_PTRACE, unix.EPERM)
+	for options, want := range map[string]int{"": triage.ExitFindings, "detect_leaks=0": 0} {
+		cmd := exec.Command(program, args...)
+		cmd.Env = append(os.Environ(), "ASAN_OPTIONS="+options)
+		output, _ := cmd.CombinedOutput()
+		if got := cmd.ProcessState.ExitCode(); got != want {
+			t.Errorf("with the options %q the status is %d, want %d:\n%s", options, got, want, output)
+		}
+	}
 }
 
 func TestAFaultThatAFixUncoversIsNew(t *testing.T) {

@@ -39,6 +39,7 @@ func (s *Session) Join(name string, options Options) *Session {
 	joined.Timeout, joined.Jobs = cmp.Or(options.Timeout, s.Timeout), cmp.Or(options.Jobs, s.Jobs)
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.builds = append(s.builds, options.Builds...)
 	for _, e := range s.earlier {
 		switch {
 		case e.Harness == name:

@@ -13,6 +13,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -41,6 +42,8 @@ type Report struct {
 	UncheckedInputs int    `json:"unchecked_inputs"`
 	// NothingRead is set if the target was given inputs, and read none of them.
 	NothingRead bool `json:"nothing_read,omitempty"`
+	// LeaksUnchecked is set if a build that looks for leaks could not.
+	LeaksUnchecked bool `json:"leaks_unchecked,omitempty"`
 
 	Replayed int      `json:"replayed"` // files
 	Compared bool     `json:"compared"` // with known bugs; if not, every bug is new
@@ -87,7 +90,7 @@ func (s *Session) Snapshot() *Report {
 		Format: format, Bugs: []*Bug{}, Nearby: []*Bug{}, NotReproduced: []File{}, Hangs: []File{},
 		Fixed: []Record{}, Unchecked: []Record{}, UncheckedFiles: []File{}, Kept: map[Digest][]byte{},
 		NothingRead: s.read.notAll && !s.read.some && !s.anyStop(), Compared: s.Known != nil, Notes: s.Notes.list(),
-		SkipFrames: s.SkipFrames,
+		SkipFrames: s.SkipFrames, LeaksUnchecked: slices.ContainsFunc(s.builds, (*target.Build).LeakSearchFailed),
 	}
 	r.Folder, _ = os.Getwd() // without it, paths are tried as they are
 	groups := s.groups()
@@ -206,6 +209,8 @@ type Findings struct {
 	Unreproduced int // crashes that a fuzzer has saved, and that are not known
 	Unchecked    int // crashes, hangs and earlier bugs that are not known
 	NothingRead  bool
+	// LeaksUnchecked is as in a Report.
+	LeaksUnchecked bool
 }
 
 // ExitFindings is the exit status for Findings.
@@ -224,12 +229,15 @@ func (f Findings) Error() string {
 	if f.NothingRead {
 		parts = append(parts, "the target has read none of the inputs")
 	}
+	if f.LeaksUnchecked {
+		parts = append(parts, "leaks could not be looked for (allow ptrace, or set ASAN_OPTIONS=detect_leaks=0)")
+	}
 	return strings.Join(parts, ", ")
 }
 
 // Verdict returns Findings, or nil if the report shows nothing but what is known.
 func (r *Report) Verdict() error {
-	f := Findings{NothingRead: r.NothingRead}
+	f := Findings{NothingRead: r.NothingRead, LeaksUnchecked: r.LeaksUnchecked}
 	count := func(n *int, isNew bool) {
 		if isNew {
 			*n++

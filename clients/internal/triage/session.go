@@ -2,8 +2,8 @@
 //
 // A Session replays inputs as they come (replay.go), and files each crash at a site in the user's
 // code (blame.go). Sites form groups, which are the bugs (group.go). A Report compares them with
-// those of earlier reports (known.go, earlier.go), and gives each a small reproducer and its likely
-// causes (study.go). Nothing is called known, fixed or clean without evidence.
+// those of earlier reports (known.go, earlier.go, fixed.go), and gives each a small reproducer and its
+// likely causes (study.go). Nothing is called known, fixed or clean without evidence.
 package triage
 
 import (
@@ -69,6 +69,7 @@ type ledger struct {
 	buildIDs  sync.Map // see buildID
 
 	mu      sync.Mutex
+	builds  []*target.Build // of all sessions
 	earlier []*earlierBug
 	files   map[string]*file // by absolute path
 	sites   map[siteKey]*site
@@ -94,6 +95,7 @@ func newSession(options Options) *Session {
 	options.Tries = cmp.Or(options.Tries, DefaultTries)
 	options.Notes = cmp.Or(options.Notes, &Notes{})
 	return &Session{Options: options, contents: map[Digest]*content{}, ledger: &ledger{
+		builds:  slices.Clip(options.Builds),
 		earlier: slices.Concat(options.Known.bugs(true), options.Previous.bugs(false)),
 		files:   map[string]*file{},
 		sites:   map[siteKey]*site{},

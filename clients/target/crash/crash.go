@@ -17,7 +17,10 @@ type Crash struct {
 	Access    string // Read, Write, or "" if that is not known
 	Sanitizer string // the one that found the fault, as in "AddressSanitizer"
 	// Signal is set if the fault showed as one, and not to a sanitizer's own check.
-	Signal  syscall.Signal
+	Signal syscall.Signal
+	// Checked is set if a check that was compiled into the user's code has found the fault, and not
+	// the sanitizer's allocator or its replacement for a function of libc.
+	Checked bool
 	Message string // the report's own words
 	// Detail tells faults of one kind apart: an assertion's condition, an exception's type.
 	Detail string

@@ -26,6 +26,7 @@ type Symbolizer struct {
 type module struct {
 	*source.Module // nil for the runtime's, and for a file that cannot be read
 	runtime        bool
+	hasLibFuzzer   bool
 	modified       time.Time
 	intercepted    map[string]uint64 // a sanitizer's replacements for libc, such as __interceptor_strlen
 	places         map[uint64][]place
@@ -143,10 +144,13 @@ func (s *Symbolizer) lookUp(m *module, address Address) (places []place) {
 	}
 	for _, f := range found {
 		_, intercepted := m.intercepted[interceptor+f.Function]
-		places = append(places, judge(Frame{
+		p := judge(Frame{
 			Function: f.Function, File: f.File, Line: f.Line, Address: address,
 			Start: f.Start, Inlined: f.Inlined, Traits: f.Traits,
-		}, intercepted && f.File == ""))
+		}, intercepted && f.File == "")
+		isLibFuzzersMain := m.hasLibFuzzer && f.Function == "main" && f.File == ""
+		p.runtime = p.runtime || isLibFuzzersMain
+		places = append(places, p)
 	}
 	return places
 }
@@ -176,6 +180,7 @@ func (s *Symbolizer) module(path string) *module {
 		s.noteUnreadable(err)
 	} else if file, err := binary.Open(path); err == nil {
 		m.intercepted = file.Definitions(func(name string) bool { return strings.HasPrefix(name, interceptor) })
+		m.hasLibFuzzer = file.HasLibFuzzer()
 		file.Close()
 	}
 	return m
