@@ -14,29 +14,29 @@ const (
 )
 
 // autoRule has no cycles: each pick is the seed of the highest promise.
-type autoRule struct{ byChance bool }
+type autoRule struct{ arms []arm }
 
 // Rank orders seeds that have had no round.
 func (autoRule) Rank(seeds Seeds, r *Ranking) { *r = schedulerAtRest(seeds).Schedule().Ranking }
 
 // Freshness returns what Auto reads in the trace of one of some seeds that have had no round.
-func Freshness(seeds Seeds, id int) float64 { return schedulerAtRest(seeds).freshness(id) }
+func Freshness(seeds Seeds, id int) float64 { return schedulerAtRest(seeds).terms(id)[freshnessTerm] }
 
 func schedulerAtRest(seeds Seeds) *autoScheduler {
-	s := &autoScheduler{}
+	s := &autoScheduler{arms: arms[:1]}
 	for trace := range seeds.Traces {
 		s.Add(trace, Facts{Length: seeds.Lengths[len(s.seeds)]})
 	}
 	return s
 }
 
-func (r autoRule) NewScheduler() Scheduler { return &autoScheduler{rule: r} }
+func (r autoRule) NewScheduler() Scheduler { return &autoScheduler{arms: r.arms} }
 
 // autoScheduler is lazy. A round lowers the promise of all seeds that share a rare edge with
 // its seed or have it for a neighbour, but their keys stay as they were. A key that is too
 // high does no harm until it comes to the top, and there it is reviewed.
 type autoScheduler struct {
-	rule     autoRule
+	arms     []arm // which agree on the promise
 	schedule Schedule
 	frontier frontier
 	near     Near   // nil until UseNeighbours
@@ -47,13 +47,15 @@ type autoScheduler struct {
 }
 
 type autoSeed struct {
-	record
-	effort     time.Duration // with which its edges are charged
-	parent     uint32        // as in Facts
-	rounds     uint32
-	reviewedAt uint32 // the count of events
-	hasNewEdge bool
-	changed    bool
+	spent, runTime time.Duration
+	effort         time.Duration // with which its edges are charged
+	parent         uint32        // as in Facts
+	rounds         uint32
+	finds          uint32 // of seeds with a new edge
+	length         uint32
+	reviewedAt     uint32 // the count of events
+	hasNewEdge     bool
+	changed        bool
 }
 
 func (s *autoScheduler) Add(trace []uint32, facts Facts) {
@@ -81,7 +83,7 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 			s.creditFind(int(facts.Parent) - 1)
 		}
 	}
-	seed.spent, seed.factor = facts.countedTime(), facts.factor()
+	seed.spent, seed.runTime, seed.length = facts.countedTime(), facts.runTime(), facts.Length
 	seed.rounds = uint32(min(facts.Rounds, math.MaxInt32-1))
 
 	effort := seed.spent + effortOfGivenSeed
@@ -100,7 +102,7 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 func (s *autoScheduler) creditFind(finder int) {
 	s.seeds[finder].finds++
 	s.noteChange(finder)
-	for _, neighbour := range s.neighbours(finder) {
+	for _, neighbour := range s.neighbours(finder, s.arms[0].promise).Seeds {
 		if neighbour != 0 {
 			s.noteChange(int(neighbour) - 1)
 		}
@@ -116,42 +118,55 @@ func (s *autoScheduler) noteChange(id int) {
 
 func (s *autoScheduler) UseNeighbours(near Near) {
 	s.near = near
-	if s.rule.byChance {
-		s.near = byChance(near, s.Scored)
-	}
 	s.events++
 }
 
 // neighbours lets a find's parent and the parent's neighbours stand in until its own are known.
-func (s *autoScheduler) neighbours(id int) Neighbours {
+func (s *autoScheduler) neighbours(id int, byChance bool) Neighbours {
 	if s.near == nil {
 		return Neighbours{}
 	}
 	near, known := s.near(id)
 	if parent := s.seeds[id].parent; !known && parent != 0 {
-		ofParent, _ := s.near(int(parent) - 1)
-		near[0] = parent
-		copy(near[1:], ofParent[:])
+		near, _ = s.near(int(parent) - 1)
+		copy(near.Seeds[1:], near.Seeds[:])
+		near.Seeds[0] = parent
+	}
+	if byChance {
+		return near.byChance(id, len(s.seeds))
 	}
 	return near
 }
 
-func (s *autoScheduler) freshness(id int) float64 {
-	return s.frontier.freshness(id, s.seeds[id].spent+effortOfGivenSeed)
+func (s *autoScheduler) terms(id int) Terms {
+	seed, near := &s.seeds[id], s.neighbours(id, s.arms[0].promise)
+	nearSpent, nearFinds := leastNearSpent, 1.0
+	for _, neighbour := range near.Seeds {
+		if neighbour != 0 {
+			nearSpent += s.seeds[neighbour-1].spent
+			nearFinds += float64(s.seeds[neighbour-1].finds)
+		}
+	}
+	freshness, unreached := s.frontier.measure(id, seed.spent+effortOfGivenSeed)
+	return Terms{
+		freshnessTerm: freshness,
+		unreachedTerm: unreached,
+		findsTerm:     1 + float64(seed.finds),
+		// Even a round that was refused or reported no time counts, or its seed would be picked for ever.
+		spentTerm:     seed.spent.Seconds() + firstRound.Seconds()*(1+float64(seed.rounds)/8),
+		lengthTerm:    1 + float64(seed.length),
+		runTimeTerm:   (execFloor + seed.runTime).Seconds(),
+		nearFindsTerm: nearFinds,
+		nearSpentTerm: nearSpent.Seconds(),
+		distanceTerm:  1 + float64(near.Distance),
+	}
 }
 
 // review brings a seed's key up to date.
 func (s *autoScheduler) review(id int) {
-	var around record
-	for _, neighbour := range s.neighbours(id) {
-		if neighbour != 0 {
-			around.spent += s.seeds[neighbour-1].spent
-			around.finds += s.seeds[neighbour-1].finds
-		}
-	}
-	seed := &s.seeds[id]
+	seed, terms := &s.seeds[id], s.terms(id)
 	seed.reviewedAt, seed.changed = s.events, false
-	if key := promise(s.freshness(id), seed.record, around, s.focus.factor(id)); key != s.schedule.Keys[id] {
+	if key := terms.promise() * s.focus.factor(id); key != s.schedule.Keys[id] {
 		s.schedule.Keys[id] = key
 		s.schedule.touch(id)
 	}
@@ -181,16 +196,26 @@ func (s *autoScheduler) Due(queue *Queue, _ bool) (id int, ok bool) {
 }
 
 func (s *autoScheduler) Begin(_ *Queue, id int) Turn {
-	turn := Turn{Score: s.schedule.Score(id), Number: s.seeds[id].rounds + 1}
-	for _, neighbour := range s.neighbours(id) {
-		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(turn.Partners, partner) {
-			turn.Partners = append(turn.Partners, partner)
-		}
+	rounds := s.seeds[id].rounds
+	arm := s.arms[(uint(id)+uint(rounds))%uint(len(s.arms))] // each begins on as many seeds
+	turn := Turn{Score: s.schedule.Score(id), Terms: s.terms(id), Arm: arm.name, Number: rounds + 1}
+	turn.Partners = s.partners(id, arm.masks)
+	if arm.donors != arm.masks {
+		turn.Donors = s.partners(id, arm.donors)
 	}
 	if s.focus.spend(s.Limit(History{Spent: s.seeds[id].spent})) {
 		s.Prefer(s.focus)
 	}
 	return turn
+}
+
+func (s *autoScheduler) partners(id int, byChance bool) (partners []int) {
+	for _, neighbour := range s.neighbours(id, byChance).Seeds {
+		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(partners, partner) {
+			partners = append(partners, partner)
+		}
+	}
+	return partners
 }
 
 // Limit keeps a seed's first rounds short, so that many seeds are tried and finds get their

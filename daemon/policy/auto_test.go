@@ -13,8 +13,8 @@ import (
 // its neighbour, after something has happened.
 func promiseAfter(event func(s Scheduler, facts Facts)) float64 {
 	facts := Facts{History: History{Rounds: 2, Execs: 1000, Spent: time.Second}, Length: 100}
-	s := &autoScheduler{}
-	s.UseNeighbours(func(int) (Neighbours, bool) { return Neighbours{1 + 2}, true })
+	s := &autoScheduler{arms: arms[:1]}
+	s.UseNeighbours(func(int) (Neighbours, bool) { return Neighbours{Seeds: [8]uint32{1 + 2}}, true })
 	for _, trace := range [][]uint32{{1 << 3}, {1 << 3, 2 << 3}, {3 << 3}, {4 << 3}} {
 		s.Add(trace, facts)
 	}
@@ -60,13 +60,13 @@ func TestPromise(t *testing.T) {
 
 // A find raises keys at once only for the finder's neighbours, so here neighbours are mutual.
 func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
-	random, s := rand.New(rand.NewPCG(1, 2)), &autoScheduler{}
+	random, s := rand.New(rand.NewPCG(1, 2)), &autoScheduler{arms: arms[:1]}
 	queue := s.Schedule().Join()
 	var facts []Facts
 	s.UseNeighbours(func(id int) (near Neighbours, known bool) {
 		for i := range 4 {
 			if other := id/4*4 + i; other != id && other < len(facts) {
-				near[i] = uint32(1 + other)
+				near.Seeds[i] = uint32(1 + other)
 			}
 		}
 		return near, true
@@ -94,29 +94,6 @@ func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
 		if random.IntN(4) == 0 {
 			add(uint32(1 + id))
 		}
-	}
-}
-
-func TestChanceIsUniformAndSteadyAsSeedsArrive(t *testing.T) {
-	const draws = 10000
-	seeds := 100
-	near := byChance(func(int) (Neighbours, bool) { return Neighbours{7}, true }, func() int { return seeds })
-	var tenths [10]int
-	moved := 0
-	for id := range draws {
-		seeds = 100
-		before, _ := near(id)
-		tenths[(before[0]-1)/10]++
-		seeds = 110
-		if after, _ := near(id); after != before {
-			moved++
-		}
-		if before[1] != 0 {
-			t.Fatalf("one neighbour became %v", before)
-		}
-	}
-	if slices.Min(tenths[:]) < draws/10*9/10 || moved < draws/14 || moved > draws/9 {
-		t.Errorf("the tenths of the seeds were drawn %v times, and %d draws moved to ten new seeds", tenths, moved)
 	}
 }
 

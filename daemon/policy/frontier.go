@@ -26,14 +26,18 @@ const (
 	common = 64
 	// untouched keeps the freshness of an edge that has had no effort finite.
 	untouched = 30 * time.Millisecond
+	// The edges of a function are numbered together, so those whose numbers differ by at most
+	// vicinity are likely to be each other's branches.
+	vicinity = 4
 )
 
 type edgePage struct {
-	holders [pageEdges]uint8 // stops at common + 1
-	efforts [pageEdges]time.Duration
+	holders   [pageEdges]uint8 // stops at common + 1
+	hitBeside [pageEdges]uint8 // how many edges in its vicinity have a holder
+	efforts   [pageEdges]time.Duration
 }
 
-// An edgeRun is consecutive edges of one page. A function's edges are numbered together.
+// An edgeRun is consecutive edges of one page.
 type edgeRun struct{ first, count uint32 }
 
 // add takes the next seed's trace, and reports whether it has an edge that no earlier one has.
@@ -45,7 +49,10 @@ func (f *frontier) add(words []uint32) (hasNewEdge bool) {
 			continue
 		}
 		holders := &f.pageOf(edge).holders[edge%pageEdges]
-		hasNewEdge = hasNewEdge || *holders == 0
+		if *holders == 0 {
+			hasNewEdge = true
+			f.noteFirstHit(edge)
+		}
 		*holders++
 		switch last := len(list) - 1; {
 		case *holders > common:
@@ -59,6 +66,14 @@ func (f *frontier) add(words []uint32) (hasNewEdge bool) {
 	f.rare = append(f.rare, append([]edgeRun(nil), list...))
 	f.runs += len(list)
 	return hasNewEdge
+}
+
+func (f *frontier) noteFirstHit(edge uint32) {
+	for other := edge - min(edge, vicinity); other <= edge+vicinity; other++ {
+		if other != edge {
+			f.pageOf(other).hitBeside[other%pageEdges]++
+		}
+	}
 }
 
 // skipCommon returns the index of the next word whose edge is not common. Most of a large
@@ -88,35 +103,38 @@ func (f *frontier) pageOf(edge uint32) *edgePage {
 	return f.pages[page]
 }
 
-func (f *frontier) edgesOf(run edgeRun) (holders []uint8, efforts []time.Duration) {
-	page, at := f.pages[run.first/pageEdges], run.first%pageEdges
-	return page.holders[at : at+run.count], page.efforts[at : at+run.count]
+// locate returns a run's page, and its bounds there.
+func (f *frontier) locate(run edgeRun) (page *edgePage, from, to uint32) {
+	from = run.first % pageEdges
+	return f.pages[run.first/pageEdges], from, from + run.count
 }
 
 // charge adds a change in a seed's effort to its edges.
 func (f *frontier) charge(id int, change time.Duration) {
 	for _, run := range f.rare[id] {
-		_, efforts := f.edgesOf(run)
-		for i := range efforts {
-			efforts[i] += change
+		page, from, to := f.locate(run)
+		for i := from; i < to; i++ {
+			page.efforts[i] += change
 		}
 	}
 }
 
-// freshness returns the root of the sum of 1 / effort², in seconds, over a seed's rare edges.
-// So the least fuzzed ones decide it. All its common edges count as one, which that many
-// seeds with the same effort share.
-func (f *frontier) freshness(id int, effort time.Duration) float64 {
-	worn := common * effort.Seconds()
-	sum := 1 / (worn * worn)
+// measure returns two sums over a seed's rare edges, with efforts in seconds. Freshness is the
+// root of the sum of 1 / effort², so the least fuzzed edges decide it. Unreached is the sum of
+// the unhit edges in each one's vicinity / effort. All common edges count as one, which that
+// many seeds with the same effort share, and whose whole vicinity is unhit.
+func (f *frontier) measure(id int, effort time.Duration) (freshness, unreached float64) {
+	worn := 1 / (common * effort.Seconds())
+	squares, unreached := worn*worn, 2*vicinity*worn
 	stillRare := f.rare[id][:0]
 	for _, run := range f.rare[id] {
-		holders, efforts := f.edgesOf(run)
+		page, from, to := f.locate(run)
 		anyRare := false
-		for i, effort := range efforts {
-			if holders[i] <= common {
-				seconds := float64(effort+untouched) / float64(time.Second)
-				sum += 1 / (seconds * seconds)
+		for i := from; i < to; i++ {
+			if page.holders[i] <= common {
+				fresh := float64(time.Second) / float64(page.efforts[i]+untouched)
+				squares += fresh * fresh
+				unreached += fresh * float64(2*vicinity-page.hitBeside[i])
 				anyRare = true
 			}
 		}
@@ -125,10 +143,10 @@ func (f *frontier) freshness(id int, effort time.Duration) float64 {
 		}
 	}
 	f.rare[id] = stillRare
-	return math.Sqrt(sum)
+	return math.Sqrt(squares), unreached
 }
 
 func (f *frontier) bytes() int64 {
-	const edge, seed, run = 9, 24, 8
+	const edge, seed, run = 10, 24, 8
 	return int64(edge*pageEdges*f.usedPages + seed*cap(f.rare) + run*f.runs)
 }

@@ -8,21 +8,30 @@ import (
 	"time"
 )
 
-func slowFreshness(traces [][]uint32, efforts []time.Duration, id int) float64 {
-	sum := math.Pow(common*efforts[id].Seconds(), -2)
-	for _, edge := range Edges.Positions(traces[id]) {
-		holders, effort := 0, untouched
-		for other, trace := range traces {
-			if slices.Contains(Edges.Positions(trace), edge) {
-				holders++
-				effort += efforts[other]
-			}
-		}
-		if holders <= common {
-			sum += math.Pow(effort.Seconds(), -2)
+func slowMeasure(traces [][]uint32, efforts []time.Duration, id int) (freshness, unreached float64) {
+	holders, spent := map[int]int{}, map[int]time.Duration{}
+	for other, trace := range traces {
+		for _, edge := range Edges.Positions(slices.Clone(trace)) {
+			holders[int(edge)]++
+			spent[int(edge)] += efforts[other]
 		}
 	}
-	return math.Sqrt(sum)
+	worn := common * efforts[id].Seconds()
+	squares, unreached := math.Pow(worn, -2), 2*vicinity/worn
+	for _, position := range Edges.Positions(slices.Clone(traces[id])) {
+		edge := int(position)
+		if holders[edge] > common {
+			continue
+		}
+		effort := (untouched + spent[edge]).Seconds()
+		squares += math.Pow(effort, -2)
+		for other := edge - vicinity; other <= edge+vicinity; other++ {
+			if holders[other] == 0 {
+				unreached += 1 / effort
+			}
+		}
+	}
+	return math.Sqrt(squares), unreached
 }
 
 // In a random trace low edges become common, high ones stay rare, and a run crosses pages.
@@ -37,7 +46,7 @@ func randomTrace(random *rand.Rand) (trace []uint32) {
 	return slices.Compact(trace)
 }
 
-func TestFreshnessEqualsItsDefinition(t *testing.T) {
+func TestMeasuresEqualTheirDefinitions(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var f frontier
 	var traces [][]uint32
@@ -58,8 +67,11 @@ func TestFreshnessEqualsItsDefinition(t *testing.T) {
 			efforts[charged] += change
 		}
 		asked := random.IntN(id + 1)
-		if got, want := f.freshness(asked, efforts[asked]), slowFreshness(traces, efforts, asked); math.Abs(got/want-1) > 1e-9 {
-			t.Fatalf("among %d seeds, seed %d has a freshness of %v, want %v", id+1, asked, got, want)
+		freshness, unreached := f.measure(asked, efforts[asked])
+		wantFreshness, wantUnreached := slowMeasure(traces, efforts, asked)
+		if math.Abs(freshness/wantFreshness-1) > 1e-9 || math.Abs(unreached/wantUnreached-1) > 1e-9 {
+			t.Fatalf("among %d seeds, seed %d measures %v and %v, want %v and %v",
+				id+1, asked, freshness, unreached, wantFreshness, wantUnreached)
 		}
 	}
 }

@@ -27,12 +27,9 @@ type rule interface {
 }
 
 // Auto returns the policy that learns from rounds.
-func Auto() Policy { return Policy{"auto", autoRule{}} }
+func Auto() Policy { return Policy{"auto", autoRule{arms[:1]}} }
 
-// chance returns Auto's control in benchmarks, which takes random seeds for neighbours.
-func chance() Policy { return Policy{"chance", autoRule{byChance: true}} }
-
-// IsAuto reports whether the policy is Auto or its control.
+// IsAuto reports whether the policy is Auto or has its controls.
 func (p Policy) IsAuto() bool {
 	_, is := p.rule.(autoRule)
 	return is
@@ -41,12 +38,12 @@ func (p Policy) IsAuto() bool {
 // Paper returns the policy that the paper found best.
 func Paper() Policy { return Policy{"avg/norm", paperRule{average, perByte}} }
 
-// Parse reads SCORE/SELECTOR, auto or chance.
+// Parse reads SCORE/SELECTOR, or auto and its controls, which take turns if there are several.
 func Parse(name string) (Policy, error) {
-	for _, p := range []Policy{Auto(), chance()} {
-		if name == p.name {
-			return p, nil
-		}
+	if chosen, err := parseArms(name); err != nil {
+		return Policy{}, err
+	} else if chosen != nil {
+		return Policy{name, autoRule{chosen}}, nil
 	}
 	scoreName, selectorName, found := strings.Cut(name, "/")
 	if !found {

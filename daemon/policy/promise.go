@@ -1,20 +1,45 @@
 package policy
 
 import (
+	"iter"
 	"math"
 	"time"
 )
 
-// The exponents of promise. docs/internals/scheduling.md says how they were fitted.
+// Terms are what a seed's promise is made of. All are above 0.
+type Terms [termCount]float64
+
 const (
-	freshnessPower     = 0.8
-	findsPower         = 0.4
-	lengthPower        = -0.2
-	execTimePower      = -0.1
-	spentPower         = -0.8
-	findsAroundPower   = 0.2
-	spentAroundPower   = -0.75
-	leastSpentAround   = 200 * time.Millisecond
+	freshnessTerm = iota
+	unreachedTerm
+	findsTerm
+	spentTerm
+	lengthTerm
+	runTimeTerm
+	nearFindsTerm
+	nearSpentTerm
+	distanceTerm
+	termCount
+)
+
+// model has each term's key in the pick log, and its power. bench/picks fits the powers.
+var model = [termCount]struct {
+	name  string
+	power float64
+}{
+	freshnessTerm: {"freshness", 0.8},
+	unreachedTerm: {"unreached", 0},
+	findsTerm:     {"finds", 0.4},
+	spentTerm:     {"spent", -0.8},
+	lengthTerm:    {"length", -0.2},
+	runTimeTerm:   {"run_time", -0.1},
+	nearFindsTerm: {"near_finds", 0.2},
+	nearSpentTerm: {"near_spent", -0.75},
+	distanceTerm:  {"distance", 0},
+}
+
+const (
+	leastNearSpent     = 200 * time.Millisecond
 	execFloor          = 30 * time.Microsecond // what any execution costs the fuzzer
 	longestCountedTime = 365 * 24 * time.Hour  // so that the sum of a client's claims cannot overflow
 )
@@ -26,38 +51,37 @@ const (
 	effortOfFind      = 10 * time.Millisecond
 )
 
-// A seed's promise estimates, up to a factor that all seeds share, how many new edges the
-// next second on it will find. It is the product of what its edges, its own record and its
-// neighbours' say. Each falls with the time spent, so always picking the highest moves on
-// from a seed, an edge or a neighbourhood that is worn out. The user's Focus is one more factor.
-func promise(freshness float64, own, around record, focus float64) float64 {
-	return focus * own.factor * math.Exp(freshnessPower*math.Log(freshness)+
-		findsPower*math.Log(1+float64(own.finds))+
-		findsAroundPower*math.Log(1+float64(around.finds))+
-		spentAroundPower*math.Log((leastSpentAround+around.spent).Seconds()))
-}
-
-// A record is what rounds have cost and brought, on one seed or on several.
-type record struct {
-	spent  time.Duration
-	finds  uint32  // of seeds with a new edge
-	factor float64 // the part of a seed's promise that follows from its facts alone
-}
-
-func (f Facts) factor() float64 {
-	exec := f.ExecTime
-	if f.Execs > 0 { // its mutants are what will run
-		exec = f.Spent / time.Duration(min(f.Execs, math.MaxInt64))
+// promise estimates, up to a factor that all seeds share, how many new edges the next second on
+// a seed will find. It is the product of what its edges, its own record and its neighbours' say.
+// Each falls with the time spent, so always picking the highest moves on from a seed, an edge or
+// a neighbourhood that is worn out.
+func (t *Terms) promise() float64 {
+	var sum float64
+	for i, term := range t {
+		if power := model[i].power; power != 0 {
+			sum += power * math.Log(term)
+		}
 	}
-	return math.Exp(execTimePower*math.Log(max(exec.Seconds(), 0)+execFloor.Seconds()) +
-		lengthPower*math.Log(float64(f.Length)+1) +
-		spentPower*math.Log(f.secondsInRounds()))
+	return math.Exp(sum)
 }
 
-// secondsInRounds rises with every round, even one that was refused or reported no time,
-// or the same seed would be picked for ever.
-func (f Facts) secondsInRounds() float64 {
-	return max(f.Spent.Seconds(), 0) + firstRound.Seconds()*(1+float64(f.Rounds)/8)
+// All returns the terms by name. The zero value has none.
+func (t *Terms) All() iter.Seq2[string, float64] {
+	return func(yield func(string, float64) bool) {
+		for i, term := range t {
+			if term > 0 && !yield(model[i].name, term) {
+				return
+			}
+		}
+	}
+}
+
+// runTime is that of the seed's mutants once it has had some, since they are what will run.
+func (f Facts) runTime() time.Duration {
+	if f.Execs == 0 {
+		return min(max(f.ExecTime, 0), longestCountedTime)
+	}
+	return f.countedTime() / time.Duration(min(f.Execs, math.MaxInt64))
 }
 
 func (f Facts) countedTime() time.Duration { return min(max(f.Spent, 0), longestCountedTime) }

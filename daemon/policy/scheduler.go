@@ -34,6 +34,15 @@ type Scheduler interface {
 	Bytes() int64
 }
 
+// Neighbours are the seeds nearest to one.
+type Neighbours struct {
+	Seeds    [8]uint32 // nearest first, each as 1 + its number; the rest is 0
+	Distance float32   // the mean
+}
+
+// Near returns a seed's neighbours, or false if they are not known yet.
+type Near func(id int) (Neighbours, bool)
+
 // History is what fuzzing a seed has cost and found.
 type History struct {
 	Rounds, Execs, Finds uint64
@@ -58,6 +67,9 @@ type Facts struct {
 // Turn is the terms of one round.
 type Turn struct {
 	Score float64
+	// Terms are those of the score under auto, and Arm is auto or the control whose turn it is.
+	Terms Terms
+	Arm   string
 	// Partners are the seeds that should guide its mutation, nearest first.
 	Partners []int
 	// Donors are the seeds to cross it with. If there are none, the partners serve.

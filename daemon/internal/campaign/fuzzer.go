@@ -26,7 +26,8 @@ type fuzzer struct {
 	twins    map[int][]uint32 // by seed: further entries with the same bytes
 	unscored unscored
 	leases   map[uint64]lease
-	chosen   uint64 // the last request that was answered "choose yourself"
+	ended    *endedPick // or nil
+	chosen   uint64     // the last request that was answered "choose yourself"
 
 	hit         seeds.EdgeSet // by any entry that it has sent; only Apply uses it
 	edges       int           // in hit
@@ -74,9 +75,9 @@ func (f *fuzzer) leave() {
 		return
 	}
 	c.lastFault = f.fault(time.Now())
-	var abandoned []Pick
+	settled, abandoned := f.stopAwaitingFinds(), Round{Outcome: shmproto.Abandoned}
 	for number := range f.leases {
-		abandoned = append(abandoned, f.end(number, Round{Outcome: shmproto.Abandoned}))
+		settled = append(settled, f.noteEnd(f.end(number, abandoned), abandoned)...)
 	}
 	for id, entry := range f.held {
 		if entry != 0 {
@@ -93,9 +94,7 @@ func (f *fuzzer) leave() {
 		close(c.deserted)
 	}
 	c.mu.Unlock()
-	for _, pick := range abandoned {
-		c.registry.pickEnded(pick, Round{Outcome: shmproto.Abandoned})
-	}
+	c.registry.tell(settled)
 	c.release()
 }
 

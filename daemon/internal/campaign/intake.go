@@ -103,6 +103,10 @@ func (f *fuzzer) take(form seeds.Form) (refusal error) {
 		f.unbind(form.Entry)
 		return nil
 	}
+	if _, again := f.entries[form.Entry]; !again && form.Parent != 0 {
+		edges := c.summary.Edges
+		defer func() { f.creditFind(form.Parent-1, c.summary.Edges-edges) }()
+	}
 	id, known := corp.seeds.Identify(form)
 	if known {
 		f.hitsMore = f.hitsMore || freshEdges > 0

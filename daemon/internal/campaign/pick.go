@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -14,12 +15,15 @@ type Pick struct {
 	Name          string // of the client's queue file
 	Digest        Digest
 	Score         float64
+	Terms         policy.Terms // of the score under auto
+	Arm           string       // auto, or the control whose turn it is
 	Length        uint32
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
 	Partners      []uint32      // the client's entries that guide its mutation, nearest first
 	Donors        []uint32      // those to cross it with, if they are not the partners
 	Began, Ended  time.Time
+	Yield
 }
 
 type lease struct {
@@ -101,7 +105,7 @@ func (f *fuzzer) begin(id int) lease {
 	pick := Pick{
 		Entry: entry, Name: f.entries[entry].name, Digest: seed.Digests[0], Score: turn.Score, Length: seed.Length,
 		Cycle: turn.Number, Limit: corp.scheduler.Limit(historyOf(&seed.Seed)),
-		Partners: f.entriesOf(turn.Partners), Donors: f.entriesOf(turn.Donors),
+		Partners: f.entriesOf(turn.Partners), Donors: f.entriesOf(turn.Donors), Terms: turn.Terms, Arm: turn.Arm,
 	}
 	corp.schedule.Lease(id)
 	c.summary.Cycle = max(c.summary.Cycle, turn.Number-1)

@@ -22,25 +22,17 @@ type Round struct {
 // made again after the restart.
 func (client *Client) Done(number uint64, round Round) {
 	f := client.lock()
-	var pick Pick
+	var settled []endedPick
 	_, open := f.leases[number]
 	switch {
 	case open:
-		pick = f.end(number, round)
+		settled = f.noteEnd(f.end(number, round), round)
 	case (number == 0 || number == f.chosen) && round.Outcome == shmproto.Fuzzed:
 		f.chosen = 0
 		f.recordOwn(round)
 	}
 	f.unlock()
-	if open {
-		client.registry.pickEnded(pick, round)
-	}
-}
-
-func (r *Registry) pickEnded(pick Pick, round Round) {
-	if r.config.OnPickEnd != nil {
-		r.config.OnPickEnd(pick, round)
-	}
+	client.registry.tell(settled)
 }
 
 // end closes an open lease.

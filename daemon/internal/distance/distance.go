@@ -50,14 +50,14 @@ type Tracker struct {
 	changing sync.RWMutex
 	matrix   *matrix.Matrix
 
-	mu          sync.Mutex   // held only for moments
-	waiting     []Seed       // the seeds after those in the matrix
-	waitingSize int          // the sum of the new ones' sizes
-	matrixBytes int64        // after the last batch
-	inMatrix    int          // seeds
-	near        []Neighbours // by seed; known ones run ahead of the matrix
-	pairs       uint64       // computed by this tracker
-	stall       error        // why the last batch failed
+	mu          sync.Mutex          // held only for moments
+	waiting     []Seed              // the seeds after those in the matrix
+	waitingSize int                 // the sum of the new ones' sizes
+	matrixBytes int64               // after the last batch
+	inMatrix    int                 // seeds
+	near        []policy.Neighbours // by seed; known ones run ahead of the matrix
+	pairs       uint64              // computed by this tracker
+	stall       error               // why the last batch failed
 	progress    chan struct{}
 }
 
@@ -67,16 +67,13 @@ type Seed struct {
 	Size   int32 // in words
 }
 
-// Neighbours is policy.Neighbours, which must be as long as the matrix's lists.
-type Neighbours = [matrix.NeighbourCount]uint32
-
 // Start returns a tracker of a journal's seeds. The distances among the first of them may be
 // known, and are then not computed again. It takes over the slices.
 func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores) *Tracker {
 	t := &Tracker{
 		config: config, share: config.Budget.Share(), grown: wake.New(), hurry: wake.New(), filled: wake.New(),
 		ended:   make(chan struct{}),
-		waiting: seeds, near: make([]Neighbours, len(known.Sums)), progress: make(chan struct{}),
+		waiting: seeds, near: make([]policy.Neighbours, len(known.Sums)), progress: make(chan struct{}),
 	}
 	for id := range t.near {
 		t.near[id] = neighboursOf(known.Neighbours[id][:])
@@ -93,13 +90,17 @@ func Start(ctx context.Context, config Config, seeds []Seed, known matrix.Scores
 	return t
 }
 
-func neighboursOf(list []matrix.Neighbour) (near Neighbours) {
+func neighboursOf(list []matrix.Neighbour) policy.Neighbours {
+	var seeds [matrix.NeighbourCount]uint32 // so that the compiler compares the two lengths
+	var sum, count float32
 	for i, neighbour := range list {
 		if neighbour.Distance > 0 {
-			near[i] = neighbour.Seed + 1
+			seeds[i] = neighbour.Seed + 1
+			sum += float32(neighbour.Distance)
+			count++
 		}
 	}
-	return near
+	return policy.Neighbours{Seeds: seeds, Distance: sum / max(count, 1)}
 }
 
 // Close stops the tracker, which leaves its scores with the journal. It waits for a call of
@@ -129,7 +130,7 @@ func (t *Tracker) Hurry() { t.hurry.Ring() }
 // charge also counts what the new seeds are likely to take, or an intake that ran far
 // ahead would pass the limit unnoticed.
 func (t *Tracker) charge() {
-	const wordBytes, seedBytes = 2, 4 * matrix.NeighbourCount
+	const wordBytes, seedBytes = 2, 4 * (matrix.NeighbourCount + 1)
 	t.share.Set(t.matrixBytes + int64(wordBytes*t.waitingSize+seedBytes*cap(t.near)))
 }
 
@@ -154,11 +155,11 @@ func (t *Tracker) Progress() Progress {
 
 // Near returns a seed's neighbours, or false if they are not known yet. It does not wait
 // for a batch.
-func (t *Tracker) Near(id int) (Neighbours, bool) {
+func (t *Tracker) Near(id int) (policy.Neighbours, bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if id >= len(t.near) {
-		return Neighbours{}, false
+		return policy.Neighbours{}, false
 	}
 	return t.near[id], true
 }

@@ -34,6 +34,12 @@ type line struct {
 	Crashes  uint64           `json:"crashes"`
 	Limit    float64          `json:"limit"` // in seconds, or 0
 	Partners []uint32         `json:"partners,omitempty"`
+	Donors   []uint32         `json:"donors,omitempty"`
+
+	NewEdges  int                `json:"new_edges"`
+	EdgeFinds int                `json:"edge_finds"`
+	Arm       string             `json:"arm,omitempty"`
+	Terms     map[string]float32 `json:"terms,omitempty"`
 }
 
 // Log is an open pick log. It is safe for concurrent use.
@@ -54,13 +60,18 @@ func Open(path string, warnings *warnings.Registry) (*Log, error) {
 
 // Write logs a pick that has just ended. A failure costs the line, and is warned of.
 func (l *Log) Write(pick campaign.Pick, round campaign.Round) {
+	terms := map[string]float32{}
+	for name, term := range pick.Terms.All() {
+		terms[name] = float32(term)
+	}
 	text, err := json.Marshal(line{
 		Name: safetext.JSON(pick.Name), Score: pick.Score, Outcome: round.Outcome,
 		Client: safetext.Text(pick.Client), Build: pick.Build, Entry: pick.Entry,
 		Seed:   hex.EncodeToString(pick.Digest[:]),
 		Length: pick.Length, Cycle: pick.Cycle, Began: pick.Began, Ended: pick.Ended,
 		Execs: round.Execs, Seconds: round.Time.Seconds(), Finds: round.Finds, Crashes: round.Crashes,
-		Limit: pick.Limit.Seconds(), Partners: pick.Partners,
+		Limit: pick.Limit.Seconds(), Partners: pick.Partners, Donors: pick.Donors,
+		NewEdges: pick.NewEdges, EdgeFinds: pick.EdgeFinds, Arm: pick.Arm, Terms: terms,
 	})
 	if err == nil {
 		err = l.append(append(text, '\n'))
