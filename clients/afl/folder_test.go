@@ -26,7 +26,8 @@ func tree(t *testing.T, files map[string]string) {
 func TestParseName(t *testing.T) {
 	for file, want := range map[string]Name{
 		"id:000007,sig:11,src:000002+000005,time:8110,execs:20417,op:splice,rep:4": {
-			ID: 7, Signal: syscall.SIGSEGV, Parents: []int{2, 5}, Time: 8110 * time.Millisecond, Timed: true, Execs: 20417, Operation: "splice",
+			ID: 7, Signal: syscall.SIGSEGV, Parents: []int{2, 5},
+			Time: 8110 * time.Millisecond, Timed: true, Execs: 20417, Operation: "splice",
 		},
 		"id:000000,time:0,execs:0,orig:id:000009,sig:06": {Timed: true, Original: "id:000009,sig:06"},
 		"id:000012,sync:main,src:000040,+cov.png":        {ID: 12, Peer: "main", Parents: []int{40}, NewEdge: true},
@@ -80,17 +81,20 @@ func TestLayout(t *testing.T) {
 			t.Errorf("%s: %+v, %v", kind, got, err)
 		}
 	}
-	if owner, kind, found := Owner("out/main/crashes.2026-01-31-12:00:00/"); !found || owner.Name != "main" || kind != Crashes {
+	owner, kind, found := Owner("out/main/crashes.2026-01-31-12:00:00/")
+	if !found || owner.Name != "main" || kind != Crashes {
 		t.Errorf("the old crashes are %s of %v", kind, owner)
 	}
-	if _, _, found := Owner("plain/queue"); found || isReadme("plain/README.txt", nil) || !isReadme("out/main/crashes/README.txt", nil) {
+	if _, _, found := Owner("plain/queue"); found || isReadme("plain/README.txt", nil) ||
+		!isReadme("out/main/crashes/README.txt", nil) {
 		t.Error("a plain folder is taken for a fuzzer's, or the reverse")
 	}
 }
 
 func TestTimeOfAFind(t *testing.T) {
 	tree(t, map[string]string{
-		"f/fuzzer_stats":                "start_time : 5000\r\nlast_update : 5100\nrun_time : 300\ncorpus_count : 7\nstability : 99.50%\nlast_crash : 0\ntorn",
+		"f/fuzzer_stats": "start_time : 5000\r\nlast_update : 5100\nrun_time : 300\n" +
+			"corpus_count : 7\nstability : 99.50%\nlast_crash : 0\ntorn",
 		"f/crashes/id:000000,time:9000": "",
 	})
 	fuzzer := Instances("f")[0]
@@ -118,7 +122,8 @@ func TestFolderOfARealFuzzerThatResumed(t *testing.T) {
 		testenv.Must(t, os.WriteFile(in+"/seed", []byte("hello"), 0o644))
 		started := time.Now().Truncate(time.Second)
 		for _, inputs := range []string{in, "-"} {
-			fuzz := exec.Command(afl.Fuzz(t), "-i", inputs, "-o", out, "-S", "one", "-E", "50", "-t", "60000", "--", target)
+			fuzz := exec.Command(afl.Fuzz(t), "-i", inputs, "-o", out, "-S", "one",
+				"-E", "50", "-t", "60000", "--", target)
 			fuzz.Env = append(append(os.Environ(), testenv.QuietAFL()...), "AFL_NO_FASTRESUME=1")
 			if log, err := fuzz.CombinedOutput(); err != nil {
 				t.Fatalf("%v\n%s", err, log)
@@ -134,7 +139,8 @@ func TestFolderOfARealFuzzerThatResumed(t *testing.T) {
 		testenv.Must(t, err)
 		crashes, err := fuzzer.Entries(Crashes)
 		testenv.Must(t, err)
-		if fuzzer.Name != "one" || int64(len(queue)) != stats.Int("corpus_count") || stats.Time("start_time").Before(started) {
+		if fuzzer.Name != "one" || int64(len(queue)) != stats.Int("corpus_count") ||
+			stats.Time("start_time").Before(started) {
 			t.Errorf("%v has %d entries, and says %v", fuzzer, len(queue), stats)
 		}
 		for id, entry := range queue {

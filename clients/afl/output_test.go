@@ -92,7 +92,8 @@ func TestFailedWriteLeavesNoFileAndNoGap(t *testing.T) {
 	if err := os.Symlink("/dev/full", o.Path(".partial")); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := o.Add(Queue, "test", []byte("lost")); err == nil || !strings.Contains(err.Error(), "no space left on device; what was saved before is intact") {
+	_, err := o.Add(Queue, "test", []byte("lost"))
+	if err == nil || !strings.Contains(err.Error(), "no space left on device; what was saved before is intact") {
 		t.Error(err)
 	}
 	os.Remove(o.Path(".partial"))
@@ -154,14 +155,19 @@ func TestHistorySurvivesInStatsThatAreSafeToSource(t *testing.T) {
 	if got := o.History(); got != want {
 		t.Errorf("got %+v", got)
 	}
-	if text, _ := os.ReadFile(filepath.Join(o.Path(), statsFile)); !strings.Contains(string(text), ": ./a___b__c__d\n") {
+	text, _ := os.ReadFile(filepath.Join(o.Path(), statsFile))
+	if !strings.Contains(string(text), ": ./a___b__c__d\n") {
 		t.Errorf("%s", text)
 	}
 }
 
 func TestTotalsSurviveTheLossOfStats(t *testing.T) {
 	o := open(t, t.TempDir(), "a", false)
-	for _, details := range []string{"time:0,execs:0,orig:time:99999999,op:x", "src:000000,time:5000,execs:70,op:havoc", "sync:b,src:000001"} {
+	for _, details := range []string{
+		"time:0,execs:0,orig:time:99999999,op:x",
+		"src:000000,time:5000,execs:70,op:havoc",
+		"sync:b,src:000001",
+	} {
 		_, err := o.Add(Queue, details, []byte("x"))
 		testenv.Must(t, err)
 	}
@@ -185,7 +191,11 @@ func TestFilesWithoutNumbersAreOfferedUntilTheyRest(t *testing.T) {
 	root := t.TempDir()
 	us, peer := open(t, root, "us", false), open(t, root, "peer", false)
 	add(t, peer, Queue, "numbered")
-	for _, c := range []struct{ content, want string }{{"ha", "-1=ha 0=numbered "}, {"hashed", "-1=hashed "}, {"", ""}} {
+	for _, c := range []struct{ content, want string }{
+		{"ha", "-1=ha 0=numbered "},
+		{"hashed", "-1=hashed "},
+		{"", ""},
+	} {
 		if c.content != "" {
 			testenv.Must(t, os.WriteFile(peer.Path("queue", strings.Repeat("5a", 20)), []byte(c.content), 0o600))
 		}

@@ -89,7 +89,9 @@ func Attach(options Options) (*Client, error) {
 	c.stop = stop
 	go c.stayAttached(ctx)
 	// A daemon that is there should make the first pick too.
-	_ = c.awaitBriefly(ctx, options.Patience, func() bool { return options.Socket == "" || c.link != nil || c.stats.Problem != nil })
+	_ = c.awaitBriefly(ctx, options.Patience, func() bool {
+		return options.Socket == "" || c.link != nil || c.stats.Problem != nil
+	})
 	return c, nil
 }
 

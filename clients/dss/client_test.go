@@ -86,7 +86,8 @@ func TestPublishTrimRefuseRetract(t *testing.T) {
 	testenv.Eventually(t, "the client has left", func() bool { return daemon.Campaign().Clients == 0 })
 	log, err := os.ReadFile(daemon.PickLog)
 	must(t, err)
-	if want := `{"name":"seed1","score":4,"outcome":"refused",`; !strings.Contains(string(log), want) || daemon.Campaign().Seeds != 4 {
+	want := `{"name":"seed1","score":4,"outcome":"refused",`
+	if !strings.Contains(string(log), want) || daemon.Campaign().Seeds != 4 {
 		t.Errorf("%d seeds; want 4, and %s in\n%s", daemon.Campaign().Seeds, want, log)
 	}
 	if _, err := client.Next(ctx); !errors.Is(err, dss.ErrClosed) {
@@ -125,7 +126,8 @@ func TestStoppedDaemonIsWaitedForOnce(t *testing.T) {
 		if _, err := client.Next(t.Context()); !errors.Is(err, dss.ErrNoPick) {
 			t.Fatal(err)
 		}
-		must(t, client.Publish(t.Context(), dss.Seed{Entry: uint32(10 + i), Input: fmt.Appendf(nil, "%2000d", i)})) // overfills the ring
+		long := dss.Seed{Entry: uint32(10 + i), Input: fmt.Appendf(nil, "%2000d", i)} // overfills the ring
+		must(t, client.Publish(t.Context(), long))
 	}
 	daemon.Signal(syscall.SIGCONT)
 	expectPicks(t, client, 2) // the late pick kept its turn
@@ -138,7 +140,8 @@ func TestLargestInputReachesAnotherFuzzer(t *testing.T) {
 	daemon := testenv.StartDaemon(t)
 	finder, other := attach(t, daemon.Socket, time.Minute), attach(t, daemon.Socket, time.Minute)
 	input := bytes.Repeat([]byte("0123456789abcdef"), shmproto.MaxInput/16)
-	if err := finder.Publish(t.Context(), dss.Seed{Name: "big", Input: append(input, 0)}); !errors.Is(err, shmproto.ErrLimit) {
+	big := dss.Seed{Name: "big", Input: append(input, 0)}
+	if err := finder.Publish(t.Context(), big); !errors.Is(err, shmproto.ErrLimit) {
 		t.Errorf("one byte past the limit: %v", err)
 	}
 	must(t, finder.Publish(t.Context(), dss.Seed{Input: input, Trace: dss.Trace{(shmproto.MaxMapSize - 1) << 3}}))
@@ -189,7 +192,10 @@ func TestContextsAndOptions(t *testing.T) {
 			t.Errorf("a cancelled call returned %v", err)
 		}
 	}
-	for want, options := range map[string]dss.Options{"build name": {Build: "a b"}, "/no/such/target": {Target: "/no/such/target"}} {
+	for want, options := range map[string]dss.Options{
+		"build name":      {Build: "a b"},
+		"/no/such/target": {Target: "/no/such/target"},
+	} {
 		options.Socket = testenv.Socket(t)
 		if _, err := dss.Attach(options); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)

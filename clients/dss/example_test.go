@@ -30,7 +30,8 @@ func Example() {
 
 	queue := [][]byte{[]byte("GIF89a"), []byte("BM"), []byte("P5 1 1 255 x")}
 	for i, input := range queue {
-		if err := client.Publish(ctx, dss.Seed{Entry: uint32(i), Input: input, Trace: dss.FromCounts(coverage(input))}); err != nil {
+		seed := dss.Seed{Entry: uint32(i), Input: input, Trace: dss.FromCounts(coverage(input))}
+		if err := client.Publish(ctx, seed); err != nil {
 			log.Print(err) // past a limit: the daemon will not pick this one
 		}
 	}

@@ -101,7 +101,13 @@ func (c *Client) runLink(ctx context.Context) error {
 	}
 	defer conn.Close()
 	defer context.AfterFunc(ctx, func() { _ = conn.Close() })()
-	l := &link{conn: conn, patience: c.options.Patience, ended: make(chan struct{}), lastID: 1, calls: map[uint64]chan shmproto.Message{}}
+	l := &link{
+		conn:     conn,
+		patience: c.options.Patience,
+		ended:    make(chan struct{}),
+		lastID:   1,
+		calls:    map[uint64]chan shmproto.Message{},
+	}
 	if l.ring, err = c.greet(l); err != nil {
 		return err
 	}
@@ -145,7 +151,8 @@ func (c *Client) greet(l *link) (*ring.Writer, error) {
 	case answer.Op == shmproto.OpError:
 		return nil, refusal(answer)
 	case answer.Op != shmproto.OpWelcome || answer.Version != shmproto.Version || file == nil:
-		return nil, fmt.Errorf("%w: the greeting was answered with %.20q, version %d", shmproto.ErrMalformed, answer.Op, answer.Version)
+		return nil, fmt.Errorf("%w: the greeting was answered with %.20q, version %d",
+			shmproto.ErrMalformed, answer.Op, answer.Version)
 	}
 	return ring.Open(file)
 }

@@ -63,7 +63,8 @@ func (s script) serve(listener *net.UnixListener, answers []shmproto.Message) er
 			return nil
 		case m.Op == shmproto.OpHello:
 			s.heard <- m
-			err = conn.Send(shmproto.Message{Op: shmproto.OpWelcome, ID: m.ID, Version: shmproto.Version}, file, time.Minute)
+			welcome := shmproto.Message{Op: shmproto.OpWelcome, ID: m.ID, Version: shmproto.Version}
+			err = conn.Send(welcome, file, time.Minute)
 		case m.Op == shmproto.OpRing:
 			s.readRecords(reader)
 			_ = conn.Send(shmproto.Message{Op: shmproto.OpOK, ID: m.ID}, nil, time.Minute) // the client may have left
@@ -98,7 +99,8 @@ func (s script) next(op shmproto.Op) shmproto.Message {
 func TestGreetingAndRecordsSayWhereSeedsBelong(t *testing.T) {
 	t.Setenv("DSSSCHED_GROUP", "png")
 	client, daemon := attachToScript(t, dss.Options{Output: "out"})
-	if hello := daemon.next(shmproto.OpHello); hello.Group != "png" || !filepath.IsAbs(hello.Output) || filepath.Base(hello.Output) != "out" {
+	hello := daemon.next(shmproto.OpHello)
+	if hello.Group != "png" || !filepath.IsAbs(hello.Output) || filepath.Base(hello.Output) != "out" {
 		t.Errorf("%+v", hello)
 	}
 	first := seed(1)
@@ -139,9 +141,11 @@ func TestEveryKindOfRoundHasALimitAndAnEnd(t *testing.T) {
 			!slices.Equal(pick.Partners(), want.partners) || !slices.Equal(pick.Donors(), want.donors) {
 			t.Errorf("%s: %+v", want.kind, pick)
 		}
-		testenv.Must(t, client.Done(t.Context(), pick, dss.Round{Execs: 5, Time: time.Millisecond, Finds: 6, Crashes: 7}))
+		round := dss.Round{Execs: 5, Time: time.Millisecond, Finds: 6, Crashes: 7}
+		testenv.Must(t, client.Done(t.Context(), pick, round))
 		done := daemon.next(shmproto.OpDone)
-		if (done.Lease == 0) != (want.kind == "fallback") || pick.Own && done.Entry != 2 || done.Execs != 5 || done.Micros != 1000 || done.Finds != 6 || done.Crashes != 7 {
+		if (done.Lease == 0) != (want.kind == "fallback") || pick.Own && done.Entry != 2 ||
+			done.Execs != 5 || done.Micros != 1000 || done.Finds != 6 || done.Crashes != 7 {
 			t.Errorf("%s: %+v", want.kind, done)
 		}
 	}
@@ -150,10 +154,16 @@ func TestEveryKindOfRoundHasALimitAndAnEnd(t *testing.T) {
 func TestReportsCarryWhatIsNew(t *testing.T) {
 	client, daemon := attachToScript(t, dss.Options{})
 	client.Report(dss.Activity{Execs: 10, Starting: true})
-	client.Report(dss.Activity{Execs: 25, Crashes: 1, Hangs: 2, Imports: 3, Time: time.Second, Steered: time.Millisecond, Queued: 4})
+	client.Report(dss.Activity{
+		Execs: 25, Crashes: 1, Hangs: 2, Imports: 3, Queued: 4,
+		Time: time.Second, Steered: time.Millisecond,
+	})
 	for _, want := range []shmproto.Message{
 		{Op: shmproto.OpReport, Execs: 10, Starting: true},
-		{Op: shmproto.OpReport, Execs: 15, Crashes: 1, Hangs: 2, Imports: 3, Micros: 1_000_000, Steered: 1000, Queued: 4},
+		{
+			Op: shmproto.OpReport, Execs: 15, Crashes: 1, Hangs: 2, Imports: 3, Queued: 4,
+			Micros: 1_000_000, Steered: 1000,
+		},
 	} {
 		if got := daemon.next(shmproto.OpReport); got != want {
 			t.Errorf("got %+v, want %+v", got, want)

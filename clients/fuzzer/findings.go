@@ -54,7 +54,8 @@ func (f *fuzzer) keepCrashOrHang(input []byte, from origin, result forkserver.Re
 		return nil
 	}
 	f.history.LastCrash = time.Now().Unix()
-	if err := f.save(&f.crashes, fmt.Sprintf("sig:%02d,%s", int(result.Signal), f.describe(from)), input); err != nil || !f.StopAtCrash {
+	details := fmt.Sprintf("sig:%02d,%s", int(result.Signal), f.describe(from))
+	if err := f.save(&f.crashes, details, input); err != nil || !f.StopAtCrash {
 		return err
 	}
 	return errFinished

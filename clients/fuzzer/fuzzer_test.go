@@ -72,7 +72,8 @@ func TestFindsThePlantedCrashOnABudget(t *testing.T) {
 		options.RandomSeed, options.StopAtCrash = &seed, true
 		stats, _ := run(t, options)
 		t.Logf("seed %d: %d executions", seed, stats.Execs)
-		if crashes := saved(t, options, "crashes"); len(crashes) != 1 || !strings.HasPrefix(crashes[0], "FUZ!") || stats.Execs >= budget {
+		crashes := saved(t, options, "crashes")
+		if len(crashes) != 1 || !strings.HasPrefix(crashes[0], "FUZ!") || stats.Execs >= budget {
 			t.Errorf("seed %d: %q after %d executions", seed, crashes, stats.Execs)
 		}
 	}
@@ -121,7 +122,8 @@ func TestTrimmingKeepsWhatMatters(t *testing.T) {
 		t.Fatal(err)
 	}
 	got := saved(t, options, "queue")[0]
-	if len(got) > 64 || !strings.HasPrefix(got, "FU") || !strings.Contains(got, "x") || got != string(f.queue.entries[0].input) {
+	if len(got) > 64 || !strings.HasPrefix(got, "FU") || !strings.Contains(got, "x") ||
+		got != string(f.queue.entries[0].input) {
 		t.Errorf("trimmed to %q", got)
 	}
 	if testenv.ReadFiles(t, options.Seeds, "*")[0] != seed {
@@ -142,7 +144,8 @@ func TestTracesEqualShowmaps(t *testing.T) {
 		t.Fatalf("%d entries: %v", len(f.queue.entries), err)
 	}
 	maps := t.TempDir()
-	showmap := exec.Command("afl-showmap", "-r", "-t", "60000", "-i", f.dir.Path("queue"), "-o", maps, "--", f.target.Path())
+	showmap := exec.Command("afl-showmap", "-r", "-t", "60000", "-i", f.dir.Path("queue"), "-o", maps,
+		"--", f.target.Path())
 	showmap.Dir = t.TempDir()
 	if log, err := showmap.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
@@ -213,7 +216,8 @@ func TestSurvivesTheDeathOfTheForkServer(t *testing.T) {
 	options := repeatable(t, maze(t), 100, "hello", "FUxx")
 	testenv.WriteQueue(t, filepath.Join(options.Output, "neighbour", "queue"), "#kill", "#grab")
 	_, notices := run(t, options)
-	if !strings.Contains(notices, "starting it again") || !slices.Contains(saved(t, options, "queue"), "#grab") || !slices.Contains(saved(t, options, "crashes"), "#kill") {
+	if !strings.Contains(notices, "starting it again") || !slices.Contains(saved(t, options, "queue"), "#grab") ||
+		!slices.Contains(saved(t, options, "crashes"), "#kill") {
 		t.Errorf("queue %q, crashes %q, after\n%s", saved(t, options, "queue"), saved(t, options, "crashes"), notices)
 	}
 }
@@ -225,7 +229,8 @@ func TestResumeCarriesOn(t *testing.T) {
 
 	options.Seeds, options.Resume, options.Timeout, options.MaxExecs = "", true, 0, 5000
 	after, notices := run(t, options)
-	if after.Execs != 5050 || after.Queue <= before.Queue || after.Edges < before.Edges || !strings.Contains(notices, "timeout 1m0s") {
+	if after.Execs != 5050 || after.Queue <= before.Queue || after.Edges < before.Edges ||
+		!strings.Contains(notices, "timeout 1m0s") {
 		t.Errorf("%+v, then %+v, after\n%s", before, after, notices)
 	}
 	now, _ := filepath.Glob(filepath.Join(options.Output, "default/queue/*"))
@@ -234,7 +239,8 @@ func TestResumeCarriesOn(t *testing.T) {
 			t.Errorf("entry %d is %s", i, path)
 		}
 	}
-	if plot := testenv.ReadFiles(t, options.Output, "default/plot_data")[0]; strings.Count(plot, "#") != 1 || strings.Count(plot, "\n") < 5 {
+	plot := testenv.ReadFiles(t, options.Output, "default/plot_data")[0]
+	if strings.Count(plot, "#") != 1 || strings.Count(plot, "\n") < 5 {
 		t.Errorf("plot_data:\n%s", plot)
 	}
 }
@@ -242,7 +248,9 @@ func TestResumeCarriesOn(t *testing.T) {
 func TestUnusableSeedsAreSkippedByName(t *testing.T) {
 	options := repeatable(t, maze(t), 20, "hello", "FUZ!", "", strings.Repeat("a", forkserver.MaxInput+1), "hello")
 	_, notices := run(t, options)
-	for _, want := range []string{`1,test": it crashed`, `2,test": it is empty`, `3,test": it has 1048577 bytes`, "queue 1,"} {
+	for _, want := range []string{
+		`1,test": it crashed`, `2,test": it is empty`, `3,test": it has 1048577 bytes`, "queue 1,",
+	} {
 		if !strings.Contains(notices, want) {
 			t.Errorf("no %q in\n%s", want, notices)
 		}
@@ -289,14 +297,16 @@ func TestOfferIsTakenInMidRound(t *testing.T) {
 		f.daemon = attach()
 		f.noTrim = noTrim
 		offer := []byte("#grab")
-		if err := attach().Publish(t.Context(), dss.Seed{Input: offer, Trace: dss.FromCounts([]byte{0, 1})}); err != nil {
+		seed := dss.Seed{Input: offer, Trace: dss.FromCounts([]byte{0, 1})}
+		if err := attach().Publish(t.Context(), seed); err != nil {
 			t.Fatal(err)
 		}
 		testenv.Eventually(t, "the input is on offer", f.daemon.Offered)
 
 		f.MaxExecs = f.execs + 2*steadyRuns
 		err := f.round(f.queue.entries[0])
-		if !errors.Is(err, errFinished) || !slices.ContainsFunc(f.queue.entries, func(e *entry) bool { return bytes.Equal(e.input, offer) }) {
+		isOffer := func(e *entry) bool { return bytes.Equal(e.input, offer) }
+		if !errors.Is(err, errFinished) || !slices.ContainsFunc(f.queue.entries, isOffer) {
 			t.Errorf("%s: the offer is not queued (%v)", name, err)
 		}
 	}

@@ -39,13 +39,17 @@ func TestProgramInAnotherModule(t *testing.T) {
 	testenv.Must(t, os.Symlink(testenv.Path(), filepath.Join(parent, "dsssched")))
 	testenv.Must(t, os.CopyFS(module, os.DirFS("testdata/outsider")))
 	// `go mod tidy` needs the network. The clone's checksums and -mod=mod do its work from the cache.
-	testenv.Must(t, os.WriteFile(filepath.Join(module, "go.sum"), []byte(testenv.ReadFiles(t, testenv.Path("go.sum"))[0]), 0o600))
+	sums := testenv.ReadFiles(t, testenv.Path("go.sum"))[0]
+	testenv.Must(t, os.WriteFile(filepath.Join(module, "go.sum"), []byte(sums), 0o600))
 	script := strings.Replace(snippets(t, "sh")[0], "go mod tidy\n", "", 1) + `./mine "$@"`
 
-	program := exec.Command("sh", "-ec", script, "sh", maze(t, persistent), testenv.WriteQueue(t, t.TempDir(), "hello"), t.TempDir())
+	program := exec.Command("sh", "-ec", script, "sh",
+		maze(t, persistent), testenv.WriteQueue(t, t.TempDir(), "hello"), t.TempDir())
 	program.Dir = module
-	program.Env = append(os.Environ(), "CGO_ENABLED=0", "GOPROXY=off", "GOWORK=off", "GOFLAGS=-mod=mod", "DSSSCHED_SOCKET="+testenv.StartDaemon(t).Socket)
-	if output, err := program.CombinedOutput(); err != nil || !strings.HasSuffix(string(output), "fuzzed 1000\npicked 7\n") {
+	program.Env = append(os.Environ(), "CGO_ENABLED=0", "GOPROXY=off", "GOWORK=off", "GOFLAGS=-mod=mod",
+		"DSSSCHED_SOCKET="+testenv.StartDaemon(t).Socket)
+	output, err := program.CombinedOutput()
+	if err != nil || !strings.HasSuffix(string(output), "fuzzed 1000\npicked 7\n") {
 		t.Errorf("%v\n%s", err, output)
 	}
 }

@@ -44,7 +44,12 @@ func (f *fuzzer) open() error {
 	if err := f.startCmpLog(); err != nil {
 		return err
 	}
-	f.daemon, err = dss.Attach(dss.Options{Socket: f.Socket, Target: f.target.Path(), Name: "dssfuzz " + f.Name, Output: f.Output})
+	f.daemon, err = dss.Attach(dss.Options{
+		Socket: f.Socket,
+		Target: f.target.Path(),
+		Name:   "dssfuzz " + f.Name,
+		Output: f.Output,
+	})
 	if err != nil {
 		return err
 	}
@@ -67,7 +72,8 @@ func (o Options) check() error {
 	case o.Timeout < 0:
 		return fmt.Errorf("the timeout is %v but must be positive", o.Timeout)
 	case o.MaxLength < 0 || o.MaxLength > forkserver.MaxInput:
-		return fmt.Errorf("the longest input is to have %d bytes, but 1 to %d are possible", o.MaxLength, forkserver.MaxInput)
+		return fmt.Errorf("the longest input is to have %d bytes, but 1 to %d are possible",
+			o.MaxLength, forkserver.MaxInput)
 	case o.MinLength < 0 || o.MinLength > o.longest():
 		return fmt.Errorf("the shortest input is to have %d bytes, but 1 to %d are possible", o.MinLength, o.longest())
 	}
@@ -111,7 +117,8 @@ func (f *fuzzer) openFolders() ([]seed, error) {
 	if err != nil {
 		return nil, err
 	}
-	f.notice("resuming the run in %s: queue %d, after %v and %d executions", f.dir.Path(), len(queue), f.earlier.RunTime.Round(time.Second), f.earlier.Execs)
+	f.notice("resuming the run in %s: queue %d, after %v and %d executions",
+		f.dir.Path(), len(queue), f.earlier.RunTime.Round(time.Second), f.earlier.Execs)
 	return withNewSeeds(queue, seeds), nil
 }
 

@@ -26,7 +26,8 @@ func (f *fuzzer) announce() {
 	if f.target.Persistent() && !f.Target.Isolate {
 		mode = "persistent"
 	}
-	f.notice("fuzzing %s (%s): queue %d, edges %d, timeout %v", f.target.Path(), mode, len(f.queue.entries), f.queue.edges, f.timeout)
+	f.notice("fuzzing %s (%s): queue %d, edges %d, timeout %v",
+		f.target.Path(), mode, len(f.queue.entries), f.queue.edges, f.timeout)
 	if f.daemon.Stats().Socket == "" {
 		f.notice("no daemon (DSSSCHED_SOCKET is not set): fuzzing alone, in plain order, least-fuzzed coverage first")
 	}
@@ -108,7 +109,9 @@ func (f *fuzzer) syncFolders() error {
 		return nil
 	}
 	execs := f.execs
-	err := f.readFolders(func() bool { return f.RandomSeed == nil && f.execs > execs && time.Since(started) > syncSlice })
+	err := f.readFolders(func() bool {
+		return f.RandomSeed == nil && f.execs > execs && time.Since(started) > syncSlice
+	})
 	if errors.Is(err, errSyncPaused) {
 		return nil // and go on after one round
 	}
@@ -137,7 +140,8 @@ func (f *fuzzer) readFolders(pause func() bool) error {
 	}
 	for i, folder := range f.Foreign {
 		source := fmt.Sprintf("sync:foreign_%d", i)
-		if err := f.dir.SyncForeign(folder, forkserver.MaxInput, func(input []byte) error { return adopt(input, source) }); err != nil {
+		visit := func(input []byte) error { return adopt(input, source) }
+		if err := f.dir.SyncForeign(folder, forkserver.MaxInput, visit); err != nil {
 			return err
 		}
 	}

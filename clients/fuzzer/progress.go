@@ -72,7 +72,7 @@ func (f *fuzzer) checkDone() error {
 	switch {
 	case f.justOne:
 		return f.finish("one round is done (AFL_BENCH_JUST_ONE)")
-	case f.exitWhenDone && f.barrenCycles > doneCycles && !slices.ContainsFunc(f.queue.entries, func(e *entry) bool { return e.rounds == 0 }):
+	case f.exitWhenDone && f.barrenCycles > doneCycles && !slices.ContainsFunc(f.queue.entries, (*entry).pending):
 		return f.finish("%d cycles found nothing (AFL_EXIT_WHEN_DONE)", doneCycles)
 	}
 	return nil
@@ -139,7 +139,7 @@ func (f *fuzzer) writeStats() error {
 		if e.edgesWon > 0 {
 			s.Favoured++
 		}
-		if e.rounds == 0 {
+		if e.pending() {
 			s.Pending++
 			s.PendingFavoured += min(e.edgesWon, 1)
 		}

@@ -39,6 +39,9 @@ type entry struct {
 	rounds   int
 }
 
+// pending reports whether the entry has had no round yet.
+func (e *entry) pending() bool { return e.rounds == 0 }
+
 func (e *entry) price() float64 { return float64(len(e.input)) * float64(e.cost) }
 
 // A feature is an edge, or an edge with a certain class of hit count.

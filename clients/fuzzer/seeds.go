@@ -42,13 +42,15 @@ func (f *fuzzer) readSeeds() (seeds []seed, err error) {
 		}
 	}
 	if len(seeds) == 0 && !f.Resume {
-		return nil, fmt.Errorf("seed folder %s is empty, or holds no usable file; put in at least one small input that the target accepts", strings.Join(folders, ", "))
+		return nil, fmt.Errorf("seed folder %s is empty, or holds no usable file; "+
+			"put in at least one small input that the target accepts", strings.Join(folders, ", "))
 	}
 	return seeds, nil
 }
 
 func (o Options) seedFolders() []string {
-	return slices.DeleteFunc(append([]string{o.Seeds}, o.MoreSeeds...), func(folder string) bool { return folder == "" })
+	folders := append([]string{o.Seeds}, o.MoreSeeds...)
+	return slices.DeleteFunc(folders, func(folder string) bool { return folder == "" })
 }
 
 func (f *fuzzer) walkSeeds(folder string, visit func(seed)) error {

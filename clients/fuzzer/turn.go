@@ -27,7 +27,13 @@ type tally struct {
 }
 
 func (f *fuzzer) tally() tally {
-	return tally{time: time.Since(f.started), busy: f.busy, execs: f.execs, finds: f.history.Found, crashes: f.crashes.saved}
+	return tally{
+		time:    time.Since(f.started),
+		busy:    f.busy,
+		execs:   f.execs,
+		finds:   f.history.Found,
+		crashes: f.crashes.saved,
+	}
 }
 
 // leaveOutSince keeps what has happened since an earlier tally out of the round's cost.

@@ -18,7 +18,8 @@ func TestImportsAreLeftOutOfARoundsCost(t *testing.T) {
 		f.turn = turn{Pick: dss.Pick{Limit: time.Nanosecond}, began: time.Now(), start: f.tally()}
 		testenv.Must(t, f.round(f.queue.entries[0]))
 		cost := f.cost()
-		if len(f.offers) != 2-rounds || cost.Execs != 1+(steadyRuns-1)*cost.Finds || cost.Crashes != 0 || f.turn.leftOut.time <= 0 {
+		if len(f.offers) != 2-rounds || cost.Execs != 1+(steadyRuns-1)*cost.Finds ||
+			cost.Crashes != 0 || f.turn.leftOut.time <= 0 {
 			t.Errorf("round %d cost %+v, and left %d offers", rounds, cost, len(f.offers))
 		}
 	}

@@ -22,7 +22,12 @@ func TestVariablesAreReadOnlyOnRequestAndInTheirUnits(t *testing.T) {
 	options.Output = t.TempDir()
 	options.AFLVariables = true
 	options.MaxLength = 7
-	want := settings{syncInterval: 2 * time.Minute, statsInterval: 3 * time.Second, hangTimeout: 4 * time.Millisecond, noAutoDictionary: true}
+	want := settings{
+		syncInterval:     2 * time.Minute,
+		statsInterval:    3 * time.Second,
+		hangTimeout:      4 * time.Millisecond,
+		noAutoDictionary: true,
+	}
 	if f := opened(t, options); f.settings != want || f.MinLength != 5 || f.MaxLength != 7 {
 		t.Errorf("%+v, with lengths from %d to %d", f.settings, f.MinLength, f.MaxLength)
 	}

@@ -63,7 +63,8 @@ func TestFlagsAreAsTheTableSays(t *testing.T) {
 	}
 	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
 		// Its help leaves some out, but the string that it gives to getopt has them all.
-		letters := regexp.MustCompile(`\x00\+([a-zA-Z:]{40,})\x00`).FindStringSubmatch(testenv.ReadFiles(t, afl.Fuzz(t))[0])
+		getopt := regexp.MustCompile(`\x00\+([a-zA-Z:]{40,})\x00`)
+		letters := getopt.FindStringSubmatch(testenv.ReadFiles(t, afl.Fuzz(t))[0])
 		if letters == nil {
 			t.Fatal("afl-fuzz holds no list of its flags")
 		}
@@ -90,7 +91,8 @@ func TestVariablesAreAsTheTableSays(t *testing.T) {
 			statuses[name] = "ignored"
 		}
 	}
-	line := strings.Join(slices.Collect(maps.Keys(statuses)), "=1 ") + "=1 dssfuzz -i in -o out -E 10 -t 60000 -- ./maze"
+	line := strings.Join(slices.Collect(maps.Keys(statuses)), "=1 ") +
+		"=1 dssfuzz -i in -o out -E 10 -t 60000 -- ./maze"
 	output, err := w.command(line).CombinedOutput()
 	testenv.Must(t, err)
 	_, warning, _ := strings.Cut(string(output), "warning: ignoring ")

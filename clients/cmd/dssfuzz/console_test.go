@@ -13,7 +13,8 @@ func TestTerminalGetsOneLineThatFits(t *testing.T) {
 	c := console{out: &screen, width: func() int { return 25 }}
 	c.progress(fuzzer.Stats{Elapsed: time.Minute, ExecsPerSecond: 12345, Edges: 67})
 	c.notice("a name with \x1b[2J")
-	if want := eraseLine + "1m0s  12,345/s  edges 67" + eraseLine + "dssfuzz: a name with \\x1b[2J\n"; screen.String() != want {
+	want := eraseLine + "1m0s  12,345/s  edges 67" + eraseLine + "dssfuzz: a name with \\x1b[2J\n"
+	if screen.String() != want {
 		t.Errorf("got %q, want %q", &screen, want)
 	}
 }
@@ -24,7 +25,8 @@ func TestLogGetsALineEveryTenSeconds(t *testing.T) {
 	for second := range time.Duration(25) {
 		c.progress(fuzzer.Stats{Elapsed: (second + 1) * time.Second})
 	}
-	if text := log.String(); strings.Count(text, "\n") != 3 || !strings.Contains(text, "dssfuzz: 20s ") || strings.Contains(text, "\x1b") {
+	text := log.String()
+	if strings.Count(text, "\n") != 3 || !strings.Contains(text, "dssfuzz: 20s ") || strings.Contains(text, "\x1b") {
 		t.Errorf("%q", text)
 	}
 }

@@ -38,20 +38,25 @@ func (s *settings) declare(flags *pflag.FlagSet) {
 	flags.StringArrayVarP(&s.inputs, "input", "i", nil, "`folder` of seeds, or - to resume; may be repeated")
 	flags.StringVarP(&s.Output, "output", "o", "", "`folder` for the queue, crashes and hangs")
 	flags.StringArrayVarP(&s.Dictionaries, "dictionary", "x", nil, "`file` or folder of tokens; may be repeated")
-	flags.StringVarP(&s.CmpLog, "cmplog", "c", "", "`program` that logs the target's comparisons, or 0 if the target does")
-	flags.VarP((*afl.Timeout)(&s.Timeout), "timeout", "t", "limit of one execution in `ms` (default: from the seeds' times)")
-	flags.VarP((*afl.Megabytes)(&s.Target.MemoryLimit), "address-space", "m", "limit of the target's address space in `MiB`")
+	flags.StringVarP(&s.CmpLog, "cmplog", "c", "",
+		"`program` that logs the target's comparisons, or 0 if the target does")
+	flags.VarP((*afl.Timeout)(&s.Timeout), "timeout", "t",
+		"limit of one execution in `ms` (default: from the seeds' times)")
+	flags.VarP((*afl.Megabytes)(&s.Target.MemoryLimit), "address-space", "m",
+		"limit of the target's address space in `MiB`")
 	flags.IntVarP(&s.MinLength, "min-length", "g", 0, "fewest `bytes` in a mutated input (default 1)")
 	flags.IntVarP(&s.MaxLength, "max-length", "G", 0, "most `bytes` in a mutated input (default 1 MiB)")
 	flags.Uint32VarP(&s.seconds, "duration", "V", 0, "stop after this many `seconds`")
 	flags.Int64VarP(&s.MaxExecs, "executions", "E", 0, "stop after this `number` of executions")
 	flags.BoolVar(&s.StopAtCrash, "stop-at-crash", false, "stop when a crash has been saved")
 	flags.BoolVar(&s.failOnCrash, "fail-on-crash", false, "exit with status 3 if any input crashed, a seed included")
-	flags.BoolVarP(&s.ExploreCrashes, "explore-crashes", "C", false, "start from crashes, and keep only inputs that crash")
+	flags.BoolVarP(&s.ExploreCrashes, "explore-crashes", "C", false,
+		"start from crashes, and keep only inputs that crash")
 	flags.Uint64VarP(&s.seed, "seed", "s", 0, "`number` that makes the run repeatable")
 	flags.StringVarP(&s.main, "main", "M", "", "`name` of this fuzzer, as the main one in the output folder")
 	flags.StringVarP(&s.secondary, "secondary", "S", "", "`name` of this fuzzer, as one of several there")
-	flags.StringArrayVarP(&s.Foreign, "foreign", "F", nil, "`folder` in which another fuzzer keeps inputs; may be repeated")
+	flags.StringArrayVarP(&s.Foreign, "foreign", "F", nil,
+		"`folder` in which another fuzzer keeps inputs; may be repeated")
 	flags.StringVarP(&s.Target.InputFile, "file", "f", "", "`path` from which the target reads its input")
 	flags.StringVarP(&s.Target.InputExtension, "extension", "e", "", "`ending` of the name of the file behind @@")
 	flags.IntVarP(&s.cpu, "cpu", "b", 0, "`number` of the CPU to run on (default: a free one)")

@@ -69,7 +69,8 @@ func refuseLacking(flags *pflag.FlagSet) error {
 	var answers []string
 	for _, l := range lackingFlags {
 		if flags.Changed(l.name()) {
-			answers = append(answers, fmt.Sprintf("afl-fuzz's -%s (%s) is not supported: %s", l.letter, l.meaning, l.instead))
+			answers = append(answers,
+				fmt.Sprintf("afl-fuzz's -%s (%s) is not supported: %s", l.letter, l.meaning, l.instead))
 		}
 	}
 	if len(answers) == 0 {

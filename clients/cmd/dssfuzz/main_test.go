@@ -54,12 +54,15 @@ func (w workspace) read(pattern string) string {
 
 func (w workspace) await(pattern, text string) {
 	w.t.Helper()
-	testenv.Eventually(w.t, fmt.Sprintf("%s holds %q", pattern, text), func() bool { return strings.Contains(w.read(pattern), text) })
+	testenv.Eventually(w.t, fmt.Sprintf("%s holds %q", pattern, text), func() bool {
+		return strings.Contains(w.read(pattern), text)
+	})
 }
 
 // command understands words, and variables before the program.
 func (w workspace) command(line string) *exec.Cmd {
-	env := append(os.Environ(), "DSSSCHED_SOCKET=", "TERM=xterm", "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_FORKSRV_INIT_TMOUT=60000",
+	env := append(os.Environ(), "DSSSCHED_SOCKET=", "TERM=xterm", "AFL_NO_UI=1", "AFL_NO_AFFINITY=1",
+		"AFL_FORKSRV_INIT_TMOUT=60000",
 		"AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1")
 	words := strings.Fields(line)
 	for strings.Contains(words[0], "=") {
@@ -125,20 +128,21 @@ func TestEachMistakeHasItsOwnMessage(t *testing.T) {
 	w.seeds("hanging", "#hang")
 	const late = "AFL_DEFER_FORKSRV=1 " // lets ./standin act before any fork server
 	for line, message := range map[string]string{
-		"dssfuzz -i in -o out -- ./absent":                                        "target ./absent does not exist",
-		"dssfuzz -i in -o out -- true":                                            "is not instrumented; rebuild it",
-		late + "dssfuzz -i in -o out -- ./standin abort":                          "crashed on start",
-		late + "AFL_FORKSRV_INIT_TMOUT=50 dssfuzz -i in -o out -- ./standin idle": "did not answer the fork-server handshake",
-		"dssfuzz -i crashing -o out -- ./maze":                                    "crashes on every seed; run it",
-		"dssfuzz -i hanging -o out -t 20 -- ./maze":                               "times out (after 20ms)",
-		"dssfuzz -i empty -o out -- ./maze":                                       "seed folder empty is empty",
-		"dssfuzz -i absent -o out -- ./maze":                                      "seed folder absent: no such file",
-		"dssfuzz -i maze -o out -- ./maze":                                        "maze is a file",
-		"dssfuzz -i - -o out -- ./maze":                                           "holds no earlier run",
-		"dssfuzz -i in -o maze -- ./maze":                                         "creating the output folder",
-		"dssfuzz -i in -o out -x absent -- ./maze":                                "dictionary absent: no such file",
-		"dssfuzz -i in -o out -G 9999999 -- ./maze":                               "1 to 1048576 are possible",
-		"dssfuzz -i in -o out -b 1000 -- ./maze":                                  "binding to CPU 1000",
+		"dssfuzz -i in -o out -- ./absent":               "target ./absent does not exist",
+		"dssfuzz -i in -o out -- true":                   "is not instrumented; rebuild it",
+		late + "dssfuzz -i in -o out -- ./standin abort": "crashed on start",
+		late + "AFL_FORKSRV_INIT_TMOUT=50 dssfuzz -i in -o out -- ./standin idle": "did not answer the " +
+			"fork-server handshake",
+		"dssfuzz -i crashing -o out -- ./maze":      "crashes on every seed; run it",
+		"dssfuzz -i hanging -o out -t 20 -- ./maze": "times out (after 20ms)",
+		"dssfuzz -i empty -o out -- ./maze":         "seed folder empty is empty",
+		"dssfuzz -i absent -o out -- ./maze":        "seed folder absent: no such file",
+		"dssfuzz -i maze -o out -- ./maze":          "maze is a file",
+		"dssfuzz -i - -o out -- ./maze":             "holds no earlier run",
+		"dssfuzz -i in -o maze -- ./maze":           "creating the output folder",
+		"dssfuzz -i in -o out -x absent -- ./maze":  "dictionary absent: no such file",
+		"dssfuzz -i in -o out -G 9999999 -- ./maze": "1 to 1048576 are possible",
+		"dssfuzz -i in -o out -b 1000 -- ./maze":    "binding to CPU 1000",
 	} {
 		w.expect(line, 1, message)
 	}
@@ -154,7 +158,8 @@ func TestEachMistakeHasItsOwnMessage(t *testing.T) {
 		w.expect(line, 2, message)
 	}
 	// None of the failures has left anything that counts as a run.
-	w.expect("dssfuzz -i in -o out -E 100 -m none -t 60000+ -- ./maze in/id:000000,test", 0, "seems to ignore its input", "put @@", "fuzzing alone, in plain order")
+	w.expect("dssfuzz -i in -o out -E 100 -m none -t 60000+ -- ./maze in/id:000000,test", 0,
+		"seems to ignore its input", "put @@", "fuzzing alone, in plain order")
 	w.expect("dssfuzz --help", 0, "dssfuzz -i SEEDS -o OUTPUT")
 	w.expect("dssfuzz --version", 0, "dssfuzz version ")
 	w.expect("dssfuzz __complete --stop", 0, "--stop-at-crash")
@@ -207,7 +212,8 @@ func TestNothingIsLeftAfterASignal(t *testing.T) {
 		if n := testenv.SegmentsMadeBy(t, cmd.Process.Pid); n != 2 {
 			t.Errorf("%d segments while fuzzing", n)
 		}
-		if status := stop(cmd, signal); status != want || status == 0 && !strings.Contains(w.read("log"), "stopped after") {
+		status := stop(cmd, signal)
+		if status != want || status == 0 && !strings.Contains(w.read("log"), "stopped after") {
 			t.Errorf("%v: status %d", signal, status)
 		}
 		testenv.Eventually(t, "nothing is left", func() bool {

@@ -78,7 +78,9 @@ func TestJoinsALateDaemonAndOutlivesIt(t *testing.T) {
 	stop(other, syscall.SIGKILL)
 
 	daemon.Stop(syscall.SIGKILL)
-	testenv.Eventually(t, "it is alone again", func() bool { return strings.Count(w.read("log"), "until it answers") == 2 })
+	testenv.Eventually(t, "it is alone again", func() bool {
+		return strings.Count(w.read("log"), "until it answers") == 2
+	})
 	if status := stop(fuzzer, syscall.SIGINT); status != 0 {
 		t.Errorf("status %d", status)
 	}
@@ -91,7 +93,8 @@ func TestDaemonSeesAllThatTheFuzzerDoes(t *testing.T) {
 	w.start("log", "DSSSCHED_SOCKET="+daemon.Socket+" dssfuzz -i in -o out -t 60000 -- ./loop")
 	testenv.Eventually(t, "a pick has had partners and a limit, and a round has crashed", func() bool {
 		log := testenv.ReadFiles(t, daemon.PickLog)[0]
-		return strings.Contains(log, `"partners":[`) && strings.Contains(log, `"limit":0.0`) && strings.Contains(log, `"crashes":1`)
+		return strings.Contains(log, `"partners":[`) && strings.Contains(log, `"limit":0.0`) &&
+			strings.Contains(log, `"crashes":1`)
 	})
 	testenv.Eventually(t, "status has the fuzzer's counts", func() bool {
 		var status struct {
@@ -105,6 +108,7 @@ func TestDaemonSeesAllThatTheFuzzerDoes(t *testing.T) {
 		testenv.Must(t, err)
 		testenv.Must(t, json.Unmarshal(text, &status))
 		c := status.Campaigns[0]
-		return strings.HasSuffix(c.Group, "/out") && c.Execs > 0 && c.Imports == 1 && c.Crashes > 0 && c.Share > 0 && c.Share <= 1
+		return strings.HasSuffix(c.Group, "/out") && c.Execs > 0 && c.Imports == 1 && c.Crashes > 0 &&
+			c.Share > 0 && c.Share <= 1
 	})
 }

@@ -34,7 +34,8 @@ func TestStopConditions(t *testing.T) {
 	w := newWorkspace(t)
 	w.expect("AFL_EXIT_ON_TIME=1 "+quick+"-i in -o a -G 1 -- ./loop", 0, "nothing was found for 1s")
 	w.expect("AFL_BENCH_JUST_ONE=1 "+quick+"-i in -o b -- ./loop", 0, "one round is done")
-	w.expect("AFL_EXIT_ON_TIME=soon "+quick+"-i in -o c -- ./loop", 1, `AFL_EXIT_ON_TIME is "soon", but must be a number of seconds`)
+	w.expect("AFL_EXIT_ON_TIME=soon "+quick+"-i in -o c -- ./loop", 1,
+		`AFL_EXIT_ON_TIME is "soon", but must be a number of seconds`)
 	w.seeds("near", "FUZx")
 	w.expect("AFL_BENCH_UNTIL_CRASH=1 "+quick+"-i near -o d -- ./loop", 0, "crashes 1")
 }
@@ -55,7 +56,8 @@ func TestSeedsWithProblems(t *testing.T) {
 	w := newWorkspace(t)
 	w.seeds("in", "hello", "FUZ!")
 	w.expect("AFL_EXIT_ON_SEED_ISSUES=1 "+quick+"-i in -o a -E 20 -- ./loop", 1, "is unusable: it crashed")
-	w.expect("AFL_EXIT_ON_SEED_ISSUES=1 AFL_IGNORE_SEED_PROBLEMS=1 "+quick+"-i in -o a -E 20 -- ./loop", 0, "skipping seed", "crashes 0")
+	w.expect("AFL_EXIT_ON_SEED_ISSUES=1 AFL_IGNORE_SEED_PROBLEMS=1 "+quick+"-i in -o a -E 20 -- ./loop", 0,
+		"skipping seed", "crashes 0")
 	w.expect("AFL_CRASHING_SEEDS_AS_NEW_CRASH=1 "+quick+"-i in -o b -E 20 -- ./loop", 0, "crashes 1")
 }
 
@@ -88,7 +90,8 @@ func TestImperfectDictionariesDoNotStopARun(t *testing.T) {
 	w := newWorkspace(t)
 	w.write("words", "\ufeff# tokens\nbare\n\"open\\x2dsesame\\0557f3a91\" # Uses: 12\n")
 	w.write("empty", "")
-	w.expect(quick+"-i in -o out -x words -x empty -E 20000 --stop-at-crash -- ./loop", 0, "words: line 2 is skipped", "empty holds no token")
+	w.expect(quick+"-i in -o out -x words -x empty -E 20000 --stop-at-crash -- ./loop", 0,
+		"words: line 2 is skipped", "empty holds no token")
 	w.holds("out/default/crashes/*", "open-sesame")
 }
 
@@ -98,7 +101,8 @@ func TestLengthsAndTrimming(t *testing.T) {
 	w.seeds("in", seed)
 	w.expect("AFL_INPUT_LEN_MAX=40 "+quick+"-i in -o a -g 20 -E 2000 -- ./loop", 0)
 	queue := testenv.ReadFiles(t, w.path("a/default/queue/*"))
-	if len(queue) < 4 || queue[0] == seed || slices.ContainsFunc(queue, func(input string) bool { return len(input) < 20 || len(input) > 40 }) {
+	outOfBounds := func(input string) bool { return len(input) < 20 || len(input) > 40 }
+	if len(queue) < 4 || queue[0] == seed || slices.ContainsFunc(queue, outOfBounds) {
 		t.Errorf("%q", queue)
 	}
 	w.expect("AFL_DISABLE_TRIM=1 "+quick+"-i in -o b -E 500 -- ./loop", 0)
@@ -121,7 +125,8 @@ func TestExploringCrashesKeepsOnlyCrashes(t *testing.T) {
 	w.seeds("out/neighbour/queue", "abort x", "x")
 	w.expect(quick+"-C -i in -o out -E 100 -- ./quirks", 0, "it does not crash", "crashes 2")
 	queue := testenv.ReadFiles(t, w.path("out/default/queue/*"))
-	if len(queue) < 2 || slices.ContainsFunc(queue, func(input string) bool { return !strings.HasPrefix(input, "abort") }) {
+	harmless := func(input string) bool { return !strings.HasPrefix(input, "abort") }
+	if len(queue) < 2 || slices.ContainsFunc(queue, harmless) {
 		t.Errorf("%q", queue)
 	}
 }
@@ -193,5 +198,6 @@ func TestCmpLogFlagAndItsVariable(t *testing.T) {
 }
 
 func TestTryAffinityGoesOnUnbound(t *testing.T) {
-	newWorkspace(t).expect("AFL_TRY_AFFINITY=1 "+quick+"-b 1000 -i in -o out -E 10 -- ./loop", 0, "warning: binding to CPU 1000")
+	newWorkspace(t).expect("AFL_TRY_AFFINITY=1 "+quick+"-b 1000 -i in -o out -E 10 -- ./loop", 0,
+		"warning: binding to CPU 1000")
 }
