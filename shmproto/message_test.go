@@ -15,14 +15,16 @@ func TestMalformedPackets(t *testing.T) {
 	long, _ := (&Message{Op: OpReport, Text: strings.Repeat("x", MaxText+1)}).encode()
 	for want, packets := range map[string][][]byte{
 		"not a msgpack map": {nil, []byte("\x91\xa4ring"), []byte("hello")},
-		"cut short":         {[]byte("\x81\xa2op"), withExtra("\xdd\xff\xff\xff\xff"), withExtra("\xdb\xff\xff\xff\xff"), withExtra("\xc9\x7f\xff\xff\xff\x01"), withExtra("\xc1")},
-		"nested deeper":     {withExtra(strings.Repeat("\x91", 8) + "\x00"), withExtra(strings.Repeat("\x81\x00", 8000) + "\x00")},
-		"follow the map":    {withExtra("\x00\x00")},
-		`no "op"`:           {[]byte("\x80")},
-		"past the limit":    {long},
-		"outcome":           {[]byte("\x81\xa2op\xa4done")},
-		"build name":        {[]byte("\x82\xa2op\xa5hello\xa5build\xa3a/b")},
-		"msgpack":           {[]byte("\x82\xa2op\xa4next\xa2id\xa1x")},
+		"cut short": {[]byte("\x81\xa2op"), withExtra("\xdd\xff\xff\xff\xff"),
+			withExtra("\xdb\xff\xff\xff\xff"), withExtra("\xc9\x7f\xff\xff\xff\x01"), withExtra("\xc1")},
+		"nested deeper": {withExtra(strings.Repeat("\x91", 8) + "\x00"),
+			withExtra(strings.Repeat("\x81\x00", 8000) + "\x00")},
+		"follow the map": {withExtra("\x00\x00")},
+		`no "op"`:        {[]byte("\x80")},
+		"past the limit": {long},
+		"outcome":        {[]byte("\x81\xa2op\xa4done")},
+		"build name":     {[]byte("\x82\xa2op\xa5hello\xa5build\xa3a/b")},
+		"msgpack":        {[]byte("\x82\xa2op\xa4next\xa2id\xa1x")},
 	} {
 		for _, packet := range packets {
 			if _, err := decodeMessage(packet); !errors.Is(err, ErrMalformed) || !strings.Contains(err.Error(), want) {
@@ -81,7 +83,8 @@ func TestRecordFaults(t *testing.T) {
 		"unordered trace": {patched(64, 43), 0, ErrMalformed},
 		"entry number":    {patched(8, MaxEntries), len(valid), ErrLimit},
 		"edge number":     {patched(72, MaxMapSize<<3), len(valid), ErrLimit},
-		"input size":      {(&Record{Input: make([]byte, MaxInput+1)}).Append(nil), recordHeader + MaxInput + 1, ErrLimit},
+		"input size": {(&Record{Input: make([]byte, MaxInput+1)}).Append(nil), recordHeader + MaxInput + 1,
+			ErrLimit},
 	} {
 		if record, size, err := ParseRecord(c.stream); record != nil || size != c.size || !errors.Is(err, c.err) {
 			t.Errorf("%s: %v, size %d, %v; want size %d, %v", name, record != nil, size, err, c.size, c.err)

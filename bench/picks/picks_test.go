@@ -34,7 +34,8 @@ func TestIntervalsCoverThePlantedPower(t *testing.T) {
 				x, seconds := x+float64(stage), 1+random.Float64()
 				mean := seconds * luck * math.Exp(power*x-float64(stage))
 				rounds = append(rounds,
-					round{x: []float64{x}, finds: poisson(random, 2*mean), seconds: seconds, stratum: stage, seed: seed})
+					round{x: []float64{x}, finds: poisson(random, 2*mean), seconds: seconds, stratum: stage,
+						seed: seed})
 			}
 		}
 		e, ok := fit(rounds)

@@ -26,7 +26,9 @@ type stratum struct {
 	weightedX              []float64
 }
 
-func (r *round) weight(powers []float64) float64 { return r.seconds * math.Exp(floats.Dot(r.x, powers)) }
+func (r *round) weight(powers []float64) float64 {
+	return r.seconds * math.Exp(floats.Dot(r.x, powers))
+}
 
 func strataOf(rounds []round, powers []float64) map[int]*stratum {
 	strata := map[int]*stratum{}

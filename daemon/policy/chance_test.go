@@ -56,7 +56,8 @@ func TestEachControlReplacesOnlyItsOwnUse(t *testing.T) {
 		if turn.Donors == nil {
 			turn.Donors = turn.Partners
 		}
-		got := arm{turn.Arm, turn.Terms[nearSpentTerm] < 2, !slices.Equal(turn.Partners, near), !slices.Equal(turn.Donors, near)}
+		got := arm{turn.Arm, turn.Terms[nearSpentTerm] < 2, !slices.Equal(turn.Partners, near),
+			!slices.Equal(turn.Donors, near)}
 		if got != want || turn.Score != turn.Terms.promise() {
 			t.Errorf("got %+v from %+v, want %+v", got, turn, want)
 		}
@@ -69,7 +70,8 @@ func TestArmsTakeTurnsOnASeed(t *testing.T) {
 			t.Errorf("after %d rounds came %s, want %s", rounds, got, want)
 		}
 	}
-	for name, want := range map[string]string{"auto,chance": "a run each", "auto,": "unknown arm", "auto,avg/norm": "unknown arm"} {
+	for name, want := range map[string]string{"auto,chance": "a run each", "auto,": "unknown arm",
+		"auto,avg/norm": "unknown arm"} {
 		if _, err := Parse(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", name, err)
 		}

@@ -53,8 +53,10 @@ func TestTournamentAgreesWithSorting(t *testing.T) {
 			default:
 				id, ok := s.Due(queue, false)
 				want := slowOrder(queue)
-				if rivals := queue.Rivals(5); ok != (len(want) > 0) || ok && id != want[0] || !slices.Equal(rivals, want[:len(rivals)]) {
-					t.Fatalf("%s: picked %d, %v, with rivals %v; want %v", name, id, ok, rivals, want[:min(5, len(want))])
+				if rivals := queue.Rivals(5); ok != (len(want) > 0) || ok && id != want[0] ||
+					!slices.Equal(rivals, want[:len(rivals)]) {
+					t.Fatalf("%s: picked %d, %v, with rivals %v; want %v", name, id, ok, rivals,
+						want[:min(5, len(want))])
 				}
 				if ok {
 					facts[id].Due = s.Begin(queue, id).Due

@@ -17,7 +17,8 @@ func (f *testFuzzer) work(rounds int) map[string]time.Duration {
 	for range rounds {
 		pick := f.take()
 		spent[pick.Name] += pick.Limit
-		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit, Execs: uint64(pick.Limit / time.Millisecond)})
+		f.Done(f.request, Round{Outcome: shmproto.Fuzzed, Time: pick.Limit,
+			Execs: uint64(pick.Limit / time.Millisecond)})
 	}
 	return spent
 }
@@ -38,7 +39,8 @@ func (f *testFuzzer) keys() []float64 {
 }
 
 func twinsAndALoner() []*shmproto.Record {
-	return []*shmproto.Record{seedRecord(0, "twin1", "a", 1, 2), seedRecord(1, "twin2", "b", 1, 2), seedRecord(2, "loner", "c", 3, 4, 5, 6)}
+	return []*shmproto.Record{seedRecord(0, "twin1", "a", 1, 2), seedRecord(1, "twin2", "b", 1, 2),
+		seedRecord(2, "loner", "c", 3, 4, 5, 6)}
 }
 
 func TestAutoSharesTimeByEdgesAndFinds(t *testing.T) {
@@ -49,7 +51,8 @@ func TestAutoSharesTimeByEdgesAndFinds(t *testing.T) {
 		return f.work(400)
 	}
 	spent := work()
-	if spent["loner"] < spent["twin1"]*5/4 || spent["twin1"] < spent["loner"]/4 || (spent["twin1"]-spent["twin2"]).Abs() > spent["twin1"]/10 {
+	if spent["loner"] < spent["twin1"]*5/4 || spent["twin1"] < spent["loner"]/4 ||
+		(spent["twin1"]-spent["twin2"]).Abs() > spent["twin1"]/10 {
 		t.Errorf("with no finds: %v", spent)
 	}
 	var finds []*shmproto.Record

@@ -13,7 +13,8 @@ import (
 func (f *testFuzzer) expectFault(want string) {
 	f.t.Helper()
 	got := f.status().Fuzzers[0]
-	if !strings.HasPrefix(string(got.Fault), want) || (want == "") != (got.Fault == "") || (want == "") != (got.FaultCode == "") {
+	if !strings.HasPrefix(string(got.Fault), want) || (want == "") != (got.Fault == "") ||
+		(want == "") != (got.FaultCode == "") {
 		f.t.Errorf("fault %q with the code %q, want %q", got.Fault, got.FaultCode, want)
 	}
 }
@@ -90,7 +91,8 @@ func TestTheShareOfTimeSteered(t *testing.T) {
 			t.Helper()
 			c := f.status()
 			if math.Abs(c.SteeredShare-share) > 1e-9 || c.Execs != execs || c.Activity != c.Fuzzers[0].Activity {
-				t.Errorf("campaign %+v, fuzzer %+v; want a share of %v and %d executions", c.Activity, c.Fuzzers[0].Activity, share, execs)
+				t.Errorf("campaign %+v, fuzzer %+v; want a share of %v and %d executions", c.Activity,
+					c.Fuzzers[0].Activity, share, execs)
 			}
 		}
 		// The first heartbeat covers the time before the fuzzer attached.

@@ -73,7 +73,8 @@ func TestRestartsOfAFuzzerAddNoOffers(t *testing.T) {
 func TestBuildsOfAGroupShareInputsButNotEdges(t *testing.T) {
 	r := mustOpen(t, sharing(t, "auto"))
 	plain := attachAs(t, r, Hello{Build: "plain", Target: "/t", Output: "/out"}, seedRecord(0, "", "found", 1, 2))
-	asan := attachAs(t, r, Hello{Build: "asan", Target: "/t.asan", Output: "/out/"}, seedRecord(0, "", "other", 7, 8, 9))
+	asan := attachAs(t, r, Hello{Build: "asan", Target: "/t.asan", Output: "/out/"},
+		seedRecord(0, "", "other", 7, 8, 9))
 	stranger := attachAs(t, r, Hello{Build: "stranger", Output: "/out", Group: "apart"})
 	asan.expectOffered("found")
 	plain.expectOffered("other")
@@ -88,7 +89,8 @@ func TestBuildsOfAGroupShareInputsButNotEdges(t *testing.T) {
 	if campaigns[0].Edges != 2 || campaigns[1].Edges != 4 || campaigns[1].Follows != "" {
 		t.Errorf("campaigns %+v", campaigns)
 	}
-	if g := groups[0]; len(groups) != 2 || !slices.Equal(g.Builds, []string{"plain", "asan"}) || g.Inputs != 2 || g.Execs != 7 || g.Crashes != 3 || g.Bugs.Count != 2 {
+	if g := groups[0]; len(groups) != 2 || !slices.Equal(g.Builds, []string{"plain", "asan"}) || g.Inputs != 2 ||
+		g.Execs != 7 || g.Crashes != 3 || g.Bugs.Count != 2 {
 		t.Errorf("groups %+v", groups)
 	}
 }
@@ -108,7 +110,8 @@ func TestARebuildTakesOverEachInputsHistory(t *testing.T) {
 	job := func(build string, rounds int, records ...*shmproto.Record) (status.Campaign, []float64) {
 		config.Home = t.TempDir() // a CI job has another folder each time
 		r := mustOpen(t, config)
-		f := attachAs(t, r, Hello{Build: build, Target: filepath.Join(config.Home, "parser"), Output: config.Home}, records...)
+		f := attachAs(t, r, Hello{Build: build, Target: filepath.Join(config.Home, "parser"), Output: config.Home},
+			records...)
 		f.work(rounds)
 		defer func() {
 			f.Detach()
@@ -128,7 +131,8 @@ func TestARebuildTakesOverEachInputsHistory(t *testing.T) {
 	_, learnt := job("old", 20, twinsAndALoner()...)
 	job("stopped-in-its-dry-run", 0, renumbered(10)[0])
 	got, keys := job("new", 0, renumbered(20)...)
-	if got.Follows != "stopped-in-its-dry-run" || got.Inherited != 3 || got.NeverPicked != 0 || got.Edges != 6 || !slices.Equal(keys, learnt) {
+	if got.Follows != "stopped-in-its-dry-run" || got.Inherited != 3 || got.NeverPicked != 0 || got.Edges != 6 ||
+		!slices.Equal(keys, learnt) {
 		t.Errorf("keys %v, want %v, in %+v", keys, learnt, got)
 	}
 }
@@ -136,7 +140,8 @@ func TestARebuildTakesOverEachInputsHistory(t *testing.T) {
 // program returns n inputs' records from a program of 20 edges, the last 10 in a library.
 func program(n int, libraryAt uint32) (records []*shmproto.Record) {
 	for i := range uint32(n) {
-		record := seedRecord(i, fmt.Sprint(i), fmt.Sprint("input ", i), 1, 2, 3, 4+i%6, libraryAt, libraryAt+2, libraryAt+4+i%6)
+		record := seedRecord(i, fmt.Sprint(i), fmt.Sprint("input ", i), 1, 2, 3, 4+i%6, libraryAt, libraryAt+2,
+			libraryAt+4+i%6)
 		record.Steady = true
 		records = append(records, record)
 	}
@@ -153,7 +158,8 @@ func TestAnotherProgramUnderOneNameGetsACampaignOfItsOwn(t *testing.T) {
 		before.Detach()
 
 		after := attachAs(t, r, hello, program(inputs+1, 31)...)
-		if got := after.status(); got.Build != "v2-wrapper" || got.Follows != "wrapper" || got.Seeds != inputs+1 || got.Inherited != inputs {
+		if got := after.status(); got.Build != "v2-wrapper" || got.Follows != "wrapper" || got.Seeds != inputs+1 ||
+			got.Inherited != inputs {
 			t.Errorf("%d inputs: the changed program is in %+v", inputs, got)
 		}
 		if got := r.Status()[0]; got.Seeds != inputs || got.Edges != edges {

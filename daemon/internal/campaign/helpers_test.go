@@ -22,7 +22,8 @@ func configFor(t testing.TB, policyName string) Config {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Config{Policy: p, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler)}
+	return Config{Policy: p, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64,
+		Log: slog.New(slog.DiscardHandler)}
 }
 
 func mustOpen(t testing.TB, config Config) *Registry {

@@ -37,7 +37,8 @@ func TestIdentity(t *testing.T) {
 		if first := attachFuzzer(t, r, c.first); !c.firstStays {
 			first.Detach()
 		}
-		if got := attachFuzzer(t, r, c.second).campaign().journal.Summary(); got.Seeds != c.seeds || got.SeedBytes != c.bytes {
+		if got := attachFuzzer(t, r, c.second).campaign().journal.Summary(); got.Seeds != c.seeds ||
+			got.SeedBytes != c.bytes {
 			t.Errorf("%s: %d seeds of %d bytes, want %d of %d", name, got.Seeds, got.SeedBytes, c.seeds, c.bytes)
 		}
 	}
@@ -53,7 +54,8 @@ func TestTrimmingChangesTheOrderButNotTheHistory(t *testing.T) {
 
 func TestRetraction(t *testing.T) {
 	retraction := func(entry uint32) *shmproto.Record { return &shmproto.Record{Entry: entry, Retracted: true} }
-	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), append(figure1(), seedRecord(6, "copy", "5555"), seedRecord(7, "again", "5555"))...)
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")),
+		append(figure1(), seedRecord(6, "copy", "5555"), seedRecord(7, "again", "5555"))...)
 	f.publish(retraction(2), retraction(5), retraction(7), retraction(1000))
 	f.expect("copy s3 s1 s4")
 	f.publish(retraction(6), figure1()[1])

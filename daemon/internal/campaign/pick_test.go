@@ -91,7 +91,8 @@ func TestRandomCorporaAgreeWithAlgorithm1(t *testing.T) {
 					}
 				}
 			}
-			records, bitStrings, lengths = append(records, record), append(bitStrings, dense), append(lengths, len(record.Input))
+			records, bitStrings, lengths = append(records, record), append(bitStrings, dense), append(lengths,
+				len(record.Input))
 		}
 		f := attachFuzzer(t, mustOpen(t, config))
 		for batch := range slices.Chunk(records, 1+random.IntN(8)) {
@@ -101,7 +102,8 @@ func TestRandomCorporaAgreeWithAlgorithm1(t *testing.T) {
 		for _, want := range append(order, order[0]) {
 			score, _ := scores[want].Float64()
 			if pick := f.take(); int(pick.Entry) != want || math.Abs(pick.Score-score) > 1e-12*score {
-				t.Fatalf("%s, %s: picked %d at %v, want %d at %v", name, config.Bits, pick.Entry, pick.Score, want, score)
+				t.Fatalf("%s, %s: picked %d at %v, want %d at %v", name, config.Bits, pick.Entry, pick.Score, want,
+					score)
 			}
 			f.end(shmproto.Fuzzed)
 		}
@@ -238,10 +240,12 @@ func TestPartnersAreTheNearestSeedsThatTheFuzzerHolds(t *testing.T) {
 	r := mustOpen(t, configFor(t, "auto"))
 	attachFuzzer(t, r, line...).measured()
 	pick := attachFuzzer(t, r, slices.Delete(slices.Clone(line), 37, 38)...).take()
-	if want := []uint32{138, 136, 135, 134, 133, 132, 131}; pick.Name != "39" || !slices.Equal(pick.Partners[:7], want) {
+	if want := []uint32{138, 136, 135, 134, 133, 132, 131}; pick.Name != "39" ||
+		!slices.Equal(pick.Partners[:7], want) {
 		t.Errorf("seed %s has the partners %v, want %v first", pick.Name, pick.Partners, want)
 	}
-	if pick := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), line...).take(); pick.Partners != nil || pick.Limit != 0 {
+	if pick := attachFuzzer(t, mustOpen(t, configFor(t, "avg/none")), line...).take(); pick.Partners != nil ||
+		pick.Limit != 0 {
 		t.Errorf("the paper's policy gave %+v", pick)
 	}
 }
@@ -267,7 +271,8 @@ func BenchmarkPick(b *testing.B) {
 	r.Interrupt() // the distances would take a core for minutes, and a pick only looks up their results
 	for entry := range uint32(seeds) {
 		edge := random.Uint32N(seeds)
-		testenv.Must(b, f.Apply([]*shmproto.Record{seedRecord(entry, "", fmt.Sprint(entry), edge, edge+1+random.Uint32N(seeds))}))
+		testenv.Must(b, f.Apply([]*shmproto.Record{seedRecord(entry, "", fmt.Sprint(entry), edge,
+			edge+1+random.Uint32N(seeds))}))
 	}
 	var times []time.Duration
 	for b.Loop() {

@@ -35,9 +35,11 @@ func TestRebuildsKeepTheirHistoryAndLeaveFewCampaigns(t *testing.T) {
 		most     int
 		inherits bool
 	}{
-		"in place":        {func(out string, _ int) []Hello { return []Hello{at(os.Args[0], out)} }, 2, true},
-		"in new folders":  {func(out string, n int) []Hello { return []Hello{at(fmt.Sprintf("/gone/%d/t", n), out)} }, 2, true},
-		"under new names": {func(out string, n int) []Hello { return []Hello{at(fmt.Sprint("/gone/t", n), out)} }, 3, false},
+		"in place": {func(out string, _ int) []Hello { return []Hello{at(os.Args[0], out)} }, 2, true},
+		"in new folders": {func(out string, n int) []Hello { return []Hello{at(fmt.Sprintf("/gone/%d/t", n), out)} },
+			2, true},
+		"under new names": {func(out string, n int) []Hello { return []Hello{at(fmt.Sprint("/gone/t", n), out)} }, 3,
+			false},
 		"into new output folders": {func(out string, n int) []Hello {
 			return []Hello{at(os.Args[0], fmt.Sprint(out, "/gone", n))}
 		}, keptIdle + 1, false},

@@ -24,7 +24,8 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	})
 	testenv.Must(t, err)
 	attach := func(name string, records ...*shmproto.Record) *campaign.Client {
-		client, err := campaigns.Attach(campaign.Hello{Build: "b", Target: "/x/parser", Name: name, PID: 7, Offer: func() {}})
+		client, err := campaigns.Attach(campaign.Hello{Build: "b", Target: "/x/parser", Name: name, PID: 7,
+			Offer: func() {}})
 		testenv.Must(t, err)
 		testenv.Must(t, client.Apply(records))
 		testenv.Must(t, client.Settle())
@@ -33,7 +34,8 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	expect := func(lines ...string) {
 		t.Helper()
 		now := time.Now()
-		document := status.Document{Started: now.Add(-100 * time.Second), Process: status.Process{CPUSeconds: 0.5, MemoryBytes: 3 << 20}, Campaigns: campaigns.Status()}
+		document := status.Document{Started: now.Add(-100 * time.Second),
+			Process: status.Process{CPUSeconds: 0.5, MemoryBytes: 3 << 20}, Campaigns: campaigns.Status()}
 		text := document.Text(now)
 		for _, line := range lines {
 			if !strings.Contains(strings.Join(strings.Fields(text), " "), line) {
@@ -46,14 +48,16 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 	short := &shmproto.Record{Entry: 0, Name: "short", Input: []byte("s"), Trace: shmproto.Trace{1 << 3, 2 << 3}}
 	long := &shmproto.Record{Entry: 1, Name: "long", Input: []byte("longest"), Trace: shmproto.Trace{2<<3 | 1, 3 << 3}}
 	both, one := attach("both", short, long), attach("one", short)
-	expect("starting, no pick", "picks 0, none has ended", "seeds 2, 2 never picked", "edges 3;", "both 7 starting 0 2 0", "one 7 starting 0 1 0")
+	expect("starting, no pick", "picks 0, none has ended", "seeds 2, 2 never picked", "edges 3;",
+		"both 7 starting 0 2 0", "one 7 starting 0 1 0")
 
 	for number := range uint64(2) {
 		_, err = both.Next(number+1, false)
 		testenv.Must(t, err)
 	}
 	both.Done(1, campaign.Round{Outcome: shmproto.Fuzzed})
-	expect("steering 1 of 2 fuzzers, 1 starting", "picks 2, 100.0% really fuzzed", "4 bytes for the mean pick", "one 7 starting")
+	expect("steering 1 of 2 fuzzers, 1 starting", "picks 2, 100.0% really fuzzed", "4 bytes for the mean pick",
+		"one 7 starting")
 
 	both.Done(2, campaign.Round{Outcome: shmproto.Refused})
 	testenv.Must(t, one.Apply([]*shmproto.Record{long, {Entry: 0, Retracted: true}, {Entry: 2, Input: []byte("new")}}))
@@ -72,7 +76,8 @@ func TestTextFollowsEachFuzzer(t *testing.T) {
 
 func TestWatchFollowsADaemonThroughARestart(t *testing.T) {
 	daemon := testenv.StartDaemon(t)
-	watch := exec.CommandContext(t.Context(), testenv.Program(t, "dsssched"), "status", "--watch", "--json", "--socket", daemon.Socket)
+	watch := exec.CommandContext(t.Context(), testenv.Program(t, "dsssched"), "status", "--watch", "--json",
+		"--socket", daemon.Socket)
 	output, err := watch.StdoutPipe()
 	testenv.Must(t, err)
 	watch.Stderr = watch.Stdout
