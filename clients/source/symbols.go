@@ -113,7 +113,8 @@ var runtimeFile = regexp.MustCompile(strings.Join([]string{
 	`(^|/)compiler-rt/lib/`, `/libsanitizer/`, `/libstdc\+\+-v3/`, `^(\.\.?/)*([a-z_-]+/\.\./)?(sysdeps|csu)/`,
 	`^/rustc/`, `^/rust/deps/`, `^library/(core|std|alloc)/src/`, `/rustlib/src/`,
 	// The fuzzers' drivers.
-	`/registry/src/[^/]+/(libfuzzer-sys|afl)-\d`, `(^|/)(aflpp_driver\.c|afl-(compiler-rt|llvm-rt(-lto)?)\.o\.c)$`,
+	`/registry/src/[^/]+/afl-\d`, `(^|/)(aflpp_driver\.c|afl-(compiler-rt|llvm-rt(-lto)?)\.o\.c)$`,
+	`/libfuzzer-sys(-\d[^/]*)?/(src|libfuzzer)/`, `/git/checkouts/libfuzzer-`, `(^|/)lib[fF]uzzer/Fuzzer\w+\.(cpp|h)$`,
 }, "|"))
 
 // IsRuntimeFile reports whether a source file belongs to a standard library, a sanitizer or a

@@ -34,6 +34,24 @@ func TestUnknownLayoutIsNamedAndEmptyIsNot(t *testing.T) {
 	}
 }
 
+func TestALayoutIsKnownThoughMostComparisonsAreOfZeros(t *testing.T) {
+	for _, l := range layouts {
+		table := make([]byte, TableSize)
+		header := uint64(1<<l.hits.shift | 3<<l.width.shift | l.integerTag<<l.tag.shift)
+		for i := range 40 {
+			site := 1000 + 997*i
+			binary.LittleEndian.PutUint64(table[site*l.headerSize:], header)
+			if i%4 == 0 {
+				copy(l.row(table, site)[l.low[1]:], "WXYZ")
+			}
+		}
+		var reader Reader
+		if err := reader.Take(table, &Log{}); err != nil || reader.Layout() != l.name {
+			t.Errorf("%s was read as %q: %v", l.name, reader.Layout(), err)
+		}
+	}
+}
+
 // A wild write by the target can leave anything in the table.
 func TestAnyTableAndInputGivePatchesThatApply(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))

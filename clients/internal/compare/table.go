@@ -150,9 +150,9 @@ func (r *Reader) Take(table []byte, log *Log) (err error) {
 	return nil
 }
 
-// recognise returns the layout under which most headers describe their rows. Under a
-// wrong one they point at untouched memory. Some fail under the right one too, where
-// two places in the target share a site.
+// recognise returns the layout under which many headers describe their rows. Under a
+// wrong one nearly all point at untouched memory. Under the right one most may seem to,
+// as in Rust's checks, which compare 0 with 0.
 func recognise(table []byte) (*layout, error) {
 	empty := true
 	for _, l := range layouts {
@@ -163,7 +163,7 @@ func recognise(table []byte) (*layout, error) {
 				fitting++
 			}
 		})
-		if 2*fitting > all {
+		if 8*fitting > all {
 			return l, nil
 		}
 		empty = empty && all == 0
