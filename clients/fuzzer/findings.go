@@ -1,7 +1,9 @@
 package fuzzer
 
 import (
+	"bytes"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/afl"
@@ -11,9 +13,23 @@ import (
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
-// hangCheckPause keeps the confirming of hangs, at a second each, to a twentieth
-// of the time.
-const hangCheckPause = 19
+// timeouts holds the distinct inputs that have passed the timeout. That is tuned for speed, so a busy
+// machine passes it too, and so may a crash while a sanitizer writes its report.
+type timeouts struct {
+	waiting   []timedOut
+	nextRetry time.Duration
+}
+
+type timedOut struct {
+	input []byte
+	from  origin
+}
+
+const (
+	mostTimeouts = 64
+	// retryPause keeps the confirming of hangs, at a second each, to a twentieth of the time.
+	retryPause = 19
+)
 
 // findings is the crashes, or the hangs, that have been saved.
 type findings struct {
@@ -30,26 +46,51 @@ func (f *fuzzer) steadyTrace() dss.Trace {
 }
 
 // keepCrashOrHang saves the run that has just ended, if it is a distinct crash or hang.
-func (f *fuzzer) keepCrashOrHang(input []byte, from origin, result forkserver.Result) (err error) {
-	if result.Outcome == forkserver.TimedOut {
-		// A hang that is passed over stays distinct, for when it happens again.
-		if f.ignoreTimeouts || f.elapsed() < f.nextHangCheck || !f.hangs.Add(f.steadyTrace()) {
-			return nil
+func (f *fuzzer) keepCrashOrHang(input []byte, from origin, result forkserver.Result) error {
+	if result.Outcome != forkserver.TimedOut {
+		return f.keepCrash(input, from, result)
+	}
+	// One for which there is no room stays distinct, for when it happens again.
+	if f.ignoreTimeouts || len(f.timeouts.waiting) == mostTimeouts || !f.hangs.Add(f.steadyTrace()) {
+		return nil
+	}
+	if f.timeout >= f.hangTimeout {
+		return f.saveHang(input, from)
+	}
+	f.timeouts.waiting = append(f.timeouts.waiting, timedOut{bytes.Clone(input), from})
+	return f.retryTimeouts()
+}
+
+// retryTimeouts gives the inputs that wait the limit of a hang, as far as there is time for that.
+func (f *fuzzer) retryTimeouts() error {
+	for t := &f.timeouts; len(t.waiting) > 0 && f.elapsed() >= t.nextRetry; {
+		next := t.waiting[0]
+		t.waiting = slices.Delete(t.waiting, 0, 1)
+		result, err := f.execute(next.input, f.hangTimeout)
+		if err != nil {
+			return err
 		}
-		// The timeout is tuned for speed, and a busy machine exceeds it too.
-		if f.timeout < f.hangTimeout {
-			if result, err = f.execute(input, f.hangTimeout); err != nil {
-				return err
-			}
-			if f.RandomSeed == nil {
-				f.nextHangCheck = f.elapsed() + hangCheckPause*result.Time
-			}
+		if result.Outcome != forkserver.Crashed && f.RandomSeed == nil {
+			t.nextRetry = f.elapsed() + retryPause*result.Time
 		}
 		if result.Outcome == forkserver.TimedOut {
-			f.history.LastHang = time.Now().Unix()
-			return f.save(&f.hangs, f.describe(from), input)
+			err = f.saveHang(next.input, next.from)
+		} else {
+			err = f.keepCrash(next.input, next.from, result)
+		}
+		if err != nil {
+			return err
 		}
 	}
+	return nil
+}
+
+func (f *fuzzer) saveHang(input []byte, from origin) error {
+	f.history.LastHang = time.Now().Unix()
+	return f.save(&f.hangs, f.describe(from), input)
+}
+
+func (f *fuzzer) keepCrash(input []byte, from origin, result forkserver.Result) error {
 	if result.Outcome != forkserver.Crashed || !f.crashes.Add(f.steadyTrace()) {
 		return nil
 	}

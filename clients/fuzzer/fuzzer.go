@@ -121,7 +121,7 @@ type fuzzer struct {
 	scratch  []byte    // memory for an input that trimming or a patch makes
 
 	timeout       time.Duration
-	nextHangCheck time.Duration
+	timeouts      timeouts
 	busy          time.Duration // in the target
 	trimmingTime  time.Duration // of busy
 	execs         int64         // of this run alone

@@ -311,3 +311,21 @@ func TestOfferIsTakenInMidRound(t *testing.T) {
 		}
 	}
 }
+
+func TestCrashesThatOutlastTheTimeoutAreSavedEvenAfterAHang(t *testing.T) {
+	options := repeatable(t, testenv.Target(t, "testdata/targets/quirks.c"), 0, "x")
+	options.RandomSeed = nil
+	f := opened(t, options)
+	f.timeout, f.hangTimeout = 50*time.Millisecond, patience
+	f.timeouts.nextRetry = time.Hour // as after a hang
+	for _, input := range []string{"linger x", "linger y"} {
+		f.hangs = findings{kind: f.hangs.kind} // a busy machine may stop both runs at the same place
+		_, err := f.try([]byte(input), origin{stage: "test"}, f.timeout)
+		testenv.Must(t, err)
+	}
+	f.timeouts.nextRetry = 0
+	testenv.Must(t, f.retryTimeouts())
+	if got := saved(t, options, "crashes"); !slices.Equal(got, []string{"linger x", "linger y"}) {
+		t.Errorf("saved %q", got)
+	}
+}

@@ -15,6 +15,9 @@ func (f *fuzzer) fuzz() error {
 			return err
 		}
 		f.countRound()
+		if err := f.retryTimeouts(); err != nil {
+			return err
+		}
 		if err := f.checkDone(); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@
  *   polite FILE  hangs until SIGTERM, and then creates FILE
  *   deaf         hangs, and ignores SIGTERM
  *   abort        aborts, by one of two paths as the operand is x or not
+ *   linger       does the same after a tenth of a second
  *
  * Any other input takes a path that its first letter, x, y or z, selects.
  * It reads the file that its first argument names, or standard input. A second
@@ -74,8 +75,9 @@ static void misbehave(const char *word, const char *operand) {
     signal(SIGTERM, *word == 'p' ? say_farewell : SIG_IGN);
     for (;;) pause();
   }
-  if (!strcmp(word, "abort")) {
+  if (!strcmp(word, "abort") || !strcmp(word, "linger")) {
     if (*operand == 'x') sink++;
+    if (*word == 'l') usleep(100000);
     abort();
   }
 }

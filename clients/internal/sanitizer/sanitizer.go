@@ -240,7 +240,11 @@ func (o *Options) ForFuzzing() []string {
 		// Recording where each block was allocated is slow, but a leak without it goes unreported.
 		defaults = append(defaults, "detect_leaks=0", "malloc_context_size=0")
 	}
-	return o.Variables(defaults, o.Fatal(o.FuzzerChecksLeaks()))
+	settings := o.Variables(defaults, o.Fatal(o.FuzzerChecksLeaks()))
+	if o.users.Get("RUST_BACKTRACE") != "" { // a panic would take so long to print it that it passed for a hang
+		settings = append(settings, "RUST_BACKTRACE=0")
+	}
+	return settings
 }
 
 // flags maps the names of a sanitizer's flags to their values. The last value counts.
