@@ -71,9 +71,10 @@ const (
 	Finished Outcome = iota // with an exit status that does not stand for a crash
 	Crashed                 // by a signal, a sanitizer's report or AFL_CRASH_EXITCODE
 	TimedOut
+	Abandoned // ahead of its timeout, which only happens after SetPatience
 )
 
-// String returns "finished", "crashed" or "timed out".
+// String returns "finished", "crashed", "timed out" or "abandoned".
 func (o Outcome) String() string {
 	switch o {
 	case Finished:
@@ -82,6 +83,8 @@ func (o Outcome) String() string {
 		return "crashed"
 	case TimedOut:
 		return "timed out"
+	case Abandoned:
+		return "abandoned"
 	}
 	return fmt.Sprintf("Outcome(%d)", int(o))
 }
@@ -92,6 +95,8 @@ type Result struct {
 	Signal  syscall.Signal     // what ended a crash; 0 if it was an exit status
 	Status  syscall.WaitStatus // a persistent process that waits for its next input is stopped
 	Time    time.Duration
+
+	mapAt int // see Server.mapAt
 }
 
 // A Server owns one running target. It is not safe for concurrent use; start
@@ -102,14 +107,17 @@ type Server struct {
 	watchdog *watchdog
 	pacer    pacer
 	turns    turns
+	patience impatience
 	features features
 	options  Options
 	unbind   func() bool // from the context of EndWith; nil if there is none
 
 	coverage    []byte // the whole segment; the target uses features.mapSize bytes
+	mapAt       int    // where in it Map begins, which is 0 but for the runs of a batch
 	sharedInput []byte // a mailbox
 	comparisons []byte
 	file        *inputFile
+	results     [maxBatch]Result // memory for RunBatch
 
 	killedChild bool  // the fork server must be told, or it would resume a dead process
 	broken      error // once set, every Run returns it
@@ -127,9 +135,7 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 	case timeout <= 0:
 		return Result{}, fmt.Errorf("the timeout is %v but must be positive", timeout)
 	}
-	if longest := s.target.Flags.MaxLength; longest > 0 { // as libFuzzer does, even in a replay
-		input = input[:min(len(input), longest)]
-	}
+	input = s.cut(input)
 	if s.features.sharedInput {
 		binary.NativeEndian.PutUint32(s.sharedInput, uint32(len(input)))
 		copy(s.sharedInput[wordSize:], input)
@@ -137,29 +143,38 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 		s.broken = err
 		return Result{}, err
 	}
+	s.mapAt = 0
 	clear(s.coverage[:s.features.mapSize+s.features.extraBytes])
 	result, err := s.execute(timeout)
-	if err != nil {
-		s.broken = fmt.Errorf("%w of %s (%w); the target may have killed its parent, "+
-			"or the machine may be out of memory or processes", ErrEnded, s.target.Path, err)
-		return Result{}, s.broken
-	}
 	clear(s.coverage[:s.features.scratchHead])
-	return result, nil
+	return result, err
+}
+
+// cut obeys libFuzzer's -max_len, as libFuzzer does even in a replay.
+func (s *Server) cut(input []byte) []byte {
+	if longest := s.target.Flags.MaxLength; longest > 0 && len(input) > longest {
+		return input[:longest]
+	}
+	return input
 }
 
 func (s *Server) execute(timeout time.Duration) (Result, error) {
-	started := time.Now()
+	started := now()
 	s.watchdog.arm(started, timeout)
 	child, status, err := s.exchange(s.pacer.wait(timeout))
 	s.killedChild = s.watchdog.disarm()
-	result := Result{Status: status, Time: time.Since(started)}
+	result := Result{Status: status, Time: now() - started}
 	s.pacer.finished(started, result.Time)
 	switch {
 	case err != nil:
-		return Result{}, err
+		s.broken = fmt.Errorf("%w of %s (%w); the target may have killed its parent, "+
+			"or the machine may be out of memory or processes", ErrEnded, s.target.Path, err)
+		return Result{}, s.broken
 	case s.killedChild && s.endedByWatchdog(status):
 		result.Outcome = TimedOut
+		if s.patience.lost {
+			result.Outcome = Abandoned
+		}
 	case status.Signaled():
 		result.Outcome = Crashed
 		result.Signal = status.Signal()
@@ -170,8 +185,14 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 		_ = unix.Kill(child, unix.SIGKILL) // the watchdog may have been first
 		s.killedChild = true
 	}
+	s.patience.finished(child, result)
 	return result, nil
 }
+
+var epoch = time.Now()
+
+// now reads one clock, where time.Now reads two.
+func now() time.Duration { return time.Since(epoch) }
 
 // endedByWatchdog tells a run that the watchdog ended from one that ended by itself
 // just before. A target can answer any signal but SIGKILL in any way it likes.
@@ -187,7 +208,7 @@ func (s *Server) exchange(how wait) (child int, status syscall.WaitStatus, err e
 	if child, err = s.requestRun(how); err != nil {
 		return 0, 0, err
 	}
-	s.watchdog.watch(child)
+	s.watch(child)
 	word, err := s.process.pipes.receive(how)
 	return child, syscall.WaitStatus(word), err
 }
@@ -211,6 +232,9 @@ func (s *Server) requestRun(how wait) (child int, err error) {
 	if child <= 1 {
 		return 0, fmt.Errorf("it reported the process id %d", child)
 	}
+	if s.features.initialisesEachChild { // which is no part of the run
+		s.watchdog.arm(now(), s.watchdog.timeout)
+	}
 	return child, nil
 }
 
@@ -219,7 +243,7 @@ func (s *Server) requestRun(how wait) (child int, err error) {
 // always 0, and what IJON and AFL++'s other passes keep in the map is left out.
 // The slice is the shared memory itself: the caller may change it,
 // each Run overwrites it, and it must not be touched after Close.
-func (s *Server) Map() []byte { return s.coverage[:s.features.mapSize:s.features.mapSize] }
+func (s *Server) Map() []byte { return s.coverage[s.mapAt:][:s.features.mapSize:s.features.mapSize] }
 
 // ComparisonTable returns the table that Options.ComparisonTable asked for. It is shared
 // memory, as Map is, but Run does not clear it.

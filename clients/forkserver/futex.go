@@ -3,6 +3,7 @@ package forkserver
 import (
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -54,7 +55,7 @@ func (s *Server) takeTurn(how wait) (child int, status syscall.WaitStatus, err e
 			return 0, 0, err
 		}
 	}
-	s.watchdog.watch(child)
+	s.watch(child)
 	if s.turns.awaitDone(s.process.pipes) {
 		s.turns.waiting = child
 		return child, stoppedStatus, nil
@@ -72,23 +73,30 @@ func (t *turns) resume() bool {
 	return true
 }
 
-// awaitDone returns true when the child waits again, and false when the pipe has news
-// instead. The first wait keeps the goroutine's processor, as the calls in syscalls.go do.
+// hold waits for the run's end, for at most limit. It keeps the goroutine's processor, as the calls
+// in syscalls.go do.
+func (t *turns) hold(limit time.Duration) (ended bool) {
+	if state := t.word.Load(); state < turnDone {
+		timeout := unix.NsecToTimespec(int64(limit))
+		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state),
+			uintptr(unsafe.Pointer(&timeout)), 0, 0)
+	}
+	return t.word.Load() >= turnDone
+}
+
+// awaitDone returns true when the child waits again, and false when the pipe has news instead.
 func (t *turns) awaitDone(p *pipes) bool {
-	slice := unix.NsecToTimespec(int64(timeSlice))
-	for first := true; ; first = false {
+	t.hold(timeSlice)
+	for {
 		state := t.word.Load()
-		switch {
-		case state == turnDone:
-			return true
-		case state == turnExited:
-			return false
-		case first:
-			_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state), uintptr(unsafe.Pointer(&slice)), 0, 0)
-		case len(p.unread) > 0 || awaitReadable(p.status, 0): // a server that has died sets no word
-			return false
-		default:
-			_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state), uintptr(unsafe.Pointer(&slice)), 0, 0)
+		if state >= turnDone {
+			return state == turnDone
 		}
+		if len(p.unread) > 0 || awaitReadable(p.status, 0) { // a server that has died sets no word
+			return false
+		}
+		timeout := unix.NsecToTimespec(int64(timeSlice))
+		_, _, _ = unix.Syscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state),
+			uintptr(unsafe.Pointer(&timeout)), 0, 0)
 	}
 }

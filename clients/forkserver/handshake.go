@@ -14,6 +14,8 @@ type features struct {
 	sharedInput bool
 	takesTurns  bool // see turns
 	dictionary  [][]byte
+
+	initialisesEachChild bool // see libfuzzer.InitialiseEachChild
 }
 
 const (

@@ -28,6 +28,10 @@ type mailbox struct {
 	mutation                 Mutator // which the driver clears when data holds the mutant
 	seed, maxSize, donorSize uint32
 	donor                    [MaxInput]byte
+
+	batch      batch
+	mapSize    uint32
+	hasThreads uint32 // the harness has started some by the end of its initialisation
 }
 
 const mailboxSize = int(unsafe.Sizeof(mailbox{}))

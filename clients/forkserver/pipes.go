@@ -92,7 +92,7 @@ func (p *pipes) fill(how wait) (int, error) {
 // wakes so often that it costs a forking target a tenth of its speed.
 type pacer struct {
 	lastRun   time.Duration
-	lastYield time.Time
+	lastYield time.Duration
 }
 
 const (
@@ -110,9 +110,9 @@ func (p *pacer) wait(timeout time.Duration) wait {
 }
 
 // finished yields in good time, which keeps the monitor thread asleep.
-func (p *pacer) finished(started time.Time, took time.Duration) {
+func (p *pacer) finished(started, took time.Duration) {
 	p.lastRun = took
-	if started.Sub(p.lastYield) > timeSlice/2 {
+	if started-p.lastYield > timeSlice/2 {
 		p.lastYield = started
 		runtime.Gosched()
 	}

@@ -69,6 +69,14 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err != nil {
 		return err
 	}
+	if s.mailbox().hasThreads != 0 {
+		s.process.end()
+		s.features.initialisesEachChild = true
+		job.Env = append(job.Env, libfuzzer.InitialiseEachChild)
+		if _, err := s.launch(ctx, s.withModes(job), timeout); err != nil {
+			return err
+		}
+	}
 	if err := s.process.limitMemory(options.MemoryLimit); err != nil {
 		return err
 	}
@@ -142,7 +150,7 @@ func (s *Server) withModes(job guardian.Job) guardian.Job {
 	if s.target.Persistent {
 		job.Env = append(job.Env, "__AFL_PERSISTENT=1")
 	}
-	if s.Persistent() && !s.options.Isolate && !s.target.pipesOnly {
+	if s.target.UsesFutex {
 		job.Env = append(job.Env, syncVariable+"="+strconv.Itoa(turnOffset))
 	}
 	if s.target.Deferred {

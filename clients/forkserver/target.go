@@ -27,6 +27,8 @@ type Target struct {
 	KillSignal syscall.Signal
 	// Flags is what the arguments of a libFuzzer binary say.
 	Flags libfuzzer.Flags
+	// UsesFutex says that a persistent process is woken directly, and not by its fork server.
+	UsesFutex bool
 
 	variables
 	command    []string
@@ -67,6 +69,8 @@ func Inspect(options Options) (*Target, error) {
 		t.noForkServer, t.pipesOnly = false, false
 		t.crashExits = append(t.crashExits, libfuzzer.CrashExits...)
 	}
+	t.UsesFutex = t.Persistent && !t.noForkServer && !t.pipesOnly && !options.Isolate &&
+		(t.IsLibFuzzer() || file.Mentions(syncVariable))
 	sanitizers := sanitizer.Read(file, t.Runtime, env)
 	t.Env = compact(slices.Concat(env, loaderSettings(env), sanitizers.ForFuzzing()))
 	if t.Runtime != "" && sanitizers.FuzzerChecksLeaks() {

@@ -31,9 +31,10 @@ type watchdog struct {
 	turn    *atomic.Uint32 // the word of turns, if the target has one
 
 	mu       sync.Mutex
-	deadline time.Time // zero between runs
-	alarm    time.Time // when the timer fires; zero if it is not set
-	child    int       // 0 until the server has named it
+	timeout  time.Duration
+	deadline time.Duration // by now; 0 between runs
+	alarm    time.Duration // when the timer fires; 0 if it is not set
+	child    int           // 0 until the server has named it
 	killed   bool
 	rechecks int
 }
@@ -45,21 +46,22 @@ func newWatchdog(p *process, signal syscall.Signal) *watchdog {
 	return w
 }
 
-func (w *watchdog) arm(now time.Time, timeout time.Duration) {
+func (w *watchdog) arm(started, timeout time.Duration) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.deadline = now.Add(timeout)
+	w.timeout = timeout
+	w.deadline = started + min(timeout, NoTimeout)
 	w.child = 0
 	w.killed = false
 	w.rechecks = 0
-	if w.alarm.IsZero() || w.deadline.Before(w.alarm) {
+	if w.alarm == 0 || w.deadline < w.alarm {
 		w.setAlarm(w.deadline)
 	}
 }
 
-func (w *watchdog) setAlarm(at time.Time) {
+func (w *watchdog) setAlarm(at time.Duration) {
 	w.alarm = at
-	w.timer.Reset(time.Until(at))
+	w.timer.Reset(at - now())
 }
 
 func (w *watchdog) watch(child int) {
@@ -72,18 +74,26 @@ func (w *watchdog) watch(child int) {
 func (w *watchdog) disarm() (killed bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.deadline = time.Time{}
+	w.deadline = 0
 	return w.killed
+}
+
+// expire ends the run as if its time were up.
+func (w *watchdog) expire() {
+	w.mu.Lock()
+	w.deadline = now()
+	w.mu.Unlock()
+	w.check()
 }
 
 func (w *watchdog) check() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.alarm = time.Time{}
-	if w.deadline.IsZero() {
+	w.alarm = 0
+	if w.deadline == 0 {
 		return
 	}
-	if time.Now().Before(w.deadline) { // the alarm was an earlier run's
+	if now() < w.deadline { // the alarm was an earlier run's
 		w.setAlarm(w.deadline)
 		return
 	}
@@ -100,5 +110,5 @@ func (w *watchdog) check() {
 	case w.killed && w.signal != unix.SIGKILL && w.rechecks > graceRechecks:
 		_ = unix.Kill(w.child, unix.SIGKILL)
 	}
-	w.setAlarm(time.Now().Add(recheckInterval))
+	w.setAlarm(now() + recheckInterval)
 }

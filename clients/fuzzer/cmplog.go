@@ -26,6 +26,7 @@ type cmpLog struct {
 	solver          *compare.Solver
 	plain, coloured compare.Log
 	unreadable      bool
+	patched         []byte // memory for a batch of inputs
 }
 
 // A cmpLogStage is how far following an entry's comparisons has come. It colours the
@@ -115,7 +116,7 @@ func (f *fuzzer) followComparisons(e *entry) (err error) {
 		case stage.colouring != nil:
 			err = f.planPatches(stage)
 		case len(stage.patches) > 0:
-			err = f.tryPatch(e)
+			err = f.tryPatches(e)
 		default:
 			*stage = cmpLogStage{nextRound: cmpLogGrowth * (e.rounds + 1)}
 			return nil
@@ -144,26 +145,44 @@ func (f *fuzzer) planPatches(stage *cmpLogStage) error {
 			return err
 		}
 	}
-	stage.patches = f.cmpLog.solver.Plan(plain, coloured)
+	stage.patches = slices.DeleteFunc(f.cmpLog.solver.Plan(plain, coloured), func(patch compare.Patch) bool {
+		return patch.Length(stage.input) < max(f.MinLength, 1)
+	})
 	return nil
 }
 
-func (f *fuzzer) tryPatch(e *entry) error {
+// tryPatches tries the next patch, and as many more as the target runs at once.
+func (f *fuzzer) tryPatches(e *entry) error {
+	stage, c, b := &e.cmpLog, f.cmpLog, &f.variants.batch
+	b.reset()
+	c.patched = c.patched[:0]
+	for _, patch := range stage.patches[:min(len(stage.patches), f.target.BatchSize())] {
+		start := len(c.patched)
+		c.patched = patch.Apply(c.patched, stage.input)
+		b.inputs = append(b.inputs, c.patched[start:min(len(c.patched), start+f.longest())])
+	}
+	for b.next == 0 || len(b.results) > 0 {
+		if err := f.tryPatch(e, b.inputs[b.next]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *fuzzer) tryPatch(e *entry, input []byte) error {
 	stage := &e.cmpLog
 	patch := stage.patches[0]
 	stage.patches = stage.patches[1:]
-	f.scratch = patch.Apply(f.scratch[:0], stage.input)
-	input := f.scratch[:min(len(f.scratch), f.longest())]
-	if len(input) < max(f.MinLength, 1) {
-		return nil
+	result, err := f.executeNext(e)
+	if err != nil {
+		return err
 	}
-	before := f.busy
-	novelty, err := f.try(input, origin{e, "compare"}, f.timeout)
+	novelty, err := f.judge(input, origin{e, "compare"}, result)
 	cost := 1
 	if f.RandomSeed == nil && novelty == coverage.Nothing {
-		took := f.busy - before
-		cost = max(int(took/max(e.cost, f.queue.meanCost(), 1)), 1)
-		if took >= f.timeout { // it was the bound of a loop, and the others would take as long
+		cost = max(int(result.Time/max(e.cost, f.queue.meanCost(), 1)), 1)
+		// It was the bound of a loop, and the others would take as long.
+		if result.Outcome == forkserver.TimedOut || result.Outcome == forkserver.Abandoned {
 			stage.patches = slices.DeleteFunc(stage.patches, patch.SameSite)
 		}
 	}

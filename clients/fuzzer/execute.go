@@ -77,7 +77,7 @@ func (f *fuzzer) try(input []byte, from origin, timeout time.Duration) (coverage
 // tryPath is try for a variant of an entry. It reports whether the variant took the
 // entry's path, which is a steady trace.
 func (f *fuzzer) tryPath(input []byte, from origin, path dss.Trace) (same bool, err error) {
-	result, err := f.execute(input, f.timeout)
+	result, err := f.executeVariant(from.parent, input)
 	if err != nil {
 		return false, err
 	}

@@ -116,6 +116,7 @@ type fuzzer struct {
 	crashes  findings
 	hangs    findings
 	turn     turn
+	variants variants
 	offers   [][]byte  // fetched from the daemon, and not yet run
 	trace    dss.Trace // memory for the trace of the last run
 	scratch  []byte    // memory for an input that trimming or a patch makes

@@ -61,8 +61,7 @@ func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
 	if mutator := f.chooseCustom(); mutator != 0 {
 		return f.tryCustomMutant(e, donor, mutator)
 	}
-	mutant := f.mutator.Mutate(donor)
-	result, err := f.execute(mutant, f.timeout)
+	mutant, result, err := f.executeMutant(e, donor)
 	if err != nil {
 		return coverage.Nothing, err
 	}
@@ -76,6 +75,7 @@ func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
 
 // aim gives the mutator an entry, and the pick's partners.
 func (f *fuzzer) aim(e *entry) {
+	f.variants.reset()
 	partners := make([]mutate.Input, len(f.turn.partners))
 	for i, partner := range f.turn.partners {
 		partners[i] = mutate.Input{Entry: int(partner), Bytes: f.queue.entries[partner].input}

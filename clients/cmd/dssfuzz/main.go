@@ -17,6 +17,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/cpus"
+	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/clients/fuzzer"
 	"github.com/dsssched/dsssched/clients/program"
 )
@@ -89,9 +90,12 @@ func run(ctx context.Context, s *settings, target []string, console *console) er
 	} else if err != nil {
 		return err
 	}
-	_ = cpus.EachThread(cpus.TakeTurns) // only speed is at stake
 
 	options := s.options(target)
+	// A child that we wake by a futex had better preempt us, which spares us a system call and a sleep.
+	if t, err := forkserver.Inspect(options.Target); err == nil && !t.UsesFutex {
+		_ = cpus.EachThread(cpus.TakeTurns) // only speed is at stake
+	}
 	options.Notice = console.notice
 	options.Progress = console.progress
 	stats, err := fuzzer.Run(ctx, options)

@@ -2,7 +2,6 @@ package compare
 
 import (
 	"cmp"
-	"hash/crc32"
 	"math/rand/v2"
 	"slices"
 )
@@ -40,6 +39,11 @@ func (p Patch) Apply(buffer, input []byte) []byte {
 	buffer = append(buffer, zeros[:p.offset-kept]...)
 	buffer = append(buffer, p.inserted...)
 	return append(buffer, input[min(p.offset+p.removed, len(input)):]...)
+}
+
+// Length returns that of the patched input.
+func (p Patch) Length(input []byte) int {
+	return p.offset + len(p.inserted) + max(len(input)-p.offset-p.removed, 0)
 }
 
 // A Run is an input and the comparisons that the target made on it.
@@ -114,15 +118,19 @@ func (s *Solver) examine(site int, plain, coloured []comparison) int {
 
 // rank weighs in the history, and keeps the best of the distinct patches.
 func (s *Solver) rank(patches []Patch) (plan []Patch) {
+	// A key holds a patch's doubt, a random number that breaks ties, and its index.
+	keys := make([]uint64, 0, len(patches))
 	for i := range patches {
 		p := &patches[i]
 		p.doubt *= (1 + int(s.goals[p.goal])) * (1 + int(s.sites[p.site].tries)/siteTriesPerDoubt)
+		if p.doubt <= patience {
+			keys = append(keys, uint64(p.doubt)<<48|s.random.Uint64()>>48<<32|uint64(i))
+		}
 	}
-	patches = slices.DeleteFunc(patches, func(p Patch) bool { return p.doubt > patience })
-	s.random.Shuffle(len(patches), func(i, j int) { patches[i], patches[j] = patches[j], patches[i] })
-	slices.SortFunc(patches, func(a, b Patch) int { return a.doubt - b.doubt })
+	slices.Sort(keys)
 	planned := map[Patch]bool{}
-	for _, p := range patches {
+	for _, key := range keys {
+		p := patches[uint32(key)]
 		if (len(plan)+1)*p.doubt > patience {
 			break
 		}
@@ -156,8 +164,14 @@ func (s *Solver) Record(p Patch, found bool, cost int) {
 	}
 }
 
+// goalOf is FNV-1a, which is quicker than a CRC on a few bytes.
 func goalOf(site int, wanted []byte) uint32 {
-	return crc32.Update(uint32(site), crc32.IEEETable, wanted) % goalCounters
+	const prime = 16777619
+	hash := uint32(site) * prime
+	for _, b := range wanted {
+		hash = (hash ^ uint32(b)) * prime
+	}
+	return (hash ^ hash>>16) % goalCounters
 }
 
 // join makes one patch of all that do not overlap. A compiler may merge several

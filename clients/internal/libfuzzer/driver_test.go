@@ -1,6 +1,7 @@
 package libfuzzer_test
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -84,6 +85,68 @@ func TestEachEndHasItsOwnTraceAndTheServerGoesOn(t *testing.T) {
 	for input, want := range map[string]byte{"leak": 1, "z": 0} {
 		if expectRun(t, s, input, forkserver.Finished); s.Map()[len(s.Map())-1] != want {
 			t.Errorf("%q has not kept %d blocks: %v", input, want, s.Map())
+		}
+	}
+}
+
+func TestABatchGivesWhatSingleRunsGive(t *testing.T) {
+	t.Parallel()
+	program := harness(t, "harness", asan)
+	batched, single := serve(t, program), serve(t, program)
+	list := "z,,leak,rejected,m,abort,z,past the end,mmmmmmmmmmmmmmmmmmmmmmmmm,exit,leak,z"
+	inputs := bytes.Split([]byte(list), []byte(","))
+	inputs = append(inputs, slices.Repeat([][]byte{[]byte("z"), []byte("m")}, 200)...)
+	inputs = append(inputs, slices.Repeat([][]byte{make([]byte, forkserver.MaxInput/2)}, 3)...)
+	longest := 0
+	for len(inputs) > 0 {
+		results, err := batched.RunBatch(inputs, patience)
+		testenv.Must(t, err)
+		longest = max(longest, len(results))
+		for i, result := range results {
+			batched.Recall(result)
+			got := trace.FromCounts(batched.Map())
+			if want := expectRun(t, single, string(inputs[i]), result.Outcome); !slices.Equal(got, want) {
+				t.Fatalf("in a batch %.20q has the trace %v, and alone %v", inputs[i], got, want)
+			}
+			expectRun(t, batched, "z", forkserver.Finished) // as a calibration does
+		}
+		inputs = inputs[len(results):]
+	}
+	if longest != batched.BatchSize() || longest == 1 {
+		t.Errorf("the longest batch had %d inputs, of %d", longest, batched.BatchSize())
+	}
+}
+
+func TestASlowRunIsAbandonedOnlyIfItComputes(t *testing.T) {
+	t.Parallel()
+	s := serve(t, harness(t, "harness", asan))
+	s.SetPatience(time.Millisecond)
+	if reached := expectRun(t, s, "hang", forkserver.Abandoned); len(reached) == 0 {
+		t.Error("an abandoned run has no trace")
+	}
+	s = serve(t, harness(t, "threaded", asan))
+	expectRun(t, s, "z", forkserver.Finished)
+	s.SetPatience(time.Millisecond)
+	expectRun(t, s, "hang, asleep", forkserver.TimedOut)
+}
+
+func TestAThreadFromTheInitialisationIsThereForEachInput(t *testing.T) {
+	t.Parallel()
+	program := harness(t, "threaded", asan)
+	for _, isolate := range []bool{false, true} {
+		s, err := forkserver.Start(t.Context(), forkserver.Options{Command: []string{program}, Isolate: isolate})
+		testenv.Must(t, err)
+		defer s.Close()
+		var traces []trace.Trace
+		for _, input := range []string{"z", "x", "abort", "z"} {
+			want := forkserver.Finished
+			if input == "abort" {
+				want = forkserver.Crashed
+			}
+			traces = append(traces, expectRun(t, s, input, want))
+		}
+		if slices.Equal(traces[0], traces[1]) || len(traces[2]) == 0 {
+			t.Errorf("isolated %v: the thread's edges are missing from %v", isolate, traces)
 		}
 	}
 }

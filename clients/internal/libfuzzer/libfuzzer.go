@@ -18,6 +18,11 @@ var source embed.FS
 // CrashExits are the statuses with which libFuzzer ends after a report of its own.
 var CrashExits = []int{71, 77}
 
+// InitialiseEachChild is the setting for a harness that starts threads as it is initialised. A fork
+// would leave those behind. So the server forks before the program begins. It takes the size of
+// the map from the mailbox, where an ordinary server must have left it.
+const InitialiseEachChild = "__DSSSCHED_INITIALISE_EACH_CHILD=1"
+
 func driver() clibrary.Library {
 	return clibrary.Library{
 		Title: "the driver for libFuzzer binaries", Name: "libdsssched-driver.so",
@@ -25,7 +30,7 @@ func driver() clibrary.Library {
 		Files: clibrary.FolderOf(source, "src", ""),
 		// A builtin could become a call of memcpy, which a sanitizer intercepts.
 		Arguments: []string{"-fno-builtin", "-fno-omit-frame-pointer",
-			"src/server.c", "src/counters.c", "src/compare.c", "src/image.c", "-ldl", "-pthread"},
+			"src/server.c", "src/harness.c", "src/counters.c", "src/compare.c", "src/image.c", "-ldl", "-pthread"},
 	}
 }
 

@@ -15,7 +15,6 @@ static struct module {
   size_t first;         /* edge */
 } modules[MOST_MODULES], *end = modules;
 
-static uint8_t *map;
 static size_t map_size = 1; /* byte 0 is no edge */
 static volatile bool *running;
 
@@ -26,6 +25,9 @@ static void *new_pages(size_t size, int sharing) {
 }
 
 static void add_module(struct section counters, struct section places) {
+  for (struct module *m = modules; m < end; m++) {
+    if (m->counters.start == counters.start) return;
+  }
   if (end == modules + MOST_MODULES) fail("too many libraries are instrumented");
   size_t lead = (uintptr_t)counters.start % PAGE;
   struct section pages = {counters.start - lead, (lead + counters.size + PAGE - 1) / PAGE * PAGE};
@@ -36,13 +38,9 @@ static void add_module(struct section counters, struct section places) {
   map_size += counters.size;
 }
 
-size_t counters_open(uint8_t *fuzzers_map) {
-  map = fuzzers_map;
-  running = new_pages(PAGE, MAP_SHARED);
+size_t counters_find(void) {
+  if (!running) running = new_pages(PAGE, MAP_SHARED);
   each_module(add_module);
-  if (end == modules) {
-    fail("none of its code has libFuzzer's counters; compile it with -fsanitize=fuzzer or -fsanitize=fuzzer-no-link");
-  }
   return map_size;
 }
 
@@ -68,7 +66,7 @@ void counters_begin_run(void) {
   *running = true;
 }
 
-void counters_end_run(bool counts) {
+void counters_end_run(uint8_t *map, bool counts) {
   for (struct module *m = modules; m < end; m++) {
     if (counts) copy_bytes(map + m->first, m->counters.start, m->counters.size);
     else clear_bytes(map + m->first, m->counters.size);
@@ -76,7 +74,7 @@ void counters_end_run(bool counts) {
   *running = false;
 }
 
-void counters_salvage(void) {
+void counters_salvage(uint8_t *map) {
   for (struct module *m = modules; m < end && *running; m++) {
     copy_bytes(map + m->first, m->shared + (m->counters.start - m->pages.start), m->counters.size);
   }

@@ -42,20 +42,55 @@ void redirect(void *function, void *replacement);
 
 /* counters.c: from libFuzzer's counters to the fuzzer's map. */
 
-/* Finds the counters, and returns the size of the map. */
-size_t counters_open(uint8_t *map);
+/* Adds the counters of the files that have been loaded since, and returns the size of the map. */
+size_t counters_find(void);
 /* In a new child: lets the server see its counters. */
 void counters_share(void);
 void counters_begin_run(void);
 /* Fills the map, or empties it if the run does not count. */
-void counters_end_run(bool counts);
+void counters_end_run(uint8_t *map, bool counts);
 /* In the server: fills the map if the child has died during a run. */
-void counters_salvage(void);
+void counters_salvage(uint8_t *map);
 
 /* compare.c: the log of comparisons. */
 
 /* Takes over libFuzzer's hooks. With a table they log to it, and without one they do nothing. */
 void compare_open(void *table);
 extern bool compare_logging;
+
+/* harness.c: runs what the fuzzer has put into the mailbox. */
+
+enum { MAX_INPUT = 1 << 20, MAX_BATCH = 16 };
+
+/* The layout of forkserver.mailbox. */
+struct mailbox {
+  uint32_t size;
+  uint8_t data[MAX_INPUT];
+  uint32_t offers;   /* the harness's own mutators */
+  uint32_t mutation; /* to apply to data before it is run; cleared when that is done */
+  uint32_t seed, max_size, donor_size;
+  uint8_t donor[MAX_INPUT];
+  struct {
+    uint32_t count, nanos, current;
+    uint32_t sizes[MAX_BATCH], ends[MAX_BATCH];
+  } batch;
+  uint32_t map_size, has_threads;
+};
+
+/* What the fuzzer has shared and asked for. */
+extern struct fuzzer {
+  volatile struct mailbox *mailbox;
+  uint8_t *maps;
+  void *comparisons;  /* or NULL */
+  bool watches_leaks; /* which takes a persistent child */
+} fuzzer;
+
+typedef int harness_function(const uint8_t *data, size_t size);
+
+/* Call this once the harness is initialised. */
+void harness_open(harness_function *harness);
+void harness_take_turn(void);
+/* Returns the map of the run that began last. */
+uint8_t *harness_current_map(void);
 
 #endif
