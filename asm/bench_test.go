@@ -23,12 +23,19 @@ func benchKernels(b *testing.B, sizes []int, unit int, prepare func(k kernel, si
 	}
 }
 
-// BenchmarkHamming reports the bytes of one operand.
+// BenchmarkHamming reports the bytes of one operand. It calls what users call, in a bare
+// loop: at 1 KiB, a closure under b.Loop would add a tenth to the time.
 func BenchmarkHamming(b *testing.B) {
-	benchKernels(b, []int{256, 1 << 10, 8 << 10, 64 << 10}, 1, func(k kernel, size int) func() {
-		x, y := random[byte](1, size), random[byte](2, size)
-		return func() { k.hamming(x, y) }
-	})
+	for _, size := range []int{256, 1 << 10, 8 << 10, 64 << 10} {
+		b.Run(fmt.Sprintf("%s/%d", active, size), func(b *testing.B) {
+			x, y := random[byte](1, size), random[byte](2, size)
+			b.SetBytes(int64(size))
+			b.ResetTimer()
+			for range b.N {
+				Hamming(x, y)
+			}
+		})
+	}
 }
 
 // BenchmarkColumnDistances picks that many of 4,096 columns.

@@ -119,132 +119,116 @@ TEXT ·hammingAVX2(SB), $0-32
 	CMPQ  DX, $0x00000400
 	JB    tail
 
-	// The first block finds the planes empty.
+	// The first block finds the planes empty, and cannot carry out of them.
 	VMOVDQU (CX), Y1
 	VPXOR   (AX), Y1, Y1
-	VMOVDQU 32(CX), Y2
-	VPXOR   32(AX), Y2, Y2
+	VPXOR   32(AX), Y1, Y2
+	VPXOR   32(CX), Y2, Y2
 	MOVQ    896(AX), SI
 	XORQ    896(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
+	VPOR    Y2, Y1, Y1
 	VMOVDQU 64(CX), Y3
 	VPXOR   64(AX), Y3, Y3
-	VMOVDQU 96(CX), Y4
-	VPXOR   96(AX), Y4, Y4
+	VPXOR   96(AX), Y3, Y4
+	VPXOR   96(CX), Y4, Y4
 	MOVQ    904(AX), SI
 	XORQ    904(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y1, Y2, Y2
-	VPOR    Y2, Y1, Y1
-	VMOVDQU 128(CX), Y5
-	VPXOR   128(AX), Y5, Y5
-	VMOVDQU 160(CX), Y6
-	VPXOR   160(AX), Y6, Y6
+	VPXOR   Y3, Y2, Y3
+	VPANDN  Y3, Y4, Y3
+	VPXOR   Y1, Y2, Y5
+	VPXOR   Y4, Y2, Y2
+	VPXOR   Y1, Y3, Y1
+	VPOR    Y1, Y5, Y3
+	VMOVDQU 128(CX), Y4
+	VPXOR   128(AX), Y4, Y4
+	VPXOR   160(AX), Y4, Y5
+	VPXOR   160(CX), Y5, Y5
 	MOVQ    912(AX), SI
 	XORQ    912(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y3, Y4, Y4
-	VPXOR   Y3, Y2, Y3
-	VPANDN  Y3, Y4, Y3
-	VPXOR   Y1, Y2, Y7
-	VPXOR   Y4, Y2, Y2
-	VPXOR   Y1, Y3, Y1
-	VPOR    Y1, Y7, Y3
-	VMOVDQU 192(CX), Y4
-	VPXOR   192(AX), Y4, Y4
+	VPXOR   Y4, Y2, Y4
+	VPOR    Y5, Y4, Y4
+	VPXOR   Y5, Y2, Y2
+	VMOVDQU 192(CX), Y5
+	VPXOR   192(AX), Y5, Y5
+	VPXOR   224(AX), Y5, Y6
+	VPXOR   224(CX), Y6, Y6
 	MOVQ    920(AX), SI
 	XORQ    920(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 224(CX), Y7
-	VPXOR   224(AX), Y7, Y7
-	VPXOR   Y5, Y6, Y6
 	VPXOR   Y5, Y2, Y5
-	VPOR    Y6, Y5, Y5
+	VPANDN  Y5, Y6, Y5
+	VPXOR   Y4, Y2, Y7
 	VPXOR   Y6, Y2, Y2
-	VMOVDQU 256(CX), Y6
-	VPXOR   256(AX), Y6, Y6
+	VPXOR   Y4, Y5, Y4
+	VPXOR   Y7, Y1, Y5
+	VPANDN  Y5, Y4, Y5
+	VPXOR   Y3, Y1, Y6
+	VPXOR   Y4, Y1, Y1
+	VPXOR   Y3, Y5, Y3
+	VPOR    Y3, Y6, Y4
+	VMOVDQU 256(CX), Y5
+	VPXOR   256(AX), Y5, Y5
+	VPXOR   288(AX), Y5, Y6
+	VPXOR   288(CX), Y6, Y6
 	MOVQ    928(AX), SI
 	XORQ    928(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 288(CX), Y8
-	VPXOR   288(AX), Y8, Y8
-	VPXOR   Y4, Y7, Y7
-	VPXOR   Y4, Y2, Y4
-	VPANDN  Y4, Y7, Y4
-	VPXOR   Y5, Y2, Y9
-	VPXOR   Y7, Y2, Y2
-	VPXOR   Y5, Y4, Y4
-	VPXOR   Y9, Y1, Y5
-	VPANDN  Y5, Y4, Y5
-	VPXOR   Y3, Y1, Y7
-	VPXOR   Y4, Y1, Y1
-	VPXOR   Y3, Y5, Y3
-	VPOR    Y3, Y7, Y4
-	VMOVDQU 320(CX), Y5
-	VPXOR   320(AX), Y5, Y5
+	VPXOR   Y5, Y2, Y5
+	VPOR    Y6, Y5, Y5
+	VPXOR   Y6, Y2, Y2
+	VMOVDQU 320(CX), Y6
+	VPXOR   320(AX), Y6, Y6
+	VPXOR   352(AX), Y6, Y7
+	VPXOR   352(CX), Y7, Y7
 	MOVQ    936(AX), SI
 	XORQ    936(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 352(CX), Y7
-	VPXOR   352(AX), Y7, Y7
-	VPXOR   Y6, Y8, Y8
 	VPXOR   Y6, Y2, Y6
-	VPOR    Y8, Y6, Y6
-	VPXOR   Y8, Y2, Y2
-	VMOVDQU 384(CX), Y8
-	VPXOR   384(AX), Y8, Y8
+	VPANDN  Y6, Y7, Y6
+	VPXOR   Y5, Y2, Y8
+	VPXOR   Y7, Y2, Y2
+	VPXOR   Y5, Y6, Y5
+	VPXOR   Y8, Y1, Y6
+	VPOR    Y5, Y6, Y6
+	VPXOR   Y5, Y1, Y1
+	VMOVDQU 384(CX), Y5
+	VPXOR   384(AX), Y5, Y5
+	VPXOR   416(AX), Y5, Y7
+	VPXOR   416(CX), Y7, Y7
 	MOVQ    944(AX), SI
 	XORQ    944(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 416(CX), Y9
-	VPXOR   416(AX), Y9, Y9
 	MOVQ    952(AX), SI
 	XORQ    952(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y5, Y7, Y7
 	VPXOR   Y5, Y2, Y5
-	VPANDN  Y5, Y7, Y5
-	VPXOR   Y6, Y2, Y10
+	VPOR    Y7, Y5, Y5
 	VPXOR   Y7, Y2, Y2
-	VPXOR   Y6, Y5, Y5
-	VPXOR   Y10, Y1, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU 448(CX), Y5
-	VPXOR   448(AX), Y5, Y5
-	VMOVDQU 480(CX), Y7
-	VPXOR   480(AX), Y7, Y7
+	VMOVDQU 448(CX), Y7
+	VPXOR   448(AX), Y7, Y7
+	VPXOR   480(AX), Y7, Y8
+	VPXOR   480(CX), Y8, Y8
 	MOVQ    960(AX), SI
 	XORQ    960(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y8, Y9, Y9
-	VPXOR   Y8, Y2, Y8
-	VPOR    Y9, Y8, Y8
-	VPXOR   Y9, Y2, Y2
-	VMOVDQU 512(CX), Y9
-	VPXOR   512(AX), Y9, Y9
-	VMOVDQU 544(CX), Y10
-	VPXOR   544(AX), Y10, Y10
-	MOVQ    968(AX), SI
-	XORQ    968(CX), SI
-	POPCNTQ SI, SI
-	ADDQ    SI, BX
-	VPXOR   Y5, Y7, Y7
-	VPXOR   Y5, Y2, Y5
-	VPANDN  Y5, Y7, Y5
-	VPXOR   Y8, Y2, Y11
-	VPXOR   Y7, Y2, Y2
-	VPXOR   Y8, Y5, Y5
-	VPXOR   Y11, Y1, Y7
+	VPXOR   Y7, Y2, Y7
+	VPANDN  Y7, Y8, Y7
+	VPXOR   Y5, Y2, Y9
+	VPXOR   Y8, Y2, Y2
+	VPXOR   Y5, Y7, Y5
+	VPXOR   Y9, Y1, Y7
 	VPANDN  Y7, Y5, Y7
 	VPXOR   Y6, Y1, Y8
 	VPXOR   Y5, Y1, Y1
@@ -255,123 +239,107 @@ TEXT ·hammingAVX2(SB), $0-32
 	VPXOR   Y5, Y3, Y3
 	VPXOR   Y4, Y6, Y4
 	VPOR    Y4, Y7, Y5
-	VPXOR   Y5, Y4, Y5
-	VMOVDQU nibblePopcounts4<>+0(SB), Y6
-	VPSRLW  $0x04, Y5, Y7
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
-	VPAND   lowNibbles<>+0(SB), Y7, Y7
-	VPSHUFB Y5, Y6, Y5
-	VPSHUFB Y7, Y6, Y7
-	VPADDB  Y5, Y7, Y7
-	VMOVDQU 576(CX), Y5
-	VPXOR   576(AX), Y5, Y5
-	VMOVDQU 608(CX), Y6
-	VPXOR   608(AX), Y6, Y6
+	VMOVDQU 512(CX), Y6
+	VPXOR   512(AX), Y6, Y6
+	VPXOR   544(AX), Y6, Y7
+	VPXOR   544(CX), Y7, Y7
+	MOVQ    968(AX), SI
+	XORQ    968(CX), SI
+	POPCNTQ SI, SI
+	ADDQ    SI, BX
+	VPXOR   Y6, Y2, Y6
+	VPOR    Y7, Y6, Y6
+	VPXOR   Y7, Y2, Y2
+	VMOVDQU 576(CX), Y7
+	VPXOR   576(AX), Y7, Y7
+	VPXOR   608(AX), Y7, Y8
+	VPXOR   608(CX), Y8, Y8
 	MOVQ    976(AX), SI
 	XORQ    976(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y9, Y10, Y8
-	VPXOR   Y9, Y2, Y9
-	VPOR    Y8, Y9, Y9
+	VPXOR   Y7, Y2, Y7
+	VPANDN  Y7, Y8, Y7
+	VPXOR   Y6, Y2, Y9
 	VPXOR   Y8, Y2, Y2
-	VMOVDQU 640(CX), Y8
-	VPXOR   640(AX), Y8, Y8
+	VPXOR   Y6, Y7, Y6
+	VPXOR   Y9, Y1, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y1, Y1
+	VMOVDQU 640(CX), Y6
+	VPXOR   640(AX), Y6, Y6
+	VPXOR   672(AX), Y6, Y8
+	VPXOR   672(CX), Y8, Y8
 	MOVQ    984(AX), SI
 	XORQ    984(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 672(CX), Y10
-	VPXOR   672(AX), Y10, Y10
-	VPXOR   Y5, Y6, Y6
-	VPXOR   Y5, Y2, Y5
-	VPANDN  Y5, Y6, Y5
-	VPXOR   Y9, Y2, Y11
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y9, Y5, Y5
-	VPXOR   Y11, Y1, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y1, Y1
-	VMOVDQU 704(CX), Y5
-	VPXOR   704(AX), Y5, Y5
+	VPXOR   Y6, Y2, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y2, Y2
+	VMOVDQU 704(CX), Y8
+	VPXOR   704(AX), Y8, Y8
+	VPXOR   736(AX), Y8, Y9
+	VPXOR   736(CX), Y9, Y9
 	MOVQ    992(AX), SI
 	XORQ    992(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 736(CX), Y9
-	VPXOR   736(AX), Y9, Y9
-	VPXOR   Y8, Y10, Y10
 	VPXOR   Y8, Y2, Y8
-	VPOR    Y10, Y8, Y8
-	VPXOR   Y10, Y2, Y2
-	VMOVDQU 768(CX), Y10
-	VPXOR   768(AX), Y10, Y10
+	VPANDN  Y8, Y9, Y8
+	VPXOR   Y6, Y2, Y10
+	VPXOR   Y9, Y2, Y2
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y10, Y1, Y8
+	VPANDN  Y8, Y6, Y8
+	VPXOR   Y7, Y1, Y9
+	VPXOR   Y6, Y1, Y1
+	VPXOR   Y7, Y8, Y6
+	VPXOR   Y9, Y3, Y7
+	VPOR    Y6, Y7, Y7
+	VPXOR   Y6, Y3, Y3
+	VMOVDQU 768(CX), Y6
+	VPXOR   768(AX), Y6, Y6
+	VPXOR   800(AX), Y6, Y8
+	VPXOR   800(CX), Y8, Y8
 	MOVQ    1000(AX), SI
 	XORQ    1000(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 800(CX), Y11
-	VPXOR   800(AX), Y11, Y11
-	VPXOR   Y5, Y9, Y9
-	VPXOR   Y5, Y2, Y5
-	VPANDN  Y5, Y9, Y5
-	VPXOR   Y8, Y2, Y12
-	VPXOR   Y9, Y2, Y2
-	VPXOR   Y8, Y5, Y5
-	VPXOR   Y12, Y1, Y8
-	VPANDN  Y8, Y5, Y8
-	VPXOR   Y6, Y1, Y9
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y6, Y8, Y5
-	VPXOR   Y9, Y3, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y3, Y3
-	VPXOR   Y6, Y3, Y5
-	VMOVDQU nibblePopcounts3<>+0(SB), Y6
-	VPSRLW  $0x04, Y5, Y8
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
-	VPAND   lowNibbles<>+0(SB), Y8, Y8
-	VPSHUFB Y5, Y6, Y5
-	VPSHUFB Y8, Y6, Y8
-	VPADDB  Y5, Y8, Y8
-	VPADDB  Y8, Y7, Y7
-	VMOVDQU 832(CX), Y5
-	VPXOR   832(AX), Y5, Y5
+	VPXOR   Y6, Y2, Y6
+	VPOR    Y8, Y6, Y6
+	VPXOR   Y8, Y2, Y2
+	VMOVDQU 832(CX), Y8
+	VPXOR   832(AX), Y8, Y8
+	VPXOR   864(AX), Y8, Y9
+	VPXOR   864(CX), Y9, Y9
 	MOVQ    1008(AX), SI
 	XORQ    1008(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VMOVDQU 864(CX), Y6
-	VPXOR   864(AX), Y6, Y6
 	MOVQ    1016(AX), SI
 	XORQ    1016(CX), SI
 	POPCNTQ SI, SI
 	ADDQ    SI, BX
-	VPXOR   Y10, Y11, Y8
-	VPXOR   Y10, Y2, Y9
-	VPOR    Y8, Y9, Y9
-	VPXOR   Y8, Y2, Y2
-	VPXOR   Y5, Y6, Y6
-	VPXOR   Y5, Y2, Y5
-	VPANDN  Y5, Y6, Y5
-	VPXOR   Y9, Y2, Y8
-	VPXOR   Y6, Y2, Y2
-	VPXOR   Y9, Y5, Y5
+	VPXOR   Y8, Y2, Y8
+	VPANDN  Y8, Y9, Y8
+	VPXOR   Y6, Y2, Y10
+	VPXOR   Y9, Y2, Y2
+	VPXOR   Y6, Y8, Y6
+	VPXOR   Y10, Y1, Y8
+	VPOR    Y6, Y8, Y8
+	VPXOR   Y6, Y1, Y1
 	VPXOR   Y8, Y1, Y6
-	VPOR    Y5, Y6, Y6
-	VPXOR   Y5, Y1, Y1
-	VPXOR   Y6, Y1, Y5
-	VMOVDQU nibblePopcounts2<>+0(SB), Y6
-	VPSRLW  $0x04, Y5, Y8
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
-	VPAND   lowNibbles<>+0(SB), Y8, Y8
-	VPSHUFB Y5, Y6, Y5
-	VPSHUFB Y8, Y6, Y8
-	VPADDB  Y5, Y8, Y8
-	VPADDB  Y8, Y7, Y7
-	VPXOR   Y5, Y5, Y5
-	VPSADBW Y5, Y7, Y7
-	VPADDQ  Y7, Y0, Y0
+	VPXOR   Y6, Y3, Y8
+	VPANDN  Y8, Y6, Y8
+	VPXOR   Y7, Y3, Y9
+	VPXOR   Y6, Y3, Y3
+	VPXOR   Y7, Y8, Y6
+	VPXOR   Y9, Y4, Y7
+	VPANDN  Y7, Y6, Y7
+	VPXOR   Y5, Y4, Y8
+	VPXOR   Y6, Y4, Y4
+	VPXOR   Y5, Y7, Y5
 	ADDQ    $0x00000400, AX
 	ADDQ    $0x00000400, CX
 	SUBQ    $0x00000400, DX
@@ -383,282 +351,264 @@ bytes1024:
 	LEAQ       -1024(DX), DI
 	CMPQ       DI, SI
 	CMOVQCS    DI, SI
-	VMOVDQU    (CX), Y5
-	VPXOR      (AX), Y5, Y5
-	VMOVDQU    32(CX), Y6
-	VPXOR      32(AX), Y6, Y6
+	VMOVDQU    (CX), Y6
+	VPXOR      (AX), Y6, Y6
+	VPXOR      32(AX), Y6, Y7
+	VPXOR      32(CX), Y7, Y7
 	PREFETCHT0 (CX)(SI*1)
 	MOVQ       896(AX), DI
 	XORQ       896(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y7, Y6, Y6
+	VPXOR      Y7, Y2, Y2
 	VMOVDQU    64(CX), Y7
 	VPXOR      64(AX), Y7, Y7
-	VMOVDQU    96(CX), Y8
-	VPXOR      96(AX), Y8, Y8
+	VPXOR      96(AX), Y7, Y8
+	VPXOR      96(CX), Y8, Y8
 	PREFETCHT0 64(CX)(SI*1)
 	MOVQ       904(AX), DI
 	XORQ       904(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y5, Y6, Y6
-	VPXOR      Y5, Y2, Y5
-	VPOR       Y6, Y5, Y5
-	VPXOR      Y6, Y2, Y2
+	VPXOR      Y7, Y2, Y7
+	VPANDN     Y7, Y8, Y7
+	VPXOR      Y6, Y2, Y9
+	VPXOR      Y8, Y2, Y2
+	VPXOR      Y6, Y7, Y6
+	VPXOR      Y9, Y1, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y1, Y1
 	VMOVDQU    128(CX), Y6
 	VPXOR      128(AX), Y6, Y6
-	VMOVDQU    160(CX), Y9
-	VPXOR      160(AX), Y9, Y9
+	VPXOR      160(AX), Y6, Y8
+	VPXOR      160(CX), Y8, Y8
 	PREFETCHT0 128(CX)(SI*1)
 	MOVQ       912(AX), DI
 	XORQ       912(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y7, Y8, Y8
-	VPXOR      Y7, Y2, Y7
-	VPANDN     Y7, Y8, Y7
-	VPXOR      Y5, Y2, Y10
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y8, Y6, Y6
 	VPXOR      Y8, Y2, Y2
-	VPXOR      Y5, Y7, Y5
-	VPXOR      Y10, Y1, Y7
-	VPOR       Y5, Y7, Y7
-	VPXOR      Y5, Y1, Y1
-	VMOVDQU    192(CX), Y5
-	VPXOR      192(AX), Y5, Y5
+	VMOVDQU    192(CX), Y8
+	VPXOR      192(AX), Y8, Y8
+	VPXOR      224(AX), Y8, Y9
+	VPXOR      224(CX), Y9, Y9
 	PREFETCHT0 192(CX)(SI*1)
 	MOVQ       920(AX), DI
 	XORQ       920(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    224(CX), Y8
-	VPXOR      224(AX), Y8, Y8
-	VPXOR      Y6, Y9, Y9
-	VPXOR      Y6, Y2, Y6
-	VPOR       Y9, Y6, Y6
+	VPXOR      Y8, Y2, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y2, Y10
 	VPXOR      Y9, Y2, Y2
-	VMOVDQU    256(CX), Y9
-	VPXOR      256(AX), Y9, Y9
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y1, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y1, Y9
+	VPXOR      Y6, Y1, Y1
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y3, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y3, Y3
+	VMOVDQU    256(CX), Y6
+	VPXOR      256(AX), Y6, Y6
+	VPXOR      288(AX), Y6, Y8
+	VPXOR      288(CX), Y8, Y8
 	PREFETCHT0 256(CX)(SI*1)
 	MOVQ       928(AX), DI
 	XORQ       928(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    288(CX), Y10
-	VPXOR      288(AX), Y10, Y10
-	VPXOR      Y5, Y8, Y8
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y8, Y5
-	VPXOR      Y6, Y2, Y11
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y8, Y6, Y6
 	VPXOR      Y8, Y2, Y2
-	VPXOR      Y6, Y5, Y5
-	VPXOR      Y11, Y1, Y6
-	VPANDN     Y6, Y5, Y6
-	VPXOR      Y7, Y1, Y8
-	VPXOR      Y5, Y1, Y1
-	VPXOR      Y7, Y6, Y5
-	VPXOR      Y8, Y3, Y6
-	VPOR       Y5, Y6, Y6
-	VPXOR      Y5, Y3, Y3
-	VMOVDQU    320(CX), Y5
-	VPXOR      320(AX), Y5, Y5
+	VMOVDQU    320(CX), Y8
+	VPXOR      320(AX), Y8, Y8
+	VPXOR      352(AX), Y8, Y9
+	VPXOR      352(CX), Y9, Y9
 	PREFETCHT0 320(CX)(SI*1)
 	MOVQ       936(AX), DI
 	XORQ       936(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    352(CX), Y7
-	VPXOR      352(AX), Y7, Y7
-	VPXOR      Y9, Y10, Y8
-	VPXOR      Y9, Y2, Y9
-	VPOR       Y8, Y9, Y9
-	VPXOR      Y8, Y2, Y2
-	VMOVDQU    384(CX), Y8
-	VPXOR      384(AX), Y8, Y8
+	VPXOR      Y8, Y2, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y2, Y10
+	VPXOR      Y9, Y2, Y2
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y1, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y1, Y1
+	VMOVDQU    384(CX), Y6
+	VPXOR      384(AX), Y6, Y6
+	VPXOR      416(AX), Y6, Y9
+	VPXOR      416(CX), Y9, Y9
 	PREFETCHT0 384(CX)(SI*1)
 	MOVQ       944(AX), DI
 	XORQ       944(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    416(CX), Y10
-	VPXOR      416(AX), Y10, Y10
 	PREFETCHT0 448(CX)(SI*1)
 	MOVQ       952(AX), DI
 	XORQ       952(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y5, Y7, Y7
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y7, Y5
-	VPXOR      Y9, Y2, Y11
-	VPXOR      Y7, Y2, Y2
-	VPXOR      Y9, Y5, Y5
-	VPXOR      Y11, Y1, Y7
-	VPOR       Y5, Y7, Y7
-	VPXOR      Y5, Y1, Y1
-	VMOVDQU    448(CX), Y5
-	VPXOR      448(AX), Y5, Y5
-	VMOVDQU    480(CX), Y9
-	VPXOR      480(AX), Y9, Y9
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y9, Y6, Y6
+	VPXOR      Y9, Y2, Y2
+	VMOVDQU    448(CX), Y9
+	VPXOR      448(AX), Y9, Y9
+	VPXOR      480(AX), Y9, Y10
+	VPXOR      480(CX), Y10, Y10
 	PREFETCHT0 512(CX)(SI*1)
 	MOVQ       960(AX), DI
 	XORQ       960(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y8, Y10, Y10
-	VPXOR      Y8, Y2, Y8
-	VPOR       Y10, Y8, Y8
+	VPXOR      Y9, Y2, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y2, Y11
 	VPXOR      Y10, Y2, Y2
-	VMOVDQU    512(CX), Y10
-	VPXOR      512(AX), Y10, Y10
-	VMOVDQU    544(CX), Y11
-	VPXOR      544(AX), Y11, Y11
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y1, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y1, Y10
+	VPXOR      Y6, Y1, Y1
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y3, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y3, Y9
+	VPXOR      Y6, Y3, Y3
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y4, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y4, Y4
+	VMOVDQU    512(CX), Y6
+	VPXOR      512(AX), Y6, Y6
+	VPXOR      544(AX), Y6, Y8
+	VPXOR      544(CX), Y8, Y8
 	PREFETCHT0 576(CX)(SI*1)
 	MOVQ       968(AX), DI
 	XORQ       968(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y5, Y9, Y9
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y9, Y5
-	VPXOR      Y8, Y2, Y12
-	VPXOR      Y9, Y2, Y2
-	VPXOR      Y8, Y5, Y5
-	VPXOR      Y12, Y1, Y8
-	VPANDN     Y8, Y5, Y8
-	VPXOR      Y7, Y1, Y9
-	VPXOR      Y5, Y1, Y1
-	VPXOR      Y7, Y8, Y5
-	VPXOR      Y9, Y3, Y7
-	VPANDN     Y7, Y5, Y7
-	VPXOR      Y6, Y3, Y8
-	VPXOR      Y5, Y3, Y3
-	VPXOR      Y6, Y7, Y5
-	VPXOR      Y8, Y4, Y6
-	VPOR       Y5, Y6, Y6
-	VPXOR      Y5, Y4, Y4
-	VPXOR      Y6, Y4, Y5
-	VMOVDQU    nibblePopcounts4<>+0(SB), Y6
-	VPSRLW     $0x04, Y5, Y7
-	VPAND      lowNibbles<>+0(SB), Y5, Y5
-	VPAND      lowNibbles<>+0(SB), Y7, Y7
-	VPSHUFB    Y5, Y6, Y5
-	VPSHUFB    Y7, Y6, Y7
-	VPADDB     Y5, Y7, Y7
-	VMOVDQU    576(CX), Y5
-	VPXOR      576(AX), Y5, Y5
-	VMOVDQU    608(CX), Y6
-	VPXOR      608(AX), Y6, Y6
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y8, Y6, Y6
+	VPXOR      Y8, Y2, Y2
+	VMOVDQU    576(CX), Y8
+	VPXOR      576(AX), Y8, Y8
+	VPXOR      608(AX), Y8, Y9
+	VPXOR      608(CX), Y9, Y9
 	PREFETCHT0 640(CX)(SI*1)
 	MOVQ       976(AX), DI
 	XORQ       976(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y10, Y11, Y8
-	VPXOR      Y10, Y2, Y9
-	VPOR       Y8, Y9, Y9
-	VPXOR      Y8, Y2, Y2
-	VMOVDQU    640(CX), Y8
-	VPXOR      640(AX), Y8, Y8
+	VPXOR      Y8, Y2, Y8
+	VPANDN     Y8, Y9, Y8
+	VPXOR      Y6, Y2, Y10
+	VPXOR      Y9, Y2, Y2
+	VPXOR      Y6, Y8, Y6
+	VPXOR      Y10, Y1, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y1, Y1
+	VMOVDQU    640(CX), Y6
+	VPXOR      640(AX), Y6, Y6
+	VPXOR      672(AX), Y6, Y9
+	VPXOR      672(CX), Y9, Y9
 	PREFETCHT0 704(CX)(SI*1)
 	MOVQ       984(AX), DI
 	XORQ       984(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    672(CX), Y10
-	VPXOR      672(AX), Y10, Y10
-	VPXOR      Y5, Y6, Y6
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y6, Y5
-	VPXOR      Y9, Y2, Y11
-	VPXOR      Y6, Y2, Y2
-	VPXOR      Y9, Y5, Y5
-	VPXOR      Y11, Y1, Y6
-	VPOR       Y5, Y6, Y6
-	VPXOR      Y5, Y1, Y1
-	VMOVDQU    704(CX), Y5
-	VPXOR      704(AX), Y5, Y5
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y9, Y6, Y6
+	VPXOR      Y9, Y2, Y2
+	VMOVDQU    704(CX), Y9
+	VPXOR      704(AX), Y9, Y9
+	VPXOR      736(AX), Y9, Y10
+	VPXOR      736(CX), Y10, Y10
 	PREFETCHT0 768(CX)(SI*1)
 	MOVQ       992(AX), DI
 	XORQ       992(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    736(CX), Y9
-	VPXOR      736(AX), Y9, Y9
-	VPXOR      Y8, Y10, Y10
-	VPXOR      Y8, Y2, Y8
-	VPOR       Y10, Y8, Y8
+	VPXOR      Y9, Y2, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y2, Y11
 	VPXOR      Y10, Y2, Y2
-	VMOVDQU    768(CX), Y10
-	VPXOR      768(AX), Y10, Y10
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y1, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y1, Y10
+	VPXOR      Y6, Y1, Y1
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y3, Y8
+	VPOR       Y6, Y8, Y8
+	VPXOR      Y6, Y3, Y3
+	VMOVDQU    768(CX), Y6
+	VPXOR      768(AX), Y6, Y6
+	VPXOR      800(AX), Y6, Y9
+	VPXOR      800(CX), Y9, Y9
 	PREFETCHT0 832(CX)(SI*1)
 	MOVQ       1000(AX), DI
 	XORQ       1000(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    800(CX), Y11
-	VPXOR      800(AX), Y11, Y11
-	VPXOR      Y5, Y9, Y9
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y9, Y5
-	VPXOR      Y8, Y2, Y12
+	VPXOR      Y6, Y2, Y6
+	VPOR       Y9, Y6, Y6
 	VPXOR      Y9, Y2, Y2
-	VPXOR      Y8, Y5, Y5
-	VPXOR      Y12, Y1, Y8
-	VPANDN     Y8, Y5, Y8
-	VPXOR      Y6, Y1, Y9
-	VPXOR      Y5, Y1, Y1
-	VPXOR      Y6, Y8, Y5
-	VPXOR      Y9, Y3, Y6
-	VPOR       Y5, Y6, Y6
-	VPXOR      Y5, Y3, Y3
-	VPXOR      Y6, Y3, Y5
-	VMOVDQU    nibblePopcounts3<>+0(SB), Y6
-	VPSRLW     $0x04, Y5, Y8
-	VPAND      lowNibbles<>+0(SB), Y5, Y5
-	VPAND      lowNibbles<>+0(SB), Y8, Y8
-	VPSHUFB    Y5, Y6, Y5
-	VPSHUFB    Y8, Y6, Y8
-	VPADDB     Y5, Y8, Y8
-	VPADDB     Y8, Y7, Y7
-	VMOVDQU    832(CX), Y5
-	VPXOR      832(AX), Y5, Y5
+	VMOVDQU    832(CX), Y9
+	VPXOR      832(AX), Y9, Y9
+	VPXOR      864(AX), Y9, Y10
+	VPXOR      864(CX), Y10, Y10
 	PREFETCHT0 896(CX)(SI*1)
 	MOVQ       1008(AX), DI
 	XORQ       1008(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VMOVDQU    864(CX), Y6
-	VPXOR      864(AX), Y6, Y6
 	PREFETCHT0 960(CX)(SI*1)
 	MOVQ       1016(AX), DI
 	XORQ       1016(CX), DI
 	POPCNTQ    DI, DI
 	ADDQ       DI, BX
-	VPXOR      Y10, Y11, Y8
-	VPXOR      Y10, Y2, Y9
-	VPOR       Y8, Y9, Y9
-	VPXOR      Y8, Y2, Y2
-	VPXOR      Y5, Y6, Y6
-	VPXOR      Y5, Y2, Y5
-	VPANDN     Y5, Y6, Y5
-	VPXOR      Y9, Y2, Y8
-	VPXOR      Y6, Y2, Y2
-	VPXOR      Y9, Y5, Y5
-	VPXOR      Y8, Y1, Y6
-	VPOR       Y5, Y6, Y6
-	VPXOR      Y5, Y1, Y1
-	VPXOR      Y6, Y1, Y5
-	VMOVDQU    nibblePopcounts2<>+0(SB), Y6
-	VPSRLW     $0x04, Y5, Y8
-	VPAND      lowNibbles<>+0(SB), Y5, Y5
+	VPXOR      Y9, Y2, Y9
+	VPANDN     Y9, Y10, Y9
+	VPXOR      Y6, Y2, Y11
+	VPXOR      Y10, Y2, Y2
+	VPXOR      Y6, Y9, Y6
+	VPXOR      Y11, Y1, Y9
+	VPOR       Y6, Y9, Y9
+	VPXOR      Y6, Y1, Y1
+	VPXOR      Y9, Y1, Y6
+	VPXOR      Y6, Y3, Y9
+	VPANDN     Y9, Y6, Y9
+	VPXOR      Y8, Y3, Y10
+	VPXOR      Y6, Y3, Y3
+	VPXOR      Y8, Y9, Y6
+	VPXOR      Y10, Y4, Y8
+	VPANDN     Y8, Y6, Y8
+	VPXOR      Y7, Y4, Y9
+	VPXOR      Y6, Y4, Y4
+	VPXOR      Y7, Y8, Y6
+	VPXOR      Y9, Y5, Y7
+	VPOR       Y6, Y7, Y7
+	VPXOR      Y6, Y5, Y5
+	VPXOR      Y7, Y5, Y6
+	VMOVDQU    nibblePopcounts0<>+0(SB), Y7
+	VPSRLW     $0x04, Y6, Y8
+	VPAND      lowNibbles<>+0(SB), Y6, Y6
 	VPAND      lowNibbles<>+0(SB), Y8, Y8
-	VPSHUFB    Y5, Y6, Y5
-	VPSHUFB    Y8, Y6, Y8
-	VPADDB     Y5, Y8, Y8
-	VPADDB     Y8, Y7, Y7
-	VPXOR      Y5, Y5, Y5
-	VPSADBW    Y5, Y7, Y7
-	VPADDQ     Y7, Y0, Y0
+	VPSHUFB    Y6, Y7, Y6
+	VPSHUFB    Y8, Y7, Y8
+	VPADDB     Y6, Y8, Y8
+	VPXOR      Y6, Y6, Y6
+	VPSADBW    Y6, Y8, Y8
+	VPADDQ     Y8, Y0, Y0
 	ADDQ       $0x00000400, AX
 	ADDQ       $0x00000400, CX
 	SUBQ       $0x00000400, DX
@@ -666,22 +616,24 @@ bytes1024:
 	JAE        bytes1024
 
 bytes1024_done:
-	// The planes add at most 15*8 to a byte: no overflow.
-	VMOVDQU nibblePopcounts0<>+0(SB), Y5
-	VPSRLW  $0x04, Y2, Y6
+	VPSLLQ $0x05, Y0, Y0
+
+	// The planes add at most 31*8 to a byte: no overflow.
+	VMOVDQU nibblePopcounts0<>+0(SB), Y6
+	VPSRLW  $0x04, Y2, Y7
 	VPAND   lowNibbles<>+0(SB), Y2, Y2
-	VPAND   lowNibbles<>+0(SB), Y6, Y6
-	VPSHUFB Y2, Y5, Y2
-	VPSHUFB Y6, Y5, Y6
-	VPADDB  Y2, Y6, Y6
+	VPAND   lowNibbles<>+0(SB), Y7, Y7
+	VPSHUFB Y2, Y6, Y2
+	VPSHUFB Y7, Y6, Y7
+	VPADDB  Y2, Y7, Y7
 	VMOVDQU nibblePopcounts1<>+0(SB), Y2
-	VPSRLW  $0x04, Y1, Y5
+	VPSRLW  $0x04, Y1, Y6
 	VPAND   lowNibbles<>+0(SB), Y1, Y1
-	VPAND   lowNibbles<>+0(SB), Y5, Y5
+	VPAND   lowNibbles<>+0(SB), Y6, Y6
 	VPSHUFB Y1, Y2, Y1
-	VPSHUFB Y5, Y2, Y5
-	VPADDB  Y1, Y5, Y5
-	VPADDB  Y5, Y6, Y6
+	VPSHUFB Y6, Y2, Y6
+	VPADDB  Y1, Y6, Y6
+	VPADDB  Y6, Y7, Y7
 	VMOVDQU nibblePopcounts2<>+0(SB), Y1
 	VPSRLW  $0x04, Y3, Y2
 	VPAND   lowNibbles<>+0(SB), Y3, Y3
@@ -689,7 +641,7 @@ bytes1024_done:
 	VPSHUFB Y3, Y1, Y3
 	VPSHUFB Y2, Y1, Y2
 	VPADDB  Y3, Y2, Y2
-	VPADDB  Y2, Y6, Y6
+	VPADDB  Y2, Y7, Y7
 	VMOVDQU nibblePopcounts3<>+0(SB), Y1
 	VPSRLW  $0x04, Y4, Y2
 	VPAND   lowNibbles<>+0(SB), Y4, Y3
@@ -697,10 +649,18 @@ bytes1024_done:
 	VPSHUFB Y3, Y1, Y3
 	VPSHUFB Y2, Y1, Y2
 	VPADDB  Y3, Y2, Y2
-	VPADDB  Y2, Y6, Y6
+	VPADDB  Y2, Y7, Y7
+	VMOVDQU nibblePopcounts4<>+0(SB), Y1
+	VPSRLW  $0x04, Y5, Y2
+	VPAND   lowNibbles<>+0(SB), Y5, Y3
+	VPAND   lowNibbles<>+0(SB), Y2, Y2
+	VPSHUFB Y3, Y1, Y3
+	VPSHUFB Y2, Y1, Y2
+	VPADDB  Y3, Y2, Y2
+	VPADDB  Y2, Y7, Y7
 	VPXOR   Y1, Y1, Y1
-	VPSADBW Y1, Y6, Y6
-	VPADDQ  Y6, Y0, Y0
+	VPSADBW Y1, Y7, Y7
+	VPADDQ  Y7, Y0, Y0
 
 tail:
 	CMPQ DX, $0x00000040

@@ -6,8 +6,7 @@ import (
 )
 
 // An adder is a Harley-Seal counter: bit i of planes[k] is bit k of the number
-// of inputs so far that had bit i set. For AVX2 a plane may start as nil, which
-// stands for zero and saves the instructions that would add to it.
+// of inputs so far that had bit i set.
 type adder struct {
 	isa
 	planes []vector
@@ -23,8 +22,10 @@ func (a adder) add() vector {
 	case a.isa == avx512:
 		return a.ternary(levels)
 	default:
-		mixed := a.absorb(levels-1, a.pair(levels-1))
-		return a.xor(mixed, a.planes[levels-1])
+		return pairAdder{a.planes, func() *pair {
+			x := a.next()
+			return &pair{x, a.xor(x, a.next())}
+		}}.add()
 	}
 }
 
@@ -46,31 +47,53 @@ func (a adder) ternary(level int) vector {
 // two-input instructions in place of ten.
 type pair struct{ first, differ vector }
 
-// pair returns two carries of weight 1<<level.
-func (a adder) pair(level int) pair {
+// A pairAdder is the adder of AVX2, which has no three-input logic. A plane may start
+// as nil, which stands for zero and saves the instructions that would add to it.
+type pairAdder struct {
+	planes []vector
+	next   func() *pair // emits the next two inputs, or returns nil if the rest are zeros
+}
+
+// add consumes up to 1<<len(planes) inputs and returns the carry out of the top plane.
+func (a pairAdder) add() vector {
+	top := len(a.planes) - 1
+	mixed := a.absorb(top, a.pair(top))
+	return avx2.xor(mixed, a.planes[top])
+}
+
+// pair returns two carries of weight 1<<level, or nil if no input is left.
+func (a pairAdder) pair(level int) *pair {
+	const s = avx2
 	if level == 0 {
-		x := a.next()
-		return pair{x, a.xor(x, a.next())}
+		return a.next()
 	}
-	one := a.absorb(level-1, a.pair(level-1))
-	plane := a.planes[level-1]
-	// Both carries are known relative to the plane as it is between the adders.
 	p := a.pair(level - 1)
-	two := a.xor(p.first, plane)
+	if p == nil {
+		return nil
+	}
+	one := a.absorb(level-1, p)
+	plane := a.planes[level-1]
+	if p = a.pair(level - 1); p == nil {
+		first := s.xor(one, plane)
+		return &pair{first, first}
+	}
+	// Both carries are known relative to the plane as it is between the adders.
+	two := s.xor(p.first, plane)
 	VPANDN(two, p.differ, two)
-	first := a.xor(one, plane)
+	first := s.xor(one, plane)
 	VPXOR(p.differ, plane, plane)
-	return pair{first, a.xor(one, two)}
+	return &pair{first, s.xor(one, two)}
 }
 
 // absorb adds p to a plane and returns the carry XOR the new plane.
-func (a adder) absorb(level int, p pair) vector {
+func (a pairAdder) absorb(level int, p *pair) vector {
+	const s = avx2
 	plane := a.planes[level]
 	if plane == nil {
 		a.planes[level] = p.differ
-		return a.or(p.differ, p.first)
+		return s.or(p.differ, p.first)
 	}
-	mixed := a.or(p.differ, a.xor(p.first, plane))
+	mixed := s.or(p.differ, s.xor(p.first, plane))
 	VPXOR(p.differ, plane, plane)
 	return mixed
 }

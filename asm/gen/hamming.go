@@ -10,7 +10,7 @@ import (
 )
 
 // nibblePopcounts[k] is the popcount of each nibble, times 1<<k.
-var nibblePopcounts = func() (tables [hammingPlanes + 1]Mem) {
+var nibblePopcounts = func() (tables [hammingPlanes]Mem) {
 	for k := range tables {
 		table := make([]byte, avx2)
 		for i := range table {
@@ -22,16 +22,13 @@ var nibblePopcounts = func() (tables [hammingPlanes + 1]Mem) {
 }()
 
 const (
-	hammingPlanes = 4
+	hammingPlanes = 5
 
-	// A block has 28 vectors, in groups of 1<<4, 1<<3 and 1<<2. Its last bytes go to
-	// POPCNT, whose integer units would otherwise be idle.
+	// A block has 28 vectors. Its last bytes go to POPCNT, whose integer units would
+	// otherwise be idle.
 	blockBytes   = 1024
 	blockVectors = 28
 	blockWords   = (blockBytes - blockVectors*int(avx2)) / 8
-
-	// Vectors are loaded so many before their turn, which hides the loads' latency.
-	loadAhead = 2
 
 	// The hardware's prefetcher alone leaves the AVX2 loop waiting for operands
 	// that are not in the first-level cache. Asking for both would take too many of
@@ -71,22 +68,23 @@ func nativePopcount(a, b cursor, left reg.Register) reg.Register {
 
 // A blockCounter adds up the bits that differ in whole blocks.
 type blockCounter struct {
-	a, b      cursor
-	planes    []vector
-	inVectors vector // 64-bit elements
-	inWords   reg.Register
+	a, b    cursor
+	planes  []vector
+	inWords reg.Register
 }
 
-// harleySeal compresses each group of vectors to one before it counts any bits.
+// harleySeal compresses each block's vectors to one carry before it counts any bits.
 func harleySeal(a, b cursor, left reg.Register) reg.Register {
 	const s = avx2
-	c := blockCounter{a, b, make([]vector, hammingPlanes), s.zero(), GP64()}
+	c := blockCounter{a, b, make([]vector, hammingPlanes), GP64()}
+	inVectors := s.zero() // 64-bit elements
 	XORQ(c.inWords, c.inWords)
 	CMPQ(left, U32(blockBytes))
 	JB(LabelRef("tail"))
 
-	Comment("The first block finds the planes empty.")
-	c.addBlock(nil)
+	Comment("The first block finds the planes empty, and cannot carry out of them.")
+	top := c.adder(nil).pair(hammingPlanes - 1)
+	c.planes[hammingPlanes-1] = top.differ
 	advance(left, blockBytes, []cursor{a, b})
 	ahead := GP64()
 	MOVQ(U32(prefetchAhead), ahead)
@@ -95,49 +93,47 @@ func harleySeal(a, b cursor, left reg.Register) reg.Register {
 		LEAQ(Mem{Base: left, Disp: -blockBytes}, room)
 		CMPQ(room, ahead)
 		CMOVQCS(room, ahead)
-		c.addBlock(ahead)
+		addBytes(popcountBytes(c.adder(ahead).add(), 0), inVectors)
 	})
-	Comment("The planes add at most 15*8 to a byte: no overflow.")
+	VPSLLQ(U8(hammingPlanes), inVectors, inVectors)
+	Comment("The planes add at most 31*8 to a byte: no overflow.")
 	perByte := popcountBytes(c.planes[0], 0)
 	for k := 1; k < hammingPlanes; k++ {
 		VPADDB(popcountBytes(c.planes[k], k), perByte, perByte)
 	}
-	addBytes(perByte, c.inVectors)
+	addBytes(perByte, inVectors)
 
 	Label("tail")
 	loop("bytes", left, cacheLine, []cursor{a, b}, func() {
 		perByte := popcountBytes(s.difference(a, b, 0), 0)
 		VPADDB(popcountBytes(s.difference(a, b, 1), 0), perByte, perByte)
-		addBytes(perByte, c.inVectors)
+		addBytes(perByte, inVectors)
 	})
-	ADDQ(s.sum(c.inVectors), c.inWords)
+	ADDQ(s.sum(inVectors), c.inWords)
 	return c.inWords
 }
 
-// addBlock prefetches so many bytes ahead, unless ahead is nil.
-func (c blockCounter) addBlock(ahead reg.Register) {
-	var loaded []vector
-	vectors := 0
-	next := func() (v vector) {
-		for ; vectors < blockVectors && len(loaded) <= loadAhead; vectors++ {
-			loaded = append(loaded, avx2.difference(c.a, c.b, vectors))
-			c.accompany(vectors, ahead)
+// adder takes one block. It prefetches so many bytes ahead, unless ahead is nil.
+func (c blockCounter) adder(ahead reg.Register) pairAdder {
+	const s = avx2
+	taken := 0
+	return pairAdder{c.planes, func() *pair {
+		if taken == blockVectors {
+			return nil
 		}
-		v, loaded = loaded[0], loaded[1:]
-		return v
-	}
-	// The carries add at most 28*8 to a byte: no overflow.
-	perByte := popcountBytes(adder{avx2, c.planes, next}.add(), hammingPlanes)
-	for k := hammingPlanes - 1; k >= 2; k-- {
-		VPADDB(popcountBytes(adder{avx2, c.planes[:k], next}.add(), k), perByte, perByte)
-	}
-	addBytes(perByte, c.inVectors)
+		// The second vector is never formed: both its operands go straight into the XOR.
+		first, second := s.difference(c.a, c.b, taken), (taken+1)*s.size()
+		differ := s.xor(c.b.Offset(second), s.xor(c.a.Offset(second), first))
+		c.accompany(taken, taken+2, ahead)
+		taken += 2
+		return &pair{first, differ}
+	}}
 }
 
-// accompany emits the i'th vector's share of a block's words and prefetches. There
-// are as many of each as the block has cache lines.
-func (c blockCounter) accompany(i int, ahead reg.Register) {
-	for k := i * blockWords / blockVectors; k < (i+1)*blockWords/blockVectors; k++ {
+// accompany emits some vectors' share of a block's words and prefetches. There are as
+// many of each as the block has cache lines.
+func (c blockCounter) accompany(from, to int, ahead reg.Register) {
+	for k := from * blockWords / blockVectors; k < to*blockWords/blockVectors; k++ {
 		if ahead != nil {
 			PREFETCHT0(c.b.Offset(k*cacheLine).Idx(ahead, 1))
 		}

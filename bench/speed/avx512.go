@@ -16,13 +16,13 @@ func compareKernels(ctx context.Context) error {
 	fmt.Print("\n| Work | AVX2 | AVX-512 | Ratio |\n| --- | --- | --- | --- |\n")
 	for _, kibibytes := range []int{1, 8, 64} {
 		bytes := kibibytes << 10
-		times, err := race(ctx, kernels(), bytes, 1, 201, (32<<20)/bytes)
+		times, err := racePairs(ctx, kernels(), bytes)
 		if err != nil {
 			return err
 		}
 		showKernels(fmt.Sprintf("Pairwise distance, %d KiB", kibibytes), times, " GB/s", rateOf(bytes))
 	}
-	times, err := race(ctx, kernels(), mapBytes, scannedBitmaps, 21, 1)
+	times, err := race(ctx, kernels(), layout{bytes: mapBytes, count: scannedBitmaps}, 21, 1)
 	if err != nil {
 		return err
 	}

@@ -26,14 +26,21 @@ const (
 // by default, and a Go client that feeds it seeds.
 type daemon struct {
 	cmd    *exec.Cmd
-	folder string
+	folder string // of its socket
+	state  string
 	client *dss.Client
 	source source
 	seeds  int
 }
 
-func startDaemon(ctx context.Context, seeds source) (_ *daemon, err error) {
-	d := &daemon{source: seeds}
+// startDaemon starts one with an empty state, which stop removes.
+func startDaemon(ctx context.Context, seeds source) (*daemon, error) {
+	_ = os.RemoveAll(stateDir)
+	return startDaemonOn(ctx, stateDir, seeds)
+}
+
+func startDaemonOn(ctx context.Context, state string, seeds source) (_ *daemon, err error) {
+	d := &daemon{state: state, source: seeds}
 	// The checkout's path may be too long for a socket.
 	if d.folder, err = os.MkdirTemp("", "speed"); err != nil {
 		return nil, err
@@ -43,7 +50,6 @@ func startDaemon(ctx context.Context, seeds source) (_ *daemon, err error) {
 			d.stop()
 		}
 	}()
-	_ = os.RemoveAll(stateDir)
 	if err := d.serve(ctx); err != nil {
 		return nil, err
 	}
@@ -58,7 +64,7 @@ func (d *daemon) serve(ctx context.Context) error {
 		return err
 	}
 	defer log.Close()
-	d.cmd = command(ctx, dsssched, "serve", "--socket", d.socket(), "--state", stateDir)
+	d.cmd = command(ctx, dsssched, "serve", "--socket", d.socket(), "--state", d.state)
 	d.cmd.Env = append(os.Environ(), "GODEBUG=gctrace=1") // for peakHeap
 	d.cmd.Stderr = log
 	if err := d.cmd.Start(); err != nil {
@@ -92,7 +98,9 @@ func (d *daemon) stop() {
 		_, _ = d.end()
 	}
 	_ = os.RemoveAll(d.folder)
-	_ = os.RemoveAll(stateDir)
+	if d.state == stateDir {
+		_ = os.RemoveAll(stateDir)
+	}
 }
 
 func await(ctx context.Context, what string, interval time.Duration, done func() bool) error {

@@ -17,11 +17,28 @@ func kernels() []string {
 	return []string{"avx2"}
 }
 
+// racePairs pools rounds in which the operands lie at different offsets in their pages. At
+// equal offsets they compete for the same sets of the first-level cache, which slows CRoaring.
+func racePairs(ctx context.Context, names []string, bytes int) (map[string]series, error) {
+	const pageBytes, gapStep, roundsPerGap = 4096, 9 * 64, 25
+	pooled := map[string]series{}
+	for gap := 0; gap < pageBytes; gap += gapStep {
+		times, err := race(ctx, names, layout{bytes, 1, gap}, roundsPerGap, (32<<20)/bytes)
+		if err != nil {
+			return nil, err
+		}
+		for name, rounds := range times {
+			pooled[name] = append(pooled[name], rounds...)
+		}
+	}
+	return pooled, nil
+}
+
 func measureHamming(ctx context.Context) error {
-	names := append(kernels(), croaringAVX2, croaring, goLoop)
+	names := append(kernels(), croaringAVX2, croaring, pairRead, goLoop)
 	for _, kibibytes := range []int{1, 8, 64} {
 		bytes := kibibytes << 10
-		times, err := race(ctx, names, bytes, 1, 201, (32<<20)/bytes)
+		times, err := racePairs(ctx, names, bytes)
 		if err != nil {
 			return err
 		}
@@ -31,15 +48,17 @@ func measureHamming(ctx context.Context) error {
 		for _, kernel := range kernels() {
 			peer := map[string]string{"avx2": croaringAVX2, "avx512": croaring}[kernel]
 			label := fmt.Sprintf("%d KiB, %s against %s", kibibytes, kernel, peer)
-			showAtLeast(label, times[peer].over(times[kernel]), "x", 1.05)
+			showAtLeast(label, times[peer].over(times[kernel]), "x", 1.1)
 		}
+		limit := times[croaring].over(times[pairRead])
+		show(fmt.Sprintf("%d KiB, the limit: %s against %s", kibibytes, pairRead, croaring), limit, "x")
 	}
 	return nil
 }
 
 func measureScan(ctx context.Context) error {
 	names := append(kernels(), plainRead, croaring, goLoop)
-	times, err := race(ctx, names, mapBytes, scannedBitmaps, 21, 1)
+	times, err := race(ctx, names, layout{bytes: mapBytes, count: scannedBitmaps}, 21, 1)
 	if err != nil {
 		return err
 	}

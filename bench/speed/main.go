@@ -46,7 +46,8 @@ var rows = []row{
 	{"huge", "Intake of 4,000 seeds of 30,000 edges", hugeProgram.measureIntake},
 	{"duktape", "Intake of a real program's traces", measureRealIntake},
 	{"restart", "A restart at 42,000 seeds of 5,000 edges", measureRestart},
-	{"scale", "A restart at 500,000 seeds of 560 edges, and growth to 1,000,000", measureScale},
+	{"resume", "A restart at 500,000 seeds of 560 edges", measureResume},
+	{"scale", "Growth to 1,000,000 such seeds", measureScale},
 	{"cpu", "The daemon's CPU in a campaign's first minute", measureCPU},
 	{"dense", "One insert at 10,000 bitmaps of 64 KiB, every byte a random class", measureDense},
 }

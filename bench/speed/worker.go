@@ -30,6 +30,7 @@ const (
 	croaring     = "croaring"
 	croaringAVX2 = "croaring-avx2"
 	plainRead    = "read"
+	pairRead     = "read-both"
 	goLoop       = "math/bits"
 
 	nativePeer    = workDir + "/peer"
@@ -48,24 +49,27 @@ type worker struct {
 	answer  *bufio.Reader
 }
 
-// bitmaps are count+1 maps of one size, in memory that all workers share: in
-// a virtual machine, each process's own pages would have a speed of their own.
+// A layout is one bitmap, a gap, and count more bitmaps.
+type layout struct{ bytes, count, gap int }
+
+// bitmaps are in memory that all workers share: in a virtual machine, each process's
+// own pages would have a speed of their own.
 type bitmaps struct {
-	file         *os.File
-	bytes, count int
+	file *os.File
+	layout
 }
 
 // newBitmaps hands fill one map of zeros after another.
-func newBitmaps(bytes, count int, fill func([]byte)) (bitmaps, error) {
+func newBitmaps(l layout, fill func([]byte)) (bitmaps, error) {
 	fd, err := unix.MemfdCreate("bitmaps", unix.MFD_CLOEXEC)
 	if err != nil {
 		return bitmaps{}, err
 	}
-	b, one := bitmaps{os.NewFile(uintptr(fd), "bitmaps"), bytes, count}, make([]byte, bytes)
-	for range count + 1 {
+	b, one := bitmaps{os.NewFile(uintptr(fd), "bitmaps"), l}, make([]byte, l.bytes)
+	for i := range l.count + 1 {
 		clear(one)
 		fill(one)
-		if _, err := b.file.Write(one); err != nil {
+		if _, err := b.file.WriteAt(one, int64(i*l.bytes+min(i, 1)*l.gap)); err != nil {
 			return bitmaps{}, errors.Join(err, b.file.Close())
 		}
 	}
@@ -80,7 +84,7 @@ func fillRandom(bitmap []byte) {
 
 // startPeer starts CRoaring on bitmaps of its own, of 64 KiB.
 func startPeer(ctx context.Context, count int, fill func([]byte)) (*worker, error) {
-	b, err := newBitmaps(mapBytes, count, fill)
+	b, err := newBitmaps(layout{bytes: mapBytes, count: count}, fill)
 	if err != nil {
 		return nil, err
 	}
@@ -91,12 +95,12 @@ func startPeer(ctx context.Context, count int, fill func([]byte)) (*worker, erro
 // startWorker starts a peer or one of our kernels, and waits until it has
 // made a first pass.
 func startWorker(ctx context.Context, name string, b bitmaps) (*worker, error) {
-	args := []string{name, strconv.Itoa(b.bytes), strconv.Itoa(b.count)}
+	args := []string{name, strconv.Itoa(b.bytes), strconv.Itoa(b.count), strconv.Itoa(b.gap)}
 	var cmd *exec.Cmd
 	switch name {
 	case croaringAVX2:
 		cmd = command(ctx, avx2Peer, args...)
-	case croaring, plainRead:
+	case croaring, plainRead, pairRead:
 		cmd = command(ctx, nativePeer, args...)
 	default:
 		cmd = command(ctx, "/proc/self/exe", append([]string{workerCommand}, args...)...)
@@ -159,8 +163,8 @@ func (c *worker) moveToLastCore() error {
 }
 
 // race times the workers in turn, round after round.
-func race(ctx context.Context, names []string, bytes, count, rounds, passes int) (map[string]series, error) {
-	b, err := newBitmaps(bytes, count, fillRandom)
+func race(ctx context.Context, names []string, l layout, rounds, passes int) (map[string]series, error) {
+	b, err := newBitmaps(l, fillRandom)
 	if err != nil {
 		return nil, err
 	}
@@ -197,20 +201,20 @@ func race(ctx context.Context, names []string, bytes, count, rounds, passes int)
 // serveWorker is c/peer.c for the workers that are written in Go.
 func serveWorker(args []string) error {
 	var name string
-	var bytes, count, passes int
-	if _, err := fmt.Sscan(strings.Join(args, " "), &name, &bytes, &count); err != nil {
+	var bytes, count, gap, passes int
+	if _, err := fmt.Sscan(strings.Join(args, " "), &name, &bytes, &count, &gap); err != nil {
 		return err
 	}
 	if err := asm.OverrideError(); err != nil {
 		return err
 	}
-	shared, err := unix.Mmap(3, 0, (count+1)*bytes, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
+	shared, err := unix.Mmap(3, 0, (count+1)*bytes+gap, unix.PROT_READ, unix.MAP_SHARED|unix.MAP_POPULATE)
 	if err != nil {
 		return err
 	}
-	one, others := shared[:bytes], slices.Collect(slices.Chunk(shared[bytes:], bytes))
+	one, others := shared[:bytes], slices.Collect(slices.Chunk(shared[bytes+gap:], bytes))
 	for {
-		if _, err := fmt.Scanln(&passes); errors.Is(err, io.EOF) {
+		if _, err := fmt.Fscanln(rawPipe(unix.Stdin), &passes); errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -221,8 +225,28 @@ func serveWorker(args []string) error {
 		} else {
 			repeatHamming(passes, one, others)
 		}
-		fmt.Println(float64(time.Since(start)) / float64(passes))
+		if _, err := fmt.Fprintln(rawPipe(unix.Stdout), float64(time.Since(start))/float64(passes)); err != nil {
+			return err
+		}
 	}
+}
+
+// A rawPipe blocks without telling Go's scheduler. After an ordinary wait, its monitor thread
+// would wake every 20 µs during the next millisecond, which is the one being timed.
+type rawPipe int
+
+func (p rawPipe) Read(b []byte) (int, error)  { return p.transfer(unix.SYS_READ, b) }
+func (p rawPipe) Write(b []byte) (int, error) { return p.transfer(unix.SYS_WRITE, b) }
+
+func (p rawPipe) transfer(call uintptr, b []byte) (int, error) {
+	n, _, errno := unix.RawSyscall(call, uintptr(p), uintptr(unsafe.Pointer(&b[0])), uintptr(len(b)))
+	switch {
+	case errno != 0:
+		return 0, errno
+	case n == 0:
+		return 0, io.EOF
+	}
+	return int(n), nil
 }
 
 func repeatHamming(passes int, one []byte, others [][]byte) {
