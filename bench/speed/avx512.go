@@ -59,7 +59,7 @@ func raceInserts(ctx context.Context) (map[string]series, error) {
 			return nil, err
 		}
 		defer matrix.stop()
-		if _, err := matrix.time(warmingInserts); err != nil {
+		if _, _, err := warm(matrix); err != nil {
 			return nil, err
 		}
 		if err := matrix.moveToLastCore(); err != nil {
@@ -78,7 +78,7 @@ func raceInserts(ctx context.Context) (map[string]series, error) {
 		}
 	}
 	for kernel, matrix := range matrices {
-		if _, err := matrix.time(0); err != nil {
+		if _, err := matrix.time(checkRequest); err != nil {
 			return nil, fmt.Errorf("checking the distances of %s: %w", kernel, err)
 		}
 	}

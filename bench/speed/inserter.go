@@ -23,7 +23,7 @@ const (
 
 // serveInserter is the matrix as a worker. Its arguments are a number of seeds, and a file
 // of their traces or "dense". For each number on standard input it makes that many inserts on
-// one core, and prints the nanoseconds of one. For 0 it checks the result.
+// one core, and prints the nanoseconds of one. The numbers below have other meanings.
 func serveInserter(args []string) error {
 	if err := asm.OverrideError(); err != nil {
 		return err
@@ -41,6 +41,11 @@ func serveInserter(args []string) error {
 	}
 	return contest(func(i int, _ []uint32) []uint32 { return rows[i] }, seeds)
 }
+
+const (
+	checkRequest = 0  // check the distances
+	stepRequest  = -1 // extend the index by a step, and print its nanoseconds, or 0 if it is complete
+)
 
 // A rowSource returns the i'th row, and may use buffer for it.
 type rowSource func(i int, buffer []uint32) []uint32
@@ -87,16 +92,25 @@ func contest(rowOf rowSource, seeds int) error {
 		} else if err != nil {
 			return err
 		}
-		if inserts == 0 {
+		switch {
+		case inserts == checkRequest:
 			if err := checkAgainstBitmaps(m, rowOf, 0, m.Len()-1); err != nil {
 				return err
 			}
+			fmt.Println(0)
+		case inserts == stepRequest && !m.WantsIndex():
+			fmt.Println(0)
+		case inserts == stepRequest:
+			start := time.Now()
+			m.ExtendIndex()
+			fmt.Println(float64(time.Since(start)))
+		default:
+			next, start := nextRows(inserts), time.Now()
+			for _, row := range next {
+				m.Add(row)
+			}
+			fmt.Println(float64(time.Since(start)) / float64(inserts))
 		}
-		next, start := nextRows(inserts), time.Now()
-		for _, row := range next {
-			m.Add(row)
-		}
-		fmt.Println(float64(time.Since(start)) / float64(max(inserts, 1)))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"slices"
 
 	"github.com/dsssched/dsssched/asm"
 )
@@ -14,7 +15,7 @@ const (
 	insertsPerRound = 100
 )
 
-// warmingInserts are not timed. They build the index, which batches leave behind.
+// warmingInserts are not timed. They fill the matrix's cache of recent rows.
 const warmingInserts = 50
 
 // startMatrix starts the matrix as a worker. A pass is one insert, on one core.
@@ -24,10 +25,26 @@ func startMatrix(ctx context.Context, kernel string, seeds int, traces string) (
 	return start(cmd)
 }
 
+// warm takes the matrix from its last batch to a complete index, as the daemon would. It
+// returns the time of the insert that asks for the index, and those of the steps that build it.
+func warm(matrix *worker) (first float64, steps series, err error) {
+	first, err = matrix.time(1) // this also waits for the batches
+	for err == nil {
+		var step float64
+		if step, err = matrix.time(stepRequest); step == 0 {
+			break
+		}
+		steps = append(steps, step)
+	}
+	if err == nil {
+		_, err = matrix.time(warmingInserts - 1)
+	}
+	return first, steps, err
+}
+
 // raceMatrix times the peer's scan and a round of inserts in turn.
 func raceMatrix(scan, matrix *worker, inserts int, target float64) error {
-	// The first request also waits for the matrix to be built.
-	warming, err := matrix.time(warmingInserts)
+	first, steps, err := warm(matrix)
 	if err != nil {
 		return err
 	}
@@ -40,11 +57,13 @@ func raceMatrix(scan, matrix *worker, inserts int, target float64) error {
 			return err
 		}
 	}
-	if _, err := matrix.time(0); err != nil {
+	if _, err := matrix.time(checkRequest); err != nil {
 		return fmt.Errorf("checking the distances: %w", err)
 	}
 	show("dense croaring scan", theirs.times(milliseconds), " ms")
-	show(fmt.Sprintf("the first %d inserts, which build the index, in all", warmingInserts), series{warmingInserts * warming * milliseconds}, " ms")
+	show("the first insert after the batches, with no index", series{first * milliseconds}, " ms")
+	showAtMost("the index, built between inserts", series{steps.sum() * seconds}, " s", 3)
+	show("its longest step, for which an insert may wait", series{slices.Max(steps) * milliseconds}, " ms")
 	show("insert, one core", ours.times(milliseconds), " ms")
 	showAtLeast("insert, checked exact, against croaring", theirs.over(ours), "x", target)
 	return nil
@@ -72,7 +91,7 @@ func measureInsert(ctx context.Context) error {
 		return err
 	}
 	defer matrix.stop()
-	return raceMatrix(scan, matrix, insertsPerRound, 1000)
+	return raceMatrix(scan, matrix, insertsPerRound, 1500)
 }
 
 func measureDense(ctx context.Context) error {

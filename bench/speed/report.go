@@ -15,6 +15,13 @@ func (s series) quantile(q float64) float64 {
 
 func (s series) median() float64 { return s.quantile(0.5) }
 
+func (s series) sum() (total float64) {
+	for _, v := range s {
+		total += v
+	}
+	return total
+}
+
 func (s series) times(factor float64) series {
 	scaled := make(series, len(s))
 	for i, v := range s {

@@ -15,7 +15,8 @@ type Seed struct {
 
 // Add appends a seed for each row and updates every score. A row lists the
 // seed's set positions, strictly ascending and below 1<<27. Add keeps no
-// reference to it. Rows cost least when some thousands come in one call.
+// reference to it. Rows cost least when some thousands come in one call. Whoever
+// adds a few at a time should call ExtendIndex in between.
 func (m *Matrix) Add(rows ...[]uint32) {
 	for ; len(rows) > 0 && m.restoring(); rows = rows[1:] {
 		m.restore(Seed{rows[0], emptySeed})
@@ -29,7 +30,7 @@ func (m *Matrix) Add(rows ...[]uint32) {
 		}
 		m.insert(rows[0])
 		rows = rows[1:]
-		// Each insert extends the index, but is slow until that has caught up.
+		// Inserts are slow until the index has caught up.
 		if m.index.lags(&m.tree) {
 			least = leastUnindexedBatch
 		}
@@ -71,8 +72,8 @@ func (m *Matrix) insert(positions []uint32) {
 func (m *Matrix) row(dst []uint32, ids bitmap) []uint32 {
 	dst = resized(dst, wholeStrips(m.Len()+1))[:m.Len()]
 	m.fitIndex()
-	m.index.catchUp(&m.tree, m.Positions(), min(m.plainLimit, m.cacheLimit/2, plainTimesTree*m.tree.bytes()))
 	indexed := m.index.seeds
+	m.index.wanted = indexed < m.Len()
 	if indexed > 0 {
 		start := m.recent.nearest(ids, recentRow{distances: m.tree.weights})
 		m.index.distances(dst, &m.tree, ids, start.ids, start.distances)
@@ -80,4 +81,28 @@ func (m *Matrix) row(dst []uint32, ids bitmap) []uint32 {
 	m.tree.scan(dst, indexed, ids)
 	m.fitCaches()
 	return dst
+}
+
+// WantsIndex reports whether a single seed or a Row has found the index incomplete, and
+// ExtendIndex has work to do.
+func (m *Matrix) WantsIndex() bool {
+	m.caches.Lock()
+	defer m.caches.Unlock()
+	return m.index.wanted && m.index.seeds < m.Len() && !m.index.full
+}
+
+// ExtendIndex does a short step of the work that makes adding single seeds quick. Add
+// never does it, and reads the seeds that the index lacks one by one.
+func (m *Matrix) ExtendIndex() {
+	m.caches.Lock()
+	defer m.caches.Unlock()
+	m.extendIndex()
+}
+
+func (m *Matrix) extendIndex() {
+	// Lists would take a word for each change, so columns that take no more are never a loss.
+	plenty := max(min(m.plainLimit, plainTimesTree*m.tree.bytes()), 4*m.tree.changes)
+	m.fitIndex()
+	m.index.extend(&m.tree, m.Positions(), min(plenty, m.cacheLimit/2))
+	m.fitCaches()
 }

@@ -1,6 +1,7 @@
 package matrix
 
 import (
+	"crypto/subtle"
 	"math"
 	"math/bits"
 	"slices"
@@ -30,6 +31,25 @@ func (b bitmap) setRange(first, n uint32) {
 		first += 64 - first%64
 	}
 	b[first/64] |= (1<<n - 1) << (first % 64)
+}
+
+// flip inverts b's ids in a bitmap that is at least as long.
+func (b bitmap) flip(in bitmap) { subtle.XORBytes(asBytes(in), asBytes(in), asBytes(b)) }
+
+// lookUp is that of a gapList.
+//
+//go:noinline
+func (b bitmap) lookUp(dst, startOf []uint32) int {
+	n := 0
+	for i, word := range b {
+		starts := (*[64]uint32)(startOf[64*i:])
+		for ; word != 0; word &= word - 1 {
+			start := starts[bits.TrailingZeros64(word)%64]
+			dst[n] = start
+			n += int(^start >> 31)
+		}
+	}
+	return n
 }
 
 // distance counts the ids that are in just one of the two.

@@ -12,7 +12,7 @@ const (
 	// The column then takes about the memory of the list, and far less time.
 	seedsPerChange = 64
 
-	// Each row indexes this part of the seeds that are not yet indexed. That costs
+	// Each Row indexes this part of the seeds that are not yet indexed. That costs
 	// about as much as scanning them, so a few rows between batches waste little.
 	catchUpPart = 8
 
@@ -21,17 +21,22 @@ const (
 	mostPlainBytes = 128 << 20
 	plainTimesTree = 8
 
-	// Every position has an entry in lists and one in startOf.
+	// One step makes so many bytes of columns, whose fresh pages are slow to come by.
+	stepBytes = 32 << 20
+
+	// Every position has an entry in lists and one in startOf, and a bit for each
+	// seed of the strip that is being indexed.
 	sliceHeader           = 24
-	indexBytesPerPosition = sliceHeader + 4
+	indexBytesPerPosition = sliceHeader + 4 + stripSeeds/8
 )
 
 // An index turns the tree of the first seeds around: it says for each position
 // which seeds differ there from their bases. A position that many change has a
 // column instead, with a bit for every seed that sets it.
 type index struct {
-	seeds int
-	full  bool // it has outgrown its limit, and stays empty
+	seeds  int
+	full   bool // it has outgrown its limit, and stays empty
+	wanted bool // the last row had to do without some seeds
 
 	lists     [][]change // by position id
 	listed    int64      // the room in all lists
@@ -40,28 +45,29 @@ type index struct {
 	lines     []asm.Line
 	height    int // lines of a column, with room for later seeds
 
-	// freeColumns is how many more positions get a column at their first change.
+	// freeColumns is how many more positions get a column however seldom they change.
 	freeColumns int
 
 	// Scratch space, kept so that a row makes no garbage.
 	steps        []uint32
 	gained, lost []uint32
+	strip        bitmap // the bitmaps of up to stripSeeds seeds, while the index lags
 }
 
 // A change is twice a seed's number, plus 1 if the seed lost the position.
 type change uint32
 
 func (x *index) bytes() int64 {
-	words := cap(x.startOf) + 2*cap(x.hasColumn) + cap(x.steps) + cap(x.gained) + cap(x.lost)
+	words := cap(x.startOf) + 2*cap(x.hasColumn) + 2*cap(x.strip) + cap(x.steps) + cap(x.gained) + cap(x.lost)
 	return 4*(int64(words)+x.listed) + sliceHeader*int64(cap(x.lists)) + lineBytes*int64(cap(x.lines))
 }
 
 // lags reports whether a row would spend most of its time outside the index.
 func (x *index) lags(t *tree) bool { return t.len()-x.seeds > stripSeeds+t.len()/catchUpPart }
 
-// catchUp indexes more of the tree, whose ids are below positions. If a column
-// for every position takes at most plenty bytes, there are no lists.
-func (x *index) catchUp(t *tree, positions int, plenty int64) {
+// extend indexes at most one more strip of the tree, whose ids are below positions.
+// If a column for every position takes at most plenty bytes, there are no lists.
+func (x *index) extend(t *tree, positions int, plenty int64) {
 	if x.full || x.seeds == t.len() {
 		return
 	}
@@ -75,11 +81,19 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 			x.freeColumns = lines / x.height
 		}
 	}
-	end := min(t.len(), x.seeds+max(stripSeeds, (t.len()-x.seeds)/catchUpPart))
-	ids := bitmap(nil).cleared(positions)
-	for last := int32(emptySeed); x.seeds < end; last = int32(x.seeds - 1) {
-		t.travel(ids, last, int32(x.seeds))
-		x.add(t, ids)
+	x.widen(positions)
+	for most := len(x.lines) + stepBytes/lineBytes; x.seeds == 0 && x.freeColumns > 0; {
+		id := len(x.lines) / x.height
+		if id == positions {
+			break
+		} else if len(x.lines) >= most {
+			return
+		}
+		x.makeColumn(t, uint32(id))
+	}
+	x.addStrip(t, min(t.len(), wholeStrips(x.seeds+1)))
+	if x.seeds == t.len() {
+		x.strip = nil
 	}
 }
 
@@ -87,33 +101,18 @@ func (x *index) catchUp(t *tree, positions int, plenty int64) {
 // Starting again also takes the column from a position that has gone quiet.
 func (x *index) dropIfOutgrown(t *tree) {
 	if t.len() > x.height*stripSeeds {
-		*x = index{full: x.full}
+		*x = index{full: x.full, wanted: x.wanted}
 	}
 }
 
 // follow indexes the tree's last seed, which sets ids, if that is all it lacks.
 func (x *index) follow(t *tree, ids bitmap) {
-	if x.seeds == t.len()-1 && x.seeds < x.height*stripSeeds {
-		x.add(t, ids)
-	}
-}
-
-// add indexes the next seed, which sets ids.
-func (x *index) add(t *tree, ids bitmap) {
-	for len(x.startOf) < 64*len(ids) {
-		x.startOf = append(x.startOf, noColumn)
-		x.lists = append(x.lists, nil)
-	}
-	x.hasColumn = x.hasColumn.widened(64 * len(ids))
 	seed := x.seeds
-	for id := range t.nodes[seed].gained().all {
-		x.record(t, id, change(2*seed))
+	if seed != t.len()-1 || seed >= x.height*stripSeeds {
+		return
 	}
-	for id := range t.nodes[seed].lost().all {
-		x.record(t, id, change(2*seed+1))
-	}
-	x.seeds++
-
+	x.widen(64 * len(ids))
+	x.recordNext(t)
 	lines, startOf := x.lines[min(seed/stripSeeds, len(x.lines)):], x.startOf
 	lane, bit := uint32(seed)%lineWords, uint32(1)<<(uint32(seed)/lineWords%32)
 	for i, word := range ids {
@@ -123,24 +122,96 @@ func (x *index) add(t *tree, ids bitmap) {
 	}
 }
 
+// addStrip indexes the seeds up to end, which share a strip. A transposition makes whole
+// lines of their bitmaps, where setting each bit would miss the cache.
+func (x *index) addStrip(t *tree, end int) {
+	// With an odd number of lines between them, the bitmaps start in all sets of a cache.
+	const lineLongs = lineBytes / 8
+	words, first := len(x.hasColumn), x.seeds
+	pitch := ((words/lineLongs + 1) | 1) * lineLongs
+	x.strip = resized(x.strip, (end-first)*pitch)
+	for k := range end - first {
+		ids, from := x.strip[k*pitch:][:words], int32(emptySeed)
+		if k > 0 && t.bases[first+k] != emptySeed {
+			from = int32(first + k - 1)
+			copy(ids, x.strip[(k-1)*pitch:])
+		} else {
+			clear(ids)
+		}
+		t.travel(ids, from, int32(first+k))
+		x.recordNext(t)
+	}
+	for i, has := range x.hasColumn {
+		if has == 0 {
+			continue
+		}
+		var tile [tileColumns]asm.Line
+		for seed, at := uint(first), i; seed < uint(end); seed, at = seed+1, at+pitch {
+			line, lane := seed/uint(lineWords)%squareLines, seed%uint(lineWords)
+			tile[line][lane], tile[line+squareLines][lane] = uint32(x.strip[at]), uint32(x.strip[at]>>32)
+		}
+		transpose(tile[:], 1)
+		transpose(tile[squareLines:], 1)
+		for ; has != 0; has &= has - 1 {
+			c := bits.TrailingZeros64(has)
+			merge(&x.lines[int(x.startOf[64*i+c])+first/stripSeeds], &tile[c])
+		}
+	}
+}
+
+// widen makes room for the ids below positions.
+func (x *index) widen(positions int) {
+	x.hasColumn = x.hasColumn.widened(max(positions, len(x.startOf)))
+	x.lists = append(x.lists, make([][]change, 64*len(x.hasColumn)-len(x.lists))...)
+	for len(x.startOf) < len(x.lists) {
+		x.startOf = append(x.startOf, noColumn)
+	}
+}
+
+// recordNext notes the next seed's changes of positions that have no column, and counts it in.
+func (x *index) recordNext(t *tree) {
+	n, gain := &t.nodes[x.seeds], change(2*x.seeds)
+	if n.dense != nil {
+		for i, word := range *n.dense {
+			for word &^= x.hasColumn[i]; word != 0; word &= word - 1 {
+				x.record(t, uint32(64*i+bits.TrailingZeros64(word)), gain)
+			}
+		}
+	}
+	for id := range n.gained().all {
+		if x.startOf[id] == noColumn {
+			x.record(t, id, gain)
+		}
+	}
+	for id := range n.lost().all {
+		if x.startOf[id] == noColumn {
+			x.record(t, id, gain+1)
+		}
+	}
+	x.seeds++
+}
+
 // record notes a change of the next seed in the position's list, or makes that a column.
 func (x *index) record(t *tree, id uint32, c change) {
-	if x.startOf[id] != noColumn {
-		return
-	}
 	list := &x.lists[id]
-	x.listed -= int64(cap(*list))
-	if x.freeColumns == 0 && len(*list)*seedsPerChange < x.height*stripSeeds {
-		*list = append(*list, c)
-		x.listed += int64(cap(*list))
+	if x.freeColumns > 0 || len(*list)*seedsPerChange >= x.height*stripSeeds {
+		x.makeColumn(t, id)
 		return
 	}
+	x.listed -= int64(cap(*list))
+	*list = append(*list, c)
+	x.listed += int64(cap(*list))
+}
+
+// makeColumn replaces a position's list.
+func (x *index) makeColumn(t *tree, id uint32) {
 	x.freeColumns = max(0, x.freeColumns-1)
 	x.startOf[id] = uint32(len(x.lines))
 	x.hasColumn[id/64] |= 1 << (id % 64)
 	x.lines = append(withRoom(x.lines, x.height), make([]asm.Line, x.height)...)
-	spell(x.lines[x.startOf[id]:], *list, t.bases[:x.seeds])
-	*list = nil
+	spell(x.lines[x.startOf[id]:], x.lists[id], t.bases[:x.seeds])
+	x.listed -= int64(cap(x.lists[id]))
+	x.lists[id] = nil
 }
 
 // spell sets the bits of a column for the seeds with these bases, from its list.

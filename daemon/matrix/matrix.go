@@ -29,7 +29,7 @@ type Matrix struct {
 	// known has the scores that the first seeds take without being compared.
 	known Scores
 
-	// caches guards what follows, because Row extends the index.
+	// caches guards what follows, because the index is extended beside readers.
 	caches     sync.Mutex
 	index      index
 	recent     recentRows
@@ -45,8 +45,10 @@ var startupCores = runtime.GOMAXPROCS(0)
 // New returns an empty matrix that spends at most memory bytes on remembering
 // single distances. They only make adding a seed quicker, so 0 is safe.
 func New(memory int64) *Matrix {
-	return &Matrix{cores: startupCores, rowLimit: min(memory, mostRecentBytes), plainLimit: min(memory, mostPlainBytes),
-		cacheLimit: math.MaxInt64}
+	return &Matrix{
+		cores: startupCores, cacheLimit: math.MaxInt64,
+		rowLimit: min(memory, mostRecentBytes), plainLimit: min(memory, mostPlainBytes),
+	}
 }
 
 // SetCores limits the cores that Add uses at once.
@@ -121,6 +123,9 @@ func (m *Matrix) Distance(i, j int) uint32 {
 func (m *Matrix) Row(i int, dst []uint32) []uint32 {
 	m.caches.Lock()
 	defer m.caches.Unlock()
+	for range 1 + (m.Len()-m.index.seeds)/stripSeeds/catchUpPart {
+		m.extendIndex()
+	}
 	return m.row(dst, m.bitmap(i))
 }
 

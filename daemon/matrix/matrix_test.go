@@ -39,11 +39,7 @@ func TestEveryWayOfAddingGivesTheSameScores(t *testing.T) {
 	rng := rand.New(rand.NewPCG(2, 2))
 	seeds := family(rng, familySize())
 	rows := rowsOf(seeds)
-	oneByOne := func(m *Matrix) {
-		for _, row := range rows {
-			m.Add(row)
-		}
-	}
+	oneByOne := func(m *Matrix) { addOneByOne(m, rows) }
 	for name, add := range map[string]func(*Matrix){
 		"all at once":                   func(m *Matrix) { m.AddSeeds(seeds) },
 		"in random batches":             func(m *Matrix) { addInRandomBatches(rng, m, rows) },
@@ -59,11 +55,57 @@ func TestEveryWayOfAddingGivesTheSameScores(t *testing.T) {
 			if n := uint64(len(seeds)); m.Pairs() != n*(n-1)/2 {
 				t.Errorf("%d pairs of %d seeds", m.Pairs(), n)
 			}
-			if deepest := slices.MaxFunc(m.tree.nodes, func(a, b node) int { return cmp.Compare(a.depth, b.depth) }); deepest.depth != maxDepth {
+			deepest := slices.MaxFunc(m.tree.nodes, func(a, b node) int { return cmp.Compare(a.depth, b.depth) })
+			if deepest.depth != maxDepth {
 				t.Errorf("the tree is %d deep, but its long runs should reach the limit of %d", deepest.depth, maxDepth)
 			}
 		})
 	}
+}
+
+// Dense seeds are kept as bitmaps, of several lengths. Some have children, and sparse seeds lie between.
+func TestDenseSeeds(t *testing.T) {
+	rng := rand.New(rand.NewPCG(9, 9))
+	var rows [][]uint32
+	for i := range uint32(leastBatch) {
+		dense := randomRow(rng, span(0, 4*leastDenseChanges+300*i), 0.3)
+		rows = append(rows, dense, dense[i%7:], dense[:i])
+	}
+	half := len(rows) / 2
+	for _, sparseSeeds := range []int{0, 2 * stripSeeds} { // with many, the index has lists
+		rows := append(slices.Repeat([][]uint32{{1}}, sparseSeeds), rows...)
+		half := sparseSeeds + half
+		m := New(0)
+		m.Add(rows[:half]...)
+		addOneByOne(m, rows[half:half+10])
+		addInRandomBatches(rng, m, rows[half+10:])
+		check(t, m, rows, sparseSeeds, half+1, half+9, len(rows)-2)
+		if m.tree.nodes[sparseSeeds].dense == nil || m.tree.stored >= 2*m.tree.changes {
+			t.Errorf("%d ids take %d bytes", m.tree.changes, m.tree.stored)
+		}
+	}
+}
+
+func TestAddLeavesTheIndexToExtendIndex(t *testing.T) {
+	seeds := family(rand.New(rand.NewPCG(10, 10)), stripSeeds+100)
+	rows, m := rowsOf(seeds), New(1<<20)
+	m.Add(rows[:len(rows)-2]...)
+	if m.WantsIndex() {
+		t.Error("a batch asks for an index")
+	}
+	m.Add(rows[len(rows)-2])
+	if m.index.seeds != 0 {
+		t.Errorf("an insert has indexed %d seeds", m.index.seeds)
+	}
+	steps := 0
+	for ; m.WantsIndex(); steps++ {
+		m.ExtendIndex()
+	}
+	m.Add(rows[len(rows)-1])
+	if steps != 2 || m.index.seeds != len(rows) {
+		t.Errorf("%d steps have indexed %d of %d seeds", steps, m.index.seeds, len(rows))
+	}
+	checkFamily(t, m, seeds)
 }
 
 // Each worker starts in the middle of the tree.
@@ -139,7 +181,8 @@ func TestReadersRunTogether(t *testing.T) {
 	}
 	readers.Wait()
 	if x := &m.index; x.seeds != len(rows) || len(x.lines) == 0 || x.listed == 0 {
-		t.Errorf("the index has %d of %d seeds, %d lines of columns and %d changes in lists", x.seeds, len(rows), len(x.lines), x.listed)
+		t.Errorf("the index has %d of %d seeds, %d lines of columns and %d changes in lists",
+			x.seeds, len(rows), len(x.lines), x.listed)
 	}
 }
 

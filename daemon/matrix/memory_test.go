@@ -42,8 +42,9 @@ func TestMemoryFollowsTheDifference(t *testing.T) {
 	addInRandomBatches(rng, m, rows)
 	restored := Restore(0, m.Scores())
 	restored.Add(rows...)
-	if m.tree.gaps > length+4*seeds || restored.tree.gaps > length+8*seeds {
-		t.Errorf("%d ids stored, and %d after restoring, for one seed of %d and %d small changes", m.tree.gaps, restored.tree.gaps, length, seeds)
+	if m.tree.changes > length+4*seeds || restored.tree.changes > length+8*seeds {
+		t.Errorf("%d ids stored, and %d after restoring, for one seed of %d and %d small changes",
+			m.tree.changes, restored.tree.changes, length, seeds)
 	}
 }
 
@@ -51,9 +52,7 @@ func TestShrinkGivesUpRowsAndThenTheIndex(t *testing.T) {
 	rows := rowsOf(family(rand.New(rand.NewPCG(8, 8)), stripSeeds+leastBatch))
 	m := New(1 << 20)
 	m.Add(rows[:stripSeeds]...)
-	for _, row := range rows[stripSeeds:] {
-		m.Add(row)
-	}
+	addOneByOne(m, rows[stripSeeds:])
 	full, recent, index := m.Bytes(), m.recent.kept(), m.index.bytes()
 	if recent == 0 || index == 0 {
 		t.Fatalf("rows take %d bytes and the index %d", recent, index)

@@ -63,7 +63,8 @@ func check(t *testing.T, m *Matrix, rows [][]uint32, seeds ...int) {
 			sum += uint64(want[j])
 		}
 		if m.Sums()[i] != sum || m.Maxima()[i] != slices.Max(want) {
-			t.Fatalf("seed %d: sum %d and maximum %d, want %d and %d", i, m.Sums()[i], m.Maxima()[i], sum, slices.Max(want))
+			t.Fatalf("seed %d: sum %d and maximum %d, want %d and %d",
+				i, m.Sums()[i], m.Maxima()[i], sum, slices.Max(want))
 		}
 		if got, want := m.Neighbours(i), nearest(want); !slices.Equal(got, want) {
 			t.Fatalf("Neighbours(%d) = %v, want %v", i, got, want)
@@ -106,6 +107,18 @@ func addInRandomBatches(rng *rand.Rand, m *Matrix, rows [][]uint32) {
 		n := min(len(rows), rng.IntN(1<<rng.IntN(11)+1))
 		m.Add(rows[:n]...)
 		rows = rows[n:]
+		for range rng.IntN(3) {
+			m.ExtendIndex()
+		}
+	}
+}
+
+func addOneByOne(m *Matrix, rows [][]uint32) {
+	for _, row := range rows {
+		m.Add(row)
+		if m.WantsIndex() {
+			m.ExtendIndex()
+		}
 	}
 }
 

@@ -44,7 +44,7 @@ func (m *Matrix) sweep(rows [][]uint32) int {
 	m.pairs += uint64(m.Len())*uint64(n) + uint64(n*(n-1)/2)
 	m.recent.rows = nil // their rows would lack the batch
 	m.scores.grow(n)
-	lines := (int(m.tree.gaps) + m.Len()*scoreLines) * s.batch.height()
+	lines := (int(m.tree.changes) + m.Len()*scoreLines) * s.batch.height()
 	s.compareWithOld(m, max(1, min(lines/linesPerWorker, m.cores)))
 	s.compareAndStore(m)
 	m.index.dropIfOutgrown(&m.tree)
@@ -157,7 +157,12 @@ func (w *worker) descend(t *tree, b *batch, seed int32) {
 
 func (w *worker) distances(t *tree, b *batch, seed int32) []uint32 {
 	n := &t.nodes[seed]
-	w.gained = b.columns(w.gained, n.gained())
+	if n.dense != nil {
+		w.gained = resized(w.gained, int(t.weights[seed]))
+		w.gained = w.gained[:n.dense.lookUp(w.gained, b.startOf)]
+	} else {
+		w.gained = b.columns(w.gained, n.gained())
+	}
 	w.lost = b.columns(w.lost, n.lost())
 	row := w.rows[n.depth][:wholeStrips(b.seeds)]
 	asm.ColumnDistances(row, w.rows[n.depth-1][:len(row)], t.growth(int(seed)), b.lines, w.gained, w.lost)

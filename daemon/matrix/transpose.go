@@ -49,3 +49,11 @@ func swap(a, b uint64, n uint, low uint64) (_, _ uint64) {
 	differ := (a>>n ^ b) & low
 	return a ^ differ<<n, b ^ differ
 }
+
+// merge sets in a line the bits of another.
+func merge(line, more *asm.Line) {
+	a, b := (*lanePairs)(unsafe.Pointer(line)), (*lanePairs)(unsafe.Pointer(more))
+	for k := range a {
+		a[k] |= b[k]
+	}
+}

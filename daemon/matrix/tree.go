@@ -12,6 +12,10 @@ const (
 
 	// maxDepth bounds the work of reading a seed back, and a sweep's stack.
 	maxDepth = 64
+
+	// A seed keeps its bitmap if that is shorter than a list of its changes, those are
+	// most of its ids, and there are so many that reading it word by word pays.
+	leastDenseChanges = 4096
 )
 
 // A tree stores each seed as its difference from an earlier one, its base. Any
@@ -20,7 +24,8 @@ type tree struct {
 	bases   []int32
 	weights []uint32 // how many positions each seed sets
 	nodes   []node
-	gaps    int64 // the room in all nodes' lists
+	changes int64 // the ids that all nodes have gained or lost
+	stored  int64 // the bytes of their lists and bitmaps
 
 	// twins finds an equal seed by its fingerprint. Neighbours cannot, since they
 	// leave out distance 0.
@@ -38,6 +43,7 @@ type tree struct {
 
 type node struct {
 	changes gapList // the ids gained against the base, then those lost
+	dense   *bitmap // if not nil, the ids of a seed whose base is the empty one, in place of changes
 	split   uint32
 	depth   uint32 // steps from the empty seed
 }
@@ -45,13 +51,23 @@ type node struct {
 func (n *node) gained() gapList { return n.changes[:n.split] }
 func (n *node) lost() gapList   { return n.changes[n.split:] }
 
+// flip inverts in b the ids in which the seed differs from its base.
+func (n *node) flip(b bitmap) {
+	if n.dense != nil {
+		n.dense.flip(b)
+		return
+	}
+	n.gained().flip(b)
+	n.lost().flip(b)
+}
+
 func (t *tree) len() int { return len(t.bases) }
 
 func (t *tree) bytes() int64 {
 	const twinBytes = 16 // a map's slot, with its share of the empty ones
 	words := cap(t.bases) + cap(t.weights) + cap(t.gained) + cap(t.lost)
 	nodes := int64(cap(t.nodes)) * int64(unsafe.Sizeof(node{}))
-	return 4*int64(words) + nodes + 2*(t.gaps+int64(cap(t.encoded))) + twinBytes*int64(len(t.twins)) + t.cursor.bytes()
+	return int64(4*words+2*cap(t.encoded)+twinBytes*len(t.twins)) + nodes + t.stored + t.cursor.bytes()
 }
 
 func (t *tree) depth(seed int32) uint32 {
@@ -74,8 +90,7 @@ func (t *tree) travel(b bitmap, from, to int32) {
 	for from != to {
 		// A base is earlier than its seed, so the later one is not where they meet.
 		from, to = max(from, to), min(from, to)
-		t.nodes[from].gained().flip(b)
-		t.nodes[from].lost().flip(b)
+		t.nodes[from].flip(b)
 		from = t.bases[from]
 	}
 }
@@ -86,14 +101,19 @@ func (t *tree) add(ids bitmap, weight int, near int32) {
 	t.cursor = t.cursor.widened(64 * len(ids))
 	fingerprint := ids.fingerprint()
 	base, isTwin := t.twins[fingerprint]
-	isTwin = isTwin && t.compare(ids, base) == 0
+	isTwin = isTwin && ids.distance(t.seek(base)) == 0
 	if !isTwin {
 		base = near
-		t.compare(ids, base)
 	}
-	if len(t.gained)+len(t.lost) > weight || t.depth(base) == maxDepth {
-		base, isTwin = emptySeed, false
-		t.gained, t.lost = ids.differences(nil, t.gained, t.lost)
+	changes := int(ids.distance(t.seek(base)))
+	if changes > weight || t.depth(base) == maxDepth {
+		base, changes, isTwin = emptySeed, weight, false
+	}
+	if changes >= leastDenseChanges && 2*changes > 8*len(ids) && 4*changes > 3*weight {
+		base = emptySeed
+		t.nodes = append(t.nodes, t.denseNode(ids, weight))
+	} else {
+		t.nodes = append(t.nodes, t.listNode(ids, base))
 	}
 	if !isTwin {
 		if t.twins == nil {
@@ -102,12 +122,6 @@ func (t *tree) add(ids bitmap, weight int, near int32) {
 		t.twins[fingerprint] = int32(t.len())
 	}
 
-	t.encoded = t.encoded[:0].appendIDs(t.gained)
-	split := len(t.encoded)
-	t.encoded = t.encoded.appendIDs(t.lost)
-	changes := slices.Clone(t.encoded[:len(t.encoded):len(t.encoded)])
-	t.gaps += int64(cap(changes))
-	t.nodes = append(t.nodes, node{changes, uint32(split), t.depth(base) + 1})
 	t.bases = append(t.bases, base)
 	t.weights = append(t.weights, uint32(weight))
 
@@ -115,13 +129,33 @@ func (t *tree) add(ids bitmap, weight int, near int32) {
 	t.cursorAfter = int32(t.len())
 }
 
-// compare lists in t.gained and t.lost how ids differ from a seed, and returns
-// the distance.
-func (t *tree) compare(ids bitmap, seed int32) int {
-	t.travel(t.cursor, t.cursorAfter-1, seed)
+// seek moves the cursor to a seed, and returns it.
+func (t *tree) seek(seed int32) bitmap {
+	if seed == emptySeed {
+		clear(t.cursor)
+	} else {
+		t.travel(t.cursor, t.cursorAfter-1, seed)
+	}
 	t.cursorAfter = seed + 1
-	t.gained, t.lost = ids.differences(t.cursor, t.gained, t.lost)
-	return len(t.gained) + len(t.lost)
+	return t.cursor
+}
+
+func (t *tree) denseNode(ids bitmap, weight int) node {
+	dense := slices.Clone(ids)
+	t.changes += int64(weight)
+	t.stored += dense.bytes()
+	return node{dense: &dense, depth: 1}
+}
+
+func (t *tree) listNode(ids bitmap, base int32) node {
+	t.gained, t.lost = ids.differences(t.seek(base), t.gained, t.lost)
+	t.encoded = t.encoded[:0].appendIDs(t.gained)
+	split := len(t.encoded)
+	t.encoded = t.encoded.appendIDs(t.lost)
+	changes := slices.Clone(t.encoded[:len(t.encoded):len(t.encoded)])
+	t.changes += int64(len(t.gained) + len(t.lost))
+	t.stored += 2 * int64(cap(changes))
+	return node{changes: changes, split: uint32(split), depth: t.depth(base) + 1}
 }
 
 // scan completes a row of distances from ids, of which it has those to the seeds
@@ -129,11 +163,15 @@ func (t *tree) compare(ids bitmap, seed int32) int {
 func (t *tree) scan(row []uint32, first int, ids bitmap) {
 	weight := ids.distance(nil)
 	for seed := first; seed < len(row); seed++ {
+		n := &t.nodes[seed]
+		if n.dense != nil {
+			row[seed] = ids.distance(*n.dense)
+			continue
+		}
 		fromBase := weight
 		if base := t.bases[seed]; base != emptySeed {
 			fromBase = row[base]
 		}
-		n := &t.nodes[seed]
 		row[seed] = fromBase + uint32(t.growth(seed)) - 2*n.gained().countIn(ids) + 2*n.lost().countIn(ids)
 	}
 }

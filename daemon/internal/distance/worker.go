@@ -42,6 +42,9 @@ func (w *worker) run(ctx context.Context) {
 	for {
 		select {
 		case <-w.grown:
+		case <-w.indexDue():
+			w.extendIndex()
+			continue
 		case <-saveDue:
 			w.save()
 			saveDue, w.words = nil, nil
@@ -104,11 +107,42 @@ func (w *worker) gather(ctx context.Context) {
 		select {
 		case <-w.filled:
 			continue
+		case <-w.indexDue():
+			w.extendIndex()
+			continue
 		case <-enough:
 		case <-w.hurry:
 		case <-ctx.Done():
 		}
 		return
+	}
+}
+
+// indexDue is ready if the matrix has a use for the time in which no seed is to be measured.
+func (w *worker) indexDue() <-chan time.Time {
+	if !w.matrix.WantsIndex() {
+		return nil
+	}
+	return time.After(0)
+}
+
+func (w *worker) extendIndex() {
+	w.shrinkIfShort()
+	w.matrix.ExtendIndex()
+	bytes := w.matrix.Bytes()
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.matrixBytes = bytes
+	w.charge()
+}
+
+// shrinkIfShort gives up the matrix's caches for good once the budget is nearly spent.
+func (w *worker) shrinkIfShort() {
+	if budget := w.config.Budget; !w.shrunk && budget.Room() < budget.Limit()/8 {
+		w.changing.Lock()
+		defer w.changing.Unlock()
+		w.matrix.Shrink(0)
+		w.shrunk = true
 	}
 }
 
@@ -135,11 +169,8 @@ func (w *worker) measure(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	w.shrinkIfShort()
 	w.changing.Lock()
-	if !w.shrunk && budget.Room() < budget.Limit()/8 {
-		w.matrix.Shrink(0)
-		w.shrunk = true
-	}
 	w.matrix.AddSeeds(seeds)
 	renewed := w.matrix.Renewed()
 	w.changing.Unlock()
