@@ -3,9 +3,10 @@ package matrix
 import "slices"
 
 // The last seeds keep their rows, up to these limits. A fuzzer's finds come in
-// runs from one parent, so one of them is usually near the next.
+// runs from one parent, so one of them is usually near the next. More rows
+// would push more columns out of the cache than they spare.
 const (
-	recentSeeds     = 64
+	recentSeeds     = 32
 	mostRecentBytes = 32 << 20
 )
 

@@ -92,12 +92,15 @@ func (t *scoreTable) grow(seeds int) {
 // and updates the scores at both ends.
 func (t *scoreTable) fold(seed int, others *scoreTable, first int, row []uint32) {
 	// The seed's limit tightens from piece to piece. The newest seeds tend to be
-	// the nearest, so they go first.
-	const pieceSeeds = 2048
+	// the nearest, so they go first. Without a limit all are near, so few are taken.
+	const pieceSeeds, firstPieceSeeds = 2048, 128
 	var near [pieceSeeds / 64]uint64
 	own := seed - t.first
-	for end := len(row); end > 0; end -= pieceSeeds {
-		start := max(0, end-pieceSeeds)
+	for start, end := 0, len(row); end > 0; end = start {
+		start = max(0, end-pieceSeeds)
+		if t.limits[own] == math.MaxUint32 {
+			start = max(0, end-firstPieceSeeds)
+		}
 		piece, at := row[start:end], first+start-others.first
 		sum, maximum := asm.AccumulateNear(others.sums[at:], others.maxima[at:], piece, others.limits[at:],
 			t.limits[own], near[:])
