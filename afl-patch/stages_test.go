@@ -2,6 +2,7 @@ package aflpatch
 
 import (
 	"bytes"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -64,6 +65,26 @@ func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
 	}
 }
 
+// AFL++ 4.30 to 5.02 would run the CmpLog build in the target's place.
+func TestTheTargetIsFuzzedBesideACmpLogBuild(t *testing.T) {
+	t.Parallel()
+	afl := testenv.SidAFL
+	daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
+	target, cmpLog := integration{afl: afl}.words(t), afl.CmpLog(t, "afl-patch/testdata/words.c")
+	f := integration{afl: afl}.start(t, launch{socket: daemon.Socket, target: target, flags: []string{"-c", cmpLog}})
+	f.awaitFuzzed(daemon, 1)
+	pid := f.stat("fuzzer_pid")
+	servers := strings.Fields(string(read(t, fmt.Sprintf("/proc/%d/task/%[1]d/children", pid))))
+	if len(servers) != 2 {
+		t.Fatalf("the fork servers are %q", servers)
+	}
+	for i, want := range []string{target, cmpLog} {
+		if !bytes.Equal(read(t, "/proc/"+servers[i]+"/exe"), read(t, want)) {
+			t.Errorf("fork server %d does not run %s", i, want)
+		}
+	}
+}
+
 func TestDeterministicStagesAreFinishedInLaterRounds(t *testing.T) {
 	newestAndPatched(t, func(t *testing.T, in integration) {
 		const sleep = 8 * time.Millisecond
@@ -100,6 +121,7 @@ func TestTrimmingEndsInTime(t *testing.T) {
 				if size := len(daemon.Entries()[0].Input); l.mutator == "" && size >= len(seed) {
 					t.Errorf("the seed still has %d bytes", size)
 				}
+				f.await("the trimming is reported as cut short", func() bool { return daemon.Totals().CutShort > 0 })
 			})
 		}
 	})

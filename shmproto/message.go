@@ -92,6 +92,7 @@ type Message struct {
 	Crashes  uint64   `msgpack:"crashes,omitempty"`
 	Hangs    uint64   `msgpack:"hangs,omitempty"`
 	Imports  uint64   `msgpack:"imports,omitempty"`
+	CutShort uint64   `msgpack:"cut_short,omitempty"`
 	Queued   uint64   `msgpack:"queued,omitempty"`
 	Starting bool     `msgpack:"starting,omitempty"`
 }

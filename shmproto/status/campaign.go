@@ -85,6 +85,7 @@ type Activity struct {
 	Execs          uint64    `json:"execs"`
 	ExecsPerSecond float64   `json:"execs_per_second"` // in the last few seconds
 	Imports        uint64    `json:"imports"`
+	CutShort       uint64    `json:"stages_cut_short"` // by a round's limit, and not resumed
 	Crashes        uint64    `json:"crashes"`
 	Hangs          uint64    `json:"hangs"`
 	LastEdge       time.Time `json:"last_edge,omitzero"` // when an edge was hit for the first time
@@ -102,6 +103,7 @@ func (a *Activity) Add(other Activity) {
 	a.Execs += other.Execs
 	a.ExecsPerSecond += other.ExecsPerSecond
 	a.Imports += other.Imports
+	a.CutShort += other.CutShort
 	a.Crashes += other.Crashes
 	a.Hangs += other.Hangs
 	a.LastEdge = later(a.LastEdge, other.LastEdge)

@@ -226,6 +226,9 @@ func (s *sheet) activity(a Activity) {
 	s.fact("speed", "%s executions a second, %s in all; %s",
 		Compact(a.ExecsPerSecond), Compact(float64(a.Execs)), counted(a.Imports, "import"))
 	s.fact("found", "%s", a.CrashesAndHangs(s.now))
+	if a.CutShort > 0 {
+		s.fact("stages", "%d cut short by a round's limit, and not resumed", a.CutShort)
+	}
 }
 
 func (s *sheet) figures(c *Campaign) {

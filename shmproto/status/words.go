@@ -43,6 +43,7 @@ func (a Activity) Since(earlier Activity) Activity {
 	}
 	a.Execs -= min(a.Execs, earlier.Execs)
 	a.Imports -= min(a.Imports, earlier.Imports)
+	a.CutShort -= min(a.CutShort, earlier.CutShort)
 	a.Crashes -= min(a.Crashes, earlier.Crashes)
 	a.Hangs -= min(a.Hangs, earlier.Hangs)
 	return a

@@ -133,8 +133,9 @@ struct dss_hold {
 struct dss_attempt {
   bool open;
   bool executed, mutated;
-  bool interrupted; /* we have asked AFL to abandon the entry */
-  uint32_t queued;  /* when its finds were last counted */
+  bool interrupted;   /* we have asked AFL to abandon the entry */
+  unsigned cut_short; /* a bit for each stage that has lost steps for good */
+  uint32_t queued;    /* when its finds were last counted */
   uint64_t began;
   /* By when the systematic stages end, the last step begins, and the last run ends. */
   uint64_t prepared_by, steps_end_by, over_by;
@@ -282,6 +283,8 @@ DSS_PRIVATE void dss_plan_attempt(struct dss_core *core);
 DSS_PRIVATE uint64_t dss_charge(struct dss_core *core, enum dss_stage next);
 /* Whether a stage has used its time, as of the last dss_charge. */
 DSS_PRIVATE bool dss_is_overdue(const struct dss_core *core, enum dss_stage stage);
+/* Has the daemon count a stage that is ended early and not resumed. Returns `is_cut`. */
+DSS_PRIVATE bool dss_cut_short_if(struct dss_core *core, enum dss_stage stage, bool is_cut);
 DSS_PRIVATE bool dss_is_past_last_step(const struct dss_core *core);
 DSS_PRIVATE bool dss_may_catch_up(const struct dss_core *core);
 DSS_PRIVATE void dss_pay_for_catch_up(struct dss_core *core, uint64_t micros);

@@ -156,8 +156,10 @@ struct dss_verdict dss_judge_colorization(struct dss_core *core, struct dss_byte
     return (struct dss_verdict){0};
   }
   /* What cannot be resumed ends early enough to leave time for the comparisons. */
-  if (!leftover || !leftover->colors)
-    return (struct dss_verdict){.last = attempt->spent[DSS_COLORIZATION] >= (attempt->prepared_by - attempt->began) / 2};
+  if (!leftover || !leftover->colors) {
+    bool is_late = attempt->spent[DSS_COLORIZATION] >= (attempt->prepared_by - attempt->began) / 2;
+    return (struct dss_verdict){.last = dss_cut_short_if(core, DSS_COLORIZATION, is_late)};
+  }
 
   /* The two runs of the CmpLog build bear this stage's name, and begin in another buffer. */
   attempt->coloring.ended |= input.data != attempt->coloring.buffer;
@@ -174,7 +176,7 @@ struct dss_verdict dss_judge_colorization(struct dss_core *core, struct dss_byte
   if (!attempt->coloring.recalling_since) attempt->coloring.recalling_since = dss_clock(CLOCK_THREAD_CPUTIME_ID);
   bool too_slow = dss_is_past_last_step(core) &&
                   dss_clock(CLOCK_THREAD_CPUTIME_ID) - attempt->coloring.recalling_since > DSS_RECORDING_TIME;
-  return (struct dss_verdict){.skip = true, .last = too_slow};
+  return (struct dss_verdict){.skip = true, .last = dss_cut_short_if(core, DSS_COLORIZATION, too_slow)};
 }
 
 static struct dss_verdict dss_give_up_stage(struct dss_core *core, const char *why) {
@@ -182,6 +184,7 @@ static struct dss_verdict dss_give_up_stage(struct dss_core *core, const char *w
   /* AFL itself notes that an abandoned CmpLog is done. */
   uint8_t *done = is_deterministic ? core->host->done_flag(core->fuzzer, core->turn.round.entry, DSS_DETERMINISTIC) : NULL;
   if (done) *done = 1;
+  dss_cut_short_if(core, core->step.stage, true);
   dss_warn(&core->cut_short, "entry %" PRIu32 " loses the rest of %s, because %s; under --policy avg/norm stages run whole",
            core->turn.round.entry, is_deterministic ? "its deterministic stages" : "CmpLog", why);
   return (struct dss_verdict){.abandon = true};

@@ -10,9 +10,9 @@ enum {
   /* The last step may be a find, which is then run for the shortest calibration. */
   DSS_RUNS_OF_LAST_STEP = 5,
   /* Percentages of all the fuzzer's time. Rounds are short and many entries get one, so
-   * without these the stages of an entry's first round would take nearly all of it. */
+   * without these the stages of an entry's first round would take nearly all of it.
+   * FrameShift keeps to a share by itself. */
   DSS_TRIMMING_SHARE = 8,
-  DSS_ANALYSIS_SHARE = 2, /* FrameShift serves only AFL's own havoc */
   DSS_CMPLOG_SHARE = 25,
   DSS_DETERMINISTIC_SHARE = 20,
   DSS_CATCH_UP_SHARE = 5,
@@ -27,7 +27,6 @@ static void dss_check_shares(struct dss_core *core) {
   const uint64_t *spent = core->spent;
   bool *over = core->attempt.over_share;
   over[DSS_TRIMMING] = spent[DSS_TRIMMING] > dss_share_of_all(core, DSS_TRIMMING_SHARE);
-  over[DSS_ANALYSIS] = spent[DSS_ANALYSIS] > dss_share_of_all(core, DSS_ANALYSIS_SHARE);
   over[DSS_COLORIZATION] = spent[DSS_COLORIZATION] + spent[DSS_COMPARISONS] > dss_share_of_all(core, DSS_CMPLOG_SHARE);
   over[DSS_COMPARISONS] = over[DSS_COLORIZATION];
   over[DSS_DETERMINISTIC] = spent[DSS_DETERMINISTIC] > dss_share_of_all(core, DSS_DETERMINISTIC_SHARE);
@@ -92,10 +91,15 @@ bool dss_is_overdue(const struct dss_core *core, enum dss_stage stage) {
   if (stage == DSS_CALIBRATION) return now + 2 * core->run_micros >= attempt->over_by;
   if (dss_is_past_last_step(core)) return true;
   if (stage == DSS_IMPORT) return attempt->spent[DSS_IMPORT] >= (attempt->prepared_by - attempt->began) / 2;
-  /* No flag is known that would postpone FrameShift. */
-  if (stage == DSS_ANALYSIS && attempt->over_share[DSS_ANALYSIS]) return true;
   if (stage < DSS_VARIATION) return now >= attempt->prepared_by;
   return attempt->spent[stage] >= dss_allowance(core, stage);
+}
+
+bool dss_cut_short_if(struct dss_core *core, enum dss_stage stage, bool is_cut) {
+  if (!is_cut) return false;
+  core->client->unreported.cut_short += !(core->attempt.cut_short >> stage & 1);
+  core->attempt.cut_short |= 1u << stage;
+  return true;
 }
 
 bool dss_may_catch_up(const struct dss_core *core) {

@@ -93,7 +93,7 @@ static struct dss_verdict dss_judge_preparation(struct dss_core *core) {
   const struct dss_attempt *attempt = &core->attempt;
   if (core->turn.limit && attempt->charged_until - attempt->began > (attempt->prepared_by - attempt->began) / 2)
     dss_postpone_stages(core);
-  bool overdue = dss_is_overdue(core, core->step.stage);
+  bool overdue = dss_cut_short_if(core, core->step.stage, dss_is_overdue(core, core->step.stage));
   if (core->step.stage == DSS_TRIMMING) return (struct dss_verdict){.last = overdue};
   /* FrameShift takes the request to abandon an entry as the end of its own search,
    * but looks for it only now and then. */

@@ -62,13 +62,9 @@ void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
   if (stage == DSS_VARIATION && variation->steps) dss_note_find(variation->mutator, find->number, has_new_edge);
 }
 
-/* Entries are read from their files, since CmpLog leaves AFL's own copy changed.
- * One that cannot be read is empty. */
+/* Entries do not come from AFL's own copy, which CmpLog leaves changed. One that cannot be read is empty. */
 static struct dss_bytes dss_read_entry(const struct dss_core *core, uint32_t entry) {
-  const struct dss_seed *seed = dss_seed_of(&core->client->entries, entry);
-  struct dss_bytes bytes = {0};
-  if (seed) dss_read_file(seed->path, DSS_AFL_MAX_INPUT, 0, &bytes);
-  return bytes;
+  return dss_copy_input(&core->client->entries, entry);
 }
 
 /* Returns the entry's size, or 0 if it was left out. */

@@ -34,7 +34,7 @@ static void end_attempt(struct plugin *plugin) {
   publish_if_calibrated(plugin);
   end_import(plugin);
   plugin->in_own_stage = false;
-  plugin->supplied = false;
+  plugin->supplied.size = 0;
   if (core->attempt.mutated) check_neighbouring_flags(plugin, core->turn.round.entry);
   dss_end_attempt(core);
 }
@@ -92,6 +92,7 @@ static void start(struct plugin *plugin, const char *path) {
   if (!fuzzer_is_patched()) open_client(plugin, path);
   make_room_for_other_mutators(plugin);
   if (!plugin->core.client) return;
+  keep_target(&plugin->process, plugin->state);
   plugin->steers = recognised && remember_entries(plugin);
   if (!plugin->steers) only_observe(plugin, "the layout of this afl-fuzz is unknown", USE_THE_PATCH);
 }
@@ -132,7 +133,8 @@ static void forgo_long_trimming(struct plugin *plugin) {
   if (!core->turn.limit || !plugin->others.post_process || plugin->others.trim || !dss_steering(core)) return;
   uint8_t *done = plugin_host()->done_flag(plugin, core->turn.round.entry, DSS_TRIMMING);
   uint64_t micros = trimming_runs(plugin->afl.queue->current->size) * core->run_micros;
-  if (done && core->attempt.began + micros > core->attempt.prepared_by) *done = 1;
+  bool too_long = done && !*done && core->attempt.began + micros > core->attempt.prepared_by;
+  if (dss_cut_short_if(core, DSS_TRIMMING, too_long)) *done = 1;
 }
 
 /* Always accepts: a veto costs a lap of the queue, and hangs AFL++ 4.09 and later. */
@@ -195,10 +197,10 @@ static bool may_take_place_of_step(const struct plugin *plugin) {
 static struct dss_bytes steer_step(struct plugin *plugin, struct dss_bytes input) {
   struct dss_core *core = &plugin->core;
   bool is_calibration = core->step.stage == DSS_CALIBRATION;
-  if (plugin->supplied) {
-    plugin->supplied = false;
-    /* FrameShift has taken the offer for a mutation of the entry, and repaired it. */
-    if (core->importing) memcpy(plugin->output, plugin->imports.offer.data, plugin->imports.offer.size);
+  if (plugin->supplied.size) {
+    /* FrameShift has put back the lengths that it found in the entry, and knows nothing of what we moved. */
+    memcpy(plugin->output, plugin->supplied.data, plugin->supplied.size);
+    plugin->supplied.size = 0;
     return input;
   }
   if (!is_calibration && (plugin->in_own_stage || (core->importing && core->step.repeats))) return input;
@@ -262,14 +264,13 @@ EXPORTED uint32_t afl_custom_fuzz_count(void *listing, const uint8_t *bytes, siz
   return dss_offered(plugin->core.client) || dss_may_have_extras(&plugin->core);
 }
 
-static size_t supply_input(struct plugin *plugin, size_t max_size) {
-  size_t size = begin_import(plugin, max_size);
-  if (size) return size;
+static struct dss_bytes supply_input(struct plugin *plugin, size_t max_size) {
+  if (begin_import(plugin, max_size)) return plugin->imports.offer;
   struct dss_extra extra = dss_next_extra(&plugin->core, dss_smaller(max_size, DSS_MAX_INPUT));
-  if (!extra.input.size) return 0;
+  if (!extra.input.size) return extra.input;
   plugin->afl.stage->short_name = extra.operation;
   memcpy(plugin->output, extra.input.data, extra.input.size);
-  return extra.input.size;
+  return extra.input;
 }
 
 /* Our own stage: offers, leftovers and variation. It asks for one more step each time. */
@@ -283,13 +284,12 @@ EXPORTED size_t afl_custom_fuzz(void *listing, uint8_t *bytes, size_t size, uint
   if (!plugin) return 0;
   publish_if_calibrated(plugin);
   end_import(plugin);
-  size_t supplied = supply_input(plugin, max_size);
-  plugin->supplied = supplied != 0;
-  plugin->in_own_stage = supplied != 0;
-  plugin->afl.stage->steps = plugin->afl.stage->step + 1 + plugin->supplied;
+  plugin->supplied = supply_input(plugin, max_size);
+  plugin->in_own_stage = plugin->supplied.size != 0;
+  plugin->afl.stage->steps = plugin->afl.stage->step + 1 + plugin->in_own_stage;
   plugin->core.step = (struct dss_step){0}; /* in 4.04 the next mutator's stage has the same name */
   *out = plugin->output;
-  return supplied;
+  return plugin->supplied.size;
 }
 
 /* Its presence spares later versions from loading a splice partner for us. */

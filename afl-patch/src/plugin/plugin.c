@@ -10,5 +10,6 @@
 #include "mutators.c"
 #include "process.c"
 #include "steering.c"
+#include "target.c"
 #include "traces.c"
 #include "trimming.c"

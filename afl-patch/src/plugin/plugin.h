@@ -62,6 +62,7 @@ struct entry_flags {
 
 struct process {
   char target[PATH_MAX];
+  char cmplog[PATH_MAX]; /* as given with -c */
   char folder[PATH_MAX]; /* <output>/<name> */
   char output[PATH_MAX];
   bool sequential; /* -Z or -M: AFL walks its queue in order */
@@ -132,7 +133,8 @@ struct plugin {
   unsigned seed;
   bool started;
   bool steers; /* the layout is recognised, and has held so far */
-  bool in_own_stage, supplied; /* the latter from when our stage returns an input until it is run */
+  bool in_own_stage;
+  struct dss_bytes supplied; /* from when our stage returns a copy of it until that is run */
   bool requested_skip;
   struct layout afl;
   struct entry_flags flags;
@@ -242,6 +244,11 @@ DSS_PRIVATE bool advance_trimming(struct trimming *trimming, bool same_trace);
 DSS_PRIVATE size_t make_candidate(struct trimming *trimming);
 /* The most runs that trimming an input takes. */
 DSS_PRIVATE uint64_t trimming_runs(size_t size);
+
+/* target.c */
+
+/* Call this before the fork server is started. */
+DSS_PRIVATE void keep_target(const struct process *process, void *state);
 
 /* buffers.c */
 

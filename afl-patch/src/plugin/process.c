@@ -32,20 +32,24 @@ static void find_target(struct process *process, const char *word) {
   snprintf(process->target, sizeof process->target, "%s", word);
 }
 
-static bool asks_for_order(const char *word) {
-  static const char switches[] = "ACdDhnNOQRuUWXYz"; /* these take no value, so more may follow in one word */
-  if (word[0] != '-') return false;
-  char option = word[1 + strspn(word + 1, switches)];
-  return option == 'Z' || option == 'M';
+/* Returns the part of a word that begins with an option which may take a value, or "". */
+static const char *last_option(const char *word) {
+  static const char switches[] = "ACdDhnNOQRuUWXYz"; /* these take none, so more may follow in one word */
+  return word[0] == '-' ? word + 1 + strspn(word + 1, switches) : "";
 }
 
 void read_command_line(struct process *process) {
   FILE *file = fopen("/proc/self/cmdline", "re");
   char *word = NULL;
   size_t capacity = 0;
+  bool names_cmplog = false;
   for (int i = 0; file && i <= optind && getdelim(&word, &capacity, 0, file) > 0; i++) {
+    const char *option = i < optind ? last_option(word) : "";
     if (i == optind) find_target(process, word);
-    else process->sequential |= asks_for_order(word);
+    if (names_cmplog || option[0] == 'c')
+      snprintf(process->cmplog, sizeof process->cmplog, "%s", names_cmplog ? word : option + 1);
+    names_cmplog = strcmp(option, "c") == 0;
+    process->sequential |= option[0] == 'Z' || option[0] == 'M';
   }
   free(word);
   if (file) fclose(file);

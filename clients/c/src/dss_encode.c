@@ -98,6 +98,7 @@ void dss_encode_report(struct dss_packet *packet, const struct dss_report *repor
   dss_put_number(packet, "crashes", tally->crashes);
   dss_put_number(packet, "hangs", tally->hangs);
   dss_put_number(packet, "imports", tally->imports);
+  dss_put_number(packet, "cut_short", tally->cut_short);
   dss_put_number(packet, "queued", report->queued);
   dss_put_flag(packet, "starting", report->starting);
 }

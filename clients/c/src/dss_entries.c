@@ -1,8 +1,10 @@
 /* What the client remembers of each entry, so that it can tell any daemon
- * everything again. Inputs stay in their queue files. */
+ * everything again. Inputs stay in their queue files, but short ones that are asked
+ * for are copied: opening a file takes as long as a run of a quick target. */
 #include "dss_private.h"
 
 enum { DSS_RECORD_HEADER = 64, DSS_RECORD_ORIGIN = 32 };
+enum { DSS_LONGEST_COPY = 16 << 10, DSS_MOST_COPIED = 32 << 20 };
 enum { DSS_SEED_RECORD = 1, DSS_RETRACTION_RECORD = 2 };
 enum { DSS_RESUMED_FLAG = 1 << 16, DSS_IMPORTED_FLAG = 2 << 16, DSS_STEADY_FLAG = 4 << 16 }; /* in one word with the kind */
 
@@ -10,7 +12,29 @@ struct dss_seed *dss_seed_of(const struct dss_entries *entries, uint64_t number)
   return number < entries->capacity ? entries->slots[number].seed : NULL;
 }
 
+static struct dss_bytes dss_duplicate(struct dss_bytes bytes) {
+  uint8_t *data = malloc(bytes.size);
+  return data ? (struct dss_bytes){memcpy(data, bytes.data, bytes.size), bytes.size} : (struct dss_bytes){0};
+}
+
+struct dss_bytes dss_copy_input(struct dss_entries *entries, uint32_t number) {
+  struct dss_bytes input = {0};
+  if (!dss_seed_of(entries, number)) return input;
+  struct dss_slot *slot = &entries->slots[number];
+  if (slot->copy.size) return dss_duplicate(slot->copy);
+  dss_read_file(slot->seed->path, DSS_MAX_INPUT, 0, &input);
+  if (input.size && input.size <= DSS_LONGEST_COPY && entries->copied < DSS_MOST_COPIED) {
+    slot->copy = dss_duplicate(input);
+    entries->copied += slot->copy.size;
+  }
+  return input;
+}
+
+/* This follows every change of an entry, so the copy goes here. */
 void dss_mark_unsent(struct dss_entries *entries, uint32_t number) {
+  entries->copied -= entries->slots[number].copy.size;
+  free(entries->slots[number].copy.data);
+  entries->slots[number].copy = (struct dss_bytes){0};
   if (entries->slots[number].unsent) return;
   entries->slots[number].unsent = true;
   if (!entries->unsent || number < entries->first_unsent) entries->first_unsent = number;
@@ -32,7 +56,10 @@ void dss_forget(struct dss_entries *entries, uint32_t number) {
 }
 
 void dss_free_entries(struct dss_entries *entries) {
-  for (uint32_t number = 0; number < entries->capacity; number++) free(entries->slots[number].seed);
+  for (uint32_t number = 0; number < entries->capacity; number++) {
+    free(entries->slots[number].seed);
+    free(entries->slots[number].copy.data);
+  }
   free(entries->slots);
 }
 

@@ -105,7 +105,7 @@ struct dss_result {
 };
 
 struct dss_tally {
-  uint64_t execs, micros, steered, fallbacks, crashes, hangs, imports;
+  uint64_t execs, micros, steered, fallbacks, crashes, hangs, imports, cut_short;
 };
 
 struct dss_report {
@@ -220,6 +220,7 @@ struct dss_seed {
 
 struct dss_slot {
   struct dss_seed *seed; /* NULL if never published, or retracted */
+  struct dss_bytes copy; /* of its file, or no bytes */
   bool unsent;           /* the daemon has yet to learn the present condition */
 };
 
@@ -227,6 +228,7 @@ struct dss_entries {
   struct dss_slot *slots;
   uint32_t capacity, published;
   uint32_t unsent, first_unsent; /* no slot before first_unsent is unsent */
+  size_t copied;                 /* bytes in all copies */
   struct dss_warning left_out;
 };
 
@@ -235,6 +237,8 @@ DSS_PRIVATE struct dss_seed *dss_seed_of(const struct dss_entries *entries, uint
 DSS_PRIVATE void dss_remember(struct dss_entries *entries, const struct dss_facts *facts, const struct dss_trace *trace);
 /* Digests the entry's file, once. Call it before the file can be trimmed. */
 DSS_PRIVATE void dss_fix_origin(struct dss_entries *entries, uint32_t number);
+/* Returns an entry's input, which the caller frees, or no bytes. It is read from memory if possible. */
+DSS_PRIVATE struct dss_bytes dss_copy_input(struct dss_entries *entries, uint32_t number);
 DSS_PRIVATE void dss_forget(struct dss_entries *entries, uint32_t number);
 DSS_PRIVATE void dss_mark_unsent(struct dss_entries *entries, uint32_t number);
 DSS_PRIVATE void dss_mark_all_unsent(struct dss_entries *entries);

@@ -11,7 +11,7 @@ import (
 type Heartbeat struct {
 	Fuzzing, Steered               time.Duration
 	Execs, Imports, Crashes, Hangs uint64
-	Queued                         uint64
+	CutShort, Queued               uint64
 	Starting                       bool
 }
 
@@ -79,7 +79,7 @@ func (client *Client) Beat(beat Heartbeat) {
 	h.unscored -= unscored
 	f.count(store.Activity{
 		Fuzzing: beat.Fuzzing, Steered: beat.Steered - unscored,
-		Execs: beat.Execs, Imports: beat.Imports, Crashes: beat.Crashes, Hangs: beat.Hangs,
+		Execs: beat.Execs, Imports: beat.Imports, Crashes: beat.Crashes, Hangs: beat.Hangs, CutShort: beat.CutShort,
 	})
 	c := f.campaign
 	c.summary.SinceEdge += beat.Fuzzing / time.Duration(max(len(c.fuzzers), 1))
@@ -105,6 +105,7 @@ func (f *fuzzer) count(work store.Activity) {
 		total.Steered += work.Steered
 		total.Execs += work.Execs
 		total.Imports += work.Imports
+		total.CutShort += work.CutShort
 		total.Crashes += work.Crashes
 		total.Hangs += work.Hangs
 		if work.Crashes > 0 {
@@ -167,7 +168,7 @@ func describeActivity(a store.Activity, perSecond float64) (described status.Act
 	described.Add(status.Activity{
 		FuzzingSeconds: a.Fuzzing.Seconds(), SteeredSeconds: a.Steered.Seconds(),
 		Execs: a.Execs, ExecsPerSecond: perSecond, Imports: a.Imports, Crashes: a.Crashes, Hangs: a.Hangs,
-		LastEdge: a.LastEdge, LastCrash: a.LastCrash, LastHang: a.LastHang,
+		LastEdge: a.LastEdge, LastCrash: a.LastCrash, LastHang: a.LastHang, CutShort: a.CutShort,
 	})
 	return described
 }

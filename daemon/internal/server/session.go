@@ -202,7 +202,7 @@ func (s *session) report(m shmproto.Message) {
 	s.client.Report(m.Fallbacks, m.Observing, m.Text)
 	beat := campaign.Heartbeat{
 		Fuzzing: duration(m.Micros), Steered: duration(m.Steered), Execs: m.Execs, Imports: m.Imports,
-		Crashes: m.Crashes, Hangs: m.Hangs, Queued: m.Queued, Starting: m.Starting,
+		Crashes: m.Crashes, Hangs: m.Hangs, CutShort: m.CutShort, Queued: m.Queued, Starting: m.Starting,
 	}
 	if beat != (campaign.Heartbeat{}) {
 		s.client.Beat(beat)

@@ -70,6 +70,7 @@ type Activity struct {
 	Steered   time.Duration `msgpack:"steered,omitempty"`
 	Execs     uint64        `msgpack:"execs,omitempty"`
 	Imports   uint64        `msgpack:"imports,omitempty"`
+	CutShort  uint64        `msgpack:"cut_short,omitempty"`
 	Crashes   uint64        `msgpack:"crashes,omitempty"`
 	Hangs     uint64        `msgpack:"hangs,omitempty"`
 	LastEdge  time.Time     `msgpack:"last_edge,omitempty"`

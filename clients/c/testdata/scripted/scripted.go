@@ -231,6 +231,7 @@ func (d *Daemon) Totals() (sum shmproto.Message) {
 		sum.Crashes += report.Crashes
 		sum.Hangs += report.Hangs
 		sum.Imports += report.Imports
+		sum.CutShort += report.CutShort
 	}
 	return sum
 }
