@@ -18,6 +18,8 @@ const (
 	NoState = "none"
 	// StateInOutput is the name of the state folder inside a fuzzer's output folder.
 	StateInOutput = ".dsssched"
+	// BuildsInOutput is where `dsssched fuzz` keeps its copies of the builds.
+	BuildsInOutput = ".builds"
 )
 
 // socketFolder returns this user's folder for sockets, which it makes if need be.

@@ -36,8 +36,6 @@ type health struct {
 	observingReason string
 }
 
-func (h *health) hear() { h.lastHeard = time.Now() }
-
 // Report takes a client's word on whether it can follow picks.
 func (client *Client) Report(fallbacks uint64, observing bool, reason string) {
 	f := client.lock()

@@ -8,6 +8,7 @@ package campaign
 
 import (
 	"cmp"
+	"io/fs"
 	"sync"
 	"time"
 
@@ -33,13 +34,14 @@ type campaign struct {
 	lastUsed time.Time
 	group    *group
 
-	mu        sync.Mutex
-	summary   store.Summary
-	corpus    *corpus // nil while the seeds are only on disk
-	fuzzers   []*fuzzer
-	lastFault fault
-	peers     Peers
-	deserted  chan struct{} // closed when the last fuzzer leaves
+	mu         sync.Mutex
+	summary    store.Summary
+	corpus     *corpus // nil while the seeds are only on disk
+	fuzzers    []*fuzzer
+	lastFault  fault
+	provenCopy fs.FileInfo // the pinned build that a proven fuzzer ran last, or nil
+	peers      Peers
+	deserted   chan struct{} // closed when the last fuzzer leaves
 }
 
 func newCampaign(r *Registry, journal *persist.Journal, g *group) *campaign {

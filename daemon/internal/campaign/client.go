@@ -2,6 +2,7 @@ package campaign
 
 import (
 	"sync/atomic"
+	"time"
 
 	"github.com/dsssched/dsssched/daemon/internal/store"
 )
@@ -36,6 +37,7 @@ func (r *Registry) Attach(hello Hello) (*Client, error) {
 		return nil, err
 	}
 	client := &Client{registry: r, hello: hello}
+	client.identity.over = f.runsProvenCopy()
 	client.fuzzer.Store(f)
 	return client, nil
 }
@@ -48,7 +50,7 @@ func (client *Client) Detach() { client.fuzzer.Load().leave() }
 func (client *Client) lock() *fuzzer {
 	f := client.fuzzer.Load()
 	f.campaign.mu.Lock()
-	f.health.hear()
+	f.hear(time.Now())
 	return f
 }
 

@@ -31,6 +31,8 @@ func (f *fuzzer) fault(now time.Time) fault {
 	switch {
 	case h.observing:
 		return fault{status.Observing, "only observes: " + cmp.Or(h.observingReason, "it gave no reason")}
+	case f.isPaused(now):
+		return fault{}
 	case now.Sub(h.lastHeard) > silenceLimit:
 		return fault{status.Frozen, fmt.Sprintf("is frozen or stuck: it has been silent for over %v; "+
 			"resume process %d with `kill -CONT`, or restart it", silenceLimit, f.hello.PID)}
@@ -69,7 +71,7 @@ func (f *fuzzer) fault(now time.Time) fault {
 
 func (f *fuzzer) overruns(now time.Time) bool {
 	for _, l := range f.leases {
-		if l.Limit > 0 && now.Sub(l.Began) > 2*l.Limit+silenceLimit {
+		if l.Limit > 0 && now.Sub(l.Began)-l.paused > 2*l.Limit+silenceLimit {
 			return true
 		}
 	}

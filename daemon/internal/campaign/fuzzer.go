@@ -13,13 +13,14 @@ import (
 
 // fuzzer is one client's part in one campaign, whose mutex guards it.
 type fuzzer struct {
-	campaign *campaign
-	corpus   *corpus // the campaign's, which may still be loading
-	hello    Hello
-	member   *pool.Member
-	queue    *policy.Queue // nil before the first record, and after the fuzzer has left
-	left     bool
-	proven   bool // its traces have been judged, and did not contradict the campaign
+	campaign   *campaign
+	corpus     *corpus // the campaign's, which may still be loading
+	hello      Hello
+	member     *pool.Member
+	queue      *policy.Queue // nil before the first record, and after the fuzzer has left
+	left       bool
+	proven     bool // its traces have been judged, and did not contradict the campaign
+	takesTurns bool // it is a harness's, under `fuzz --targets`
 
 	entries  map[uint32]binding
 	held     []uint32         // by seed: 1 + the entry that a pick names, or 0
@@ -52,7 +53,7 @@ func (c *campaign) attach(hello Hello, corp *corpus) *fuzzer {
 	f := &fuzzer{
 		campaign: c, corpus: corp, hello: hello, member: c.group.pool.Join(hello.Offer),
 		entries: map[uint32]binding{}, twins: map[int][]uint32{}, leases: map[uint64]lease{},
-		health: health{attached: now, lastHeard: now},
+		health: health{attached: now, lastHeard: now}, takesTurns: status.ProjectOf(hello.Output) != "",
 	}
 	if len(c.fuzzers) == 0 {
 		c.deserted = make(chan struct{})

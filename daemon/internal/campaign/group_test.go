@@ -2,7 +2,9 @@ package campaign
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"testing"
@@ -189,6 +191,30 @@ func TestFuzzersThatStartTogetherOnAChangedProgramKeepItsHistory(t *testing.T) {
 	second.publish(changed...)
 	if got := r.Status(); got[0].Seeds != 10 || got[0].Edges != edges || got[1].Clients != 2 || got[1].Inherited != 10 {
 		t.Errorf("the campaigns are %+v", got)
+	}
+}
+
+func TestAPinnedCopyIsOneProgramUntilItIsReplaced(t *testing.T) {
+	r, output := mustOpen(t, sharing(t, "auto")), t.TempDir()
+	hello := Hello{Build: "build", Target: output + "/.builds/main", Output: output}
+	pin := func(age time.Duration) {
+		when := time.Now().Add(-age)
+		testenv.Must(t, errors.Join(os.MkdirAll(output+"/.builds", 0o700), os.WriteFile(hello.Target, nil, 0o700),
+			os.Chtimes(hello.Target, when, when)))
+	}
+	buildOf := func(records []*shmproto.Record) string {
+		f := attachAs(t, r, hello, records...)
+		defer f.Detach()
+		return f.status().Build
+	}
+	pin(time.Hour)
+	buildOf(program(10, 10))
+	if got := buildOf(program(10, 31)); got != "build" {
+		t.Errorf("the whims of the same copy made it %s", got)
+	}
+	pin(time.Minute)
+	if got := buildOf(program(10, 47)); got != "v2-build" {
+		t.Errorf("a new copy with another library is %s", got)
 	}
 }
 

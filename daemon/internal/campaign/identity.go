@@ -3,11 +3,16 @@ package campaign
 import (
 	"cmp"
 	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto"
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // The check covers a fuzzer's first records, up to either of these.
@@ -62,10 +67,34 @@ func (client *Client) takeHeld(f *fuzzer) (refusal error) {
 	if p.full() {
 		*p = identityCheck{over: true}
 	}
+	pinned := f.hello.pinnedCopy()
 	f.campaign.mu.Lock()
 	defer f.campaign.mu.Unlock()
 	f.proven = true
+	if pinned != nil && pinned.ModTime().Before(f.health.attached) {
+		f.campaign.provenCopy = pinned
+	}
 	return refusal
+}
+
+// runsProvenCopy reports whether a fuzzer needs no check, which a program with whims could fail by chance.
+// A run of `fuzz` copies a build once, with its own libraries, so nothing in that copy can have changed.
+func (f *fuzzer) runsProvenCopy() bool {
+	pinned := f.hello.pinnedCopy()
+	f.campaign.mu.Lock()
+	defer f.campaign.mu.Unlock()
+	proven := f.campaign.provenCopy
+	f.proven = pinned != nil && proven != nil && os.SameFile(pinned, proven) && pinned.ModTime().Equal(proven.ModTime())
+	return f.proven
+}
+
+// pinnedCopy describes the target if it is such a copy, and is otherwise nil.
+func (h *Hello) pinnedCopy() fs.FileInfo {
+	if h.Output == "" || !strings.HasPrefix(h.Target, filepath.Join(h.Output, places.BuildsInOutput)+"/") {
+		return nil
+	}
+	info, _ := os.Stat(h.Target)
+	return info
 }
 
 // Impatient reports whether records are held back for a Conclude that may never come: the

@@ -31,6 +31,7 @@ type lease struct {
 	seed     int
 	due      uint32
 	unscored *unscoredEntry // in place of a seed
+	paused   time.Duration  // see [fuzzer.hear]
 }
 
 // Next leases the best seed that the client holds, under the given number. It

@@ -39,6 +39,7 @@ func (client *Client) Done(number uint64, round Round) {
 func (f *fuzzer) end(number uint64, round Round) Pick {
 	l := f.leases[number]
 	delete(f.leases, number)
+	round = l.withoutPauses(round)
 	l.Ended = time.Now() // under the lock, so that it precedes the seed's next pick
 	if l.unscored == nil {
 		f.corpus.schedule.Release(l.seed)
