@@ -28,8 +28,11 @@ func (m *Meter) placeEdges() {
 // isInstrumented reports whether edges tell what a run does. They do not if a file was compiled without them.
 func (m *Meter) isInstrumented() bool {
 	m.placeEdges()
-	instrumented := map[*file]bool{}
+	instrumented, branches := map[*file]bool{}, map[*file]bool{}
 	for _, b := range m.blocks {
+		if b.branch != nil && len(b.next) > 1 {
+			branches[b.branch.file] = true
+		}
 		for _, mention := range b.mentions {
 			if len(b.edges) > 0 {
 				instrumented[mention.line.file] = true
@@ -37,8 +40,8 @@ func (m *Meter) isInstrumented() bool {
 		}
 	}
 	for _, f := range m.files {
-		// The few lines of a header may be inlined into the middle of a block.
-		if !instrumented[f] && isCompiled(f.name) {
+		// The few lines of a header, or of a harness, may be inlined into the middle of a block.
+		if !instrumented[f] && isCompiled(f.name) && (f.hasOwnCode || branches[f]) {
 			return false
 		}
 	}

@@ -63,6 +63,8 @@ type file struct {
 	built  time.Time
 	lines  map[int]*line
 	text   *text // nil until it is read
+	// hasOwnCode is set unless all its code has been inlined into functions of other files.
+	hasOwnCode bool
 }
 
 type line struct {
@@ -248,7 +250,7 @@ func (m *Meter) addLines(module *breakpoint.Module, built time.Time) error {
 			end++
 		}
 		var innermost *line
-		for _, frame := range slices.Backward(row.Frames) {
+		for depth, frame := range slices.Backward(row.Frames) {
 			f, known := files[frame.File]
 			if !known {
 				f = m.fileNamed(frame.File, module.Source, built)
@@ -257,6 +259,7 @@ func (m *Meter) addLines(module *breakpoint.Module, built time.Time) error {
 			if f == nil {
 				continue
 			}
+			f.hasOwnCode = f.hasOwnCode || depth == len(row.Frames)-1
 			if frame.Line == 0 || m.textOf(f).isPunctuation(frame.Line) {
 				innermost = nil
 				continue
