@@ -24,6 +24,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/diff"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
 	"github.com/dsssched/dsssched/clients/internal/term"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -217,8 +218,8 @@ func (c *coverageCommand) takeCampaignsBuild(paths []string) error {
 		}
 		c.settings.Command, c.cache = plain.Command, corpus.CacheOf(folder)
 		c.enter(summary.WorkingFolder(folder), paths)
-		if plain.Pinned == "" {
-			return nil
+		if c.settings.Env, err = ossfuzz.EnvironmentOf(folder, summary); err != nil || plain.Pinned == "" {
+			return err
 		}
 		if id, err := binary.Digest(plain.Command[0]); err == nil && id != plain.ID {
 			c.note("this is the build that was fuzzed; to measure the one that has replaced it, end the command with -- " +

@@ -13,6 +13,7 @@ import (
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/diff"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -81,6 +82,9 @@ func (f *triageFlags) triageProject(ctx context.Context, project *status.Summary
 func (f *triageFlags) openHarness(folder string) (options triage.Options, err error) {
 	summary, err := status.ReadSummary(folder)
 	if err != nil {
+		return options, err
+	}
+	if f.env, err = ossfuzz.EnvironmentOf(folder, summary); err != nil {
 		return options, err
 	}
 	if f.Timeout == triage.DefaultTimeout {

@@ -20,6 +20,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
 	"github.com/dsssched/dsssched/clients/internal/term"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
@@ -30,6 +31,7 @@ import (
 
 type triageFlags struct {
 	triage.Options
+	env                      []string // from the options of the harness whose builds are opened
 	inputs                   []string
 	output, known, cmpLog    string
 	queue, asJSON, failOnNew bool
@@ -201,7 +203,7 @@ func (f *triageFlags) triage(ctx context.Context) (r *triage.Report, err error) 
 }
 
 func (f *triageFlags) open(command []string) (*target.Build, error) {
-	return target.Open(target.Settings{Command: command, MemoryLimit: int64(f.memory), Note: f.Notes.Add})
+	return target.Open(target.Settings{Command: command, Env: f.env, MemoryLimit: int64(f.memory), Note: f.Notes.Add})
 }
 
 // recallCampaign returns the builds to run. If an output folder of fuzz is among the inputs, it
@@ -228,7 +230,13 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 	for _, build := range summary.WithRole(status.Sanitizer, status.Plain, status.Variant) {
 		commands = append(commands, build.Command)
 	}
+	if folder, err = filepath.Abs(folder); err != nil {
+		return nil, err
+	}
 	if err := f.enter(summary.WorkingFolder(folder)); err != nil {
+		return nil, err
+	}
+	if f.env, err = ossfuzz.EnvironmentOf(folder, summary); err != nil {
 		return nil, err
 	}
 	for _, build := range summary.WithRole(status.CmpLog) {

@@ -7,6 +7,7 @@ import (
 	"encoding/binary"
 	"encoding/gob"
 	"encoding/hex"
+	"errors"
 	"hash/crc32"
 	"io/fs"
 	"os"
@@ -14,17 +15,15 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/renameio/v2"
-
 	"github.com/dsssched/dsssched/clients/forkserver"
 	"github.com/dsssched/dsssched/daemon/policy"
 )
 
 // The cache has one file for each build's name, so a rebuild replaces its predecessor's traces.
-// A file is a gob of a cacheFile, and then its CRC-32.
 const (
 	maxCacheFiles = 16
-	maxCacheWords = 16 << 20 // of one file, which is then about 64 MiB
+	maxCacheBytes = 1 << 30
+	maxCacheWords = 64 << 20 // of one file, which is then at most about 256 MiB
 	// entryWords is what a cache entry is taken to cost beside its trace.
 	entryWords = 16
 )
@@ -48,16 +47,29 @@ func (t *Tracer) readCache() map[Digest]Run {
 	if t.id == "" {
 		return nil
 	}
-	data, _ := os.ReadFile(t.cachePath())
-	end := len(data) - crc32.Size
-	if end < 0 || crc32.ChecksumIEEE(data[:end]) != binary.LittleEndian.Uint32(data[end:]) {
-		return nil
-	}
 	var file cacheFile
-	if gob.NewDecoder(bytes.NewReader(data)).Decode(&file) != nil || file.Build != t.id {
+	if !readChecked(t.cachePath(), &file) || file.Build != t.id {
 		return nil
 	}
 	return file.Runs
+}
+
+// readChecked decodes a file that holds a gob, and then its CRC-32.
+func readChecked(path string, value any) (ok bool) {
+	data, _ := os.ReadFile(path)
+	end := len(data) - crc32.Size
+	return end >= 0 && crc32.ChecksumIEEE(data[:end]) == binary.LittleEndian.Uint32(data[end:]) &&
+		gob.NewDecoder(bytes.NewReader(data)).Decode(value) == nil
+}
+
+// writeChecked does not wait for the disk, since half a file is as good as none.
+func writeChecked(path string, value any) error {
+	var data bytes.Buffer
+	if err := errors.Join(gob.NewEncoder(&data).Encode(value), os.MkdirAll(filepath.Dir(path), 0o700)); err != nil {
+		return err
+	}
+	_ = os.Remove(path) // ext4 would flush a file that is written over
+	return os.WriteFile(path, binary.LittleEndian.AppendUint32(data.Bytes(), crc32.ChecksumIEEE(data.Bytes())), 0o600)
 }
 
 // adoptCached takes the cached runs of the files, if they still hold. A build's identity does not cover
@@ -65,7 +77,7 @@ func (t *Tracer) readCache() map[Digest]Run {
 // the cached edges are run again, and if one of them differs, the whole cache is dropped.
 // Thus it never claims an edge that the files lack.
 func (t *Tracer) adoptCached(ctx context.Context, files []File) error {
-	var cached []File
+	cached := make([]File, 0, min(len(files), len(t.cached)))
 	for _, f := range files {
 		if run, found := t.cached[f.Digest]; found && run.Time < t.options.Timeout {
 			f.Run = run
@@ -78,27 +90,37 @@ func (t *Tracer) adoptCached(ctx context.Context, files []File) error {
 	}
 	for _, f := range sample {
 		if now := t.runs[f.Digest]; now.Outcome != f.Outcome || !slices.Equal(now.Trace, f.Trace) {
-			t.cached = nil
+			t.cached, t.unsaved = nil, true
 			return nil
 		}
 	}
-	for _, f := range t.unknown(cached) {
-		t.runs[f.Digest] = f.Run
+	for i := range cached {
+		if _, known := t.runs[cached[i].Digest]; !known {
+			t.runs[cached[i].Digest] = cached[i].Run
+		}
 	}
 	return nil
 }
 
-// Save writes the cache, if there is one. It keeps only runs that finished and never varied:
-// a crash or a hang is always tried anew.
+// isCacheable is true of a run that finished and never varied: a crash or a hang is always tried anew.
+func (r *Run) isCacheable() bool {
+	return r.Outcome == forkserver.Finished && r.isSteady() && !r.erratic
+}
+
+// Save writes the cache, if there is one and it is out of date.
 func (t *Tracer) Save() error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.id == "" || len(t.runs) == 0 {
+	switch {
+	case t.id == "" || len(t.runs) == 0:
+		return nil
+	case !t.unsaved:
+		_ = trimCache(t.options.Cache) // there may be none yet
 		return nil
 	}
 	file, words := cacheFile{Build: t.id, Runs: map[Digest]Run{}}, 0
 	keep := func(digest Digest, run Run) {
-		if run.Outcome == forkserver.Finished && run.isSteady() && !run.erratic && words < maxCacheWords {
+		if run.isCacheable() && words < maxCacheWords {
 			file.Runs[digest] = run
 			words += entryWords + len(run.Trace)
 		}
@@ -111,17 +133,10 @@ func (t *Tracer) Save() error {
 			keep(digest, run)
 		}
 	}
-	var data bytes.Buffer
-	if err := gob.NewEncoder(&data).Encode(file); err != nil {
+	if err := writeChecked(t.cachePath(), file); err != nil {
 		return err
 	}
-	if err := os.MkdirAll(t.options.Cache, 0o700); err != nil {
-		return err
-	}
-	summed := binary.LittleEndian.AppendUint32(data.Bytes(), crc32.ChecksumIEEE(data.Bytes()))
-	if err := renameio.WriteFile(t.cachePath(), summed, 0o600, renameio.WithTempDir(t.options.Cache)); err != nil {
-		return err
-	}
+	t.unsaved = false
 	return trimCache(t.options.Cache)
 }
 
@@ -135,8 +150,11 @@ func trimCache(folder string) error {
 		}
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return b.ModTime().Compare(a.ModTime()) })
-	for _, file := range files[min(len(files), maxCacheFiles):] {
-		_ = os.Remove(filepath.Join(folder, file.Name())) // another tracer may have been first
+	var total int64
+	for i, file := range files {
+		if total += file.Size(); i >= maxCacheFiles || total > maxCacheBytes {
+			_ = os.Remove(filepath.Join(folder, file.Name())) // another tracer may have been first
+		}
 	}
 	return err
 }

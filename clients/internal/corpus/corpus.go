@@ -130,7 +130,7 @@ func (s *Source) trace(ctx context.Context, entries []entry, e effort, slow time
 	for i := range entries {
 		paths[i] = entries[i].Path
 	}
-	files := readFiles(ctx, paths)
+	files := readFiles(ctx, paths, nil)
 	if s.Build != nil {
 		if err := s.run(ctx, files, e, slow); err != nil {
 			return err

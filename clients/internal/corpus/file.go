@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -21,31 +22,48 @@ type File struct {
 	Path   string
 	Length int
 	Digest Digest // zero if the file could not be read
+	// HashName is [afl.HashName] of its bytes, if it was read with an [Index].
+	HashName string
 	// Err says why there is no Run: the file cannot be read, is too long ([afl.SizeError]),
 	// or was not reached before the context ended.
 	Err error
 	Run
 }
 
-// readFiles measures and hashes the files. If ctx ends, the rest have its error.
-func readFiles(ctx context.Context, paths []string) []File {
+// readFiles measures and hashes the files. If ctx ends, the rest have its error. The index may be nil.
+func readFiles(ctx context.Context, paths []string, index *Index) []File {
+	const atOnce = 64
 	files := make([]File, len(paths))
+	for i, path := range paths {
+		files[i].Path = path
+	}
 	var group errgroup.Group
 	group.SetLimit(runtime.GOMAXPROCS(0))
-	for i, path := range paths {
-		files[i] = File{Path: path, Err: context.Cause(ctx)}
-		if f := &files[i]; f.Err == nil {
-			group.Go(func() error {
-				var input []byte
-				if input, f.Err = afl.ReadInput(path, shmproto.MaxInput); f.Err == nil {
-					f.Length, f.Digest = len(input), sha256.Sum256(input)
+	for some := range slices.Chunk(files, atOnce) {
+		group.Go(func() error {
+			for i := range some {
+				switch f := &some[i]; {
+				case ctx.Err() != nil:
+					f.Err = context.Cause(ctx)
+				case index != nil:
+					index.describe(f)
+				default:
+					f.read()
 				}
-				return nil
-			})
-		}
+			}
+			return nil
+		})
 	}
 	_ = group.Wait() // each file holds its own error
 	return files
+}
+
+// read sets Length and Digest, or Err.
+func (f *File) read() (input []byte) {
+	if input, f.Err = afl.ReadInput(f.Path, shmproto.MaxInput); f.Err == nil {
+		f.Length, f.Digest = len(input), sha256.Sum256(input)
+	}
+	return input
 }
 
 func (f *File) wasRead() bool { return f.Digest != Digest{} }
@@ -68,6 +86,7 @@ func (f *File) Read() ([]byte, error) {
 // distinct returns the first file of each content.
 func distinct(files []File) (first []File) {
 	seen := make(map[Digest]bool, len(files))
+	first = make([]File, 0, len(files))
 	for _, f := range files {
 		if !seen[f.Digest] {
 			seen[f.Digest] = true

@@ -83,6 +83,16 @@ func Grow(ctx context.Context, g Growth) (Grown, error) {
 
 // read returns the folder's files, and a find for each content that it lacks.
 func (g *Growth) read(ctx context.Context) (old, finds []File, err error) {
+	index := g.Builds[0].options.Index
+	own, err := Files(g.Folder, func(string) {})
+	if err != nil {
+		return nil, nil, err
+	}
+	old = readFiles(ctx, own, index)
+	copies := Copies{}
+	for i := range old {
+		copies.Add(&old[i])
+	}
 	var paths []string
 	for _, folder := range g.Finds {
 		inputs, err := afl.ListInputs(folder, func(afl.Input, string) {})
@@ -90,14 +100,35 @@ func (g *Growth) read(ctx context.Context) (old, finds []File, err error) {
 			return nil, nil, err
 		}
 		for _, input := range inputs {
-			paths = append(paths, input.Path)
+			if !copies.Has(input.Path) {
+				paths = append(paths, input.Path)
+			}
 		}
 	}
-	own, err := Files(g.Folder, func(string) {})
-	old = readFiles(ctx, own)
 	inFolder := digestsOf(old)
-	finds = distinct(filter(readFiles(ctx, paths), func(f *File) bool { return f.Err == nil && !inFolder[f.Digest] }))
-	return old, finds, errors.Join(err, context.Cause(ctx))
+	isNew := func(f *File) bool { return f.Err == nil && !inFolder[f.Digest] }
+	return old, distinct(filter(readFiles(ctx, paths, index), isNew)), context.Cause(ctx)
+}
+
+// Copies tells which entries of a queue are seeds that the fuzzer has left as they were, without reading
+// them. It holds the length of each seed by its HashName, under which the fuzzer must have been given it.
+type Copies map[string]int
+
+// Add takes a seed.
+func (c Copies) Add(f *File) {
+	if f.HashName != "" {
+		c[f.HashName] = f.Length
+	}
+}
+
+// Has goes by the length too, since a fuzzer may trim an entry.
+func (c Copies) Has(path string) bool {
+	length, isSeed := c[afl.ParseName(filepath.Base(path)).Original]
+	if !isSeed {
+		return false
+	}
+	info, err := os.Stat(path)
+	return err == nil && info.Size() == int64(length)
 }
 
 // mayHaveNewEdge goes by the name that the fuzzer gave a find, which may say nothing.
@@ -133,18 +164,16 @@ func (g *Growth) settled(ctx context.Context, files []File, e effort) (builds []
 func (g *Growth) choose(ctx context.Context, old, finds []File) ([]File, error) {
 	before, oldErr := g.trace(ctx, old)
 	_, likelyErr := g.trace(ctx, filter(finds, mayHaveNewEdge)) // these first, in case time runs out
-	builds, err := g.settled(ctx, finds, toDescribe)
-	chosen := minimal(problemOf(builds, func(build int) func(*Run) []uint32 {
-		known := edgesOf(filter(before[build], finishes))
-		return func(r *Run) []uint32 {
-			if r.Outcome != forkserver.Finished {
-				return nil
-			}
-			return slices.DeleteFunc(r.Edges(), func(edge uint32) bool {
-				return known.has(edge) || has(r.Sometimes, edge) && !r.takesOften(edge)
-			})
+	builds, err := g.trace(ctx, finds)
+	chosen := coverOfNewEdges(before, builds)
+	for build, tracer := range g.Builds {
+		// Only if some of these have edges by chance is it worth running all the finds again.
+		if err == nil && !tracer.keepTheirEdges(ctx, filter(pick(builds[build], chosen), finishes)) {
+			builds, err = g.settled(ctx, finds, toDescribe)
+			chosen = coverOfNewEdges(before, builds)
+			break
 		}
-	}))
+	}
 	for i := range finds {
 		// A find that the fuzzer ran in time is over the limit only because the machine is busy.
 		unchecked := slices.ContainsFunc(builds, func(files []File) bool {
@@ -155,6 +184,22 @@ func (g *Growth) choose(ctx context.Context, old, finds []File) ([]File, error) 
 		}
 	}
 	return distinct(pick(finds, chosen)), cmp.Or(oldErr, likelyErr, err)
+}
+
+// coverOfNewEdges returns the indexes of a few finds that have every edge which the old files lack.
+// Both lists hold the files of each build.
+func coverOfNewEdges(old, finds [][]File) []int {
+	return minimal(problemOf(finds, func(build int) func(*Run) []uint32 {
+		known := edgesOf(filter(old[build], finishes))
+		return func(r *Run) []uint32 {
+			if r.Outcome != forkserver.Finished {
+				return nil
+			}
+			return slices.DeleteFunc(r.Edges(), func(edge uint32) bool {
+				return known.has(edge) || has(r.Sometimes, edge) && !r.takesOften(edge)
+			})
+		}
+	}))
 }
 
 // prune returns the files that stay, of the old and the added ones, and puts the rest into the change.

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+	"sync/atomic"
 
 	"github.com/gofrs/flock"
 	"github.com/google/renameio/v2"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/dsssched/dsssched/clients/afl"
 )
@@ -116,19 +120,32 @@ func (c *change) write(ctx context.Context) (added int, err error) {
 		return 0, err
 	}
 	defer os.RemoveAll(staging)
+	// A disk takes many files that wait for it at once in the time of one.
+	const atOnce = 32
+	var (
+		group   errgroup.Group
+		staged  int
+		written atomic.Int64
+	)
+	group.SetLimit(atOnce)
 	err = c.naming.each(ctx, c.add, c.folder, c.note, func(path string, input []byte) error {
 		// The name of a pending file is longer than its own, which may be as long as a name can be.
-		whole := join(staging, "whole")
-		err := renameio.WriteFile(whole, input, 0o666, renameio.WithTempDir(staging))
-		if err == nil {
-			err = os.Rename(whole, path)
-		}
-		if err == nil {
-			added++
-		}
-		return err
+		staged++
+		whole := join(staging, strconv.Itoa(staged))
+		group.Go(func() error {
+			err := renameio.WriteFile(whole, input, 0o666, renameio.WithTempDir(staging))
+			if err == nil {
+				err = os.Rename(whole, path)
+			}
+			if err == nil {
+				written.Add(1)
+			}
+			return err
+		})
+		return nil
 	})
-	if err != nil {
+	err = cmp.Or(group.Wait(), err)
+	if added = int(written.Load()); err != nil {
 		return added, err
 	}
 	folder, err := os.Open(c.folder)

@@ -46,6 +46,7 @@ func (n Naming) each(
 	for i := range files {
 		owned[filepath.Base(files[i].Path)] = true
 	}
+	given := map[string]bool{} // write may put a file in its place later
 	for place, f := range files {
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
@@ -56,11 +57,11 @@ func (n Naming) each(
 		}
 		wanted := n.name(place, f.Path, input)
 		name := wanted
-		for number := 2; exists(join(folder, name)) || (name != wanted && owned[name]); number++ {
+		for number := 2; given[name] || exists(join(folder, name)) || (name != wanted && owned[name]); number++ {
 			name = strconv.Itoa(number) + "-" + wanted
 			name = name[:min(len(name), unix.NAME_MAX)]
 		}
-		if name != wanted {
+		if given[name] = true; name != wanted {
 			note(fmt.Sprintf("%s is written as %s, because its own name is taken", show(f.Path), show(name)))
 		}
 		if err := write(join(folder, name), input); err != nil {

@@ -1,6 +1,7 @@
 package corpus
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -48,7 +49,7 @@ func (t *Tracer) settle(ctx context.Context, files []File, e effort, wanted func
 	if !e.everyInput && totalTime(inputs) > passTime {
 		sample = witnesses(inputs, policy.Classes)
 	}
-	err := t.run(ctx, repeated(sample))
+	err := t.run(ctx, repeated(sample, passTime))
 	t.refresh(inputs)
 	if err != nil || !slices.ContainsFunc(inputs, func(f File) bool { return !f.isSteady() }) {
 		return err
@@ -60,7 +61,7 @@ func (t *Tracer) settle(ctx context.Context, files []File, e effort, wanted func
 		if quiet >= e.quietPasses && (!lacksRuns || time.Since(started) > e.patience) {
 			break
 		}
-		if err := t.run(ctx, repeated(inputs)); err != nil {
+		if err := t.run(ctx, repeated(inputs, passTime)); err != nil {
 			return err
 		}
 		t.refresh(inputs)
@@ -70,6 +71,15 @@ func (t *Tracer) settle(ctx context.Context, files []File, e effort, wanted func
 		}
 	}
 	return nil
+}
+
+// keepTheirEdges runs the files again, briefly, and reports whether each run of each has taken the same edges.
+func (t *Tracer) keepTheirEdges(ctx context.Context, files []File) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	err := t.run(ctx, repeated(files, passTime/5))
+	t.refresh(files)
+	return err == nil && !slices.ContainsFunc(files, func(f File) bool { return len(f.Sometimes) > 0 || f.erratic })
 }
 
 func (t *Tracer) refresh(files []File) {
@@ -87,17 +97,21 @@ func totalTime(files []File) (total time.Duration) {
 	return total
 }
 
-func repeated(files []File) []File {
-	return slices.Repeat(files, int(min(max(passTime/max(totalTime(files), 1), 1), maxRepeats)))
+// repeated returns the files as often as they can be run in some time, and at least once.
+func repeated(files []File, budget time.Duration) []File {
+	return slices.Repeat(files, int(min(max(budget/max(totalTime(files), 1), 1), maxRepeats)))
 }
 
 // witnesses returns files that between them have every edge, or every (edge, class) pair, of all.
 // Looking at long traces first keeps them few.
 func witnesses(files []File, bits policy.Bits) []File {
-	files = slices.Clone(files)
-	slices.SortStableFunc(files, func(a, b File) int { return len(b.Trace) - len(a.Trace) })
+	order := make([]int, len(files))
+	for i := range order {
+		order[i] = i
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(len(files[b].Trace)-len(files[a].Trace), a-b) })
 	var seen set
-	return filter(files, func(f *File) bool { return seen.add(bits.Positions(f.Trace)) })
+	return pick(files, filter(order, func(i *int) bool { return seen.add(bits.Positions(files[*i].Trace)) }))
 }
 
 // unstableEdges returns the edges on which the runs of any one of the files differed, in ascending order.

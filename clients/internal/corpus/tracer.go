@@ -32,6 +32,7 @@ type Options struct {
 	Jobs      int                   // one for each core if it is 0
 	Extension string                // of the input file's name, for a target that goes by it
 	Cache     string                // a folder in which traces outlast the process; see [CacheOf]
+	Index     *Index                // spares the reading of files that have not changed; may be nil
 	Progress  func(done, total int) // called after each run of a pass, by one goroutine at a time
 }
 
@@ -44,9 +45,10 @@ type Tracer struct {
 	options Options
 	id      string // of the build; empty if nothing is cached
 
-	mu     sync.Mutex // held for a whole call
-	runs   map[Digest]Run
-	cached map[Digest]Run // read from the cache, and not yet trusted
+	mu      sync.Mutex // held for a whole call
+	runs    map[Digest]Run
+	cached  map[Digest]Run // read from the cache, and not yet trusted
+	unsaved bool           // the cache is out of date
 }
 
 // NewTracer starts nothing. The build stays the caller's to close.
@@ -70,7 +72,7 @@ func (t *Tracer) Build() *target.Build { return t.build }
 // Trace returns a File for each path. It runs each content that it does not know yet, once. If ctx
 // ends or the target fails, it returns the error, and all the same the files that were done.
 func (t *Tracer) Trace(ctx context.Context, paths []string) ([]File, error) {
-	files := readFiles(ctx, paths)
+	files := readFiles(ctx, paths, t.options.Index)
 	return files, t.fill(ctx, files)
 }
 
@@ -83,9 +85,10 @@ func (t *Tracer) fill(ctx context.Context, files []File) error {
 			f.Err = &afl.SizeError{Size: int64(f.Length), Limit: forkserver.MaxInput}
 		}
 	}
-	err := t.adoptCached(ctx, t.unknown(files))
+	unknown := t.unknown(files)
+	err := t.adoptCached(ctx, unknown)
 	if err == nil {
-		err = t.run(ctx, t.unknown(files))
+		err = t.run(ctx, t.unknown(unknown))
 	}
 	for i := range files {
 		f := &files[i]
@@ -136,6 +139,8 @@ func (t *Tracer) run(ctx context.Context, files []File) error {
 		if earlier, known := t.runs[f.Digest]; known {
 			run = earlier.with(run)
 		}
+		_, isCached := t.cached[f.Digest]
+		t.unsaved = t.unsaved || isCached != run.isCacheable()
 		t.runs[f.Digest] = run
 		if done++; t.options.Progress != nil {
 			t.options.Progress(done, len(files))

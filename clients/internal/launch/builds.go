@@ -48,6 +48,7 @@ func openBuilds(o *Options, memoryLimit int64, note func(string)) (_ *builds, er
 		b := &build{name: name, role: role}
 		b.target, err = target.Open(target.Settings{
 			Command:      slices.Concat([]string{program}, o.Target[1:]),
+			Env:          o.targetEnv,
 			MemoryLimit:  triage.DefaultMemoryLimit,
 			AddressSpace: memoryLimit,
 			Note:         note,

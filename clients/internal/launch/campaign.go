@@ -7,7 +7,7 @@
 //     save to triage, a [survey] measures their coverage, and a [monitor] shows the figures.
 //   - finish does the work that is left, writes the report and grows the corpus.
 //
-// Every step ends within its share of the [deadline], and what it leaves undone is reported.
+// Every step ends within its share of the [deadline.Deadline], and what it leaves undone is reported.
 //
 // With several harnesses, a [suite] has a campaign for each, and fuzzes them by turns.
 package launch
@@ -28,6 +28,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/internal/deadline"
 	"github.com/dsssched/dsssched/clients/internal/diff"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
@@ -41,6 +42,22 @@ const (
 	// lateStartPatience is how long after --time a fuzzer may take to begin, on a busy machine.
 	lateStartPatience = 10 * time.Second
 	clockTick         = 50 * time.Millisecond
+)
+
+// The share that each step may take of the time that is left to the deadline when it begins.
+const (
+	seedingShare       = 0.2
+	firstCoverageShare = 0.15
+	dryRunShare        = 0.25
+	stopShare          = 0.3
+	crashShare         = 0.7
+	inputShare         = 0.4
+	coverageShare      = 0.4
+	hangShare          = 0.8
+	reportShare        = 0.75 // of which these two are parts:
+	shrinkShare        = 0.15
+	causeShare         = 0.4
+	growthShare        = 0.8
 )
 
 // A campaign is a plan being carried out.
@@ -58,6 +75,7 @@ type campaign struct {
 	// Set by open:
 	journal  *journal
 	reports  *reportFolder
+	index    *corpus.Index
 	seeder   *seeder
 	findings *findings
 	survey   *survey
@@ -83,8 +101,8 @@ func Run(ctx context.Context, options Options) error {
 	if err := options.check(); err != nil {
 		return err
 	}
-	options.started = processStart()
-	return newDeadline(options.started, options.Deadline).enforce(func() error { return run(ctx, options) })
+	options.started = deadline.ProcessStart()
+	return deadline.New(options.started, options.Deadline).Enforce(func() error { return run(ctx, options) })
 }
 
 func run(ctx context.Context, options Options) error {
@@ -161,7 +179,7 @@ func (c *campaign) open(ctx context.Context) error {
 	if c.lastRun, c.sameHarness, err = p.output.lastRun(summary); err != nil {
 		return err
 	}
-	ctx, cancel := p.deadline.share(ctx, 1)
+	ctx, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
 	// Before they are listed, so that the report has their lasting names.
 	for _, f := range p.fuzzers {
@@ -176,6 +194,7 @@ func (c *campaign) open(ctx context.Context) error {
 		return err
 	}
 	jobs := len(p.fuzzers)
+	c.index = corpus.OpenIndex(corpus.CacheOf(p.options.Output))
 	c.openTracers()
 	session, err := c.openTriage()
 	if err != nil {
@@ -184,8 +203,8 @@ func (c *campaign) open(ctx context.Context) error {
 	c.reports = openReportFolder(p.output.report(), c.console.say)
 	c.seeder = newSeeder(p, c.console.sayOnce)
 	c.findings = &findings{
-		session: session, files: newListing(p.output), jobs: jobs, timeout: session.Timeout,
-		replayQueues: p.builds.anySanitized(), seeds: c.seeder.names,
+		session: session, files: newListing(p.output, c.seeder.copies), jobs: jobs, timeout: session.Timeout,
+		replayQueues: p.builds.anySanitized(),
 	}
 	c.survey = c.newSurvey()
 	c.journal = &journal{output: p.output, warn: c.console.sayOnce, summary: *summary}
@@ -200,15 +219,25 @@ func (c *campaign) openTracers() {
 			Timeout:  p.hangTime(),
 			Jobs:     len(p.fuzzers),
 			Cache:    corpus.CacheOf(p.options.Output),
+			Index:    c.index,
 			Progress: func(done, total int) { c.showProgress("running inputs on "+b.program(), done, total) },
 		})
+	}
+}
+
+// saveCaches only spares the next run its first pass over the corpus.
+func (c *campaign) saveCaches() {
+	for _, b := range c.plan.builds.all {
+		if b.tracer != nil {
+			_ = errors.Join(b.tracer.Save(), c.index.Save())
+		}
 	}
 }
 
 func (c *campaign) newSurvey() *survey {
 	p := c.plan
 	return &survey{
-		plain: p.builds.plain, output: p.output, files: newListing(p.output), change: c.change,
+		plain: p.builds.plain, output: p.output, files: newListing(p.output, c.seeder.copies), change: c.change,
 		failed: c.findings.add, prefer: c.prefer, note: c.notes.Add,
 	}
 }
@@ -244,7 +273,7 @@ func (c *campaign) prepare(ctx context.Context) error {
 	if thisMachine().pipesCoreDumps() {
 		_ = emptyCoreDumps() // only speed is at stake
 	}
-	running, cancel := c.plan.deadline.share(ctx, 1)
+	running, cancel := c.plan.deadline.Share(ctx, 1)
 	defer cancel()
 	err := c.seeder.run(running)
 	for _, path := range c.seeder.paths {
@@ -277,7 +306,7 @@ func (c *campaign) measureCorpus(ctx context.Context) error {
 	if err := c.survey.open(ctx, coverage.Options{Timeout: c.findings.timeout, Jobs: c.findings.jobs}); err != nil {
 		return err
 	}
-	ctx, cancel := c.plan.deadline.share(ctx, firstCoverageShare)
+	ctx, cancel := c.plan.deadline.Share(ctx, firstCoverageShare)
 	defer cancel()
 	if c.change == nil {
 		defer time.AfterFunc(firstCoverageTime, cancel).Stop()
@@ -332,7 +361,7 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	p := c.plan
 	daemon := p.options.Daemon
 	daemon.Output = resolve(p.options.Output)
-	keeping, cancel := p.deadline.share(ctx, 1)
+	keeping, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
 	if c.keeper, err = sidecar.Keep(keeping, daemon, c.console.say); err != nil {
 		return err
@@ -375,7 +404,7 @@ func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	err = fuzzers.Wait()
 	stopped := time.Now()
 	helpers.Wait()
-	asking, cancel := p.deadline.share(ctx, stopShare)
+	asking, cancel := p.deadline.Share(ctx, stopShare)
 	defer cancel()
 	c.monitor.end(asking, stopped)
 	c.console.show()
@@ -388,6 +417,7 @@ func (c *campaign) newFuzzers() (fuzzers []*fuzzer) {
 		fuzzers = append(fuzzers, &fuzzer{
 			instance: &p.fuzzers[i], plan: p, folder: p.output.fuzzer(p.fuzzers[i].name), console: c.console,
 			environ: slices.Concat(c.environ, []string{c.keeper.Setting()}),
+			state:   fuzzerState{seat: p.fuzzers[i].seat},
 		})
 	}
 	return fuzzers
@@ -420,9 +450,9 @@ func (c *campaign) timeIsUp() bool {
 	hasFuzzed := c.anyPastDryRun()
 	var work time.Duration // none is worth ending a campaign for before it has fuzzed
 	if hasFuzzed {
-		work = c.plan.deadline.affordable(c.workLeft(), c.monitor.fuzzingBegan())
+		work = c.plan.deadline.Affordable(c.workLeft(), c.monitor.fuzzingBegan())
 	}
-	if c.plan.deadline.endsFuzzing(work) {
+	if c.plan.deadline.EndsFuzzing(work) {
 		return true
 	}
 	limit := c.plan.options.Time

@@ -2,7 +2,6 @@ package launch
 
 import (
 	"context"
-	"os"
 	"sync"
 	"time"
 
@@ -32,8 +31,6 @@ type findings struct {
 	timeout time.Duration
 	// replayQueues is set if a sanitizer may notice what a fuzzer did not.
 	replayQueues bool
-	// seeds has the names of the copies of the corpus's files, which need no second replay.
-	seeds map[string]bool
 
 	mu                     sync.Mutex
 	crashes, inputs, hangs backlog
@@ -81,7 +78,7 @@ func (f *findings) collect(fuzzersRun bool) error {
 			input := triage.Input{Path: file.Path, Role: role, Fuzzer: file.Instance, Found: file.found}
 			if role != triage.Queue {
 				f.add(input)
-			} else if !f.seeds[file.Original] {
+			} else {
 				f.addPassing(input)
 			}
 		}
@@ -192,63 +189,4 @@ func (f *findings) giveUp() {
 	for _, b := range []*backlog{&f.crashes, &f.hangs, &f.inputs} {
 		f.session.Postpone(b.waiting...)
 	}
-}
-
-// A listing returns each file that the fuzzers save, once.
-type listing struct {
-	output outputFolder
-	seen   map[string]bool
-}
-
-func newListing(output outputFolder) *listing { return &listing{output, map[string]bool{}} }
-
-type savedFile struct {
-	afl.Entry
-	found time.Time
-}
-
-// next returns the files of a kind that are new since the last call. While the fuzzers run, it
-// leaves an empty file for later, since that has yet to be written.
-func (l *listing) next(kind afl.Kind, fuzzersRun bool) (files []savedFile, err error) {
-	for _, fuzzer := range l.output.fuzzers() {
-		entries, err := fuzzer.Entries(kind)
-		if err != nil {
-			return nil, err
-		}
-		stats, _ := fuzzer.Stats() // without them, a file's own time says when it was found
-		for _, entry := range entries {
-			if l.seen[entry.Path] {
-				continue
-			}
-			if info, err := os.Stat(entry.Path); fuzzersRun && (err != nil || info.Size() == 0) {
-				continue
-			}
-			l.seen[entry.Path] = true
-			files = append(files, savedFile{entry, entry.Found(stats)})
-		}
-	}
-	return files, nil
-}
-
-// A throttle keeps work in the background to a part of one core.
-type throttle struct {
-	cores  float64
-	credit time.Duration // the most work that idle time can pay for
-	paid   time.Time     // when the work so far will have been paid for
-	spent  time.Duration
-}
-
-func (t *throttle) price(work time.Duration) time.Duration {
-	return time.Duration(float64(work) / t.cores)
-}
-
-// pauseAfter accounts for work that began at start and has just ended.
-func (t *throttle) pauseAfter(start time.Time) time.Duration {
-	if earliest := start.Add(-t.price(t.credit)); t.paid.Before(earliest) {
-		t.paid = earliest
-	}
-	work := time.Since(start)
-	t.spent += work
-	t.paid = t.paid.Add(t.price(work))
-	return time.Until(t.paid)
 }

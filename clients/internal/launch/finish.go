@@ -14,6 +14,7 @@ import (
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/internal/deadline"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
@@ -83,7 +84,7 @@ type ending struct {
 
 // step runs one for its share of the time to the deadline.
 func (e *ending) step(ctx context.Context, share float64, do func(context.Context) error) error {
-	ctx, cancel := e.c.plan.deadline.share(ctx, share)
+	ctx, cancel := e.c.plan.deadline.Share(ctx, share)
 	defer cancel()
 	if err := do(ctx); ctx.Err() == nil {
 		return err
@@ -137,13 +138,13 @@ func (e *ending) replayHangs(ctx context.Context) error {
 }
 
 // study shrinks the reproducers and looks for the causes. It always returns a report.
-func study(ctx context.Context, session *triage.Session, j *journal, deadline deadline) (result *triage.Report, err error) {
+func study(ctx context.Context, session *triage.Session, j *journal, by deadline.Deadline) (result *triage.Report, err error) {
 	fuzzed := j.current().Fuzzed()
 	budget := triage.Budget{
-		Shrink: deadline.limit(min(max(fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
-		Causes: deadline.limit(min(max(fuzzed/10, 10*time.Second), 2*time.Minute), causeShare),
+		Shrink: by.Limit(min(max(fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
+		Causes: by.Limit(min(max(fuzzed/10, 10*time.Second), 2*time.Minute), causeShare),
 	}
-	ctx, cancel := deadline.share(ctx, reportShare)
+	ctx, cancel := by.Share(ctx, reportShare)
 	defer cancel()
 	if result, err = session.Report(ctx, budget); err != nil {
 		result = session.Snapshot()
@@ -162,7 +163,7 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 	}
 	growth := corpus.Growth{
 		Folder: o.Corpus, Finds: []string{o.Output},
-		Deadline: p.deadline.after(growthShare), Note: e.c.console.sayOnce,
+		Deadline: p.deadline.After(growthShare), Note: e.c.console.sayOnce,
 	}
 	for _, b := range p.builds.all {
 		if slices.Contains(p.tracedBuilds(), b) || o.Prune && (b.instrumented || b.role != status.Sanitizer) {
@@ -174,9 +175,9 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 	}
 	e.c.console.show("adding the finds to the corpus")
 	// Grow loses nothing if it is left halfway, and must not cost the verdict on a slow disk.
-	ctx, cancel := p.deadline.share(ctx, 1)
+	ctx, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
-	grown, err := await(ctx, func() (corpus.Grown, error) { return corpus.Grow(ctx, growth) })
+	grown, err := deadline.Await(ctx, func() (corpus.Grown, error) { return corpus.Grow(ctx, growth) })
 	switch {
 	case ctx.Err() != nil:
 		e.c.journal.skip("adding the finds to the corpus")
@@ -196,10 +197,8 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 	if !grown.CutShort {
 		e.growth += fmt.Sprintf("; it reaches %d edges, %d more than before", grown.Edges, grown.Edges-grown.EdgesBefore)
 	}
-	for _, tracer := range growth.Builds {
-		if !p.deadline.isSet() || p.deadline.left() > 0 {
-			_ = tracer.Save() // which only spares the next run its first pass over the corpus
-		}
+	if !p.deadline.IsSet() || p.deadline.Left() > 0 {
+		e.c.saveCaches()
 	}
 	return nil
 }
@@ -223,9 +222,9 @@ func (e *ending) stopDaemon(ctx context.Context) *sidecar.Summary {
 	if e.c.keeper == nil {
 		return nil
 	}
-	ctx, cancel := e.c.plan.deadline.last(context.WithoutCancel(ctx))
+	ctx, cancel := e.c.plan.deadline.Last(context.WithoutCancel(ctx))
 	defer cancel()
-	summary, _ := await(ctx, func() (*sidecar.Summary, error) {
+	summary, _ := deadline.Await(ctx, func() (*sidecar.Summary, error) {
 		e.c.tellDaemon(ctx, e.c.bugs())
 		return e.c.keeper.Close(ctx, slices.Collect(maps.Keys(e.c.monitor.execs))...), nil
 	})

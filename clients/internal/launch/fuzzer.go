@@ -40,6 +40,10 @@ type fuzzer struct {
 
 // fuzzerState is what other goroutines may know of a fuzzer.
 type fuzzerState struct {
+	seat seat
+	// process is the guardian, and frozen is set between two turns.
+	process *sidecar.Process
+	frozen  *sidecar.Frozen
 	// group is the process group of the fuzzer and its guardian, or 0 while none runs.
 	group     int
 	started   time.Time // of that process
@@ -96,6 +100,9 @@ func (e exit) String() string {
 	return fmt.Sprint("exit status ", e.status)
 }
 
+// errDiedFrozen keeps a fuzzer from being resumed out of its turn.
+var errDiedFrozen = errors.New("a frozen fuzzer has died")
+
 // run returns nil when ctx ends or the fuzzer's work does, and an error if it cannot start.
 func (f *fuzzer) run(ctx context.Context) error {
 	name := f.instance.name
@@ -109,6 +116,8 @@ func (f *fuzzer) run(ctx context.Context) error {
 			return nil
 		case err != nil:
 			return fmt.Errorf("fuzzer %s cannot start: %w", name, err)
+		case f.current().frozen != nil:
+			return errDiedFrozen
 		case ended.signal == 0 && ended.status == 0 && f.plan.engine.endsByItself:
 			f.change(func(s *fuzzerState) { s.finished = true })
 			return nil
@@ -145,7 +154,12 @@ func (f *fuzzer) runOnce(ctx context.Context) (exit, error) {
 		}
 		defer os.RemoveAll(scratch)
 	}
-	line := f.plan.commandOf(f.instance, f.plan.copiesFor(f.instance))
+	if f.plan.engine.isAFL() && len(f.plan.fuzzers) == 1 {
+		defer f.plan.output.feignMain()()
+	}
+	seated := *f.instance
+	seated.seat = f.current().seat
+	line := f.plan.commandOf(&seated, f.plan.copiesFor(f.instance))
 	log := &fuzzerLog{file: sidecar.Log{Path: f.plan.output.logOf(f.instance.name)}, warn: f.console.sayOnce}
 	cmd := exec.Command(line.Command[0], line.Command[1:]...)
 	cmd.Env = slices.Concat(f.environ, line.Environment)
@@ -159,7 +173,9 @@ func (f *fuzzer) runOnce(ctx context.Context) (exit, error) {
 	if err != nil {
 		return exit{}, err
 	}
-	f.change(func(s *fuzzerState) { s.group, s.started, s.statsTime = process.PID(), started, statsTime })
+	f.change(func(s *fuzzerState) {
+		s.process, s.group, s.started, s.statsTime = process, process.PID(), started, statsTime
+	})
 	select {
 	case <-process.Ended():
 	case <-ctx.Done():
@@ -185,7 +201,7 @@ func (f *fuzzer) runOnce(ctx context.Context) (exit, error) {
 
 // stop lets a process save its figures, for as long as the deadline allows.
 func (f *fuzzer) stop(process *sidecar.Process) {
-	ctx, cancel := context.WithTimeout(context.Background(), f.plan.deadline.limit(stopPatience, stopShare))
+	ctx, cancel := context.WithTimeout(context.Background(), f.plan.deadline.Limit(stopPatience, stopShare))
 	defer cancel()
 	process.Stop(ctx)
 }

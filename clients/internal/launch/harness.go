@@ -6,19 +6,18 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// A harness is one campaign of a suite. Between its turns it has no process, and has neither
-// its debug information nor its traces in memory. While the suite fuzzes, a lane
-// runs its fuzzers, and all else is left to [suite.keepUp].
+// A harness is one campaign of a suite. Between its turns it has neither its debug information nor its
+// traces in memory. While the suite fuzzes, a lane runs its fuzzers, and all else is left to [suite.keepUp].
 type harness struct {
 	suite   *suite
 	index   int // of its row in the rota
@@ -30,6 +29,11 @@ type harness struct {
 	// queue is held while a fuzzer starts, since one that resumes moves its queue, and while that is read.
 	queue sync.Mutex
 
+	crewLock    sync.Mutex // held for a whole turn
+	crew        *crew      // nil unless its fuzzers are at work or frozen
+	frozenBytes atomic.Int64
+	pausing     time.Duration // how long the last turn took to end
+
 	// measuredEdges is how many it had when its lines were last measured, which took so long in all.
 	measuredEdges int
 	measuring     time.Duration
@@ -37,8 +41,8 @@ type harness struct {
 	grown         corpus.Grown
 }
 
-func (h *harness) change(do func(*status.Harness)) { h.suite.rota.change(h.index, do) }
-func (h *harness) row() status.Harness             { return h.suite.rota.row(h.index) }
+func (h *harness) change(do func(*status.Harness)) { h.suite.rota.Change(h.index, do) }
+func (h *harness) row() status.Harness             { return h.suite.rota.Row(h.index) }
 
 // fail takes the harness out of the rota. What it has found is still reported.
 func (h *harness) fail(err error) {
@@ -60,15 +64,16 @@ func (h *harness) prepare(ctx context.Context) (err error) {
 		return err
 	}
 	h.isOpen = true
-	archive := p.options.Target[0] + seedsSuffix
-	if c.seeder.more, err = unzipSeeds(ctx, archive, p.output.path(".seed-corpus"), c.notes.Add); err != nil {
+	archive := p.options.Target[0] + ossfuzz.SeedsSuffix
+	c.seeder.more, err = ossfuzz.UnzipSeeds(ctx, archive, p.output.path(".seed-corpus"), c.notes.Add)
+	if err != nil {
 		return fmt.Errorf("%s: %w", archive, err)
 	}
 	if err := c.prepare(ctx); err != nil {
 		return err
 	}
 	h.publish()
-	ctx, cancel := p.deadline.share(ctx, seedingShare)
+	ctx, cancel := p.deadline.Share(ctx, seedingShare)
 	defer cancel()
 	if err := c.recall(ctx); ctx.Err() == nil {
 		return wrap("triage", err)
@@ -108,113 +113,11 @@ func (h *harness) rest() {
 		h.c.survey.close()
 		h.c.survey.meter = nil
 	}
+	h.c.saveCaches()
 	for _, b := range h.c.plan.builds.all {
-		if b.tracer != nil {
-			_ = b.tracer.Save() // without it the inputs are run again
-		}
 		b.tracer = nil
 	}
 	h.c.plan.builds.close()
-}
-
-// turn fuzzes for as long as the rota says, and then lists what has been found. Each fuzzer takes
-// the CPU of one of the seats.
-func (h *harness) turn(fuzzing context.Context, seats []instance, isBrief bool) {
-	c := h.c
-	fuzzers := c.newFuzzers()
-	for i, f := range fuzzers {
-		seated := *f.instance
-		seated.flags = slices.Concat(seated.flags, seats[i].flags)
-		seated.variables = slices.Concat(seated.variables, seats[i].variables)
-		f.instance = &seated
-	}
-	err := h.run(fuzzing, fuzzers, isBrief)
-	// The next start would set the crashes aside. Triage is to know them by their lasting names.
-	for _, f := range fuzzers {
-		err = errors.Join(err, protectFindings(context.WithoutCancel(fuzzing), f.folder))
-	}
-	err = errors.Join(err, c.findings.collect(false))
-	state := status.HarnessPaused
-	if !slices.ContainsFunc(fuzzers, func(f *fuzzer) bool { return !f.current().finished }) {
-		state = status.HarnessDone
-	}
-	if h.fail(err); err == nil {
-		h.change(func(row *status.Harness) { row.State = state })
-	}
-}
-
-// run keeps the fuzzers going for one turn, which counts from the end of the first dry run.
-func (h *harness) run(fuzzing context.Context, fuzzers []*fuzzer, isBrief bool) error {
-	h.queue.Lock()
-	release := sync.OnceFunc(h.queue.Unlock)
-	defer release()
-	running, stop := context.WithCancel(fuzzing)
-	defer stop()
-	group, running := errgroup.WithContext(running)
-	for _, f := range fuzzers {
-		group.Go(func() error { return f.run(running) })
-	}
-	isPast := func(f *fuzzer) bool { return f.current().pastDryRun }
-	started, execsBefore := time.Now(), h.row().Execs
-	var credited time.Time
-	var clock sync.WaitGroup
-	clock.Go(func() {
-		defer stop()
-		for !slices.ContainsFunc(fuzzers, isPast) {
-			if !sleep(running, clockTick) {
-				return
-			}
-		}
-		h.suite.fuzzingBegan()
-		credited = time.Now()
-		seeded := h.savedEdges() // these are no finds
-		h.change(func(row *status.Harness) { row.Edges = max(row.Edges, seeded) })
-		rota, start := &h.suite.rota, time.Since(started)
-		for end := credited.Add(rota.length(h.index, isBrief, start)); sleep(running, min(time.Until(end), refreshPause)); {
-			if time.Until(end) <= 0 {
-				// Its crashes wait until the fuzzers stop, so they do now and then.
-				if time.Since(started) >= longestTurn || !rota.extends(h.index) {
-					return
-				}
-				end = time.Now().Add(rota.length(h.index, false, start))
-			}
-			if !slices.ContainsFunc(fuzzers, func(f *fuzzer) bool { return !isPast(f) }) {
-				release()
-			}
-			edges, execs := h.suite.liveFigures(h)
-			credited = h.credit(credited, edges)
-			h.change(func(row *status.Harness) { row.Execs = max(row.Execs, execsBefore+execs) })
-		}
-	})
-	err := group.Wait()
-	clock.Wait()
-
-	var execs uint64
-	for _, f := range fuzzers {
-		execs += f.current().execs
-	}
-	h.change(func(row *status.Harness) { row.Execs = max(row.Execs, execsBefore+execs) })
-	if slices.ContainsFunc(fuzzers, isPast) {
-		h.suite.fuzzingBegan()
-		h.c.fuzzers = fuzzers
-		if credited.IsZero() { // they reached a limit of their own at once
-			credited = started
-		}
-		h.credit(credited, h.savedEdges())
-	}
-	return err
-}
-
-// savedEdges is what the main fuzzer last wrote down.
-func (h *harness) savedEdges() int {
-	stats, _ := h.c.plan.output.fuzzer(mainFuzzer).Stats() // without them the daemon's count serves
-	return int(stats.Int("edges_found"))
-}
-
-func (h *harness) credit(since time.Time, edges int) (now time.Time) {
-	now = time.Now()
-	h.change(func(row *status.Harness) { credit(row, now.Sub(since), edges, now) })
-	return now
 }
 
 // replaySome gives triage a few of the finds that wait, and returns how many.

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/cpus"
 )
 
@@ -58,23 +59,38 @@ func (m machine) quota(group string) (quota, period int) {
 	return quota, period
 }
 
-// bind gives each fuzzer a CPU, or else the variable that tells it how to choose one.
-func (m machine) bind(fuzzers []instance) {
+// A seat is where a fuzzer runs: on a CPU, or else where a variable tells it to.
+type seat struct {
+	cpu      int
+	variable string
+}
+
+func (s seat) isBound() bool { return s.variable == "" }
+
+var (
+	// anyFreeCore has a fuzzer look for one that no other campaign has taken.
+	anyFreeCore = seat{variable: "AFL_TRY_AFFINITY=1"}
+	unbound     = seat{variable: "AFL_NO_AFFINITY=1"}
+)
+
+// seats returns one for each job.
+func (m machine) seats(jobs int, environ afl.Environment) []seat {
 	present, _ := fs.Glob(m.root, "sys/devices/system/cpu/cpu[0-9]*")
-	usable := m.usableCores()
-	for i := range fuzzers {
-		f := &fuzzers[i]
+	seats, usable := make([]seat, jobs), m.usableCores()
+	for i := range seats {
 		switch {
-		case len(fuzzers) == len(m.allowed) && len(fuzzers) == usable:
-			f.flags = append(f.flags, "-b", strconv.Itoa(m.allowed[i]))
-		case len(fuzzers) < usable && usable == len(present):
-			// Each looks for a core that no other campaign has taken.
-			f.variables = append(f.variables, "AFL_TRY_AFFINITY=1")
+		case environ.IsOn("AFL_NO_AFFINITY"):
+			seats[i] = unbound
+		case jobs == len(m.allowed) && jobs == usable:
+			seats[i] = seat{cpu: m.allowed[i]}
+		case jobs < usable && usable == len(present):
+			seats[i] = anyFreeCore
 		default:
 			// afl-fuzz's own search would leave the allowed CPUs, and cannot see into other containers.
-			f.variables = append(f.variables, "AFL_NO_AFFINITY=1")
+			seats[i] = unbound
 		}
 	}
+	return seats
 }
 
 // kernelChecks are the settings under which afl-fuzz refuses to start. Changing one takes root

@@ -15,6 +15,7 @@ type instance struct {
 	cmpLog    *build // nil if it has none
 	flags     []string
 	variables []string
+	seat      seat
 }
 
 // The versions from which AFL++'s guide, or what afl-fuzz allows, is different.

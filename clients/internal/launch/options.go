@@ -55,8 +55,8 @@ type Options struct {
 	// Environ is the environment of the fuzzers.
 	Environ afl.Environment
 
-	// takesTurns is set for a harness of a suite, whose fuzzers get their CPUs at each turn.
-	takesTurns bool
+	// targetEnv holds the NAME=value settings from a harness's options.
+	targetEnv []string
 }
 
 // shortestDeadline leaves a few seconds of fuzzing between the start-up and the report.

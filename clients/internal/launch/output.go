@@ -15,6 +15,7 @@ import (
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -29,7 +30,7 @@ func (o outputFolder) path(elements ...string) string {
 
 func (o outputFolder) report() string { return o.path("report") }
 func (o outputFolder) logs() string   { return o.path("logs") }
-func (o outputFolder) builds() string { return o.path(".builds") }
+func (o outputFolder) builds() string { return o.path(places.BuildsInOutput) }
 func (o outputFolder) seeds() string  { return o.path(".seeds") }
 
 func (o outputFolder) seedsOf(b *build) string  { return filepath.Join(o.seeds(), b.name) }
@@ -76,7 +77,21 @@ func (o outputFolder) claim() (release func(), err error) {
 	}
 	// An afl-fuzz that is killed while it chooses a core leaves this, and the next waits for ever.
 	_ = os.Remove(o.path(".affinity_lock"))
+	_ = os.Remove(o.mainMark())
 	return func() { _ = lock.Close() }, nil
+}
+
+func (o outputFolder) mainMark() string { return filepath.Join(o.logs(), "is_main_node") }
+
+// feignMain spares a lone afl-fuzz the second that it sleeps at its start if no folder has a main
+// fuzzer's mark. It would sync from no other folder meanwhile, so the mark goes soon, or when undo is called.
+func (o outputFolder) feignMain() (undo func()) {
+	undo = func() { _ = os.Remove(o.mainMark()) }
+	isOther := func(i afl.Instance) bool { return i.Name != mainFuzzer }
+	if !slices.ContainsFunc(afl.Instances(string(o)), isOther) && os.WriteFile(o.mainMark(), nil, 0o600) == nil {
+		time.AfterFunc(time.Second, undo)
+	}
+	return undo
 }
 
 // folderLock is the lock that afl-fuzz and dssfuzz hold on their own folders.

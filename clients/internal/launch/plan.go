@@ -14,6 +14,7 @@ import (
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
+	"github.com/dsssched/dsssched/clients/internal/deadline"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -22,7 +23,7 @@ import (
 type plan struct {
 	options  *Options
 	output   outputFolder
-	deadline deadline
+	deadline deadline.Deadline
 	engine   *engine
 	builds   *builds
 	fuzzers  []instance
@@ -37,7 +38,7 @@ func newPlan(o *Options, m machine, say, note func(string)) (p *plan, err error)
 	if err := o.check(); err != nil {
 		return nil, err
 	}
-	p = &plan{options: o, output: outputFolder(o.Output), deadline: newDeadline(o.started, o.Deadline)}
+	p = &plan{options: o, output: outputFolder(o.Output), deadline: deadline.New(o.started, o.Deadline)}
 	if p.engine, err = findEngine(o); err != nil {
 		return nil, err
 	}
@@ -79,8 +80,8 @@ func (p *plan) chooseFuzzers(m machine, say func(string)) {
 		say(fmt.Sprintf("warning: --variant %s gets no fuzzer; that takes --jobs %d",
 			b.program(), 1+len(p.builds.variants)))
 	}
-	if !p.options.takesTurns && !p.options.Environ.IsOn("AFL_NO_AFFINITY") {
-		m.bind(p.fuzzers)
+	for i, seat := range m.seats(len(p.fuzzers), p.options.Environ) {
+		p.fuzzers[i].seat = seat
 	}
 }
 
@@ -175,6 +176,9 @@ func (p *plan) originalsFor(f *instance) fuzzerFiles {
 	if f.cmpLog != nil {
 		files.cmpLog = f.cmpLog.program()
 	}
+	if len(p.options.targetEnv) > 0 {
+		files.environment = f.build.target.FuzzerEnvironment()
+	}
 	return files
 }
 
@@ -187,7 +191,13 @@ type commandLine struct {
 
 // commandOf returns what would start a fuzzer at this moment.
 func (p *plan) commandOf(f *instance, files fuzzerFiles) commandLine {
-	environment := slices.Concat(p.variables, f.variables, files.environment)
+	environment, flags := slices.Concat(p.variables, f.variables), f.flags
+	if f.seat.isBound() {
+		flags = append(slices.Clip(flags), "-b", strconv.Itoa(f.seat.cpu))
+	} else {
+		environment = append(environment, f.seat.variable)
+	}
+	environment = append(environment, files.environment...)
 	if scratch := p.scratchOf(f); scratch != "" {
 		environment = append(environment, "AFL_TMPDIR="+scratch)
 	}
@@ -203,7 +213,7 @@ func (p *plan) commandOf(f *instance, files fuzzerFiles) commandLine {
 	if files.cmpLog != "" {
 		words = append(words, "-c", files.cmpLog)
 	}
-	words = append(words, f.flags...)
+	words = append(words, flags...)
 	for _, dictionary := range files.dictionaries {
 		words = append(words, "-x", dictionary)
 	}

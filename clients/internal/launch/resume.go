@@ -1,12 +1,15 @@
 package launch
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha1"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/afl"
@@ -36,10 +39,16 @@ func protectFindings(ctx context.Context, fuzzer afl.Instance) error {
 	if err := awaitVacancy(ctx, fuzzer); err != nil {
 		return err
 	}
+	return setFindingsAside(fuzzer)
+}
+
+// setFindingsAside gives them their lasting names. The fuzzer must have ended, or be frozen.
+func setFindingsAside(fuzzer afl.Instance) error {
 	for _, kind := range []afl.Kind{afl.Crashes, afl.Hangs} {
 		folder := filepath.Join(fuzzer.Folder, string(kind))
 		if files, _ := os.ReadDir(folder); len(files) > 0 {
-			if _, err := setAside(folder); err != nil {
+			_, err := setAside(folder)
+			if err = cmp.Or(err, os.Mkdir(folder, 0o700)); err != nil {
 				return fmt.Errorf("the saved %s cannot be kept from the fuzzer: %w", kind, err)
 			}
 		}
@@ -66,26 +75,32 @@ func addToQueue(fuzzer afl.Instance, seedFolder string) error {
 	if err != nil {
 		return err
 	}
-	had := map[string]bool{}
-	nextID := 0
+	seeds, err := os.ReadDir(seedFolder)
+	if errors.Is(err, fs.ErrNotExist) { // deleted during the campaign, by when the queue had them all
+		return nil
+	} else if err != nil {
+		return err
+	}
+	had, nextID := seedsIn(entries), 0
 	for _, entry := range entries {
-		input, err := os.ReadFile(entry.Path)
-		if err != nil {
-			return err
-		}
-		had[afl.HashName(input)] = true
-		had[entry.Original] = true
-		had[filepath.Base(entry.Path)] = true // under AFL_SHA1_FILENAMES
 		nextID = max(nextID, entry.ID+1)
+	}
+	if !slices.ContainsFunc(seeds, func(seed fs.DirEntry) bool { return !had[seed.Name()] }) {
+		return nil
+	}
+	for _, entry := range entries {
+		if len(entry.Original) != 2*sha1.Size { // a copy of a seed need not be read
+			input, err := os.ReadFile(entry.Path)
+			if err != nil {
+				return err
+			}
+			had[afl.HashName(input)] = true
+		}
 	}
 	if err := os.MkdirAll(filepath.Join(fuzzer.Folder, string(afl.Queue)), 0o700); err != nil {
 		return err
 	}
 	queue := fuzzer.Folders(afl.Queue)[0] // the one that a resume reads, if the last was cut short
-	seeds, err := os.ReadDir(seedFolder)
-	if errors.Is(err, fs.ErrNotExist) { // deleted during the campaign, by when the queue had them all
-		return nil
-	}
 	for _, seed := range seeds {
 		if had[seed.Name()] {
 			continue
@@ -103,5 +118,14 @@ func addToQueue(fuzzer afl.Instance, seedFolder string) error {
 		}
 		nextID++
 	}
-	return err
+	return nil
+}
+
+// seedsIn returns the names of the seeds from which a queue's entries were copied.
+func seedsIn(queue []afl.Entry) map[string]bool {
+	names := make(map[string]bool, len(queue))
+	for _, entry := range queue {
+		names[cmp.Or(entry.Original, filepath.Base(entry.Path))] = true // the latter under AFL_SHA1_FILENAMES
+	}
+	return names
 }

@@ -43,8 +43,8 @@ type seeder struct {
 	unrun map[string]bool
 	// seeds has the files that each build survives, until they are written.
 	seeds map[*build][]corpus.File
-	// names has those of the copies of the corpus's files.
-	names map[string]bool
+	// copies has the files of the corpus that a fuzzer is given.
+	copies corpus.Copies
 	// plainVaries is set if two inputs differ in their coverage on the plain build.
 	plainVaries bool
 }
@@ -52,7 +52,7 @@ type seeder struct {
 func newSeeder(p *plan, say func(string)) *seeder {
 	return &seeder{
 		plan: p, say: say, failing: map[string]triage.Role{}, unrun: map[string]bool{},
-		seeds: map[*build][]corpus.File{}, names: map[string]bool{},
+		seeds: map[*build][]corpus.File{}, copies: corpus.Copies{},
 	}
 }
 
@@ -72,19 +72,36 @@ func (s *seeder) run(ctx context.Context) (err error) {
 		return fmt.Errorf("--corpus: %w", err)
 	}
 	s.paths = append(s.paths, s.more...)
-	if err := errors.Join(os.RemoveAll(output.seeds()), os.Mkdir(output.seeds(), 0o700)); err != nil {
+	traced := s.plan.tracedBuilds()
+	isOfABuild := func(name string) bool {
+		return slices.ContainsFunc(traced, func(b *build) bool { return b.name == name })
+	}
+	if err := clearFolder(output.seeds(), isOfABuild); err != nil {
 		return err
 	}
 	if err := s.plan.dictionary.write(output.dictionary()); err != nil {
 		return err
 	}
-	traced := s.plan.tracedBuilds()
 	for _, b := range traced {
 		if err := s.seed(ctx, b, seedingShare/float64(len(traced))); err != nil {
 			return err
 		}
 	}
 	return s.checkReading(ctx)
+}
+
+// clearFolder makes a folder, or removes from it all that is not to stay.
+func clearFolder(folder string, stays func(name string) bool) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	entries, err := os.ReadDir(folder)
+	for _, entry := range entries {
+		if err == nil && !stays(entry.Name()) {
+			err = os.RemoveAll(filepath.Join(folder, entry.Name()))
+		}
+	}
+	return err
 }
 
 func isReadOnly(folder string) bool {
@@ -98,7 +115,7 @@ func (s *seeder) seed(ctx context.Context, b *build, share float64) error {
 	if err != nil {
 		return err
 	}
-	tracing, cancel := s.plan.deadline.share(ctx, share)
+	tracing, cancel := s.plan.deadline.Share(ctx, share)
 	defer cancel()
 	files, err := b.tracer.Trace(tracing, s.paths)
 	if err != nil && (ctx.Err() != nil || tracing.Err() == nil) {
@@ -205,15 +222,16 @@ func (s *seeder) standIn(b *build, probed []corpus.File) ([]corpus.File, error) 
 // write fills the folders. A dry run on thousands of seeds takes long, so a campaign that has
 // little time, or a change to reach by the preferred edges, starts from fewer.
 func (s *seeder) write(preferred map[uint32]float32) error {
+	isPreferred := func(edge uint32) bool { return preferred[edge] > 0 }
 	nearChange := map[corpus.Digest]bool{}
 	for _, seed := range s.seeds[s.plan.builds.plain] {
-		if slices.ContainsFunc(seed.Edges(), func(edge uint32) bool { return preferred[edge] > 0 }) {
+		if len(preferred) > 0 && slices.ContainsFunc(seed.Edges(), isPreferred) {
 			nearChange[seed.Digest] = true
 		}
 	}
 	fits := func(seeds []corpus.File) bool {
 		dryRun := dryRunRepeats * totalTime(seeds)
-		return s.plan.deadline.limit(dryRun, dryRunShare) == dryRun
+		return s.plan.deadline.Limit(dryRun, dryRunShare) == dryRun
 	}
 	for _, b := range s.plan.tracedBuilds() {
 		all := s.seeds[b]
@@ -258,28 +276,55 @@ func totalTime(files []corpus.File) (total time.Duration) {
 	return total
 }
 
+// fill writes only the seeds that some fuzzer of the build has yet to take in, which on a resume are few.
+// Those are always written anew: a kill may have cut one short, and afl-fuzz may have trimmed it.
 func (s *seeder) fill(b *build, seeds []corpus.File) error {
+	queues, err := s.queuesOf(b)
+	if err != nil {
+		return err
+	}
+	taken := make(map[string]bool, len(seeds))
+	for _, seed := range seeds {
+		lacksIt := func(queue map[string]bool) bool { return !queue[seed.HashName] }
+		taken[seed.HashName] = !slices.ContainsFunc(queues, lacksIt)
+	}
 	folder := s.plan.output.seedsOf(b)
-	if err := os.Mkdir(folder, 0o700); err != nil {
+	if err := clearFolder(folder, func(name string) bool { return taken[name] }); err != nil {
 		return err
 	}
 	b.dryRun = dryRunRepeats * totalTime(seeds)
 	for _, seed := range seeds {
-		input, err := seed.Read()
-		if err != nil {
-			s.say(fmt.Sprintf("warning: %s is not fuzzed: %v", seed.Path, err))
-			continue
-		}
-		name := afl.HashName(input)
-		if err := os.WriteFile(filepath.Join(folder, name), input, 0o600); err != nil {
-			return err
+		if !taken[seed.HashName] {
+			input, err := seed.Read()
+			if err != nil {
+				s.say(fmt.Sprintf("warning: %s is not fuzzed: %v", seed.Path, err))
+				continue
+			}
+			if err := os.WriteFile(filepath.Join(folder, seed.HashName), input, 0o600); err != nil {
+				return err
+			}
 		}
 		if filepath.Dir(seed.Path) != s.plan.output.seeds() {
-			s.names[name] = true
+			s.copies.Add(&seed)
 		}
 		b.slowest = max(b.slowest, seed.Time)
 	}
 	return nil
+}
+
+// queuesOf returns, for each fuzzer of a build, the names of the seeds that its queue has.
+func (s *seeder) queuesOf(b *build) (queues []map[string]bool, err error) {
+	for _, f := range s.plan.fuzzers {
+		if f.build != b {
+			continue
+		}
+		entries, err := s.plan.output.fuzzer(f.name).Entries(afl.Queue)
+		if err != nil {
+			return nil, err
+		}
+		queues = append(queues, seedsIn(entries))
+	}
+	return queues, nil
 }
 
 // checkReading refuses a build that ends without reading its input, since its runs would prove nothing.

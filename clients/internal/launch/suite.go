@@ -19,7 +19,10 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
+	"github.com/dsssched/dsssched/clients/internal/deadline"
 	"github.com/dsssched/dsssched/clients/internal/diff"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
+	"github.com/dsssched/dsssched/clients/internal/rota"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -30,20 +33,20 @@ import (
 const preparingShare = 0.5
 
 // A suite is `fuzz --targets`. Each [harness] is a campaign with an output folder of its own, and
-// the [rota] gives them the cores by turns. They share one daemon, one triage and one report.
+// the [rota.Rota] gives them the cores by turns. They share one daemon, one triage and one report.
 type suite struct {
 	options  *Options
 	output   outputFolder
-	deadline deadline
+	deadline deadline.Deadline
 	console  *console
 	notes    *triage.Notes
 	known    *triage.Known
 	change   *diff.Change
 
 	harnesses []*harness
-	rota      rota
+	rota      *rota.Rota
 	// lanes has the seats, one for each fuzzer, of every harness that is fuzzed at the same time.
-	lanes [][]instance
+	lanes [][]seat
 
 	// Set by open:
 	session *triage.Session
@@ -63,7 +66,7 @@ type suite struct {
 }
 
 func runSuite(ctx context.Context, o *Options) (err error) {
-	p := &suite{options: o, output: outputFolder(o.Output), deadline: newDeadline(o.started, o.Deadline)}
+	p := &suite{options: o, output: outputFolder(o.Output), deadline: deadline.New(o.started, o.Deadline)}
 	p.console = newConsole()
 	p.notes = &triage.Notes{Print: p.console.say}
 	if p.known, p.change, err = o.readReferences(ctx); err != nil {
@@ -105,28 +108,29 @@ func (p *suite) close() {
 // plan makes a plan for each harness, and fails those for which there can be none.
 func (p *suite) plan(m machine) error {
 	o := p.options
-	names, err := findHarnesses(o.Targets)
+	names, err := ossfuzz.Harnesses(o.Targets)
 	if err != nil {
 		return err
 	}
-	seats := make([]instance, m.jobsFor(o, p.console.say))
-	if !o.Environ.IsOn("AFL_NO_AFFINITY") {
-		m.bind(seats)
+	seats := m.seats(m.jobsFor(o, p.console.say), o.Environ)
+	if seats[0] == anyFreeCore { // the search would take the cores of frozen fuzzers for busy
+		seats = slices.Repeat([]seat{unbound}, len(seats))
 	}
-	lanes := lanesFor(len(names), len(seats))
+	lanes := rota.Lanes(len(names), len(seats))
 	if p.change != nil { // which may concern only one harness
 		lanes = 1
 	}
 	p.lanes = slices.Collect(slices.Chunk(seats, len(seats)/lanes))
+	var share time.Duration
 	if limit := cmp.Or(min(o.Time, o.Deadline), o.Time, o.Deadline); limit > 0 {
-		p.rota.share = max(limit*time.Duration(lanes)/time.Duration(len(names)), 1)
+		share = max(limit*time.Duration(lanes)/time.Duration(len(names)), 1)
 	}
+	p.rota = rota.New(names, share)
 	errs := make([]error, len(names))
 	builds := map[string]bool{}
 	for i, name := range names {
 		h := &harness{suite: p, index: i, name: name}
 		p.harnesses = append(p.harnesses, h)
-		p.rota.rows = append(p.rota.rows, status.Harness{Name: name, State: status.HarnessWaiting})
 		errs[i] = p.planHarness(h, m, builds)
 	}
 	// A mistake in the flags, or a missing fuzzer, is said once.
@@ -153,6 +157,9 @@ func (p *suite) planHarness(h *harness, m machine, taken map[string]bool) error 
 	o.Jobs = len(p.lanes[0])
 	if c.plan, err = newPlan(o, m, p.console.sayOnce, c.notes.Add); err != nil {
 		return err
+	}
+	for i := range c.plan.fuzzers { // each turn seats them anew
+		c.plan.fuzzers[i].seat = p.lanes[h.index%len(p.lanes)][i]
 	}
 	builds, err := c.plan.builds.describe(c.plan.output)
 	if err != nil {
@@ -194,6 +201,8 @@ func (p *suite) print() error {
 	return nil
 }
 
+func (p *suite) jobs() int { return len(p.lanes) * len(p.lanes[0]) }
+
 func (p *suite) planned() []*harness {
 	return slices.DeleteFunc(slices.Clone(p.harnesses), func(h *harness) bool { return h.c == nil })
 }
@@ -213,7 +222,7 @@ func (p *suite) open() error {
 	}
 	for _, old := range last.Harnesses {
 		if i := slices.IndexFunc(p.harnesses, func(h *harness) bool { return h.name == old.Name }); i >= 0 {
-			p.rota.change(i, func(row *status.Harness) { inherit(row, old) })
+			p.rota.Change(i, func(row *status.Harness) { rota.Inherit(row, old) })
 		}
 	}
 	summary, err := first.describe()
@@ -223,7 +232,7 @@ func (p *suite) open() error {
 	summary.Targets, summary.Corpus, summary.Builds, summary.Fuzzers = o.Targets, o.Corpus, []status.Build{}, nil
 	summary.Limits.TimeoutMillis = o.Timeout.Milliseconds()
 	p.session = triage.OpenProject(triage.Options{
-		Jobs: len(p.lanes) * len(p.lanes[0]), Known: p.known, Previous: p.output.previous(p.console.say),
+		Jobs: p.jobs(), Known: p.known, Previous: p.output.previous(p.console.say),
 		SkipFrames: o.SkipFrames, Notes: p.notes,
 	})
 	var engines []string
@@ -235,7 +244,7 @@ func (p *suite) open() error {
 		}
 	}
 	summary.Fuzzer = strings.Join(slices.Compact(slices.Sorted(slices.Values(engines))), " and ")
-	summary.Harnesses = p.rota.all()
+	summary.Harnesses = p.rota.All()
 	p.lines = coverage.NewUnion(o.Targets, coverage.Options{})
 	p.reports = openReportFolder(p.output.report(), p.console.say)
 	p.journal = &journal{output: p.output, warn: p.console.sayOnce, summary: *summary}
@@ -247,7 +256,7 @@ func (p *suite) open() error {
 // afterwards. All together have a share of the time to the deadline. A harness fails with its step.
 func (p *suite) each(ctx context.Context, step string, share float64, do func(*harness) error) {
 	defer p.console.show()
-	all, end := p.planned(), p.deadline.after(share)
+	all, end := p.planned(), p.deadline.After(share)
 	var group errgroup.Group
 	group.SetLimit(len(p.lanes))
 	for i, h := range all {
@@ -256,7 +265,7 @@ func (p *suite) each(ctx context.Context, step string, share float64, do func(*h
 		}
 		group.Go(func() error {
 			p.console.show(fmt.Sprintf("%s: %d of %d", step, i+1, len(all)))
-			h.c.plan.deadline = p.deadline.part(end, (len(all)-i+len(p.lanes)-1)/len(p.lanes))
+			h.c.plan.deadline = p.deadline.Part(end, (len(all)-i+len(p.lanes)-1)/len(p.lanes))
 			h.fail(do(h))
 			h.rest()
 			h.c.plan.deadline = p.deadline
@@ -277,7 +286,7 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 	}
 	daemon := p.options.Daemon
 	daemon.Output = resolve(p.options.Output)
-	keeping, cancel := p.deadline.share(ctx, 1)
+	keeping, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
 	if p.keeper, err = sidecar.Keep(keeping, daemon, p.console.say); err != nil {
 		return err
@@ -299,11 +308,12 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 	for _, seats := range p.lanes {
 		lanes.Go(func() {
 			for fuzzing.Err() == nil {
-				index, isBrief := p.rota.next(time.Now())
+				index, isBrief := p.rota.Next(time.Now())
 				if index < 0 { // each that is left has a lane
 					return
 				}
 				p.harnesses[index].turn(fuzzing, seats, isBrief)
+				p.makeRoom()
 			}
 		})
 	}
@@ -319,6 +329,9 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 	})
 	lanes.Wait()
 	stop()
+	for _, h := range ready {
+		h.fail(h.dismiss())
+	}
 	helpers.Wait()
 	p.console.show()
 	p.journal.update(func(s *status.Summary) {
@@ -333,7 +346,7 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 // keepUp sorts and measures the finds of one harness after another, within a small share of the CPU.
 // It has no lane, because a single slow input would keep that from fuzzing for many seconds.
 func (p *suite) keepUp(ctx context.Context, harnesses []*harness) {
-	pace := throttle{cores: triageCPU * float64(len(p.lanes)*len(p.lanes[0])), credit: triageCredit}
+	pace := throttle{cores: triageCPU * float64(p.jobs()), credit: triageCredit}
 	for busy := false; busy || sleep(ctx, listingPause); {
 		busy = false
 		for _, h := range harnesses {
@@ -360,11 +373,11 @@ func (p *suite) timeIsUp() bool {
 	limit := p.options.Time
 	var work time.Duration // none is worth ending for before something is fuzzed
 	if first := p.firstRun.Load(); first != nil {
-		work = p.deadline.affordable(p.workLeft(), *first)
+		work = p.deadline.Affordable(p.workLeft(), *first)
 	} else if limit > 0 {
 		limit += lateStartPatience
 	}
-	return p.deadline.endsFuzzing(work) || limit > 0 && time.Since(p.began) >= limit
+	return p.deadline.EndsFuzzing(work) || limit > 0 && time.Since(p.began) >= limit
 }
 
 // workLeft estimates how long finish would take if the fuzzers stopped now.
@@ -378,15 +391,21 @@ func (p *suite) workLeft() (work time.Duration) {
 	return work/time.Duration(len(p.lanes)) + causeWork(p.journal.current().Bugs)
 }
 
-// liveFigures returns what the daemon has last counted: a harness's edges, and its executions in this turn.
-func (p *suite) liveFigures(h *harness) (edges int, execs uint64) {
-	if document, build := p.live.Load(), h.row().Build; document != nil {
-		if i := slices.IndexFunc(document.Campaigns, func(c status.Campaign) bool { return c.Build == build }); i >= 0 {
-			edges = document.Campaigns[i].Edges
-			for _, f := range document.Campaigns[i].Fuzzers {
-				if f.Attached.After(h.row().LastTurn) {
-					execs += f.Execs
-				}
+// liveFigures returns what the daemon has last counted: a build's edges, and the executions of those
+// of its fuzzers that came after some moment.
+func (p *suite) liveFigures(build string, since time.Time) (edges int, execs uint64) {
+	document := p.live.Load()
+	if document == nil {
+		return 0, 0
+	}
+	for _, c := range document.Campaigns {
+		if c.Build != build {
+			continue
+		}
+		edges = c.Edges
+		for _, f := range c.Fuzzers {
+			if f.Attached.After(since) {
+				execs += f.Execs
 			}
 		}
 	}
@@ -413,7 +432,7 @@ func (p *suite) coverage() *coverage.Summary {
 // failures names the harnesses that have failed, or is nil.
 func (p *suite) failures() error {
 	var reasons []string
-	for _, row := range p.rota.all() {
+	for _, row := range p.rota.All() {
 		if row.State == status.HarnessFailed {
 			reason, _, _ := strings.Cut(row.Error, "\n")
 			reasons = append(reasons, "\n    "+row.Name+": "+reason)

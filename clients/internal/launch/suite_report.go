@@ -13,6 +13,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/dsssched/dsssched/clients/internal/deadline"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -62,7 +63,7 @@ func (p *suite) watch(ctx context.Context) {
 
 // tally brings the summary's figures up to date.
 func (p *suite) tally(s *status.Summary) {
-	s.Harnesses = p.rota.all()
+	s.Harnesses = p.rota.All()
 	s.Execs, s.Edges, s.Unchecked = 0, 0, status.Unchecked{Steps: s.Unchecked.Steps}
 	for i, row := range s.Harnesses {
 		s.Execs += row.Execs
@@ -84,7 +85,7 @@ func (p *suite) tally(s *status.Summary) {
 	bugs := p.session.CountByHarness()
 	for i := range s.Harnesses {
 		s.Harnesses[i].Bugs = bugs[s.Harnesses[i].Name]
-		p.rota.change(i, func(row *status.Harness) { row.Bugs = s.Harnesses[i].Bugs })
+		p.rota.Change(i, func(row *status.Harness) { row.Bugs = s.Harnesses[i].Bugs })
 	}
 }
 
@@ -95,7 +96,10 @@ func (p *suite) view(s *status.Summary, document *status.Document, now time.Time
 		answered: document != nil, edges: s.Edges, bugs: s.Bugs, coverage: p.coverage(), harnesses: s.Harnesses,
 	}
 	for _, attached := range byProcessGroup(document) {
-		if slices.ContainsFunc(s.Harnesses, func(h status.Harness) bool { return h.Build == attached.build.Build }) {
+		hasTurn := func(h status.Harness) bool {
+			return h.Build == attached.build.Build && h.State == status.HarnessFuzzing
+		}
+		if slices.ContainsFunc(s.Harnesses, hasTurn) {
 			v.fuzzers = append(v.fuzzers, fuzzerView{Fuzzer: attached.fuzzer})
 			v.total.Add(attached.fuzzer.Activity)
 		}
@@ -132,9 +136,9 @@ func (p *suite) finish(ctx context.Context, failure error) error {
 		p.journal.end(errors.Join(failure, saveErr))
 	}
 	if p.keeper != nil {
-		closing, cancel := p.deadline.last(context.WithoutCancel(ctx))
+		closing, cancel := p.deadline.Last(context.WithoutCancel(ctx))
 		defer cancel()
-		_, _ = await(closing, func() (*sidecar.Summary, error) { return p.keeper.Close(closing), nil })
+		_, _ = deadline.Await(closing, func() (*sidecar.Summary, error) { return p.keeper.Close(closing), nil })
 	}
 	hasFuzzed := p.firstRun.Load() != nil
 	if !hasFuzzed && result.Verdict() == nil {

@@ -11,6 +11,9 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/prometheus/procfs"
+
+	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -115,8 +118,8 @@ func TestHarnessesOfClangAloneNeedNoAFL(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		p.install("fuzzers/"+name, testenv.LibFuzzer(t, harnessSource, "-g", "-DLETTER='"+name+"'"))
 		p.write("corpus/"+name+"/crash", name+"the password")
+		p.write("fuzzers/"+name+".options", "[libfuzzer]\nrss_limit_mb = 1000\n[env]\nTheme = dark\n[ubsan]\nverbosity = 0")
 	}
-	p.write("fuzzers/a.options", "[libfuzzer]\nrss_limit_mb = 1000\n")
 	p.environ = append(p.environ, "PATH="+pathWithoutAFL(t))
 	p.fuzzBriefly(0, "--targets=fuzzers")
 	r := decodeReport(t, []byte(p.read("out/report/report.json")))
@@ -124,6 +127,41 @@ func TestHarnessesOfClangAloneNeedNoAFL(t *testing.T) {
 		t.Errorf("the report is %+v", r)
 	}
 	testenv.ExpectText(t, p.read("out/harnesses/a/summary.json"), "-rss_limit_mb=1000")
+	for _, report := range []string{
+		p.read("out/report/report.json"),
+		string(p.dsssched("triage", "--inputs=out", "--json", "--cause-time=0")),
+	} {
+		testenv.ExpectText(t, report, "Theme=dark ", "verbosity=0")
+	}
+}
+
+func TestFuzzersOfBothKindsOutlastTheirTurnsButNotTheCommand(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testenv.SidAFL)
+	p.install("fuzzers/a", testenv.SidAFL.Target(t, maze, "-g", "-DPERSISTENT"))
+	p.install("fuzzers/b", testenv.LibFuzzer(t, harnessSource, "-g", "-DLETTER='b'"))
+	folder := filepath.Dir(testenv.Program(t, "dssfuzz"))
+	p.environ = append(p.environ, "PATH="+folder+":"+afl.Environment(p.environ).Get("PATH"))
+	j := p.start("--targets=fuzzers", "--jobs=1")
+
+	execsWhenFrozen := map[int]uint64{}
+	j.await("a fuzzer that was frozen is at work again", func() bool {
+		for _, c := range j.status().Campaigns {
+			for _, f := range c.Fuzzers {
+				process, err := procfs.NewProc(f.PID)
+				if err != nil {
+					continue
+				}
+				if stat, _ := process.Stat(); stat.State == "T" {
+					execsWhenFrozen[f.PID] = f.Execs
+				} else if execs, was := execsWhenFrozen[f.PID]; was && f.Execs > execs && len(execsWhenFrozen) > 1 {
+					return true
+				}
+			}
+		}
+		return false
+	})
+	j.stop(syscall.SIGKILL) // which waits until no process is left
 }
 
 // pathWithoutAFL returns a folder that has dssfuzz, and every program on PATH but AFL++'s.

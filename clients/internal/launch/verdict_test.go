@@ -6,7 +6,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/shmproto/status"
@@ -103,31 +102,6 @@ func TestWhatTheDeadlineLeavesUncheckedIsReportedAndFails(t *testing.T) {
 		t.Errorf("the report has %+v as unchecked", left)
 	}
 	testenv.ExpectText(t, j.printed(), "there was no time for 1 hang", "dsssched triage --inputs out")
-}
-
-func TestFuzzingStopsInTimeForTheWorkThatIsLeft(t *testing.T) {
-	const length, s = 10 * time.Minute, time.Second
-	for _, c := range []struct {
-		left, work time.Duration
-		want       bool
-	}{{90 * s, 0, false}, {60 * s, 0, true}, {200 * s, 30 * s, false}, {200 * s, 90 * s, true}, {330 * s, time.Hour, false}, {290 * s, time.Hour, true}} {
-		if got := newDeadline(time.Now().Add(c.left-length), length).endsFuzzing(c.work); got != c.want {
-			t.Errorf("%+v: got %v", c, got)
-		}
-	}
-	if (deadline{}).endsFuzzing(time.Hour) {
-		t.Error("fuzzing ends without a deadline")
-	}
-}
-
-func TestDeadlineHoldsAgainstAStepThatIgnoresIt(t *testing.T) {
-	stuck := func() error {
-		<-t.Context().Done()
-		return nil
-	}
-	if err := newDeadline(time.Now().Add(-time.Minute), time.Minute).enforce(stuck); err == nil {
-		t.Error("a run without a verdict has passed")
-	}
 }
 
 func TestChangeThatNeverRanFailsWithAStatusOfItsOwn(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/internal/ossfuzz"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
@@ -33,7 +34,7 @@ func TestZipNamesAndSizesAreNotTrusted(t *testing.T) {
 		"folder/", "", "__MACOSX/._same", "litter", "long", long))
 	var notes []string
 	unzip := func() ([]string, error) {
-		return unzipSeeds(t.Context(), p.path("in/seeds.zip"), p.path("in/seeds"), func(text string) { notes = append(notes, text) })
+		return ossfuzz.UnzipSeeds(t.Context(), p.path("in/seeds.zip"), p.path("in/seeds"), func(text string) { notes = append(notes, text) })
 	}
 	paths, err := unzip()
 	testenv.Must(t, err)
@@ -62,14 +63,24 @@ func TestAnOptionIsObeyedOrNamed(t *testing.T) {
 		return own, notes.String(), err
 	}
 	const options = "\ufeff[libfuzzer]\r\n# why\r\nmax_len = 64\r\ntimeout=2\r\ndict = h.dict\r\ndict: more.dict\r\n" +
-		"only_ascii = 1\r\n[asan]\r\ndetect_leaks=0\r\n"
+		"only_ascii = 1\r\n[asan]\r\ndetect_leaks=0\r\nlog_path = a b\r\n[env]\r\nTheme=dark\r\nAFL_NO_UI=1\r\n"
 	own, notes, err := read(Options{}, options)
 	testenv.Must(t, err)
 	if own.Timeout != 2*time.Second || !slices.Equal(own.FuzzerFlags, []string{"-G", "64"}) ||
 		!slices.Equal(own.Dictionaries, []string{p.path("h.dict"), p.path("more.dict")}) {
 		t.Errorf("the options are %+v", own)
 	}
-	testenv.ExpectText(t, notes, "only_ascii in [libfuzzer] of h.options is ignored", "detect_leaks in [asan]")
+	testenv.ExpectText(t, notes, "only_ascii in [libfuzzer] of h.options is ignored", "AFL_NO_UI in [env]")
+	if !slices.Equal(own.targetEnv, []string{"Theme=dark", "ASAN_OPTIONS=detect_leaks=0:log_path='a b'"}) {
+		t.Errorf("the environment is %q", own.targetEnv)
+	}
+
+	own, notes, err = read(Options{Environ: []string{"ASAN_OPTIONS=detect_leaks=1", "Theme=light"}}, options)
+	testenv.Must(t, err)
+	if !slices.Equal(own.targetEnv, []string{"ASAN_OPTIONS=detect_leaks=0:log_path='a b':detect_leaks=1"}) {
+		t.Errorf("the user's environment has lost to %q", own.targetEnv)
+	}
+	testenv.ExpectText(t, notes, "Theme in [env]")
 
 	own, notes, err = read(Options{Timeout: time.Second, FuzzerFlags: []string{"-G9"}, Sanitizers: []string{t.TempDir()}}, options)
 	testenv.Must(t, err)
@@ -96,7 +107,7 @@ func TestOnlyHarnessesAreFound(t *testing.T) {
 	p.write("fuzzers/empty", "")
 	p.write("fuzzers/wrapper", "#!/bin/sh\n")
 	p.write("fuzzers/wrapper.options", "")
-	if names, err := findHarnesses(p.path("fuzzers")); err != nil || !slices.Equal(names, []string{"a", "wrapper"}) {
+	if names, err := ossfuzz.Harnesses(p.path("fuzzers")); err != nil || !slices.Equal(names, []string{"a", "wrapper"}) {
 		t.Errorf("found %q, %v", names, err)
 	}
 }
