@@ -33,9 +33,9 @@ func TestIntervalsCoverThePlantedPower(t *testing.T) {
 			for stage := range 4 {
 				x, seconds := x+float64(stage), 1+random.Float64()
 				mean := seconds * luck * math.Exp(power*x-float64(stage))
-				rounds = append(rounds,
-					round{x: []float64{x}, finds: poisson(random, 2*mean), seconds: seconds, stratum: stage,
-						seed: seed})
+				rounds = append(rounds, round{
+					x: []float64{x}, finds: poisson(random, 2*mean), seconds: seconds, stratum: stage, seed: seed,
+				})
 			}
 		}
 		e, ok := fit(rounds)
@@ -84,6 +84,13 @@ func TestReportFindsWhatWasPlanted(t *testing.T) {
 				t.Errorf("%s is not within %v:\n%s", row, want, &out)
 			}
 		}
+	}
+}
+
+func TestArmsOfDifferentRunsAreNotCompared(t *testing.T) {
+	rounds := []round{{finds: 9, seconds: 1, arm: "auto"}, {finds: 1, seconds: 1, stratum: 1, seed: 1, arm: "chance"}}
+	if ratio, _, _, ok := compare(rounds, "auto", "chance"); ok {
+		t.Errorf("the ratio is given as %v", ratio)
 	}
 }
 

@@ -17,6 +17,10 @@ type round struct {
 	arm            string
 }
 
+// priorSpread is the standard deviation of a weak normal prior on each power. It keeps a power
+// finite when finds are few, and gives a term that never varies a wide error.
+const priorSpread = 3.0
+
 // An estimate has an element for each of x.
 type estimate struct{ powers, errors []float64 }
 
@@ -57,11 +61,15 @@ func gain(rounds []round, powers []float64) (nats float64) {
 	return nats
 }
 
-// derivatives returns each seed's part of the log-likelihood's gradient, and the inverse of the information.
+// derivatives returns each seed's part of the log-likelihood's gradient, and the inverse of the
+// information, the prior's included.
 func derivatives(rounds []round, powers []float64) (scores map[int][]float64, inverse *mat.SymDense, ok bool) {
 	n, strata := len(powers), strataOf(rounds, powers)
 	scores = map[int][]float64{}
 	information, centred := mat.NewSymDense(n, nil), make([]float64, n)
+	for i := range n {
+		information.SetSym(i, i, 1/(priorSpread*priorSpread))
+	}
 	vector := mat.NewVecDense(n, centred)
 	for _, r := range rounds {
 		s := strata[r.stratum]
@@ -78,35 +86,61 @@ func derivatives(rounds []round, powers []float64) (scores map[int][]float64, in
 	return scores, inverse, factors.Factorize(information) && factors.InverseTo(inverse) == nil
 }
 
-// fit finds the likeliest powers by Newton's method. It fails if the finds are too few to bound
-// them, or a term does not vary.
+// fit finds the likeliest powers by Newton's method. It fails if there is no find.
 func fit(rounds []round) (_ estimate, ok bool) {
-	const mostSteps, longestStep, precision = 50, 0.5, 1e-4
-	if len(rounds) == 0 || len(rounds[0].x) == 0 {
+	const mostSteps, longestStep, precision = 100, 0.5, 1e-4
+	if totalOf(rounds).finds == 0 {
 		return estimate{}, false
 	}
-	n := len(rounds[0].x)
-	powers := make([]float64, n)
+	powers := make([]float64, len(rounds[0].x))
+	if len(powers) == 0 {
+		return estimate{}, true
+	}
 	for range mostSteps {
 		scores, inverse, ok := derivatives(rounds, powers)
 		if !ok {
 			break
 		}
-		// A seed's rounds are not independent, so the errors are those of the sandwich estimator with
-		// seeds for clusters: a power's variance is the sum of the squares of each seed's pull on it.
-		step, errors, pull := make([]float64, n), make([]float64, n), mat.NewVecDense(n, nil)
+		gradient := floats.ScaleTo(make([]float64, len(powers)), -1/(priorSpread*priorSpread), powers)
 		for _, score := range scores {
-			pull.MulVec(inverse, mat.NewVecDense(n, score))
-			for i := range n {
-				step[i] += pull.AtVec(i)
-				errors[i] = math.Hypot(errors[i], pull.AtVec(i))
-			}
+			floats.Add(gradient, score)
 		}
+		step := times(inverse, gradient)
 		length := floats.Norm(step, math.Inf(1))
 		if length < precision {
-			return estimate{powers, errors}, true
+			return estimate{powers, standardErrors(scores, inverse)}, true
 		}
 		floats.AddScaled(powers, min(1, longestStep/length), step)
 	}
 	return estimate{}, false
+}
+
+// standardErrors allows for the dependence between a seed's rounds. By the sandwich estimator with
+// seeds for clusters, a power's variance is the sum of the squares of each seed's pull on it. That is
+// too small if few seeds have a say, so the variance of independent rounds is the least.
+func standardErrors(scores map[int][]float64, inverse *mat.SymDense) []float64 {
+	errors := make([]float64, inverse.SymmetricDim())
+	for _, score := range scores {
+		for i, pull := range times(inverse, score) {
+			errors[i] += pull * pull
+		}
+	}
+	for i, variance := range errors {
+		errors[i] = math.Sqrt(max(variance, inverse.At(i, i)))
+	}
+	return errors
+}
+
+func times(m mat.Matrix, x []float64) []float64 {
+	product := make([]float64, len(x))
+	mat.NewVecDense(len(x), product).MulVec(m, mat.NewVecDense(len(x), x))
+	return product
+}
+
+func totalOf(rounds []round) (total stratum) {
+	for _, r := range rounds {
+		total.finds += r.finds
+		total.seconds += r.seconds
+	}
+	return total
 }

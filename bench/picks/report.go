@@ -57,14 +57,6 @@ func (t table) heading(text string) {
 	}
 }
 
-func totalOf(rounds []round) (total stratum) {
-	for _, r := range rounds {
-		total.finds += r.finds
-		total.seconds += r.seconds
-	}
-	return total
-}
-
 func (t table) powers(terms []string) {
 	t.heading("Power ± standard error")
 	estimates := make([]estimate, len(t.columns))
@@ -134,8 +126,8 @@ func (t table) arms(arms []string) {
 	}
 }
 
-// compare returns the ratio of an arm's yield to a baseline's, with the terms held equal. It fails
-// for arms that have not shared a run.
+// compare returns the ratio of an arm's yield to a baseline's, with the terms held equal. Only
+// the runs that they shared count, and it fails if there are none.
 func compare(rounds []round, baseline, arm string) (ratio, low, high float64, ok bool) {
 	rounds = where(rounds, func(r round) bool { return r.arm == baseline || r.arm == arm })
 	for i, r := range rounds {
@@ -145,7 +137,7 @@ func compare(rounds []round, baseline, arm string) (ratio, low, high float64, ok
 		}
 	}
 	e, ok := fit(rounds)
-	if !ok {
+	if !ok || e.errors[0] > 0.99*priorSpread {
 		return 0, 0, 0, false
 	}
 	margin := 1.96 * e.errors[0]

@@ -82,8 +82,8 @@ func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
 	for range 600 {
 		id, _ := s.Due(queue, false)
 		fresh := *s
-		fresh.seeds, fresh.schedule = slices.Clone(s.seeds), Schedule{Ranking: Ranking{Keys: make([]float64,
-			len(facts))}}
+		fresh.seeds = slices.Clone(s.seeds)
+		fresh.schedule = Schedule{Ranking: Ranking{Keys: make([]float64, len(facts))}}
 		for other := range facts {
 			fresh.review(other)
 		}

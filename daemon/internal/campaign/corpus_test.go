@@ -38,8 +38,8 @@ func TestRestartGoesOnWithTheSameCycle(t *testing.T) {
 	}
 	// As -i - leaves a queue: renumbered backwards, and trimmed.
 	f := attachFuzzer(t, r,
-		resumed(seedRecord(0, "s5", "5555", 2, 3, 4, 5, 6)), resumed(seedRecord(1, "s4", "4")), resumed(seedRecord(2,
-			"s3", "3", 2, 3)),
+		resumed(seedRecord(0, "s5", "5555", 2, 3, 4, 5, 6)), resumed(seedRecord(1, "s4", "4")),
+		resumed(seedRecord(2, "s3", "3", 2, 3)),
 		resumed(seedRecord(3, "s2", "2", 1)), resumed(seedRecord(4, "s1", "11")))
 	if pick := f.take(); pick.Name != "s2" || pick.Entry != 3 || pick.Score != 2.75 || pick.Cycle != 2 {
 		t.Errorf("first pick %+v", pick)

@@ -91,8 +91,9 @@ func TestRandomCorporaAgreeWithAlgorithm1(t *testing.T) {
 					}
 				}
 			}
-			records, bitStrings, lengths = append(records, record), append(bitStrings, dense), append(lengths,
-				len(record.Input))
+			records = append(records, record)
+			bitStrings = append(bitStrings, dense)
+			lengths = append(lengths, len(record.Input))
 		}
 		f := attachFuzzer(t, mustOpen(t, config))
 		for batch := range slices.Chunk(records, 1+random.IntN(8)) {

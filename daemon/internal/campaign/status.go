@@ -63,8 +63,8 @@ func (c *campaign) status(now time.Time) status.Campaign {
 	defer c.mu.Unlock()
 	s := &c.summary
 	described := status.Campaign{
-		Build: s.Build, Target: safetext.Text(s.Target), Output: safetext.Text(cmp.Or(s.Output,
-			c.registry.config.Home)),
+		Build: s.Build, Target: safetext.Text(s.Target),
+		Output:  safetext.Text(cmp.Or(s.Output, c.registry.config.Home)),
 		Created: s.Created, LastAttached: s.LastAttached, LastFind: s.LastFind, SecondsSinceEdge: s.SinceEdge.Seconds(),
 		Seeds: s.Seeds, Edges: s.Edges, Clients: len(c.fuzzers), Cycle: s.Cycle + 1, Fuzzers: []status.Fuzzer{},
 		Tally: status.Tally{

@@ -20,7 +20,8 @@ import (
 
 func TestTextFollowsEachFuzzer(t *testing.T) {
 	campaigns, err := campaign.Open(campaign.Config{
-		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: slog.New(slog.DiscardHandler),
+		Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64,
+		Log: slog.New(slog.DiscardHandler),
 	})
 	testenv.Must(t, err)
 	attach := func(name string, records ...*shmproto.Record) *campaign.Client {
