@@ -19,8 +19,11 @@ type autoRule struct{ arms []arm }
 // Rank orders seeds that have had no round.
 func (autoRule) Rank(seeds Seeds, r *Ranking) { *r = schedulerAtRest(seeds).Schedule().Ranking }
 
-// Freshness returns what Auto reads in the trace of one of some seeds that have had no round.
-func Freshness(seeds Seeds, id int) float64 { return schedulerAtRest(seeds).terms(id)[freshnessTerm] }
+// MeasureAtRest returns what Auto reads in the trace of one of some seeds that have had no round.
+func MeasureAtRest(seeds Seeds, id int) (freshness, unreached float64) {
+	terms := schedulerAtRest(seeds).terms(id)
+	return terms[freshnessTerm], terms[unreachedTerm]
+}
 
 func schedulerAtRest(seeds Seeds) *autoScheduler {
 	s := &autoScheduler{arms: arms[:1]}
@@ -152,8 +155,7 @@ func (s *autoScheduler) terms(id int) Terms {
 		freshnessTerm: freshness,
 		unreachedTerm: unreached,
 		findsTerm:     1 + float64(seed.finds),
-		// Even a round that was refused or reported no time counts, or its seed would be picked for ever.
-		spentTerm:     seed.spent.Seconds() + firstRound.Seconds()*(1+float64(seed.rounds)/8),
+		spentTerm:     (firstRound + seed.spent).Seconds(),
 		lengthTerm:    1 + float64(seed.length),
 		runTimeTerm:   (execFloor + seed.runTime).Seconds(),
 		nearFindsTerm: nearFinds,

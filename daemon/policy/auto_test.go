@@ -44,13 +44,14 @@ func TestPromise(t *testing.T) {
 		"its neighbour's find":         {find(2, 9<<3), 1},
 		"a stranger's find":            {find(3, 9<<3), 0},
 		"a find with its edge":         {find(3, 2<<3), -1},
+		"a find beside its edge":       {find(3, 5<<3), -1},
 		"time on it":                   {amend(1, inVain), -1},
 		"time on a seed with its edge": {amend(0, inVain), -1},
 		"time on its neighbour":        {amend(2, inVain), -1},
 		"time on a stranger":           {amend(3, inVain), 0},
 		"quicker mutants":              {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
 		"trimming":                     {amend(1, func(f *Facts) { f.Length-- }), 1},
-		"a refusal":                    {amend(1, func(f *Facts) { f.Rounds++ }), -1},
+		"many refusals":                {amend(1, func(f *Facts) { f.Rounds += 100 }), -1},
 	} {
 		if after := promiseAfter(c.event); cmp.Compare(after, before) != c.sign {
 			t.Errorf("%s took the promise from %v to %v", name, before, after)

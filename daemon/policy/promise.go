@@ -27,14 +27,14 @@ var model = [termCount]struct {
 	name  string
 	power float64
 }{
-	freshnessTerm: {"freshness", 0.8},
-	unreachedTerm: {"unreached", 0},
-	findsTerm:     {"finds", 0.4},
-	spentTerm:     {"spent", -0.8},
-	lengthTerm:    {"length", -0.2},
-	runTimeTerm:   {"run_time", -0.1},
-	nearFindsTerm: {"near_finds", 0.2},
-	nearSpentTerm: {"near_spent", -0.75},
+	freshnessTerm: {"freshness", 0.2},
+	unreachedTerm: {"unreached", 0.65},
+	findsTerm:     {"finds", 0.1},
+	spentTerm:     {"spent", -0.6},
+	lengthTerm:    {"length", -0.12},
+	runTimeTerm:   {"run_time", -0.33},
+	nearFindsTerm: {"near_finds", 0.25},
+	nearSpentTerm: {"near_spent", -0.55},
 	distanceTerm:  {"distance", 0},
 }
 
@@ -48,7 +48,7 @@ const (
 // has usually been fuzzed before, and a find shows that mutants are passing there.
 const (
 	effortOfGivenSeed = 300 * time.Millisecond
-	effortOfFind      = 10 * time.Millisecond
+	effortOfFind      = 40 * time.Millisecond
 )
 
 // promise estimates, up to a factor that all seeds share, how many new edges the next second on
@@ -79,9 +79,15 @@ func (t *Terms) All() iter.Seq2[string, float64] {
 // runTime is that of the seed's mutants once it has had some, since they are what will run.
 func (f Facts) runTime() time.Duration {
 	if f.Execs == 0 {
-		return min(max(f.ExecTime, 0), longestCountedTime)
+		return bounded(f.ExecTime)
 	}
-	return f.countedTime() / time.Duration(min(f.Execs, math.MaxInt64))
+	return bounded(f.Spent) / time.Duration(min(f.Execs, math.MaxInt64))
 }
 
-func (f Facts) countedTime() time.Duration { return min(max(f.Spent, 0), longestCountedTime) }
+// countedTime takes a round to last at least as long as a first one may. Otherwise a seed that is
+// always refused, or whose rounds report no time, would be picked for ever.
+func (f Facts) countedTime() time.Duration {
+	return bounded(max(f.Spent, firstRound*time.Duration(min(f.Rounds, math.MaxInt32))))
+}
+
+func bounded(claimed time.Duration) time.Duration { return min(max(claimed, 0), longestCountedTime) }

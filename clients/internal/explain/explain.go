@@ -32,6 +32,7 @@ type Explanation struct {
 	Seeds       int           `json:"seeds"`
 	Policy      string        `json:"policy"`
 	Freshness   float64       `json:"freshness,omitempty"` // under auto
+	Unreached   float64       `json:"unreached,omitempty"` // likewise
 	Edges       int           `json:"edges"`
 	UniqueEdges int           `json:"unique_edges"`
 	Sum         uint64        `json:"distance_sum"`
@@ -100,7 +101,7 @@ func Explain(ctx context.Context, from corpus.Source, q Question) (*Explanation,
 		e.Fault = findFault(ctx, from, &subject.File)
 	}
 	if q.Policy.IsAuto() {
-		e.Freshness = policy.Freshness(seedsOf(c), c.Subject)
+		e.Freshness, e.Unreached = policy.MeasureAtRest(seedsOf(c), c.Subject)
 	}
 	e.findNeighbours(c, slices.Delete(order, place, place+1), distances.Row(c.Subject, nil), q, places)
 	return e, context.Cause(ctx)

@@ -56,7 +56,8 @@ func (e *Explanation) average() float64 { return float64(e.Sum) / float64(e.Seed
 // formula spells the score out.
 func (e *Explanation) formula() string {
 	if e.Freshness > 0 {
-		return fmt.Sprintf(", from a freshness of %.3g and a length of %d", e.Freshness, e.Length)
+		return fmt.Sprintf(", from a freshness of %.3g, unreached code of %.3g and a length of %d",
+			e.Freshness, e.Unreached, e.Length)
 	}
 	var formula string
 	score, selector, _ := strings.Cut(e.Policy, "/")

@@ -60,7 +60,7 @@ func TestAutoSharesTimeByEdgesAndFinds(t *testing.T) {
 		finds = append(finds, seedRecord(3+i, "find", fmt.Sprint(i), 10+i))
 		finds[i].Parent = 1 + 1
 	}
-	if spent := work(finds...); spent["twin2"] < spent["twin1"]*3/2 {
+	if spent := work(finds...); spent["twin2"] < spent["twin1"]*9/8 {
 		t.Errorf("with finds from twin2: %v", spent)
 	}
 }
