@@ -2,6 +2,9 @@ package aflpatch
 
 import (
 	"bytes"
+	"encoding/binary"
+	"fmt"
+	"hash/fnv"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,7 +68,10 @@ func testVariationRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 		"a pick without one":  {script: first},
 		"its own choice":      {script: briefly(choosing)},
 		"refused":             {script: briefly(first), launch: launch{environ: []string{"DSSSCHED_NO_CROSSOVER=1"}}},
-		"own mutator only":    {script: briefly(first), launch: launch{mutator: usersMutator(t), environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}}},
+		"own mutator only": {
+			script: briefly(first),
+			launch: launch{mutator: usersMutator(t), environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}},
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			daemon := scripted.Start(t, testenv.Socket(t), c.script)
@@ -77,7 +83,7 @@ func testVariationRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 			l.environ = append(l.environ, "AFL_DISABLE_TRIM=1")
 			f := in.start(t, l)
 			varied := func() bool {
-				return slices.ContainsFunc(f.queue(), func(path string) bool { return strings.Contains(filepath.Base(path), "op:dsssched") })
+				return slices.ContainsFunc(f.queue(), named("op:dsssched"))
 			}
 			if c.wanted {
 				f.await("a variation is queued", varied)
@@ -114,4 +120,34 @@ func TestCrossoverUsesThePicksPartners(t *testing.T) {
 			return named("op:dsssched")(path) && strings.HasPrefix(string(read(t, path)), "found elsewhere, second")
 		})
 	})
+}
+
+// Only a lesson can write the phrase. It is added to the notes of a run, for another run to read.
+func TestVariationLearnsFromNotes(t *testing.T) {
+	t.Parallel()
+	const file, phrase = ".dsssched-notes", "found elsewhere, first"
+	start := func(t *testing.T, output string) *fuzzer {
+		daemon := scripted.Start(t, testenv.Socket(t), within(time.Minute, scripted.Picking(slices.Min)))
+		return plugIn.start(t, launch{socket: daemon.Socket, seeds: seedFolder(t, "ab"), output: output})
+	}
+	teacher := start(t, "")
+	teacher.awaitEntry("a variation is queued", named("op:dsssched"))
+	teacher.stop()
+	notes := read(t, filepath.Join(teacher.output, teacher.name, file))
+	notes = fmt.Appendf(notes, "\x00\x00\x00%c%-28s", len(phrase), phrase)
+	checksum := fnv.New32a()
+	checksum.Write(notes[12:])
+	binary.LittleEndian.PutUint32(notes[8:], checksum.Sum32())
+
+	for _, folder := range []string{teacher.name, "peer"} {
+		t.Run(folder, func(t *testing.T) {
+			output := t.TempDir()
+			write(t, filepath.Join(output, folder, file), string(notes))
+			write(t, filepath.Join(output, "damaged", file), string(notes[:100]))
+			start(t, output).awaitEntry("the lesson is applied", func(path string) bool {
+				input, _ := os.ReadFile(path) // trimming replaces the file
+				return bytes.HasPrefix(input, []byte(phrase))
+			})
+		})
+	}
 }

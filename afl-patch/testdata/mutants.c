@@ -14,7 +14,8 @@ static struct dss_bytes from_hex(const char *hex) {
   return bytes;
 }
 
-static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neighbourhood *queue, size_t rounds, size_t longest) {
+static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neighbourhood *queue, size_t rounds,
+                                   size_t longest) {
   uint32_t checksum = 2166136261;
   if (longest < DSS_AFL_MAX_INPUT) m->mutant[longest] = 0xa5;
   for (size_t round = 0; round < rounds; round++) {
@@ -25,6 +26,7 @@ static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neigh
     }
     dss_set_input(m, &near);
     for (size_t step = 0; step < 50; step++) {
+      dss_draw_donor(m, step % 4 > 0);
       struct dss_bytes mutant = dss_mutate(m, queue->inputs[step % queue->count], longest);
       for (size_t i = 0; i < mutant.size; i++) checksum = (checksum ^ mutant.data[i]) * 16777619;
       uint32_t sum = checksum >> 8;
@@ -34,6 +36,35 @@ static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neigh
   }
   CHECK(longest == DSS_AFL_MAX_INPUT || m->mutant[longest] == 0xa5);
   return checksum;
+}
+
+/* Returns a fresh mutator in the old one's place. */
+static struct dss_mutator *restart(struct dss_mutator *old, uint32_t checksum) {
+  static uint8_t buffer[DSS_LONGEST_NOTES];
+  struct dss_bytes notes = dss_write_notes(old, buffer);
+  CHECK(dss_checksum(notes) == checksum);
+  struct dss_mutator *m = dss_new_mutator(1);
+  m->constants = old->constants;
+  m->tokens = old->tokens;
+  old->constants.words = old->tokens = (struct dss_words){0};
+  dss_free_mutator(old);
+
+  /* No damaged notes may change what follows. */
+  for (int trial = 0; trial < 50; trial++) {
+    struct dss_bytes cut = {NULL, 1 + below(trial % 2 ? 20 : notes.size - 1)};
+    cut.data = memcpy(malloc(cut.size), notes.data, cut.size);
+    dss_resume_notes(m, cut);
+    notes.data[cut.size] ^= 0x80;
+    dss_borrow_notes(m, notes);
+    notes.data[cut.size] ^= 0x80;
+    free(cut.data);
+  }
+  dss_resume_notes(m, notes);
+  dss_borrow_notes(m, notes);
+  dss_forget_peers(m);
+  dss_borrow_notes(m, notes);
+  dss_borrow_notes(m, notes);
+  return m;
 }
 
 static void check_golden_mutants(void) {
@@ -51,11 +82,17 @@ static void check_golden_mutants(void) {
       CHECK(checksum_of_rounds(m, &queue, rounds, longest) == checksum && !memcmp(m->mutant, last.data, last.size));
       free(last.data);
       checked++;
+    } else if (sscanf(line, "restart %" SCNx32, &checksum) == 1) {
+      m = restart(m, checksum);
+    } else if (sscanf(line, "code %s", hex) == 1) {
+      struct dss_bytes code = from_hex(hex);
+      dss_read_numbers(&m->constants, code);
+      free(code.data);
     } else if (sscanf(line, "input %s", hex) == 1) {
       queue.inputs[queue.count++] = from_hex(hex);
     } else if (sscanf(line, "%7[a-z] %s", kind, hex) == 2) {
       struct dss_bytes word = from_hex(hex);
-      dss_add_word(strcmp(kind, "token") ? &m->words : &m->tokens, word);
+      dss_add_word(strcmp(kind, "token") ? &m->constants.words : &m->tokens, word);
       free(word.data);
     }
   }
@@ -74,27 +111,30 @@ static bool has_word(struct dss_words words, const char *word) {
 static void check_words(void) {
   struct dss_bytes program;
   CHECK(dss_read_file("/proc/self/exe", SIZE_MAX, 0, &program) == 0);
-  struct dss_words words = {0};
-  dss_add_constants(&words, program);
-  CHECK(has_word(words, "a-keyword") && !has_word(words, "two words") && !has_word(words, "AFL_CUSTOM_MUTATOR_ONLY"));
-  dss_free_words(&words);
+  static struct dss_constants constants;
+  struct dss_words *words = &constants.words;
+  dss_read_constants(&constants, program);
+  CHECK(has_word(*words, "a-keyword") && !has_word(*words, "two words"));
+  CHECK(!has_word(*words, "AFL_CUSTOM_MUTATOR_ONLY"));
+  dss_free_words(words);
 
   Elf64_Ehdr *header = (Elf64_Ehdr *)program.data;
   const size_t section_headers = header->e_shoff;
   for (int trial = 0; trial < 200; trial++) {
-    uint8_t *byte = program.data + (trial % 2 ? below(sizeof *header) : section_headers + below(program.size - section_headers));
+    size_t at = trial % 2 ? below(sizeof *header) : section_headers + below(program.size - section_headers);
+    uint8_t *byte = program.data + at;
     uint8_t was = *byte;
     *byte = 0xff;
-    dss_add_constants(&words, program);
-    for (size_t i = 0; i < words.count; i++) CHECK(dss_is_word(words.list[i].data, words.list[i].size));
-    dss_free_words(&words);
+    dss_read_constants(&constants, program);
+    for (size_t i = 0; i < words->count; i++) CHECK(dss_is_word(words->list[i].data, words->list[i].size));
+    dss_free_words(words);
     *byte = was;
   }
   const struct dss_bytes others[] = {TEXT("#!/bin/sh\nexec ./target \"$@\"\n"), {program.data, section_headers}};
   for (int i = 0; i < 2; i++) {
-    dss_add_constants(&words, others[i]);
-    CHECK(words.count == 0);
-    dss_free_words(&words);
+    dss_read_constants(&constants, others[i]);
+    CHECK(words->count == 0);
+    dss_free_words(words);
   }
   free(program.data);
 }

@@ -61,6 +61,15 @@ func (f *File) Calls(matches func(name string) bool) bool {
 	return false
 }
 
+// X86Code returns the instructions of an x86-64 program, or nil. They are valid only until Close.
+func (f *File) X86Code() []byte {
+	if !f.IsELF() || f.elf.Machine != elf.EM_X86_64 {
+		return nil
+	}
+	code, _ := f.section(".text")
+	return code
+}
+
 // callees yields the address that each direct call leads to.
 func (f *File) callees() iter.Seq[uint64] {
 	code, start := f.section(".text")

@@ -110,7 +110,8 @@ type fuzzer struct {
 
 	random   *rand.Rand
 	mutator  *mutate.Mutator
-	cmpLog   *cmpLog // nil without comparison feedback
+	shared   time.Time // when the mutator last read its peers' notes
+	cmpLog   *cmpLog   // nil without comparison feedback
 	queue    *queue
 	coverage *coverage.Map
 	crashes  findings
@@ -174,6 +175,7 @@ func (f *fuzzer) close() {
 		f.daemon.Close()
 	}
 	if f.dir != nil {
+		f.saveNotes()
 		f.dir.Close()
 	}
 }

@@ -76,6 +76,7 @@ func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
 // aim gives the mutator an entry, and the pick's partners.
 func (f *fuzzer) aim(e *entry) {
 	f.variants.reset()
+	f.shareNotes()
 	partners := make([]mutate.Input, len(f.turn.partners))
 	for i, partner := range f.turn.partners {
 		partners[i] = mutate.Input{Entry: int(partner), Bytes: f.queue.entries[partner].input}
@@ -83,11 +84,10 @@ func (f *fuzzer) aim(e *entry) {
 	f.mutator.Aim(mutate.Input{Entry: e.index, Bytes: e.input}, partners)
 }
 
-// donor returns an entry to cross with. A partner's bytes are likely to fit where they
-// land. Any other entry may bring what the whole neighbourhood lacks, so each gets half.
+// donor returns an entry to cross with, of the kind that the mutator wants.
 func (f *fuzzer) donor() *entry {
-	if partners := f.turn.partners; len(partners) > 0 && f.random.IntN(2) == 0 {
-		return f.queue.entries[partners[f.random.IntN(len(partners))]]
+	if named := f.turn.donors; f.mutator.DrawDonor(len(named) > 0) == mutate.NamedDonor {
+		return f.queue.entries[named[f.random.IntN(len(named))]]
 	}
 	return f.queue.any()
 }

@@ -131,10 +131,11 @@ func (f *fuzzer) equip(tokens [][]byte) {
 	options := mutate.Options{Shortest: f.MinLength, Longest: f.longest(), Tokens: tokens}
 	if !f.noAutoDictionary {
 		options.Tokens = append(tokens, f.target.Dictionary()...)
-		options.Words = mutate.WordsOf(f.target.Path())
+		options.Constants = mutate.ConstantsOf(f.target.Path())
 	}
 	f.random = rand.New(source)
 	f.mutator = mutate.New(source.Uint64(), options)
+	f.mutator.Resume(readNotes(f.dir.Path(notesFile)))
 	f.queue = newQueue(f.random, f.target.mapSize)
 	f.coverage = coverage.NewMap(f.target.mapSize)
 	f.crashes.kind = afl.Crashes

@@ -28,13 +28,14 @@ func TestImportsAreLeftOutOfARoundsCost(t *testing.T) {
 	}
 }
 
-func TestHalfOfTheDonorsArePartners(t *testing.T) {
+func TestHalfOfTheFirstDonorsAreThePicks(t *testing.T) {
 	var seeds []string
 	for i := range 20 {
 		seeds = append(seeds, fmt.Sprint("seed", i))
 	}
 	f := opened(t, repeatable(t, maze(t, persistent), 0, seeds...))
-	f.turn.partners = []uint32{3, 7}
+	f.turn.donors = []uint32{3, 7}
+	f.aim(f.queue.entries[0])
 	drawn := map[int]int{}
 	for range 2000 {
 		drawn[f.donor().index]++

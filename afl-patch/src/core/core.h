@@ -182,17 +182,23 @@ struct dss_leftover {
   struct dss_recording comparisons, deterministic;
 };
 
+struct dss_sharing {
+  char *folder;       /* this fuzzer's own */
+  char *output;       /* which holds its peers' folders; NULL if it reads none */
+  uint64_t shared_at; /* 0 before the first mutant */
+};
+
 struct dss_variation {
   struct dss_mutator *mutator; /* NULL if the stage is turned off */
   struct dss_odds contest;     /* between this stage and AFL's random ones */
+  struct dss_sharing sharing;
 
   /* The rest lasts for one attempt. */
   uint64_t allowance; /* 0 if the round has no such stage */
   bool due;
   uint64_t steps, spent_before_step;
   struct dss_neighbourhood near;
-  struct dss_bytes far_donor; /* a random entry */
-  struct dss_bytes donor;     /* that, or a partner */
+  struct dss_bytes donor; /* a copy; empty if the entry could not be read */
 };
 
 struct dss_core {
@@ -304,10 +310,19 @@ DSS_PRIVATE bool dss_find_catch_up(struct dss_core *core, uint32_t *entry);
 DSS_PRIVATE void dss_restore_map(struct dss_core *core);
 DSS_PRIVATE void dss_free_leftovers(struct dss_core *core);
 
+/* sharing.c */
+
+DSS_PRIVATE void dss_start_sharing(struct dss_sharing *sharing, struct dss_mutator *m, struct dss_fuzzer_names names);
+/* Writes our notes and reads the others', if it is time to. */
+DSS_PRIVATE void dss_share_notes(struct dss_sharing *sharing, struct dss_mutator *m);
+DSS_PRIVATE void dss_stop_sharing(struct dss_sharing *sharing, struct dss_mutator *m, bool save);
+
 /* variation.c */
 
 /* Call this once, after dss_start_core. */
-DSS_PRIVATE void dss_start_variation(struct dss_core *core, uint64_t seed);
+DSS_PRIVATE void dss_start_variation(struct dss_core *core, uint64_t seed, struct dss_fuzzer_names names);
+/* Call this before the client is closed. */
+DSS_PRIVATE void dss_stop_variation(struct dss_core *core);
 DSS_PRIVATE void dss_plan_variation(struct dss_core *core);
 DSS_PRIVATE struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size);
 /* Credits a find to the stage whose time is running. Its file's name tells whether it has a new edge. */

@@ -28,10 +28,9 @@ void dss_stop_core(struct dss_core *core) {
     if (attempt->open) core->turn.round.micros += dss_charge(core, DSS_NO_STAGE) - attempt->began - attempt->spent[DSS_IMPORT];
     dss_end_turn(core, attempt->mutated ? DSS_FUZZED : DSS_ABANDONED);
   }
+  dss_stop_variation(core);
   dss_close(core->client);
   dss_free_leftovers(core);
-  dss_end_variation(&core->variation);
-  dss_free_mutator(core->variation.mutator);
   dss_stop_watching(&core->findings);
   *core = (struct dss_core){0};
 }

@@ -10,21 +10,32 @@ enum {
 /* The two that divide a round's limit. */
 enum { DSS_OUR_STAGE, DSS_AFLS_STAGES };
 
-void dss_start_variation(struct dss_core *core, uint64_t seed) {
+void dss_start_variation(struct dss_core *core, uint64_t seed, struct dss_fuzzer_names names) {
   const char *refusal = getenv("DSSSCHED_NO_CROSSOVER");
   /* A user who allows only their own mutator has a format that blind edits would break. */
   if ((refusal && *refusal) || getenv("AFL_CUSTOM_MUTATOR_ONLY")) return;
   struct dss_mutator *m = core->variation.mutator = dss_new_mutator(seed);
+  if (!m) return;
+  dss_start_sharing(&core->variation.sharing, m, names);
   struct dss_bytes program;
-  if (!m || !dss_map_file(core->client->identity.target, &program)) return;
-  dss_add_constants(&m->words, program);
+  if (!dss_map_file(core->client->identity.target, &program)) return;
+  dss_read_constants(&m->constants, program);
   munmap(program.data, program.size);
 }
 
+void dss_stop_variation(struct dss_core *core) {
+  struct dss_variation *variation = &core->variation;
+  dss_end_variation(variation);
+  /* A forked child that exits has nothing to add. */
+  dss_stop_sharing(&variation->sharing, variation->mutator, core->client->owner == getpid());
+  dss_free_mutator(variation->mutator);
+}
+
 void dss_end_variation(struct dss_variation *variation) {
-  free(variation->far_donor.data);
+  free(variation->donor.data);
   for (size_t i = 0; i < variation->near.count; i++) free(variation->near.inputs[i].data);
-  *variation = (struct dss_variation){.mutator = variation->mutator, .contest = variation->contest};
+  *variation = (struct dss_variation){
+      .mutator = variation->mutator, .contest = variation->contest, .sharing = variation->sharing};
 }
 
 /* Ours starts ahead, unless the user has brought a mutator that knows the format. */
@@ -35,7 +46,8 @@ static uint64_t dss_share_of_limit(struct dss_core *core) {
     dss_add_choice(contest, 1);
   }
   dss_update_odds(contest, NULL);
-  return (uint64_t)((double)core->turn.limit * contest->choices[DSS_OUR_STAGE].bound / contest->choices[DSS_AFLS_STAGES].bound);
+  double share = contest->choices[DSS_OUR_STAGE].bound / contest->choices[DSS_AFLS_STAGES].bound;
+  return (uint64_t)((double)core->turn.limit * share);
 }
 
 void dss_plan_variation(struct dss_core *core) {
@@ -91,22 +103,23 @@ static bool dss_load_pick(struct dss_core *core, size_t max_size) {
   if (!size || size > max_size) return false;
   size_t count;
   const uint32_t *partners = dss_partners(core->client, &count);
-  for (size_t i = 0, bytes = 0; i < count && bytes < DSS_PARTNER_BYTES; i++) bytes += dss_add_to_neighbourhood(core, partners[i]);
+  for (size_t i = 0, bytes = 0; i < count && bytes < DSS_PARTNER_BYTES; i++)
+    bytes += dss_add_to_neighbourhood(core, partners[i]);
   dss_copy_new_tokens(core);
+  dss_share_notes(&core->variation.sharing, core->variation.mutator);
   dss_set_input(core->variation.mutator, &core->variation.near);
   return true;
 }
 
-/* A partner's pieces are likely to fit where they land. A random entry may bring what the
- * whole neighbourhood lacks. */
-static struct dss_bytes dss_choose_donor(struct dss_core *core) {
-  struct dss_variation *variation = &core->variation;
-  struct dss_mutator *m = variation->mutator;
-  const struct dss_neighbourhood *near = &variation->near;
-  if (near->count > 1 && dss_one_in(m, 2)) return near->inputs[1 + dss_below(m, near->count - 1)];
-  free(variation->far_donor.data);
-  variation->far_donor = dss_read_entry(core, (uint32_t)dss_below(m, core->host->queued(core->fuzzer)));
-  return variation->far_donor.size ? variation->far_donor : near->inputs[0];
+static void dss_change_donor(struct dss_core *core) {
+  struct dss_mutator *m = core->variation.mutator;
+  size_t count;
+  const uint32_t *named = dss_donors(core->client, &count);
+  uint32_t entry;
+  if (dss_draw_donor(m, count > 0) == DSS_NAMED_DONOR) entry = named[dss_below(m, count)];
+  else entry = (uint32_t)dss_below(m, core->host->queued(core->fuzzer));
+  free(core->variation.donor.data);
+  core->variation.donor = dss_read_entry(core, entry);
 }
 
 struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {
@@ -120,6 +133,7 @@ struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {
 
   variation->due = !dss_is_overdue(core, DSS_VARIATION) && (variation->steps || dss_load_pick(core, max_size));
   if (!variation->due) return (struct dss_extra){0};
-  if (variation->steps++ % DSS_STEPS_PER_DONOR == 0) variation->donor = dss_choose_donor(core);
-  return (struct dss_extra){dss_mutate(variation->mutator, variation->donor, max_size), "dsssched.so"};
+  if (variation->steps++ % DSS_STEPS_PER_DONOR == 0) dss_change_donor(core);
+  struct dss_bytes donor = variation->donor.size ? variation->donor : variation->near.inputs[0];
+  return (struct dss_extra){dss_mutate(variation->mutator, donor, max_size), "dsssched.so"};
 }

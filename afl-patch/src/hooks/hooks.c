@@ -12,7 +12,7 @@ static void dss_stop_hooks(void) { dss_stop_core(&dss_hooks()->core); }
 void dss_start_hooks(struct dss_hooks *hooks, void *fuzzer, struct dss_fuzzer_names names) {
   hooks->tried_to_start = true;
   if (!dss_start_core(&hooks->core, &hooks->host->core, fuzzer, names)) return;
-  dss_start_variation(&hooks->core, dss_now());
+  dss_start_variation(&hooks->core, dss_now(), names);
   atexit(dss_stop_hooks);
 }
 

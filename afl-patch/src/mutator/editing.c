@@ -16,9 +16,14 @@ size_t dss_place(struct dss_mutator *m, size_t bound) {
   const size_t reach = 4;
   const struct dss_mask *mask = &m->masks[m->recipe.mask];
   size_t at;
-  if (m->last_place != SIZE_MAX && dss_one_in(m, 4)) at = dss_minus(m->last_place + dss_below(m, 2 * reach + 1), reach);
-  else if (mask->count && !dss_one_in(m, 8)) at = mask->offsets[dss_below(m, mask->count)];
-  else at = dss_below(m, bound);
+  if (m->last_place != SIZE_MAX && dss_one_in(m, 4))
+    at = dss_minus(m->last_place + dss_below(m, 2 * reach + 1), reach);
+  else if (m->recipe.mask == DSS_TOWARDS_END)
+    at = bound - 1 - dss_below(m, 1 + dss_below(m, 1 + dss_below(m, bound)));
+  else if (mask->count && !dss_one_in(m, 8))
+    at = mask->offsets[dss_below(m, mask->count)];
+  else
+    at = dss_below(m, bound);
   m->last_place = dss_smaller(at, bound - 1);
   return m->last_place;
 }
@@ -43,7 +48,8 @@ struct dss_bytes dss_block_of(struct dss_mutator *m, struct dss_bytes source) {
 size_t dss_find_after(struct dss_mutator *m, struct dss_bytes haystack, struct dss_bytes needle) {
   size_t start = dss_below(m, haystack.size);
   const uint8_t *found = memmem(haystack.data + start, haystack.size - start, needle.data, needle.size);
-  if (!found) found = memmem(haystack.data, dss_smaller(start + needle.size - 1, haystack.size), needle.data, needle.size);
+  size_t before = dss_smaller(start + needle.size - 1, haystack.size);
+  if (!found) found = memmem(haystack.data, before, needle.data, needle.size);
   return found ? (size_t)(found - haystack.data) + needle.size : 0;
 }
 

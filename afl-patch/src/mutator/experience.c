@@ -35,6 +35,7 @@ void dss_remember_find(struct dss_mutator *m, uint32_t find, size_t at, double r
   const struct dss_recipe *recipe = &m->recipe;
   unsigned edits = 1u << recipe->height;
   experience->rewards.masks[recipe->mask] += (float)reward;
+  experience->rewards.donors[recipe->donor] += (float)reward;
   experience->rewards.heights[recipe->height] += (float)reward;
   for (unsigned i = 0; i < edits; i++) experience->rewards.edits[recipe->edits[i]] += (float)(reward / edits);
 }
@@ -49,11 +50,13 @@ static void dss_add_and_fade(float *sums, float *rewards, size_t count) {
 static void dss_mask_places(struct dss_mask *mask, const struct dss_experience *experience, size_t input_size) {
   for (size_t i = 0; i < dss_smaller(experience->place_count, DSS_REMEMBERED_PLACES); i++) {
     size_t first = dss_minus(experience->places[i], DSS_BEFORE_FIND);
-    for (size_t at = first; at < first + DSS_AROUND_FIND && at <= input_size; at++) mask->offsets[mask->count++] = (uint32_t)at;
+    for (size_t at = first; at < first + DSS_AROUND_FIND && at <= input_size; at++)
+      mask->offsets[mask->count++] = (uint32_t)at;
   }
 }
 
-struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neighbourhood *near, struct dss_mask *mask) {
+struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neighbourhood *near) {
+  struct dss_mask *mask = &m->masks[DSS_AROUND_FINDS];
   struct dss_rewards sums = {0};
   *mask = (struct dss_mask){malloc(near->count * DSS_REMEMBERED_PLACES * DSS_AROUND_FIND * sizeof *mask->offsets), 0};
   for (size_t i = 0; i < near->count; i++) {
@@ -62,6 +65,7 @@ struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neig
     dss_add_and_fade(sums.edits, experience->rewards.edits, DSS_MOST_CHOICES);
     dss_add_and_fade(sums.heights, experience->rewards.heights, DSS_HEIGHTS);
     dss_add_and_fade(sums.masks, experience->rewards.masks, DSS_MASKS);
+    dss_add_and_fade(sums.donors, experience->rewards.donors, DSS_DONOR_KINDS);
     if (mask->offsets) dss_mask_places(mask, experience, near->inputs[0].size);
   }
   return sums;

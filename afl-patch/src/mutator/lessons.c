@@ -3,8 +3,8 @@
 #include "mutator.h"
 
 /* Once the list is full a new lesson takes a random place, so old ones fade. */
-static struct dss_lesson *dss_room_for_lesson(struct dss_mutator *m) {
-  return &m->lessons[m->lesson_count < DSS_MOST_LESSONS ? m->lesson_count++ : dss_below(m, DSS_MOST_LESSONS)];
+void dss_keep_lesson(struct dss_mutator *m, struct dss_lessons *lessons, struct dss_lesson lesson) {
+  lessons->list[lessons->count < DSS_MOST_LESSONS ? lessons->count++ : dss_below(m, DSS_MOST_LESSONS)] = lesson;
 }
 
 void dss_learn_lesson(struct dss_mutator *m, size_t head) {
@@ -15,19 +15,22 @@ void dss_learn_lesson(struct dss_mutator *m, size_t head) {
   size_t size = m->size - head - tail;
   if (!size || size > DSS_LONGEST_LESSON) return;
 
-  struct dss_lesson *lesson = dss_room_for_lesson(m);
-  *lesson = (struct dss_lesson){.removed = (uint8_t)dss_smaller(input.size - head - tail, UINT8_MAX), .size = (uint8_t)size};
+  size_t removed = dss_smaller(input.size - head - tail, UINT8_MAX);
+  struct dss_lesson lesson = {.removed = (uint8_t)removed, .size = (uint8_t)size};
   size_t context = dss_smaller(head, DSS_LESSON_CONTEXT);
-  memcpy(lesson->context + DSS_LESSON_CONTEXT - context, m->mutant + head - context, context);
-  memcpy(lesson->bytes, m->mutant + head, size);
+  memcpy(lesson.context + DSS_LESSON_CONTEXT - context, m->mutant + head - context, context);
+  memcpy(lesson.bytes, m->mutant + head, size);
+  dss_keep_lesson(m, &m->lessons, lesson);
 }
 
 void dss_apply_lesson(struct dss_mutator *m) {
-  if (!m->lesson_count) {
+  bool own = dss_below(m, m->lessons.count + m->borrowed.count) < m->lessons.count;
+  struct dss_lessons *lessons = own ? &m->lessons : &m->borrowed;
+  if (!lessons->count) {
     dss_replace_byte(m);
     return;
   }
-  struct dss_lesson *lesson = &m->lessons[dss_below(m, m->lesson_count)];
+  struct dss_lesson *lesson = &lessons->list[dss_below(m, lessons->count)];
   size_t context = 1 + dss_below(m, DSS_LESSON_CONTEXT);
   struct dss_bytes needle = {lesson->context + DSS_LESSON_CONTEXT - context, context};
   size_t at = dss_one_in(m, 4) ? 0 : dss_find_after(m, dss_mutant(m), needle);

@@ -32,6 +32,8 @@ static const struct {
     {dss_graft_word, {0, 3}},
     {dss_substitute_word, {1, 5}},
     {dss_write_word, {4, 4}},
+    {dss_swap_word, {2, 12}},
+    {dss_swap_number, {6, 1}},
     {dss_apply_lesson, {9, 13}},
     {dss_write_token, {7, 10}}, /* last, to be left out while there is no token */
 };
@@ -44,10 +46,11 @@ struct dss_mutator *dss_new_mutator(uint64_t seed) {
   if (!m) return NULL;
   m->random = seed;
   for (int is_text = 0; is_text < 2; is_text++) {
-    struct dss_habits *habits = &m->habits[is_text];
-    for (int edit = 0; edit < DSS_EDITS; edit++) dss_add_choice(&habits->edits, dss_edits[edit].priors[is_text]);
-    for (int height = 0; height < DSS_HEIGHTS; height++) dss_add_choice(&habits->heights, 1);
-    for (int mask = 0; mask < DSS_MASKS; mask++) dss_add_choice(&habits->masks, 1);
+    struct dss_odds *odds = m->habits[is_text];
+    for (int edit = 0; edit < DSS_EDITS; edit++) dss_add_choice(&odds[DSS_EDIT], dss_edits[edit].priors[is_text]);
+    for (int height = 0; height < DSS_HEIGHTS; height++) dss_add_choice(&odds[DSS_HEIGHT], 1);
+    for (int mask = 0; mask < DSS_MASKS; mask++) dss_add_choice(&odds[DSS_MASK], 1);
+    for (int kind = 0; kind < DSS_DONOR_KINDS; kind++) dss_add_choice(&odds[DSS_DONOR], 1);
   }
   return m;
 }
@@ -55,7 +58,7 @@ struct dss_mutator *dss_new_mutator(uint64_t seed) {
 void dss_free_mutator(struct dss_mutator *m) {
   if (!m) return;
   dss_free_masks(m->masks);
-  dss_free_words(&m->words);
+  dss_free_words(&m->constants.words);
   dss_free_words(&m->tokens);
   free(m->experiences);
   free(m);
@@ -76,11 +79,19 @@ void dss_set_input(struct dss_mutator *m, const struct dss_neighbourhood *near) 
   m->is_text = dss_is_text(m->input);
   dss_free_masks(m->masks);
   dss_make_masks(m->masks, near);
-  struct dss_rewards nearby = dss_recall_finds(m, near, &m->masks[DSS_AROUND_FINDS]);
-  struct dss_habits *habits = &m->habits[m->is_text];
-  dss_update_odds(&habits->edits, nearby.edits);
-  dss_update_odds(&habits->heights, nearby.heights);
-  dss_update_odds(&habits->masks, nearby.masks);
+  dss_find_sites(m);
+  struct dss_rewards nearby = dss_recall_finds(m, near);
+  struct dss_odds *odds = m->habits[m->is_text];
+  dss_update_odds(&odds[DSS_EDIT], nearby.edits);
+  dss_update_odds(&odds[DSS_HEIGHT], nearby.heights);
+  dss_update_odds(&odds[DSS_MASK], nearby.masks);
+  dss_update_odds(&odds[DSS_DONOR], nearby.donors);
+}
+
+enum dss_donor_kind dss_draw_donor(struct dss_mutator *m, bool any_named) {
+  const struct dss_odds *odds = &m->habits[m->is_text][DSS_DONOR];
+  m->recipe.donor = any_named ? dss_draw(odds, &m->random, DSS_DONOR_KINDS) : DSS_RANDOM_DONOR;
+  return (enum dss_donor_kind)m->recipe.donor;
 }
 
 /* A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two. */
@@ -91,39 +102,37 @@ static unsigned dss_heights_for(size_t size) {
 }
 
 struct dss_bytes dss_mutate(struct dss_mutator *m, struct dss_bytes donor, size_t max_size) {
-  const struct dss_habits *habits = &m->habits[m->is_text];
+  const struct dss_odds *odds = m->habits[m->is_text];
   struct dss_recipe *recipe = &m->recipe;
   memcpy(m->mutant, m->input.data, m->input.size);
   m->size = m->input.size;
   m->max_size = max_size;
   m->donor = donor;
   m->last_place = SIZE_MAX;
-  recipe->mask = dss_draw(&habits->masks, &m->random, DSS_MASKS);
-  if (!m->masks[recipe->mask].count) recipe->mask = DSS_NO_MASK;
-  recipe->height = dss_draw(&habits->heights, &m->random, dss_heights_for(m->size));
+  recipe->mask = dss_draw(&odds[DSS_MASK], &m->random, DSS_MASKS);
+  if (recipe->mask != DSS_TOWARDS_END && !m->masks[recipe->mask].count) recipe->mask = DSS_NO_MASK;
+  recipe->height = dss_draw(&odds[DSS_HEIGHT], &m->random, dss_heights_for(m->size));
   for (unsigned i = 0; i < 1u << recipe->height; i++) {
-    recipe->edits[i] = (uint8_t)dss_draw(&habits->edits, &m->random, m->tokens.count ? DSS_EDITS : DSS_EDITS - 1);
+    recipe->edits[i] = (uint8_t)dss_draw(&odds[DSS_EDIT], &m->random, m->tokens.count ? DSS_EDITS : DSS_EDITS - 1);
     dss_edits[recipe->edits[i]].apply(m);
   }
   return dss_mutant(m);
 }
 
-static void dss_credit(struct dss_choice *choice, double micros, double reward) {
-  choice->micros += micros;
-  choice->reward += reward;
-}
-
 /* Nobody knows which edit of a stack did it, so they share alike. */
 static void dss_credit_recipe(struct dss_mutator *m, double micros, double reward) {
-  struct dss_habits *habits = &m->habits[m->is_text];
+  struct dss_odds *odds = m->habits[m->is_text];
   const struct dss_recipe *recipe = &m->recipe;
   unsigned edits = 1u << recipe->height;
-  dss_credit(&habits->masks.choices[recipe->mask], micros, reward);
-  dss_credit(&habits->heights.choices[recipe->height], micros, reward);
-  for (unsigned i = 0; i < edits; i++) dss_credit(&habits->edits.choices[recipe->edits[i]], micros / edits, reward / edits);
+  dss_credit(&odds[DSS_MASK], recipe->mask, micros, reward);
+  dss_credit(&odds[DSS_HEIGHT], recipe->height, micros, reward);
+  dss_credit(&odds[DSS_DONOR], recipe->donor, micros, reward);
+  for (unsigned i = 0; i < edits; i++) dss_credit(&odds[DSS_EDIT], recipe->edits[i], micros / edits, reward / edits);
 }
 
-void dss_note_run(struct dss_mutator *m, uint64_t micros) { dss_credit_recipe(m, (double)dss_smaller(micros, DSS_LONGEST_CHARGE), 0); }
+void dss_note_run(struct dss_mutator *m, uint64_t micros) {
+  dss_credit_recipe(m, (double)dss_smaller(micros, DSS_LONGEST_CHARGE), 0);
+}
 
 void dss_note_find(struct dss_mutator *m, uint32_t entry, bool has_new_edge) {
   double reward = dss_reward_of_find(has_new_edge);

@@ -12,7 +12,7 @@ struct dss_span {
   size_t at, size;
 };
 
-static bool dss_is_word_byte(uint8_t byte) {
+bool dss_is_word_byte(uint8_t byte) {
   uint8_t lower = byte | 0x20;
   return byte == '_' || (byte >= '0' && byte <= '9') || (lower >= 'a' && lower <= 'z');
 }
@@ -58,7 +58,9 @@ static struct dss_span dss_phrase_at(struct dss_mutator *m, struct dss_bytes tex
   return (struct dss_span){start, end - start};
 }
 
-static struct dss_span dss_place_phrase(struct dss_mutator *m) { return dss_phrase_at(m, dss_mutant(m), dss_place(m, m->size)); }
+static struct dss_span dss_place_phrase(struct dss_mutator *m) {
+  return dss_phrase_at(m, dss_mutant(m), dss_place(m, m->size));
+}
 
 static void dss_write_phrase_of(struct dss_mutator *m, struct dss_bytes source) {
   struct dss_span phrase = dss_phrase_at(m, source, dss_below(m, source.size));
@@ -101,7 +103,7 @@ static struct dss_bytes dss_any_word(struct dss_mutator *m, const struct dss_wor
 }
 
 void dss_substitute_word(struct dss_mutator *m) {
-  if (m->words.count) dss_replace_word(m, dss_any_word(m, &m->words));
+  if (m->constants.words.count) dss_replace_word(m, dss_any_word(m, &m->constants.words));
   else dss_graft_word(m);
 }
 
@@ -117,11 +119,11 @@ static void dss_insert_word_in_text(struct dss_mutator *m, struct dss_bytes word
 }
 
 void dss_write_word(struct dss_mutator *m) {
-  if (!m->words.count) {
+  if (!m->constants.words.count) {
     dss_graft_block(m);
     return;
   }
-  struct dss_bytes word = dss_any_word(m, &m->words);
+  struct dss_bytes word = dss_any_word(m, &m->constants.words);
   word.size += !m->is_text && dss_one_in(m, 2); /* a binary format may end it as C does */
   if (m->is_text && dss_one_in(m, 2)) dss_insert_word_in_text(m, word);
   else if (!m->is_text && dss_one_in(m, 4)) dss_insert(m, word);

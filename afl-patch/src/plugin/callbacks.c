@@ -80,7 +80,7 @@ static void open_client(struct plugin *plugin, const char *path) {
   struct dss_fuzzer_names names = {process->target, dss_base_name(process->folder), process->output, process->folder};
   plugin->output = calloc(1, DSS_MAX_INPUT);
   if (plugin->output && dss_start_core(&plugin->core, plugin_host(), plugin, names))
-    dss_start_variation(&plugin->core, plugin->seed);
+    dss_start_variation(&plugin->core, plugin->seed, names);
   else
     dss_warn(&(struct dss_warning){0}, "DSSSCHED_SOCKET is not set, so the plug-in is idle");
 }

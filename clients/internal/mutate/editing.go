@@ -23,6 +23,8 @@ func (m *Mutator) place(n int) int {
 	switch mask := m.masks[m.recipe.mask]; {
 	case m.focus >= 0 && m.oneIn(4):
 		m.focus = min(max(m.focus-reach+m.below(2*reach+1), 0), n-1)
+	case m.recipe.mask == towardsEnd:
+		m.focus = n - 1 - m.below(1+m.below(1+m.below(n)))
 	case len(mask) > 0 && !m.oneIn(8):
 		m.focus = min(int(mask[m.below(len(mask))]), n-1)
 	default:

@@ -16,6 +16,7 @@ type rewards struct {
 	edits   [mostEdits]float32
 	heights [heights]float32
 	masks   [maskKinds]float32
+	donors  [donorKinds]float32
 }
 
 // An experience is how an entry's finds were made, and where they, or the entry itself, first
@@ -41,6 +42,7 @@ func (m *Mutator) remember(find, at int, reward float32) {
 	parent, stack := &m.experiences[m.input.Entry], m.recipe.edits()
 	parent.addPlace(at)
 	parent.masks[m.recipe.mask] += reward
+	parent.donors[m.recipe.donor] += reward
 	parent.heights[m.recipe.height] += reward
 	for _, edit := range stack {
 		parent.edits[edit] += reward / float32(len(stack))
@@ -56,6 +58,7 @@ func (m *Mutator) recall(entry int, sums *rewards) {
 	addAndFade(sums.edits[:], e.edits[:])
 	addAndFade(sums.heights[:], e.heights[:])
 	addAndFade(sums.masks[:], e.masks[:])
+	addAndFade(sums.donors[:], e.donors[:])
 	for _, place := range e.places[:min(e.placeCount, rememberedPlaces)] {
 		first := max(place-beforePlace, 0)
 		for at := first; at < first+aroundPlace && int(at) <= len(m.input.Bytes); at++ {

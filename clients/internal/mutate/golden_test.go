@@ -20,29 +20,41 @@ var update = flag.Bool("update", false, "rewrite the results in testdata/golden/
 func TestGoldenMutants(t *testing.T) {
 	path := testenv.Path("testdata", "golden", "mutants.txt")
 	var m *Mutator
+	var options Options
 	var inputs []Input
 	var rewritten strings.Builder
 	for line := range strings.Lines(testenv.ReadFiles(t, path)[0]) {
 		words := append(strings.Fields(line), "", "")
 		number, _ := strconv.Atoi(words[1])
 		bytes, _ := hex.DecodeString(words[1])
+		got := line
 		switch words[0] {
 		case "new":
-			m, inputs = New(1, Options{Longest: number}), nil
+			m, options, inputs = nil, Options{Longest: number}, nil
 		case "word":
-			m.options.Words = append(m.options.Words, bytes)
+			options.Words = append(options.Words, bytes)
+		case "code":
+			options.Numbers = numbersIn(bytes)
 		case "token":
-			m.options.Tokens = append(m.options.Tokens, bytes)
+			options.Tokens = append(options.Tokens, bytes)
 		case "input":
 			inputs = append(inputs, Input{len(inputs), bytes})
 		case "rounds":
-			got := fmt.Sprintln("rounds", number, goldenRounds(m, inputs, number))
-			if got != line && !*update {
-				t.Errorf("got  %swant %s", got, line)
+			if m == nil {
+				m = New(1, options)
 			}
-			line = got
+			got = fmt.Sprintln("rounds", number, goldenRounds(m, inputs, number))
+		case "restart":
+			notes := m.Notes()
+			m = New(1, options)
+			m.Resume(notes)
+			m.Borrow([][]byte{notes, notes[1:], notes})
+			got = fmt.Sprintf("restart %08x\n", checksum(notes))
 		}
-		rewritten.WriteString(line)
+		if got != line && !*update {
+			t.Errorf("got  %swant %s", got, line)
+		}
+		rewritten.WriteString(got)
 	}
 	if *update {
 		testenv.Must(t, os.WriteFile(path, []byte(rewritten.String()), 0o644))
@@ -56,6 +68,7 @@ func goldenRounds(m *Mutator, inputs []Input, rounds int) string {
 		pick := round % len(inputs)
 		m.Aim(inputs[pick], inputs[pick+1:])
 		for step := range 50 {
+			m.DrawDonor(step%4 > 0)
 			mutant = m.Mutate(inputs[step%len(inputs)].Bytes)
 			checksum.Write(mutant)
 			sum := int(checksum.Sum32() >> 8)

@@ -1,6 +1,7 @@
 package mutate
 
 import (
+	"bytes"
 	"slices"
 	"testing"
 	"time"
@@ -65,6 +66,72 @@ func TestSlowRecipesLoseTheirShare(t *testing.T) {
 	}
 }
 
+// train has only one kind of donor find anything, and returns that kind's share at the end.
+func train(m *Mutator, paying DonorKind, rounds int, run time.Duration) float64 {
+	for range rounds {
+		aim(m, []byte(call))
+		kind := m.DrawDonor(true)
+		m.Mutate([]byte("x = g[3](y);"))
+		m.NoteRun(run)
+		if kind == paying {
+			m.NoteFind(1, true)
+		}
+	}
+	m.experiences = nil
+	aim(m, []byte(call))
+	drawn := 0
+	for range 1000 {
+		if m.DrawDonor(true) == paying {
+			drawn++
+		}
+	}
+	return float64(drawn) / 1000
+}
+
+func TestTheDonorsThatPayAreDrawn(t *testing.T) {
+	for kind := range donorKinds {
+		if share := train(newMutator(100), kind, 500, time.Millisecond); share < 0.8 {
+			t.Errorf("kind %d has a share of %v", kind, share)
+		}
+	}
+}
+
+func TestNotesCarryOddsAndLessons(t *testing.T) {
+	teacher, resumed, peer := newMutator(100), newMutator(100), newMutator(100)
+	train(teacher, RandomDonor, 500, 30*time.Millisecond)
+	notes, blank := teacher.Notes(), peer.Notes()
+	resumed.Resume(notes)
+	peer.Borrow([][]byte{notes})
+	for name, m := range map[string]*Mutator{"resumed": resumed, "peer": peer} {
+		lessons := slices.Concat(m.lessons, m.borrowed)
+		if share := train(m, RandomDonor, 0, 0); share < 0.8 || !slices.Equal(lessons, teacher.lessons) {
+			t.Errorf("%s: a share of %v, and %d lessons of %d", name, share, len(lessons), len(teacher.lessons))
+		}
+	}
+	if !bytes.Equal(resumed.Notes(), notes) || !bytes.Equal(peer.Notes(), blank) {
+		t.Error("notes must hold a mutator's own evidence, and nothing else")
+	}
+	peer.Borrow(nil)
+	if share := train(peer, RandomDonor, 0, 0); share > 0.6 || len(peer.borrowed) > 0 {
+		t.Errorf("a peer that has gone leaves a share of %v, and %d lessons", share, len(peer.borrowed))
+	}
+}
+
+func TestDamagedNotesAreIgnored(t *testing.T) {
+	teacher, m := newMutator(100), newMutator(100)
+	train(teacher, RandomDonor, 20, time.Millisecond)
+	notes, blank := teacher.Notes(), m.Notes()
+	for at := range notes {
+		flipped := bytes.Clone(notes)
+		flipped[at] ^= 0x80
+		m.Resume(flipped)
+		m.Resume(notes[:at])
+	}
+	if !bytes.Equal(m.Notes(), blank) {
+		t.Error("something was learnt")
+	}
+}
+
 func TestOddsLearnAndForget(t *testing.T) {
 	r, o := new(random), append(evenOdds(3), choice{})
 	// Three choices run for a while, of which only one finds anything.
@@ -72,9 +139,9 @@ func TestOddsLearnAndForget(t *testing.T) {
 		for range rounds {
 			o.update(make([]float32, len(o)))
 			if drawn := o.draw(r); drawn == paying {
-				o[drawn].credit(1, 1)
+				o[drawn].credit(1e6, 1)
 			} else {
-				o[drawn].credit(1, 0)
+				o[drawn].credit(1e6, 0)
 			}
 		}
 		var draws [4]int
@@ -86,7 +153,8 @@ func TestOddsLearnAndForget(t *testing.T) {
 		}
 		return float64(draws[paying]) / 10000
 	}
-	if first, learnt, relearnt := shareAfter(1, 1), shareAfter(1, 100000), shareAfter(2, 1000); first > 0.4 || learnt < 0.7 || relearnt < 0.7 {
+	first, learnt, relearnt := shareAfter(1, 1), shareAfter(1, 100000), shareAfter(2, 1000)
+	if first > 0.4 || learnt < 0.7 || relearnt < 0.7 {
 		t.Errorf("shares of %v, %v and %v", first, learnt, relearnt)
 	}
 }

@@ -28,19 +28,28 @@ func (m *Mutator) learnLesson(head int) {
 	context := min(head, lessonContext)
 	copy(l.context[lessonContext-context:], m.data[head-context:])
 	copy(l.bytes[:], after)
-	if len(m.lessons) < mostLessons {
-		m.lessons = append(m.lessons, l)
+	m.keepLesson(&m.lessons, l)
+}
+
+// keepLesson gives a lesson a random place in a full list, so old ones fade.
+func (m *Mutator) keepLesson(list *[]lesson, l lesson) {
+	if len(*list) < mostLessons {
+		*list = append(*list, l)
 	} else {
-		m.lessons[m.below(mostLessons)] = l // so old ones fade
+		(*list)[m.below(mostLessons)] = l
 	}
 }
 
 func (m *Mutator) applyLesson() {
-	if len(m.lessons) == 0 {
+	list := m.lessons
+	if m.below(len(m.lessons)+len(m.borrowed)) >= len(m.lessons) {
+		list = m.borrowed
+	}
+	if len(list) == 0 {
 		m.replaceByte()
 		return
 	}
-	l := &m.lessons[m.below(len(m.lessons))]
+	l := &list[m.below(len(list))]
 	context := l.context[lessonContext-1-m.below(lessonContext):]
 	at, found := 0, false
 	if !m.oneIn(4) {

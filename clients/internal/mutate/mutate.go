@@ -1,6 +1,6 @@
 // Package mutate derives new inputs from old ones by stacks of random edits. It learns which
-// edits, heights of stack and masks bring finds, on the whole target and in each neighbourhood.
-// docs/internals/mutation.md explains it.
+// edits, heights of stack, masks and donors bring finds, on the whole target and in each
+// neighbourhood. docs/internals/mutation.md explains it.
 //
 // afl-patch/src/mutator is the same in C. Both must give the mutants of testdata/golden/mutants.txt,
 // so an edit draws its random numbers in the same order in both.
@@ -48,6 +48,8 @@ var edits = []struct {
 	{(*Mutator).graftWord, 0, 3},
 	{(*Mutator).substituteWord, 1, 5},
 	{(*Mutator).writeWord, 4, 4},
+	{(*Mutator).swapWord, 2, 12},
+	{(*Mutator).swapNumber, 6, 1},
 	{(*Mutator).applyLesson, 9, 13},
 	{(*Mutator).writeToken, 7, 10}, // last, to be left out while there is no token
 }
@@ -62,39 +64,46 @@ type Input struct {
 type Options struct {
 	// Shortest and Longest bound a mutant's length. None is empty.
 	Shortest, Longest int
-	// Tokens come from dictionaries, and Words from the program's constants.
-	Tokens, Words [][]byte
+	// Tokens come from dictionaries.
+	Tokens [][]byte
+	Constants
 }
 
 // A Mutator is deterministic for a given seed. It allocates nothing for a mutant.
 type Mutator struct {
 	options Options
+	index   constantIndex
 	random  random
 
 	learned      [][]byte // tokens from the target's comparisons
 	lessons      []lesson
+	borrowed     []lesson     // from other fuzzers
 	experiences  []experience // by entry
 	binaryHabits habits
 	textHabits   habits
 
-	input Input
-	text  bool
-	masks [maskKinds]mask
-	grams gramSet
+	input       Input
+	text        bool
+	masks       [maskKinds]mask
+	grams       gramSet
+	wordSites   []site
+	numberSites []site
 
-	recipe  recipe
-	donor   []byte
-	focus   int    // where the previous edit of this stack was, or -1
-	data    []byte // the mutant; its capacity is the longest length
-	scratch []byte
+	recipe    recipe
+	donor     []byte
+	donorKind DonorKind
+	focus     int    // where the previous edit of this stack was, or -1
+	data      []byte // the mutant; its capacity is the longest length
+	scratch   []byte
 }
 
 // habits are the odds of each part of a recipe.
-type habits struct{ edits, heights, masks odds }
+type habits struct{ edits, heights, masks, donors odds }
 
 // A recipe is how the latest mutant was made.
 type recipe struct {
 	mask, height int
+	donor        DonorKind
 	stack        [1 << (heights - 1)]uint8
 }
 
@@ -102,13 +111,21 @@ func (r *recipe) edits() []uint8 { return r.stack[:1<<r.height] }
 
 // New returns a Mutator, which needs an Aim before its first mutant.
 func New(seed uint64, options Options) *Mutator {
-	m := &Mutator{options: options, random: random(seed), data: make([]byte, 0, options.Longest), scratch: make([]byte, maxBlock)}
+	m := &Mutator{
+		options: options,
+		random:  random(seed),
+		data:    make([]byte, 0, options.Longest),
+		scratch: make([]byte, maxBlock),
+	}
+	m.index.fill(options.Constants)
 	for _, edit := range edits {
 		m.binaryHabits.edits = append(m.binaryHabits.edits, choice{prior: edit.binary})
 		m.textHabits.edits = append(m.textHabits.edits, choice{prior: edit.text})
 	}
 	for _, h := range []*habits{&m.binaryHabits, &m.textHabits} {
-		h.heights, h.masks = evenOdds(heights), evenOdds(maskKinds)
+		h.heights = evenOdds(heights)
+		h.masks = evenOdds(maskKinds)
+		h.donors = evenOdds(int(donorKinds))
 	}
 	return m
 }
@@ -131,6 +148,9 @@ func (m *Mutator) Aim(input Input, partners []Input) {
 		}
 	}
 	m.maskUnshared(partners)
+	searched := input.Bytes[:min(len(input.Bytes), searchedBytes)]
+	m.findWords(searched)
+	m.findNumbers(searched)
 
 	var nearby rewards
 	m.masks[aroundFinds] = m.masks[aroundFinds][:0]
@@ -142,6 +162,27 @@ func (m *Mutator) Aim(input Input, partners []Input) {
 	h.edits.update(nearby.edits[:])
 	h.heights.update(nearby.heights[:])
 	h.masks.update(nearby.masks[:])
+	h.donors.update(nearby.donors[:])
+}
+
+// A DonorKind says where the caller should take a donor from.
+type DonorKind int
+
+const (
+	// NamedDonor is one of those that came with the pick. Its bytes are likely to fit where they land.
+	NamedDonor DonorKind = iota
+	// RandomDonor is any entry. It may bring what the whole neighbourhood lacks.
+	RandomDonor
+	donorKinds
+)
+
+// DrawDonor returns the kind of donor that the next mutants are to have, and charges them to it.
+func (m *Mutator) DrawDonor(anyNamed bool) DonorKind {
+	m.donorKind = RandomDonor
+	if anyNamed {
+		m.donorKind = DonorKind(m.habits().donors.draw(&m.random))
+	}
+	return m.donorKind
 }
 
 // IsText reports whether an input is mostly printable.
@@ -161,7 +202,8 @@ func (m *Mutator) Mutate(donor []byte) []byte {
 	m.data = append(m.data[:0], m.input.Bytes...)
 	m.donor, m.focus = donor, -1
 	h, r := m.habits(), &m.recipe
-	if r.mask = h.masks.draw(&m.random); len(m.masks[r.mask]) == 0 {
+	r.donor = m.donorKind
+	if r.mask = h.masks.draw(&m.random); r.mask != towardsEnd && len(m.masks[r.mask]) == 0 {
 		r.mask = noMask
 	}
 	// A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two.
@@ -182,7 +224,9 @@ func (m *Mutator) Mutate(donor []byte) []byte {
 }
 
 // NoteRun charges the latest mutant's recipe with the time of its execution.
-func (m *Mutator) NoteRun(took time.Duration) { m.credit(min(took, longestCharge).Seconds(), 0) }
+func (m *Mutator) NoteRun(took time.Duration) {
+	m.credit(float64(min(took, longestCharge))/float64(time.Microsecond), 0)
+}
 
 // NoteFind says that the latest mutant has become an entry.
 func (m *Mutator) NoteFind(entry int, hasNewEdge bool) {
@@ -197,12 +241,13 @@ func (m *Mutator) NoteFind(entry int, hasNewEdge bool) {
 }
 
 // credit shares alike among a stack's edits, since nobody knows which of them did it.
-func (m *Mutator) credit(seconds, reward float64) {
+func (m *Mutator) credit(micros, reward float64) {
 	h, stack := m.habits(), m.recipe.edits()
-	h.masks[m.recipe.mask].credit(seconds, reward)
-	h.heights[m.recipe.height].credit(seconds, reward)
+	h.masks[m.recipe.mask].credit(micros, reward)
+	h.heights[m.recipe.height].credit(micros, reward)
+	h.donors[m.recipe.donor].credit(micros, reward)
 	share := 1 / float64(len(stack))
 	for _, edit := range stack {
-		h.edits[edit].credit(seconds*share, reward*share)
+		h.edits[edit].credit(micros*share, reward*share)
 	}
 }

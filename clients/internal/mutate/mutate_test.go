@@ -2,13 +2,16 @@ package mutate
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
+	"strings"
 	"testing"
 	"time"
 )
 
 func newMutator(longest int) *Mutator {
-	return New(1, Options{Longest: longest, Tokens: [][]byte{[]byte("a token")}, Words: [][]byte{[]byte("needle")}})
+	constants := Constants{Words: [][]byte{[]byte("needle")}, Numbers: []uint32{0x49484452}}
+	return New(1, Options{Longest: longest, Tokens: [][]byte{[]byte("a token")}, Constants: constants})
 }
 
 // aim makes the input entry 0, and its partners the next.
@@ -30,9 +33,11 @@ func TestMutantsStayInBoundsAndLeaveTheirSourcesAlone(t *testing.T) {
 		}
 		return made
 	}
-	for _, options := range []Options{{Longest: 1}, {Longest: 2}, {Shortest: 5, Longest: 9}, {Longest: 300}, {Longest: 1 << 20}} {
+	bounds := []Options{{Longest: 1}, {Longest: 2}, {Shortest: 5, Longest: 9}, {Longest: 300}, {Longest: 1 << 20}}
+	for _, options := range bounds {
 		if options.Longest != 300 {
-			options.Words = [][]byte{[]byte("a_word_of_24_characters_")}
+			options.Words = [][]byte{[]byte("a_word_of_24_characters_"), []byte("ab"), []byte("99")}
+			options.Numbers = []uint32{0x01800001, 0x39393939, 0x800101ff}
 			options.Tokens = [][]byte{[]byte("a token of some length")}
 		}
 		m := New(1, options)
@@ -112,6 +117,30 @@ func TestEditsReachWhatTheyAreFor(t *testing.T) {
 	}
 	if n := results(m, (*Mutator).deletePhrase, call, call, "printone, 22); end"); n > 0 {
 		t.Errorf("a bracket was deleted without its mate %d times", n)
+	}
+}
+
+func TestConstantsGiveWayToTheirSiblings(t *testing.T) {
+	constants := Constants{Numbers: []uint32{0x49444154, 0x49484452, 0x504c5445}}
+	for i := range 1000 {
+		constants.Words = append(constants.Words, fmt.Appendf(nil, "name%d", i))
+	}
+	m := New(1, Options{Longest: 1 << 10, Constants: constants})
+	zeros := strings.Repeat("\x00", 100)
+	for _, c := range []struct {
+		edit        func(*Mutator)
+		input, want string
+		least       int
+	}{
+		{(*Mutator).swapWord, "x.name500(a_name7)", "x.name501(a_name7)", 150},
+		{(*Mutator).swapWord, zeros + "name500\x00\x01", zeros + "name499\x00\x01", 150},
+		{(*Mutator).swapNumber, zeros + "IHDR" + zeros, zeros + "PLTE" + zeros, 700},
+		{(*Mutator).swapNumber, zeros + "RDHI", zeros + "ETLP", 700},
+		{(*Mutator).swapNumber, "\x00\x00\x00\x00", "IDAT", 400},
+	} {
+		if n := results(m, c.edit, c.input, call, c.want); n < c.least {
+			t.Errorf("%q became %q %d times, want at least %d", c.input, c.want, n, c.least)
+		}
 	}
 }
 

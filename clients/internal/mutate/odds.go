@@ -3,8 +3,8 @@ package mutate
 const (
 	imaginedFinds = 2   // on either side of a choice's luck, so that one find proves little
 	luckBound     = 3.0 // either way, so that no choice starves
-	// What pays changes as a campaign ages, so past this many seconds the evidence is halved.
-	memorySpan = 300
+	// What pays changes as a campaign ages, so past this many microseconds the evidence is halved.
+	memorySpan = 300e6
 	// The whole target's evidence counts for so many nearby finds, and those for at most so many.
 	generalWorth, mostNearby = 1.5, 4
 )
@@ -25,9 +25,13 @@ func (r *random) below(n int) int {
 type odds []choice
 
 type choice struct {
-	prior, seconds, reward float64
-	bound                  float64 // the weights of this choice and of all before it
+	prior, micros, reward float64
+	peers                 luck
+	bound                 float64 // the weights of this choice and of all before it
 }
+
+// luck is what a choice has found, against what it would have at the average rate.
+type luck struct{ found, expected float64 }
 
 func evenOdds(choices int) odds {
 	o := make(odds, choices)
@@ -37,40 +41,55 @@ func evenOdds(choices int) odds {
 	return o
 }
 
-func (c *choice) credit(seconds, reward float64) {
-	c.seconds += seconds
+func (c *choice) credit(micros, reward float64) {
+	c.micros += micros
 	c.reward += reward
 }
 
-// weight is the prior times the square of the choice's luck: what it has found, against what
-// it would have at the average rate.
+// weight is the prior times the square of the choice's luck.
 func (c *choice) weight(averageRate float64) float64 {
-	luck := (c.reward + imaginedFinds) / (c.seconds*averageRate + imaginedFinds)
-	luck = min(max(luck, 1/luckBound), luckBound)
-	return c.prior * luck * luck
+	ratio := (c.reward + c.peers.found + imaginedFinds) / (c.micros*averageRate + c.peers.expected + imaginedFinds)
+	ratio = min(max(ratio, 1/luckBound), luckBound)
+	return c.prior * ratio * ratio
+}
+
+// totals returns the time of all choices, and their average reward for a microsecond.
+func (o odds) totals() (micros, rate float64) {
+	micros, reward := 1.0, 0.0
+	for _, c := range o {
+		micros += c.micros
+		reward += c.reward
+	}
+	return micros, reward / micros
+}
+
+// borrow adds another fuzzer's evidence. That is held against its own average, since its build may be much slower.
+func (o odds) borrow(peer odds) {
+	_, rate := peer.totals()
+	for i, c := range peer {
+		o[i].peers.found += c.reward
+		o[i].peers.expected += c.micros * rate
+	}
 }
 
 // update turns the evidence so far into weights. What each choice has found nearby comes on top.
 func (o odds) update(nearby []float32) {
-	seconds, reward, foundNearby := 1e-6, 0.0, 0.0
-	for i, c := range o {
-		seconds += c.seconds
-		reward += c.reward
-		foundNearby += float64(nearby[i])
-	}
-	rate, weights := reward/seconds, 0.0
+	micros, rate := o.totals()
+	weights, foundNearby := 0.0, 0.0
 	for i := range o {
 		weights += o[i].weight(rate)
+		foundNearby += float64(nearby[i])
 	}
-	generalScale, nearbyScale := generalWorth/weights, mostNearby/max(foundNearby, mostNearby)
+	generalScale := generalWorth / weights
+	nearbyScale := mostNearby / max(foundNearby, mostNearby)
 
 	bound := 0.0
 	for i := range o {
 		c := &o[i]
 		bound += c.weight(rate)*generalScale + float64(nearby[i])*nearbyScale
 		c.bound = bound
-		if seconds >= memorySpan {
-			c.seconds /= 2
+		if micros >= memorySpan {
+			c.micros /= 2
 			c.reward /= 2
 		}
 	}

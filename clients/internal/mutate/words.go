@@ -1,42 +1,10 @@
 package mutate
 
-import (
-	"bytes"
-	"slices"
-
-	"github.com/dsssched/dsssched/clients/binary"
-)
-
-// Keywords, tags and the names of built-in functions are out of chance's reach. Where a program
-// looks them up by hash, they are out of CmpLog's too. But it has to spell them.
-const (
-	shortestWord, longestWord = 2, 24
-	mostWords                 = 1 << 16
-)
-
-// WordsOf returns the short strings among a program's constants. A file that is no ELF
-// program, such as a wrapper script, has none.
-func WordsOf(path string) (words [][]byte) {
-	program, err := binary.Open(path)
-	if err != nil {
-		return nil
-	}
-	defer program.Close()
-	for text := range bytes.SplitSeq(program.Constants(), []byte{0}) {
-		if isWord(text) && len(words) < mostWords {
-			words = append(words, bytes.Clone(text))
-		}
-	}
-	return words
-}
-
-func isWord(text []byte) bool {
-	return len(text) >= shortestWord && len(text) <= longestWord &&
-		!slices.ContainsFunc(text, func(b byte) bool { return b <= ' ' || b > '~' }) &&
-		!bytes.Contains(text, []byte("AFL")) && !bytes.Contains(text, []byte("afl")) // the fork server's
-}
+// The edits that write a word of the program or a token, wherever they land.
 
 func (m *Mutator) anyOf(list [][]byte) []byte { return list[m.below(len(list))] }
+
+func (m *Mutator) terminated(word []byte) []byte { return append(append(m.scratch[:0], word...), 0) }
 
 func (m *Mutator) substituteWord() {
 	if len(m.options.Words) == 0 {
@@ -53,7 +21,7 @@ func (m *Mutator) writeWord() {
 	}
 	word := m.anyOf(m.options.Words)
 	if !m.text && m.oneIn(2) { // a binary format may end it as C does
-		word = append(append(m.scratch[:0], word...), 0)
+		word = m.terminated(word)
 	}
 	switch {
 	case m.text && m.oneIn(2):
