@@ -5,6 +5,9 @@
 // package's init function takes over before main. It is the program's parent and a
 // subreaper, so the kernel hands it every orphan. It kills them all when the
 // caller says so, or when the socket between the two closes.
+//
+// There are three roles. [Start] guards a fork server (watch.go), [StartRunner] one fresh
+// process after another (runner.go), and [Wrap] a fuzzer (wrap.go).
 package guardian
 
 import (
@@ -115,7 +118,8 @@ func (g *Guardian) instruct(job Job) error {
 	}
 	switch {
 	case errors.Is(err, io.EOF):
-		return errors.New("the process that should watch over it ended at once; the machine may be out of memory or threads, or this program is set-user-ID")
+		return errors.New("the process that should watch over it ended at once; " +
+			"the machine may be out of memory or threads, or this program is set-user-ID")
 	case err != nil:
 		return err
 	case started.Errno != 0:

@@ -3,7 +3,6 @@ package guardian
 import (
 	"encoding/gob"
 	"errors"
-	"fmt"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -84,24 +83,16 @@ func (r *Runner) Close() {
 	_ = r.cmd.Wait()
 }
 
-func init() {
-	if len(os.Args) == 2 && os.Args[0] == runnerName {
-		if !gainedPrivileges() {
-			serveRuns()
-			_ = os.RemoveAll(os.Args[1])
-		}
-		unix.Exit(0)
-	}
-}
-
-// serveRuns returns when the caller has closed the socket or has died.
-func serveRuns() {
+// serveRuns is the guardian of fresh processes. Once the caller has closed the socket or has died, it
+// removes the folder litter and returns.
+func serveRuns(litter string) {
+	defer os.RemoveAll(litter)
 	unix.CloseOnExec(callerFD)
 	caller := os.NewFile(callerFD, "caller")
 	// Only the caller ends this guardian. A signal is most likely a target's, to its parent.
 	signal.Notify(make(chan os.Signal, 1), unix.SIGHUP, unix.SIGINT, unix.SIGQUIT, unix.SIGABRT, unix.SIGTERM)
 	forbidCoreDumps()
-	if unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != nil {
+	if becomeSubreaper() != nil {
 		return
 	}
 	var current struct {
@@ -113,7 +104,8 @@ func serveRuns() {
 	change := func(do func()) {
 		current.Lock()
 		defer current.Unlock()
-		if do(); current.callerGone && current.pid != 0 {
+		do()
+		if current.callerGone && current.pid != 0 {
 			_ = unix.Kill(-current.pid, unix.SIGKILL)
 		}
 	}
@@ -169,8 +161,7 @@ func (w *watcher) startFresh(run Run) error {
 		_, err = syscall.Wait4(w.child, nil, 0, nil)
 	}
 	if run.AddressSpace > 0 {
-		limit := unix.Rlimit{Cur: uint64(run.AddressSpace), Max: uint64(run.AddressSpace)}
-		if err := unix.Prlimit(w.child, unix.RLIMIT_AS, &limit, nil); err != nil {
+		if err := limitAddressSpace(w.child, run.AddressSpace); err != nil {
 			return err
 		}
 	}
@@ -179,23 +170,4 @@ func (w *watcher) startFresh(run Run) error {
 		return errno
 	}
 	return nil
-}
-
-// startSelf starts cmd as a second process of this program, and returns a socket that leads to it.
-func startSelf(cmd *exec.Cmd) (*os.File, error) {
-	ends, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	ours, theirs := os.NewFile(uintptr(ends[0]), "guardian"), os.NewFile(uintptr(ends[1]), "caller")
-	defer theirs.Close()
-	cmd.Path = "/proc/self/exe"
-	cmd.ExtraFiles = append([]*os.File{theirs}, cmd.ExtraFiles...)
-	// A signal to the caller's whole group must not take the guardian with it.
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if err := cmd.Start(); err != nil {
-		ours.Close()
-		return nil, fmt.Errorf("%w; /proc must be mounted, and the limit on processes not reached", err)
-	}
-	return ours, nil
 }

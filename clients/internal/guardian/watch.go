@@ -19,24 +19,6 @@ const (
 	aflStatusFD  = 199
 )
 
-// Package initialisation runs on the main thread, which lives as long as the
-// process. That matters, because a parent-death signal follows the starting thread.
-func init() {
-	if len(os.Args) == 1 && os.Args[0] == processName {
-		if !gainedPrivileges() {
-			watch()
-		}
-		unix.Exit(0)
-	}
-}
-
-// gainedPrivileges is true of a set-user-ID program and its like, which must not run whatever its starter orders.
-func gainedPrivileges() bool {
-	const atSecure = 23
-	vector, _ := unix.Auxv() // the runtime always has it on Linux
-	return slices.Contains(vector, [2]uintptr{atSecure, 1})
-}
-
 // A watcher is the state of a guardian process.
 type watcher struct {
 	orders
@@ -45,6 +27,7 @@ type watcher struct {
 	childStatus     syscall.WaitStatus
 }
 
+// watch is the guardian of a fork server. It returns once the caller has ended it, or has died.
 func watch() {
 	for _, fd := range []int{callerFD, controlFD, statusFD} {
 		unix.CloseOnExec(fd)
@@ -75,7 +58,7 @@ func watch() {
 }
 
 func (w *watcher) begin() report {
-	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	err := becomeSubreaper()
 	if !w.AllowCores {
 		forbidCoreDumps()
 	}
@@ -90,13 +73,6 @@ func (w *watcher) begin() report {
 	}
 	errors.As(err, &started.Errno)
 	return started
-}
-
-// forbidCoreDumps keeps a crash from taking so long that it looks like a hang.
-// A limit of one byte also stops a dump into a core_pattern pipe, which 0 does
-// not. If it cannot be set, the limit is 0 already.
-func forbidCoreDumps() {
-	_ = unix.Setrlimit(unix.RLIMIT_CORE, &unix.Rlimit{Cur: 1, Max: 1})
 }
 
 func (w *watcher) startForkServer() error {
@@ -162,8 +138,7 @@ func (w *watcher) startRun() (started bool) {
 		return false
 	}
 	if w.MemoryLimit > 0 {
-		limit := uint64(w.MemoryLimit)
-		_ = unix.Prlimit(w.child, unix.RLIMIT_AS, &unix.Rlimit{Cur: limit, Max: limit}, nil) // the run may be over
+		_ = limitAddressSpace(w.child, w.MemoryLimit) // the run may be over
 	}
 	w.say(uint32(w.child))
 	return true

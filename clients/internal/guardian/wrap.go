@@ -31,18 +31,13 @@ func Wrap(cmd *exec.Cmd) {
 	cmd.Path = "/proc/self/exe"
 }
 
-func init() {
-	if len(os.Args) > 1 && os.Args[0] == wrapperName {
-		unix.Exit(runWrapped(os.Args[1:]))
-	}
-}
-
+// runWrapped is the guardian of a fuzzer. It returns the status that a shell would give.
 func runWrapped(command []string) (exit int) {
 	signals := make(chan os.Signal, 16)
 	signal.Notify(signals, unix.SIGCHLD, unix.SIGTERM, unix.SIGINT, unix.SIGHUP)
 	began := time.Now()
 	var w watcher
-	err := unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+	err := becomeSubreaper()
 	if err == nil {
 		w.child, err = syscall.ForkExec(command[0], command, &syscall.ProcAttr{
 			Env:   os.Environ(),
@@ -98,8 +93,9 @@ func removeSegments(creator int, since time.Time) {
 		if err == nil {
 			_, err = unix.SysvShmCtl(id, unix.IPC_STAT, &segment)
 		}
+		created := time.Unix(int64(segment.Ctime), 0) //nolint:unconvert // 32 bits on some machines
 		// The kernel's clock for this may be a tick behind ours.
-		if err == nil && segment.Nattch == 0 && time.Unix(int64(segment.Ctime), 0).After(since.Add(-2*time.Second)) { //nolint:unconvert // 32 bits on some machines
+		if err == nil && segment.Nattch == 0 && created.After(since.Add(-2*time.Second)) {
 			_, _ = unix.SysvShmCtl(id, unix.IPC_RMID, nil)
 		}
 	}
