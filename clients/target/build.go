@@ -54,18 +54,21 @@ type Build struct {
 	forTarget  afl.Environment // the part of that which comes from AFL_TARGET_ENV
 	sanitizers sanitizer.Options
 
+	// These take a search of the program, so each is answered once.
 	sharesInput     func() bool // whether the harness uses __AFL_FUZZ_TESTCASE_BUF
 	checksUndefined func() bool
 	uncheckedFiles  sync.Map // the answers of UncheckedFile
 
-	symbolizer                  *stack.Symbolizer
-	modules                     debugger.Modules
-	workers                     pool[struct{}, *worker]
-	servers                     pool[serverKind, *Server]
-	inputFile                   sync.Mutex // held by the run that uses Settings.InputFile
-	suspects                    suspects
-	noted                       sync.Map
-	unwrapping, notingOverrides sync.Once
+	symbolizer *stack.Symbolizer
+	modules    debugger.Modules
+	workers    pool[struct{}, *worker]
+	servers    pool[serverKind, *Server]
+	inputFile  sync.Mutex // held by the run that uses Settings.InputFile
+	suspects   suspects
+
+	noted           sync.Map  // the remarks that have been made
+	notingOverrides sync.Once // see noteOverrides
+	unwrapping      sync.Once // the run that shows what a wrapper starts; see Screen
 
 	edges struct {
 		sync.Mutex
@@ -95,10 +98,7 @@ func Open(settings Settings) (*Build, error) {
 	}
 	b.users = slices.Concat(b.users, b.forTarget, settings.Env)
 	b.sanitizers = inFile(b, func(f *binary.File) sanitizer.Options { return sanitizer.Read(f, t.Runtime, b.users) })
-	b.sharesInput = sync.OnceValue(func() bool {
-		isBuffer := func(name string) bool { return name == "__afl_fuzz_alt" }
-		return t.Instrumented && t.Harness == binary.OwnMain && inFile(b, func(f *binary.File) bool { return f.Names(isBuffer) })
-	})
+	b.sharesInput = sync.OnceValue(b.hasSharedInput)
 	b.checksUndefined = sync.OnceValue(b.hasUndefinedChecks)
 	for _, text := range t.Flags.Notes {
 		b.note(text)
@@ -181,46 +181,4 @@ func (b *Build) Edges(ctx context.Context) (*source.Edges, error) {
 	}
 	b.edges.Edges = edges
 	return edges, nil
-}
-
-// A pool keeps things that are slow to start between their uses. The zero value is empty.
-type pool[Kind comparable, T interface{ Close() error }] struct {
-	mu   sync.Mutex
-	idle map[Kind][]T
-}
-
-func (p *pool[Kind, T]) take(kind Kind) (item T, found bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	idle := p.idle[kind]
-	if len(idle) == 0 {
-		return item, false
-	}
-	p.idle[kind] = idle[:len(idle)-1]
-	return idle[len(idle)-1], true
-}
-
-func (p *pool[Kind, T]) put(kind Kind, item T) {
-	const maxKinds = 4 // a corpus may have any number of extensions
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.idle[kind] == nil && (p.idle == nil || len(p.idle) >= maxKinds) {
-		p.closeIdle()
-	}
-	p.idle[kind] = append(p.idle[kind], item)
-}
-
-func (p *pool[Kind, T]) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.closeIdle()
-}
-
-func (p *pool[Kind, T]) closeIdle() {
-	for _, idle := range p.idle {
-		for _, item := range idle {
-			_ = item.Close() // it holds nothing that is needed
-		}
-	}
-	p.idle = map[Kind][]T{}
 }

@@ -32,9 +32,9 @@ func (b *Build) noteStarted(paths []string) {
 	}
 }
 
-// mayBe reports whether the program, or one that it has started, is of some sort. Until a
-// script has been seen to start anything, it may be of any.
-func (b *Build) mayBe(isSuch func(binary.Program) bool) bool {
+// mayRun reports whether the program, or one that it has started, passes a test. Until a script has
+// been seen to start anything, the answer is yes.
+func (b *Build) mayRun(isSuch func(binary.Program) bool) bool {
 	isUnknown := b.Program.Script
 	for _, program := range b.wrapped.Range {
 		if isSuch(program.(binary.Program)) {
@@ -46,14 +46,14 @@ func (b *Build) mayBe(isSuch func(binary.Program) bool) bool {
 }
 
 func (b *Build) mayHaveRuntime() bool {
-	return b.mayBe(func(p binary.Program) bool { return p.Runtime != "" })
+	return b.mayRun(func(p binary.Program) bool { return p.Runtime != "" })
 }
 
 // Detects reports whether the build could give a report of this sanitizer. Behind a wrapper, the
 // answer is sure only after a run.
 func (b *Build) Detects(sanitizer string) bool {
 	has := func(runtime binary.Runtime) bool {
-		return b.mayBe(func(p binary.Program) bool { return p.Runtime == runtime })
+		return b.mayRun(func(p binary.Program) bool { return p.Runtime == runtime })
 	}
 	switch sanitizer {
 	case crash.AddressSanitizer:
@@ -66,7 +66,7 @@ func (b *Build) Detects(sanitizer string) bool {
 		isWanted := b.sanitizers.MayFindLeaks() && !b.target.Flags.IgnoreLeaks
 		return isWanted && (has(binary.ASan) || has(binary.LSan)) && !b.LeakSearchFailed()
 	case crash.UndefinedSanitizer:
-		return b.mayBe(func(p binary.Program) bool {
+		return b.mayRun(func(p binary.Program) bool {
 			if p.Path == b.Program.Path {
 				return p.Traps || b.checksUndefined()
 			}

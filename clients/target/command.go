@@ -33,29 +33,31 @@ func (b *Build) Reproduce(ctx context.Context, c *crash.Crash, input Input, limi
 	j := b.jobUnder(input, limits)
 	j.leaks = c.Kind == crash.Leak
 	j.timeout += leakCheckTime
-	if j.locateHang = false; c.Kind == crash.Hang {
+	j.locateHang = false
+	if c.Kind == crash.Hang {
 		j.timeout = min(limits.Timeout, time.Second) // Run has waited for all of it
 	}
 	candidates := b.candidates(c)
+	plainest := Command{build: b, settings: candidates[0], addressSpace: j.addressSpace}
 	for _, settings := range candidates {
 		j.byHand = b.confirming(settings, j.leaks)
 		result, err := b.runJob(ctx, j)
 		if ctx.Err() != nil {
-			return Command{build: b, settings: candidates[0], addressSpace: j.addressSpace}, err
+			return plainest, err
 		}
 		shows := func(other *crash.Crash) bool { return isSame(c, other) }
 		if slices.ContainsFunc(result.Crashes(), shows) || (c.Kind == crash.Hang && result.TimedOut) {
 			return Command{Confirmed: true, build: b, settings: settings, addressSpace: j.addressSpace}, nil
 		}
 	}
-	return Command{build: b, settings: candidates[0], addressSpace: j.addressSpace}, nil
+	return plainest, nil
 }
 
 func isSame(a, b *crash.Crash) bool {
 	if a.Kind.Family() != b.Kind.Family() {
 		return false
 	}
-	// These strike at any line. A leak by hand may have a shorter stack.
+	// These kinds stop a run on any line. A leak may have no frames without our options.
 	if !a.Kind.IsQuick() || a.Kind == crash.StackOverflow || len(a.Frames) == 0 || len(b.Frames) == 0 {
 		return true
 	}
@@ -75,19 +77,7 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 	if !b.mayHaveRuntime() {
 		return [][]string{common}
 	}
-	var needed []string
-	switch {
-	case c.Sanitizer == crash.UndefinedSanitizer && c.Signal == 0:
-		needed = []string{"halt_on_error=1", "print_stacktrace=1"}
-	case c.Kind == crash.Leak && !b.suspects.misleads():
-		needed = strictFlags
-	case c.Kind == "stack-use-after-return":
-		needed = []string{"detect_stack_use_after_return=1"}
-	case c.Kind == crash.OutOfMemory && b.memoryLimit() > 0:
-		needed = []string{"hard_rss_limit_mb=" + megabytes(b.memoryLimit())}
-	case c.Signal == syscall.SIGABRT || c.Signal == syscall.SIGILL:
-		needed = []string{"handle_abort=1", "handle_sigill=1"} // the others are handled anyway
-	}
+	needed := b.flagsToShow(c)
 	lenient := slices.Concat(needed, []string{"allocator_may_return_null=1", "detect_odr_violation=0"})
 	shown := []string{"log_path=stderr"}
 	for _, flags := range []struct{ defaults, forced []string }{
@@ -99,13 +89,31 @@ func (b *Build) candidates(c *crash.Crash) (all [][]string) {
 	} {
 		all = append(all, slices.Concat(common, b.variablesByHand(c, flags.defaults, flags.forced)))
 	}
-	if c.Sanitizer == crash.UndefinedSanitizer && c.Signal == 0 { // it may lie behind another report
+	if isUndefinedReport(c) { // it may lie behind another report
 		all = slices.Insert(all, 1, slices.Concat(common, b.variablesByHand(c, []string{"print_stacktrace=1"}, nil)))
 	}
 	return all
 }
 
-// variablesByHand holds the user's own options, but not those from AFL_TARGET_ENV.
+// flagsToShow returns the sanitizer's flags without which a run by hand would not report a crash.
+func (b *Build) flagsToShow(c *crash.Crash) []string {
+	switch {
+	case isUndefinedReport(c):
+		return []string{"halt_on_error=1", "print_stacktrace=1"}
+	case c.Kind == crash.Leak && !b.suspects.misleads():
+		return strictFlags
+	case c.Kind == "stack-use-after-return":
+		return []string{"detect_stack_use_after_return=1"}
+	case c.Kind == crash.OutOfMemory && b.memoryLimit() > 0:
+		return []string{fmt.Sprint("hard_rss_limit_mb=", b.memoryLimit()>>20)}
+	case c.Signal == syscall.SIGABRT || c.Signal == syscall.SIGILL:
+		return []string{"handle_abort=1", "handle_sigill=1"} // the others are handled anyway
+	}
+	return nil
+}
+
+// variablesByHand returns ASAN_OPTIONS and its like for a printed command. They hold the user's own
+// options too, but not those from AFL_TARGET_ENV.
 func (b *Build) variablesByHand(c *crash.Crash, defaults, forced []string) (settings []string) {
 	main := cmp.Or(b.Program.Runtime, binary.ASan)
 	if c.Sanitizer == crash.UndefinedSanitizer {
@@ -129,8 +137,8 @@ func (b *Build) variablesByHand(c *crash.Crash, defaults, forced []string) (sett
 	return settings
 }
 
-// confirming returns the settings under which a command is tried. They differ from its own only in
-// what a trace does not allow, and in leaving the frames for us to name, which is much quicker.
+// confirming returns the settings under which a command is tried. Two things differ from the printed
+// ones: a traced run cannot look for leaks, and we name the frames ourselves, which is much quicker.
 func (b *Build) confirming(settings []string, leaks bool) []string {
 	env := slices.Concat(b.users, settings, b.forTarget)
 	flags := ":symbolize=0"
@@ -158,26 +166,36 @@ func (c Command) Line(path string, earlier ...string) string {
 	if !b.takesFiles() {
 		earlier = nil
 	}
-	var before []string
+	copying := ""
 	if b.InputFile != "" {
-		before = append(before, safetext.Command("cp", path, b.InputFile)+" && ")
+		copying = safetext.Command("cp", path, b.InputFile) + " && "
 		path = b.InputFile
 	}
-	words := b.arguments(append(slices.Clone(earlier), path)...)
-	line := safetext.Command(slices.Concat(c.settings, words)...)
-	// The values that are meant for the target alone stay out of reports.
-	if len(b.forTarget) > 0 {
-		line = safetext.Command(slices.Concat([]string{"env"}, c.settings)...) + " $AFL_TARGET_ENV " + safetext.Command(words...)
-	}
-	if strings.ContainsAny(b.users.Get("AFL_TARGET_ENV"), `'"`) {
-		line = "eval " + safetext.Command(safetext.Command(slices.Concat([]string{"env"}, c.settings)...)) +
-			` "$AFL_TARGET_ENV" ` + safetext.Command(safetext.Command(words...))
-	}
+	line := c.withSettings(safetext.Command(b.arguments(append(slices.Clone(earlier), path)...)...))
 	if b.takesStdin() {
 		line += " < " + safetext.Command(path)
 	}
 	if c.addressSpace > 0 {
 		line = fmt.Sprintf("(ulimit -v %d; %s)", c.addressSpace>>10, line)
 	}
-	return strings.Join(append(before, line), "")
+	return copying + line
+}
+
+// withSettings puts the variables before a program and its arguments. Those in AFL_TARGET_ENV may be
+// secrets, so the line refers to that variable and does not show them.
+func (c Command) withSettings(program string) string {
+	var assignments string
+	for _, setting := range c.settings {
+		// Only the value is quoted. A shell would take 'NAME=a b' for the name of a program.
+		name, value, _ := strings.Cut(setting, "=")
+		assignments += name + "=" + safetext.Command(value) + " "
+	}
+	switch {
+	case strings.ContainsAny(c.build.users.Get("AFL_TARGET_ENV"), `'"`): // the shell must read its quotes
+		return "eval " + safetext.Command(strings.TrimSpace("env "+assignments)) +
+			` "$AFL_TARGET_ENV" ` + safetext.Command(program)
+	case len(c.build.forTarget) > 0:
+		return "env " + assignments + "$AFL_TARGET_ENV " + program
+	}
+	return assignments + program
 }

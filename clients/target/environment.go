@@ -2,16 +2,11 @@ package target
 
 import (
 	"cmp"
-	"fmt"
 	"os/exec"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/dsssched/dsssched/clients/afl"
-	"github.com/dsssched/dsssched/clients/binary"
-	"github.com/dsssched/dsssched/clients/internal/libfuzzer"
 	"github.com/dsssched/dsssched/clients/internal/sanitizer"
 	"github.com/dsssched/dsssched/clients/target/crash"
 )
@@ -37,10 +32,11 @@ type checks struct {
 
 // sanitizerVariables returns those of a run whose reports are read from log, which may be "stderr".
 func (b *Build) sanitizerVariables(c checks, log string, forced ...string) []string {
-	defaults := append(slices.Clone(replayDefaults), "detect_stack_use_after_return=0")
+	useAfterReturn := "detect_stack_use_after_return=0"
 	if c.useAfterReturn {
-		defaults[len(defaults)-1] = "detect_stack_use_after_return=1"
+		useAfterReturn = "detect_stack_use_after_return=1"
 	}
+	defaults := append(slices.Clone(replayDefaults), useAfterReturn)
 	// The watchdog sees to the limit on memory, and unlike the sanitizer it can give a stack.
 	forced = slices.Concat(b.sanitizers.Fatal(c.leaks), reportFormat, forced,
 		[]string{`log_path="` + log + `"`, "hard_rss_limit_mb=0"})
@@ -90,7 +86,8 @@ func (b *Build) environment(settings []string) []string {
 	if preload := b.users.Get("AFL_PRELOAD"); preload != "" {
 		env = append(env, "LD_PRELOAD="+preload)
 	}
-	return (&exec.Cmd{Env: slices.Concat(env, b.pinnedSettings(), settings)}).Environ() // which keeps the last of each
+	cmd := exec.Cmd{Env: slices.Concat(env, b.pinnedSettings(), settings)}
+	return cmd.Environ() // which keeps only the last setting of each name
 }
 
 func (b *Build) pinnedSettings() []string {
@@ -112,7 +109,10 @@ func (b *Build) FuzzerEnvironment() []string {
 		}
 	}
 	ours := afl.Environment(slices.Concat(b.sanitizers.ForFuzzing(), b.pinnedSettings()))
-	isOurs := func(setting string) bool { return ours.Get(nameOf(setting)) != "" }
+	isOurs := func(setting string) bool {
+		name, _, _ := strings.Cut(setting, "=")
+		return ours.Get(name) != ""
+	}
 	settings := slices.Concat(b.Env, ours)
 	if !slices.ContainsFunc(b.forTarget, isOurs) {
 		return settings
@@ -130,11 +130,6 @@ func (b *Build) FuzzerEnvironment() []string {
 	return append(settings, "AFL_TARGET_ENV="+cmp.Or(strings.Join(rest, " "), "DSSSCHED_TARGET=1"))
 }
 
-func nameOf(setting string) string {
-	name, _, _ := strings.Cut(setting, "=")
-	return name
-}
-
 // hideSecrets replaces the values that were meant for the target alone, which it may have printed.
 // A short value is more likely to be there by chance than to be a secret.
 func (b *Build) hideSecrets(texts ...*string) {
@@ -148,54 +143,9 @@ func (b *Build) hideSecrets(texts ...*string) {
 	}
 }
 
-// takesFiles is true of the harnesses that outside a fuzzer run each file that they are given.
-func (b *Build) takesFiles() bool { return b.Program.Harness != binary.OwnMain }
-
-// takesStdin is also true, whatever its arguments, of a harness that takes its input from a
-// fuzzer's shared memory. Outside a fuzzer, AFL++'s macros read standard input.
-func (b *Build) takesStdin() bool {
-	return (!b.target.TakesFile() && !b.takesFiles() && b.InputFile == "") || b.sharesInput()
-}
-
-// driverFlag matches the arguments at which AFL++'s driver waits for a fuzzer, and runs no file.
-var driverFlag = regexp.MustCompile(`^-\d*$`)
-
-// arguments returns those of a fresh process. Only a harness that takes files can be given several.
-func (b *Build) arguments(paths ...string) []string {
-	last := paths[len(paths)-1]
-	args := b.target.Arguments(last)
-	if !b.takesFiles() {
-		return args
-	}
-	isDriver := b.Program.Harness == binary.Driver
-	args = slices.DeleteFunc(args, func(arg string) bool { return arg == last || (isDriver && driverFlag.MatchString(arg)) })
-	// The driver takes any first argument with a dash for such a flag.
-	if isDriver && len(args) > 1 && strings.HasPrefix(args[1], "-") {
-		return slices.Concat(args[:1], paths, args[1:])
-	}
-	return libfuzzer.Insert(args, paths...)
-}
-
-// memoryLimit is the least of the limits that we, the sanitizer and libFuzzer have been given.
-func (b *Build) memoryLimit() int64 {
-	limit := b.MemoryLimit
-	lower := func(megabytes string) {
-		if n, _ := strconv.ParseInt(megabytes, 10, 32); n > 0 && (limit <= 0 || n<<20 < limit) {
-			limit = n << 20
-		}
-	}
-	if b.mayHaveRuntime() {
-		lower(b.sanitizers.Chosen("hard_rss_limit_mb"))
-	}
-	lower(strconv.Itoa(b.target.Flags.RSSLimit))
-	return limit
-}
-
 // Cmd returns an unstarted fresh run on the file at path, without the search for leaks, for a
 // caller that traces it. If stdin is true, the caller must open the file as standard input.
 func (b *Build) Cmd(path string) (cmd *exec.Cmd, stdin bool) {
 	env := b.environment(b.sanitizerVariables(checks{}, "stderr"))
 	return &exec.Cmd{Path: b.path, Args: b.arguments(path), Env: env}, b.takesStdin()
 }
-
-func megabytes(bytes int64) string { return fmt.Sprint(bytes >> 20) }

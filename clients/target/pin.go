@@ -35,10 +35,14 @@ var (
 
 // ownLibraries returns the libraries that a build of the user's could replace.
 func (b *Build) ownLibraries() []binary.Library {
+	preloads := b.users.Get("AFL_PRELOAD") + " " + b.users.Get("LD_PRELOAD")
+	preloaded := map[string]bool{}
+	for path := range strings.FieldsSeq(strings.ReplaceAll(preloads, ":", " ")) {
+		preloaded[filepath.Base(path)] = true
+	}
 	libraries := inFile(b, func(f *binary.File) []binary.Library { return f.Libraries(b.environment(nil)) })
 	return slices.DeleteFunc(libraries, func(library binary.Library) bool {
-		isPreloaded := strings.Contains(b.users.Get("AFL_PRELOAD")+" "+b.users.Get("LD_PRELOAD"), library.Name)
-		return isPreloaded || systemFolder.MatchString(library.Path) || stack.IsRuntimeModule(library.Name)
+		return preloaded[library.Name] || systemFolder.MatchString(library.Path) || stack.IsRuntimeModule(library.Name)
 	})
 }
 
@@ -89,12 +93,14 @@ func (b *Build) pin(folder string) error {
 	if err := errors.Join(os.RemoveAll(folder), os.MkdirAll(bin, 0o755)); err != nil {
 		return err
 	}
-	var moved func(name string) bool
-	origins := []string{filepath.Dir(original)}
-	for _, library := range libraries {
+	var moved func(name string) bool // nil leaves a copy as it is
+	if len(libraries) > 0 {
 		moved = func(name string) bool {
 			return slices.ContainsFunc(libraries, func(l binary.Library) bool { return l.Name == name })
 		}
+	}
+	origins := []string{filepath.Dir(original)}
+	for _, library := range libraries {
 		if err := copyProgram(library.Path, filepath.Join(bin, pinnedLibraries, library.Name), moved); err != nil {
 			return err
 		}
@@ -111,7 +117,7 @@ func (b *Build) pin(folder string) error {
 	})
 	b.path, b.origins = pinned, origins
 	// A place that the original knew by $ORIGIN is still searched, for the plug-ins that it loads.
-	return os.WriteFile(filepath.Join(bin, searchPathFile), []byte(searchPathOf(original, moved != nil)), 0o644)
+	return os.WriteFile(filepath.Join(bin, searchPathFile), []byte(searchPathOf(original, len(libraries) > 0)), 0o644)
 }
 
 // searchPathFile lies beside a pinned program, and holds the folders to add to LD_LIBRARY_PATH.
@@ -125,8 +131,9 @@ func searchPathOf(original string, hasCopies bool) string {
 	if file, err := binary.Open(original); err == nil {
 		defer file.Close()
 		origin := filepath.Dir(original)
+		expander := strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin)
 		for _, folder := range file.SearchPath() {
-			if expanded := strings.NewReplacer("$ORIGIN", origin, "${ORIGIN}", origin).Replace(folder); expanded != folder {
+			if expanded := expander.Replace(folder); expanded != folder {
 				folders = append(folders, expanded)
 			}
 		}
@@ -164,7 +171,8 @@ func copyProgram(from, to string, moved func(name string) bool) error {
 	return errors.Join(file.CopyRedirected(copied, moved), copied.Close())
 }
 
-// linkNeighbours makes no link that leads to a pinned build, from which another would lead back.
+// linkNeighbours links the wanted entries of one folder into another. It makes no link that leads to
+// a pinned build, since that build's own links would close a circle.
 func linkNeighbours(from, to string, wanted func(name string) bool) {
 	const most = 2000 // more than that is a folder such as /usr/bin, which holds no program's data
 	entries, _ := os.ReadDir(from)

@@ -140,9 +140,9 @@ func (b *Build) executeOn(ctx context.Context, w *worker, job job) (*ending, err
 	if b.takesStdin() {
 		run.Stdin = last
 	}
-	witness := newWitness(last)
+	watch := watchReads(last)
 	ended, err := b.supervise(ctx, w, run, job)
-	read := witness.sawRead()
+	read := watch.sawRead()
 	if ended != nil {
 		ended.read = read
 		ended.inputSize = len(job.inputs[len(paths)-1].Data)
@@ -197,8 +197,12 @@ func (b *Build) supervise(ctx context.Context, w *worker, run guardian.Run, job 
 	}
 	began := time.Now()
 	dog := &watchdog{
-		pid: pid, deadline: began.Add(job.timeout), memoryLimit: b.memoryLimit(),
-		session: session, locateHang: job.locateHang, kill: func(int) { w.Kill(pid) },
+		pid:         pid,
+		deadline:    began.Add(job.timeout),
+		memoryLimit: b.memoryLimit(),
+		session:     session,
+		locateHang:  job.locateHang,
+		kill:        func(int) { w.Kill(pid) },
 	}
 	if b.sanitizers.NeedsSymbols(job.leaks) {
 		dog.deadline = dog.deadline.Add(symbolizingTime)

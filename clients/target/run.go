@@ -35,19 +35,6 @@ type Limits struct {
 	Conditions Conditions
 }
 
-// Conditions say how a run differs from one by hand. The zero value is a fresh process.
-type Conditions struct {
-	// Fuzzer asks for a fuzzer's fork server and environment. The other fields imply it.
-	Fuzzer bool `json:"fuzzer,omitempty"`
-	// AddressSpace is the fuzzer's -m, in bytes.
-	AddressSpace int64 `json:"address_space,omitempty"`
-	// Earlier holds inputs to run first, in the same process if the harness is persistent.
-	Earlier [][]byte `json:"earlier_inputs,omitempty"`
-}
-
-// IsZero reports whether the run is one that a user would make by hand.
-func (c Conditions) IsZero() bool { return !c.Fuzzer && c.AddressSpace == 0 && len(c.Earlier) == 0 }
-
 // A Result is what an input did. The frames of its crashes are the user's own.
 type Result struct {
 	Crash    *crash.Crash   // nil if there was none
@@ -82,7 +69,8 @@ func (r Result) passed() bool { return r.Crash == nil && !r.TimedOut }
 // Run runs an input. It returns an error only if the build cannot run at all.
 //
 // The first process is traced. If that passes and the build has AddressSanitizer or LeakSanitizer,
-// a second follows that is not, and so can be searched for leaks.
+// a second follows that is not, and so can be searched for leaks. The second also does without the
+// search for uses after return, which can hide another crash.
 func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, error) {
 	if len(input.Data) > MaxInput {
 		return Result{}, fmt.Errorf("the input has %d bytes, and the limit is %d", len(input.Data), MaxInput)
@@ -95,7 +83,7 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 	first.checks = checks{useAfterReturn: true, fullStacks: limits.FullStacks}
 	result, err := b.runJob(ctx, first)
 	if err == nil && b.hasHalted(result) {
-		return b.lookBehind(ctx, first, result)
+		return b.runPastUndefined(ctx, first, result)
 	}
 	if err != nil || (!result.passed() && !b.goesOnAfter(result)) {
 		return result, err
@@ -120,16 +108,20 @@ func (b *Build) Run(ctx context.Context, input Input, limits Limits) (Result, er
 
 // hasHalted reports whether a run has ended at undefined behaviour that it might survive.
 func (b *Build) hasHalted(r Result) bool {
-	return r.Crash != nil && r.Crash.Sanitizer == crash.UndefinedSanitizer && r.Crash.Signal == 0 &&
-		b.sanitizers.IsOn("halt_on_error", true)
+	return r.Crash != nil && isUndefinedReport(r.Crash) && b.sanitizers.IsOn("halt_on_error", true)
 }
 
-// lookBehind adds the bugs that a run shows if it goes on after undefined behaviour. That may be
-// known, and lie on the way of every input.
-func (b *Build) lookBehind(ctx context.Context, j job, halted Result) (Result, error) {
+// isUndefinedReport reports whether one of UBSan's handlers has found a fault. A trap is no report.
+func isUndefinedReport(c *crash.Crash) bool {
+	return c.Sanitizer == crash.UndefinedSanitizer && c.Signal == 0
+}
+
+// runPastUndefined adds the bugs that a run shows if it goes on after undefined behaviour. That may be
+// a known bug which every input passes, and must not hide the others.
+func (b *Build) runPastUndefined(ctx context.Context, j job, halted Result) (Result, error) {
 	j.goOn, j.locateHang = true, false
 	whole, err := b.runJob(ctx, j)
-	// One that has filled the memory cannot be told apart from its cause.
+	// A hang or a lack of memory may well follow from the undefined behaviour.
 	halted.Others = slices.DeleteFunc(whole.Crashes(), func(c *crash.Crash) bool {
 		return !c.Kind.IsQuick() || halted.Crash.Explains(c)
 	})
@@ -141,7 +133,7 @@ func (b *Build) goesOnAfter(r Result) bool {
 	return !r.TimedOut && r.Crash.Signal == 0 && r.Crash.Sanitizer != "" && !b.sanitizers.IsOn("halt_on_error", true)
 }
 
-// runJob runs a job, and runs it again if that is the way to a stack.
+// runJob runs a job. If a crash's stack lacks something that another run can give, it runs the job again.
 func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
 	watchedThrows, watchedLoader := b.rethrows.Load(), b.unloads.Load()
 	ended, err := b.execute(ctx, job)
@@ -149,20 +141,24 @@ func (b *Build) runJob(ctx context.Context, job job) (Result, error) {
 		return Result{}, err
 	}
 	result, lacks, err := b.resultOf(ended, job)
-	again := job
-	switch {
-	case errors.Is(err, errNoLeakCheck) && !job.leaks: // a script has turned it on, and the process was traced
+	if errors.Is(err, errNoLeakCheck) {
+		if job.leaks { // or else a script has turned the search on in a process that we traced
+			b.leaksFailed.Store(true)
+			b.note("LeakSanitizer does not work here, probably because ptrace is forbidden; " +
+				"allow ptrace, or set ASAN_OPTIONS=detect_leaks=0 to do without a search for leaks")
+		}
 		return Result{Time: ended.time, Unread: !ended.read}, nil
-	case errors.Is(err, errNoLeakCheck):
-		b.leaksFailed.Store(true)
-		b.note("LeakSanitizer does not work here, probably because ptrace is forbidden; " +
-			"allow ptrace, or set ASAN_OPTIONS=detect_leaks=0 to do without a search for leaks")
-		return Result{Time: ended.time, Unread: !ended.read}, nil
-	case err != nil:
+	}
+	// With no crash, what is lacking belongs to a leak of the runtime's own, which has been dropped.
+	if err != nil || result.Crash == nil {
 		return result, err
-	case lacks.throw && !watchedThrows && !job.leaks && !b.untraceable.Load():
+	}
+	again := job
+	isTraced := !job.leaks && !b.untraceable.Load()
+	switch {
+	case lacks.throw && isTraced && !watchedThrows:
 		b.rethrows.Store(true)
-	case len(lacks.blocks) > 0 && job.blocks == nil && !job.leaks && !b.untraceable.Load():
+	case len(lacks.blocks) > 0 && isTraced && job.blocks == nil:
 		again.blocks = lacks.blocks
 		again.timeout += symbolizingTime
 	case lacks.library && !watchedLoader:
@@ -203,7 +199,7 @@ func (b *Build) resultOf(ended *ending, job job) (result Result, lacks gaps, err
 	result.LastWords = b.lastLine(ended.stderr)
 	switch {
 	case b.Program.Harness == binary.Driver && (ended.inputSize == 0 || ended.inputSize > crash.DriverBuffer):
-		result.Unread = true // the driver calls no harness for the one, and cuts the other short
+		result.Unread = true // the driver skips an empty input, and cuts a long one short
 	case ended.inputSize == 0: // a program need not read a file to see that it is empty
 		result.Unread = !ended.read && result.Status != 0
 	default:

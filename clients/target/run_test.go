@@ -43,20 +43,24 @@ func TestAReportSaysWhatWasAccessed(t *testing.T) {
 		"returned": "stack-use-after-return read 4 local 0 bytes into a stack variable of 4 bytes",
 	} {
 		c := run(t, b, input).Crash
-		if got := fmt.Sprintf("%s %s %d %s %s", c.Kind, c.Access, c.Memory.Size, c.Memory.Variable, c.Memory.Where); got != want {
+		got := fmt.Sprintf("%s %s %d %s %s", c.Kind, c.Access, c.Memory.Size, c.Memory.Variable, c.Memory.Where)
+		if got != want {
 			t.Errorf("got %q, want %q", got, want)
 		}
-		testenv.ExpectText(t, c.Text, "ERROR: AddressSanitizer", strings.TrimPrefix(c.Memory.Address, "0x"), " in act ", "faults.c:", "SUMMARY")
+		testenv.ExpectText(t, c.Text, "ERROR: AddressSanitizer",
+			strings.TrimPrefix(c.Memory.Address, "0x"), " in act ", "faults.c:", "SUMMARY")
 	}
 	related := run(t, b, "freed").Crash.Related
-	if len(related) != 2 || related[0].Frames[0].Function != "release" || related[1].Frames[0].Function != "use_freed" {
+	if len(related) != 2 ||
+		related[0].Frames[0].Function != "release" || related[1].Frames[0].Function != "use_freed" {
 		t.Errorf("the block was freed and allocated at %+v", related)
 	}
 }
 
 func TestEveryLeakCounts(t *testing.T) {
 	t.Parallel()
-	library := compile(t, filepath.Join(t.TempDir(), "plug.so"), "gcc", "-g", "-DVERSION=1", "-shared", "-fPIC", "testdata/library.c")
+	library := compile(t, filepath.Join(t.TempDir(), "plug.so"),
+		"gcc", "-g", "-DVERSION=1", "-shared", "-fPIC", "testdata/library.c")
 	b := on(t, faults(t, asan), "PLUG_IN="+library)
 	expect(t, b, map[string]string{
 		"leaks":   "memory-leak in allocate < leak_large; memory-leak in allocate < leak_small",
@@ -77,7 +81,10 @@ func TestHangsAndRunningOutOfMemoryHaveStacks(t *testing.T) {
 	eachBuild(t, func(t *testing.T, program string) {
 		b := open(t, Settings{Command: []string{program}, MemoryLimit: 64 << 20})
 		expect(t, b, map[string]string{"grow": "out-of-memory in grow < act"})
-		for input, want := range map[string]string{"spin": "hang in spin < act", "wait": "hang in wait_for_ever < act"} {
+		for input, want := range map[string]string{
+			"spin": "hang in spin < act",
+			"wait": "hang in wait_for_ever < act",
+		} {
 			// On a busy machine the time may be up before the loop begins.
 			var r Result
 			for timeout := 100 * time.Millisecond; describe(r.Crash) != want; timeout *= 4 {
@@ -154,7 +161,9 @@ func TestJoinedThrowsAndAccessesGetTheirOwnLines(t *testing.T) {
 	b := open(t, Settings{Command: []string{
 		compile(t, filepath.Join(t.TempDir(), "joined"), "clang++", "-g", "-O3", "testdata/joined.cc"),
 	}})
-	for input, mark := range map[string]string{"a": "first throw", "b": "second throw", "c": "first store", "d": "second store"} {
+	for input, mark := range map[string]string{
+		"a": "first throw", "b": "second throw", "c": "first store", "d": "second store",
+	} {
 		frames := runWith(t, b, input, Limits{Timeout: patience}).Crash.Frames
 		if want := lineOf(t, "joined.cc", mark); frames[0].Line != want {
 			t.Errorf("%q fails at %+v, want line %d", input, frames, want)
@@ -180,7 +189,8 @@ func TestTrapsCountAsASanitizer(t *testing.T) {
 	if plain := on(t, faults(t)); !b.Sanitized() || !b.Detects(crash.UndefinedSanitizer) || plain.Sanitized() {
 		t.Errorf("with traps: %+v; without: %+v", b.Program, plain.Program)
 	}
-	if c := run(t, b, "int").Crash; describe(c) != "ILL in overflow_int < act" || c.Sanitizer != crash.UndefinedSanitizer {
+	c := run(t, b, "int").Crash
+	if describe(c) != "ILL in overflow_int < act" || c.Sanitizer != crash.UndefinedSanitizer {
 		t.Errorf("got %+v", c)
 	}
 	if on(t, faults(t, asan)).Detects(crash.UndefinedSanitizer) {
@@ -208,7 +218,8 @@ func TestOnlyARunThatReadsItsInputIsEvidence(t *testing.T) {
 		{[]string{driver}, "", "", true},
 		{[]string{driver}, "", strings.Repeat("x", crash.DriverBuffer+1), true},
 	} {
-		if r := run(t, open(t, Settings{Command: c.command, Env: strings.Fields(c.setting)}), c.input); r.Unread != c.unread {
+		b := open(t, Settings{Command: c.command, Env: strings.Fields(c.setting)})
+		if r := run(t, b, c.input); r.Unread != c.unread {
 			t.Errorf("%s %s on %.9q gives %+v", c.setting, c.command, c.input, r)
 		}
 	}
@@ -242,7 +253,8 @@ func TestTheFuzzersConditions(t *testing.T) {
 		{"", "unchecked", Conditions{AddressSpace: 100 << 20}, "SEGV-null in act < main"},
 	} {
 		b := open(t, Settings{Command: []string{faults(t, c.flags)}})
-		if got := describe(runWith(t, b, c.input, Limits{Timeout: patience, Conditions: c.conditions}).Crash); got != c.want {
+		limits := Limits{Timeout: patience, Conditions: c.conditions}
+		if got := describe(runWith(t, b, c.input, limits).Crash); got != c.want {
 			t.Errorf("%+v gives %q", c, got)
 		}
 	}

@@ -20,24 +20,27 @@ func (b *Build) Screen(ctx context.Context, inputs []Input, timeout time.Duratio
 	// LeakSanitizer looks when a process exits, which a persistent one under a fork server does not.
 	leaks := b.Detects(crash.LeakSanitizer)
 	inBatches := b.takesFiles() && b.InputFile == ""
-	var unsure []int
+	serverMissesLeaks := leaks && b.Program.Persistent
+	// If each input needs a fresh process of its own anyway, a fork server saves nothing.
+	useServer := b.Instrumented() && (!serverMissesLeaks || inBatches)
+	var unsure []int // the inputs that need a fresh process
 	for i, input := range inputs {
-		onServer := b.Instrumented() && len(input.Data) <= forkserver.MaxInput
-		leaksOnServer := leaks && !b.Program.Persistent
-		if onServer && (!leaks || leaksOnServer || inBatches) {
-			kind := serverKind{screening: true, checks: b.screeningChecks(leaksOnServer)}
-			result, err := b.runOnServer(ctx, kind, input, timeout, nil)
-			if err == nil && result.Outcome != forkserver.Finished {
-				suspects = append(suspects, i)
-			}
-			if err != nil && ctx.Err() == nil { // it may still run by hand
+		if !useServer || len(input.Data) > forkserver.MaxInput {
+			unsure = append(unsure, i)
+			continue
+		}
+		kind := serverKind{screening: true, checks: b.screeningChecks(leaks && !serverMissesLeaks)}
+		switch result, err := b.runOnServer(ctx, kind, input, timeout, nil); {
+		case err != nil: // it may still run by hand
+			unsure = append(unsure, i)
+			if ctx.Err() == nil {
 				b.note(safetext.Line(err.Error()) + "; inputs are screened in fresh processes, which is slower")
 			}
-			if err == nil && (result.Outcome != forkserver.Finished || !leaks || leaksOnServer) {
-				continue
-			}
+		case result.Outcome != forkserver.Finished:
+			suspects = append(suspects, i)
+		case serverMissesLeaks:
+			unsure = append(unsure, i)
 		}
-		unsure = append(unsure, i)
 	}
 	size := 1
 	if inBatches {

@@ -1,7 +1,6 @@
 package target
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -50,7 +49,9 @@ func (b *Build) Serve(ctx context.Context, options ServerOptions) (*Server, erro
 	return b.serve(ctx, options, variables, b.AddressSpace)
 }
 
-func (b *Build) serve(ctx context.Context, options ServerOptions, variables []string, addressSpace int64) (*Server, error) {
+func (b *Build) serve(
+	ctx context.Context, options ServerOptions, variables []string, addressSpace int64,
+) (*Server, error) {
 	s := &Server{build: b, ctx: ctx}
 	start := forkserver.Options{
 		Command: b.FuzzerCommand(), Env: slices.Concat(b.Env, b.pinnedSettings(), variables),
@@ -74,7 +75,7 @@ func (b *Build) serve(ctx context.Context, options ServerOptions, variables []st
 	return s, nil
 }
 
-// adopt follows each start of the fork server.
+// adopt ties a fork server that has just started to the context, and attaches the debugger if it is needed.
 func (s *Server) adopt() {
 	s.EndWith(s.ctx)
 	if s.output != nil && !s.build.untraceable.Load() {
@@ -113,8 +114,11 @@ func (s *Server) Run(input []byte, timeout time.Duration) (forkserver.Result, er
 
 func (s *Server) runOnce(input []byte, timeout time.Duration) (forkserver.Result, error) {
 	dog := &watchdog{
-		pid: s.PID(), deadline: time.Now().Add(forkserver.NoTimeout), memoryLimit: s.build.memoryLimit(), session: s.session,
-		kill: func(largest int) { _ = unix.Kill(largest, unix.SIGKILL) }, // it may have just ended
+		pid:         s.PID(),
+		deadline:    time.Now().Add(forkserver.NoTimeout),
+		memoryLimit: s.build.memoryLimit(),
+		session:     s.session,
+		kill:        func(largest int) { _ = unix.Kill(largest, unix.SIGKILL) }, // it may have just ended
 	}
 	if s.locateHang && s.session != nil {
 		// The search for the loop kills the run, long before the fork server's own watchdog does.
@@ -126,7 +130,8 @@ func (s *Server) runOnce(input []byte, timeout time.Duration) (forkserver.Result
 	s.last = ending{time: result.Time, status: result.Status, read: true, inputSize: len(input)}
 	s.last.excess, s.last.loop = dog.dismiss()
 	if result.Outcome == forkserver.TimedOut || s.last.excess == overTime {
-		result.Outcome, result.Signal, s.last.excess = forkserver.TimedOut, 0, overTime
+		result.Outcome, result.Signal = forkserver.TimedOut, 0
+		s.last.excess = overTime
 	}
 	if s.output != nil {
 		s.last.stderr = s.output.take()
@@ -160,67 +165,6 @@ func (s *Server) endSession() {
 		s.session.End()
 		s.session = nil
 	}
-}
-
-// runUnder is Run under a fuzzer's conditions.
-func (b *Build) runUnder(ctx context.Context, input Input, limits Limits) (Result, error) {
-	c := limits.Conditions
-	isLong := func(data []byte) bool { return len(data) > forkserver.MaxInput }
-	if (!b.Instrumented() && !b.Program.Script) || isLong(input.Data) {
-		return b.runJob(ctx, b.jobUnder(input, limits))
-	}
-	watchedThrows, watchedJoins := b.rethrows.Load(), len(b.knownJoins())
-	options := ServerOptions{Extension: input.Extension, Persistent: true, Explain: true}
-	variables := b.sanitizerVariables(checks{}, "stderr")
-	s, err := b.serve(ctx, options, variables, b.addressSpaceUnder(c))
-	if err != nil && b.Program.Script && ctx.Err() == nil { // what it runs has no fork server
-		return b.runJob(ctx, b.jobUnder(input, limits))
-	}
-	if err != nil {
-		return Result{}, err
-	}
-	defer s.Close()
-	for _, earlier := range slices.DeleteFunc(slices.Clone(c.Earlier), isLong) {
-		if _, err := s.Run(earlier, limits.Timeout); err != nil {
-			return Result{}, err
-		}
-	}
-	s.locateHang = limits.HangIsBug
-	if _, err := s.Run(input.Data, limits.Timeout); err != nil {
-		return Result{}, err
-	}
-	if s.last.status.Stopped() { // a persistent harness waits for its next input
-		s.last.status = 0
-	}
-	result, lacks, err := b.resultOf(&s.last, job{timeout: limits.Timeout, locateHang: limits.HangIsBug})
-	if lacks.throw && !watchedThrows {
-		b.rethrows.Store(true)
-		return b.runUnder(ctx, input, limits)
-	}
-	if len(lacks.blocks) > 0 && len(b.knownJoins()) > watchedJoins {
-		return b.runUnder(ctx, input, limits)
-	}
-	return result, err
-}
-
-// jobUnder comes as near to a fuzzer's conditions as a fresh process can.
-func (b *Build) jobUnder(input Input, limits Limits) job {
-	j := job{timeout: limits.Timeout, locateHang: limits.HangIsBug, addressSpace: b.addressSpaceUnder(limits.Conditions)}
-	if b.takesFiles() {
-		for _, earlier := range limits.Conditions.Earlier {
-			j.inputs = append(j.inputs, Input{Data: earlier, Extension: input.Extension})
-		}
-	}
-	j.inputs = append(j.inputs, input)
-	return j
-}
-
-// addressSpaceUnder spares a sanitizer that could not start under any limit.
-func (b *Build) addressSpaceUnder(c Conditions) int64 {
-	if c.IsZero() || b.Program.Runtime.ReservesAddressSpace() {
-		return 0
-	}
-	return cmp.Or(c.AddressSpace, b.AddressSpace)
 }
 
 // A serverKind tells the Build's own Servers apart.
@@ -266,7 +210,9 @@ func (b *Build) runOnServer(
 
 // Trace returns the coverage of an input on an instrumented build, up to its crash if it has
 // one. It is nil for an input that hangs, or is longer than a fuzzer's.
-func (b *Build) Trace(ctx context.Context, input Input, timeout time.Duration) (t trace.Trace, crashed bool, err error) {
+func (b *Build) Trace(
+	ctx context.Context, input Input, timeout time.Duration,
+) (t trace.Trace, crashed bool, err error) {
 	if len(input.Data) > forkserver.MaxInput {
 		return nil, false, nil
 	}

@@ -1,6 +1,7 @@
 package target
 
 import (
+	"cmp"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -43,18 +44,23 @@ func TestEveryWayToRunAgrees(t *testing.T) {
 		{"", "ASAN_OPTIONS=include=" + included, "heap", "leak"},
 		{builtIn, "LSAN_OPTIONS=detect_leaks=1:suppressions=" + accepted, "leaks", "leak"},
 		{"", "UBSAN_OPTIONS=print_stacktrace=1", "heap", "fine"},
-		{"", "ASAN_OPTIONS=abort_on_error=0:exitcode=0:sleep_before_dying=999:log_path=" + folder + "/log", "heap", "fine"},
+		{"", "ASAN_OPTIONS=abort_on_error=0:exitcode=0:sleep_before_dying=999:log_path=" + folder + "/log",
+			"heap", "fine"},
 		{"", "AFL_TARGET_ENV=A=1 ASAN_OPTIONS=abort_on_error=0:allocator_may_return_null=0", "heap,huge", "fine"},
 		{builtIn, "", "huge", "leak"},
 		{builtIn, "ASAN_OPTIONS=detect_leaks=1:allocator_may_return_null=1", "leak", "huge"},
 	} {
-		b := on(t, faults(t, asan, c.flag), slices.DeleteFunc([]string{c.setting}, func(s string) bool { return s == "" })...)
+		b := on(t, faults(t, asan, c.flag), cmp.Or(c.setting, "NO_SETTING=1"))
 		server, err := b.Serve(t.Context(), ServerOptions{})
 		testenv.Must(t, err)
 		for input := range strings.SplitSeq(c.failing+","+c.passing, ",") {
 			fuzzed, err := server.Run([]byte(input), patience)
 			testenv.Must(t, err)
-			got := []bool{len(run(t, b, input).Crashes()) == 1, len(screen(t, b, input)) == 1, fuzzed.Outcome == forkserver.Crashed}
+			got := []bool{
+				len(run(t, b, input).Crashes()) == 1,
+				len(screen(t, b, input)) == 1,
+				fuzzed.Outcome == forkserver.Crashed,
+			}
 			if want := slices.Contains(strings.Split(c.failing, ","), input); slices.Contains(got, !want) {
 				t.Errorf("%s %s: %q fails the replay, the screening and the fuzzer: %v", c.flag, c.setting, input, got)
 			}
@@ -77,13 +83,15 @@ func TestAnOptionThatIsIgnoredIsNamed(t *testing.T) {
 	var notes []string
 	var mu sync.Mutex
 	b := open(t, Settings{
-		Command: []string{faults(t, asan)}, Env: []string{"ASAN_OPTIONS=color=always:abort_on_error=0:quarantine_size_mb=1"},
-		Note: func(text string) { mu.Lock(); notes = append(notes, text); mu.Unlock() },
+		Command: []string{faults(t, asan)},
+		Env:     []string{"ASAN_OPTIONS=color=always:abort_on_error=0:quarantine_size_mb=1"},
+		Note:    func(text string) { mu.Lock(); notes = append(notes, text); mu.Unlock() },
 	})
 	run(t, b, "heap")
 	b.FuzzerEnvironment()
 	all := strings.Join(notes, "\n")
-	testenv.ExpectText(t, all, "color in ASAN_OPTIONS is ignored", "abort_on_error in ASAN_OPTIONS is ignored while fuzzing")
+	testenv.ExpectText(t, all,
+		"color in ASAN_OPTIONS is ignored", "abort_on_error in ASAN_OPTIONS is ignored while fuzzing")
 	if strings.Contains(all, "quarantine") {
 		t.Error(all)
 	}
@@ -93,7 +101,8 @@ func TestAFLFuzzSeesCrashesWhateverTheOptions(t *testing.T) {
 	t.Parallel()
 	testenv.EachAFL(t, func(t *testing.T, version testenv.AFL) {
 		t.Parallel()
-		b := on(t, faults(t, asan), "ASAN_OPTIONS=detect_leaks=0", "MSAN_OPTIONS=poison_in_dtor=1", "LSAN_OPTIONS=max_leaks=1",
+		b := on(t, faults(t, asan),
+			"ASAN_OPTIONS=detect_leaks=0", "MSAN_OPTIONS=poison_in_dtor=1", "LSAN_OPTIONS=max_leaks=1",
 			"AFL_TARGET_ENV=KEY='two words' UBSAN_OPTIONS=abort_on_error=0")
 		seeds := t.TempDir()
 		for _, seed := range []string{"fine", "heap", "secret"} {
@@ -171,7 +180,8 @@ func TestThePrintedCommandShowsTheBug(t *testing.T) {
 		{"", "unchecked", limited, "status 139"},
 		{harness, "fire", Conditions{Earlier: [][]byte{[]byte("arm")}}, "status 139"},
 	} {
-		b, limits := open(t, Settings{Command: []string{faults(t, c.flags)}}), Limits{Timeout: patience, Conditions: c.conditions}
+		b := open(t, Settings{Command: []string{faults(t, c.flags)}})
+		limits := Limits{Timeout: patience, Conditions: c.conditions}
 		found := runWith(t, b, c.input, limits).Crash
 		command, err := b.Reproduce(t.Context(), found, Input{Data: []byte(c.input)}, limits)
 		testenv.Must(t, err)
@@ -184,6 +194,29 @@ func TestThePrintedCommandShowsTheBug(t *testing.T) {
 		}
 		said, _ := exec.Command("sh", "-c", line+"; echo status $?").CombinedOutput()
 		testenv.ExpectText(t, string(said), c.want)
+	}
+}
+
+func TestThePrintedCommandKeepsOptionsWithSpaces(t *testing.T) {
+	t.Parallel()
+	b := on(t, faults(t, asan), "ASAN_OPTIONS=symbolize=0 strip_path_prefix='/a b'")
+	input := Input{Data: []byte("heap")}
+	command, err := b.Reproduce(t.Context(), run(t, b, "heap").Crash, input, Limits{Timeout: patience})
+	testenv.Must(t, err)
+	path := filepath.Join(t.TempDir(), "input")
+	testenv.Must(t, os.WriteFile(path, input.Data, 0o600))
+	said, _ := exec.Command("sh", "-c", command.Line(path)).CombinedOutput()
+	testenv.ExpectText(t, string(said), "heap-buffer-overflow")
+}
+
+func TestAPreloadedLibraryHidesNoOtherOfALikeName(t *testing.T) {
+	t.Parallel()
+	root := t.TempDir()
+	own := compile(t, root+"/libv.so", "gcc", "-DVERSION=1", "-shared", "-fPIC", "testdata/library.c")
+	preloaded := compile(t, root+"/shim-libv.so", "gcc", "-shared", "-xc", os.DevNull)
+	program := compile(t, root+"/program", "gcc", "-w", "-DPROGRAM", "testdata/library.c", own)
+	if files := on(t, program, "AFL_PRELOAD="+preloaded).files(); !slices.Equal(files, []string{program, own}) {
+		t.Errorf("the build is made of %q", files)
 	}
 }
 
@@ -215,7 +248,8 @@ func TestARebuildChangesNoPinnedBuild(t *testing.T) {
 		fuzzed := exec.Command(b.FuzzerCommand()[0])
 		fuzzed.Env = append(afl.Environ(), b.FuzzerEnvironment()...)
 		_ = fuzzed.Run()
-		got := []int{rebuilt, run(t, b, "x").Status, run(t, on(t, b.Path()), "x").Status, fuzzed.ProcessState.ExitCode()}
+		reopened := run(t, on(t, b.Path()), "x").Status
+		got := []int{rebuilt, run(t, b, "x").Status, reopened, fuzzed.ProcessState.ExitCode()}
 		if after, _ := b.ID(); after != before || !slices.Equal(got, []int{2, 1, 1, 1}) {
 			t.Errorf("%s: the versions are %v; the id was %s and is %s", name, got, before, after)
 		}

@@ -1,13 +1,8 @@
 package target
 
 import (
-	"cmp"
-	"errors"
 	"fmt"
-	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -25,7 +20,8 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 	stop, signal := b.deathOf(ended)
 	// What the target prints counts only if it has failed, because it may be quoting its input.
 	stderr := ended.stderr
-	if signal == 0 && ended.status.ExitStatus() <= 0 && job.byHand == nil {
+	hasFailed := signal != 0 || ended.status.ExitStatus() > 0
+	if !hasFailed && job.byHand == nil {
 		stderr = ""
 	}
 	crashes := b.reportsOf(ended, signal, stderr, job)
@@ -44,7 +40,7 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 		c.Message += ", as when one of this build's checks for undefined behaviour fails"
 	}
 	c.ExplainAbort(stderr)
-	followers := 0
+	followers := 0 // the panics that have followed from the first
 	if c.Kind == crash.Abort || c.Kind == crash.ExitStatus || c.Kind == crash.Leak {
 		var panicked *crash.Crash
 		panicked, followers = crash.ParsePanic(stderr)
@@ -53,13 +49,15 @@ func (b *Build) crashesOf(ended *ending, job job, lacks *gaps) []*crash.Crash {
 		}
 	}
 	if c.Kind == crash.Panic || (c.Kind == crash.Exception && stop != nil && !stop.IsInThrow()) {
-		i := len(ended.Throws) - 1 - followers
-		if lacks.throw = i < 0; !lacks.throw {
+		// The stack has been unwound, so only a run that watches throws has the fault's own.
+		if i := len(ended.Throws) - 1 - followers; i >= 0 {
 			c.Frames = ended.Throws[i]
+		} else {
+			lacks.throw = true
 		}
 	}
 	if c.Kind.IsQuick() && c.Kind != crash.Leak && c.Kind != crash.StackOverflow {
-		b.separate(c, ended.Blocks, lacks)
+		b.separateJoined(c, ended.Blocks, lacks)
 	}
 	for _, each := range crashes {
 		b.complete(each, ended, lacks)
@@ -75,8 +73,9 @@ func distinct(crashes []*crash.Crash) []*crash.Crash {
 	seen := map[string]bool{}
 	return slices.DeleteFunc(crashes, func(c *crash.Crash) bool {
 		key := signature(c)
-		defer func() { seen[key] = true }()
-		return seen[key]
+		isRepeat := seen[key]
+		seen[key] = true
+		return isRepeat
 	})
 }
 
@@ -98,7 +97,8 @@ const (
 	shellSignalBase = 128
 )
 
-// deathOf returns the signal that ended the target, unless it was ours, and where it came if that is known.
+// deathOf returns the signal that ended the target, and the debugger's stop for it if there is one. A
+// run that our watchdog has killed has neither.
 func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
 	stop, status := ended.Stop, ended.status
 	relayed := syscall.Signal(status.ExitStatus() - shellSignalBase)
@@ -121,21 +121,25 @@ func (b *Build) deathOf(ended *ending) (*debugger.Stop, syscall.Signal) {
 	return stop, signal
 }
 
-// reportsOf also looks at standard error, where libFuzzer and gcc's UBSan report, and any
-// sanitizer whose options a script has set. Only a sanitizer writes to the log.
+// reportsOf returns the sanitizers' reports of a run. It also looks at standard error, where libFuzzer
+// and gcc's UBSan report, and any sanitizer whose options a script has set.
 func (b *Build) reportsOf(ended *ending, signal syscall.Signal, stderr string, job job) []*crash.Crash {
-	// libFuzzer has the sanitizer print its stack, which so belongs ahead of its summary.
+	// libFuzzer has the sanitizer print its stack into the log, so the log belongs ahead of its summary.
 	head, _, _ := strings.Cut(stderr, "\nSUMMARY: libFuzzer: ")
 	reports := crash.ParseSanitizer(head + "\n" + ended.log)
-	isHidden := b.Program.Script || b.Program.Harness == binary.LibFuzzer
-	switch {
-	case len(reports) == 0, ended.log != "", job.byHand != nil:
-	case b.Program.Runtime != "" && (signal != 0 || ended.status.ExitStatus() == sanitizer.ReportExit):
-	case isHidden && (len(reports[0].Frames) > 0 || signal != 0 || reports[0].Sanitizer == "libFuzzer"):
-	default:
-		return nil
+	if len(reports) == 0 || ended.log != "" || job.byHand != nil { // only a sanitizer writes to the log
+		return reports
 	}
-	return reports
+	// A report on standard error may be a quote of the input. It counts only if the run looks the part.
+	endedAsSanitizersDo := signal != 0 || ended.status.ExitStatus() == sanitizer.ReportExit
+	if b.Program.Runtime != "" && endedAsSanitizersDo {
+		return reports
+	}
+	mayReportThere := b.Program.Script || b.Program.Harness == binary.LibFuzzer
+	if mayReportThere && (len(reports[0].Frames) > 0 || signal != 0 || reports[0].Sanitizer == "libFuzzer") {
+		return reports
+	}
+	return nil
 }
 
 // endOf returns the crash that has ended a run, if no report describes it.
@@ -179,8 +183,10 @@ func adoptStop(c *crash.Crash, stop *debugger.Stop) {
 	}
 }
 
-// separate gives each joined call among a crash's first frames the line from which the run came to it.
-func (b *Build) separate(c *crash.Crash, entered []stack.Address, lacks *gaps) {
+// separateJoined mends a crash's first frames where the optimiser has joined several calls into one. Each
+// gets the line of the block from which the run came. If the run has watched none of those blocks, they
+// are noted as lacking.
+func (b *Build) separateJoined(c *crash.Crash, entered []stack.Address, lacks *gaps) {
 	const depth = 3 // a check, and helpers that print and give up
 	givesUp := c.Kind == crash.Abort || c.Kind == crash.Exception || c.Signal == syscall.SIGILL
 	for i, users := 0, 0; i < len(c.Frames) && users < depth; i++ {
@@ -189,18 +195,22 @@ func (b *Build) separate(c *crash.Crash, entered []stack.Address, lacks *gaps) {
 			continue
 		}
 		users++
-		if hasLostItsLine := frames[0].File != "" && frames[0].Line == 0; !givesUp && (!hasLostItsLine || users > 1) {
+		// Of any other fault, only the innermost frame is mended, and only if it has no line.
+		hasLostItsLine := frames[0].File != "" && frames[0].Line == 0
+		if !givesUp && (!hasLostItsLine || users > 1) {
 			return
 		}
-		ways, last := b.symbolizer.Ways(c.Frames[i], i == 0), -1
+		ways := b.symbolizer.Ways(c.Frames[i], i == 0)
+		latest := -1
 		for _, way := range ways {
 			b.joins.Store(way.Entry, true)
-			if order := slices.Index(entered, way.Entry); order > last {
-				c.Frames[i].Address, last = way.Place, order
+			if order := slices.Index(entered, way.Entry); order > latest {
+				latest = order
+				c.Frames[i].Address = way.Place
 			}
 		}
-		for _, way := range ways {
-			if last < 0 {
+		if latest < 0 {
+			for _, way := range ways {
 				lacks.blocks = append(lacks.blocks, way.Entry)
 			}
 		}
@@ -238,82 +248,6 @@ func (b *Build) complete(c *crash.Crash, ended *ending, lacks *gaps) {
 		c.Text = strings.Clone(ended.stderr[max(0, len(ended.stderr)-lastWords):])
 	}
 	b.hideSecrets(&c.Text, &c.Message, &c.Detail)
-}
-
-// libraries lists where a run has loaded each of its libraries.
-type libraries []library
-
-type library struct {
-	path       string
-	base, size uint64
-}
-
-var (
-	loadedLibrary = regexp.MustCompile(`file=(.+) \[\d+\];  generating link map\n.*base: 0x(\w+) +size: 0x(\w+)`)
-	libraryPath   = regexp.MustCompile(`calling init: (.+)`)
-)
-
-// parseLoaderLog reads what glibc writes under LD_DEBUG=files.
-func parseLoaderLog(log string) (loaded libraries) {
-	paths := map[string]string{}
-	for _, match := range libraryPath.FindAllStringSubmatch(log, -1) {
-		paths[filepath.Base(match[1])] = match[1]
-	}
-	for _, match := range loadedLibrary.FindAllStringSubmatch(log, -1) {
-		l := library{path: cmp.Or(paths[filepath.Base(match[1])], match[1])}
-		l.base, _ = strconv.ParseUint(match[2], 16, 64)
-		l.size, _ = strconv.ParseUint(match[3], 16, 64)
-		loaded = append(loaded, l)
-	}
-	return loaded
-}
-
-// place gives a frame its module if it has none, unless several have lain at its address in turn.
-func (loaded libraries) place(frame stack.Frame) stack.Frame {
-	placed := frame
-	for _, l := range loaded {
-		if frame.Module != "" || frame.Offset-l.base >= l.size {
-			continue
-		}
-		address := stack.Address{Module: l.path, Offset: frame.Offset - l.base}
-		if placed.Module != "" && placed.Address != address {
-			return frame
-		}
-		placed.Address = address
-	}
-	return placed
-}
-
-var (
-	sanitizerFailure = regexp.MustCompile(`LeakSanitizer has encountered a fatal error|ReserveShadowMemoryRange failed|` +
-		`Shadow memory range interleaves|ASan runtime does not come first|Sanitizer: ERROR: expected '='.*|` +
-		`ERROR: Invalid value for \w+ option.*|Sanitizer: failed to (read|parse) suppressions.*|` +
-		`Failed to read options from.*|FATAL: \w+Sanitizer: unexpected memory mapping`)
-	loaderFailure = regexp.MustCompile(`.*(error while loading shared libraries|symbol lookup error|: not found|` +
-		`command not found|version .* not found \(required by).*`)
-
-	errNoLeakCheck = errors.New("the search for leaks has failed; set ASAN_OPTIONS=detect_leaks=0")
-)
-
-// checkStart returns an error if a run says nothing about its input, because the build cannot
-// start. To go on would be to call every known bug fixed.
-func (b *Build) checkStart(ended *ending) error {
-	status := ended.status.ExitStatus()
-	if status == 0 {
-		return nil
-	}
-	const notFoundStatus = 127
-	switch failure := sanitizerFailure.FindString(ended.stderr + ended.log); {
-	case strings.HasPrefix(failure, "LeakSanitizer"):
-		return errNoLeakCheck
-	case failure != "":
-		return fmt.Errorf("the sanitizer of %s cannot start (%q); check ASAN_OPTIONS and its like, AFL_PRELOAD and "+
-			"`ulimit -v`", b.Name(), failure)
-	case (status == notFoundStatus || (status == 1 && !ended.read)) && loaderFailure.MatchString(ended.stderr):
-		return fmt.Errorf("target %s cannot start (%q); check its libraries and LD_LIBRARY_PATH",
-			b.Name(), loaderFailure.FindString(ended.stderr))
-	}
-	return nil
 }
 
 func (b *Build) lastLine(text string) string {

@@ -74,8 +74,8 @@ func (w *watchdog) check() {
 	w.kill(largest)
 }
 
-// newGuard bounds the growth of a run that is let go on, so that its loop shows: a function that
-// takes a sixteenth more without returning is the one that holds it.
+// newGuard bounds the growth of a run while the debugger lets it go on to find its loop. A function
+// that takes another sixteenth of the limit without returning is taken to hold the loop.
 func (w *watchdog) newGuard(pid int, sizeAtLimit int64) (exceeded func() bool) {
 	step := max(w.memoryLimit/16, 8<<20)
 	limit := min(residentBytes(pid)+step, max(sizeAtLimit, w.memoryLimit)+4*step)
@@ -113,4 +113,19 @@ func residentBytes(pid int) int64 {
 	statm, _ := os.ReadFile(fmt.Sprintf("/proc/%d/statm", pid))
 	_, _ = fmt.Sscan(string(statm), &size, &resident) // a process that has ended has none
 	return resident * int64(os.Getpagesize())
+}
+
+// memoryLimit is the least of the limits that we, the sanitizer and libFuzzer have been given.
+func (b *Build) memoryLimit() int64 {
+	limit := b.MemoryLimit
+	lower := func(megabytes string) {
+		if n, _ := strconv.ParseInt(megabytes, 10, 32); n > 0 && (limit <= 0 || n<<20 < limit) {
+			limit = n << 20
+		}
+	}
+	if b.mayHaveRuntime() {
+		lower(b.sanitizers.Chosen("hard_rss_limit_mb"))
+	}
+	lower(strconv.Itoa(b.target.Flags.RSSLimit))
+	return limit
 }

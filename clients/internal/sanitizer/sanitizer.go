@@ -21,7 +21,7 @@ const (
 	LeakExit   = 23 // of AFL++'s __AFL_LEAK_CHECK
 )
 
-// Runtimes is in the order in which one that reads several variables does so.
+// Runtimes is in the order in which a program reads their variables.
 var Runtimes = []binary.Runtime{binary.ASan, binary.MSan, binary.TSan, binary.LSan, binary.UBSan}
 
 // Variable returns the name of a runtime's variable.
@@ -87,8 +87,8 @@ var (
 	flagList = regexp.MustCompile(`^[\s:,]*(?:[a-z][a-z0-9_]{3,}=(?:'[^']*'|"[^"]*"|[^\s:,%]+)(?:[\s:,]+|$))+$`)
 )
 
-// readBuiltIn serves a program that defines __asan_default_options or its like. The function
-// returns a constant, which is known by its form: finding it needs no disassembly.
+// readBuiltIn reads the flags of a program that defines __asan_default_options or its like. That function
+// returns a constant, so any string in the program that looks like a list of flags is taken for it.
 func (o *Options) readBuiltIn(file *binary.File) {
 	hasOptions := false
 	isHook := func(name string) bool { return strings.Contains(name, "san_default_") && hook.MatchString(name) }
@@ -122,7 +122,8 @@ func (o *Options) IsOn(name string, otherwise bool) bool {
 
 // MayFindLeaks reports whether there may be a LeakSanitizer that has not been turned off.
 func (o *Options) MayFindLeaks() bool {
-	return slices.Contains(o.reads(), binary.LSan) && o.IsOn("detect_leaks", true) && o.IsOn("malloc_context_size", true)
+	isTurnedOff := !o.IsOn("detect_leaks", true) || !o.IsOn("malloc_context_size", true)
+	return slices.Contains(o.reads(), binary.LSan) && !isTurnedOff
 }
 
 // NeedsSymbols reports whether the runtime must name frames itself, to match them with suppressions.
@@ -138,8 +139,9 @@ func (o *Options) Variables(defaults, forced []string) (settings []string) {
 	return settings
 }
 
-// Unchosen returns the defaults that undo no choice. One that stands ahead of the user's flags could
-// still undo what is built in, or is set in a variable that is read earlier.
+// Unchosen returns the defaults for which neither the program nor the user has a value. It is not enough
+// to put defaults ahead of the user's flags: they would still undo what is built in, or what is set in a
+// variable that is read earlier.
 func (o *Options) Unchosen(defaults []string) []string {
 	return slices.DeleteFunc(slices.Clone(defaults), func(flag string) bool {
 		name, _, _ := strings.Cut(flag, "=")
@@ -202,7 +204,8 @@ func (o *Options) Overridden(forced []string) (names []string) {
 
 var reportExit = fmt.Sprint("exitcode=", ReportExit)
 
-// Lenient holds the defaults of every run: what a fuzzer cannot get past is no bug.
+// Lenient holds the defaults of every run. A run ends at its first report. A failed allocation and a
+// violation of the one-definition rule are not reported, because a fuzzer could not get past them.
 var Lenient = []string{"halt_on_error=1", "allocator_may_return_null=1", "detect_odr_violation=0"}
 
 // Signals returns the flags that turn the runtime's reports of fatal signals on or off.

@@ -125,7 +125,8 @@ func (c *Crash) Explains(later *Crash) bool {
 	if c.Kind == later.Kind {
 		return a.Name() == b.Name() && a.Line == b.Line
 	}
-	// A trap does not say which check has failed.
-	mayBeAlike := c.Kind.Family() == later.Kind.Family() || c.Signal == syscall.SIGILL && later.Signal != syscall.SIGABRT
-	return a.Name() == b.Name() && (a.Line == b.Line || a.Line == 0 || b.Line == 0 || mayBeAlike)
+	mayShareLine := a.Line == b.Line || a.Line == 0 || b.Line == 0
+	// A trap does not say which check has failed, so it may stand for any fault but an abort.
+	trapMayExplain := c.Signal == syscall.SIGILL && later.Signal != syscall.SIGABRT
+	return a.Name() == b.Name() && (mayShareLine || c.Kind.Family() == later.Kind.Family() || trapMayExplain)
 }

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	names "github.com/dsssched/dsssched/clients/source"
+	"github.com/dsssched/dsssched/clients/source"
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
@@ -22,8 +22,8 @@ type printedFrame struct {
 	name   string // what the sanitizer calls it, if anything
 }
 
-// holds reports whether a later line is only the function into which this frame's was inlined.
-func (f printedFrame) holds(later printedFrame) bool {
+// isInlinedInto reports whether a later line is only the function into which this frame's was inlined.
+func (f printedFrame) isInlinedInto(later printedFrame) bool {
 	return f.Module != "" && f.Address == later.Address && f.name != later.name
 }
 
@@ -57,8 +57,8 @@ func parseFrame(line string) (f printedFrame, isFrame bool) {
 		f.name = rest[:open]
 	default:
 		if named := frameSource.FindStringSubmatch(rest); named != nil {
-			f.Frame = source(named[2], named[3])
-			f.Function = names.PlainName(strings.Clone(named[1]))
+			f.Frame = frameAt(named[2], named[3])
+			f.Function = source.PlainName(strings.Clone(named[1]))
 		}
 	}
 	return f, true
@@ -70,7 +70,7 @@ func (c *Crash) NameFrames(describe func(stack.Frame) []string) {
 	var last printedFrame
 	for line := range strings.Lines(c.Text) {
 		printed, isFrame := parseFrame(strings.TrimSuffix(line, "\n"))
-		if isFrame && last.holds(printed) {
+		if isFrame && last.isInlinedInto(printed) {
 			continue
 		}
 		last = printed

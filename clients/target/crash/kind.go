@@ -132,5 +132,5 @@ func (c *Crash) Severity() Severity {
 // IsBadAccess reports whether a fault of this kind is a use of memory that was not the program's to use.
 func (k Kind) IsBadAccess() bool { return k.Family() == memory }
 
-// IsQuick is false for the kinds that show only once a run has filled the memory.
+// IsQuick is false for the kinds that show only once a run has used up its time or its memory.
 func (k Kind) IsQuick() bool { return k != OutOfMemory && k != Killed && k != Hang }

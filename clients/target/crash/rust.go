@@ -13,8 +13,8 @@ var (
 		`panic in a (function that cannot unwind|destructor during cleanup)`)
 )
 
-// ParsePanic returns the Rust panic that has ended a run, or nil, and how many more have followed
-// from it. Earlier ones were caught. So was the last, if a reason for an abort comes after it.
+// ParsePanic returns the Rust panic that has ended a run, or nil, and how many more panics have followed
+// from it. Any earlier panic was caught. So was the last one, if another reason for an abort follows it.
 func ParsePanic(stderr string) (c *Crash, followers int) {
 	if !strings.Contains(stderr, " panicked at ") {
 		return nil, 0
@@ -30,7 +30,7 @@ func ParsePanic(stderr string) (c *Crash, followers int) {
 			message = match[1]
 		}
 		if i == 0 || !aftermath.MatchString(message) {
-			return &Crash{Kind: Panic, Message: excerpt(message), Source: source(match[2], match[3])}, len(panics) - 1 - i
+			return reason(Panic, message, "", frameAt(match[2], match[3])), len(panics) - 1 - i
 		}
 	}
 }

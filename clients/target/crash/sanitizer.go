@@ -30,8 +30,9 @@ var (
 	undefinedLine = regexp.MustCompile(`^(.*?)(?::(\d+))?(?::\d+)?: runtime error: (.+)`)
 	summaryLine   = regexp.MustCompile(`^SUMMARY: \w+: ([A-Za-z][\w-]+)`)
 	leakLine      = regexp.MustCompile(`^(Direct|Indirect) leak of (\d+) byte`)
-	eventLine     = regexp.MustCompile(`^(?:previously )?(allocated|freed) by thread|^ *Uninitialized value was (created)`)
-	faultAddress  = regexp.MustCompile(`on unknown address (?:0x([0-9a-f]+) )?\(pc 0x([0-9a-f]+)`)
+	eventLine     = regexp.MustCompile(`^(?:previously )?(allocated|freed) by thread|` +
+		`^ *Uninitialized value was (created)`)
+	faultAddress = regexp.MustCompile(`on unknown address (?:0x([0-9a-f]+) )?\(pc 0x([0-9a-f]+)`)
 	// registers matches the parts of a headline that differ from run to run.
 	registers = regexp.MustCompile(` (on (unknown )?address|on 0x|at pc |\(pc |\(pid=|in thread T).*`)
 )
@@ -96,7 +97,7 @@ func parseHeadline(line string) *Crash {
 	if strings.Contains(line, ": runtime error: ") {
 		if match := undefinedLine.FindStringSubmatch(line); match != nil {
 			c := &Crash{Kind: undefinedKind(match[3]), Sanitizer: UndefinedSanitizer, Message: excerpt(match[3])}
-			c.Source = source(match[1], match[2])
+			c.Source = frameAt(match[1], match[2])
 			return c
 		}
 	}
@@ -174,7 +175,7 @@ func (c *Crash) read(report []string) {
 	var last printedFrame
 	for i, line := range report {
 		if printed, isFrame := parseFrame(line); isFrame {
-			if frames != nil && !last.holds(printed) {
+			if frames != nil && !last.isInlinedInto(printed) {
 				*frames = append(*frames, printed.Frame)
 				last = printed
 			}
@@ -208,9 +209,11 @@ func (c *Crash) adoptSummary(kind Kind) {
 
 var (
 	accessLine = regexp.MustCompile(
-		`^(?:==\d+==The signal is caused by a | *)(?i:(read|write)) (?:of size (\d+)(?: at 0x([0-9a-f]+))?|memory access)`)
+		`^(?:==\d+==The signal is caused by a | *)(?i:(read|write)) ` +
+			`(?:of size (\d+)(?: at 0x([0-9a-f]+))?|memory access)`)
 	locationLine = regexp.MustCompile(`^0x[0-9a-f]+ (is located .*?)(?: \[0x.*)?$`)
-	location     = regexp.MustCompile(`^is located (\d+) bytes (to the right of|to the left of|after|before|inside of) ` +
+	location     = regexp.MustCompile(`^is located (\d+) bytes ` +
+		`(to the right of|to the left of|after|before|inside of) ` +
 		`(?:(\d+)-byte region|global variable '(.*?)' defined in .* of size (\d+))`)
 	stackVariable = regexp.MustCompile(`^ +\[(\d+), (\d+)\) '(.*?)'.* <== Memory access at offset (\d+) `)
 )
@@ -310,7 +313,7 @@ func decimal(digits string) int64 {
 	return value
 }
 
-func source(file, line string) stack.Frame {
+func frameAt(file, line string) stack.Frame {
 	number, err := strconv.Atoi(line)
 	if err != nil {
 		return stack.Frame{}

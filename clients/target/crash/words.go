@@ -26,9 +26,10 @@ var (
 	glibcAssertion = regexp.MustCompile("([^\\s:][^:\\n]*):(\\d+): .*?(Assertion [`'](.*)' failed)")
 	muslAssertion  = regexp.MustCompile(`(Assertion failed: (.*)) \((.+?): .*: (\d+)\)`)
 	gnuException   = regexp.MustCompile(`terminate called after throwing an instance of '(.*)'(?:\n +what\(\): +(.*))?`)
-	llvmException  = regexp.MustCompile(`terminating (?:with|due to) uncaught exception of type (.+?)(?:: (.*))?(?:\n|$)`)
-	glibcCheck     = regexp.MustCompile(`(?m)^(\*\*\* .* detected \*\*\*|double free or |corrupted (size|double)|Fatal glibc error: malloc|` +
-		`(free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk)\(\): ).*`)
+	llvmException  = regexp.MustCompile(`terminating (?:with|due to) uncaught exception of type ` +
+		`(.+?)(?:: (.*))?(?:\n|$)`)
+	glibcCheck = regexp.MustCompile(`(?m)^(\*\*\* .* detected \*\*\*|double free or |corrupted (size|double)|` +
+		`Fatal glibc error: malloc|(free|malloc|realloc|munmap_chunk|malloc_consolidate|mremap_chunk)\(\): ).*`)
 	rustRuntime = regexp.MustCompile(`has overflowed its stack|memory allocation of \d+ bytes failed`)
 )
 
@@ -57,8 +58,8 @@ var reasons = []struct {
 	pattern *regexp.Regexp
 	read    func(match []string) *Crash
 }{
-	{glibcAssertion, func(m []string) *Crash { return reason(Assertion, m[3], m[4], source(m[1], m[2])) }},
-	{muslAssertion, func(m []string) *Crash { return reason(Assertion, m[1], m[2], source(m[3], m[4])) }},
+	{glibcAssertion, func(m []string) *Crash { return reason(Assertion, m[3], m[4], frameAt(m[1], m[2])) }},
+	{muslAssertion, func(m []string) *Crash { return reason(Assertion, m[1], m[2], frameAt(m[3], m[4])) }},
 	{gnuException, exception},
 	{llvmException, exception},
 	{glibcCheck, func(m []string) *Crash {

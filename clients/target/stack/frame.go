@@ -36,6 +36,9 @@ func (f Frame) Name() string {
 	return fmt.Sprintf("%s+%#x", filepath.Base(f.Module), f.Offset)
 }
 
+// IsEntry reports whether a function is where the user's code begins: main, or a libFuzzer harness.
+func IsEntry(function string) bool { return function == "main" || function == "LLVMFuzzerTestOneInput" }
+
 // Fold returns frames without the immediate repetitions that recursion leaves.
 func Fold(frames []Frame) []Frame {
 	var folded []Frame

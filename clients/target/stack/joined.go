@@ -14,8 +14,8 @@ type Way struct {
 	Place Address // an instruction with the line that belongs to this way
 }
 
-// Ways returns those to a frame, or nil if it is not joined. One that has a line is looked at only
-// if it is a call that does not return, or a trap.
+// Ways returns the ways that lead to a frame, or nil if it is no joined call. A frame that has a line
+// can be one only if it is a trap, or a call that does not return.
 func (s *Symbolizer) Ways(frame Frame, isTrap bool) []Way {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -99,7 +99,8 @@ func (g graph) aboveLineless(b source.Block, end uint64, depth int) []source.Blo
 	for _, other := range before {
 		lines[g.lineAt(g.lastPlace(other, maxDepth))] = true
 	}
-	if delete(lines, 0); len(lines) < 2 {
+	delete(lines, 0)
+	if len(lines) < 2 {
 		return nil
 	}
 	return before

@@ -33,7 +33,7 @@ var (
 // IsRuntimeModule reports whether a library belongs to the toolchain.
 func IsRuntimeModule(path string) bool { return runtimeModule.MatchString(filepath.Base(path)) }
 
-// A place is a frame and the verdict on it, which takes longer than finding it again.
+// A place is a frame together with whose code it is, which takes longer to decide than to remember.
 type place struct {
 	Frame
 	runtime bool
@@ -41,8 +41,8 @@ type place struct {
 	entersSanitizer bool
 }
 
-// judge is told whether the function is a sanitizer's replacement for one of libc.
-func judge(f Frame, intercepted bool) place {
+// classify says whose code a frame is. intercepted is set for a sanitizer's replacement of a function of libc.
+func classify(f Frame, intercepted bool) place {
 	p := place{Frame: f}
 	p.entersSanitizer = (intercepted || sanitizerEntry.MatchString(f.Function)) && !callsBack.MatchString(f.Function)
 	switch {

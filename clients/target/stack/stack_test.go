@@ -83,7 +83,8 @@ func TestARebuiltProgramIsReadAgain(t *testing.T) {
 	for builds, function := range []string{"before", "after"} {
 		frame := buildProgram(t, program, function)
 		testenv.Must(t, os.Chtimes(program, time.Time{}, time.Unix(int64(builds)+1, 0)))
-		if got := s.UserFrames([]Frame{frame, frame}); len(got) != 2 || got[1].Function != function || got[1].Line != 1 {
+		got := s.UserFrames([]Frame{frame, frame})
+		if len(got) != 2 || got[1].Function != function || got[1].Line != 1 {
 			t.Fatalf("got %+v, want %s on line 1", got, function)
 		}
 	}

@@ -118,7 +118,7 @@ func (s *Symbolizer) LoopFrames(instructions []Frame) []Frame {
 func (s *Symbolizer) places(frame Frame) []place {
 	switch {
 	case frame.Function != "":
-		return []place{judge(frame, false)}
+		return []place{classify(frame, false)}
 	case frame.Module == "":
 		return nil
 	}
@@ -144,7 +144,7 @@ func (s *Symbolizer) lookUp(m *module, address Address) (places []place) {
 	}
 	for _, f := range found {
 		_, intercepted := m.intercepted[interceptor+f.Function]
-		p := judge(Frame{
+		p := classify(Frame{
 			Function: f.Function, File: f.File, Line: f.Line, Address: address,
 			Start: f.Start, Inlined: f.Inlined, Traits: f.Traits,
 		}, intercepted && f.File == "")

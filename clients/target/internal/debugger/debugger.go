@@ -161,7 +161,8 @@ func (s *Session) notePresence(t thread, alive bool) bool {
 // IsFatal reports whether a signal is one by which a program's own fault shows.
 func IsFatal(signal syscall.Signal) bool {
 	switch signal {
-	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL, syscall.SIGTRAP, syscall.SIGABRT, syscall.SIGSYS:
+	case syscall.SIGSEGV, syscall.SIGBUS, syscall.SIGFPE, syscall.SIGILL,
+		syscall.SIGTRAP, syscall.SIGABRT, syscall.SIGSYS:
 		return true
 	}
 	return false

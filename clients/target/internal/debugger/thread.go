@@ -149,7 +149,8 @@ func (t thread) fault() *crash.Fault {
 		address             uintptr
 		_                   [112]byte
 	}
-	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(t), 0, uintptr(unsafe.Pointer(&info)), 0, 0)
+	_, _, errno := unix.Syscall6(unix.SYS_PTRACE, unix.PTRACE_GETSIGINFO, uintptr(t), 0,
+		uintptr(unsafe.Pointer(&info)), 0, 0)
 	const noAddress = 0x80 // SI_KERNEL: the address was one that no program can have
 	switch {
 	case errno != 0 || info.code <= 0:

@@ -84,7 +84,8 @@ func findThrowers(path string) (addresses []uint64) {
 	}
 	defer file.Close()
 	isThrower := func(name string) bool {
-		return name == "__cxa_throw" || (strings.Contains(name, "9panicking") && strings.Contains(name, "panic_with_hook"))
+		beginsPanic := strings.Contains(name, "9panicking") && strings.Contains(name, "panic_with_hook")
+		return beginsPanic || name == "__cxa_throw"
 	}
 	for _, address := range file.Definitions(isThrower) {
 		addresses = append(addresses, address)

@@ -85,7 +85,8 @@ func (w *watcher) setAll(memory *space, m *machine) {
 }
 
 func (w *watcher) set(t thread, m *machine, address uint64, point watchpoint) {
-	if point.breakpoint = t.setBreakpoint(m, address); !bytes.Equal(point.original, m.trap) {
+	point.breakpoint = t.setBreakpoint(m, address)
+	if !bytes.Equal(point.original, m.trap) { // or else it was set before
 		w.points[address] = point
 	}
 }
@@ -125,12 +126,14 @@ func (s *Session) noteHit(t thread, point watchpoint) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	f := &s.findings
-	switch f.hits++; {
+	f.hits++
+	switch {
 	case f.hits > maxHits:
 		f.Throws, f.Blocks = nil, nil
 		return false
 	case point.block.Module != "":
-		f.Blocks = append(slices.DeleteFunc(f.Blocks, func(a stack.Address) bool { return a == point.block }), point.block)
+		others := slices.DeleteFunc(f.Blocks, func(a stack.Address) bool { return a == point.block })
+		f.Blocks = append(others, point.block)
 	default:
 		kept := f.Throws[max(0, len(f.Throws)-keptThrows+1):]
 		f.Throws = append(kept, framesOf(s.modules.spaceOf(t).unwind(maxCalls)))

@@ -9,9 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A witness tells whether a file has been read. inotify sees a read on any file system, and the
+// A readWatch tells whether a file has been read. inotify sees a read on any file system, and the
 // time of access also shows a mapping.
-type witness struct {
+type readWatch struct {
 	path  string
 	watch int // -1 if the kernel has refused it
 }
@@ -30,16 +30,16 @@ type watchList struct {
 
 var longAgo = time.Unix(1, 0)
 
-func newWitness(path string) witness {
+func watchReads(path string) readWatch {
 	_ = os.Chtimes(path, longAgo, time.Time{}) // the file is ours
 	watch, _ := unix.InotifyAddWatch(watches().fd, path, unix.IN_ACCESS|unix.IN_ONESHOT)
-	return witness{path: path, watch: watch}
+	return readWatch{path: path, watch: watch}
 }
 
 // sawRead must be called once, after the run.
-func (w witness) sawRead() bool {
+func (w readWatch) sawRead() bool {
 	var info unix.Stat_t
-	// A file that is gone has been dealt with, as by gzip.
+	// A target that has removed the file, as gzip does, has read it.
 	touched := unix.Stat(w.path, &info) != nil || time.Unix(info.Atim.Unix()).After(longAgo)
 	return watches().end(w.watch) || touched
 }
