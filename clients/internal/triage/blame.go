@@ -93,31 +93,36 @@ func locate(c *crash.Crash, skip []*regexp.Regexp) location {
 	l.key.function = cmp.Or(blamed.Name(), filepath.Base(blamed.File))
 	if callers := l.route[l.blamed+1:]; len(callers) > 0 {
 		l.call = &callers[0]
-		if c.Kind.IsBadAccess() { // one that reads a long word may call one that reads a short one
+		if c.Kind.IsBadAccess() { // accessors nest, as read32 calls read16, so name the outermost call
 			l.call = &last
 		}
 		l.key.caller = l.call.Name()
 	}
 	l.key.at = positionOf(last)
-	var route strings.Builder
-	for _, frame := range l.route[:len(l.route)-1] {
-		fmt.Fprintln(&route, frame.Name(), positionOf(frame))
-	}
-	l.key.route = route.String()
+	l.key.route = keyOf(l.route[:len(l.route)-1])
 	return l
 }
 
-// without leaves a stack whole if nothing else would be left of it.
+// without drops the frames that match one of skip, unless that would drop them all.
 func without(skip []*regexp.Regexp, frames []stack.Frame) []stack.Frame {
 	kept := slices.DeleteFunc(slices.Clone(frames), func(f stack.Frame) bool {
 		return slices.ContainsFunc(skip, func(pattern *regexp.Regexp) bool {
-			return pattern.MatchString(f.Name()) || f.File != "" && pattern.MatchString(f.File)
+			return pattern.MatchString(f.Name()) || (f.File != "" && pattern.MatchString(f.File))
 		})
 	})
 	if len(kept) == 0 {
 		return frames
 	}
 	return kept
+}
+
+// keyOf is equal for stacks that have the same calls at the same positions.
+func keyOf(frames []stack.Frame) string {
+	var key strings.Builder
+	for _, frame := range frames {
+		fmt.Fprintln(&key, frame.Name(), positionOf(frame))
+	}
+	return key.String()
 }
 
 // adoptSource prefers the line that a message names. A compiler may merge the calls that
@@ -136,7 +141,7 @@ func (l *location) adoptSource(named stack.Frame) {
 	}
 }
 
-// blameRecursion takes no account of the frame that happened to run out of stack.
+// blameRecursion blames the cycle's first function by name, since it is chance which one runs out of stack.
 func (l *location) blameRecursion(frames []stack.Frame) {
 	l.key.function = l.cycle[0]
 	// The function's innermost frame may be anywhere in it, but the next is at the recursive call.

@@ -46,8 +46,8 @@ type Record struct {
 	Build       string            `json:"build,omitempty"`
 	Checked     bool              `json:"compiled_check,omitempty"` // as crash.Crash.Checked
 	Conditions  target.Conditions `json:"conditions,omitzero"`
-	TimeLimit   int64             `json:"time_limit_ms,omitempty"` // that a hang has passed
-	MemoryLimit int64             `json:"memory_limit,omitempty"`  // in bytes, that it has passed
+	TimeLimit   int64             `json:"time_limit_ms,omitempty"` // that a hang has exceeded
+	MemoryLimit int64             `json:"memory_limit,omitempty"`  // in bytes, that the run has exceeded
 
 	Reproducer string   `json:"reproducer"` // a path; see Bug.Relocate
 	Data       []byte   `json:"reproducer_base64"`
@@ -109,8 +109,8 @@ type Sighting struct {
 	Input  string    `json:"input"`
 }
 
-// Relocate records where the reproducer is, and the inputs of Conditions.Earlier. Until then a bug
-// has a reproducer's path only if no shorter input than its own file was found.
+// Relocate records the paths of the reproducer and of the inputs in Conditions.Earlier, and writes
+// the Command with them. Before the call, a bug has a path only if its reproducer is an unchanged input file.
 func (b *Bug) Relocate(path string, earlier ...string) {
 	paths := append([]string{path}, earlier...)
 	for i := range paths {

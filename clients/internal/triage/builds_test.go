@@ -22,10 +22,12 @@ func TestCppInASharedLibraryBehindAHarness(t *testing.T) {
 			r := on(target).run(t, writeInputs(t, "c", "i", "h", "t", "r", "fine")) // with no @@
 			const space = "codec::(anonymous namespace)::"
 			null := map[string]string{"driver": "SEGV-null", "libfuzzer": "SEGV-null (read)"}[name]
-			expectBugs(t, r, space+"Table::look_up: uncaught-exception x1", space+"Table::look_up: uncaught-exception x1",
+			expectBugs(t, r,
+				space+"Table::look_up: uncaught-exception x1", space+"Table::look_up: uncaught-exception x1",
 				space+"refuse: uncaught-exception x1", space+"word: "+null+" x1", space+"word: "+null+" x1")
 			testenv.ExpectText(t, bugIn(t, r, space+"Table::look_up").Message, "std::out_of_range: vector::")
-			testenv.ExpectText(t, r.Bugs[0].Where()+r.Bugs[1].Where(), "from "+space+"header at", "from "+space+"trailer at")
+			testenv.ExpectText(t, r.Bugs[0].Where()+r.Bugs[1].Where(),
+				"from "+space+"header at", "from "+space+"trailer at")
 		})
 	}
 }
@@ -53,9 +55,11 @@ func TestOtherSanitizers(t *testing.T) {
 
 func TestRustPanics(t *testing.T) {
 	r := on(compile(t, "panics", "rustc", "-g", "testdata/panics.rs")).run(t, writeInputs(t, "f", "ff", "n", "d", "ok"))
-	expectBugs(t, r, "panics::parser::field: panic x2", "panics::parser::number: panic x1", "panics::parser::descend: stack-overflow x1")
+	expectBugs(t, r, "panics::parser::field: panic x2", "panics::parser::number: panic x1",
+		"panics::parser::descend: stack-overflow x1")
 	b := bugIn(t, r, "panics::parser::field")
-	if b.Line != lineOf(t, "panics.rs", "row[index]") || b.Stack[1].Function != "panics::main" || !strings.HasPrefix(b.Message, "index out of bounds") {
+	if b.Line != lineOf(t, "panics.rs", "row[index]") || b.Stack[1].Function != "panics::main" ||
+		!strings.HasPrefix(b.Message, "index out of bounds") {
 		t.Errorf("got %q at %s, with the stack %+v", b.Message, b.Where(), b.Stack)
 	}
 }
@@ -94,7 +98,8 @@ func TestNoOtherProgramIsNeeded(t *testing.T) {
 
 func TestWrapperScripts(t *testing.T) {
 	for _, wrapper := range []struct{ name, line, target, want string }{
-		{"own options", `ASAN_OPTIONS=symbolize=1 LSAN_OPTIONS= UBSAN_OPTIONS= exec "$@"`, plantedASan(t), "SEGV-null (write)"},
+		{"own options", `ASAN_OPTIONS=symbolize=1 LSAN_OPTIONS= UBSAN_OPTIONS= exec "$@"`,
+			plantedASan(t), "SEGV-null (write)"},
 		{"no exec", `"$@"; exit $?`, plantedPlain(t), "SEGV-null"},
 	} {
 		t.Run(wrapper.name, func(t *testing.T) {
@@ -117,7 +122,8 @@ func TestTheUsersSanitizerOptions(t *testing.T) {
 		t.Setenv("ASAN_OPTIONS", "log_path="+t.TempDir()+"/log:symbolize=1:color=always:stack_trace_format='%n':"+
 			"strip_path_prefix=/tmp/:print_summary=0:abort_on_error=0:exitcode=0")
 		r := s.run(t, inputs)
-		expectBugs(t, r, "copy_value: heap-buffer-overflow (read) x1", "write_null: SEGV-null (write) x1", "forget_block: memory-leak x1")
+		expectBugs(t, r, "copy_value: heap-buffer-overflow (read) x1", "write_null: SEGV-null (write) x1",
+			"forget_block: memory-leak x1")
 		expectNote(t, r, "log_path in ASAN_OPTIONS is ignored")
 	})
 	t.Run("win", func(t *testing.T) {

@@ -8,9 +8,9 @@ import (
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
-// compare finds the groups that the earlier bugs are today. A bug's own inputs are the best
-// evidence. What is left in doubt is new. The caller holds the lock.
-func (s *Session) compare(groups []*group) {
+// matchEarlier finds the groups that the earlier bugs are today. A bug's own inputs are the best
+// evidence, so those claims come first. A group that no bug claims is new. The caller holds the lock.
+func (s *Session) matchEarlier(groups []*group) {
 	for _, e := range s.earlier {
 		e.groups = nil
 		e.claimByInputs(groups)
@@ -28,11 +28,10 @@ func (s *Session) compare(groups []*group) {
 		}
 	}
 	for _, g := range groups {
-		// What only mutants had shown is new once a real input does.
-		g.known = slices.ContainsFunc(g.earlier, func(e *earlierBug) bool { return e.known && (!e.nearby || g.isNearby()) })
-		if g.best().crash.Kind == crash.Hang && slices.ContainsFunc(g.files(), s.Known.listsHang) {
-			g.known = true
-		}
+		// A bug that only mutants had shown is new once a real input shows it.
+		makesKnown := func(e *earlierBug) bool { return e.known && (!e.nearby || g.isNearby()) }
+		isListedHang := g.best().crash.Kind == crash.Hang && slices.ContainsFunc(g.files(), s.Known.listsHang)
+		g.known = isListedHang || slices.ContainsFunc(g.earlier, makesKnown)
 	}
 }
 
@@ -41,8 +40,8 @@ func (e *earlierBug) claim(g *group) {
 	g.earlier = append(g.earlier, e)
 }
 
-// isOpenTo reports whether no other bug of e's report has claimed a group.
-func (e *earlierBug) isOpenTo(g *group) bool {
+// mayClaim reports whether no other bug of e's report has claimed a group.
+func (e *earlierBug) mayClaim(g *group) bool {
 	return !slices.ContainsFunc(g.earlier, func(other *earlierBug) bool {
 		return other.known == e.known && !other.nearby && other.whole != e.whole
 	})
@@ -64,12 +63,13 @@ func (e *earlierBug) claimByInputs(groups []*group) {
 	}
 }
 
+// sharesTopWith reports whether two groups fail on one line, or may do so.
 func (g *group) sharesTopWith(other *group) bool {
 	a, b := g.sites[0].route, other.sites[0].route
 	return len(a) == 0 || len(b) == 0 || a[0].Line == 0 || b[0].Line == 0 || a[0] == b[0]
 }
 
-// route is what format 1 has of one too.
+// route returns the bug's Route. Format 1 has none, so there it is made of the function and its caller.
 func (e *earlierBug) route() []Step {
 	if len(e.Route) > 0 || e.Function == "" {
 		return e.Route
@@ -85,21 +85,27 @@ func (e *earlierBug) route() []Step {
 // a fix has uncovered.
 func (e *earlierBug) resembles(at *site) bool {
 	then, now := e.route(), at.route
+	hasRoutes := len(then) > 0 && len(now) > 0
 	switch {
 	case at.key.family != e.Kind.Family():
 		// A build may show a fault in another way, as by a trap in the place of a write to null.
-		return !at.isLeak() && e.Kind != crash.Leak && len(then) > 0 && len(now) > 0 && then[0].isLine(now[0])
+		return !at.isLeak() && e.Kind != crash.Leak && hasRoutes && then[0].isLine(now[0])
 	case len(at.cycle) > 0:
 		return len(then) == 0 || slices.ContainsFunc(at.cycle, e.passedThrough)
-	case !e.Kind.IsQuick(): // we stopped it wherever it was
-		return len(then) == 0 || len(now) == 0 || isAlong(then, now) || e.passedThrough(at.key.function) && !e.isEdited(at)
+	case !e.Kind.IsQuick():
+		// A run that hangs or fills the memory is stopped wherever it happens to be.
+		return !hasRoutes || isAlong(then, now) || (e.passedThrough(at.key.function) && !e.isEdited(at))
 	}
 	return isAlong(then, now) && !e.isOnAnotherLine(at)
 }
 
+// passedThrough reports whether a function was on the bug's stack.
 func (e *earlierBug) passedThrough(function string) bool {
-	return lastName(e.Function) == lastName(function) ||
-		slices.ContainsFunc(e.Stack, func(f stack.Frame) bool { return lastName(f.Name()) == lastName(function) })
+	return isSameFunction(e.Function, function) || hasFunction(e.Stack, function)
+}
+
+func hasFunction(frames []stack.Frame, function string) bool {
+	return slices.ContainsFunc(frames, func(f stack.Frame) bool { return isSameFunction(f.Name(), function) })
 }
 
 // isEdited reports whether the file in which the bug lay is known to have changed.
@@ -114,23 +120,24 @@ func (e *earlierBug) isEdited(at *site) bool {
 	return false
 }
 
-// isOnAnotherLine wants more than a line that differs, since an optimiser moves code too.
+// isOnAnotherLine reports whether a crash is another fault in the bug's function. An optimiser may
+// move a fault to another line, so that takes a second sign.
 func (e *earlierBug) isOnAnotherLine(at *site) bool {
 	c := at.best().crash
 	otherAccess := e.Access != "" && c.Access != "" && e.Access != c.Access
 	otherCheck := e.Detail != "" && c.Detail != "" && e.Detail != c.Detail
-	for _, then := range e.Route {
-		i := slices.IndexFunc(at.route, then.isFunction)
-		if i >= 0 && then.isElsewhere(at.route[i]) && (otherAccess || otherCheck || e.isEdited(at) || isStop(c.Kind)) {
-			return true
-		}
+	if !otherAccess && !otherCheck && !e.isEdited(at) && !isDeliberate(c.Kind) {
+		return false
 	}
-	return false
+	return slices.ContainsFunc(e.Route, func(then Step) bool {
+		i := slices.IndexFunc(at.route, then.isFunction)
+		return i >= 0 && then.isElsewhere(at.route[i])
+	})
 }
 
-// isStop is true of a fault that the program itself decides on. No optimiser moves that to
+// isDeliberate is true of a fault that the program itself decides on. No optimiser moves that to
 // another line, though it may leave it with none.
-func isStop(kind crash.Kind) bool {
+func isDeliberate(kind crash.Kind) bool {
 	return slices.Contains([]crash.Kind{crash.Assertion, crash.Exception, crash.Panic}, kind)
 }
 
@@ -138,64 +145,87 @@ func isStop(kind crash.Kind) bool {
 // handlers, rethrows, caught panics and libc's headers, and named some kinds otherwise.
 func (e *earlierBug) mayHaveMisplaced(g *group) bool {
 	at, c := g.sites[0], g.best().crash
-	if !e.isFormat1() || e.Kind == "" || at.isLeak() != (e.Kind == crash.Leak) || c.Kind == crash.Hang {
+	switch {
+	case !e.isFormat1(), e.Kind == "", c.Kind == crash.Hang:
 		return false
+	case at.isLeak() != (e.Kind == crash.Leak):
+		return false
+	case hasFunction(c.Frames, e.Function):
+		return true
+	case at.isLeak():
+		return e.File == ""
 	}
-	inStack := slices.ContainsFunc(c.Frames, func(f stack.Frame) bool { return lastName(f.Name()) == lastName(e.Function) })
-	if at.isLeak() {
-		return inStack || e.File == ""
-	}
-	return inStack || e.passedThrough(at.key.function) || at.key.family != e.Kind.Family() || isStop(e.Kind)
+	return e.passedThrough(at.key.function) || at.key.family != e.Kind.Family() || isDeliberate(e.Kind)
 }
 
 // claimAcrossTailCall allows for a function that ends in a call, as of free or memcpy. Optimised, it
 // leaves no frame, so one build blames it and the other the line that has called it.
 func (e *earlierBug) claimAcrossTailCall(groups []*group) {
-	isCallerIn := func(frames, other []stack.Frame) bool {
-		return len(frames) > 0 && frames[0].Line > 0 && len(other) > 1 && slices.ContainsFunc(other[1:], func(f stack.Frame) bool {
-			return lastName(f.Name()) == lastName(frames[0].Name()) && f.Line == frames[0].Line
-		})
-	}
 	for _, g := range groups {
-		c := g.best().crash
-		isShown := func(content Digest) bool { return g.shows(e.on, content) }
-		if len(e.groups) == 0 && e.isOpenTo(g) && c.Kind == e.Kind && c.Access == e.Access && !e.isEdited(g.sites[0]) &&
-			slices.ContainsFunc(e.own, isShown) && (isCallerIn(e.Stack, c.Frames) || isCallerIn(c.Frames, e.Stack)) {
-			e.claim(g)
+		if len(e.groups) > 0 {
+			return
 		}
-	}
-}
-
-// claimByPlace finds a bug of which a partial fix has disarmed the inputs, by its line. If not even
-// that is known of it, and it could not be put to the test, its id is all that is left.
-func (e *earlierBug) claimByPlace(groups []*group) {
-	for _, g := range groups {
-		if len(e.groups) > 0 || !e.isOpenTo(g) {
+		c := g.best().crash
+		if !e.mayClaim(g) || c.Kind != e.Kind || c.Access != e.Access || e.isEdited(g.sites[0]) {
 			continue
 		}
-		sameLines := g.stem() == stemOf(e.ID) && len(e.route()) > 0 && slices.EqualFunc(e.route(), g.sites[0].route, Step.isLine)
-		sameRecursion := e.Kind == crash.StackOverflow && g.recursesThrough([]string{e.Function})
-		if sameLines || sameRecursion || len(e.held()) == 0 && len(e.verdicts) == 0 && g.id == e.ID {
+		showsOwnInput := slices.ContainsFunc(e.own, func(content Digest) bool { return g.shows(e.on, content) })
+		if showsOwnInput && (beginsAtCallerIn(e.Stack, c.Frames) || beginsAtCallerIn(c.Frames, e.Stack)) {
 			e.claim(g)
 		}
 	}
 }
 
-// claimByCallers goes on where this build has split a bug by its callers, and the input of one of
-// those is not at hand. It takes a caller that the report lists, if that has only one such group.
+// beginsAtCallerIn reports whether the innermost frame of one stack is among the callers in another.
+func beginsAtCallerIn(short, long []stack.Frame) bool {
+	if len(short) == 0 || short[0].Line == 0 || len(long) == 0 {
+		return false
+	}
+	return slices.ContainsFunc(long[1:], func(f stack.Frame) bool {
+		return isSameFunction(f.Name(), short[0].Name()) && f.Line == short[0].Line
+	})
+}
+
+// claimByPlace finds a bug by its lines, for when a partial fix lets its own inputs pass. A bug that
+// had no input to replay is found by its id.
+func (e *earlierBug) claimByPlace(groups []*group) {
+	route := e.route()
+	hasOnlyID := len(e.held()) == 0 && len(e.verdicts) == 0
+	for _, g := range groups {
+		if len(e.groups) > 0 {
+			return
+		}
+		if !e.mayClaim(g) {
+			continue
+		}
+		sameLines := len(route) > 0 && slices.EqualFunc(route, g.sites[0].route, Step.isLine)
+		sameRecursion := e.Kind == crash.StackOverflow && g.recursesThrough([]string{e.Function})
+		if (sameLines && g.stem() == stemOf(e.ID)) || sameRecursion || (hasOnlyID && g.id == e.ID) {
+			e.claim(g)
+		}
+	}
+}
+
+// claimByCallers serves a bug that this build splits by its callers, when the report has no input for
+// one of them. The bug takes the group of each caller that the report lists, if that has only one.
 func (e *earlierBug) claimByCallers(groups []*group) {
 	if len(e.groups) == 0 || len(e.route()) != 1 {
 		return
 	}
+	claimed := e.groups[0].sites[0]
+	if len(claimed.route) < 2 {
+		return
+	}
 	byCaller := map[string][]*group{}
 	for _, g := range groups {
-		at, first := g.sites[0], e.groups[0].sites[0]
-		if len(at.route) > 1 && len(first.route) > 1 && at.key.family == first.key.family && at.route[0] == first.route[0] {
-			byCaller[at.route[1].Function] = append(byCaller[at.route[1].Function], g)
+		at := g.sites[0]
+		if len(at.route) > 1 && at.key.family == claimed.key.family && at.route[0] == claimed.route[0] {
+			caller := at.route[1].Function
+			byCaller[caller] = append(byCaller[caller], g)
 		}
 	}
 	for _, caller := range e.Callers {
-		if called := byCaller[caller]; len(called) == 1 && e.isOpenTo(called[0]) {
+		if called := byCaller[caller]; len(called) == 1 && e.mayClaim(called[0]) {
 			e.claim(called[0])
 		}
 	}

@@ -23,8 +23,11 @@ const (
 	longestEarlier = 64 << 10
 )
 
+// A conditionsFunc lists the conditions under which to try an input on a build.
+type conditionsFunc func(*target.Build) iter.Seq[target.Conditions]
+
 // fuzzersConditions returns the ways in which a fuzzer may have run an input, the simplest first.
-func (s *Session) fuzzersConditions(saved Input, data []byte) func(*target.Build) iter.Seq[target.Conditions] {
+func (s *Session) fuzzersConditions(saved Input, data []byte) conditionsFunc {
 	return func(build *target.Build) iter.Seq[target.Conditions] {
 		return func(yield func(target.Conditions) bool) {
 			limit := cmp.Or(build.AddressSpace, saved.addressSpace)
@@ -54,12 +57,13 @@ func (s *Session) fuzzersConditions(saved Input, data []byte) func(*target.Build
 	}
 }
 
-func only(conditions target.Conditions) func(*target.Build) iter.Seq[target.Conditions] {
+func only(conditions target.Conditions) conditionsFunc {
 	return func(*target.Build) iter.Seq[target.Conditions] { return slices.Values([]target.Conditions{conditions}) }
 }
 
-// fatalHistories runs the inputs in one process of each sanitizer build, as a fuzzer has run them on
-// a build that notices less. For each that crashes there, it returns by index those that came before.
+// fatalHistories runs the inputs one after another in a persistent process of each sanitizer build,
+// which may notice what the fuzzer's build did not. For the index of each input that crashes, it
+// returns the inputs that the process had run before.
 func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input) map[int][][]byte {
 	histories := map[int][][]byte{}
 	for _, build := range s.Builds {
@@ -82,7 +86,8 @@ func (s *Session) fatalHistories(ctx context.Context, inputs []target.Input) map
 			if result.Outcome == forkserver.Crashed && earlier != nil {
 				histories[i] = earlier
 			}
-			if earlier = append(slices.Clip(earlier), input.Data); result.Outcome != forkserver.Finished {
+			earlier = append(slices.Clip(earlier), input.Data)
+			if result.Outcome != forkserver.Finished { // the next input gets a new process
 				earlier = nil
 			}
 		}
@@ -131,8 +136,7 @@ func (s *Session) recreate(ctx context.Context, v *verdict, t trial) error {
 			continue
 		}
 		for conditions := range t.conditions(build) {
-			e := example{Input: t.Input, origin: t.origin, path: t.path, build: build}
-			e.limits = target.Limits{Timeout: s.Timeout, Conditions: conditions}
+			e := t.on(build, target.Limits{Timeout: s.Timeout, Conditions: conditions})
 			result, err := build.Run(ctx, t.Input, e.limits)
 			switch {
 			case ctx.Err() != nil:
@@ -151,7 +155,7 @@ func (s *Session) recreate(ctx context.Context, v *verdict, t trial) error {
 	return nil
 }
 
-// fewestEarlier leaves out of the earlier inputs what the crash does not need.
+// fewestEarlier drops the earlier inputs that the crash does not need, in blocks of halving size.
 func (s *Session) fewestEarlier(ctx context.Context, e example, result target.Result) [][]byte {
 	const mostRuns = 48
 	key := locate(result.Crash, s.SkipFrames).key

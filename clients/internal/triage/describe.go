@@ -3,37 +3,49 @@ package triage
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"maps"
 	"slices"
 	"time"
 	"unicode/utf8"
 
-	"github.com/dsssched/dsssched/clients/internal/cause"
-	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
-// describe tells of the reproducer's own crash, so that its command shows what the report says.
-// The caller holds the lock.
+// describe turns a group into a Bug. The details are those of the reproducer's own crash, so that
+// the command shows what the report says. The caller holds the lock.
 func (s *Session) describe(g *group) *Bug {
 	st := cmp.Or(g.studied(), &study{reproducer: g.shortest()})
 	e, c := st.reproducer, st.reproducer.crash
 	l := locate(c, s.SkipFrames)
 	b := &Bug{
 		Record: Record{
-			ID: g.id, New: !g.known, Fault: faultOf(c, l), Detail: c.Detail, Severity: c.Severity().String(),
-			Sanitizer: c.Sanitizer, Checked: c.Checked, Stack: append([]stack.Frame{}, stack.Fold(l.frames)...),
-			Route: s.sources.steps(l.route), Build: s.buildID(e.build), Conditions: e.limits.Conditions,
-			Data: append([]byte{}, e.Data...), Result: *e.on.causes(g, st),
+			ID:         g.id,
+			New:        !g.known,
+			Fault:      faultOf(c, l),
+			Detail:     c.Detail,
+			Severity:   c.Severity().String(),
+			Sanitizer:  c.Sanitizer,
+			Result:     *e.on.causes(g, st),
+			Stack:      append([]stack.Frame{}, stack.Fold(l.frames)...),
+			Route:      s.sources.steps(l.route),
+			Build:      s.buildID(e.build),
+			Checked:    c.Checked,
+			Conditions: e.limits.Conditions,
+			Data:       append([]byte{}, e.Data...),
 		},
-		Rank: int(c.Severity()), Message: c.Message, Memory: c.Memory, Text: c.Text,
-		Size: len(e.Data), Extension: e.Extension, Split: st.split, command: st.command,
+		Rank:      int(c.Severity()),
+		Message:   c.Message,
+		Memory:    c.Memory,
+		Split:     st.split,
+		Size:      len(e.Data),
+		Text:      c.Text,
+		Extension: e.Extension,
+		command:   st.command,
 	}
 	switch c.Kind {
 	case crash.Hang:
-		b.TimeLimit = e.on.patience().Milliseconds()
+		b.TimeLimit = e.on.hangTimeout().Milliseconds()
 	case crash.OutOfMemory:
 		b.MemoryLimit = e.build.MemoryLimit
 	}
@@ -52,19 +64,8 @@ func (s *Session) describe(g *group) *Bug {
 	return b
 }
 
-// causes falls back on those of an earlier search, and then on the stacks.
-func (s *Session) causes(g *group, st *study) *cause.Result {
-	found := st.causes
-	for _, e := range g.earlier {
-		found = cmp.Or(found, s.causesOf(e, st.reproducer))
-	}
-	if found == nil {
-		found, _ = cause.Find(context.Background(), s.causeBug(st.reproducer), cause.Options{}) // runs nothing
-	}
-	return found
-}
-
-// addInputs keeps more than the reproducer, which is so small that it passes after the least change.
+// addInputs lists the bug's files. It also keeps the bytes of the original and of the longest input:
+// the reproducer is so small that a partial fix lets it pass.
 func (g *group) addInputs(b *Bug, on *Session) {
 	original := g.bestOn(on)
 	b.Input, b.InputSize = original.path, len(original.Data)
@@ -99,8 +100,8 @@ func (g *group) addStacks(b *Bug) {
 	for _, at := range g.sites {
 		maps.Copy(kinds, at.kinds)
 		b.Flaky = b.Flaky || at.flaky
-		for _, key := range slices.Sorted(maps.Keys(at.trails)) {
-			t := at.trails[key]
+		for _, key := range slices.Sorted(maps.Keys(at.stacks)) {
+			t := at.stacks[key]
 			blamed := slices.IndexFunc(t.frames, func(f stack.Frame) bool { return f.Name() == b.Function })
 			if blamed >= 0 && blamed+1 < len(t.frames) && len(at.cycle) == 0 {
 				callers[t.frames[blamed+1].Name()] = true
@@ -115,20 +116,4 @@ func (g *group) addStacks(b *Bug) {
 	b.Stacks = b.Stacks[:min(len(b.Stacks), mostStacks)]
 	b.Kinds = slices.Sorted(maps.Keys(kinds))
 	b.Callers = append([]string{}, slices.Sorted(maps.Keys(callers))...)
-}
-
-// Examine returns the kind and the place of the crash that one input causes, or nil if it causes none.
-func Examine(ctx context.Context, build *target.Build, input target.Input, timeout time.Duration) (*Fault, error) {
-	s, err := Open(Options{Builds: []*target.Build{build}, Timeout: timeout})
-	if err != nil {
-		return nil, err
-	}
-	v, err := s.judge(ctx, trial{Input: input, tries: s.Tries, saved: true, conditions: s.fuzzersConditions(Input{}, input.Data)})
-	i := slices.IndexFunc(v.hits, func(h hit) bool { return v.stops() != h.site.isLeak() })
-	if err != nil || i < 0 {
-		return nil, err
-	}
-	c := v.hits[i].site.best().crash
-	fault := faultOf(c, locate(c, nil))
-	return &fault, nil
 }

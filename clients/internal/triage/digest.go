@@ -9,7 +9,7 @@ import (
 	"slices"
 )
 
-// A Digest knows a file again under another name. It is the start of the content's SHA-256.
+// A Digest identifies a file by its content, whatever its name. It is the start of the SHA-256.
 type Digest [10]byte
 
 func digestOf(data []byte) Digest {

@@ -12,9 +12,9 @@ import (
 // An earlierBug is a bug of an earlier report, and what its inputs do today.
 type earlierBug struct {
 	Record
-	known  bool // or else it is from the campaign's previous report
-	nearby bool // only mutants had shown it
-	folder string
+	known  bool   // or else it is from the campaign's previous report
+	nearby bool   // only mutants had shown it
+	folder string // where the report's relative paths start
 	// A bug that several harnesses have shown has a part for each. The first is the whole, and lists them all.
 	whole *earlierBug
 	parts []*earlierBug
@@ -26,7 +26,7 @@ type earlierBug struct {
 	names    map[string]bool // stand in for the digests that format 1 lacks
 	replayed bool
 	verdicts map[Digest]verdict
-	groups   []*group // that it is today; see Session.compare
+	groups   []*group // that it is today; see Session.matchEarlier
 }
 
 func newEarlierBug(record Record, folder string) *earlierBug {
@@ -48,7 +48,7 @@ func newEarlierBug(record Record, folder string) *earlierBug {
 	return e
 }
 
-// isFormat1 goes by the record, which a later report may have carried on unchecked.
+// isFormat1 asks the record and not its report, because a later report carries an unchecked bug on as it was.
 func (e *earlierBug) isFormat1() bool { return e.Build == "" }
 
 // held returns the inputs whose bytes are in the report.
@@ -71,29 +71,34 @@ func (e *earlierBug) recognise(path string, content Digest) bool {
 	return e.owns[content]
 }
 
-// wasSorted reports whether an earlier report has put a content under a bug.
-func (s *Session) wasSorted(content Digest) bool {
+// isExplained reports whether an earlier report has put a content under a bug that a fresh process shows.
+func (s *Session) isExplained(content Digest) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.Known.hasFixed(content) || s.Previous.hasFixed(content) ||
-		slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.on == s && e.owns[content] && e.Conditions.IsZero() })
+	explains := func(e *earlierBug) bool { return e.on == s && e.owns[content] && e.Conditions.IsZero() }
+	return s.wasFixed(content) || slices.ContainsFunc(s.earlier, explains)
+}
+
+// wasFixed reports whether an earlier report lists a content as the input of a fixed bug.
+func (s *Session) wasFixed(content Digest) bool {
+	return s.Known.hasFixed(content) || s.Previous.hasFixed(content)
 }
 
 func (s *Session) replayEarlier(ctx context.Context) error {
 	s.mu.Lock()
 	waiting := slices.DeleteFunc(slices.Clone(s.earlier), func(e *earlierBug) bool { return e.replayed || e.on != s })
 	s.mu.Unlock()
-	return s.each(ctx, "known bugs", len(waiting), func(ctx context.Context, i int) error {
-		err := s.replayBug(ctx, waiting[i])
+	return inParallel(ctx, s, "known bugs", waiting, func(ctx context.Context, e *earlierBug) error {
+		err := s.replayBug(ctx, e)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		waiting[i].replayed = err == nil
+		e.replayed = err == nil
 		return err
 	})
 }
 
 // replayBug runs the inputs that the report holds. If none shows the bug, it goes on with the
-// bug's files that are at hand.
+// bug's files that still exist.
 func (s *Session) replayBug(ctx context.Context, e *earlierBug) error {
 	t := trial{origin: fromReport, tries: s.Tries}
 	if e.nearby {
@@ -131,7 +136,7 @@ func (s *Session) replayBug(ctx context.Context, e *earlierBug) error {
 		if shown || e.nearby {
 			return nil
 		}
-		if input, isOwn := s.atHand(e, path); isOwn {
+		if input, isOwn := s.readOwnFile(e, path); isOwn {
 			if err := try(input); err != nil {
 				return err
 			}
@@ -143,8 +148,8 @@ func (s *Session) replayBug(ctx context.Context, e *earlierBug) error {
 	return nil
 }
 
-// atHand reads one of a bug's files, unless it is gone or another has taken its name.
-func (s *Session) atHand(e *earlierBug, path string) (target.Input, bool) {
+// readOwnFile reads one of a bug's files, unless it is gone or another has taken its name.
+func (s *Session) readOwnFile(e *earlierBug, path string) (target.Input, bool) {
 	for _, folder := range []string{".", e.folder} {
 		located := path
 		if !filepath.IsAbs(path) {
@@ -161,8 +166,9 @@ func (s *Session) atHand(e *earlierBug, path string) (target.Input, bool) {
 	return target.Input{}, false
 }
 
-// stretched stands in for an original that the report does not hold. A reproducer has been shrunk
-// to the very edge of an overflow, so it passes once a buffer or a stack has a little more room.
+// stretched repeats the reproducer up to the length of an original that the report does not hold, and
+// reports whether that shows the bug. A reproducer has been shrunk to the very edge of an overflow, so
+// it passes once a buffer or a stack has a little more room.
 func (s *Session) stretched(ctx context.Context, e *earlierBug) (input target.Input, shows bool) {
 	if e.Original != nil || len(e.Data) == 0 || e.InputSize <= len(e.Data) || e.InputSize > target.MaxInput {
 		return input, false

@@ -38,7 +38,7 @@ int main(int argc, char **argv) {
 	if compiler == nil {
 		compiler = []string{"gcc"}
 	}
-	path := filepath.Join(writeFiles(t, map[string]string{"toy.c": source}), "toy.c")
+	path := writeFile(t, "toy.c", source)
 	name := fmt.Sprintf("toy-%.6x", sha256.Sum256([]byte(source+path)))
 	return on(compile(t, name, append(compiler, "-O0", "-g", "-w", path)...), "@@")
 }
@@ -61,9 +61,11 @@ func saved(t *testing.T, crashes ...string) string {
 func TestAFixMustHoldForEveryInput(t *testing.T) {
 	t.Parallel()
 	limit := func(length int) setup {
-		return toy(t, fmt.Sprintf("void parse(void) {\n  if (n > %d && b[0] != 'x' || b[0] == 'y' && %[1]d < 999)\n    *p = 1;\n}", length))
+		const source = "void parse(void) {\n  if (n > %d && b[0] != 'x' || b[0] == 'y' && %[1]d < 999)\n    *p = 1;\n}"
+		return toy(t, fmt.Sprintf(source, length))
 	}
-	out := saved(t, strings.Repeat("a", 50), strings.Repeat("a", 100), strings.Repeat("a", 200), "y"+strings.Repeat("a", 70))
+	letters := strings.Repeat("a", 200)
+	out := saved(t, letters[:50], letters[:100], letters, "y"+letters[:70])
 	s := limit(9)
 	s.shrink = patience
 	first := s.run(t, out)
@@ -126,7 +128,7 @@ func TestACheckThatIsCompiledOutIsNoFix(t *testing.T) {
 
 func TestALibraryThatHasLostItsSanitizerIsNoFix(t *testing.T) {
 	t.Parallel()
-	source := filepath.Join(writeFiles(t, map[string]string{"peek.c": "int peek(char *p) { return p[4]; }"}), "peek.c")
+	source := writeFile(t, "peek.c", "int peek(char *p) { return p[4]; }")
 	checked := compile(t, "peek-checked.o", "clang", "-g", "-c", "-fsanitize=address", source)
 	plain := compile(t, "peek-plain.o", "clang", "-g", "-c", source)
 	linked := func(library string, size int) setup {
@@ -196,7 +198,7 @@ func TestASlowRunIsNoHang(t *testing.T) {
 
 func TestRunningOutOfMemoryHasAPlace(t *testing.T) {
 	t.Parallel()
-	s := toy(t, `#define FILL for (int i = 0; i < 150; i++) { memset(p = malloc(1 << 20), 1, 1 << 20); usleep(2000); }
+	s := toy(t, `#define FILL for (int i = 0; i < 150; i++) { memset(p = malloc(1<<20), 1, 1<<20); usleep(2000); }
 void rows(void) { FILL }
 void tiles(void) { FILL }
 void parse(void) { if (b[0] == 'r') rows(); if (b[0] == 't') tiles(); }`)
@@ -204,13 +206,15 @@ void parse(void) { if (b[0] == 'r') rows(); if (b[0] == 't') tiles(); }`)
 	known := jsonOf(t, s.run(t, writeInputs(t, "r")))
 	expectStates(t, s.knowing(t, known).run(t, writeInputs(t, "t")), "rows known", "tiles new")
 	s.memory = 0
-	expectStates(t, s.knowing(t, known).run(t, t.TempDir()), "rows unchecked: it was found with --memory 32, and this run allows more")
+	expectStates(t, s.knowing(t, known).run(t, t.TempDir()),
+		"rows unchecked: it was found with --memory 32, and this run allows more")
 }
 
 func TestACrashThatNeedsAnEarlierInput(t *testing.T) {
 	t.Parallel()
 	build := func(flag string) setup {
-		return on(compile(t, "stateful"+flag, "afl-clang-fast", "-O0", "-g", "-w", "-fsanitize=fuzzer", flag, "testdata/stateful.c"))
+		return on(compile(t, "stateful"+flag, "afl-clang-fast", "-O0", "-g", "-w", "-fsanitize=fuzzer", flag,
+			"testdata/stateful.c"))
 	}
 	s := build("-DBUGGY")
 	r := s.run(t, saved(t, "use"))
@@ -218,7 +222,8 @@ func TestACrashThatNeedsAnEarlierInput(t *testing.T) {
 	folder := t.TempDir()
 	testenv.Must(t, report.Save(folder, r))
 	b := r.Bugs[0]
-	if fmt.Sprintf("%s", b.Conditions.Earlier) != "[open]" || !b.Confirmed || exec.Command("bash", "-c", b.Command).Run() == nil {
+	fails := exec.Command("bash", "-c", b.Command).Run() != nil
+	if fmt.Sprintf("%s", b.Conditions.Earlier) != "[open]" || !b.Confirmed || !fails {
 		t.Errorf("after %q, this command does not fail: %s", b.Conditions.Earlier, b.Command)
 	}
 	testenv.ExpectText(t, strings.Join(testenv.ReadFiles(t, folder, "not-reproduced/*"), ""), "use")
@@ -261,7 +266,8 @@ func TestASavedCrashThatDoesNotRecurIsNeverClean(t *testing.T) {
 	r := s.run(t, out)
 	expectFindings(t, r, triage.Findings{Unreproduced: 2})
 	expectNote(t, r, "a build with -fsanitize=address")
-	testenv.ExpectText(t, string(r.NotReproduced[0].Data)+r.NotReproduced[1].Outcome, "once in a blue moon", "the file is empty")
+	testenv.ExpectText(t, string(r.NotReproduced[0].Data), "once in a blue moon")
+	testenv.ExpectText(t, r.NotReproduced[1].Outcome, "the file is empty")
 	expectFindings(t, s.knowing(t, jsonOf(t, r)).run(t, out), triage.Findings{})
 	expectFindings(t, s.knowing(t, jsonOf(t, r)).run(t, saved(t, "another")), triage.Findings{Unreproduced: 1})
 	expectFindings(t, s.run(t, writeInputs(t, "no fuzzer has saved this")), triage.Findings{})
@@ -276,7 +282,8 @@ func TestWhatWasNotReplayedIsReported(t *testing.T) {
 		{Path: filepath.Join(folder, "queued"), Role: triage.Queue},
 		{Path: filepath.Join(folder, "huge"), Role: triage.Crash},
 	}
-	session := on(plantedPlain(t), "@@").knowing(t, `{"bugs": [{"id": "0123456789", "reproducer_base64": "b2s="}]}`).open(t)
+	const known = `{"bugs": [{"id": "0123456789", "reproducer_base64": "b2s="}]}`
+	session := on(plantedPlain(t), "@@").knowing(t, known).open(t)
 	ended, cancel := context.WithCancel(t.Context())
 	cancel()
 	if err := session.Add(ended, inputs...); err == nil {
@@ -364,13 +371,13 @@ func TestACorpusFileThatCrashedOnAForkServerIsTriedOnOne(t *testing.T) {
 
 func TestAKnownBugStaysKnownWhenATailCallTakesItsFrame(t *testing.T) {
 	t.Parallel()
-	path := filepath.Join(writeFiles(t, map[string]string{"tail.c": `#include <stdlib.h>
+	path := writeFile(t, "tail.c", `#include <stdlib.h>
 void *volatile p;
 __attribute__((noinline)) void release(void) { free(p); }
 int main(void) {
   free(p = malloc(1));
   release();
-}`}), "tail.c")
+}`)
 	inputs := writeInputs(t, "a")
 	plain := on(compile(t, "tail-O0", "gcc", "-g", "-O0", path))
 	optimised := on(compile(t, "tail-O2", "gcc", "-g", "-O2", path))

@@ -1,12 +1,12 @@
 package triage
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"path/filepath"
-	"slices"
 
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/safetext"
@@ -24,7 +24,9 @@ type file struct {
 	data []byte
 }
 
-// enter returns the files of the inputs that have not been replayed.
+func byPath(a, b *file) int { return cmp.Compare(a.Path, b.Path) }
+
+// enter registers inputs, and returns the files among them that have yet to be replayed.
 func (s *Session) enter(inputs []Input) (waiting []*file) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -47,7 +49,7 @@ func (s *Session) enter(inputs []Input) (waiting []*file) {
 	return waiting
 }
 
-// load reads a file. If it cannot, the file is done with.
+// load reads a file. One that is gone is forgotten, and one that cannot be read is reported as unchecked.
 func (s *Session) load(f *file) (input target.Input, ok bool) {
 	input, err := readInput(f.Path)
 	if err == nil {
@@ -77,13 +79,13 @@ func (s *Session) replay(ctx context.Context, f *file) error {
 		t.tries = s.Tries
 		t.saved = f.isSavedCrash()
 	}
-	if t.saved && !s.wasSorted(digestOf(input.Data)) {
+	if t.saved && !s.isExplained(digestOf(input.Data)) {
 		t.conditions = s.fuzzersConditions(f.Input, input.Data)
 	}
-	return s.settleFile(ctx, f, t)
+	return s.judgeFile(ctx, f, t)
 }
 
-// screen judges files that are expected to pass. Only those that may not get a fresh process.
+// screen judges files that are expected to pass. Only those that fail a quick first run get a fresh process.
 func (s *Session) screen(ctx context.Context, files []*file) error {
 	const mostBytes = 64 << 20
 	for len(files) > 0 {
@@ -109,7 +111,7 @@ func (s *Session) screen(ctx context.Context, files []*file) error {
 			if len(t.builds) > 0 || t.conditions != nil {
 				t.tries = 1
 			}
-			if err := s.settleFile(ctx, f, t); err != nil {
+			if err := s.judgeFile(ctx, f, t); err != nil {
 				return err
 			}
 		}
@@ -117,12 +119,12 @@ func (s *Session) screen(ctx context.Context, files []*file) error {
 	return nil
 }
 
-// suspects returns for each input the builds that it may not pass. A queue was found on a plain
-// build, so those are asked only if there is no other, or about an input that is too long for a
-// fuzzer. A content that has been run is not run again.
+// suspects returns for each input the builds on which it may fail. A fuzzer has run its queue on a
+// plain build already, so such a build is asked only if there is no sanitizer build, or if the input is
+// too long for a fuzzer. A content that has been run is not run again.
 func (s *Session) suspects(ctx context.Context, inputs []target.Input) ([][]*target.Build, error) {
 	const longestFuzzed = 1 << 20
-	someSanitized := slices.ContainsFunc(s.Builds, (*target.Build).Sanitized)
+	someSanitized := s.anyBuild((*target.Build).Sanitized)
 	isFresh := make([]bool, len(inputs))
 	for i, input := range inputs {
 		isFresh[i] = !s.content(digestOf(input.Data)).isJudged()
@@ -151,7 +153,8 @@ func (s *Session) suspects(ctx context.Context, inputs []target.Input) ([][]*tar
 	return suspects, nil
 }
 
-func (s *Session) settleFile(ctx context.Context, f *file, t trial) error {
+// judgeFile runs a file's trial, and counts the file toward the bugs that it shows.
+func (s *Session) judgeFile(ctx context.Context, f *file, t trial) error {
 	v, err := s.judge(ctx, t)
 	if err != nil {
 		return err
@@ -159,8 +162,8 @@ func (s *Session) settleFile(ctx context.Context, f *file, t trial) error {
 	if v.unread && f.Role == Crash && len(t.Data) > 0 {
 		s.Notes.Add("the target has not read some inputs; if it takes a file, put @@ among its arguments")
 	}
-	if t.conditions != nil && !v.stops() && !v.unread && len(t.Data) > 0 &&
-		!slices.ContainsFunc(s.Builds, (*target.Build).Sanitized) {
+	doesNotRecur := t.conditions != nil && !v.crashed() && !v.unread && len(t.Data) > 0
+	if doesNotRecur && !s.anyBuild((*target.Build).Sanitized) {
 		s.Notes.Add("some saved crashes do not recur, as when an overflow harms only a later run; " +
 			"a build with -fsanitize=address would show it at once")
 	}
@@ -172,11 +175,11 @@ func (s *Session) settleFile(ctx context.Context, f *file, t trial) error {
 	f.done = true
 	f.digest = digestOf(t.Data)
 	f.verdict = v
-	if t.saved && (v.recreated || !v.stops()) {
+	if t.saved && (v.recreated || !v.crashed()) {
 		f.data = append([]byte{}, t.Data...)
 	}
 	for _, h := range v.hits {
-		h.site.count(f, h.trail)
+		h.site.count(f, h.stack)
 	}
 	for _, e := range s.earlier {
 		if e.on == s {

@@ -1,6 +1,7 @@
 package triage
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -14,29 +15,30 @@ import (
 	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
-// settle decides on a bug that no group has taken over. It is fixed if all its inputs have been
+// checkFix decides on an earlier bug that no group shows today. It is fixed if all its inputs have been
 // read and have passed, in another build and under limits that would have shown it.
-func (s *Session) settle(e *earlierBug, groups []*group) (record Record, fixed bool) {
+func (s *Session) checkFix(e *earlierBug, groups []*group) (record Record, fixed bool) {
 	verdicts := s.verdictsOn(e)
 	record = e.Record
 	record.New = !e.known
 	record.Tested, record.Passed = len(verdicts), 0
-	record.Reason = s.obstacle(e, len(verdicts))
-	for _, content := range e.own {
+	record.Reason = s.whyUntestable(e, len(verdicts))
+	for i, content := range e.own {
 		v, tested := verdicts[content]
-		doubt := e.doubt(v, groups)
-		switch {
-		case !tested:
-		case doubt == "":
+		if !tested {
+			continue
+		}
+		switch failure := e.whyNotPassed(v, groups); {
+		case failure == "":
 			record.Passed++
-		case record.Reason == "" && content == e.own[0]:
-			record.Reason = "its reproducer " + doubt
-		case record.Reason == "":
-			record.Reason = "one of its inputs " + doubt
+		case i == 0:
+			record.Reason = cmp.Or(record.Reason, "its reproducer "+failure)
+		default:
+			record.Reason = cmp.Or(record.Reason, "one of its inputs "+failure)
 		}
 	}
 	hasShownIt := func(b *target.Build) bool { return e.liesIn(b) && e.Build == s.buildID(b) }
-	if record.Reason == "" && slices.ContainsFunc(e.on.Builds, hasShownIt) {
+	if record.Reason == "" && e.on.anyBuild(hasShownIt) {
 		record.Reason = "this very build has shown it, so it depends on chance, the arguments or the environment"
 	}
 	if record.Reason != "" {
@@ -51,25 +53,27 @@ func passing(record Record) string {
 	return fmt.Sprintf("%d of %s", record.Passed, english.Plural(record.Tested, "input passes", "inputs pass"))
 }
 
-// verdictsOn also takes in the bug's files that the session has met under other names.
+// verdictsOn returns what the bug's inputs have done today: those from its report, and the files that have
+// the same content as one of its own.
 func (s *Session) verdictsOn(e *earlierBug) map[Digest]verdict {
 	verdicts := map[Digest]verdict{}
 	for _, f := range s.files {
-		if f.done && f.on == e.on && e.owns[f.digest] && (f.verdict.tries > 0 || len(f.verdict.hits) > 0) {
+		wasTried := f.verdict.tries > 0 || len(f.verdict.hits) > 0 // and not only screened
+		if f.done && f.on == e.on && e.owns[f.digest] && wasTried {
 			verdicts[f.digest] = f.verdict
 		}
 	}
 	for content, v := range e.verdicts {
-		if !verdicts[content].stops() {
+		if !verdicts[content].crashed() {
 			verdicts[content] = v
 		}
 	}
 	return verdicts
 }
 
-// obstacle says why no run of this session could show that a bug is gone, or is empty.
-func (s *Session) obstacle(e *earlierBug, tested int) string {
-	none := func(suits func(*target.Build) bool) bool { return !slices.ContainsFunc(e.on.Builds, suits) }
+// whyUntestable says why no run of this session could show that a bug is gone, or is empty.
+func (s *Session) whyUntestable(e *earlierBug, tested int) string {
+	none := func(suits func(*target.Build) bool) bool { return !e.on.anyBuild(suits) }
 	isAsTight := func(b *target.Build) bool { return b.MemoryLimit > 0 && b.MemoryLimit <= e.MemoryLimit }
 	switch reason := s.wrongHarness(e); {
 	case reason != "":
@@ -94,8 +98,8 @@ func (s *Session) obstacle(e *earlierBug, tested int) string {
 	return ""
 }
 
-// isUnedited reports whether a file is known to be the one in which the bug lay. From any other, a
-// check may have gone together with the fault.
+// isUnedited reports whether a source file is known to be the same as when the bug was found. If it has
+// been edited, the fix may have removed the check together with the fault.
 func (s *Session) isUnedited(path string, e *earlierBug) bool {
 	then := e.Route[0].Source
 	return path != "" && then != (Digest{}) && s.sources.file(path).digest == then
@@ -117,7 +121,7 @@ func (s *Session) keepsAssertion(b *target.Build, e *earlierBug) bool {
 
 // keepsCheck is false if a build has the bug's file, but not the sanitizer's check in it.
 func (s *Session) keepsCheck(b *target.Build, e *earlierBug) bool {
-	if e.Sanitizer == crash.UndefinedSanitizer && b.Program.Traps { // which call nothing
+	if e.Sanitizer == crash.UndefinedSanitizer && b.Program.Traps { // a trap is no call, so it cannot be looked for
 		return true
 	}
 	checks := crash.Checks(e.Sanitizer, e.Kind)
@@ -131,9 +135,9 @@ func (e *earlierBug) liesIn(b *target.Build) bool {
 	return len(e.Stack) > 0 && !slices.ContainsFunc(e.Stack, isElsewhere)
 }
 
-// doubt says why the verdict on one of a bug's inputs is no sign of a fix, or is empty. A leak
-// elsewhere is none, since it shows only once the run has ended.
-func (e *earlierBug) doubt(v verdict, groups []*group) string {
+// whyNotPassed says why the verdict on one of a bug's inputs is no sign of a fix, or is empty. An input
+// that shows only another bug's leak has passed: leaks are looked for once a run has reached its end.
+func (e *earlierBug) whyNotPassed(v verdict, groups []*group) string {
 	for _, g := range groups {
 		ends := func(h hit) bool { return (v.recreated || !h.site.isLeak()) && slices.Contains(g.sites, h.site) }
 		if slices.ContainsFunc(v.hits, ends) {

@@ -75,7 +75,8 @@ func TestOddFileNames(t *testing.T) {
 }
 
 func TestFarClustersSuggestTwoBugs(t *testing.T) {
-	r := on(plantedASan(t), "@@").run(t, writeInputs(t, "!E", "!E.", "0agz#Z!Z%E", "0agz#Z!Z%E.", "!F", "!F.", "a!F", "a!F."))
+	inputs := writeInputs(t, "!E", "!E.", "0agz#Z!Z%E", "0agz#Z!Z%E.", "!F", "!F.", "a!F", "a!F.")
+	r := on(plantedASan(t), "@@").run(t, inputs)
 	if split := bugIn(t, r, "write_null").Split; split == nil || split.Clusters[0].Inputs != 2 || split.Within != 0 {
 		t.Errorf("two far pairs give %+v", split)
 	}

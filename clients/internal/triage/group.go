@@ -2,11 +2,8 @@ package triage
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dsssched/dsssched/clients/target/crash"
 )
@@ -27,31 +24,35 @@ func (s *Session) groups() []*group {
 	sites := slices.SortedFunc(maps.Values(s.sites), func(a, b *site) int { return a.key.compare(b.key) })
 	var groups []*group
 	for _, next := range sites {
-		var home *group
-		groups = slices.DeleteFunc(groups, func(g *group) bool {
-			switch {
-			case home == nil && g.isInOtherHarnesses(next):
-				home = g
-				return false
-			case !g.recursesThrough(next.cycle) && !g.fillsMemoryNear(next):
-				return false
-			case home == nil:
-				home = g
-				return false
-			}
-			home.sites = append(home.sites, g.sites...)
-			return true
-		})
-		if home == nil {
-			home = &group{}
-			groups = append(groups, home)
-		}
-		home.sites = append(home.sites, next)
+		groups = addSite(groups, next)
 	}
-	number(groups, nil) // for the earlier bugs of which only an id is left
-	s.compare(groups)
-	number(groups, s.earlier)
+	assignIDs(groups, nil) // an earlier bug of which only the id is known is matched by these
+	s.matchEarlier(groups)
+	assignIDs(groups, s.earlier)
 	return groups
+}
+
+// addSite puts a site into the first group that it belongs to, or into a new one. Any further
+// groups that it belongs to are merged with that.
+func addSite(groups []*group, next *site) (kept []*group) {
+	var home *group
+	for _, g := range groups {
+		isLinked := g.recursesThrough(next.cycle) || g.fillsMemoryNear(next)
+		if home != nil && isLinked {
+			home.sites = append(home.sites, g.sites...)
+			continue
+		}
+		if home == nil && (isLinked || g.isInOtherHarnesses(next)) {
+			home = g
+		}
+		kept = append(kept, g)
+	}
+	if home == nil {
+		home = &group{}
+		kept = append(kept, home)
+	}
+	home.sites = append(home.sites, next)
+	return kept
 }
 
 func (g *group) recursesThrough(functions []string) bool {
@@ -63,7 +64,8 @@ func (g *group) recursesThrough(functions []string) bool {
 	return false
 }
 
-// fillsMemoryNear allows for a run that is stopped on any line of its loop, or in a helper of that.
+// fillsMemoryNear reports whether a site runs out of memory within a few lines of one of the group's.
+// Such a run is stopped on any line of the loop that allocates, or in a helper that the loop calls.
 func (g *group) fillsMemoryNear(next *site) bool {
 	const linesOfLoop = 6
 	if next.key.family != crash.OutOfMemory.Family() || len(next.route) == 0 {
@@ -78,6 +80,7 @@ func (g *group) fillsMemoryNear(next *site) bool {
 	})
 }
 
+// shows reports whether a content has crashed a harness with this bug.
 func (g *group) shows(on *Session, content Digest) bool {
 	return slices.ContainsFunc(g.sites, func(at *site) bool { return at.by[on] != nil && at.by[on].digests[content] })
 }
@@ -86,7 +89,7 @@ func (g *group) files() (files []*file) {
 	for _, at := range g.sites {
 		files = append(files, at.files...)
 	}
-	slices.SortFunc(files, func(a, b *file) int { return cmp.Compare(a.Path, b.Path) })
+	slices.SortFunc(files, byPath)
 	return slices.Compact(files)
 }
 
@@ -111,56 +114,38 @@ func (g *group) isNearby() bool {
 	return g.best().origin == fromMutant && !isListed && len(g.files()) == 0
 }
 
-// stem is the id of a bug that shares its identity with no other.
-func (g *group) stem() string {
-	key := g.sites[0].key
-	sum := sha256.Sum256([]byte(key.family + "\x00" + key.function + "\x00" + key.detail))
-	return fmt.Sprintf("%x", sum[:5])
-}
-
-func stemOf(id string) string {
-	stem, _, _ := strings.Cut(id, "-")
-	return stem
-}
-
-// number gives each group its id. An earlier bug passes its own on, and no other group gets that.
-// Bugs with one stem differ by their caller if they have one, and then by "-2", "-3" and so on in
-// the order of their lines. Those that only mutants show come last, so that they move no other id.
-func number(groups []*group, earlier []*earlierBug) {
-	sharing := map[string]int{}
-	var listed, nearby []*group
-	for _, g := range groups {
-		if g.isNearby() {
-			nearby = append(nearby, g)
+// bestOn returns the example that stands for a bug in a harness that shows it.
+func (g *group) bestOn(on *Session) (best *example) {
+	for _, at := range g.sites {
+		if at.by[on] == nil {
 			continue
 		}
-		listed = append(listed, g)
-		sharing[g.stem()]++
-	}
-	reserved, taken := map[string]bool{}, map[string]bool{}
-	for _, e := range earlier {
-		reserved[e.ID] = true
-	}
-	// One that a known bug has named keeps that name, whatever a previous report has called another.
-	heirs := map[string]*group{}
-	for _, e := range earlier {
-		if len(e.groups) > 0 && heirs[e.ID] == nil && e.groups[0].earlier[0].whole == e {
-			heirs[e.ID] = e.groups[0]
+		e := cmp.Or(at.by[on].examples[:]...)
+		if best == nil || cmp.Or(cmp.Compare(e.origin, best.origin), e.compare(best)) < 0 {
+			best = e
 		}
 	}
-	for _, g := range slices.Concat(listed, nearby) {
-		if len(g.earlier) > 0 && heirs[g.earlier[0].ID] == g {
-			g.id = g.earlier[0].ID
-			continue
+	return best
+}
+
+// longestOn returns the longest input that shows a bug in a harness, if that is over some length.
+func (g *group) longestOn(on *Session, over int) (longest []byte) {
+	for _, at := range g.sites {
+		if seen := at.by[on]; seen != nil && len(seen.longest) > max(over, len(longest)) {
+			longest = seen.longest
 		}
-		stem := g.stem()
-		if caller := g.sites[0].key.caller; caller != "" && (sharing[stem] > 1 || reserved[stem] || taken[stem]) {
-			stem = fmt.Sprintf("%s-%.2x", stem, sha256.Sum256([]byte(caller)))
-		}
-		g.id = stem
-		for n := 2; reserved[g.id] || taken[g.id]; n++ {
-			g.id = fmt.Sprintf("%s-%d", stem, n)
-		}
-		taken[g.id] = true
 	}
+	return longest
+}
+
+func (g *group) filesOn(on *Session) []*file {
+	return slices.DeleteFunc(g.files(), func(f *file) bool { return f.on != on })
+}
+
+func (g *group) digestsOn(on *Session) []Digest {
+	digests := map[Digest]bool{}
+	for _, f := range g.filesOn(on) {
+		digests[f.digest] = true
+	}
+	return sortedDigests(digests)
 }

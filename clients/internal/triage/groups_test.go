@@ -27,7 +27,7 @@ func readGrouping(t *testing.T, name string) grouping {
 	testenv.Must(t, err)
 	lines := func(file txtar.File) []string { return strings.Split(strings.TrimSpace(string(file.Data)), "\n") }
 	program := archive.Files[2]
-	source := filepath.Join(writeFiles(t, map[string]string{program.Name: string(program.Data)}), program.Name)
+	source := writeFile(t, program.Name, string(program.Data))
 	return grouping{name: name, source: source, builds: lines(archive.Files[0]), want: lines(archive.Files[1])}
 }
 

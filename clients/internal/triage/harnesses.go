@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/clients/target/stack"
 )
 
 // A Showing is what it takes to see a bug in a harness other than that of its reproducer.
@@ -46,7 +47,9 @@ func (s *Session) Join(name string, options Options) *Session {
 			e.on = joined
 		case e.Harness == "" && e.on == nil: // any harness may be the one
 			tried := newEarlierBug(e.Record, e.folder)
-			tried.known, tried.nearby, tried.on, tried.whole = e.known, e.nearby, joined, e.whole
+			tried.known, tried.nearby = e.known, e.nearby
+			tried.on = joined
+			tried.whole = e.whole
 			e.whole.parts = append(e.whole.parts, tried)
 			s.earlier = append(s.earlier, tried)
 		}
@@ -77,9 +80,14 @@ func partsOf(record Record, folder string) []*earlierBug {
 	whole.parts = []*earlierBug{whole}
 	for _, shown := range record.Others {
 		part := record
-		part.Harness, part.Sanitizer, part.Conditions = shown.Harness, shown.Sanitizer, shown.Conditions
-		part.Data, part.Original, part.Longest, part.Digests = shown.Data, nil, shown.Longest, shown.Digests
-		part.Reproducer, part.Input, part.InputSize, part.Edit = shown.Input, shown.Input, len(shown.Data), nil
+		part.Harness = shown.Harness
+		part.Sanitizer = shown.Sanitizer
+		part.Conditions = shown.Conditions
+		part.Data, part.InputSize = shown.Data, len(shown.Data)
+		part.Reproducer, part.Input = shown.Input, shown.Input
+		part.Longest = shown.Longest
+		part.Digests = shown.Digests
+		part.Original, part.Edit = nil, nil // these are of the other harness's reproducer
 		whole.parts = append(whole.parts, newEarlierBug(part, folder))
 	}
 	for _, part := range whole.parts {
@@ -94,21 +102,25 @@ func (s *Session) wrongHarness(e *earlierBug) string {
 	switch {
 	case e.Harness == "" && s.isProject:
 		return "its report does not say which harness showed it"
-	case e.Harness != "" && (e.on == nil || !s.isProject && !slices.ContainsFunc(s.Builds, isNamed)):
+	case e.Harness == "":
+		return ""
+	case e.on == nil, !s.isProject && !s.anyBuild(isNamed):
 		return "it takes the harness " + e.Harness + " to see it"
 	}
 	return ""
 }
 
-// settleWhole calls a bug fixed only if it is so in every harness that has shown it.
-func (s *Session) settleWhole(whole *earlierBug, groups []*group) (record Record, fixed bool) {
-	record, fixed = s.settle(whole, groups)
+// checkFixEverywhere calls a bug fixed only if it is so in every harness that has shown it.
+func (s *Session) checkFixEverywhere(whole *earlierBug, groups []*group) (record Record, fixed bool) {
+	record, fixed = s.checkFix(whole, groups)
 	for _, part := range whole.parts[1:] {
-		other, passes := s.settle(part, groups)
+		other, passes := s.checkFix(part, groups)
 		record.Tested += other.Tested
 		record.Passed += other.Passed
 		if fixed && !passes {
-			record.New, record.Reason, fixed = other.New, "in "+part.Harness+", "+other.Reason, false
+			fixed = false
+			record.New = other.New
+			record.Reason = "in " + part.Harness + ", " + other.Reason
 		}
 	}
 	if fixed {
@@ -117,8 +129,8 @@ func (s *Session) settleWhole(whole *earlierBug, groups []*group) (record Record
 	return record, fixed
 }
 
-// addHarnesses names those that show a bug. It keeps one that an earlier report names until that
-// has passed its inputs.
+// addHarnesses lists the harnesses that show a bug. One that an earlier report has named stays on the
+// list until the bug's inputs pass in it.
 func (s *Session) addHarnesses(b *Bug, g *group, own *Session) {
 	b.Harness = own.harness
 	others := map[string]Showing{}
@@ -127,9 +139,10 @@ func (s *Session) addHarnesses(b *Bug, g *group, own *Session) {
 			if part.Harness == "" || part.Data == nil {
 				continue
 			}
-			if _, passes := s.settle(part, []*group{g}); !passes {
+			if _, passes := s.checkFix(part, []*group{g}); !passes {
 				others[part.Harness] = Showing{
-					part.Harness, part.Sanitizer, part.Conditions, part.Data, part.Longest, part.Input, part.Digests,
+					Harness: part.Harness, Sanitizer: part.Sanitizer, Conditions: part.Conditions,
+					Data: part.Data, Longest: part.Longest, Input: part.Input, Digests: part.Digests,
 				}
 			}
 		}
@@ -141,8 +154,9 @@ func (s *Session) addHarnesses(b *Bug, g *group, own *Session) {
 		for on := range at.by {
 			e := g.bestOn(on)
 			others[on.harness] = Showing{
-				on.harness, e.crash.Sanitizer, e.limits.Conditions, append([]byte{}, e.Data...),
-				g.longestOn(on, len(e.Data)), e.path, g.digestsOn(on),
+				Harness: on.harness, Sanitizer: e.crash.Sanitizer, Conditions: e.limits.Conditions,
+				Data: append([]byte{}, e.Data...), Longest: g.longestOn(on, len(e.Data)),
+				Input: e.path, Digests: g.digestsOn(on),
 			}
 		}
 	}
@@ -157,12 +171,12 @@ func (s *Session) addHarnesses(b *Bug, g *group, own *Session) {
 	b.Harnesses = slices.Sorted(slices.Values(append(slices.Collect(maps.Keys(others)), b.Harness)))
 }
 
-// isInOtherHarnesses reports whether a site is the group's fault, reached from another harness's
-// entry. Each line that calls a possible helper is a bug of its own, but no two harnesses have one line.
+// isInOtherHarnesses reports whether a site is the group's fault, called from the entry of another
+// harness. As a rule each line that calls a possible helper is a bug of its own. But the entries of two
+// harnesses never share a line, so that rule would make a bug for each harness.
 func (g *group) isInOtherHarnesses(next *site) bool {
 	isAlike := func(at *site) bool {
-		isEntry := at.key.caller == "LLVMFuzzerTestOneInput" || at.key.caller == "main"
-		return isEntry && at.key.identity == next.key.identity && at.key.route == next.key.route
+		return stack.IsEntry(at.key.caller) && at.key.identity == next.key.identity && at.key.route == next.key.route
 	}
 	if !isAlike(next) {
 		return false
@@ -175,40 +189,4 @@ func (g *group) isInOtherHarnesses(next *site) bool {
 		}
 	}
 	return true
-}
-
-// bestOn returns the example that stands for a bug in a harness that shows it.
-func (g *group) bestOn(on *Session) (best *example) {
-	for _, at := range g.sites {
-		if at.by[on] == nil {
-			continue
-		}
-		e := cmp.Or(at.by[on].examples[:]...)
-		if best == nil || cmp.Or(cmp.Compare(e.origin, best.origin), e.compare(best)) < 0 {
-			best = e
-		}
-	}
-	return best
-}
-
-// longestOn returns the longest input that shows a bug in a harness, if that is over some length.
-func (g *group) longestOn(on *Session, over int) (longest []byte) {
-	for _, at := range g.sites {
-		if seen := at.by[on]; seen != nil && len(seen.longest) > max(over, len(longest)) {
-			longest = seen.longest
-		}
-	}
-	return longest
-}
-
-func (g *group) filesOn(on *Session) []*file {
-	return slices.DeleteFunc(g.files(), func(f *file) bool { return f.on != on })
-}
-
-func (g *group) digestsOn(on *Session) []Digest {
-	digests := map[Digest]bool{}
-	for _, f := range g.filesOn(on) {
-		digests[f.digest] = true
-	}
-	return sortedDigests(digests)
 }

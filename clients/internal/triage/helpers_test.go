@@ -55,7 +55,8 @@ func plantedASan(t *testing.T) string {
 }
 
 func plantedPlain(t *testing.T, flags ...string) string {
-	return compile(t, "planted"+strings.Join(flags, ""), slices.Concat([]string{"gcc", "-O1", "-g", "-w", "testdata/planted.c"}, flags)...)
+	command := append([]string{"gcc", "-O1", "-g", "-w", "testdata/planted.c"}, flags...)
+	return compile(t, "planted"+strings.Join(flags, ""), command...)
 }
 
 // writeFiles makes a folder with these contents by name.
@@ -68,6 +69,12 @@ func writeFiles(t *testing.T, files map[string]string) string {
 		testenv.Must(t, os.WriteFile(path, []byte(content), 0o644))
 	}
 	return folder
+}
+
+// writeFile returns the path of a new file in a folder of its own.
+func writeFile(t *testing.T, name, content string) string {
+	t.Helper()
+	return filepath.Join(writeFiles(t, map[string]string{name: content}), name)
 }
 
 // writeInputs makes a folder in which each file is named after its content.
@@ -135,7 +142,8 @@ func expectBugs(t *testing.T, r *triage.Report, want ...string) {
 	slices.Sort(got)
 	want = slices.Sorted(slices.Values(want))
 	if !slices.Equal(got, want) {
-		t.Fatalf("got the bugs\n  %s\nwant\n  %s\nnotes: %q", strings.Join(got, "\n  "), strings.Join(want, "\n  "), r.Notes)
+		t.Fatalf("got the bugs\n  %s\nwant\n  %s\nnotes: %q",
+			strings.Join(got, "\n  "), strings.Join(want, "\n  "), r.Notes)
 	}
 }
 

@@ -24,17 +24,17 @@ type Known struct {
 	folder          string          // where its relative paths start, or ""
 	names           map[string]bool // of its bugs' files
 	// The files that belong to no bug: those that did not recur, and those of bugs fixed long ago.
-	doubtful, fixed map[Digest]bool
+	unreproduced, fixed map[Digest]bool
 	// In format 1 such files have only names, and a hang was no bug.
-	doubtfulNames, hangNames map[string]bool
+	unreproducedNames, hangNames map[string]bool
 }
 
 // ReadKnown reads the JSON of an earlier report. Of each bug only the id is required.
 func ReadKnown(path string) (*Known, error) {
 	known, err := readKnown(path)
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w; known bugs come from what `dsssched triage --json` has printed, or a report.json",
-			safetext.Terminal(path), withoutPath(err))
+		const remedy = "known bugs come from what `dsssched triage --json` has printed, or a report.json"
+		return nil, fmt.Errorf("%s: %w; %s", safetext.Terminal(path), withoutPath(err), remedy)
 	}
 	return known, nil
 }
@@ -75,8 +75,12 @@ func readKnown(path string) (*Known, error) {
 	}
 
 	k := &Known{
-		folder: r.Folder, names: map[string]bool{}, doubtful: map[Digest]bool{}, fixed: map[Digest]bool{},
-		doubtfulNames: map[string]bool{}, hangNames: map[string]bool{},
+		folder:            r.Folder,
+		names:             map[string]bool{},
+		unreproduced:      map[Digest]bool{},
+		fixed:             map[Digest]bool{},
+		unreproducedNames: map[string]bool{},
+		hangNames:         map[string]bool{},
 	}
 	k.SkipFrames = slices.DeleteFunc(r.SkipFrames, func(pattern *regexp.Regexp) bool { return pattern == nil })
 	listed := len(r.Bugs) + len(r.Unchecked)
@@ -85,7 +89,7 @@ func readKnown(path string) (*Known, error) {
 		switch {
 		case !validID.MatchString(record.ID):
 			return nil, fmt.Errorf("bug %d has the id %q, which is not one of ours", i+1, record.ID)
-		case ids[record.ID]:
+		case ids[record.ID]: // the first with an id counts
 		case i < listed:
 			k.records = append(k.records, record)
 		default:
@@ -100,8 +104,8 @@ func readKnown(path string) (*Known, error) {
 		k.fixed[digest] = true
 	}
 	for _, f := range r.NotReproduced {
-		k.doubtful[f.Digest] = true
-		k.doubtfulNames[filepath.Base(string(f.Name.Name))] = f.Digest == Digest{}
+		k.unreproduced[f.Digest] = true
+		k.unreproducedNames[filepath.Base(string(f.Name.Name))] = f.Digest == Digest{}
 	}
 	for _, f := range r.Hangs {
 		k.hangNames[filepath.Base(string(f.Name.Name))] = f.Digest == Digest{}
@@ -129,8 +133,8 @@ func (k *Known) lists(path string) bool { return k != nil && k.names[filepath.Ba
 
 func (k *Known) hasFixed(content Digest) bool { return k != nil && k.fixed[content] }
 
-func (k *Known) doubts(f *file) bool {
-	return k != nil && (k.doubtful[f.digest] || k.doubtfulNames[filepath.Base(f.Path)])
+func (k *Known) listsUnreproduced(f *file) bool {
+	return k != nil && (k.unreproduced[f.digest] || k.unreproducedNames[filepath.Base(f.Path)])
 }
 
 func (k *Known) listsHang(f *file) bool { return k != nil && k.hangNames[filepath.Base(f.Path)] }

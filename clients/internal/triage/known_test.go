@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -26,7 +25,7 @@ func jsonOf(t *testing.T, r *triage.Report) string {
 
 func readKnown(t *testing.T, text string) (*triage.Known, error) {
 	t.Helper()
-	return triage.ReadKnown(filepath.Join(writeFiles(t, map[string]string{"known.json": text}), "known.json"))
+	return triage.ReadKnown(writeFile(t, "known.json", text))
 }
 
 func (s setup) knowing(t *testing.T, text string) setup {
@@ -109,7 +108,8 @@ func TestOnlyAReplayCanShowAFix(t *testing.T) {
 	expectStates(t, r, "divide new", "write_null unchecked: its reproducer ends in bug "+r.Bugs[0].ID)
 
 	// A partial fix has disarmed the reproducer, but not the file from which it was made.
-	expectStates(t, on(plantedPlain(t, "-DMOVED", "-O0", "-no-pie"), "@@").knowing(t, with("fine")).run(t, crashes), "write_null known")
+	moved := plantedPlain(t, "-DMOVED", "-O0", "-no-pie")
+	expectStates(t, on(moved, "@@").knowing(t, with("fine")).run(t, crashes), "write_null known")
 
 	idOnly := fmt.Sprintf(`{"bugs": [{"id": %q}]}`, earlier.Bugs[0].ID)
 	expectStates(t, on(plantedPlain(t), "@@").knowing(t, idOnly).run(t, crashes), "write_null known")
@@ -137,9 +137,10 @@ func TestKnownFilesAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
-	const known = `{"bugs": [{"id": "0123456789", "function": "add", "sanitizer": "UndefinedBehaviorSanitizer", "reproducer_base64": "b2s="}]}`
+	const known = `{"bugs": [{"id": "0123456789", "function": "add",
+		"sanitizer": "UndefinedBehaviorSanitizer", "reproducer_base64": "b2s="}]}`
 	const unchecked = "add unchecked: it takes UndefinedBehaviorSanitizer to see it"
-	source := filepath.Join(writeFiles(t, map[string]string{"add.c": "#include <stdio.h>\nint main(int n, char **v) { return getchar() * n - 111; }"}), "add.c")
+	source := writeFile(t, "add.c", "#include <stdio.h>\nint main(int n, char **v) { return getchar() * n - 111; }")
 	for _, build := range []struct{ compiler, sanitizers, want string }{
 		{"clang", "address", unchecked},
 		{"clang", "memory", unchecked},

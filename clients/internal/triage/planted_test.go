@@ -17,6 +17,8 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
+var longName = "A\x20" + strings.Repeat("n", 0x20)
+
 // planted describes the bugs of testdata/planted.c.
 var planted = []struct {
 	trigger, function, line string
@@ -24,7 +26,7 @@ var planted = []struct {
 	severity                string
 	smallest                int
 }{
-	{"A\x20" + strings.Repeat("n", 0x20), "copy_name", "memcpy(block, input", "heap-buffer-overflow (write)", "", "critical", 12},
+	{longName, "copy_name", "memcpy(block, input", "heap-buffer-overflow (write)", "", "critical", 12},
 	{"B", "copy_value", "memcpy(input + size", "heap-buffer-overflow (read)", "", "high", 2},
 	{"C", "use_freed", "sink = block[0]", "heap-use-after-free (read)", "", "critical", 2},
 	{"D", "fill_local", "block[zero + 16]", "stack-buffer-overflow (write)", "", "critical", 2},
@@ -102,8 +104,9 @@ func TestPlantedBugsUnderASan(t *testing.T) {
 	expectPlanted(t, r, true)
 	expectFiles(t, "not reproduced", r.NotReproduced)
 
-	if b := bugIn(t, r, "use_freed"); len(b.Related) != 2 || b.Related[0].Event != "freed" || b.Related[0].Frames[0].Function != "use_freed" {
-		t.Errorf("the use after free has the related stacks %+v", b.Related)
+	related := bugIn(t, r, "use_freed").Related
+	if len(related) != 2 || related[0].Event != "freed" || related[0].Frames[0].Function != "use_freed" {
+		t.Errorf("the use after free has the related stacks %+v", related)
 	}
 	if b := bugIn(t, r, "parse_sum"); len(b.Stack) > 4 {
 		t.Errorf("the recursion is not folded: %d frames", len(b.Stack))
@@ -161,7 +164,14 @@ func TestABugOfTwoBuildsCountsOnce(t *testing.T) {
 		name string
 		role triage.Role
 		bugs int
-	}{{"fine", triage.Queue, 0}, {"!E", triage.Crash, 1}, {"%E", triage.Crash, 1}, {"%E", triage.Crash, 1}, {"gone", triage.Crash, 1}, {"!C", triage.Queue, 2}} {
+	}{
+		{"fine", triage.Queue, 0},
+		{"!E", triage.Crash, 1},
+		{"%E", triage.Crash, 1},
+		{"%E", triage.Crash, 1},
+		{"gone", triage.Crash, 1},
+		{"!C", triage.Queue, 2},
+	} {
 		testenv.Must(t, session.Add(t.Context(), triage.Input{Path: filepath.Join(folder, step.name), Role: step.role}))
 		if bugs, fresh := session.Count(); bugs != step.bugs || fresh != step.bugs {
 			t.Errorf("after %s there are %d bugs, %d new; want %d", step.name, bugs, fresh, step.bugs)
@@ -177,11 +187,13 @@ func TestExamine(t *testing.T) {
 	build := on(plantedASan(t), "@@").open(t).Builds[0]
 	fault, err := triage.Examine(t.Context(), build, target.Input{Data: []byte("!B")}, patience)
 	testenv.Must(t, err)
-	want := fmt.Sprintf("heap-buffer-overflow (read) in copy_value at planted.c:%d", lineOf(t, "planted.c", "memcpy(input + size"))
+	line := lineOf(t, "planted.c", "memcpy(input + size")
+	want := fmt.Sprintf("heap-buffer-overflow (read) in copy_value at planted.c:%d", line)
 	if fault == nil || fault.String() != want {
 		t.Errorf("got %v, want %s", fault, want)
 	}
-	if fault, err := triage.Examine(t.Context(), build, target.Input{Data: []byte("fine")}, patience); fault != nil || err != nil {
+	fault, err = triage.Examine(t.Context(), build, target.Input{Data: []byte("fine")}, patience)
+	if fault != nil || err != nil {
 		t.Errorf("an input that does not crash gives %v, %v", fault, err)
 	}
 }

@@ -3,7 +3,6 @@ package triage
 import (
 	"context"
 	"fmt"
-	"iter"
 	"slices"
 	"sync"
 	"syscall"
@@ -25,7 +24,12 @@ type trial struct {
 	// saved is set if a fuzzer saw it crash. A leak does not explain that.
 	saved bool
 	// conditions, which may be nil, gives the other ways to run it if no fresh process crashes.
-	conditions func(*target.Build) iter.Seq[target.Conditions]
+	conditions conditionsFunc
+}
+
+// on returns the trial's input as an example for one run.
+func (t trial) on(build *target.Build, limits target.Limits) example {
+	return example{Input: t.Input, origin: t.origin, path: t.path, build: build, limits: limits}
 }
 
 // A content holds the verdict on the bytes that one or more files have.
@@ -34,6 +38,7 @@ type content struct {
 	verdict
 }
 
+// A verdict is what the runs of one content have shown.
 type verdict struct {
 	hits      []hit // the bugs that it shows
 	tries     int   // on every build
@@ -44,13 +49,14 @@ type verdict struct {
 	ending    string // how it finished, in words
 }
 
+// A hit is one crash of a content: where it is filed, and by which stack it came there.
 type hit struct {
 	site  *site
-	trail *trail
+	stack *distinctStack
 }
 
-// stops reports whether the input shows more than leaks, which a run has only once it has ended.
-func (v verdict) stops() bool {
+// crashed reports whether the input shows more than leaks. A run that only leaks has reached its end.
+func (v verdict) crashed() bool {
 	return v.recreated || slices.ContainsFunc(v.hits, func(h hit) bool { return !h.site.isLeak() })
 }
 
@@ -74,27 +80,39 @@ func (s *Session) judge(ctx context.Context, t trial) (verdict, error) {
 	c := s.content(digestOf(t.Data))
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	explained := func() bool { return c.stops() || len(c.hits) > 0 && !t.saved }
 	if t.builds != nil || t.tries == 0 {
 		if err := s.tryFresh(ctx, &c.verdict, t, t.builds); err != nil {
 			return verdict{}, err
 		}
 		c.screened = true
-		return s.witness(t, c.verdict), nil
+		return s.promote(t, c.verdict), nil
 	}
-	// A slow input is not tried again, since each try would cost as much.
-	for c.tries == 0 && !c.stops() || c.tries < t.tries && !explained() && c.longest < s.Timeout {
+	for s.needsTry(c.verdict, t) {
 		if err := s.tryFresh(ctx, &c.verdict, t, s.Builds); err != nil {
 			return verdict{}, err
 		}
 		c.tries++
 	}
-	if t.conditions != nil && !c.stops() {
+	if t.conditions != nil && !c.crashed() {
 		if err := s.recreate(ctx, &c.verdict, t); err != nil {
 			return verdict{}, err
 		}
 	}
-	return s.witness(t, c.verdict), nil
+	return s.promote(t, c.verdict), nil
+}
+
+// needsTry reports whether an input is due another run in a fresh process.
+func (s *Session) needsTry(v verdict, t trial) bool {
+	switch {
+	case v.crashed():
+		return false
+	case v.tries == 0:
+		return true
+	case len(v.hits) > 0 && !t.saved: // it leaks, and no fuzzer has seen it do worse
+		return false
+	}
+	// A slow input is not tried again, since each try would cost as much.
+	return v.tries < t.tries && v.longest < s.Timeout
 }
 
 // tryFresh runs an input on one build after another, so that a bug which several show counts once.
@@ -102,14 +120,13 @@ func (s *Session) judge(ctx context.Context, t trial) (verdict, error) {
 func (s *Session) tryFresh(ctx context.Context, v *verdict, t trial, builds []*target.Build) error {
 	var undefined *crash.Crash
 	for _, build := range builds {
-		switch {
-		case build.Sanitized() || !v.stops():
-		case undefined != nil:
-			return s.tryBehind(ctx, v, t, build, undefined)
-		default:
-			return nil
+		if v.crashed() && !build.Sanitized() {
+			if undefined == nil {
+				return nil
+			}
+			return s.tryPastUndefined(ctx, v, t, build, undefined)
 		}
-		e, result, err := s.runOut(ctx, build, t)
+		e, result, err := s.runToEnd(ctx, build, t)
 		if err != nil {
 			return err
 		}
@@ -126,10 +143,12 @@ func (s *Session) tryFresh(ctx context.Context, v *verdict, t trial, builds []*t
 	return nil
 }
 
-// tryBehind looks on a build without a sanitizer for a crash that undefined behaviour has hidden,
-// since a build whose checks are traps cannot go on after one.
-func (s *Session) tryBehind(ctx context.Context, v *verdict, t trial, build *target.Build, undefined *crash.Crash) error {
-	e := example{Input: t.Input, origin: t.origin, path: t.path, build: build, limits: target.Limits{Timeout: s.Timeout}}
+// tryPastUndefined looks on a build without a sanitizer for a crash that undefined behaviour has
+// hidden, since a build whose checks are traps cannot go on after one.
+func (s *Session) tryPastUndefined(
+	ctx context.Context, v *verdict, t trial, build *target.Build, undefined *crash.Crash,
+) error {
+	e := t.on(build, target.Limits{Timeout: s.Timeout})
 	result, err := build.Run(ctx, t.Input, e.limits)
 	if err == nil && result.Crash != nil && !undefined.Explains(result.Crash) {
 		s.record(v, e, result)
@@ -137,18 +156,18 @@ func (s *Session) tryBehind(ctx context.Context, v *verdict, t trial, build *tar
 	return err
 }
 
-// patience is how long a run may take before it is a hang.
-func (s *Session) patience() time.Duration { return s.Timeout + min(s.Timeout, time.Minute/9)*9 }
+// hangTimeout is how long a run may take before it is a hang: ten times Timeout, but at most a minute more.
+func (s *Session) hangTimeout() time.Duration { return s.Timeout + min(s.Timeout, time.Minute/9)*9 }
 
-// runOut gives a slow run a much longer limit, unless it is in a loop that has used one up before.
-func (s *Session) runOut(ctx context.Context, build *target.Build, t trial) (example, target.Result, error) {
-	e := example{Input: t.Input, origin: t.origin, path: t.path, build: build}
-	e.limits = target.Limits{Timeout: s.Timeout, HangIsBug: true}
+// runToEnd runs an input, and again with the hangTimeout if it times out. It spares that wait if the
+// run is in a loop that is already known to hang.
+func (s *Session) runToEnd(ctx context.Context, build *target.Build, t trial) (example, target.Result, error) {
+	e := t.on(build, target.Limits{Timeout: s.Timeout, HangIsBug: true})
 	result, err := build.Run(ctx, t.Input, e.limits)
-	if err != nil || !result.TimedOut || s.isEndless(result.Crash) {
+	if err != nil || !result.TimedOut || s.isKnownHang(result.Crash) {
 		return e, result, err
 	}
-	patient := target.Limits{Timeout: s.patience(), HangIsBug: true}
+	patient := target.Limits{Timeout: s.hangTimeout(), HangIsBug: true}
 	result, err = build.Run(ctx, t.Input, patient)
 	if !result.TimedOut {
 		e.limits = patient
@@ -156,7 +175,7 @@ func (s *Session) runOut(ctx context.Context, build *target.Build, t trial) (exa
 	return e, result, err
 }
 
-func (s *Session) isEndless(c *crash.Crash) bool {
+func (s *Session) isKnownHang(c *crash.Crash) bool {
 	if c == nil || len(c.Frames) == 0 {
 		return false
 	}
@@ -169,9 +188,10 @@ func (s *Session) isEndless(c *crash.Crash) bool {
 func (s *Session) record(v *verdict, e example, result target.Result) {
 	e.time = result.Time
 	v.longest = max(v.longest, result.Time)
+	flaky := v.tries > 0 && e.limits.Conditions.IsZero() // an earlier run of the same sort has passed
 	for _, c := range result.Crashes() {
 		e.crash = c
-		h := s.place(e, v.tries > 0 && e.limits.Conditions.IsZero())
+		h := s.place(e, flaky)
 		if !slices.ContainsFunc(v.hits, func(other hit) bool { return other.site == h.site }) {
 			v.hits = append(slices.Clip(v.hits), h)
 		}
@@ -183,8 +203,11 @@ func (s *Session) record(v *verdict, e example, result target.Result) {
 	v.ending = describeEnding(result)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.read.some = s.read.some || !result.Unread
-	s.read.notAll = s.read.notAll || result.Unread && len(e.Data) > 0
+	if !result.Unread {
+		s.anyRead = true
+	} else if len(e.Data) > 0 {
+		s.anyUnread = true
+	}
 }
 
 func describeEnding(result target.Result) string {

@@ -8,9 +8,6 @@ import (
 	"os"
 	"regexp"
 	"slices"
-	"strings"
-
-	"github.com/dustin/go-humanize/english"
 
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/target"
@@ -34,7 +31,8 @@ type Report struct {
 
 	Fixed     []Record `json:"fixed"`
 	Unchecked []Record `json:"unchecked"` // earlier bugs that were neither seen nor shown to be fixed
-	// FixedInputs are the files at hand whose bugs are fixed, so that no later report doubts them.
+	// FixedInputs are the files at hand whose bugs are fixed, so that no later report
+	// takes them for crashes that do not recur.
 	FixedInputs []Digest `json:"fixed_inputs,omitempty"`
 
 	// UncheckedFiles have not been put to the target. Queue entries that only wait are just counted.
@@ -87,10 +85,17 @@ func (s *Session) Snapshot() *Report {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	r := &Report{
-		Format: format, Bugs: []*Bug{}, Nearby: []*Bug{}, NotReproduced: []File{}, Hangs: []File{},
-		Fixed: []Record{}, Unchecked: []Record{}, UncheckedFiles: []File{}, Kept: map[Digest][]byte{},
-		NothingRead: s.read.notAll && !s.read.some && !s.anyStop(), Compared: s.Known != nil, Notes: s.Notes.list(),
-		SkipFrames: s.SkipFrames, LeaksUnchecked: slices.ContainsFunc(s.builds, (*target.Build).LeakSearchFailed),
+		Format:         format,
+		NothingRead:    s.anyUnread && !s.anyRead && !s.anyCrash(),
+		LeaksUnchecked: slices.ContainsFunc(s.builds, (*target.Build).LeakSearchFailed),
+		Compared:       s.Known != nil,
+		Notes:          s.Notes.list(),
+		SkipFrames:     s.SkipFrames,
+		Kept:           map[Digest][]byte{},
+
+		// In the JSON an empty list is [], and not null.
+		Bugs: []*Bug{}, Nearby: []*Bug{}, Fixed: []Record{}, Unchecked: []Record{},
+		NotReproduced: []File{}, Hangs: []File{}, UncheckedFiles: []File{},
 	}
 	r.Folder, _ = os.Getwd() // without it, paths are tried as they are
 	groups := s.groups()
@@ -110,7 +115,7 @@ func (s *Session) Snapshot() *Report {
 	return r
 }
 
-func (s *Session) anyStop() bool {
+func (s *Session) anyCrash() bool {
 	return slices.ContainsFunc(slices.Collect(maps.Values(s.sites)), func(at *site) bool { return !at.isLeak() })
 }
 
@@ -126,7 +131,7 @@ func (s *Session) listEarlier(r *Report, groups []*group) (fixedInputs map[Diges
 		if e.whole != e {
 			continue
 		}
-		record, fixed := s.settleWhole(e, groups)
+		record, fixed := s.checkFixEverywhere(e, groups)
 		switch {
 		case e.nearby, len(e.groups) > 0 && (listed[e.ID] || !e.known):
 			continue
@@ -153,7 +158,7 @@ func (s *Session) listEarlier(r *Report, groups []*group) (fixedInputs map[Diges
 // listFiles adds the files that no bug accounts for.
 func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 	metFixed := map[Digest]bool{}
-	for _, f := range slices.SortedFunc(maps.Values(s.files), func(a, b *file) int { return cmp.Compare(a.Path, b.Path) }) {
+	for _, f := range slices.SortedFunc(maps.Values(s.files), byPath) {
 		v := f.verdict
 		listed := File{
 			Name: safetext.JSON(f.Path), SavedAs: f.Role, Fuzzer: f.Fuzzer,
@@ -166,7 +171,9 @@ func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 		case !f.done && f.Role == Queue:
 			r.UncheckedInputs++
 		case !f.done || f.problem != nil:
-			listed.Tries, listed.Outcome, listed.New = 0, "there was no time to replay it", f.Role != Queue
+			listed.Tries = 0
+			listed.New = f.Role != Queue
+			listed.Outcome = "there was no time to replay it"
 			if f.problem != nil {
 				listed.Outcome = f.problem.Error()
 			}
@@ -176,12 +183,13 @@ func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 			r.Hangs = append(r.Hangs, listed)
 		case v.recreated && f.data != nil:
 			r.Kept[f.digest] = f.data
-		case v.stops(), len(v.hits) > 0 && f.data == nil, f.Role == Queue:
-		case !v.unread && (fixedInputs[f.digest] || s.Known.hasFixed(f.digest) || s.Previous.hasFixed(f.digest)):
+		case v.crashed(), len(v.hits) > 0 && f.data == nil: // its bug lists it
+		case f.Role == Queue: // it has passed, as expected
+		case !v.unread && (fixedInputs[f.digest] || s.wasFixed(f.digest)):
 			metFixed[f.digest] = true
 		default:
 			if f.data != nil {
-				s.doubtSaved(r, f, &listed)
+				s.keepUnreproduced(r, f, &listed)
 			}
 			r.NotReproduced = append(r.NotReproduced, listed)
 		}
@@ -189,10 +197,10 @@ func (s *Session) listFiles(r *Report, fixedInputs map[Digest]bool) {
 	r.FixedInputs = sortedDigests(metFixed)
 }
 
-// doubtSaved tells of a crash that a fuzzer saw, and we did not.
-func (s *Session) doubtSaved(r *Report, f *file, listed *File) {
-	isKnown := slices.ContainsFunc(s.earlier, func(e *earlierBug) bool { return e.known && e.on == f.on && e.owns[f.digest] })
-	listed.New = !isKnown && !s.Known.doubts(f)
+// keepUnreproduced adds the bytes of a crash that a fuzzer saw and we did not, and says whether it is new.
+func (s *Session) keepUnreproduced(r *Report, f *file, listed *File) {
+	ownsIt := func(e *earlierBug) bool { return e.known && e.on == f.on && e.owns[f.digest] }
+	listed.New = !slices.ContainsFunc(s.earlier, ownsIt) && !s.Known.listsUnreproduced(f)
 	if len(f.data) == 0 {
 		listed.Outcome = "the file is empty: the fuzzer could not write it, as on a full disk, and the crash is lost"
 		return
@@ -201,62 +209,4 @@ func (s *Session) doubtSaved(r *Report, f *file, listed *File) {
 	if len(f.data) <= longestHeld {
 		listed.Data = f.data
 	}
-}
-
-// Findings is the error of a run that cannot be called clean.
-type Findings struct {
-	Bugs         int // that are new
-	Unreproduced int // crashes that a fuzzer has saved, and that are not known
-	Unchecked    int // crashes, hangs and earlier bugs that are not known
-	NothingRead  bool
-	// LeaksUnchecked is as in a Report.
-	LeaksUnchecked bool
-}
-
-// ExitFindings is the exit status for Findings.
-const ExitFindings = 3
-
-func (f Findings) Error() string {
-	var parts []string
-	add := func(n int, one, several string) {
-		if n > 0 {
-			parts = append(parts, english.Plural(n, one, several))
-		}
-	}
-	add(f.Bugs, "new bug", "")
-	add(f.Unreproduced, "saved crash that does not recur", "saved crashes that do not recur")
-	add(f.Unchecked, "finding that could not be checked", "findings that could not be checked")
-	if f.NothingRead {
-		parts = append(parts, "the target has read none of the inputs")
-	}
-	if f.LeaksUnchecked {
-		parts = append(parts, "leaks could not be looked for (allow ptrace, or set ASAN_OPTIONS=detect_leaks=0)")
-	}
-	return strings.Join(parts, ", ")
-}
-
-// Verdict returns Findings, or nil if the report shows nothing but what is known.
-func (r *Report) Verdict() error {
-	f := Findings{NothingRead: r.NothingRead, LeaksUnchecked: r.LeaksUnchecked}
-	count := func(n *int, isNew bool) {
-		if isNew {
-			*n++
-		}
-	}
-	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
-		count(&f.Bugs, b.New)
-	}
-	for _, file := range r.NotReproduced {
-		count(&f.Unreproduced, file.New)
-	}
-	for _, file := range r.UncheckedFiles {
-		count(&f.Unchecked, file.New)
-	}
-	for _, record := range r.Unchecked {
-		count(&f.Unchecked, record.New)
-	}
-	if f == (Findings{}) {
-		return nil
-	}
-	return f
 }

@@ -83,11 +83,12 @@ func (s Step) isLine(other Step) bool {
 // number in that of a lambda. A function whose line is the same has only been renamed.
 func (s Step) isFunction(other Step) bool {
 	isAddress := strings.Contains(s.Function+other.Function, "+0x")
-	return isAddress || lastName(s.Function) == lastName(other.Function) || s.isLine(other)
+	return isAddress || isSameFunction(s.Function, other.Function) || s.isLine(other)
 }
 
-func lastName(function string) string {
-	return function[strings.LastIndex(function, ":")+1:]
+// isSameFunction compares two names without their namespaces and classes.
+func isSameFunction(a, b string) bool {
+	return a[strings.LastIndex(a, ":")+1:] == b[strings.LastIndex(b, ":")+1:]
 }
 
 // isElsewhere reports whether two steps in one function are on different lines of it.

@@ -1,9 +1,13 @@
 // Package triage sorts crashing inputs into bugs.
 //
-// A Session replays inputs as they come (replay.go), and files each crash at a site in the user's
-// code (blame.go). Sites form groups, which are the bugs (group.go). A Report compares them with
-// those of earlier reports (known.go, earlier.go, fixed.go), and gives each a small reproducer and its
-// likely causes (study.go). Nothing is called known, fixed or clean without evidence.
+// A Session replays inputs as they come (files.go, replay.go), and files each crash at a site in
+// the user's code (blame.go, site.go). Sites form groups, and a group is a bug (group.go).
+//
+// A Report first replays the bugs of earlier reports (known.go, earlier.go). It matches them with
+// today's groups (compare.go), and decides which of the rest are fixed (fixed.go). Then it gives
+// each bug a small reproducer and its likely causes (study.go).
+//
+// Nothing is called known, fixed or clean without evidence.
 package triage
 
 import (
@@ -74,7 +78,8 @@ type ledger struct {
 	files   map[string]*file // by absolute path
 	sites   map[siteKey]*site
 	sources Sources
-	read    struct{ some, notAll bool } // of the inputs, by the target
+	// Whether the target has read any input, and whether it has left any unread.
+	anyRead, anyUnread bool
 }
 
 // Open starts a session. It runs nothing yet.
@@ -118,15 +123,14 @@ func (s *Session) Add(ctx context.Context, inputs ...Input) error {
 	if err := s.replayEarlier(ctx); err != nil {
 		return err
 	}
-	err := s.each(ctx, "replaying", len(faulty), func(ctx context.Context, i int) error { return s.replay(ctx, faulty[i]) })
-	if err != nil {
+	if err := inParallel(ctx, s, "replaying", faulty, s.replay); err != nil {
 		return err
 	}
-	// The inputs of a batch also meet in one process, so it is never very small.
+	// A batch also runs in one process, to show the faults that take several inputs. A small one would show few.
 	const smallestBatch, largestBatch = 16, 100
 	size := min(max(len(queued)/s.Jobs, smallestBatch), largestBatch)
 	batches := slices.Collect(slices.Chunk(queued, size))
-	return s.each(ctx, "screening", len(batches), func(ctx context.Context, i int) error { return s.screen(ctx, batches[i]) })
+	return inParallel(ctx, s, "screening", batches, s.screen)
 }
 
 // AddFound replays what Find has listed. Of a queue it takes only the files of earlier bugs, unless
@@ -157,8 +161,8 @@ func (s *Session) AddFound(ctx context.Context, inputs []Input, withQueues bool)
 // Add has replayed them meanwhile.
 func (s *Session) Postpone(inputs ...Input) { s.enter(inputs) }
 
-// Offer names queue entries that need no replay. A crash that does not recur by itself is tried
-// after them.
+// Offer names queue entries that need no replay. They serve as the earlier inputs of a crash that
+// recurs only in a persistent process.
 func (s *Session) Offer(inputs ...Input) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -181,22 +185,59 @@ func (s *Session) Count() (bugs, fresh int) {
 	return bugs, fresh
 }
 
-// each calls do for 0 to n-1, on all jobs.
-func (s *Session) each(ctx context.Context, step string, n int, do func(ctx context.Context, i int) error) error {
+// inParallel calls do for each item, on all of the session's jobs, and stops at the first error.
+func inParallel[T any](
+	ctx context.Context, s *Session, step string, items []T, do func(context.Context, T) error,
+) error {
 	var done atomic.Int64
 	group, running := errgroup.WithContext(ctx)
 	group.SetLimit(s.Jobs)
-	for i := 0; i < n && running.Err() == nil; i++ {
+	for _, item := range items {
+		if running.Err() != nil {
+			break
+		}
 		group.Go(func() error {
 			if running.Err() != nil {
 				return nil
 			}
-			err := do(running, i)
+			err := do(running, item)
 			if err == nil && s.Progress != nil {
-				s.Progress(step, int(done.Add(1)), n)
+				s.Progress(step, int(done.Add(1)), len(items))
 			}
 			return err
 		})
 	}
 	return cmp.Or(group.Wait(), context.Cause(ctx))
+}
+
+// anyBuild reports whether one of the session's builds passes a test.
+func (s *Session) anyBuild(test func(*target.Build) bool) bool {
+	return slices.ContainsFunc(s.Builds, test)
+}
+
+// Examine returns the kind and the place of the crash that one input causes, or nil if it causes none.
+func Examine(ctx context.Context, build *target.Build, input target.Input, timeout time.Duration) (*Fault, error) {
+	s, err := Open(Options{Builds: []*target.Build{build}, Timeout: timeout})
+	if err != nil {
+		return nil, err
+	}
+	conditions := s.fuzzersConditions(Input{}, input.Data)
+	v, err := s.judge(ctx, trial{Input: input, tries: s.Tries, saved: true, conditions: conditions})
+	// A leak counts only if the input has not crashed.
+	i := slices.IndexFunc(v.hits, func(h hit) bool { return v.crashed() != h.site.isLeak() })
+	if err != nil || i < 0 {
+		return nil, err
+	}
+	c := v.hits[i].site.best().crash
+	fault := faultOf(c, locate(c, nil))
+	return &fault, nil
+}
+
+// buildID reads each build once, since every snapshot asks for each bug.
+func (s *Session) buildID(build *target.Build) string {
+	id, _ := s.buildIDs.LoadOrStore(build, sync.OnceValue(func() string {
+		id, _ := build.ID()
+		return cmp.Or(id, "unknown")
+	}))
+	return id.(func() string)()
 }

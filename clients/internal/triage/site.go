@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dsssched/dsssched/clients/target"
@@ -14,12 +13,12 @@ import (
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// An origin says where an input has come from. The earlier one stands for a bug.
+// An origin says where an input has come from. A bug is shown by an input of the first origin that it has.
 type origin int
 
 const (
 	fromFile   origin = iota
-	fromReport        // an earlier one holds its bytes
+	fromReport        // an earlier report holds its bytes
 	fromMutant        // the search for a cause has made it
 	origins
 )
@@ -69,7 +68,7 @@ type site struct {
 	examples [origins]*example // the best of each origin
 	by       map[*Session]*evidence
 	files    []*file
-	trails   map[string]*trail
+	stacks   map[string]*distinctStack
 	kinds    map[crash.Kind]bool
 	flaky    bool   // some input crashed only on a later try
 	study    *study // nil until a Report has made one
@@ -82,8 +81,8 @@ type evidence struct {
 	digests  map[Digest]bool // of all contents that crash here
 }
 
-// A trail is one of the distinct stacks that lead to a site.
-type trail struct {
+// A distinctStack is one of the distinct stacks that lead to a site.
+type distinctStack struct {
 	frames []stack.Frame
 	files  int
 	first  string // the path of one of them
@@ -103,7 +102,7 @@ func (s *Session) place(e example, flaky bool) hit {
 	if at == nil {
 		at = &site{
 			key: l.key, route: s.sources.steps(l.route),
-			by: map[*Session]*evidence{}, trails: map[string]*trail{}, kinds: map[crash.Kind]bool{},
+			by: map[*Session]*evidence{}, stacks: map[string]*distinctStack{}, kinds: map[crash.Kind]bool{},
 		}
 		s.sites[l.key] = at
 	}
@@ -116,9 +115,10 @@ func (s *Session) place(e example, flaky bool) hit {
 	at.by[s].digests[digestOf(e.Data)] = true
 	e.on = s
 	at.offer(&e)
-	return hit{at, at.trailOf(l.frames)}
+	return hit{at, at.stackOf(l.frames)}
 }
 
+// offer keeps an example if it is the best of its origin, at the site or in its harness.
 func (at *site) offer(e *example) {
 	seen := at.by[e.on]
 	for _, best := range []**example{&at.examples[e.origin], &seen.examples[e.origin]} {
@@ -131,8 +131,9 @@ func (at *site) offer(e *example) {
 	}
 }
 
-// witness sees to it that a content which was first met with a lesser origin stands for its bugs too.
-func (s *Session) witness(t trial, v verdict) verdict {
+// promote makes a content an example of the trial's origin, if it was first met with a later one: a file
+// may have the same bytes as a mutant or an earlier reproducer. It returns v.
+func (s *Session) promote(t trial, v verdict) verdict {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, h := range v.hits {
@@ -147,23 +148,20 @@ func (s *Session) witness(t trial, v verdict) verdict {
 	return v
 }
 
-// trailOf tells stacks apart by their innermost frames, with recursion folded.
-func (at *site) trailOf(frames []stack.Frame) *trail {
+// stackOf tells stacks apart by their innermost frames, with recursion folded.
+func (at *site) stackOf(frames []stack.Frame) *distinctStack {
 	const mostFrames = 8
 	frames = stack.Fold(frames)
 	frames = frames[:min(len(frames), mostFrames)]
-	var key strings.Builder
-	for _, frame := range frames {
-		fmt.Fprintln(&key, frame.Name(), positionOf(frame))
+	key := keyOf(frames)
+	if at.stacks[key] == nil {
+		at.stacks[key] = &distinctStack{frames: slices.Clone(frames)}
 	}
-	if at.trails[key.String()] == nil {
-		at.trails[key.String()] = &trail{frames: slices.Clone(frames)}
-	}
-	return at.trails[key.String()]
+	return at.stacks[key]
 }
 
 // count adds a file whose content is known to crash here.
-func (at *site) count(f *file, t *trail) {
+func (at *site) count(f *file, t *distinctStack) {
 	at.files = append(at.files, f)
 	t.files++
 	if t.first == "" || f.Path < t.first {

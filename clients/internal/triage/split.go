@@ -48,7 +48,7 @@ func (g *group) samples(on *Session) (paths []string) {
 	return paths
 }
 
-// findSplit takes traces. If they cannot be had, the report stands without.
+// findSplit traces a bug's sampled files, and looks for two clusters. Without traces there is no split.
 func (s *Session) findSplit(ctx context.Context, sub *subject, _ time.Duration) {
 	var tracer *target.Build // the last, and so the fastest
 	for _, build := range s.Builds {
@@ -56,7 +56,8 @@ func (s *Session) findSplit(ctx context.Context, sub *subject, _ time.Duration) 
 			tracer = build
 		}
 	}
-	if e := sub.reproducer; tracer == nil || len(sub.samples) < 2*smallestCluster || !e.crash.Kind.IsQuick() || e.time > s.Timeout {
+	isSlow := !sub.reproducer.crash.Kind.IsQuick() || sub.reproducer.time > s.Timeout
+	if tracer == nil || isSlow || len(sub.samples) < 2*smallestCluster {
 		return
 	}
 	var paths []string
@@ -98,7 +99,8 @@ func splitOf(paths []string, edges [][]uint32) *Split {
 	split.Clusters = [2]Cluster{{len(edges) - far, paths[longest.from]}, {far, paths[longest.to]}}
 
 	union := (len(edges[longest.from]) + len(edges[longest.to]) + longest.length) / 2
-	isFar := split.Distance >= max(gapEdges, gapMultiple*split.Within) && float64(split.Distance) >= gapShare*float64(union)
+	isFar := split.Distance >= max(gapEdges, gapMultiple*split.Within) &&
+		float64(split.Distance) >= gapShare*float64(union)
 	if !isFar || min(far, len(edges)-far) < smallestCluster {
 		return nil
 	}

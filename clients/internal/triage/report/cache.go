@@ -18,11 +18,12 @@ const cacheLife = 30 * 24 * time.Hour
 // Cache gives a path to the reproducers that have none, for a report that is not saved. They go
 // into the user's cache, named by their content.
 func Cache(r *triage.Report) error {
-	homeless := slices.DeleteFunc(slices.Concat(r.Bugs, r.Nearby), func(b *triage.Bug) bool { return b.Reproducer != "" })
-	if len(homeless) == 0 {
+	hasPath := func(b *triage.Bug) bool { return b.Reproducer != "" }
+	bugs := slices.DeleteFunc(slices.Concat(r.Bugs, r.Nearby), hasPath)
+	if len(bugs) == 0 {
 		return nil
 	}
-	if err := cache(homeless); err != nil {
+	if err := cache(bugs); err != nil {
 		return fmt.Errorf("nowhere to keep the reproducers: %w; name a folder with --output", err)
 	}
 	return nil
@@ -36,7 +37,8 @@ func cache(bugs []*triage.Bug) error {
 	folder = filepath.Join(folder, "dsssched", "reproducers")
 	now := time.Now()
 	for _, b := range bugs {
-		stem := fmt.Sprintf("%s-%.4x", b.ID, sha256.Sum256(slices.Concat(b.Data, slices.Concat(b.Conditions.Earlier...))))
+		contents := slices.Concat(b.Data, slices.Concat(b.Conditions.Earlier...))
+		stem := fmt.Sprintf("%s-%.4x", b.ID, sha256.Sum256(contents))
 		for path, data := range relocate(b, filepath.Join(folder, stem)) {
 			if err := errors.Join(writeFile(path, data), os.Chtimes(path, now, now)); err != nil {
 				return err

@@ -43,8 +43,10 @@ func CheckFolder(folder string, inputs []string) error {
 	for _, input := range inputs {
 		// Of a fuzzer's output folder only the queues, crashes and hangs are inputs.
 		isPlainFolder := resolve(folder) == resolve(input) && afl.Instances(input) == nil
-		if isPlainFolder || contains(filepath.Join(folder, bugsFolder), input) || contains(filepath.Join(folder, nearbyFolder), input) {
-			return fmt.Errorf("--output %s would write among the inputs in %s; name another folder", name, safetext.Terminal(input))
+		liesIn := func(part string) bool { return contains(filepath.Join(folder, part), input) }
+		if isPlainFolder || liesIn(bugsFolder) || liesIn(nearbyFolder) {
+			return fmt.Errorf("--output %s would write among the inputs in %s; name another folder",
+				name, safetext.Terminal(input))
 		}
 	}
 	if _, kind, owned := afl.Owner(folder); owned {
@@ -63,7 +65,8 @@ func CheckFolder(folder string, inputs []string) error {
 		info, err := entry.Info()
 		isEmpty := err == nil && info.Size() == 0 // as when a shell has just made it for our output
 		if !isEmpty && slices.Contains(ownNames, entry.Name()) {
-			return fmt.Errorf("--output %s holds %s, which is not part of an earlier report; name another folder", name, entry.Name())
+			return fmt.Errorf("--output %s holds %s, which is not part of an earlier report; name another folder",
+				name, entry.Name())
 		}
 	}
 	return nil
@@ -103,7 +106,7 @@ func Save(folder string, r *triage.Report) error {
 }
 
 func save(folder string, r *triage.Report) error {
-	// The index comes first, since it is what lets a second try into the folder.
+	// The index comes first. CheckFolder knows our folders by it, and must accept one that is half written.
 	if err := writeFile(filepath.Join(folder, markdownName), indexPage(r)); err != nil {
 		return err
 	}
@@ -114,7 +117,7 @@ func save(folder string, r *triage.Report) error {
 		maps.Copy(files, relocate(b, filepath.Join(own, reproducerName)))
 		files[filepath.Join(own, markdownName)] = bugPage(r, b, sources)
 		if b.Text != "" {
-			files[filepath.Join(own, outputName)] = []byte(safetext.Message(strings.ReplaceAll(b.Text, "\t", "    ")))
+			files[filepath.Join(own, outputName)] = []byte(safetext.Message(expandTabs(b.Text)))
 		}
 	}
 	for digest, data := range r.Kept {
@@ -161,13 +164,14 @@ func relocate(b *triage.Bug, stem string) map[string][]byte {
 // bugFile matches the names that save gives in a bug's folder.
 var bugFile = regexp.MustCompile(`^(report\.md|output\.txt|reproducer(-earlier-\d+)?(\.\w+)?)$`)
 
-// removeStale removes the files of the bugs that are gone. One that is unchecked is not gone, and
-// a crash that does not recur may be the only trace of one.
+// removeStale removes the files of the bugs that are gone. Those of an unchecked bug stay. So do the
+// crashes that did not recur, since each may be the only trace of a bug.
 func removeStale(folder string, current map[string][]byte, unchecked []triage.Record) error {
 	for _, parent := range []string{bugsFolder, nearbyFolder} {
 		bugs, _ := os.ReadDir(filepath.Join(folder, parent)) // there may never have been one
 		for _, bug := range bugs {
-			if !bug.IsDir() || slices.ContainsFunc(unchecked, func(r triage.Record) bool { return r.ID == bug.Name() }) {
+			isUnchecked := slices.ContainsFunc(unchecked, func(r triage.Record) bool { return r.ID == bug.Name() })
+			if !bug.IsDir() || isUnchecked {
 				continue
 			}
 			own := filepath.Join(folder, parent, bug.Name())

@@ -79,7 +79,7 @@ func (p *page) files(heading string, r *triage.Report, files []triage.File) {
 	}
 }
 
-// bugPage has first what it takes to fix the bug.
+// bugPage begins with what it takes to fix the bug, and ends with the statistics.
 func bugPage(r *triage.Report, b *triage.Bug, sources triage.Sources) []byte {
 	var p page
 	p.printf("# %s\n", code(b.String()))
@@ -115,10 +115,12 @@ const linesAround = 3
 func (p *page) fault(b *triage.Bug, sources triage.Sources) {
 	p.block(excerpt(sources, b.File, b.Line, linesAround)...)
 	if call := b.CalledAt; call != nil {
-		p.paragraph("It may fail on behalf of " + code(call.Name()) + ", so each line that calls it counts as a bug of its own.")
+		p.paragraph("It may fail on behalf of " + code(call.Name()) +
+			", so each line that calls it counts as a bug of its own.")
 		p.block(excerpt(sources, call.File, call.Line, linesAround)...)
 	}
-	facts := []string{code(strings.TrimPrefix(b.Sanitizer+": "+b.Message, ": ")), prefixed("Access: ", access(b, code))}
+	message := strings.TrimPrefix(b.Sanitizer+": "+b.Message, ": ")
+	facts := []string{code(message), prefixed("Access: ", access(b, code))}
 	if b.Text != "" {
 		facts = append(facts, fmt.Sprintf("[%s](%[1]s) has the whole report.", outputName))
 	}
@@ -143,7 +145,7 @@ func (p *page) causes(b *triage.Bug, sources triage.Sources) {
 
 func (p *page) reproducer(b *triage.Bug) {
 	p.heading("Reproducer")
-	p.paragraph(strings.TrimSpace(fmt.Sprintf("[%s](%[1]s): %s. %s", reproducerName+b.Extension, sizes(b), conditions(b))))
+	p.paragraph(fmt.Sprintf("[%s](%[1]s): %s.", reproducerName+b.Extension, sizes(b)) + prefixed(" ", conditions(b)))
 	p.block(shown(b.Data)...)
 	if b.Edit != nil {
 		p.paragraph(passingEdit(b.Edit, code))
@@ -162,9 +164,11 @@ func (p *page) reproducer(b *triage.Bug) {
 func shown(data []byte) []string {
 	const longestText, longestDump = 1024, 256
 	text := strings.TrimSuffix(string(data), "\n")
-	hasHiddenSpace := strings.TrimSpace(text) == "" || strings.Contains(text+"\n", " \n") || strings.Contains(text, "\t")
+	prints := utf8.Valid(data) && safetext.Message(text) == text
+	isBlank := strings.TrimSpace(text) == ""
+	hasHiddenSpace := strings.Contains(text+"\n", " \n") || strings.Contains(text, "\t")
 	switch {
-	case len(data) <= longestText && utf8.Valid(data) && safetext.Message(text) == text && !hasHiddenSpace:
+	case len(data) <= longestText && prints && !isBlank && !hasHiddenSpace:
 		return strings.Split(text, "\n")
 	case len(data) > 0 && len(data) <= longestDump:
 		return strings.Split(strings.TrimSuffix(hex.Dump(data), "\n"), "\n")

@@ -39,17 +39,26 @@ func sample(t *testing.T) *triage.Report {
 	odd := triage.Record{
 		ID: "0123456789", Severity: "critical", Data: []byte("boom"), Reason: markup, New: true, Input: markup,
 		Stack: frames, Callers: []string{markup, "main"},
-		Fault: triage.Fault{Kind: markup, Access: crash.Write, Function: markup, File: frames[0].File, Line: 7, CalledAt: &frames[1]},
+		Fault: triage.Fault{
+			Kind: markup, Access: crash.Write, Function: markup, File: frames[0].File, Line: 7, CalledAt: &frames[1],
+		},
 	}
 	files := []triage.File{{Name: safetext.JSON(markup), SavedAs: triage.Crash, Tries: 5, Outcome: markup, New: true}}
 	place := cause.Place{File: markup, Line: 1, Function: markup}
-	odd.Result = cause.Result{Causes: []cause.Cause{{Place: place, Evidence: markup}}, Doubt: markup, Edit: &cause.Edit{Before: []byte(markup), Parting: &place}}
+	odd.Result = cause.Result{
+		Causes: []cause.Cause{{Place: place, Evidence: markup}},
+		Doubt:  markup,
+		Edit:   &cause.Edit{Before: []byte(markup), Parting: &place},
+	}
 	blocked := coverage.Place{File: markup, Line: 3, Function: markup}
-	change := &coverage.Change{Missed: []coverage.Stretch{{Place: blocked, LastLine: 4, Blocker: &coverage.Blocker{Place: blocked, Source: markup}}}}
+	change := &coverage.Change{Missed: []coverage.Stretch{
+		{Place: blocked, LastLine: 4, Blocker: &coverage.Blocker{Place: blocked, Source: markup}},
+	}}
 	return &triage.Report{
 		Bugs: []*triage.Bug{
 			{
-				Record: odd, Count: 2, Message: markup, Text: "\t" + strings.ReplaceAll(markup, "\n", " "), Extension: ".png",
+				Record: odd, Count: 2, Message: markup,
+				Text: "\t" + strings.ReplaceAll(markup, "\n", " "), Extension: ".png",
 				Kinds:   []crash.Kind{markup, crash.Abort},
 				Stacks:  []triage.Stack{{Count: 1, Input: markup, Frames: frames}, {Count: 1}},
 				Memory:  crash.Memory{Size: 1, Variable: markup, Where: markup},
@@ -57,9 +66,13 @@ func sample(t *testing.T) *triage.Report {
 				First:   &triage.Sighting{Fuzzer: markup, Input: markup},
 				Split:   &triage.Split{Clusters: [2]triage.Cluster{{Example: markup}, {Example: markup}}},
 			},
-			{Record: triage.Record{ID: "abcdef0123-2", Severity: "low", Fault: triage.Fault{Kind: crash.Killed}}, Count: 1},
+			{
+				Record: triage.Record{ID: "abcdef0123-2", Severity: "low", Fault: triage.Fault{Kind: crash.Killed}},
+				Count:  1,
+			},
 		},
-		NotReproduced: files, Hangs: files, Fixed: []triage.Record{odd}, Unchecked: []triage.Record{odd}, Compared: true,
+		NotReproduced: files, Hangs: files,
+		Fixed: []triage.Record{odd}, Unchecked: []triage.Record{odd}, Compared: true,
 		UncheckedFiles: files, Coverage: &coverage.Summary{Change: change},
 	}
 }
@@ -77,9 +90,11 @@ func TestNothingWrittenCanDriveATerminal(t *testing.T) {
 	var printed bytes.Buffer
 	testenv.Must(t, Details(&printed, r))
 	testenv.Must(t, Terminal(&printed, r))
-	texts := append(testenv.ReadFiles(t, folder, "report.*"), printed.String(), testenv.ReadFiles(t, folder, "bugs/*/report.md")[0])
+	texts := append(testenv.ReadFiles(t, folder, "report.*"), printed.String(),
+		testenv.ReadFiles(t, folder, "bugs/*/report.md")[0])
 	for _, text := range texts {
-		if !utf8.ValidString(text) || strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+		if !utf8.ValidString(text) ||
+			strings.ContainsFunc(text, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
 			t.Errorf("there is a character that does not print in\n%s", safetext.Message(text))
 		}
 		if strings.Contains(text, "\n# <img") {
@@ -90,14 +105,16 @@ func TestNothingWrittenCanDriveATerminal(t *testing.T) {
 
 func TestEachBugHasOneLineOfTheTable(t *testing.T) {
 	helper := triage.Fault{
-		Kind: "heap-buffer-overflow", Access: crash.Write, Function: strings.Repeat("space::", 20) + "word", File: "/src/font.h", Line: 12,
+		Kind: "heap-buffer-overflow", Access: crash.Write, Function: strings.Repeat("space::", 20) + "word",
+		File: "/src/font.h", Line: 12,
 		CalledAt: &stack.Frame{Function: "kerning", File: "/src/font.h", Line: 2368},
 	}
 	var printed strings.Builder
 	bug := &triage.Bug{Record: triage.Record{ID: "0123456789-abcd-2", Severity: "critical", Fault: helper}}
 	bug.Causes = []cause.Cause{{Place: cause.Place{File: "/src/table.c", Line: 7}}}
 	testenv.Must(t, Terminal(&printed, &triage.Report{Bugs: []*triage.Bug{bug}}))
-	row := `(?m)^0123456789-abcd-2 +critical +0 +heap-buffer-overflow \(write\) +\.\.\.\S{37}word +font.h:12 from :2368 +table.c:7$`
+	row := `(?m)^0123456789-abcd-2 +critical +0 +heap-buffer-overflow \(write\) +\.\.\.\S{37}word` +
+		` +font.h:12 from :2368 +table.c:7$`
 	if !regexp.MustCompile(row).MatchString(printed.String()) {
 		t.Errorf("got\n%s", &printed)
 	}
@@ -105,7 +122,8 @@ func TestEachBugHasOneLineOfTheTable(t *testing.T) {
 
 func TestABugsPageHasWhatItTakesToFixIt(t *testing.T) {
 	source := filepath.Join(t.TempDir(), "parse.c")
-	testenv.Must(t, os.WriteFile(source, []byte("\ufeffsize = count;\r\n"+strings.Repeat("\r\n", 8)+"\tname[size] = 0;\r\n"), 0o644))
+	testenv.Must(t, os.WriteFile(source,
+		[]byte("\ufeffsize = count;\r\n"+strings.Repeat("\r\n", 8)+"\tname[size] = 0;\r\n"), 0o644))
 	bug := &triage.Bug{
 		Record: triage.Record{
 			ID: "0123456789", Severity: "critical", Data: []byte("[a](b"),
@@ -127,16 +145,21 @@ func TestSARIFPointsIntoTheCheckout(t *testing.T) {
 	link := filepath.Join(t.TempDir(), "link")
 	testenv.Must(t, os.Symlink(checkout, link))
 	t.Chdir(link)
-	frames := []stack.Frame{{Function: "put", File: "/deps/slots.h", Line: 2}, {Function: "main", File: checkout + "/t.c", Line: 9}}
+	frames := []stack.Frame{
+		{Function: "put", File: "/deps/slots.h", Line: 2},
+		{Function: "main", File: checkout + "/t.c", Line: 9},
+	}
 	bug := &triage.Bug{Record: triage.Record{ID: "1", Severity: "low", Stack: frames}}
 	bug.Fault = triage.Fault{Function: "put", File: frames[0].File, Line: 2}
 	var log sarif.Report
-	testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFiles(t, saved(t, &triage.Report{Bugs: []*triage.Bug{bug}}), sarifName)[0]), &log))
+	folder := saved(t, &triage.Report{Bugs: []*triage.Bug{bug}})
+	testenv.Must(t, json.Unmarshal([]byte(testenv.ReadFiles(t, folder, sarifName)[0]), &log))
 	result := log.Runs[0].Results[0]
 	if uri := *result.Locations[0].PhysicalLocation.ArtifactLocation.URI; uri != "t.c" {
 		t.Errorf("the result is placed at %s", uri)
 	}
-	if flow := result.CodeFlows[0].ThreadFlows[0].Locations; len(flow) != 2 || *flow[0].Location.Message.Text != "main" {
+	flow := result.CodeFlows[0].ThreadFlows[0].Locations
+	if len(flow) != 2 || *flow[0].Location.Message.Text != "main" {
 		t.Errorf("the code flow is %+v", flow)
 	}
 }
@@ -161,7 +184,8 @@ func TestMarkdownRendersOutsideTextAsText(t *testing.T) {
 		var rendered bytes.Buffer
 		testenv.Must(t, renderer.Convert([]byte(testenv.ReadFiles(t, folder, name)[0]), &rendered))
 		page := rendered.String()
-		if strings.Contains(page, "<img") || strings.Count(page, "<h1>") != 1 || !strings.Contains(page, "&lt;img src=x&gt;") {
+		if strings.Contains(page, "<img") || strings.Count(page, "<h1>") != 1 ||
+			!strings.Contains(page, "&lt;img src=x&gt;") {
 			t.Errorf("%s renders as\n%s", name, page)
 		}
 		for _, link := range regexp.MustCompile(`href="(.*?)"`).FindAllStringSubmatch(page, -1) {
@@ -176,7 +200,8 @@ func TestMarkdownRendersOutsideTextAsText(t *testing.T) {
 // would check what it has understood of a file, and not the file.
 func officialSchema(t *testing.T) *gojsonschema.Schema {
 	t.Helper()
-	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", "github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif").Output()
+	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}",
+		"github.com/owenrumney/go-sarif/v3/pkg/report/v210/sarif").Output()
 	testenv.Must(t, err)
 	source := testenv.ReadFiles(t, strings.TrimSpace(string(folder)), "schema.go")[0]
 	text := source[strings.Index(source, "`")+1 : strings.LastIndex(source, "`")]
@@ -215,7 +240,8 @@ func TestSARIFIsValid(t *testing.T) {
 func TestASecondReportReplacesTheFirst(t *testing.T) {
 	r := sample(t)
 	folder := saved(t, r)
-	if got := testenv.ReadFiles(t, r.Bugs[0].Reproducer); len(got) != 1 || got[0] != "boom" || filepath.Ext(r.Bugs[0].Reproducer) != ".png" {
+	got := testenv.ReadFiles(t, r.Bugs[0].Reproducer)
+	if len(got) != 1 || got[0] != "boom" || filepath.Ext(r.Bugs[0].Reproducer) != ".png" {
 		t.Errorf("%s holds %q", r.Bugs[0].Reproducer, got)
 	}
 	notes := filepath.Join(folder, bugsFolder, r.Bugs[0].ID, "notes.txt")

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"fmt"
 	"io"
 	"net/url"
 	"os"
@@ -46,8 +45,11 @@ func writeSARIF(w io.Writer, r *triage.Report) error {
 	log := sarifLog{root: resolve(root), rules: []object{}, results: []object{}}
 	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
 		result := log.addBug(b)
-		if r.Compared {
-			result["baselineState"] = map[bool]string{true: "new", false: "unchanged"}[b.New]
+		switch {
+		case r.Compared && b.New:
+			result["baselineState"] = "new"
+		case r.Compared:
+			result["baselineState"] = "unchanged"
 		}
 	}
 	for _, file := range r.NotReproduced {
@@ -82,11 +84,17 @@ func (l *sarifLog) add(rule, result object) object {
 }
 
 func rule(id, title, description, help string) object {
-	return object{"id": id, "shortDescription": message(title), "fullDescription": message(description), "help": message(help)}
+	return object{
+		"id":               id,
+		"shortDescription": message(title),
+		"fullDescription":  message(description),
+		"help":             message(help),
+	}
 }
 
 func (l *sarifLog) addBug(b *triage.Bug) object {
-	kind := rule(string(b.Kind)+prefixed("/", b.Access), b.What(), "A fuzzer has found an input that ends in "+b.What()+".",
+	kind := rule(string(b.Kind)+prefixed("/", b.Access), b.What(),
+		"A fuzzer has found an input that ends in "+b.What()+".",
 		"Run the command in the message to see the fault. "+severityCaveat)
 	kind["properties"] = object{"tags": []string{"security", "fuzzing"}, "security-severity": grades[b.Severity].score}
 	text := b.String() + ": " + b.Message + "."
@@ -103,6 +111,7 @@ func (l *sarifLog) addBug(b *triage.Bug) object {
 	if len(b.Causes) > 0 && b.Doubt == "" {
 		text += " The likely cause is at " + placeOf(b.Causes[0].Place) + "."
 	}
+	reproducer := object{"description": message("reproducer"), "artifactLocation": l.artifact(b.Reproducer)}
 	result := object{
 		"level":               grades[b.Severity].level,
 		"message":             message(text + prefixed(" To reproduce: ", b.Command)),
@@ -110,7 +119,7 @@ func (l *sarifLog) addBug(b *triage.Bug) object {
 		"relatedLocations":    causes,
 		"partialFingerprints": object{"dssschedBug/v1": b.ID},
 		"occurrenceCount":     b.Count,
-		"attachments":         []object{{"description": message("reproducer"), "artifactLocation": l.artifact(b.Reproducer)}},
+		"attachments":         []object{reproducer},
 		"properties":          object{"id": b.ID, "severity": b.Severity},
 	}
 	l.addStack(result, "The fault", b.Stack)
@@ -120,8 +129,8 @@ func (l *sarifLog) addBug(b *triage.Bug) object {
 	return l.add(kind, result)
 }
 
-// shownFrame is the innermost place that code scanning can show: one in the checkout. It drops a
-// result that has no file at all.
+// shownFrame returns the innermost frame that lies in the checkout, since code scanning can show no
+// other. Failing that it names any file, because code scanning drops a result that has none.
 func (l *sarifLog) shownFrame(b *triage.Bug) stack.Frame {
 	fault := stack.Frame{Function: b.Function, File: b.File, Line: b.Line}
 	blamed := max(slices.IndexFunc(b.Stack, func(f stack.Frame) bool { return f.Name() == b.Function }), 0)
@@ -153,33 +162,40 @@ func (l *sarifLog) addStack(result object, title string, frames []stack.Frame) {
 	}
 	result["stacks"] = append(stacks, added)
 	if flows, _ := result["codeFlows"].([]object); len(outermostFirst) > 0 {
-		result["codeFlows"] = append(flows, object{"message": message(title), "threadFlows": []object{{"locations": outermostFirst}}})
+		result["codeFlows"] = append(flows, object{
+			"message":     message(title),
+			"threadFlows": []object{{"locations": outermostFirst}},
+		})
 	}
 }
 
 func (l *sarifLog) addUnreproduced(file triage.File) {
-	l.add(rule("not-reproduced", "A crash that does not recur", "A fuzzer saw this input crash the target, and no replay has.",
-		"The report's folder has a copy of the input. Try it on a build with a sanitizer."),
-		object{
-			"level":               "warning",
-			"message":             message("A fuzzer saved this crash, and it does not recur (" + outcome(file) + ")."),
-			"locations":           []object{l.location(stack.Frame{File: string(file.Name.Name)})},
-			"partialFingerprints": object{"dssschedInput/v1": file.Digest.String()},
-		})
+	kind := rule("not-reproduced", "A crash that does not recur",
+		"A fuzzer saw this input crash the target, and no replay has.",
+		"The report's folder has a copy of the input. Try it on a build with a sanitizer.")
+	l.add(kind, object{
+		"level":               "warning",
+		"message":             message("A fuzzer saved this crash, and it does not recur (" + outcome(file) + ")."),
+		"locations":           []object{l.location(stack.Frame{File: string(file.Name.Name)})},
+		"partialFingerprints": object{"dssschedInput/v1": file.Digest.String()},
+	})
 }
 
 func (l *sarifLog) addUnreached(missed coverage.Stretch) {
 	location := l.location(stack.Frame{Function: missed.Function, File: missed.File, Line: missed.Line})
-	location["physicalLocation"].(object)["region"] = object{"startLine": missed.Line, "endLine": max(missed.LastLine, missed.Line)}
+	region := object{"startLine": missed.Line, "endLine": max(missed.LastLine, missed.Line)}
+	location["physicalLocation"].(object)["region"] = region
 	result := object{"level": "note", "locations": []object{location}}
 	text := "No input has reached this changed code."
 	if b := missed.Blocker; b != nil {
-		text += fmt.Sprintf(" The way to it is blocked at %s:%d%s", filepath.Base(b.File), b.Line, prefixed(": ", b.Source))
+		text += " The way to it is blocked at " + triage.FileAndLine(b.File, b.Line) + prefixed(": ", b.Source)
 		result["relatedLocations"] = []object{l.location(stack.Frame{Function: b.Function, File: b.File, Line: b.Line})}
 	}
 	result["message"] = message(text)
-	l.add(rule("unreached-change", "Changed code that was not fuzzed", "These lines have changed, and no input has run them.",
-		"Add a seed that reaches them, or let the harness turn their feature on."), result)
+	kind := rule("unreached-change", "Changed code that was not fuzzed",
+		"These lines have changed, and no input has run them.",
+		"Add a seed that reaches them, or let the harness turn their feature on.")
+	l.add(kind, result)
 }
 
 func (l *sarifLog) location(frame stack.Frame) object {
@@ -197,8 +213,9 @@ func (l *sarifLog) location(frame stack.Frame) object {
 	return location
 }
 
-// relative follows symbolic links, since the build and this run may have entered the checkout by
-// different ways. A link in the checkout to a file outside it keeps its own name.
+// relative returns a path relative to the checkout, or absolute if it lies outside. It follows symbolic
+// links, since the build and this run may have entered the checkout by different ways. A link in the
+// checkout to a file outside it keeps its own name.
 func (l *sarifLog) relative(path string) (relative string, inside bool) {
 	absolute, _ := filepath.Abs(path)
 	for _, path := range []string{resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))} {

@@ -57,7 +57,7 @@ func writeTable(out io.Writer, r *triage.Report, bugs []*triage.Bug) {
 	fmt.Fprintln(out)
 }
 
-// ending keeps one long name of C++ from widening every row. Its end says the most.
+// ending cuts a long cell to its end, which in a C++ name says the most. One such name would widen every row.
 func ending(cell string) string {
 	const widest = 44
 	if letters := []rune(cell); len(letters) > widest {
@@ -69,7 +69,8 @@ func ending(cell string) string {
 func writeFiles(out io.Writer, label string, files []triage.File) {
 	const most = 10
 	for _, file := range files[:min(len(files), most)] {
-		fmt.Fprintf(out, "%s  %s (%s)\n", label, safetext.Terminal(string(file.Name.Name)), safetext.Line(outcome(file)))
+		name := safetext.Terminal(string(file.Name.Name))
+		fmt.Fprintf(out, "%s  %s (%s)\n", label, name, safetext.Line(outcome(file)))
 	}
 	if len(files) > most {
 		fmt.Fprintf(out, "%s  %d more; --json and --output list them all\n", label, len(files)-most)

@@ -18,8 +18,11 @@ import (
 const (
 	severityCaveat = "Severity is a guide to what to fix first. It does not say what can be exploited."
 	nearbyTitle    = "The search for causes ran into these too. None of your inputs shows them."
-	unconfirmed    = "The command did not show the bug when we ran it. It may take several tries, or a fuzzer's fork server."
+	unconfirmed    = "The command did not show the bug when we ran it. " +
+		"It may take several tries, or a fuzzer's fork server."
 )
+
+func expandTabs(text string) string { return strings.ReplaceAll(text, "\t", "    ") }
 
 // A quoter makes outside text safe in one kind of report.
 type quoter func(string) string
@@ -72,7 +75,7 @@ func summary(r *triage.Report) string {
 	return text
 }
 
-// state is empty if there was nothing to compare with.
+// state returns "new" or "known", or "" if there was nothing to compare with.
 func state(r *triage.Report, b *triage.Bug) string {
 	switch {
 	case !r.Compared:
@@ -83,7 +86,7 @@ func state(r *triage.Report, b *triage.Bug) string {
 	return "known"
 }
 
-// The table of bugs is the same in a terminal and on a page.
+// headingsFor returns those of the table of bugs, which is the same in a terminal and on a page.
 func headingsFor(bugs []*triage.Bug) []string {
 	headings := []string{"Id", "Severity", "Count", "Kind", "Function", "Place", "Likely cause"}
 	if slices.ContainsFunc(bugs, hasHarness) {
@@ -150,7 +153,7 @@ func sizes(b *triage.Bug) string {
 	return text
 }
 
-// conditions is empty for a bug that a fresh process shows.
+// conditions says what it takes to see a bug. It is empty for one that a fresh process shows.
 func conditions(b *triage.Bug) string {
 	switch c := b.Conditions; {
 	case len(c.Earlier) > 0:
@@ -198,7 +201,8 @@ func passingEdit(e *cause.Edit, quote quoter) string {
 func split(s *triage.Split, quote quoter) string {
 	one, other := s.Clusters[0], s.Clusters[1]
 	return fmt.Sprintf("This group may hold two bugs: %d of the sampled inputs, such as %s, are %d edges away "+
-		"from the other %d, such as %s.", one.Inputs, quote(one.Example), s.Distance, other.Inputs, quote(other.Example))
+		"from the other %d, such as %s.",
+		one.Inputs, quote(one.Example), s.Distance, other.Inputs, quote(other.Example))
 }
 
 // stackLines returns lines that are safe to print.
@@ -237,7 +241,7 @@ func excerpt(sources triage.Sources, file string, line, around int) (lines []str
 			marker = ">"
 		}
 		if found {
-			text = safetext.Line(strings.ReplaceAll(text, "\t", "    "))
+			text = safetext.Line(expandTabs(text))
 			lines = append(lines, strings.TrimRight(fmt.Sprintf("%s %5d  %s", marker, number, text), " "))
 		}
 	}

@@ -48,7 +48,8 @@ func TestShrinksToWithinTwiceTheSmallest(t *testing.T) {
 		},
 		"records": {
 			func() []byte {
-				return slices.Concat(record('A', random.IntN(200)), record('B', random.IntN(50)), record('X', 17+random.IntN(230)), record('C', 9))
+				return slices.Concat(record('A', random.IntN(200)), record('B', random.IntN(50)),
+					record('X', 17+random.IntN(230)), record('C', 9))
 			},
 			hasLongRecord, 19,
 		},
@@ -66,7 +67,8 @@ func TestShrinksToWithinTwiceTheSmallest(t *testing.T) {
 			if last := steps[len(steps)-1]; len(last) > 2*c.smallest {
 				t.Errorf("%s: %d bytes are left of %d, and the smallest has %d", name, len(last), len(data), c.smallest)
 			}
-			if slices.ContainsFunc(steps, func(step []byte) bool { return !c.holds(step) }) || !bytes.Equal(data, original) {
+			fails := func(step []byte) bool { return !c.holds(step) }
+			if slices.ContainsFunc(steps, fails) || !bytes.Equal(data, original) {
 				t.Errorf("%s: a step lacks the property, or the input has changed", name)
 			}
 		}

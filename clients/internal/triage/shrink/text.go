@@ -41,7 +41,7 @@ func parse(text []byte) []phrase {
 	for _, span := range tokenPattern.FindAllIndex(text, -1) {
 		p := phrase{start: span[0], end: span[1]}
 		token := text[p.start:p.end]
-		// Only a few are passed over, or a file of stray brackets would take quadratic time.
+		// Only the last few openers are tried, or a file of stray brackets would take quadratic time.
 		for depth := len(open) - 1; depth >= max(len(open)-longestRun, 0); depth-- {
 			if opener := phrases[open[depth]]; closes(token, text[opener.start:opener.end]) {
 				p = phrase{opener.start, p.end, opener.end, p.start, slices.Clone(phrases[open[depth]+1:])}
@@ -49,12 +49,17 @@ func parse(text []byte) []phrase {
 				break
 			}
 		}
-		if bytes.ContainsAny(token[:1], "([{") || token[0] == '<' && len(token) > 1 && token[1] != '/' {
+		if opens(token) {
 			open = append(open, len(phrases))
 		}
 		phrases = append(phrases, p)
 	}
 	return phrases
+}
+
+func opens(token []byte) bool {
+	isStartTag := token[0] == '<' && len(token) > 1 && token[1] != '/'
+	return isStartTag || bytes.ContainsAny(token[:1], "([{")
 }
 
 func closes(token, opener []byte) bool {
@@ -97,7 +102,10 @@ func (s *shrinker) cutBracketed(p phrase, head []phrase) int {
 	replace := func(start int, with []byte) bool {
 		return s.try(slices.Concat(s.data[:start], with, s.data[p.end:]))
 	}
-	if replace(p.start, []byte("0")) || len(p.inner) > 0 && s.try(s.without(p.innerStart, p.innerEnd)) {
+	if replace(p.start, []byte("0")) {
+		return 0
+	}
+	if len(p.inner) > 0 && s.try(s.without(p.innerStart, p.innerEnd)) {
 		return 0
 	}
 	for _, inner := range p.inner {

@@ -25,13 +25,13 @@ func helpersOf(c *crash.Crash) helperRule {
 	case crash.Leak.Family(), crash.OutOfMemory.Family():
 		return allocates
 	case crash.Abort.Family(), crash.ExitStatus.Family():
-		return stops(10) // with room to print a message first
+		return aborts(10) // with room to print a message first
 	case crash.Assertion.Family(), crash.Exception.Family(), crash.Panic.Family():
-		return stops(3)
+		return aborts(3)
 	}
 	switch {
 	case c.Sanitizer == "" && (c.Kind == "ILL" || c.Kind == "TRAP"):
-		return stops(3)
+		return aborts(3)
 	case c.Kind == "double-free" || c.Kind == "bad-free" || c.Kind == "alloc-dealloc-mismatch":
 		return frees
 	case c.Kind.IsBadAccess():
@@ -40,8 +40,9 @@ func helpersOf(c *crash.Crash) helperRule {
 	return func(stack.Frame) standing { return atFault }
 }
 
-// allocates knows xmalloc and a wrapper of strdup, and suspects a constructor. A function that
-// cannot give the block to its caller has itself forgotten to free it.
+// allocates is the rule for leaks. A short function that returns bytes, such as xmalloc, is a helper,
+// and a constructor may be one. A function that cannot give the block to its caller has itself
+// forgotten to free it.
 func allocates(f stack.Frame) standing {
 	switch {
 	case f.Traits.ReturnsBytes && isWithin(f, 4):
@@ -54,9 +55,10 @@ func allocates(f stack.Frame) standing {
 	return atFault
 }
 
-// stops knows die(why), which never returns, and suspects check(ok), which tests its arguments at
-// once. A function that never returns and is told nothing may be the very place of the bug.
-func stops(lines int) helperRule {
+// aborts is the rule for a program that gives up. die(why), which never returns, is a helper. So may
+// be check(ok), which tests its arguments within its first lines. A function that never returns and
+// takes no arguments may be the very place of the bug.
+func aborts(lines int) helperRule {
 	return func(f stack.Frame) standing {
 		switch {
 		case isFatal(f) && f.Traits.Parameters:
@@ -68,7 +70,7 @@ func stops(lines int) helperRule {
 	}
 }
 
-// frees suspects a wrapper of free.
+// frees is the rule for a bad free. A function that frees within its first lines may be a wrapper.
 func frees(f stack.Frame) standing {
 	if f.Traits.Parameters && isWithin(f, 3) {
 		return maybeHelper
@@ -76,8 +78,8 @@ func frees(f stack.Frame) standing {
 	return atFault
 }
 
-// accesses suspects only an inlined function that faults at once, as one that reads a word does.
-// Otherwise one overflow with fifty callers would be fifty bugs.
+// accesses is the rule for a bad access. Only an inlined function that faults within its first lines,
+// such as read32, may be a helper. Otherwise one overflow with fifty callers would be fifty bugs.
 func accesses(kind crash.Kind) helperRule {
 	return func(f stack.Frame) standing {
 		switch {
@@ -90,7 +92,7 @@ func accesses(kind crash.Kind) helperRule {
 	}
 }
 
-// isFatal leaves out a long function that merely ends in exit.
+// isFatal reports whether a function never returns. A long one that merely ends in exit does not count.
 func isFatal(f stack.Frame) bool { return f.Traits.NoReturn && isWithin(f, 40) }
 
 func takesArguments(f stack.Frame) bool { return f.Traits.Parameters || !f.Traits.Typed }
@@ -101,28 +103,28 @@ func isWithin(f stack.Frame, lines int) bool {
 	return f.Start == 0 || f.Line <= f.Start+lines
 }
 
-// routeThrough returns the frames up to the first that is no helper, and the one to blame.
+// routeThrough returns the frames up to the first that is no helper, and the index of the one to blame.
 func routeThrough(rule helperRule, frames []stack.Frame) (route []stack.Frame, blamed int) {
+	const mostSuspects, thin = 3, 2
 	last := 0
-	for ; last < len(frames)-1 && !isEntry(frames[last]); last++ {
-		frame, suspects := frames[last], last-blamed
-		recurs := slices.ContainsFunc(frames[:last], func(f stack.Frame) bool { return f.Name() == frame.Name() })
+	for ; last < len(frames)-1 && !stack.IsEntry(frames[last].Function); last++ {
+		frame := frames[last]
 		standing := rule(frame)
-		if standing == helper && !recurs && (suspects == 0 || frame.Traits.NoReturn) {
+		recurs := slices.ContainsFunc(frames[:last], func(f stack.Frame) bool { return f.Name() == frame.Name() })
+		if standing == atFault || recurs {
+			break
+		}
+		suspects := last - blamed // the frames so far that may be helpers, and may be at fault
+		if standing == helper && (suspects == 0 || frame.Traits.NoReturn) {
 			blamed = last + 1
 			continue
 		}
 		// Beyond one suspect only a thin wrapper is another, or each path through the small
 		// functions of a parser would be a bug.
-		const mostSuspects, thin = 3, 2
-		isWrapper := suspects < mostSuspects && frame.Start > 0 && isWithin(frame, thin)
-		if standing == atFault || recurs || suspects > 0 && standing != helper && !isWrapper {
+		isThinWrapper := suspects < mostSuspects && frame.Start > 0 && isWithin(frame, thin)
+		if suspects > 0 && standing == maybeHelper && !isThinWrapper {
 			break
 		}
 	}
 	return frames[:last+1], blamed
-}
-
-func isEntry(f stack.Frame) bool {
-	return f.Function == "main" || f.Function == "LLVMFuzzerTestOneInput"
 }
