@@ -4,13 +4,16 @@
 package cli
 
 import (
+	"context"
 	"errors"
+	"os/signal"
 
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/clients/internal/launch"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/clients/program"
 )
 
 // Daemon describes the daemon that a command starts beside its fuzzers.
@@ -35,6 +38,13 @@ func Commands(daemon DaemonFlags) []*cobra.Command {
 		newExplainCommand(),
 		newAFLCommand(),
 	}
+}
+
+// untilSignal returns a context that ends at the first signal to stop. A second one ends the process at once.
+func untilSignal(cmd *cobra.Command) (context.Context, context.CancelFunc) {
+	ctx, stop := signal.NotifyContext(cmd.Context(), program.Endings()...)
+	context.AfterFunc(ctx, stop)
+	return ctx, stop
 }
 
 // ExitContested is the exit status of a daemon whose socket or state another holds.

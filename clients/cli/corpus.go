@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"runtime"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -18,7 +16,6 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/term"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target"
-	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -34,7 +31,7 @@ type corpusFlags struct {
 }
 
 // attach declares the flags, and makes run the command's action. It gets the
-// arguments before "--", and a context that ends on SIGINT or SIGTERM.
+// arguments before "--", and a context that ends at a signal.
 func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx context.Context, operands []string) error) {
 	f.declare(cmd)
 	cmd.DisableFlagsInUseLine = true
@@ -63,9 +60,8 @@ func (f *corpusFlags) attach(cmd *cobra.Command, operands int, run func(ctx cont
 		}
 		f.complete(cmd.Flags())
 
-		ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+		ctx, stop := untilSignal(cmd)
 		defer stop()
-		context.AfterFunc(ctx, stop) // a second signal ends the process at once
 		if len(f.settings.Command) > 0 {
 			build, err := target.Open(f.settings)
 			if err != nil {
@@ -132,9 +128,7 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 	}
 	f.Jobs = max(f.Jobs, int(f.tasks))
 	f.settings.Note = f.Note
-	if f.Extension != "" {
-		f.Extension = "." + strings.TrimPrefix(f.Extension, ".")
-	}
+	f.Extension = withDot(f.Extension)
 	switch {
 	case len(f.Maps) > 0:
 		ignore("with --maps, no target is run", "timeout", "memory", "address-space", "file", "extension", "isolate")
@@ -158,7 +152,10 @@ func (f *corpusFlags) complete(flags *pflag.FlagSet) {
 	}
 }
 
-// addCorpusScoring declares the daemon's scoring flags, so that one set of them serves both.
-func addCorpusScoring(cmd *cobra.Command, scoring *Scoring) {
-	scoring.AddFlags(cmd, policy.Paper())
+// withDot gives the value of --extension its dot, which the user may leave out.
+func withDot(extension string) string {
+	if extension == "" {
+		return ""
+	}
+	return "." + strings.TrimPrefix(extension, ".")
 }

@@ -113,7 +113,9 @@ func TestCorpusCommandsWithOddNames(t *testing.T) {
 		cmd := exec.Command(program, append(args, "--inputs", "in", "--maps", "maps")...)
 		cmd.Dir, cmd.Stdout, cmd.Stderr = root, &stdout, &stderr
 		_ = cmd.Run() // the callers check the output
-		if all := stdout.String() + stderr.String(); !utf8.ValidString(all) || strings.ContainsFunc(all, func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }) {
+		all := stdout.String() + stderr.String()
+		isUnsafe := func(r rune) bool { return r != '\n' && !strconv.IsPrint(r) }
+		if !utf8.ValidString(all) || strings.ContainsFunc(all, isUnsafe) {
 			t.Errorf("%q printed something unsafe: %q", args, all)
 		}
 		return append(stdout.Bytes(), stderr.Bytes()...)
@@ -131,7 +133,8 @@ func TestCorpusCommandsWithOddNames(t *testing.T) {
 		if input, err := os.ReadFile(filepath.Join(root, "all", name)); string(input) != strconv.Itoa(i) {
 			t.Errorf("cmin wrote %q as %q, %v", name, input, err)
 		}
-		if text := run("explain", "in/"+name, "--neighbours", "9"); !bytes.Contains(text, fmt.Appendf(nil, "rank      %d of 9", i+1)) {
+		text := run("explain", "in/"+name, "--neighbours", "9")
+		if !bytes.Contains(text, fmt.Appendf(nil, "rank      %d of 9", i+1)) {
 			t.Errorf("explain %q:\n%s", name, text)
 		}
 	}

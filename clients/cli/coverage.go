@@ -9,10 +9,8 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path"
 	"path/filepath"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -62,9 +60,8 @@ was fuzzed.`,
 			if err := c.check(cmd, args); err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
+			ctx, stop := untilSignal(cmd)
 			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends the process at once
 			return c.run(ctx, cmd.OutOrStdout())
 		},
 	}
@@ -107,10 +104,9 @@ func (c *coverageCommand) check(cmd *cobra.Command, args []string) error {
 	}
 	c.settings.Command, c.settings.Note = args, c.note
 	c.bar = term.NewProgress("running")
-	c.options.Progress, c.options.Untraced = c.bar.Step, c.html == ""
-	if c.options.Extension != "" {
-		c.options.Extension = "." + strings.TrimPrefix(c.options.Extension, ".")
-	}
+	c.options.Progress = c.bar.Step
+	c.options.Untraced = c.html == ""
+	c.options.Extension = withDot(c.options.Extension)
 	if cmd.Flags().Changed("top") && (c.asJSON || c.line.file != "") {
 		c.note("--top is ignored with --json and with --line")
 	}
@@ -222,8 +218,8 @@ func (c *coverageCommand) takeCampaignsBuild(paths []string) error {
 			return err
 		}
 		if id, err := binary.Digest(plain.Command[0]); err == nil && id != plain.ID {
-			c.note("this is the build that was fuzzed; to measure the one that has replaced it, end the command with -- " +
-				safetext.Command(plain.Command...))
+			c.note("this is the build that was fuzzed; to measure the one that has replaced it, " +
+				"end the command with -- " + safetext.Command(plain.Command...))
 		}
 		c.settings.Command[0] = filepath.Join(folder, plain.Pinned)
 		return nil
@@ -239,22 +235,24 @@ func (c *coverageCommand) enter(folder string, paths []string) {
 		return
 	}
 	c.note("the campaign's build runs in " + safetext.Terminal(folder))
-	whole := func(path string) string {
+	absolute := func(path string) string {
 		if path == "" || filepath.IsAbs(path) {
 			return path
 		}
 		return filepath.Join(here, path)
 	}
 	for i := range paths {
-		paths[i] = whole(paths[i])
+		paths[i] = absolute(paths[i])
 	}
 	for old, now := range c.options.Moved {
-		c.options.Moved[old] = whole(now)
+		c.options.Moved[old] = absolute(now)
 	}
-	c.lcov, c.html, c.settings.InputFile = whole(c.lcov), whole(c.html), whole(c.settings.InputFile)
+	c.lcov = absolute(c.lcov)
+	c.html = absolute(c.html)
+	c.settings.InputFile = absolute(c.settings.InputFile)
 }
 
-// measure has the inputs traced first only for the page, which lists several for each line.
+// measure runs the inputs. Only --html needs their traces too, to list several inputs for each line.
 func (c *coverageCommand) measure(ctx context.Context, b *target.Build, m *coverage.Meter, paths []string) error {
 	defer c.bar.Erase()
 	files := make([]corpus.File, len(paths))
@@ -313,22 +311,4 @@ func (c *coverageCommand) export(meter *coverage.Meter) error {
 		return err
 	}
 	return renameio.WriteFile(filepath.Join(c.html, "index.html"), page.Bytes(), 0o666, renameio.WithTempDir(c.html))
-}
-
-// sourceLine is the value of --line.
-type sourceLine struct {
-	file   string
-	number int
-}
-
-func (l *sourceLine) String() string { return "" }
-func (*sourceLine) Type() string     { return "FILE:N" }
-
-func (l *sourceLine) Set(text string) (err error) {
-	colon := strings.LastIndexByte(text, ':')
-	if l.number, err = strconv.Atoi(text[colon+1:]); err != nil || colon < 1 || l.number < 1 {
-		return errors.New("give a file and the number of a line, as in parser.c:212")
-	}
-	l.file = text[:colon]
-	return nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/clients/internal/explain"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -30,7 +31,7 @@ A crash is also given its kind and its place in the code.`,
 		Example: `  dsssched explain corpus/big.png --inputs corpus --maps maps
   dsssched explain out/default/crashes/id:000000* --inputs out -- ./target @@`,
 	}
-	addCorpusScoring(cmd, &f.scoring)
+	f.scoring.AddFlags(cmd, policy.Paper())
 	flags := cmd.Flags()
 	flags.StringVar(&f.source.SubjectMap, "map", "", "`PATH` of FILE's own trace file, if that is not in --maps")
 	flags.UintVar(&f.neighbours, "neighbours", 5, "list the `N` nearest seeds")

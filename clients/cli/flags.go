@@ -1,11 +1,6 @@
 package cli
 
 import (
-	"fmt"
-	"math"
-	"strconv"
-
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/dsssched/dsssched/daemon/policy"
@@ -35,28 +30,3 @@ func Suggest(cmd *cobra.Command, flag string, values ...string) {
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc(flag,
 		cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp)))
 }
-
-// Size is a flag value in bytes, such as 512MiB.
-type Size int64
-
-// String returns the size in a form that Set reads back exactly.
-func (s Size) String() string {
-	rounded := humanize.IBytes(uint64(s))
-	if bytes, err := humanize.ParseBytes(rounded); err == nil && bytes == uint64(s) {
-		return rounded
-	}
-	return strconv.FormatInt(int64(s), 10)
-}
-
-// Set reads the flag's value.
-func (s *Size) Set(text string) error {
-	bytes, err := humanize.ParseBytes(text)
-	if err != nil || bytes > math.MaxInt64 {
-		return fmt.Errorf("%q is not a size; try 0, 512MiB or 2GiB", text)
-	}
-	*s = Size(bytes)
-	return nil
-}
-
-// Type names the flag's value in help texts.
-func (*Size) Type() string { return "SIZE" }

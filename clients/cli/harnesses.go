@@ -27,7 +27,8 @@ func findProject(inputs, command []string) (*status.Summary, error) {
 		switch {
 		case err != nil || summary.Targets == "":
 		case len(inputs) > 1 || len(command) > 0:
-			return nil, fmt.Errorf("%s holds several harnesses, so it takes no target and no other --inputs; for one of them, name %s",
+			return nil, fmt.Errorf("%s holds several harnesses, so it takes no target and no other --inputs; "+
+				"for one of them, name %s",
 				safetext.Terminal(folder), safetext.Terminal(filepath.Join(folder, status.HarnessesFolder, "NAME")))
 		default:
 			return summary, nil
@@ -87,9 +88,7 @@ func (f *triageFlags) openHarness(folder string) (options triage.Options, err er
 	if f.env, err = ossfuzz.EnvironmentOf(folder, summary); err != nil {
 		return options, err
 	}
-	if f.Timeout == triage.DefaultTimeout {
-		options.Timeout = max(f.Timeout, summary.Limits.Timeout())
-	}
+	options.Timeout = f.timeoutFor(summary)
 	for _, described := range summary.WithRole(status.Sanitizer, status.Plain, status.Variant) {
 		build, err := f.open(described.Command)
 		if err != nil {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/explain"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -29,7 +30,7 @@ standard error.`,
   afl-showmap -r -i corpus -o maps -- ./target @@
   dsssched rank --inputs corpus --maps maps --policy max/norm --json`,
 	}
-	addCorpusScoring(cmd, &scoring)
+	scoring.AddFlags(cmd, policy.Paper())
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print an array of {name, length, score, eligible}")
 	source.attach(cmd, 0, func(ctx context.Context, _ []string) error {
 		c, err := corpus.Load(ctx, source.Source)

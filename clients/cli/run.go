@@ -13,8 +13,9 @@ func newRunCommand(daemonFlags DaemonFlags) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- FUZZER [its arguments]",
 		Short: "Run a fuzzer under the scheduler",
-		Long: `Run starts a daemon, runs the fuzzer with its own screen, signals and exit status, and ends with a summary.
-Runs with the same output folder share one daemon. If a daemon already serves --socket or DSSSCHED_SOCKET, run joins it.`,
+		Long: `Run starts a daemon, runs the fuzzer with its own screen, signals and exit status,
+and ends with a summary. Runs with the same output folder share one daemon. If a
+daemon already serves --socket or DSSSCHED_SOCKET, run joins it.`,
 		Example: `  dsssched run -- afl-fuzz -i seeds -o out -- ./target @@
   dsssched run --policy max/norm --pick-log picks.jsonl -- dssfuzz -i seeds -o out -- ./target`,
 		RunE: func(cmd *cobra.Command, command []string) error {

@@ -8,12 +8,10 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
-	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -39,10 +37,11 @@ type triageFlags struct {
 	command                  []string
 	memory                   afl.Megabytes
 	skipFrames               []string
+	timeoutGiven             bool
 }
 
 func newTriageCommand() *cobra.Command {
-	f := triageFlags{Options: triage.Options{Timeout: triage.DefaultTimeout}, memory: triage.DefaultMemoryLimit}
+	var f triageFlags
 	cmd := &cobra.Command{
 		Use:   "triage --inputs DIR [flags] [-- TARGET [ARG...]]",
 		Short: "Sort crashing inputs into bugs, each with a reproducer and its likely cause",
@@ -63,36 +62,50 @@ are now, so after a rebuild this shows which of its bugs are fixed.`,
 			if err := f.check(cmd, args); err != nil {
 				return err
 			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+			ctx, stop := untilSignal(cmd)
 			defer stop()
-			context.AfterFunc(ctx, stop) // a second signal ends the process at once
 			return f.run(ctx, cmd.OutOrStdout())
 		},
 	}
+	f.declare(cmd)
+	return cmd
+}
+
+func (f *triageFlags) declare(cmd *cobra.Command) {
+	f.Timeout = triage.DefaultTimeout
+	f.memory = triage.DefaultMemoryLimit
 	flags := cmd.Flags()
-	flags.StringArrayVarP(&f.inputs, "inputs", "i", nil, "a fuzzer's output folder, any `DIR` of inputs, or one file; may be repeated")
+	flags.StringArrayVarP(&f.inputs, "inputs", "i", nil,
+		"a fuzzer's output folder, any `DIR` of inputs, or one file; may be repeated")
 	flags.BoolVar(&f.queue, "queue", false, "also replay the fuzzers' queues, for what only a sanitizer notices")
 	flags.StringVarP(&f.output, "output", "o", "", "write Markdown, JSON, SARIF and the reproducers into `DIR`")
 	flags.BoolVar(&f.asJSON, "json", false, "print one JSON object")
 	flags.StringVar(&f.known, "known", "", "tell new bugs from those in `FILE`, the JSON of an earlier run")
-	flags.BoolVar(&f.failOnNew, "fail-on-new", false, "exit with status 3 if there is a new bug, or a crash that cannot be explained")
+	flags.BoolVar(&f.failOnNew, "fail-on-new", false,
+		"exit with status 3 if there is a new bug, or a crash that cannot be explained")
 	flags.StringVar(&f.cmpLog, "cmplog", "", "take compared values for the likely causes from this CmpLog `BUILD`")
-	flags.StringArrayVar(&f.skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")
-	flags.DurationVar(&f.budget.Shrink, "shrink-time", 20*time.Second, "`TIME` for shrinking all the reproducers; 0 leaves them as they are")
-	flags.DurationVar(&f.budget.Causes, "cause-time", 20*time.Second, "`TIME` for finding the likely causes of all bugs; 0 uses only their stacks")
-	flags.IntVar(&f.Tries, "tries", triage.DefaultTries, "run a crash up to `N` times before it counts as not reproduced")
-	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t", "`MS` after which a run is slow, or none; at ten times that it is a hang")
+	flags.StringArrayVar(&f.skipFrames, "skip-frame", nil,
+		"blame the caller of a function or file that matches `REGEXP`; may be repeated")
+	flags.DurationVar(&f.budget.Shrink, "shrink-time", 20*time.Second,
+		"`TIME` for shrinking all the reproducers; 0 leaves them as they are")
+	flags.DurationVar(&f.budget.Causes, "cause-time", 20*time.Second,
+		"`TIME` for finding the likely causes of all bugs; 0 uses only their stacks")
+	flags.IntVar(&f.Tries, "tries", triage.DefaultTries,
+		"run a crash up to `N` times before it counts as not reproduced")
+	flags.VarP((*afl.Timeout)(&f.Timeout), "timeout", "t",
+		"`MS` after which a run is slow, or none; at ten times that it is a hang")
 	flags.VarP(&f.memory, "memory", "m", "`MB` of resident memory at which a run is ended, or none")
 	flags.VarP((*Jobs)(&f.Jobs), "jobs", "j", "run `N` inputs at once (default: all, one for each core)")
 	flags.Lookup("memory").DefValue = fmt.Sprint(triage.DefaultMemoryLimit >> 20)
-	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("inputs"), cmd.MarkFlagDirname("output"), cmd.MarkFlagFilename("known", "json")))
-	return cmd
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("inputs"), cmd.MarkFlagDirname("output"),
+		cmd.MarkFlagFilename("known", "json")))
 }
 
 func (f *triageFlags) check(cmd *cobra.Command, args []string) error {
 	switch {
 	case len(args) > 0 && cmd.ArgsLenAtDash() != 0:
-		return fmt.Errorf("unexpected argument %s; the target comes after --, and each folder needs its own --inputs", safetext.Terminal(args[0]))
+		return fmt.Errorf("unexpected argument %s; the target comes after --, and each folder needs its own --inputs",
+			safetext.Terminal(args[0]))
 	case len(f.inputs) == 0:
 		return fmt.Errorf("--inputs is missing; usage: %s", cmd.UseLine())
 	case f.Tries < 1:
@@ -112,6 +125,7 @@ func (f *triageFlags) check(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	f.command = args
+	f.timeoutGiven = cmd.Flags().Changed("timeout")
 	f.inputs = corpus.ExpandPatterns(f.inputs)
 	if f.output != "" {
 		return report.CheckFolder(f.output, f.inputs)
@@ -224,9 +238,7 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 	case err != nil:
 		return nil, err
 	}
-	if f.Timeout == triage.DefaultTimeout {
-		f.Timeout = max(f.Timeout, summary.Limits.Timeout())
-	}
+	f.Timeout = f.timeoutFor(summary)
 	for _, build := range summary.WithRole(status.Sanitizer, status.Plain, status.Variant) {
 		commands = append(commands, build.Command)
 	}
@@ -245,6 +257,14 @@ func (f *triageFlags) recallCampaign() (commands [][]string, err error) {
 		}
 	}
 	return commands, nil
+}
+
+// timeoutFor returns --timeout if that was given. Otherwise a run gets at least as long as its campaign gave it.
+func (f *triageFlags) timeoutFor(campaign *status.Summary) time.Duration {
+	if f.timeoutGiven {
+		return f.Timeout
+	}
+	return max(f.Timeout, campaign.Limits.Timeout())
 }
 
 // recallReport takes up the report in a campaign's output folder, and its frames to skip.
@@ -309,7 +329,8 @@ func compileSkipFrames(texts []string) (patterns []*regexp.Regexp, err error) {
 	for _, text := range texts {
 		pattern, err := regexp.Compile(text)
 		if err != nil || text == "" {
-			return nil, fmt.Errorf("--skip-frame %q is not a regular expression for a function or a file, such as '^(die|xmalloc)$'", text)
+			return nil, fmt.Errorf("--skip-frame %q is not a regular expression for a function or a file, "+
+				"such as '^(die|xmalloc)$'", text)
 		}
 		patterns = append(patterns, pattern)
 	}

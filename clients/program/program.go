@@ -1,12 +1,14 @@
 // Package program is what dsssched, dssfuzz and dssbench share as commands: the version, the manual
-// pages, and the treatment of repeated flags.
+// pages, the signals that end them, and the treatment of repeated flags.
 package program
 
 import (
 	"context"
 	"os"
+	"os/signal"
 	"runtime/debug"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
@@ -21,6 +23,15 @@ func Version() string {
 		return info.Main.Version
 	}
 	return version
+}
+
+// Endings returns the signals at which a command should tidy up and end. SIGHUP is left out if the
+// process ignores it, as under nohup, because asking for a signal would undo that.
+func Endings() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{syscall.SIGINT, syscall.SIGTERM}
+	}
+	return []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP}
 }
 
 // Execute runs a program's root command on the process's arguments, and leaves it to the caller to

@@ -25,7 +25,8 @@ func NoteRepeats(cmd *cobra.Command, commandLine []string) {
 		last[flag.Name] = value
 		if repeated && earlier != value && !noted[flag.Name] && !accumulates(flag.Value) {
 			noted[flag.Name] = true
-			fmt.Fprintf(cmd.ErrOrStderr(), "%s: --%s is given more than once; only its last value counts, and the others are ignored\n",
+			fmt.Fprintf(cmd.ErrOrStderr(),
+				"%s: --%s is given more than once; only its last value counts, and the others are ignored\n",
 				cmd.Root().Name(), flag.Name)
 		}
 		return nil

@@ -22,7 +22,10 @@ func TestNoteRepeats(t *testing.T) {
 	} {
 		args := strings.Fields("work " + c.line)
 		var operands []string
-		root := &cobra.Command{Use: "tool", PersistentPreRun: func(cmd *cobra.Command, _ []string) { NoteRepeats(cmd, args) }}
+		root := &cobra.Command{
+			Use:              "tool",
+			PersistentPreRun: func(cmd *cobra.Command, _ []string) { NoteRepeats(cmd, args) },
+		}
 		work := &cobra.Command{Use: "work", Run: func(cmd *cobra.Command, _ []string) { operands = cmd.Flags().Args() }}
 		work.Flags().SetInterspersed(false)
 		work.Flags().StringP("output", "o", "", "")
@@ -35,7 +38,8 @@ func TestNoteRepeats(t *testing.T) {
 		testenv.Must(t, root.Execute())
 
 		named := regexp.MustCompile(`--\w+`).FindAllString(notes.String(), -1)
-		if !slices.Equal(named, strings.Fields(c.named)) || strings.Join(operands, " ") != c.operands || len(*inputs) > 2 {
+		if !slices.Equal(named, strings.Fields(c.named)) ||
+			strings.Join(operands, " ") != c.operands || len(*inputs) > 2 {
 			t.Errorf("%s: noted %q, with the operands %q and inputs %q", c.line, notes.String(), operands, *inputs)
 		}
 	}

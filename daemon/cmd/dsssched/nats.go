@@ -33,26 +33,26 @@ func (f *clusterFlags) add(cmd *cobra.Command) {
 
 // access returns nil without --nats.
 func (f *clusterFlags) access() (*cluster.Access, error) {
-	var access cluster.Access
-	if f.servers != "" {
-		var err error
-		if access.Servers, err = cluster.ParseURLs(f.servers); err != nil {
-			return nil, fmt.Errorf("--nats: %w", err)
+	if f.servers == "" {
+		for i, path := range f.files {
+			if path != "" {
+				return nil, fmt.Errorf("--%s needs --nats URL", natsFiles[i].flag)
+			}
 		}
-	}
-	for i, path := range []*string{&access.Creds, &access.NKey, &access.TLSCert, &access.TLSKey, &access.TLSCA} {
-		if access.Servers == "" && f.files[i] != "" {
-			return nil, fmt.Errorf("--%s needs --nats URL", natsFiles[i].flag)
-		}
-		*path = f.files[i]
-	}
-	if access.Servers == "" {
 		return nil, nil
 	}
-	return &access, access.Complete()
+	servers, err := cluster.ParseURLs(f.servers)
+	if err != nil {
+		return nil, fmt.Errorf("--nats: %w", err)
+	}
+	access := &cluster.Access{Servers: servers}
+	for i, path := range []*string{&access.Creds, &access.NKey, &access.TLSCert, &access.TLSKey, &access.TLSCA} {
+		*path = f.files[i]
+	}
+	return access, access.Complete()
 }
 
-// withoutLogin is for the fuzzers.
+// withoutLogin returns the environment for the fuzzers, which must not see the secrets for NATS.
 func (f *clusterFlags) withoutLogin(environment []string) []string {
 	if f.servers == "" {
 		return environment

@@ -45,7 +45,8 @@ func TestProfileShowsTheKernel(t *testing.T) {
 				trace[i] = uint32(8*(i+1) + rng.IntN(8))
 			}
 			entry++
-			if err := client.Publish(ctx, dss.Seed{Entry: uint32(entry), Input: []byte(strconv.Itoa(entry)), Trace: trace}); err != nil {
+			seed := dss.Seed{Entry: uint32(entry), Input: []byte(strconv.Itoa(entry)), Trace: trace}
+			if err := client.Publish(ctx, seed); err != nil {
 				t.Fatal(err)
 			}
 		}

@@ -71,13 +71,10 @@ func newServeCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			options.Campaigns.Fresh, options.Campaigns.SetAsideDamaged = fresh, setAside || sidecar
+			options.Campaigns.Fresh = fresh
+			options.Campaigns.SetAsideDamaged = setAside || sidecar
 			options.Sidecar = sidecar
-			ending := []os.Signal{syscall.SIGINT, syscall.SIGTERM}
-			if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-				ending = append(ending, syscall.SIGHUP)
-			}
-			ctx, stop := signal.NotifyContext(cmd.Context(), ending...)
+			ctx, stop := signal.NotifyContext(cmd.Context(), program.Endings()...)
 			defer stop()
 			signal.Ignore(syscall.SIGPIPE, syscall.SIGXFSZ) // a lost log or a full disk is no reason to die
 			return app.Serve(ctx, options)

@@ -92,12 +92,12 @@ func colourful() bool {
 }
 
 func (s statusSource) text(ctx context.Context, screen status.Screen) (string, error) {
-	// The daemon of several harnesses knows only the builds, and not whose turn it is.
-	if summary, err := status.ReadSummary(s.output); s.output != "" && err == nil && summary.Targets != "" {
-		return s.storedText(ctx, screen)
-	}
 	if s.output != "" {
-		var err error
+		// The daemon of several harnesses knows only the builds, and not whose turn it is.
+		summary, err := status.ReadSummary(s.output)
+		if err == nil && summary.Targets != "" {
+			return s.storedText(ctx, screen)
+		}
 		if s.socket, err = places.RunSocket(filepath.Join(s.output, places.StateInOutput)); err != nil {
 			return "", err
 		}
