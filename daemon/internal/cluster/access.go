@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"io/fs"
 	"net/url"
 	"os"
 	"slices"
@@ -35,13 +34,18 @@ func ParseURLs(list string) (string, error) {
 			text = "nats://" + text
 		}
 		server, err := url.Parse(text)
-		if err != nil || server.Hostname() == "" || strings.Trim(server.Path, "/") != "" ||
-			strings.ContainsAny(text, "?#") || !slices.Contains([]string{"nats", "tls", "ws", "wss"}, server.Scheme) {
+		if err != nil || strings.ContainsAny(text, "?#") || !namesServer(server) {
 			return "", errors.New("expected URLs such as nats://HOST:4222 or tls://HOST, separated by commas")
 		}
 		servers = append(servers, server.Scheme+"://"+server.Host)
 	}
 	return strings.Join(servers, ","), nil
+}
+
+// namesServer reports whether a URL has one of NATS's schemes, a host, and no path.
+func namesServer(u *url.URL) bool {
+	isKnown := slices.Contains([]string{"nats", "tls", "ws", "wss"}, u.Scheme)
+	return isKnown && u.Hostname() != "" && strings.Trim(u.Path, "/") == ""
 }
 
 // loginVariables are those of NATS's own command line that hold a secret.
@@ -78,11 +82,15 @@ func WithoutLogin(environment []string) []string {
 // options turns the credentials into settings of a connection.
 func (a *Access) options() (options []nats.Option, err error) {
 	// These errors leave out the path, in case it is the secret itself.
-	for _, file := range [][2]string{{"creds", a.Creds}, {"nkey", a.NKey}, {"TLS certificate", a.TLSCert},
-		{"TLS key", a.TLSKey}, {"TLS CA", a.TLSCA}} {
-		var failure *fs.PathError
-		if _, err := os.ReadFile(file[1]); file[1] != "" && errors.As(err, &failure) {
-			return nil, fmt.Errorf("the %s file cannot be read: %w", file[0], failure.Err)
+	for _, file := range []struct{ kind, path string }{
+		{"creds", a.Creds}, {"nkey", a.NKey},
+		{"TLS certificate", a.TLSCert}, {"TLS key", a.TLSKey}, {"TLS CA", a.TLSCA},
+	} {
+		if file.path == "" {
+			continue
+		}
+		if _, err := os.ReadFile(file.path); err != nil {
+			return nil, fmt.Errorf("the %s file cannot be read: %w", file.kind, errors.Unwrap(err))
 		}
 	}
 	switch {

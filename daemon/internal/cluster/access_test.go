@@ -29,8 +29,10 @@ func TestParseURLs(t *testing.T) {
 		}
 	}
 	for _, list := range []string{
-		"", "http://u:hunter2@host", "nats://u:hunter2", "nats://u:hunter2@", "nats://u:1/hunter2@host", "nats://u:1?hunter2@host",
-		"nats://hunter2#@host", "nats://hunter2,x@host", "nats://u:hunter2%@host", "nats://u:hunter2@a", "hunter2@host:1",
+		"", "http://u:hunter2@host", "nats://u:hunter2", "nats://u:hunter2@",
+		"nats://u:1/hunter2@host", "nats://u:1?hunter2@host",
+		"nats://hunter2#@host", "nats://hunter2,x@host", "nats://u:hunter2%@host",
+		"nats://u:hunter2@a", "hunter2@host:1",
 	} {
 		if access, err := ParseURLs(list); err == nil || strings.Contains(fmt.Sprint(access, err), "hunter2") {
 			t.Errorf("%s: got %+v, %v", list, access, err)
@@ -42,18 +44,22 @@ func TestParseURLs(t *testing.T) {
 func authority(t *testing.T) (certificate, key string) {
 	private := must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
 	template := &x509.Certificate{
-		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}}, IsCA: true, BasicConstraintsValid: true,
+		NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{{127, 0, 0, 1}},
+		IsCA: true, BasicConstraintsValid: true,
 	}
 	template.Subject.CommonName = rand.Text()
 	signed := must(x509.CreateCertificate(rand.Reader, template, template, private.Public(), private))
 	return writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
-		writeFile(t, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private))}))
+		writeFile(t, pem.EncodeToMemory(&pem.Block{
+			Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(private)),
+		}))
 }
 
 func signJWT(issuer, subject nkeys.KeyPair, claims string) string {
 	encode := base64.RawURLEncoding.EncodeToString
 	text := encode([]byte(`{"typ":"JWT","alg":"ed25519-nkey"}`)) + "." +
-		encode(fmt.Appendf(nil, `{"iat":1,"iss":%q,"sub":%q,"nats":{"version":2,%s}}`, must(issuer.PublicKey()), must(subject.PublicKey()), claims))
+		encode(fmt.Appendf(nil, `{"iat":1,"iss":%q,"sub":%q,"nats":{"version":2,%s}}`,
+			must(issuer.PublicKey()), must(subject.PublicKey()), claims))
 	return text + "." + encode(must(issuer.Sign([]byte(text))))
 }
 
@@ -65,20 +71,23 @@ func operatorMode(t *testing.T) (config string, account nkeys.KeyPair) {
 	return fmt.Sprintf("operator: %q\nsystem_account: %s\nresolver: MEMORY\nresolver_preload {%[2]s: %q, %s: %q}",
 		writeFile(t, []byte(signJWT(operator, operator, `"type":"operator"`))),
 		must(system.PublicKey()), signJWT(operator, system, `"type":"account","limits":{"conn":-1,`+unlimited+`}`),
-		must(account.PublicKey()), signJWT(operator, account, `"type":"account","limits":{"conn":-1,"disk_storage":-1,"streams":-1,"consumer":-1,`+unlimited+`}`),
+		must(account.PublicKey()), signJWT(operator, account,
+			`"type":"account","limits":{"conn":-1,"disk_storage":-1,"streams":-1,"consumer":-1,`+unlimited+`}`),
 	), account
 }
 
 func credsFile(t *testing.T, account, user nkeys.KeyPair) string {
 	return writeFile(t, fmt.Appendf(nil,
-		"-----BEGIN NATS USER JWT-----\n%s\n------END NATS USER JWT------\n\n-----BEGIN USER NKEY SEED-----\n%s\n------END USER NKEY SEED------\n",
+		"-----BEGIN NATS USER JWT-----\n%s\n------END NATS USER JWT------\n\n"+
+			"-----BEGIN USER NKEY SEED-----\n%s\n------END USER NKEY SEED------\n",
 		signJWT(account, user, `"type":"user",`+unlimited), must(user.Seed())))
 }
 
 // leastPermissions is what docs/guide/many-machines.md tells an operator to allow.
 const leastPermissions = `permissions {
   publish: ["dsssched.>", "$KV.>", "$O.>", "$JS.API.INFO", "$JS.API.STREAM.INFO.*", "$JS.API.STREAM.CREATE.*",
-            "$JS.API.STREAM.MSG.GET.*", "$JS.API.STREAM.PURGE.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>", "$JS.FC.>"]
+            "$JS.API.STREAM.MSG.GET.*", "$JS.API.STREAM.PURGE.*", "$JS.API.DIRECT.GET.>",
+            "$JS.API.CONSUMER.>", "$JS.FC.>"]
   subscribe: ["_INBOX.>"]
 }`
 
@@ -100,23 +109,37 @@ func TestEachWayToLogIn(t *testing.T) {
 			`authorization {timeout: 60, users: [{user: u, password: hunter2, ` + leastPermissions + `}]}`,
 			Access{User: "u", Password: "hunter2"}, Access{User: "u", Password: "hunter3"}, refused,
 		},
-		"token": {`authorization {timeout: 60, token: hunter2}`, Access{User: "hunter2"}, Access{User: "hunter3"}, refused},
+		"token": {
+			`authorization {timeout: 60, token: hunter2}`,
+			Access{User: "hunter2"}, Access{User: "hunter3"}, refused,
+		},
 		"nkey": {
 			`authorization {timeout: 60, users: [{nkey: ` + must(user.PublicKey()) + `}]}`,
 			Access{NKey: writeFile(t, seed)}, Access{NKey: writeFile(t, strangersSeed)}, refused,
 		},
-		"creds":                         {operator, Access{Creds: credsFile(t, account, user)}, Access{Creds: credsFile(t, must(nkeys.CreateAccount()), stranger)}, refused},
+		"creds": {
+			operator, Access{Creds: credsFile(t, account, user)},
+			Access{Creds: credsFile(t, must(nkeys.CreateAccount()), stranger)}, refused,
+		},
 		"a secret in place of its file": {"", Access{}, Access{NKey: string(seed)}, "the nkey file cannot be read"},
 		"a damaged seed":                {"", Access{}, Access{NKey: writeFile(t, seed[:40])}, "holds no user's seed"},
-		"TLS":                           {tls + "false}", Access{TLSCA: certificate}, Access{TLSCA: otherCertificate}, "--nats-tlsca"},
-		"TLS without a server for it":   {"", Access{}, Access{TLSCA: certificate}, "the server has no TLS"},
-		"a client's certificate":        {tls + "true}", Access{TLSCA: certificate, TLSCert: certificate, TLSKey: key}, Access{TLSCA: certificate}, "--nats-tlscert"},
+		"TLS": {
+			tls + "false}", Access{TLSCA: certificate}, Access{TLSCA: otherCertificate}, "--nats-tlsca",
+		},
+		"TLS without a server for it": {"", Access{}, Access{TLSCA: certificate}, "the server has no TLS"},
+		"a client's certificate": {
+			tls + "true}", Access{TLSCA: certificate, TLSCert: certificate, TLSKey: key},
+			Access{TLSCA: certificate}, "--nats-tlscert",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			server := startServer(t, c.config)
 			with := func(access Access) *machine {
-				return startMachine(t, server.where(), func(n *Node) { access.Servers = n.access.Servers; n.access = access })
+				return startMachine(t, server.where(), func(n *Node) {
+					access.Servers = n.access.Servers
+					n.access = access
+				})
 			}
 			a, b, shutOut := with(c.right), with(c.right), with(c.wrong)
 			inputs := []string{"small", strings.Repeat("large", 1<<18)}
@@ -162,12 +185,14 @@ func TestAnUnfitServerIsExplained(t *testing.T) {
 		"start nats-server with -js": {config: "jetstream: false"},
 		"raise it to 262144":         {config: "max_payload: 65536"},
 		"lists the subjects": {
-			`authorization {users: [{user: u, password: p, permissions {publish: "other"}}]}` + "\nno_auth_user: u", time.Second,
+			`authorization {users: [{user: u, password: p, permissions {publish: "other"}}]}` + "\nno_auth_user: u",
+			time.Second,
 		},
 	} {
 		t.Run(warning, func(t *testing.T) {
 			t.Parallel()
-			startMachine(t, startServer(t, c.config).where(), func(n *Node) { n.timing.request = cmp.Or(c.request, n.timing.request) }).awaitWarning(warning)
+			adjust := func(n *Node) { n.timing.request = cmp.Or(c.request, n.timing.request) }
+			startMachine(t, startServer(t, c.config).where(), adjust).awaitWarning(warning)
 		})
 	}
 }

@@ -33,15 +33,12 @@ func (s *session) keepAnnouncing(ctx context.Context) {
 		if err == nil && (last || time.Since(a.loggedAt) >= max(s.node.timing.tick, 10*pause)) {
 			err = a.logTurns(ctx)
 		}
-		if s.wrote(ctx, "announce", "cannot share its claims", err); last {
+		s.noteWrite(ctx, "announce", "cannot share its claims", err)
+		if last {
 			_ = s.bucket.Delete(ctx, s.id) // failing that, it expires
 			return
 		}
-		select {
-		case <-time.After(pause - time.Since(began)):
-		case <-s.exchange.Deserted:
-		case <-ctx.Done():
-		}
+		s.pause(ctx, pause-time.Since(began))
 		select {
 		case <-s.picked:
 		case <-tick.C:
@@ -63,8 +60,8 @@ func (a *announcer) announce(ctx context.Context) error {
 		latest.Claims = append(latest.Claims, hexDigest(a.ledger.name(seed)))
 	}
 	slices.SortFunc(latest.Claims, func(x, y hexDigest) int { return slices.Compare(x[:], y[:]) })
-	if len(latest.Work) == 0 && slices.Equal(latest.Claims, a.claims) && latest.Fuzzers == a.fuzzers &&
-		time.Since(a.announced) < a.node.timing.refresh {
+	isUnchanged := len(latest.Work) == 0 && slices.Equal(latest.Claims, a.claims) && latest.Fuzzers == a.fuzzers
+	if isUnchanged && time.Since(a.announced) < a.node.timing.refresh {
 		return nil
 	}
 	if _, err := a.bucket.Put(ctx, a.id, latest.encode()); err != nil {

@@ -7,18 +7,17 @@ import (
 	"errors"
 	"fmt"
 	"math/rand/v2"
-	"net"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// connection is one unbroken connection to a server. The library's own reconnection
-// is off: after any break the server may have lost anything, so a new connection
-// starts by finding out, and there is one way back from every kind of failure.
+// connection is one unbroken connection to a server. The library's own reconnection is off.
+// After any break the server may have lost anything, so each new connection begins by checking
+// what is there. That gives every kind of failure the same way to recover.
 type connection struct {
 	jetstream.JetStream
 	alive context.Context
@@ -59,7 +58,10 @@ func (n *Node) useConnection(ctx context.Context) error {
 	if err != nil {
 		return withRemedy(err)
 	}
-	defer func() { end(nil); conn.Close() }() // in this order, or Close would wait for a peer that has stopped reading
+	defer func() {
+		end(nil) // first, or Close would wait for a peer that has stopped reading
+		conn.Close()
+	}()
 	if limit := conn.MaxPayload(); limit < maxMessage {
 		return fmt.Errorf("the server's max_payload is %d bytes; raise it to %d or more", limit, maxMessage)
 	}
@@ -92,6 +94,12 @@ func (c *connection) explain(err error) error {
 	return withRemedy(err)
 }
 
+// isRefusal reports whether an error is JetStream's answer with one of the codes.
+func isRefusal(err error, codes ...jetstream.ErrorCode) bool {
+	refusal, is := errors.AsType[*jetstream.APIError](err)
+	return is && slices.Contains(codes, refusal.ErrorCode)
+}
+
 func withRemedy(err error) error {
 	var untrusted *tls.CertificateVerificationError
 	remedy, text := "", strings.ToLower(err.Error())
@@ -118,45 +126,6 @@ func withRemedy(err error) error {
 		return err
 	}
 	return fmt.Errorf("%w (%s)", err, remedy)
-}
-
-// traffic counts bytes on the wire. The library's own counts are behind a lock that
-// it holds during writes, and a status must not wait for the network.
-type traffic struct{ sent, received atomic.Uint64 }
-
-// dialer makes connections that are counted, and that end with ctx.
-type dialer struct {
-	ctx      context.Context
-	traffic  *traffic
-	patience time.Duration
-	failure  error // the library reports a refusal only as "no servers available"
-}
-
-func (d *dialer) Dial(network, address string) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: d.patience}).DialContext(d.ctx, network, address)
-	if err != nil {
-		d.failure = err
-		return nil, err
-	}
-	context.AfterFunc(d.ctx, func() { _ = conn.Close() })
-	return countedConn{conn, d.traffic}, nil
-}
-
-type countedConn struct {
-	net.Conn
-	traffic *traffic
-}
-
-func (c countedConn) Read(p []byte) (int, error) {
-	n, err := c.Conn.Read(p)
-	c.traffic.received.Add(uint64(n))
-	return n, err
-}
-
-func (c countedConn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.traffic.sent.Add(uint64(n))
-	return n, err
 }
 
 // backoff spaces attempts ever wider, with jitter so that machines do not come back

@@ -34,7 +34,8 @@ func joinUnder(t *testing.T, p policy.Policy, share bool, n int) *joined {
 	j := &joined{t: t}
 	var err error
 	j.registry, err = campaign.Open(campaign.Config{
-		Policy: p, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: share, Log: slog.New(slog.DiscardHandler),
+		Policy: p, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64,
+		Share: share, Log: slog.New(slog.DiscardHandler),
 	})
 	j.check(err)
 	j.client = j.attach()
@@ -64,7 +65,8 @@ func digestOf(entry int) campaign.Digest { return sha256.Sum256(inputOf(entry)) 
 func (j *joined) add(from, to int) {
 	var records []*shmproto.Record
 	for entry := from; entry < to; entry++ {
-		record, random := &shmproto.Record{Entry: uint32(entry), Input: inputOf(entry)}, rand.New(rand.NewPCG(uint64(entry), 0))
+		record := &shmproto.Record{Entry: uint32(entry), Input: inputOf(entry)}
+		random := rand.New(rand.NewPCG(uint64(entry), 0))
 		for edge := range random.Uint32N(60) {
 			record.Trace = append(record.Trace, (3*edge+random.Uint32N(3))<<3)
 		}
@@ -200,7 +202,9 @@ func TestAStoppedClientHoldsUpImportsOnlyWithoutSharing(t *testing.T) {
 
 func TestAnotherMachinesCycleIsNoCountOfRounds(t *testing.T) {
 	j := joinUnder(t, policy.Auto(), true, 1)
-	j.hearRounds(&announcement{Turns: turns{digestOf(0): 50}, Work: map[hexDigest]work{digestOf(0): {1, 10, 0, 1000}}, Machine: 7})
+	j.hearRounds(&announcement{
+		Turns: turns{digestOf(0): 50}, Work: map[hexDigest]work{digestOf(0): {1, 10, 0, 1000}}, Machine: 7,
+	})
 	if got := j.fuzz().Cycle; got != 2 {
 		t.Errorf("the next round is number %d", got)
 	}

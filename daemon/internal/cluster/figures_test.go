@@ -84,7 +84,8 @@ func spread(seconds []float64) string {
 	if len(seconds) == 0 {
 		return "none"
 	}
-	return fmt.Sprintf("%d, median %.3f s, p95 %.3f s, most %.3f s", len(seconds), quantile(seconds, 0.5), quantile(seconds, 0.95), quantile(seconds, 1))
+	return fmt.Sprintf("%d, median %.3f s, p95 %.3f s, most %.3f s",
+		len(seconds), quantile(seconds, 0.5), quantile(seconds, 0.95), quantile(seconds, 1))
 }
 
 // overlap counts the picks whose seed another machine had at some moment of theirs.
@@ -93,22 +94,26 @@ func overlap(pickLogs []string) string {
 	var rounds []float64
 	for _, path := range pickLogs {
 		for _, pick := range picksIn(path) {
-			bySeed[pick.Seed], rounds = append(bySeed[pick.Seed], pick), append(rounds, pick.Ended.Sub(pick.Began).Seconds())
+			bySeed[pick.Seed] = append(bySeed[pick.Seed], pick)
+			rounds = append(rounds, pick.Ended.Sub(pick.Began).Seconds())
 		}
 	}
 	for _, same := range bySeed {
 		for i, a := range same {
 			picks++
-			if slices.ContainsFunc(slices.Concat(same[:i], same[i+1:]), func(b loggedPick) bool { return a.Began.Before(b.Ended) && b.Began.Before(a.Ended) }) {
+			overlaps := func(b loggedPick) bool { return a.Began.Before(b.Ended) && b.Began.Before(a.Ended) }
+			if slices.ContainsFunc(slices.Concat(same[:i], same[i+1:]), overlaps) {
 				overlapping++
 			}
 		}
 	}
-	return fmt.Sprintf("%d of %d picks overlap (%.2f%%); the median round is %.3f s", overlapping, picks, 100*float64(overlapping)/float64(picks), quantile(rounds, 0.5))
+	return fmt.Sprintf("%d of %d picks overlap (%.2f%%); the median round is %.3f s",
+		overlapping, picks, 100*float64(overlapping)/float64(picks), quantile(rounds, 0.5))
 }
 
 func BenchmarkThreeMachinesAndALateOne(b *testing.B) {
-	if output, err := exec.Command("make", "-C", testenv.Path("bench", "targets"), "stb_image").CombinedOutput(); err != nil {
+	build := exec.Command("make", "-C", testenv.Path("bench", "targets"), "stb_image")
+	if output, err := build.CombinedOutput(); err != nil {
 		b.Fatalf("%v: %s", err, output)
 	}
 	target, seeds := testenv.Path("build", "targets", "stb_image"), testenv.Path("bench", "targets", "stb_image.seeds")
@@ -121,7 +126,8 @@ func BenchmarkThreeMachinesAndALateOne(b *testing.B) {
 			late := start()
 			time.Sleep(7 * time.Second)
 			s := three[0].status()
-			b.Logf("the first daemon: %d seeds, %s of a core, %+v", s.Campaigns[0].Seeds, status.Percent(s.CPUSeconds, time.Since(s.Started).Seconds()), s.Campaigns[0].Tally)
+			b.Logf("the first daemon: %d seeds, %s of a core, %+v", s.Campaigns[0].Seeds,
+				status.Percent(s.CPUSeconds, time.Since(s.Started).Seconds()), s.Campaigns[0].Tally)
 			var pickLogs []string
 			for _, h := range append(three, late) {
 				h.stop()
@@ -177,7 +183,8 @@ func BenchmarkOutages(b *testing.B) {
 	var cables []*cable
 	for i := range 3 {
 		cables = append(cables, server.cable())
-		hosts = append(hosts, startHost(b, cables[i].url(), programs[i%len(programs)], target, seedFolder(b, "a first seed")))
+		hosts = append(hosts,
+			startHost(b, cables[i].url(), programs[i%len(programs)], target, seedFolder(b, "a first seed")))
 	}
 	type phase struct {
 		name         string
@@ -204,7 +211,8 @@ func BenchmarkOutages(b *testing.B) {
 
 	for i, h := range hosts {
 		s := h.status()
-		b.Logf("%s: %d fallbacks, %d reconnections", filepath.Base(programs[i%len(programs)]), s.Campaigns[0].Fallbacks, s.Cluster.Reconnects)
+		b.Logf("%s: %d fallbacks, %d reconnections",
+			filepath.Base(programs[i%len(programs)]), s.Campaigns[0].Fallbacks, s.Cluster.Reconnects)
 	}
 	for _, h := range hosts {
 		h.stop()
@@ -214,12 +222,14 @@ func BenchmarkOutages(b *testing.B) {
 		for _, h := range hosts {
 			execs := 0.0
 			for _, pick := range picksIn(h.path("picks")) {
-				inside := min(pick.Ended.Sub(p.began), p.ended.Sub(pick.Began), p.ended.Sub(p.began), pick.Ended.Sub(pick.Began))
+				inside := min(pick.Ended.Sub(p.began), p.ended.Sub(pick.Began),
+					p.ended.Sub(p.began), pick.Ended.Sub(pick.Began))
 				execs += float64(pick.Execs) * max(inside.Seconds(), 0) / pick.Ended.Sub(pick.Began).Seconds()
 			}
 			rates = append(rates, int(execs/p.ended.Sub(p.began).Seconds()))
 		}
-		b.Logf("%-22s executions a second: %v; the first daemon: %s of a core", p.name, rates, status.Percent(p.daemonCPU, p.ended.Sub(p.began).Seconds()))
+		b.Logf("%-22s executions a second: %v; the first daemon: %s of a core",
+			p.name, rates, status.Percent(p.daemonCPU, p.ended.Sub(p.began).Seconds()))
 	}
 
 	replay, traces := newReplayer(b, target), map[string]dss.Trace{}

@@ -38,7 +38,7 @@ type names struct {
 	inputs, inputPrefix       string // a stream and the start of its subjects
 	turns, turnSubject        string // a stream and its subject
 	objectBucket, peersBucket string
-	// The starts of the descriptions: of the first and the third stream, and of the others.
+	// The starts of the descriptions: of the inputs and the objects, and of the turns and the peers.
 	inputsLabel, turnsLabel string
 }
 
@@ -51,10 +51,15 @@ func namesOf(build, group string) names {
 	}
 	inputsKey, turnsKey := keyOf(source), keyOf(build)
 	return names{
-		inputsLabel: fmt.Sprintf("%s%.200s", formatLabel, source), turnsLabel: formatLabel + build,
-		inputs: "dsssched-" + inputsKey + "-inputs", inputPrefix: "dsssched." + inputsKey + ".input.",
-		turns: "dsssched-" + turnsKey + "-turns", turnSubject: "dsssched." + turnsKey + ".turns",
-		objectBucket: "dsssched-" + inputsKey + "-large", peersBucket: "dsssched-" + turnsKey + "-peers",
+		inputsLabel:  fmt.Sprintf("%s%.200s", formatLabel, source),
+		inputs:       "dsssched-" + inputsKey + "-inputs",
+		inputPrefix:  "dsssched." + inputsKey + ".input.",
+		objectBucket: "dsssched-" + inputsKey + "-large",
+
+		turnsLabel:  formatLabel + build,
+		turns:       "dsssched-" + turnsKey + "-turns",
+		turnSubject: "dsssched." + turnsKey + ".turns",
+		peersBucket: "dsssched-" + turnsKey + "-peers",
 	}
 }
 
@@ -127,8 +132,8 @@ func parseAnnouncement(encoded []byte) (*announcement, error) {
 	if err := json.Unmarshal(encoded, &a); err != nil {
 		return nil, err
 	}
-	if len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 || len(a.Claims) > maxClaims || len(a.Turns) > maxTurns ||
-		len(a.Work) > maxTurns {
+	hasTooMany := len(a.Claims) > maxClaims || len(a.Turns) > maxTurns || len(a.Work) > maxTurns
+	if hasTooMany || len(a.Name) > 255 || a.Fuzzers < 0 || a.Seeds < 0 {
 		return nil, errors.New("it is past a limit")
 	}
 	for _, cycle := range a.Turns {

@@ -61,7 +61,8 @@ func FuzzParseAnnouncement(f *testing.F) {
 				t.Fatal("cycle 0 was accepted")
 			}
 		}
-		if again, err := parseAnnouncement(news.encode()); err != nil || string(again.encode()) != string(news.encode()) {
+		again, err := parseAnnouncement(news.encode())
+		if err != nil || string(again.encode()) != string(news.encode()) {
 			t.Fatalf("%s does not survive a round trip: %v", text, err)
 		}
 	})

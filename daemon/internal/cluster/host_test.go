@@ -21,7 +21,8 @@ import (
 // that DSSSCHED_PATCHED_AFL lists as PATH would.
 func fuzzers(t testing.TB) []string {
 	testenv.Need(t, "afl-fuzz", "cc")
-	return append([]string{"afl-fuzz", testenv.Program(t, "dssfuzz")}, filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL"))...)
+	return append([]string{"afl-fuzz", testenv.Program(t, "dssfuzz")},
+		filepath.SplitList(os.Getenv("DSSSCHED_PATCHED_AFL"))...)
 }
 
 // host is `dsssched run` with a real fuzzer, as a user would start it on one machine.
@@ -50,7 +51,8 @@ func (q queued) isFind() bool {
 func startHost(t testing.TB, url, fuzzer, target, seeds string, environment ...string) *host {
 	t.Helper()
 	h := &host{t: t, socket: testenv.Socket(t), folder: t.TempDir()}
-	h.cmd = exec.Command(testenv.Program(t, "dsssched"), "run", "--nats", url, "--socket", h.socket, "--pick-log", h.path("picks"), "--",
+	h.cmd = exec.Command(testenv.Program(t, "dsssched"),
+		"run", "--nats", url, "--socket", h.socket, "--pick-log", h.path("picks"), "--",
 		fuzzer, "-i", seeds, "-o", h.path("out"), "-S", "one", "-m", "none", "-t", "5000", "--", target)
 	h.cmd.Env = append(environment, "PATH="+os.Getenv("PATH"), "XDG_CACHE_HOME="+testenv.Path("build", "test", "cache"),
 		"AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1")

@@ -77,7 +77,9 @@ func TestATrimmedImportIsNotSentBack(t *testing.T) {
 	a, b := startMachine(t, server.where()), startMachine(t, server.where())
 	a.find("long input")
 	b.until("it has come", func(c status.ClusterCampaign) bool { return c.Imported == 1 })
-	check(t, b.client.Apply([]*shmproto.Record{{Entry: 7, Input: []byte("long"), Origin: sha256.Sum256([]byte("long input"))}}))
+	check(t, b.client.Apply([]*shmproto.Record{
+		{Entry: 7, Input: []byte("long"), Origin: sha256.Sum256([]byte("long input"))},
+	}))
 	b.find("other")
 	a.await("long input", "other")
 }
@@ -117,7 +119,8 @@ func TestCorruptMessagesAreSkippedAndMended(t *testing.T) {
 	b.await("first")
 
 	altered, absent := strings.Repeat("a", 1<<20), strings.Repeat("b", 1<<20)
-	must(must(js.ObjectStore(t.Context(), testNames.objectBucket)).PutString(t.Context(), nameOf(altered), altered[1:]+"!"))
+	store := must(js.ObjectStore(t.Context(), testNames.objectBucket))
+	must(store.PutString(t.Context(), nameOf(altered), altered[1:]+"!"))
 	object := nats.Header{objectHeader: {"1"}}
 	corrupt := []*nats.Msg{
 		{Subject: testNames.inputPrefix + nameOf("genuine"), Data: []byte("altered")},
@@ -175,7 +178,9 @@ func TestEveryInputOutlastsTheServer(t *testing.T) {
 			server := startServer(t)
 			// A request to a stream that is being deleted may never be answered.
 			impatient := func(n *Node) { n.timing.request = 3 * time.Second }
-			a, b, gone := startMachine(t, server.cable().url(), impatient), startMachine(t, server.cable().url(), impatient), startMachine(t, server.where())
+			a := startMachine(t, server.cable().url(), impatient)
+			b := startMachine(t, server.cable().url(), impatient)
+			gone := startMachine(t, server.where())
 			gone.find("early")
 			a.await("early")
 			b.await("early")
@@ -274,7 +279,8 @@ func TestAFullStreamIsStillReadAndLosesNothing(t *testing.T) {
 func TestImportsWaitOnTheServerForAStoppedFuzzer(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
-	a, b := startMachine(t, server.where()), startMachine(t, server.where(), func(n *Node) { n.timing.expiry = 100 * time.Millisecond })
+	a := startMachine(t, server.where())
+	b := startMachine(t, server.where(), func(n *Node) { n.timing.expiry = 100 * time.Millisecond })
 	inputs := numbered(strings.Repeat("x", maxInline-8), 560) // 70 MiB
 	a.find(inputs...)
 	b.awaitWarning("has stopped importing")

@@ -30,7 +30,9 @@ type position struct {
 func (l *ledger) forget() {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.last, l.present, l.spoiled = position{}, map[campaign.Digest]struct{}{}, map[campaign.Digest]uint64{}
+	l.last = position{}
+	l.present = map[campaign.Digest]struct{}{}
+	l.spoiled = map[campaign.Digest]uint64{}
 	l.own = map[campaign.Digest]struct{}{}
 }
 
@@ -50,9 +52,8 @@ func (l *ledger) advance(to position) {
 func (l *ledger) known(digest campaign.Digest) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, present := l.present[digest]
 	_, own := l.own[digest]
-	return present || own
+	return own || l.isPresent(digest)
 }
 
 // name returns the digest by which other machines know a seed. That need not be its first
@@ -79,13 +80,13 @@ func (l *ledger) notePresent(digest campaign.Digest) {
 func (l *ledger) noteSpoiled(digest campaign.Digest, sequence uint64) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if _, present := l.present[digest]; !present {
+	if !l.isPresent(digest) {
 		l.spoiled[digest] = sequence
 	}
 }
 
-// wants reports whether the stream lacks every form of a seed. If so, the first form
-// is taken to be on its way, and is to follow message after on its subject.
+// wants reports whether the stream lacks every form of a seed. If so, it notes that the first form is
+// on its way. after is the last message under that form's subject, which is a corrupt one, or 0.
 func (l *ledger) wants(forms []campaign.Digest) (after uint64, wanted bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()

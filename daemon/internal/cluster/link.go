@@ -98,7 +98,8 @@ func (l *link) run(ctx context.Context) {
 			l.ledger.forget()
 			l.sent.Store(0)
 		case ctx.Err() == nil && c.alive.Err() == nil:
-			if l.complain("join", "is not being shared", c.explain(err)); l.deserted() {
+			l.warn("join", "is not being shared", c.explain(err))
+			if l.deserted() {
 				return
 			}
 		}
@@ -106,6 +107,16 @@ func (l *link) run(ctx context.Context) {
 	}
 }
 
+// pause waits, but not beyond the moment when the campaign's last fuzzer leaves.
+func (l *link) pause(ctx context.Context, length time.Duration) {
+	select {
+	case <-time.After(length):
+	case <-l.exchange.Deserted:
+	case <-ctx.Done():
+	}
+}
+
+// deserted reports whether the campaign's last fuzzer has left.
 func (l *link) deserted() bool {
 	select {
 	case <-l.exchange.Deserted:
@@ -115,8 +126,8 @@ func (l *link) deserted() bool {
 	}
 }
 
-// complain keeps a warning in the status until it is called with no error.
-func (l *link) complain(activity, consequence string, err error) {
+// warn puts a warning about one activity into the status, or with a nil error takes it out.
+func (l *link) warn(activity, consequence string, err error) {
 	if err != nil {
 		err = fmt.Errorf("campaign %.12s %s: %w", l.build, consequence, err)
 	}
@@ -125,7 +136,7 @@ func (l *link) complain(activity, consequence string, err error) {
 
 // skip counts a message that is of no use.
 func (l *link) skip(what string, reason error) {
-	if n := l.skipped.Add(1); n&(n-1) == 0 { // ever more rarely
+	if n := l.skipped.Add(1); n&(n-1) == 0 { // only the powers of two are logged
 		l.node.log.Warn("skipped a corrupt or foreign message", "build", l.build, "message", what, "reason", reason,
 			"so_far", n)
 	}

@@ -47,17 +47,22 @@ func startMachine(t *testing.T, url string, adjust ...func(*Node)) *machine {
 	return startMachineAs(t, url, campaign.Config{Policy: policy.Paper()}, campaign.Hello{Build: testBuild}, adjust...)
 }
 
-func startMachineAs(t *testing.T, url string, config campaign.Config, hello campaign.Hello, adjust ...func(*Node)) *machine {
+func startMachineAs(
+	t *testing.T, url string, config campaign.Config, hello campaign.Hello, adjust ...func(*Node),
+) *machine {
 	t.Helper()
 	m := &machine{t: t, logPath: writeFile(t, nil), hello: hello}
 	m.hello.Offer = func() {}
 	file := must(os.OpenFile(m.logPath, os.O_WRONLY, 0))
 	log := slog.New(slog.NewTextHandler(file, nil))
 	m.campaigns = must(campaign.Open(campaign.Config{
-		Policy: config.Policy, State: config.State, Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
+		Policy: config.Policy, State: config.State, Bits: policy.Classes,
+		MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Share: true, Log: log,
 	}))
 	m.node = New(Access{Servers: must(ParseURLs(url))}, m.campaigns, log)
-	m.node.timing.retry, m.node.timing.tick, m.node.timing.refresh = 100*time.Millisecond, 20*time.Millisecond, 200*time.Millisecond
+	m.node.timing.retry = 100 * time.Millisecond
+	m.node.timing.tick = 20 * time.Millisecond
+	m.node.timing.refresh = 200 * time.Millisecond
 	// The request timeout stays well under patience: a busy server can leave a request
 	// unanswered, and the retry must come before the test gives up.
 	m.node.timing.farewell = patience
@@ -101,7 +106,8 @@ func (m *machine) find(inputs ...string) {
 	var records []*shmproto.Record
 	for _, input := range inputs {
 		records = append(records, &shmproto.Record{
-			Entry: uint32(len(m.queue)), Input: []byte(input), Trace: shmproto.Trace{crc32.ChecksumIEEE([]byte(input)) % 4096 << 3},
+			Entry: uint32(len(m.queue)), Input: []byte(input),
+			Trace: shmproto.Trace{crc32.ChecksumIEEE([]byte(input)) % 4096 << 3},
 		})
 		m.queue = append(m.queue, input)
 	}
@@ -122,7 +128,8 @@ func (m *machine) await(inputs ...string) {
 		}
 		return len(m.queue) >= len(inputs)
 	})
-	if got, want := slices.Sorted(slices.Values(m.queue)), slices.Sorted(slices.Values(inputs)); !slices.Equal(got, want) {
+	got, want := slices.Sorted(slices.Values(m.queue)), slices.Sorted(slices.Values(inputs))
+	if !slices.Equal(got, want) {
 		m.t.Fatalf("the queue holds %.20q, want %.20q", got, want)
 	}
 }
@@ -151,13 +158,17 @@ func (m *machine) until(what string, done func(status.ClusterCampaign) bool) {
 // settle waits until there is nothing to send, to read or to warn of.
 func (m *machine) settle() {
 	m.t.Helper()
-	m.until("it has settled", func(c status.ClusterCampaign) bool { return c.Unsent+c.Lag == 0 && len(m.status().Warnings) == 0 })
+	m.until("it has settled", func(c status.ClusterCampaign) bool {
+		return c.Unsent+c.Lag == 0 && len(m.status().Warnings) == 0
+	})
 }
 
 func (m *machine) awaitWarning(words string) {
 	m.t.Helper()
 	testenv.Eventually(m.t, "the status warns: "+words, func() bool {
-		return slices.ContainsFunc(m.status().Warnings, func(w safetext.Text) bool { return strings.Contains(string(w), words) })
+		return slices.ContainsFunc(m.status().Warnings, func(w safetext.Text) bool {
+			return strings.Contains(string(w), words)
+		})
 	})
 }
 

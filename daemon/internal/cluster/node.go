@@ -129,17 +129,21 @@ func (n *Node) serve(ctx context.Context, m *member) {
 	}
 }
 
+// renew drops a member's link, and reports whether a client has come since that was opened.
 func (n *Node) renew(m *member) bool {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	m.served, m.wanted, m.link = m.wanted, false, nil
+	m.link = nil
+	m.served = m.wanted
+	m.wanted = false
 	return m.served
 }
 
 func (n *Node) setConnection(c *connection) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.connection = c; c != nil {
+	n.connection = c
+	if c != nil {
 		n.connections++
 	}
 	close(n.changed)
@@ -169,9 +173,12 @@ func (n *Node) awaitConnection(ctx context.Context, deserted <-chan struct{}) *c
 func (n *Node) Report(document *status.Document) {
 	n.mu.Lock()
 	report := &status.Cluster{
-		Server: safetext.Text(n.access.Servers), Connected: n.connection != nil, Reconnects: max(n.connections, 1) - 1,
-		SentBytes: n.traffic.sent.Load(), ReceivedBytes: n.traffic.received.Load(),
-		Campaigns: []status.ClusterCampaign{},
+		Server:        safetext.Text(n.access.Servers),
+		Connected:     n.connection != nil,
+		Reconnects:    max(n.connections, 1) - 1,
+		SentBytes:     n.traffic.sent.Load(),
+		ReceivedBytes: n.traffic.received.Load(),
+		Campaigns:     []status.ClusterCampaign{},
 	}
 	troubles := n.troubles.Report(document)
 	report.Problem = safetext.Text(strings.Join(troubles, "; "))
@@ -181,14 +188,20 @@ func (n *Node) Report(document *status.Document) {
 			continue
 		}
 		entry := status.ClusterCampaign{
-			Build: c.Build, Stream: cmp.Or(m.stream, namesOf(c.Build, "").inputs), Published: m.published.Load(),
-			Imported: m.imported.Load(), Skipped: m.skipped.Load(),
-			Unsent: uint64(max(int64(c.Seeds)-m.sent.Load(), 0)), Lag: m.lag.Load(), Peers: []status.Peer{},
+			Build:     c.Build,
+			Stream:    cmp.Or(m.stream, namesOf(c.Build, "").inputs),
+			Published: m.published.Load(),
+			Imported:  m.imported.Load(),
+			Skipped:   m.skipped.Load(),
+			Unsent:    uint64(max(int64(c.Seeds)-m.sent.Load(), 0)),
+			Lag:       m.lag.Load(),
+			Peers:     []status.Peer{},
 		}
 		if m.link != nil {
 			entry.Peers, entry.Claims = m.link.peers.list()
 		}
-		if report.Campaigns = append(report.Campaigns, entry); report.Connected {
+		report.Campaigns = append(report.Campaigns, entry)
+		if report.Connected { // or else the lost connection explains them all
 			m.troubles.Report(document)
 		}
 	}

@@ -83,7 +83,8 @@ func (p *peers) update(id string, latest *announcement) {
 			now.claims = append(now.claims, digest)
 			p.claims[digest]++
 		}
-		p.byID[id], changed = now, slices.Concat(changed, now.claims)
+		p.byID[id] = now
+		changed = slices.Concat(changed, now.claims)
 	}
 	p.mu.Unlock()
 	p.link.exchange.Refresh(changed)

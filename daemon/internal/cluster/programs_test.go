@@ -30,12 +30,16 @@ func TestRealFuzzersTakeEachOthersFinds(t *testing.T) {
 		hosts = append(hosts, startHost(t, server.where(), fuzzer, target, seedFolder(t, "a first seed")))
 	}
 	awaitEntry := func(h *host, what string, wanted func(queued) bool) {
-		testenv.Eventually(t, fmt.Sprint(h.cmd.Args, " has ", what), func() bool { return slices.ContainsFunc(h.entries(), wanted) })
+		testenv.Eventually(t, fmt.Sprint(h.cmd.Args, " has ", what), func() bool {
+			return slices.ContainsFunc(h.entries(), wanted)
+		})
 	}
 	for i, h := range hosts {
 		other := hosts[(i+1)%len(hosts)]
 		awaitEntry(h, "the next one's find", func(q queued) bool {
-			return !q.isFind() && slices.ContainsFunc(other.entries(), func(o queued) bool { return o.isFind() && bytes.Equal(o.input, q.input) })
+			return !q.isFind() && slices.ContainsFunc(other.entries(), func(o queued) bool {
+				return o.isFind() && bytes.Equal(o.input, q.input)
+			})
 		})
 	}
 
@@ -60,7 +64,8 @@ func TestRunShowsNoSecret(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			h := startHost(t, "nats://"+server.where(), fuzzers(t)[1], lotteryTarget(t), seedFolder(t, "a first seed"), "NATS_USER=fuzz", "NATS_PASSWORD="+c.password)
+			h := startHost(t, "nats://"+server.where(), fuzzers(t)[1], lotteryTarget(t), seedFolder(t, "a first seed"),
+				"NATS_USER=fuzz", "NATS_PASSWORD="+c.password)
 			shown := map[string][]byte{}
 			testenv.Eventually(t, "it is fuzzing, and the status says "+c.outcome, func() bool {
 				shown["status"], _ = exec.Command(h.cmd.Path, "status", "--socket", h.socket).Output()
@@ -81,7 +86,8 @@ func TestRunShowsNoSecret(t *testing.T) {
 				return err
 			}))
 			checkNoSecret(t, shown)
-			if first, _, _ := bytes.Cut(h.read("screen"), []byte("\n")); !bytes.Contains(first, []byte("NATS at nats://"+server.where())) {
+			first, _, _ := bytes.Cut(h.read("screen"), []byte("\n"))
+			if !bytes.Contains(first, []byte("NATS at nats://"+server.where())) {
 				t.Errorf("it began with %q", first)
 			}
 		})
@@ -104,7 +110,10 @@ func TestServeShowsNoSecret(t *testing.T) {
 	daemon.Env = append(daemon.Env, "NATS_TOKEN=hunter2")
 	daemon.Start()
 	testenv.Eventually(t, "it has tried", func() bool { return len(daemon.Status().Warnings) > 0 })
-	shown := map[string][]byte{"log": []byte(daemon.Log()), "arguments": must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", daemon.PID())))}
+	shown := map[string][]byte{
+		"log":       []byte(daemon.Log()),
+		"arguments": must(os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", daemon.PID()))),
+	}
 	if !strings.Contains(daemon.Log(), "no connection to NATS at nats://"+address) {
 		t.Errorf("the log is:\n%s", daemon.Log())
 	}
@@ -132,7 +141,11 @@ func TestBadFlagsAreExplained(t *testing.T) {
 	} {
 		for _, command := range []string{"serve --state none %s", "run %s -- true"} {
 			cmd := exec.Command(testenv.Program(t, "dsssched"), strings.Fields(fmt.Sprintf(command, flags))...)
-			cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "XDG_CACHE_HOME=" + testenv.Path("build", "test", "cache"), "DSSSCHED_SOCKET=" + testenv.Socket(t)}
+			cmd.Env = []string{
+				"PATH=" + os.Getenv("PATH"),
+				"XDG_CACHE_HOME=" + testenv.Path("build", "test", "cache"),
+				"DSSSCHED_SOCKET=" + testenv.Socket(t),
+			}
 			text, err := cmd.CombinedOutput()
 			if err == nil || !strings.Contains(string(text), want) {
 				t.Errorf("%v: %v: %s", cmd.Args, err, text)

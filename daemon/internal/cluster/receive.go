@@ -68,7 +68,7 @@ func (s *session) checkReading(watch *stallWatch, state jetstream.StreamState) {
 		stall = fmt.Errorf("the server lists %d more inputs but does not deliver them; "+
 			"restart nats-server, and the daemons will send what it has lost", lag)
 	}
-	s.complain("read", "is not being imported", stall)
+	s.warn("read", "is not being imported", stall)
 }
 
 // take checks one message against its subject, and offers its input to the fuzzers.
@@ -86,7 +86,7 @@ func (s *session) take(ctx context.Context, message jetstream.Msg, sequence uint
 	}
 	if errors.As(err, &corruption{}) {
 		s.ledger.noteSpoiled(digest, sequence)
-		s.respoiled.Ring()
+		s.resend.Ring()
 	}
 	if err == nil && !s.ledger.known(digest) {
 		err = s.offer(ctx, digest, input)
@@ -104,12 +104,12 @@ func (s *session) offer(ctx context.Context, digest campaign.Digest, input []byt
 			if news {
 				s.imported.Add(1)
 			}
-			s.complain("import", "", nil)
+			s.warn("import", "", nil)
 			return nil
 		}
 		s.noteCaughtUp() // finds made here must not wait too; the server refuses any that it has
 		if time.Since(began) > s.node.timing.expiry {
-			s.complain("import", "has stopped importing",
+			s.warn("import", "has stopped importing",
 				errors.New("the fuzzers here are not taking the inputs on offer; resume or end any that is stopped"))
 		}
 	}

@@ -91,7 +91,7 @@ func (r *rounds) of(seed []campaign.Digest) (elsewhere campaign.Elsewhere) {
 	return elsewhere
 }
 
-// hear returns the inputs that an announcement is about.
+// hear takes in an announcement's rounds, and returns the inputs that they were on.
 func (r *rounds) hear(a *announcement) (digests []campaign.Digest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -126,8 +126,8 @@ func (r *rounds) entry(digest campaign.Digest) *foreignRounds {
 	return known
 }
 
-// machine names this machine's work. The stream of turns gives it back after a restart. The
-// host counts because one state folder may have been copied to many.
+// machine identifies this machine's work, and stays the same over a restart, so that the daemon knows its
+// own in the stream of turns. The host's name is part of it because a state folder may be copied to many.
 func (l *link) machine() int64 {
 	return l.exchange.Created.UnixNano() ^ int64(crc32.ChecksumIEEE([]byte(l.node.name)))
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -28,7 +29,8 @@ func TestMachinesAgreeOnASeedsPromise(t *testing.T) {
 	t.Parallel()
 	server, state := startServer(t), t.TempDir()
 	start := func(state string) *machine {
-		m := startMachineAs(t, server.where(), campaign.Config{Policy: policy.Auto(), State: state}, campaign.Hello{Build: testBuild})
+		m := startMachineAs(t, server.where(),
+			campaign.Config{Policy: policy.Auto(), State: state}, campaign.Hello{Build: testBuild})
 		m.find("seed")
 		m.settle()
 		return m
@@ -59,7 +61,8 @@ func TestAGroupsBuildsShareInputsAcrossMachines(t *testing.T) {
 	t.Parallel()
 	server := startServer(t)
 	start := func(build, group string) *machine {
-		return startMachineAs(t, server.where(), campaign.Config{Policy: policy.Auto()}, campaign.Hello{Build: build, Group: group})
+		return startMachineAs(t, server.where(),
+			campaign.Config{Policy: policy.Auto()}, campaign.Hello{Build: build, Group: group})
 	}
 	plain, asan, stranger := start("plain", "my parser"), start("asan", "my parser"), start("laf", "another")
 	stranger.find("theirs")
@@ -73,12 +76,14 @@ func TestAGroupsBuildsShareInputsAcrossMachines(t *testing.T) {
 func TestStreamsFitTheServersLimits(t *testing.T) {
 	t.Parallel()
 	for name, limits := range map[string]string{
-		"an account that requires limits": "accounts {A {jetstream {max_file: 200MB, max_bytes_required: true}, users [{user: a}]}}, no_auth_user: a",
-		"a store of 8 MB":                 "jetstream {store_dir: %q, max_file_store: 8MB}",
+		"an account that requires limits": "accounts {A {jetstream {max_file: 200MB, max_bytes_required: true}, " +
+			"users [{user: a}]}}, no_auth_user: a",
+		"a store of 8 MB": "jetstream {store_dir: %q, max_file_store: 8MB}",
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			server := startServer(t, strings.ReplaceAll(limits, "%q", fmt.Sprintf("%q", filepath.Join(t.TempDir(), "store"))))
+			store := strconv.Quote(filepath.Join(t.TempDir(), "store"))
+			server := startServer(t, strings.ReplaceAll(limits, "%q", store))
 			a, b := startMachine(t, server.where()), startMachine(t, server.where())
 			inputs := []string{"short", strings.Repeat("long", maxInline)}
 			a.find(inputs...)

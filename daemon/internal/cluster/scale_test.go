@@ -66,7 +66,8 @@ func byteRange(documents []*status.Document, measure func(*status.Document) uint
 		values = append(values, measure(document))
 	}
 	slices.Sort(values)
-	return fmt.Sprintf("%s (%s to %s)", humanize.Bytes(values[len(values)/2]), humanize.Bytes(values[0]), humanize.Bytes(values[len(values)-1]))
+	return fmt.Sprintf("%s (%s to %s)",
+		humanize.Bytes(values[len(values)/2]), humanize.Bytes(values[0]), humanize.Bytes(values[len(values)-1]))
 }
 
 // cost describes what the server has used so far.
@@ -86,7 +87,8 @@ func (s *natsServer) cost() string {
 		nanoseconds += used
 	}
 	peak := regexp.MustCompile(`VmHWM:\s*(.*)`).FindSubmatch(must(os.ReadFile(process + "/status")))[1]
-	return fmt.Sprintf("%.1f s of CPU, at most %s of memory, %s on disk", time.Duration(nanoseconds).Seconds(), peak, humanize.Bytes(disk))
+	return fmt.Sprintf("%.1f s of CPU, at most %s of memory, %s on disk",
+		time.Duration(nanoseconds).Seconds(), peak, humanize.Bytes(disk))
 }
 
 // Only the first client keeps what it imports: scoring every input on every daemon
@@ -127,13 +129,16 @@ func TestManyDaemonsGetEveryInput(t *testing.T) {
 		})
 	}
 	clients.Wait()
-	t.Logf("%d daemons have %d inputs after %.1f s; the server: %s", daemons, daemons*each, time.Since(began).Seconds(), server.cost())
+	t.Logf("%d daemons have %d inputs after %.1f s; the server: %s",
+		daemons, daemons*each, time.Since(began).Seconds(), server.cost())
 	documents := statuses(t, all)
 	memory := func(d *status.Document) uint64 { return uint64(d.MemoryBytes) }
 	t.Log("sent:", byteRange(documents, func(d *status.Document) uint64 { return d.Cluster.SentBytes }))
 	t.Log("received:", byteRange(documents, func(d *status.Document) uint64 { return d.Cluster.ReceivedBytes }))
-	t.Logf("keeping only their own finds: %s of memory; the last used %.2f s of CPU", byteRange(documents[1:], memory), documents[daemons-1].CPUSeconds)
-	t.Logf("keeping all: %s of memory, of which %s is the matrix", humanize.Bytes(memory(documents[0])), humanize.Bytes(uint64(documents[0].Campaigns[0].MatrixBytes)))
+	t.Logf("keeping only their own finds: %s of memory; the last used %.2f s of CPU",
+		byteRange(documents[1:], memory), documents[daemons-1].CPUSeconds)
+	t.Logf("keeping all: %s of memory, of which %s is the matrix",
+		humanize.Bytes(memory(documents[0])), humanize.Bytes(uint64(documents[0].Campaigns[0].MatrixBytes)))
 	if stored := storedInputs(t, server.operator()); stored != daemons*each {
 		t.Errorf("the stream has %d inputs", stored)
 	}
@@ -174,7 +179,10 @@ func BenchmarkManyDaemonsPicking(b *testing.B) {
 		document.Cluster.ReceivedBytes -= before[i].Cluster.ReceivedBytes
 	}
 	b.Log(overlap(pickLogs))
-	b.Log("sent a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.SentBytes / uint64(length/time.Second) }))
-	b.Log("received a second:", byteRange(after, func(d *status.Document) uint64 { return d.Cluster.ReceivedBytes / uint64(length/time.Second) }))
+	seconds := uint64(length / time.Second)
+	sent := func(d *status.Document) uint64 { return d.Cluster.SentBytes / seconds }
+	received := func(d *status.Document) uint64 { return d.Cluster.ReceivedBytes / seconds }
+	b.Log("sent a second:", byteRange(after, sent))
+	b.Log("received a second:", byteRange(after, received))
 	b.Logf("the server, before: %s; after: %s", cost, server.cost())
 }

@@ -28,15 +28,17 @@ func (s *session) keepSending(ctx context.Context) {
 	for ctx.Err() == nil {
 		last := s.deserted()
 		err := s.sendFrom(ctx, &done)
-		if s.wrote(ctx, "publish", "cannot publish its finds", err); last {
+		s.noteWrite(ctx, "publish", "cannot publish its finds", err)
+		if last {
 			return
-		} else if err != nil {
+		}
+		if err != nil {
 			continue
 		}
-		s.complain("keep", "cannot publish some seeds", done.lastLoss)
+		s.warn("keep", "cannot publish some seeds", done.lastLoss)
 		select {
 		case <-s.found:
-		case <-s.respoiled:
+		case <-s.resend:
 			done = progress{}
 		case <-s.exchange.Deserted:
 		case <-ctx.Done():
@@ -46,8 +48,9 @@ func (s *session) keepSending(ctx context.Context) {
 
 // progress is how far the seeds have been dealt with.
 type progress struct {
-	next, lost int // lost of the seeds below next have no bytes to send
-	lastLoss   error
+	next     int // the first seed that has not
+	lost     int // how many of the seeds before it had no bytes to send
+	lastLoss error
 }
 
 // sendFrom publishes up to the newest seed, and advances done as the server confirms.
@@ -63,7 +66,8 @@ func (s *session) sendFrom(ctx context.Context, done *progress) error {
 			return err
 		}
 		*done = reached
-		if s.sent.Store(int64(done.next - done.lost)); s.exchange.Digests(done.next) == nil {
+		s.sent.Store(int64(done.next - done.lost))
+		if s.exchange.Digests(done.next) == nil {
 			return nil
 		}
 	}
@@ -84,14 +88,16 @@ func (s *session) sendWindow(ctx context.Context, p progress) (_ progress, windo
 			err = errors.New("their bytes did not fit in memory; give the daemon a --state folder with room")
 		}
 		if err != nil {
-			p.lost, p.lastLoss = p.lost+1, err
+			p.lost++
+			p.lastLoss = err
 			continue
 		}
 		answer, err := s.publish(ctx, hexDigest(forms[0]), input, after)
 		if err != nil {
 			return p, window, err
 		}
-		window, size = append(window, answer), size+len(input)
+		window = append(window, answer)
+		size += len(input)
 	}
 	return p, window, nil
 }
@@ -118,9 +124,7 @@ func (s *session) confirm(ctx context.Context, answer jetstream.PubAckFuture) er
 		s.published.Add(1)
 		return nil
 	case err := <-answer.Err():
-		var refusal *jetstream.APIError
-		if errors.As(err, &refusal) && (refusal.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence ||
-			refusal.ErrorCode == errCodeDuplicateInFlight) {
+		if isRefusal(err, jetstream.JSErrCodeStreamWrongLastSequence, errCodeDuplicateInFlight) {
 			return nil // another machine was first; if its copy is corrupt, receive says so
 		}
 		return err

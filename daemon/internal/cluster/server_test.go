@@ -70,7 +70,8 @@ func (s *natsServer) start() {
 	testenv.Need(s.t, program)
 	folder := s.t.TempDir()
 	log := filepath.Join(folder, "log")
-	s.cmd = exec.Command(program, "-c", writeFile(s.t, []byte(s.config)), "-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", folder, "-l", log)
+	s.cmd = exec.Command(program, "-c", writeFile(s.t, []byte(s.config)),
+		"-a", "127.0.0.1", "-p", "-1", "--ports_file_dir", folder, "-l", log)
 	s.cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	s.cmd.Stderr = os.Stderr
 	check(s.t, s.cmd.Start())

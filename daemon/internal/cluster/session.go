@@ -22,12 +22,12 @@ type session struct {
 	// caughtUp is closed when the ledger is as complete as it will soon get.
 	caughtUp     chan struct{}
 	noteCaughtUp func()
-	respoiled    wake.Bell   // a seed that send has passed may need sending after all
+	resend       wake.Bell   // a seed that send has passed may need sending after all
 	suspicious   wake.Bell   // a write failed, so the streams may be gone
 	taking       atomic.Bool // receive has a message, and is not waiting for the server
 }
 
-// runSession returns nil only after a farewell.
+// runSession returns nil once the campaign is deserted and the writers have made their last try.
 func (l *link) runSession(ctx context.Context, c *connection) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -44,13 +44,13 @@ func (l *link) runSession(ctx context.Context, c *connection) error {
 	}
 	s := &session{
 		link: l, streams: streams, js: c,
-		caughtUp: make(chan struct{}), respoiled: wake.New(), suspicious: wake.New(),
+		caughtUp: make(chan struct{}), resend: wake.New(), suspicious: wake.New(),
 	}
 	s.noteCaughtUp = sync.OnceFunc(func() { close(s.caughtUp) })
 	if err := s.checkLedger(ctx); err != nil {
 		return err
 	}
-	l.complain("join", "", nil)
+	l.warn("join", "", nil)
 
 	readers, ctx := errgroup.WithContext(ctx)
 	for _, read := range []func(context.Context) error{s.receive, s.hearPeers, s.hearTurns, s.watchStreams} {
@@ -82,7 +82,7 @@ func (s *session) checkLedger(ctx context.Context) error {
 		}
 	}
 	message, err := s.inputs.GetMsg(ctx, last.sequence)
-	if errors.Is(err, jetstream.ErrMsgNotFound) || err == nil && !message.Time.Equal(last.stored) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) || (err == nil && !message.Time.Equal(last.stored)) {
 		return fmt.Errorf("stream %s %w", s.names.inputs, errReplaced)
 	}
 	return err
@@ -92,8 +92,9 @@ func (s *session) checkLedger(ctx context.Context) error {
 // id in its description, and only a purge moves the start of the inputs.
 func (s *session) checkKept(earlier, now *jetstream.StreamInfo) error {
 	name := now.Config.Name
-	if now.Config.Description != earlier.Config.Description ||
-		(name == s.names.inputs && now.State.FirstSeq > max(earlier.State.FirstSeq, 1)) {
+	isNamesake := now.Config.Description != earlier.Config.Description
+	isPurged := name == s.names.inputs && now.State.FirstSeq > max(earlier.State.FirstSeq, 1)
+	if isNamesake || isPurged {
 		return fmt.Errorf("stream %s %w", name, errReplaced)
 	}
 	return nil
@@ -127,19 +128,13 @@ func (s *session) watchStreams(ctx context.Context) error {
 	}
 }
 
-// wrote notes how a writer fared, and after a failure makes it wait before it retries.
-func (s *session) wrote(ctx context.Context, activity, consequence string, err error) {
+// noteWrite shows in the status how a writer has fared. After a failure it waits before the writer retries.
+func (s *session) noteWrite(ctx context.Context, activity, consequence string, err error) {
 	if err == nil {
-		s.complain(activity, "", nil)
+		s.warn(activity, "", nil)
 	} else if ctx.Err() == nil {
-		s.complain(activity, consequence, s.js.explain(err))
+		s.warn(activity, consequence, s.js.explain(err))
 		s.suspicious.Ring()
-		if !s.deserted() {
-			select {
-			case <-time.After(s.node.timing.retry):
-			case <-s.exchange.Deserted:
-			case <-ctx.Done():
-			}
-		}
+		s.pause(ctx, s.node.timing.retry)
 	}
 }

@@ -3,7 +3,6 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/dustin/go-humanize"
@@ -46,8 +45,7 @@ func (s sizing) create(ctx context.Context, js jetstream.JetStream, attempt func
 	}
 	size = min(max(size, leastStream), cmp.Or(max(limits.StoreMaxStreamBytes, 0), s.most))
 	for {
-		var refusal *jetstream.APIError
-		if err = attempt(size); !errors.As(err, &refusal) || refusal.ErrorCode != errCodeNoStorage {
+		if err = attempt(size); !isRefusal(err, errCodeNoStorage) {
 			return err
 		}
 		if size <= leastStream {
