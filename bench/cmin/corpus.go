@@ -25,7 +25,8 @@ func makeCorpus(harness string) (string, error) {
 			return "", err
 		}
 		seeds := filepath.Join("bench/targets", harness+".seeds")
-		if err := run("afl-fuzz", "-E", "30000", "-i", seeds, "-o", out, "--", filepath.Join(targetDir, harness)); err != nil {
+		target := filepath.Join(targetDir, harness)
+		if err := run("afl-fuzz", "-E", "30000", "-i", seeds, "-o", out, "--", target); err != nil {
 			return "", err
 		}
 		if err := merge(folder, filepath.Join(out, "default/queue"), *files-len(have)); err != nil {
@@ -44,7 +45,8 @@ func merge(folder, queue string, limit int) error {
 		if err != nil {
 			return err
 		}
-		if err := os.WriteFile(filepath.Join(folder, fmt.Sprintf("%.10x", sha256.Sum256(input))), input, 0o644); err != nil {
+		name := fmt.Sprintf("%.10x", sha256.Sum256(input))
+		if err := os.WriteFile(filepath.Join(folder, name), input, 0o644); err != nil {
 			return err
 		}
 	}

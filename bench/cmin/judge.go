@@ -23,7 +23,8 @@ func showmap(corpus, target string) (traces, error) {
 	if err := os.RemoveAll(folder); err != nil {
 		return nil, err
 	}
-	if err := run("afl-showmap", "-q", "-r", "-t", "5000", "-i", corpus, "-o", folder, "--", filepath.Join(targetDir, target)); err != nil {
+	program := filepath.Join(targetDir, target)
+	if err := run("afl-showmap", "-q", "-r", "-t", "5000", "-i", corpus, "-o", folder, "--", program); err != nil {
 		return nil, err
 	}
 	entries, err := os.ReadDir(folder)
@@ -92,8 +93,10 @@ func (t traces) judge(tool, folder string) error {
 		if err != nil {
 			return err
 		}
-		kept[entry.Name()], bytes = t[entry.Name()], bytes+info.Size()
+		kept[entry.Name()] = t[entry.Name()]
+		bytes += info.Size()
 	}
-	fmt.Printf("  %-28s kept %d files, %d bytes, and lost %d pairs\n", tool, len(kept), bytes, len(t.union())-len(kept.union()))
+	lost := len(t.union()) - len(kept.union())
+	fmt.Printf("  %-28s kept %d files, %d bytes, and lost %d pairs\n", tool, len(kept), bytes, lost)
 	return nil
 }

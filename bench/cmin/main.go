@@ -53,8 +53,9 @@ func measure(name string) error {
 			if err := os.RemoveAll(kept(i)); err != nil {
 				return err
 			}
+			command := append(strings.Fields(tool), "-i", corpus, "-o", kept(i), "--", filepath.Join(targetDir, name))
 			start := time.Now()
-			if err := run(append(strings.Fields(tool), "-i", corpus, "-o", kept(i), "--", filepath.Join(targetDir, name))...); err != nil {
+			if err := run(command...); err != nil {
 				return err
 			}
 			seconds[i] = append(seconds[i], time.Since(start).Seconds())
@@ -90,7 +91,8 @@ func spread(values []float64) string {
 
 func run(args ...string) error {
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_ALLOW_TMP=1")
+	cmd.Env = append(os.Environ(),
+		"AFL_NO_UI=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1", "AFL_ALLOW_TMP=1")
 	if args[0] == "afl-fuzz" { // it only makes the corpus, and need not have a core to itself
 		cmd.Env = append(cmd.Env, "AFL_NO_AFFINITY=1")
 	}

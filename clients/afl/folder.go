@@ -57,7 +57,8 @@ func Instances(folder string) []Instance {
 	return instances
 }
 
-// isInstance wants more than a sub-folder named queue or crashes, which any corpus may have.
+// isInstance reports whether a folder is a fuzzer's. A sub-folder named queue or crashes is not enough,
+// since any corpus may have one.
 func isInstance(folder string) bool {
 	has := func(name string) bool {
 		_, err := os.Stat(join(folder, name))

@@ -1,6 +1,7 @@
 package afl
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"os"
@@ -30,7 +31,7 @@ func (o *Output) Sync(limit int, try func(peer string, id int, input []byte) err
 }
 
 func (o *Output) syncPeer(peer string, limit int, try func(string, int, []byte) error) (err error) {
-	queue, cursor := filepath.Join(o.root, peer, string(Queue)), filepath.Join(syncedFolder, peer)
+	queue := filepath.Join(o.root, peer, string(Queue))
 	files, _ := list(queue) // not every neighbour is a fuzzer, and a fuzzer may be restarting
 	unnumbered := slices.DeleteFunc(slices.Clone(files), func(f File) bool { return f.ID >= 0 })
 	tryUnnumbered := func(input []byte) error { return try(peer, -1, input) }
@@ -38,11 +39,8 @@ func (o *Output) syncPeer(peer string, limit int, try func(string, int, []byte) 
 		return err
 	}
 	files = files[len(unnumbered):]
-	start := 0
-	if word, _ := os.ReadFile(o.Path(cursor)); len(word) == 4 {
-		start = int(binary.NativeEndian.Uint32(word))
-	}
-	saved := start
+	saved := o.readCursor(peer)
+	start := saved
 	if len(files) > 0 && files[len(files)-1].ID+1 < start {
 		start = 0 // the peer has begun a new queue
 	}
@@ -63,13 +61,23 @@ func (o *Output) syncPeer(peer string, limit int, try func(string, int, []byte) 
 	if next == saved {
 		return err
 	}
+	return cmp.Or(o.writeCursor(peer, next), err)
+}
+
+// readCursor returns the id of the first entry in a peer's queue that has not been tried. It is kept
+// where afl-fuzz keeps it, and in the same form.
+func (o *Output) readCursor(peer string) int {
+	if word, _ := os.ReadFile(o.Path(syncedFolder, peer)); len(word) == 4 {
+		return int(binary.NativeEndian.Uint32(word))
+	}
+	return 0
+}
+
+func (o *Output) writeCursor(peer string, next int) error {
 	if err := os.MkdirAll(o.Path(syncedFolder), 0o700); err != nil {
 		return err
 	}
-	if err := o.write(cursor, binary.NativeEndian.AppendUint32(nil, uint32(next)), false); err != nil {
-		return err
-	}
-	return err
+	return o.write(filepath.Join(syncedFolder, peer), binary.NativeEndian.AppendUint32(nil, uint32(next)), false)
 }
 
 // SyncForeign is Sync for a folder in which any program keeps inputs under any names.

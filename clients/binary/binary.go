@@ -146,7 +146,8 @@ func (f *File) Close() {
 // IsELF is false of a script, and of a file whose headers are damaged.
 func (f *File) IsELF() bool { return f.elf != nil }
 
-// Program tells the runtimes by the strings that they leave.
+// Program describes the file. It knows the fuzzers' and the sanitizers' runtimes by their strings, which
+// survive stripping.
 func (f *File) Program() Program {
 	p := Program{Path: f.path, Script: bytes.HasPrefix(f.image, []byte("#!"))}
 	p.Instrumented = f.Mentions("__AFL_SHM_ID\x00")

@@ -48,7 +48,8 @@ func TestCallsAndLibraries(t *testing.T) {
 		}
 	}
 	libraries := file.Libraries(nil)
-	if !slices.ContainsFunc(libraries, func(l Library) bool { return l.Name == "libc.so.6" && filepath.IsAbs(l.Path) }) {
+	isLibc := func(l Library) bool { return l.Name == "libc.so.6" && filepath.IsAbs(l.Path) }
+	if !slices.ContainsFunc(libraries, isLibc) {
 		t.Errorf("the libraries are %v", libraries)
 	}
 }

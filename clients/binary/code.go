@@ -112,7 +112,8 @@ func (f *File) hasTraps() bool {
 	code, _ := f.section(".text")
 	switch f.elf.Machine {
 	case elf.EM_X86_64: // ud1 check(%eax), %eax
-		return bytes.Contains(code, []byte{0x67, 0x0f, 0xb9, 0x40}) || bytes.Contains(code, []byte{0x67, 0x0f, 0xb9, 0x00})
+		return bytes.Contains(code, []byte{0x67, 0x0f, 0xb9, 0x40}) ||
+			bytes.Contains(code, []byte{0x67, 0x0f, 0xb9, 0x00})
 	case elf.EM_AARCH64: // brk #0x5500+check
 		for word := range slices.Chunk(code[:len(code)&^3], 4) {
 			if f.elf.ByteOrder.Uint32(word)&0xffffe01f == 0xd42aa000 {

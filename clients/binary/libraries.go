@@ -79,15 +79,12 @@ func (f *File) CopyRedirected(to Destination, moved func(name string) bool) erro
 	if entries == nil || moved == nil {
 		return nil
 	}
-	word := 8
-	read := f.elf.ByteOrder.Uint64
+	order := f.elf.ByteOrder
+	word, read, write := 8, order.Uint64, order.PutUint64
 	if f.elf.Class == elf.ELFCLASS32 {
 		word = 4
-		read = func(b []byte) uint64 { return uint64(f.elf.ByteOrder.Uint32(b)) }
-	}
-	write := func(to []byte, value uint64) { f.elf.ByteOrder.PutUint32(to, uint32(value)) }
-	if word == 8 {
-		write = f.elf.ByteOrder.PutUint64
+		read = func(from []byte) uint64 { return uint64(order.Uint32(from)) }
+		write = func(to []byte, value uint64) { order.PutUint32(to, uint32(value)) }
 	}
 	entries = bytes.Clone(entries)
 	for entry := entries; len(entry) >= 2*word; entry = entry[2*word:] {

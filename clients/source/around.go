@@ -5,8 +5,8 @@ import "slices"
 // A graph is the blocks of one function.
 type graph struct {
 	blocks  []Block
-	before  [][]int
-	guarded []bool // an edge's site lies in the block
+	before  [][]int // the predecessors of each block
+	guarded []bool  // an edge's site lies in the block
 }
 
 // graphAt returns the function in which an edge lies, and the blocks that hold its sites there.
@@ -32,14 +32,15 @@ func (e *Edges) graphAt(edge uint32) (m *Module, g *graph, sites []int) {
 
 func (g *guarded) graphOf(function span[*symbol]) *graph {
 	blocks := splitAtTargets(g.cut(body{span: function}))
-	result := &graph{blocks, make([][]int, len(blocks)), make([]bool, len(blocks))}
+	result := &graph{blocks: blocks, before: make([][]int, len(blocks)), guarded: make([]bool, len(blocks))}
 	for i, b := range blocks {
 		for _, next := range result.after(b) {
 			result.before[next] = append(result.before[next], i)
 		}
 	}
 	g.scanFunction(g.code(function), function.low, func(guard uint64, _ evidence, at uint64) {
-		if i := BlockAt(blocks, at); i >= 0 && g.holds(guard) && g.uses()[(guard-g.low)/guardSize].evidence == loaded {
+		isLoaded := g.holds(guard) && g.uses()[g.indexOf(guard)].evidence == loaded
+		if i := BlockAt(blocks, at); i >= 0 && isLoaded {
 			result.guarded[i] = true
 		}
 	})

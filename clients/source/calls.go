@@ -83,8 +83,9 @@ func (m *Module) readSlots() map[uint64]callee {
 	symbols, _ := m.file.DynamicSymbols() // a static program has none
 	for _, name := range []string{".rela.dyn", ".rela.plt"} {
 		for data := sectionData(m.file, name); len(data) >= entrySize; data = data[entrySize:] {
-			slot, info, addend := binary.LittleEndian.Uint64(data), binary.LittleEndian.Uint64(data[8:]),
-				binary.LittleEndian.Uint64(data[16:])
+			slot := binary.LittleEndian.Uint64(data)
+			info := binary.LittleEndian.Uint64(data[8:])
+			addend := binary.LittleEndian.Uint64(data[16:])
 			if index := int(elf.R_SYM64(info)); 0 < index && index <= len(symbols) {
 				if s := symbols[index-1]; elf.ST_TYPE(s.Info) != elf.STT_OBJECT {
 					slots[slot] = callee{name: s.Name, imported: true}
@@ -107,7 +108,7 @@ func (m *Module) neverReturns(f callee) bool {
 	verdict, known := m.final.Load(f)
 	if !known {
 		function, found := m.symbols.at(f.address)
-		verdict = finalCall.MatchString(f.name) || found && !m.canReturn(function)
+		verdict = finalCall.MatchString(f.name) || (found && !m.canReturn(function))
 		m.final.Store(f, verdict)
 	}
 	return verdict.(bool)

@@ -50,7 +50,8 @@ func (m *Module) code(function span[*symbol]) []byte {
 // read returns the bytes that are loaded at an address, fewer if their section ends.
 func (m *Module) read(address, size uint64) []byte {
 	for _, s := range m.file.Sections {
-		if s.Flags&elf.SHF_ALLOC == 0 || s.Type == elf.SHT_NOBITS || s.ReaderAt == nil || address-s.Addr >= s.Size {
+		isLoaded := s.Flags&elf.SHF_ALLOC != 0 && s.Type != elf.SHT_NOBITS && s.ReaderAt != nil
+		if !isLoaded || address-s.Addr >= s.Size {
 			continue
 		}
 		const largest = 64 << 20 // a damaged file may claim any size
@@ -91,7 +92,7 @@ func (m *Module) canReturn(f span[*symbol]) bool {
 	for i := range decode(code, f.low) {
 		target, direct := i.target()
 		leaves := direct && i.Op != x86asm.CALL && (target < f.low || target >= f.high)
-		if leaves || i.Op == 0 || i.Op == x86asm.RET || i.Op == x86asm.JMP && !direct {
+		if leaves || i.Op == 0 || i.Op == x86asm.RET || (i.Op == x86asm.JMP && !direct) {
 			return true
 		}
 	}

@@ -61,6 +61,13 @@ func findDebugFile(program *elf.File, path string, folders []string) *elf.File {
 	id := buildID(program)
 	name, checksum := debugLink(program)
 
+	isOfThisBuild := func(file *elf.File, path string) bool {
+		if id != "" {
+			return buildID(file) == id
+		}
+		return hasChecksum(path, checksum)
+	}
+
 	var candidates []string
 	if len(id) > 2 {
 		for _, root := range append(slices.Clone(folders), systemDebugFolder) {
@@ -81,7 +88,7 @@ func findDebugFile(program *elf.File, path string, folders []string) *elf.File {
 		if err != nil {
 			continue
 		}
-		if hasDWARF(file) && (id != "" && buildID(file) == id || id == "" && hasChecksum(candidate, checksum)) {
+		if hasDWARF(file) && isOfThisBuild(file, candidate) {
 			return file
 		}
 		file.Close()

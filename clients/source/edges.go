@@ -46,30 +46,6 @@ type guard struct {
 	index  int
 }
 
-// guarded is a module with guards. The code is scanned when the first of them is asked for.
-type guarded struct {
-	*Module
-	low, count uint64
-	uses       func() []use // by guard
-	graphs     sync.Map     // a function's address to its *graph
-}
-
-// A use is the code that reads a guard. The optimiser may have made several copies of it.
-type use struct {
-	evidence  evidence
-	addresses []uint64
-}
-
-type evidence int
-
-const (
-	unused    evidence = iota
-	neighbour          // only the function is known, from the guard before
-	addressed          // the guard's address is taken, for a load that several edges share
-	selected           // a condition chooses between it and the next guard, without a branch
-	loaded
-)
-
 // ReadEdges reads the numbers of the edges from a fork server that has answered. They differ
 // between versions of AFL++, and depend on the order in which libraries are loaded. The process
 // may end afterwards. The folders are as for Open.
@@ -125,6 +101,7 @@ func (e *Edges) add(mapping Mapping, memory *os.File, folders []string) error {
 	return nil
 }
 
+// addTable adds a module that was built for libFuzzer, whose table gives each edge's address.
 func (e *Edges) addTable(m *Module, mapping Mapping, memory *os.File) error {
 	section, bias := m.file.Section(placeSection), m.Bias(mapping.Start)
 	table := m.read(section.Addr, section.Size)
@@ -248,7 +225,8 @@ func (e *Edges) Functions(edges []uint32) []string {
 	var names []string
 	for _, edge := range edges {
 		if f, _ := e.Place(edge); f.Function != "" {
-			if counts[f.Function]++; counts[f.Function] == 1 {
+			counts[f.Function]++
+			if counts[f.Function] == 1 {
 				names = append(names, f.Function)
 			}
 		}
@@ -278,9 +256,10 @@ func (m *Module) firstLine(address uint64) []Frame {
 				break
 			}
 		}
-		if at = next; at == 0 {
+		if next == 0 {
 			break
 		}
+		at = next
 	}
 	return m.lastLine(address)
 }
@@ -297,86 +276,4 @@ func (m *Module) lastLine(address uint64) []Frame {
 		}
 	}
 	return nil
-}
-
-// scan finds the uses of each guard.
-func (g *guarded) scan() []use {
-	uses := make([]use, g.count)
-	note := func(guard uint64, e evidence, at uint64) {
-		if !g.holds(guard) {
-			return
-		}
-		switch u := &uses[(guard-g.low)/guardSize]; {
-		case e > u.evidence:
-			*u = use{e, []uint64{at}}
-		case e == u.evidence:
-			u.addresses = append(u.addresses, at)
-		}
-	}
-	for _, function := range g.symbols {
-		if code := g.code(function); g.mayUse(code, function.low) {
-			g.scanFunction(code, function.low, note)
-		}
-	}
-	for i := 1; i < len(uses); i++ {
-		if uses[i].evidence == unused && uses[i-1].evidence != unused {
-			uses[i] = use{neighbour, uses[i-1].addresses[:1]}
-		}
-	}
-	return uses
-}
-
-func (g *guarded) holds(address uint64) bool { return address-g.low < g.count*guardSize }
-
-// mayUse spares the decoding of code without instrumentation, such as a sanitizer's runtime.
-func (g *guarded) mayUse(code []byte, address uint64) bool {
-	for end := 4; end <= len(code); end++ {
-		value := uint64(int32(binary.LittleEndian.Uint32(code[end-4:])))
-		if g.holds(value) || g.holds(address+uint64(end)+value) {
-			return true
-		}
-	}
-	return false
-}
-
-func (g *guarded) scanFunction(code []byte, address uint64, note func(guard uint64, e evidence, at uint64)) {
-	held := map[x86asm.Reg]uint64{} // the registers that point at a guard
-	for i := range decode(code, address) {
-		destination, _ := i.Args[0].(x86asm.Reg)
-		var pointer uint64
-		switch operand := i.Args[1].(type) {
-		case x86asm.Imm:
-			if i.Op == x86asm.MOV {
-				pointer = uint64(operand)
-			}
-		case x86asm.Mem:
-			guard, absolute := i.absolute(operand)
-			if !absolute {
-				guard += held[operand.Base]
-				if operand.Scale == 1 {
-					guard += held[operand.Index]
-				}
-			}
-			switch {
-			case i.Op == x86asm.LEA:
-				pointer = guard
-			case i.MemBytes != guardSize:
-			case absolute:
-				note(guard, loaded, i.address)
-			case operand.Index != 0 || held[operand.Base] == 0:
-				note(guard, selected, i.address)
-				note(guard+guardSize, selected, i.address)
-			case operand.Disp != 0: // without one, other paths may have set the register
-				note(guard, selected, i.address)
-			}
-		}
-		switch {
-		case g.holds(pointer):
-			note(pointer, addressed, i.address)
-			held[wide(destination)] = pointer
-			delete(held, 0)
-		case i.Op != x86asm.POP && i.Op != x86asm.PUSH && i.Op != x86asm.CMP && i.Op != x86asm.TEST:
-			delete(held, wide(destination))
-		}
-	}
 }

@@ -35,7 +35,9 @@ func expectPlaces(t *testing.T, program string) {
 	defer edges.Close()
 	usual := edgesOf(t, server, "?")
 	for _, want := range []struct{ letter, function, file string }{
-		{"m", "main", "testdata/main.c"}, {"i", "inlined", "testdata/main.c"}, {"l", "in_library", "testdata/library.c"},
+		{"m", "main", "testdata/main.c"},
+		{"i", "inlined", "testdata/main.c"},
+		{"l", "in_library", "testdata/library.c"},
 	} {
 		hit := edgesOf(t, server, want.letter)
 		var places, branches, lines []Frame
@@ -51,7 +53,8 @@ func expectPlaces(t *testing.T, program string) {
 			})
 		}
 		if line := marked(t, file, want.letter); !has(places, line) || !has(lines, line) || !has(branches, line-1) {
-			t.Errorf("the edges that only %q hits lie at %+v\nwith the lines %+v\nafter %+v", want.letter, places, lines, branches)
+			t.Errorf("the edges that only %q hits lie at %+v\nwith the lines %+v\nafter %+v",
+				want.letter, places, lines, branches)
 		}
 		for _, edge := range hit {
 			if place, _ := edges.Place(edge); place.Line == 0 && edge != 0 {

@@ -114,7 +114,7 @@ func (m *Module) addTraits(t *Traits, entry *dwarf.Entry, children *dwarf.Reader
 	}
 	if result, _ := m.typeOf(entry); isPointer(result) {
 		pointee, _ := m.typeOf(result)
-		t.ReturnsBytes = pointee == nil || pointee.Tag == dwarf.TagBaseType && number(pointee, dwarf.AttrByteSize) == 1
+		t.ReturnsBytes = pointee == nil || isByte(pointee)
 		t.HandsOut = true
 	} else if isStruct(result) {
 		t.HandsOut = true
@@ -122,7 +122,7 @@ func (m *Module) addTraits(t *Traits, entry *dwarf.Entry, children *dwarf.Reader
 	// Only the parameters of a template come before the function's own.
 	for entry.Children {
 		child, _ := children.Next()
-		if child == nil || child.Tag != dwarf.TagFormalParameter && !isTemplateParameter(child) {
+		if !hasTag(child, dwarf.TagFormalParameter) && !isTemplateParameter(child) {
 			break
 		}
 		children.SkipChildren()
@@ -132,7 +132,9 @@ func (m *Module) addTraits(t *Traits, entry *dwarf.Entry, children *dwarf.Reader
 		t.Typed, t.Parameters = true, true
 		if parameter, _ := m.typeOf(child); isPointer(parameter) {
 			pointee, constant := m.typeOf(parameter)
-			t.HandsOut = t.HandsOut || !constant && (isPointer(pointee) || isStruct(pointee))
+			if !constant && (isPointer(pointee) || isStruct(pointee)) {
+				t.HandsOut = true
+			}
 		}
 	}
 }
@@ -162,6 +164,10 @@ func (m *Module) typeOf(entry *dwarf.Entry) (_ *dwarf.Entry, constant bool) {
 
 func hasTag(entry *dwarf.Entry, tags ...dwarf.Tag) bool {
 	return entry != nil && slices.Contains(tags, entry.Tag)
+}
+
+func isByte(t *dwarf.Entry) bool {
+	return hasTag(t, dwarf.TagBaseType) && number(t, dwarf.AttrByteSize) == 1
 }
 
 func isPointer(t *dwarf.Entry) bool {

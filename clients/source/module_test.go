@@ -81,7 +81,8 @@ func expectInlinedSide(t *testing.T, m *Module, file string) {
 		if !strings.HasSuffix(inner.Function, "side") || inner.Line != marked(t, file, "in side") {
 			continue
 		}
-		if !inner.Inlined || inner.File != file || inner.Column == 0 || inner.Traits.Typed && inner.Start != marked(t, file, "side begins") ||
+		if !inner.Inlined || inner.File != file || inner.Column == 0 ||
+			(inner.Traits.Typed && inner.Start != marked(t, file, "side begins")) ||
 			outer.Inlined || outer.File != file || outer.Line != marked(t, file, "calls side") ||
 			!strings.HasSuffix(outer.Function, "shapes::measure") {
 			t.Errorf("frames: %+v", frames)
@@ -121,7 +122,8 @@ func expectAsLLVM(t *testing.T, m *Module) {
 func TestFramesOfEachCompiler(t *testing.T) {
 	for _, compiler := range []string{
 		"clang++ -O2 -gdwarf-5", "clang++ -O0 -gdwarf-4 -no-pie", "clang++ -O1 -gline-tables-only",
-		"clang++ -O1 -g -gz -ffunction-sections -Wl,--gc-sections", "g++ -O2 -gdwarf-5", "g++ -O1 -gdwarf-4 -shared -fPIC",
+		"clang++ -O1 -g -gz -ffunction-sections -Wl,--gc-sections",
+		"g++ -O2 -gdwarf-5", "g++ -O1 -gdwarf-4 -shared -fPIC",
 	} {
 		t.Run(compiler, func(t *testing.T) {
 			m := open(t, compile(t, compiler+" testdata/calls.cc"))
@@ -145,7 +147,9 @@ func TestInlinedFunctionsHaveOneNameInAllBuilds(t *testing.T) {
 				names[f.Function] = true
 			}
 		}))
-		for _, want := range []string{"shapes::(anonymous namespace)::corner", "count::{lambda}::operator()", "shapes::Box::side"} {
+		for _, want := range []string{
+			"shapes::(anonymous namespace)::corner", "count::{lambda}::operator()", "shapes::Box::side",
+		} {
 			if !names[want] {
 				t.Errorf("%s: no %s among %v", compiler, want, names)
 			}

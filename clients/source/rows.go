@@ -99,7 +99,7 @@ func (m *Module) Lineless() (names []string) {
 		instrumented := false
 		if code := m.code(function); g.mayUse(code, function.low) {
 			g.scanFunction(code, function.low, func(guard uint64, e evidence, _ uint64) {
-				instrumented = instrumented || e == loaded && g.holds(guard)
+				instrumented = instrumented || (e == loaded && g.holds(guard))
 			})
 		}
 		if instrumented {

@@ -86,7 +86,8 @@ func appendRanges[T any](m *Module, s spans[T], entry *dwarf.Entry, value T) (sp
 
 func (m *Module) parse(u *unit) error {
 	if !u.parsed {
-		u.parsed, u.err = true, errors.New("a compilation unit cannot be parsed") // stays after a panic
+		u.parsed = true
+		u.err = errors.New("a compilation unit cannot be parsed") // this stays if debug/dwarf panics
 		if u.files, u.err = m.readRows(u); u.err == nil {
 			u.err = m.readScopes(u)
 		}

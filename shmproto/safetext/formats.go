@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
+var spaceEscapes = strings.NewReplacer("\n", `\n`, "\t", `\t`)
+
 // Line escapes what would not print, and also line breaks and tabs.
-func Line(text string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Message(text))
-}
+func Line(text string) string { return spaceEscapes.Replace(Message(text)) }
 
 // WriteJSON writes indented JSON in which every string is escaped as a Text is.
 func WriteJSON(w io.Writer, value any) error {

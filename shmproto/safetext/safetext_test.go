@@ -16,7 +16,8 @@ func TestOddNames(t *testing.T) {
 	} {
 		encoded, err := json.Marshal(JSON(c.name))
 		if Terminal(c.name) != c.terminal || Message(c.name) != c.message || err != nil || string(encoded) != c.json {
-			t.Errorf("%q: terminal %s, message %s, JSON %s, %v", c.name, Terminal(c.name), Message(c.name), encoded, err)
+			t.Errorf("%q: terminal %s, message %s, JSON %s, %v",
+				c.name, Terminal(c.name), Message(c.name), encoded, err)
 		}
 	}
 }

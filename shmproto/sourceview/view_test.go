@@ -19,7 +19,10 @@ const markup = `</script><img src=x onerror=alert(1)><!--`
 func example() *View {
 	return &View{
 		Program: markup, Places: map[uint32]Place{7: {File: "/src/a.c", Line: 2}},
-		Files: []File{{Path: "/src/a.c", Text: markup, Lines: []Line{{Number: 1}, {Number: 2, Reached: true, Edges: []uint32{7}}}}},
+		Files: []File{{
+			Path: "/src/a.c", Text: markup,
+			Lines: []Line{{Number: 1}, {Number: 2, Reached: true, Edges: []uint32{7}}},
+		}},
 	}
 }
 
@@ -31,7 +34,8 @@ func TestViewIsReadAsWritten(t *testing.T) {
 	testenv.Must(t, written.Write(folder))
 	v, err := Read(folder)
 	testenv.Must(t, err)
-	if !reflect.DeepEqual(v, written) || !slices.Equal(v.EdgesAt("/src/a.c", 2), []uint32{7}) || v.EdgesAt("/src/a.c", 3) != nil {
+	if !reflect.DeepEqual(v, written) ||
+		!slices.Equal(v.EdgesAt("/src/a.c", 2), []uint32{7}) || v.EdgesAt("/src/a.c", 3) != nil {
 		t.Errorf("read %+v", v)
 	}
 	if v.File("/etc/passwd") != nil || v.File("/src/../src/a.c") != nil {

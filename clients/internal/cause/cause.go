@@ -48,7 +48,7 @@ type Result struct {
 	Doubt string `json:"causes_doubt,omitempty"`
 	// Edit is nil if no input near the reproducer was seen to pass.
 	Edit *Edit `json:"passing_edit,omitempty"`
-	// Strays are neighbours that crashed in another way, one for each place.
+	// Strays are the neighbours that crashed in another way, one for each place.
 	Strays []target.Input `json:"-"`
 }
 
@@ -153,7 +153,7 @@ func (s *search) run(ctx context.Context) error {
 	return cmp.Or(err, failed)
 }
 
-// inTime names the cause of an error that the end of the time has brought about.
+// inTime returns errNoTime once the time is up, since any error is then most likely due to that.
 func inTime(limited context.Context, err error) error {
 	if limited.Err() != nil {
 		return errNoTime

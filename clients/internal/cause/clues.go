@@ -43,19 +43,19 @@ type clue struct {
 	Place
 	weight   float64
 	evidence string
-	first    bool // of the stack, so its line is the one to name
+	isFault  bool // it is the innermost frame, so a cause that includes it takes its line
 	counted  bool // it comes from counting runs, and not from a stack
 }
 
 // stackClues weighs a crash's frames. The comparison may be nil.
 func stackClues(fault *crash.Crash, c *comparison) (clues []clue) {
 	add := func(frame stack.Frame, weight float64, evidence string) {
-		if len(clues) > 0 && (frame.Function == "main" || frame.Function == "LLVMFuzzerTestOneInput") {
+		if len(clues) > 0 && stack.IsEntry(frame.Function) {
 			weight *= harnessFrame
 		}
 		if frame.Line > 0 {
 			place := Place{frame.File, frame.Line, frame.Function}
-			clues = append(clues, clue{Place: place, weight: weight, evidence: evidence, first: len(clues) == 0})
+			clues = append(clues, clue{Place: place, weight: weight, evidence: evidence, isFault: len(clues) == 0})
 		}
 	}
 	frames := stack.Fold(fault.Frames)
@@ -65,7 +65,8 @@ func stackClues(fault *crash.Crash, c *comparison) (clues []clue) {
 	}
 	for _, frame := range frames[:min(len(frames), deepestFrame)] {
 		add(frame, weight*(1-commonFrame*c.commonness(frame.Function)), evidence)
-		weight, evidence = weight*perCall, "the call here leads to the fault"
+		weight *= perCall
+		evidence = "the call here leads to the fault"
 	}
 	for _, related := range fault.Related {
 		i := slices.IndexFunc(related.Frames, func(f stack.Frame) bool { return !wrapsAllocator(f) })
@@ -93,21 +94,27 @@ func choose(clues []clue) []Cause {
 			if c.counted && best.counted {
 				c.weight *= perEdge
 			}
-			if c.File == best.File && c.Function == best.Function && max(c.Line-best.Line, best.Line-c.Line) <= nearby {
+			if c.isNear(best.Place) {
 				near = append(near, c)
 			} else {
 				rest = append(rest, c)
 			}
 		}
-		causes, clues = append(causes, join(near)), rest
+		causes = append(causes, join(near))
+		clues = rest
 	}
 	return causes
+}
+
+func (p Place) isNear(other Place) bool {
+	distance := max(p.Line-other.Line, other.Line-p.Line)
+	return p.File == other.File && p.Function == other.Function && distance <= nearby
 }
 
 // join makes one cause of clues that lie together, the heaviest first. Of the counted ones it
 // tells only the best.
 func join(clues []clue) Cause {
-	if i := slices.IndexFunc(clues, func(c clue) bool { return c.first }); i > 0 {
+	if i := slices.IndexFunc(clues, func(c clue) bool { return c.isFault }); i > 0 {
 		clues = slices.Concat(clues[i:i+1], clues[:i], clues[i+1:])
 	}
 	cause := Cause{Place: clues[0].Place}
@@ -118,7 +125,8 @@ func join(clues []clue) Cause {
 			line := fmt.Sprint("line ", c.Line)
 			c.evidence = strings.NewReplacer("came here", "came to "+line, "here", "at "+line).Replace(c.evidence)
 		}
-		if (!c.counted || !counted) && !slices.Contains(parts, c.evidence) {
+		isRepeat := (c.counted && counted) || slices.Contains(parts, c.evidence)
+		if !isRepeat {
 			parts = append(parts, c.evidence)
 		}
 		counted = counted || c.counted

@@ -84,7 +84,8 @@ func compareRuns(crashing, passing []*run, edges *source.Edges, values []differe
 	}
 	for _, d := range append(all, c.beforeFault(values)...) {
 		i := slices.IndexFunc(d.frames, func(f source.Frame) bool {
-			return !source.IsRuntimeFile(f.File) && (!f.Inlined || len(calls[f.Function]) < helperCalls)
+			isHelper := f.Inlined && len(calls[f.Function]) >= helperCalls
+			return !isHelper && !source.IsRuntimeFile(f.File)
 		})
 		if d.contrast() >= leastContrast && i >= 0 && d.frames[i].Line > 0 {
 			d.place = placeOf(d.frames[i])
@@ -122,7 +123,8 @@ func (c *comparison) differenceAt(word uint32) (best difference) {
 		least := trace.Word(trace.Edge(word), class)
 		d := difference{did: "came here", crashing: reaching(c.crashing, least), passing: reaching(c.passing, least)}
 		if d.contrast() > best.contrast()+tie {
-			if best = d; class > 0 {
+			best = d
+			if class > 0 {
 				best.did += fmt.Sprintf(" at least %d times", trace.LeastHits(class))
 			}
 		}
@@ -168,6 +170,7 @@ func (c *comparison) clues(fault *crash.Crash) (clues []clue) {
 	return clues
 }
 
+// doubt says why no place stands out, or is empty if one does.
 func (c *comparison) doubt() string {
 	const fewestPassing = 5
 	distinct := len(c.differences) > 0 && c.differences[0].contrast() >= clearContrast

@@ -38,7 +38,8 @@ func (e *Edit) size() int { return max(len(e.Before), len(e.After)) }
 // smallEdits returns edits of one byte, the plainest first. If there are more than limit, it takes
 // the two ends of the input, where headers and the cause of most faults lie.
 func smallEdits(data []byte, limit int) (edits []Edit) {
-	appended, changes := []byte{0, 1, 0xff}, func(b byte) []byte { return []byte{b - 1, b + 1, 0, b / 2, b ^ 0x80} }
+	appended := []byte{0, 1, 0xff}
+	changes := func(b byte) []byte { return []byte{b - 1, b + 1, 0, b / 2, b ^ 0x80} }
 	if mutate.IsText(data) {
 		appended = []byte("a0 \n\"')]}>;")
 		changes = func(b byte) []byte { return []byte{'a', '0', ' ', min(b+1, '~'), max(b-1, ' ')} }
@@ -71,7 +72,8 @@ func smallEdits(data []byte, limit int) (edits []Edit) {
 func editBetween(from, to []byte) *Edit {
 	offset := 0
 	for len(from) > 0 && len(to) > 0 && from[0] == to[0] {
-		from, to, offset = from[1:], to[1:], offset+1
+		from, to = from[1:], to[1:]
+		offset++
 	}
 	for len(from) > 0 && len(to) > 0 && from[len(from)-1] == to[len(to)-1] {
 		from, to = from[:len(from)-1], to[:len(to)-1]

@@ -29,7 +29,7 @@ type executor struct {
 
 	traced *target.Build
 	server *target.Server
-	fresh  bool
+	fresh  bool // the outcome comes from a fresh process
 
 	strays      []target.Input
 	strayPlaces []strayPlace
@@ -50,7 +50,8 @@ func (e *executor) start(ctx context.Context) (err error) {
 	if len(e.Reproducer.Data) > forkserver.MaxInput {
 		return obstacle("the reproducer is longer than a fuzzer's input may be")
 	}
-	e.traced, e.fresh = builds[i], i > 0 || e.Crash.Kind == crash.Leak
+	e.traced = builds[i]
+	e.fresh = i > 0 || e.Crash.Kind == crash.Leak
 	e.server, err = e.traced.Serve(ctx, target.ServerOptions{Extension: e.Reproducer.Extension, Explain: !e.fresh})
 	if err != nil {
 		return err
@@ -63,8 +64,9 @@ func (e *executor) start(ctx context.Context) (err error) {
 		case err != nil:
 			return err
 		case result == sameBug:
-			shown, took = shown+1, time.Since(began) // the first run fills the caches
-		case shown == 0 && !e.fresh:
+			shown++
+			took = time.Since(began) // the last run counts, since the first fills the caches
+		case shown == 0 && !e.fresh: // the bug may show only without a fork server
 			e.fresh = true
 		default:
 			e.strays = nil // the reproducer is no other bug
@@ -112,7 +114,8 @@ func (e *executor) runFresh(ctx context.Context, data []byte) (outcome, error) {
 	return e.judge(data, result.Crashes()...), nil
 }
 
-// judge keeps the shortest input for each other place of a crash.
+// judge gives the outcome of a run's crashes. Of the inputs that crash elsewhere, it keeps the shortest
+// for each place.
 func (e *executor) judge(data []byte, crashes ...*crash.Crash) outcome {
 	if len(crashes) == 0 {
 		return passes
@@ -127,7 +130,8 @@ func (e *executor) judge(data []byte, crashes ...*crash.Crash) outcome {
 	input := target.Input{Data: slices.Clone(data), Extension: e.Reproducer.Extension}
 	switch i := slices.Index(e.strayPlaces, place); {
 	case i < 0 && len(e.strays) < mostStrays:
-		e.strays, e.strayPlaces = append(e.strays, input), append(e.strayPlaces, place)
+		e.strays = append(e.strays, input)
+		e.strayPlaces = append(e.strayPlaces, place)
 	case i >= 0 && len(data) < len(e.strays[i].Data):
 		e.strays[i] = input
 	}

@@ -77,7 +77,8 @@ func (n *neighbourhood) try(data []byte) (*run, error) {
 	if err != nil || result == undecided {
 		return nil, err
 	}
-	if n.size += len(data); n.size > mostBytes {
+	n.size += len(data)
+	if n.size > mostBytes {
 		return nil, obstacle("the reproducer is too long")
 	}
 	data = slices.Clone(data)

@@ -29,7 +29,8 @@ func (s *search) parting(ctx context.Context, crashing, passing *run) *Place {
 	if len(ours) == 0 || len(theirs) == 0 {
 		return nil
 	}
-	// One run has turned off. The other may have gone on by old edges, to one that both reach.
+	// The next new edges differ. If the passing run reaches the crashing one's edge later, it is the one
+	// that has branched off, so the conditions before its own edge come first.
 	first, second := s.edges.Branches(ours[0]), s.edges.Branches(theirs[0])
 	if slices.Contains(theirs, ours[0]) {
 		first, second = second, first
@@ -82,7 +83,7 @@ func (s *search) orderEdges(ctx context.Context, runs ...*run) (orders [][]uint3
 	return orders, err
 }
 
-// breakpoints makes a block of each site.
+// breakpoints gives a breakpoint.Runner one block for each site, and turns its hits back into edges.
 type breakpoints struct {
 	edges   map[source.Site][]uint32 // by module and address; a select gives two edges one address
 	modules map[string]*breakpoint.Module
@@ -122,7 +123,8 @@ func (b *breakpoints) edgesOf(hits []breakpoint.Hit, r *run) (order []uint32) {
 		at := source.Site{Module: hit.Module.Source.Path(), Address: hit.Module.Blocks[hit.Block].Low}
 		for _, edge := range b.edges[at] {
 			if r.has(edge) && !seen[edge] {
-				order, seen[edge] = append(order, edge), true
+				seen[edge] = true
+				order = append(order, edge)
 			}
 		}
 	}

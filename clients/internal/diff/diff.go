@@ -109,15 +109,17 @@ func parseHunk(h *godiff.Hunk) (hunk, error) {
 			break // a mail's signature follows
 		}
 		at := len(parsed.lines)
-		follows := len(parsed.removed) > 0 && parsed.removed[len(parsed.removed)-1] == at
+		followsRemoval := len(parsed.removed) > 0 && parsed.removed[len(parsed.removed)-1] == at
 		switch line[0] {
 		case '-':
-			if old++; !follows {
+			old++
+			if !followsRemoval {
 				parsed.removed = append(parsed.removed, at)
 			}
 			continue
 		case '+':
-			if parsed.added = append(parsed.added, at); follows {
+			parsed.added = append(parsed.added, at)
+			if followsRemoval { // it takes the place of the removed lines
 				parsed.removed = parsed.removed[:len(parsed.removed)-1]
 			}
 		default:
@@ -178,8 +180,9 @@ func ascii(text string) string {
 	}, text)
 }
 
-// MayBe reports whether the file can be the one that debug information calls name. That may have
-// been built in another folder, or have a relative name. The result is how many elements agree.
+// MayBe returns how many elements at the ends of two paths agree: the file's, and one from debug
+// information. It is 0 if they cannot name the same file. The build may have been made in another
+// folder, or have relative names.
 func (f File) MayBe(name string) (agreeing int) {
 	ours, theirs := strings.Split(f.Path, "/"), strings.Split(name, "/")
 	for agreeing < min(len(ours), len(theirs)) && ours[len(ours)-1-agreeing] == theirs[len(theirs)-1-agreeing] {

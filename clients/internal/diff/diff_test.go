@@ -36,16 +36,19 @@ func expectLines(t *testing.T, f File, text string, offset int) {
 }
 
 func TestPatchAsPeopleSaveIt(t *testing.T) {
-	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(patch, "\n", "\r\n"))
+	crlf := strings.ReplaceAll(patch, "\n", "\r\n")
+	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(crlf)
 	testenv.Must(t, err)
 	_, hunks, _ := strings.Cut(patch, "+++ b/src/f.c\n")
 	for name, text := range map[string]string{
-		"clean": patch, "BOM": "\ufeff" + patch, "CRLF": strings.ReplaceAll(patch, "\n", "\r\n"), "UTF-16": utf16,
+		"clean": patch, "BOM": "\ufeff" + patch, "CRLF": crlf, "UTF-16": utf16,
 		"no last line break": strings.TrimSuffix(patch, "\n"), "blank lines after": patch + "\n\n",
 		"trailing spaces trimmed": strings.Replace(patch, "\n \n", "\n\n", 1),
-		"mail":                    "From 12 Mon\nSubject: [PATCH] x\n\n---\n src/f.c | 2 +-\n\n" + patch + "-- \n2.39.5\n\n",
-		"diff -u":                 "--- old/src/f.c\t2026-01-02 03:04:05.000000000 +0000\n+++ new/src/f.c\t2026-01-02 03:04:06.000000000 +0000\n" + hunks,
-		"BSD diff":                "--- old/src/f.c\t2026-01-02 03:04:05\n+++ new/src/f.c\t2026-01-02 03:04:06\n" + hunks,
+
+		"mail": "From 12 Mon\nSubject: [PATCH] x\n\n---\n src/f.c | 2 +-\n\n" + patch + "-- \n2.39.5\n\n",
+		"diff -u": "--- old/src/f.c\t2026-01-02 03:04:05.000000000 +0000\n" +
+			"+++ new/src/f.c\t2026-01-02 03:04:06.000000000 +0000\n" + hunks,
+		"BSD diff": "--- old/src/f.c\t2026-01-02 03:04:05\n+++ new/src/f.c\t2026-01-02 03:04:06\n" + hunks,
 	} {
 		t.Run(name, func(t *testing.T) {
 			change, err := load(t, text)
@@ -64,7 +67,8 @@ func TestPatchAsPeopleSaveIt(t *testing.T) {
 
 func TestWhatIsNoPatchIsRefused(t *testing.T) {
 	for _, text := range []string{
-		"int main() {}\n", "2c2\n< two\n---\n> TWO\n", patch[:len(patch)-15], "\x7fELF\x00\x01", "\x1b[1m--- a/f.c\x1b[m\n\x1b[1m+++ b/f.c\n",
+		"int main() {}\n", "2c2\n< two\n---\n> TWO\n", patch[:len(patch)-15], "\x7fELF\x00\x01",
+		"\x1b[1m--- a/f.c\x1b[m\n\x1b[1m+++ b/f.c\n",
 	} {
 		if change, err := load(t, text); err == nil || !strings.Contains(err.Error(), "is no unified diff") {
 			t.Errorf("%q: %+v, %v", text, change, err)
@@ -111,7 +115,8 @@ func TestRevision(t *testing.T) {
 	}
 	expectLines(t, change.Files[0], after, 0)
 	for _, revision := range []string{"origin/main", "--output=x", "main..work"} {
-		if _, err := Load(t.Context(), revision); err == nil || !strings.Contains(err.Error(), "neither a patch file nor") {
+		_, err := Load(t.Context(), revision)
+		if err == nil || !strings.Contains(err.Error(), "neither a patch file nor") {
 			t.Errorf("%s: %v", revision, err)
 		}
 	}

@@ -11,7 +11,8 @@ import (
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
-// fromGit leaves out what a branch has gained since the working tree's own left it, as a pull request does.
+// fromGit compares the working tree with the commit at which it branched from a revision, as a pull
+// request does. What the revision has gained since then is no part of the change.
 func fromGit(ctx context.Context, revision string) (*Change, error) {
 	name := safetext.Terminal(revision)
 	root, err := git(ctx, "", "rev-parse", "--show-toplevel")

@@ -46,7 +46,7 @@ func Rank(ctx context.Context, c *corpus.Corpus, p policy.Policy, bits policy.Bi
 	return ranking, nil
 }
 
-// seedsOf leaves out the distances.
+// seedsOf describes a corpus to a policy, without its distances.
 func seedsOf(c *corpus.Corpus) policy.Seeds {
 	seeds := policy.Seeds{Lengths: make([]uint32, len(c.Seeds))}
 	for i := range c.Seeds {
@@ -62,7 +62,7 @@ func seedsOf(c *corpus.Corpus) policy.Seeds {
 	return seeds
 }
 
-// apply needs no distances for auto, which ranks seeds at rest without them.
+// apply ranks a corpus. The distances may be nil for auto, which does not use them.
 func apply(p policy.Policy, c *corpus.Corpus, distances *matrix.Matrix) *policy.Ranking {
 	seeds := seedsOf(c)
 	if distances != nil {

@@ -111,7 +111,8 @@ func TestBudgetAndSpread(t *testing.T) {
 			t.Fatalf("%v: %v covers less than greedy's first %d", c, budget, k)
 		}
 		kept, farthest, radius := p.Spread(c, budget, k)
-		if distinct := slices.Compact(slices.Sorted(slices.Values(kept))); len(kept) != min(k, c.Len()) || len(distinct) != len(kept) {
+		distinct := slices.Compact(slices.Sorted(slices.Values(kept)))
+		if len(kept) != min(k, c.Len()) || len(distinct) != len(kept) {
 			t.Fatalf("%v: kept %v for k = %d", c, kept, k)
 		}
 		gap := func(seed int, kept []int) uint32 {
@@ -130,7 +131,8 @@ func TestBudgetAndSpread(t *testing.T) {
 				t.Fatalf("%v: kept %v, radius %d; after %d seeds the widest gap is %d", c, kept, radius, n, widest)
 			}
 		}
-		if (farthest < 0) != (len(kept) == c.Len()) || farthest >= 0 && (gap(farthest, kept) != radius || slices.Contains(kept, farthest)) {
+		if (farthest < 0) != (len(kept) == c.Len()) ||
+			(farthest >= 0 && (gap(farthest, kept) != radius || slices.Contains(kept, farthest))) {
 			t.Fatalf("%v: kept %v, farthest %d at %d", c, kept, farthest, radius)
 		}
 	}

@@ -109,7 +109,8 @@ func (p *Problem) standIn(seed int, t tally) (standIn int, needed bool) {
 	gap := 0
 	for _, bit := range p.bits[seed] {
 		if t[bit] == 0 {
-			if gap++; gap == 1 || len(p.setters[bit]) < len(candidates) {
+			gap++
+			if gap == 1 || len(p.setters[bit]) < len(candidates) {
 				candidates = p.setters[bit]
 			}
 		}

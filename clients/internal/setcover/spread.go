@@ -31,7 +31,7 @@ func (p *Problem) Spread(distances Distances, kept []int, k int) (_ []int, farth
 	for len(kept) < len(nearest) {
 		farthest = 0
 		for seed, d := range nearest {
-			if d > nearest[farthest] || d == nearest[farthest] && p.shorter(seed, farthest) < 0 {
+			if d > nearest[farthest] || (d == nearest[farthest] && p.shorter(seed, farthest) < 0) {
 				farthest = seed
 			}
 		}
