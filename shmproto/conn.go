@@ -1,13 +1,16 @@
 package shmproto
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"net"
 	"os"
+	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -19,6 +22,7 @@ const SocketVariable = "DSSSCHED_SOCKET"
 // Receive belongs to one goroutine.
 type Conn struct {
 	socket *net.UnixConn
+	raw    syscall.RawConn
 	pid    int
 	packet []byte
 }
@@ -35,7 +39,11 @@ func Dial(ctx context.Context, path string) (*Conn, error) {
 // NewConn takes over a connected packet socket. If its peer is another user, it
 // closes the socket and fails.
 func NewConn(socket *net.UnixConn) (*Conn, error) {
-	peer, err := peerOf(socket)
+	raw, err := socket.SyscallConn()
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	peer, err := peerOf(raw)
 	if err == nil && int(peer.Uid) != os.Geteuid() {
 		err = fmt.Errorf("the other end of the socket is user %d and this is user %d; "+
 			"run the daemon and its fuzzers as one user", peer.Uid, os.Geteuid())
@@ -43,14 +51,10 @@ func NewConn(socket *net.UnixConn) (*Conn, error) {
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
-	return &Conn{socket: socket, pid: int(peer.Pid), packet: make([]byte, MaxPacket)}, nil
+	return &Conn{socket: socket, raw: raw, pid: int(peer.Pid), packet: make([]byte, MaxPacket)}, nil
 }
 
-func peerOf(socket *net.UnixConn) (peer *unix.Ucred, err error) {
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
+func peerOf(raw syscall.RawConn) (peer *unix.Ucred, err error) {
 	controlErr := raw.Control(func(fd uintptr) {
 		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	})
@@ -90,15 +94,11 @@ func (c *Conn) Send(m Message, file *os.File, patience time.Duration) error {
 	if file != nil {
 		rights = unix.UnixRights(int(file.Fd()))
 	}
-	raw, err := c.socket.SyscallConn()
-	if err != nil {
-		return err
-	}
 	// The clock starts only once the socket is full. A deadline set beforehand would
 	// also count time for which this process did not run, and fail a healthy peer.
 	waited := false
-	writeErr := raw.Write(func(fd uintptr) bool {
-		err = unix.Sendmsg(int(fd), packet, rights, nil, unix.MSG_NOSIGNAL)
+	writeErr := c.raw.Write(func(fd uintptr) bool {
+		_, _, err = transfer(unix.SYS_SENDMSG, fd, packet, rights, unix.MSG_NOSIGNAL)
 		if errors.Is(err, unix.EAGAIN) {
 			waited = waited || c.socket.SetWriteDeadline(time.Now().Add(patience)) == nil
 			return false
@@ -118,18 +118,28 @@ func (c *Conn) Send(m Message, file *os.File, patience time.Duration) error {
 // When the peer has hung up, the error is io.EOF.
 func (c *Conn) Receive() (Message, *os.File, error) {
 	var control [64]byte
-	n, controlSize, flags, _, err := c.socket.ReadMsgUnix(c.packet, control[:])
-	if errors.Is(err, unix.ECONNRESET) {
-		// The peer left with packets unread. That is reported once, ahead of what it sent.
-		n, controlSize, flags, _, err = c.socket.ReadMsgUnix(c.packet, control[:])
+	var n int
+	var header unix.Msghdr
+	var err error
+	readErr := c.raw.Read(func(fd uintptr) bool {
+		// A peer that left with packets unread is reported once, ahead of what it sent.
+		for range 2 {
+			n, header, err = transfer(unix.SYS_RECVMSG, fd, c.packet, control[:], unix.MSG_CMSG_CLOEXEC)
+			if !errors.Is(err, unix.ECONNRESET) {
+				break
+			}
+		}
+		return !errors.Is(err, unix.EAGAIN)
+	})
+	if err = cmp.Or(readErr, os.NewSyscallError("recvmsg", err)); err != nil {
+		return Message{}, nil, err
 	}
-	file := firstFile(control[:max(controlSize, 0)])
+	file := firstFile(control[:header.Controllen])
 	var m Message
 	switch {
-	case errors.Is(err, io.EOF):
+	case n == 0:
 		err = io.EOF
-	case err != nil:
-	case flags&unix.MSG_TRUNC != 0:
+	case header.Flags&unix.MSG_TRUNC != 0:
 		err = fmt.Errorf("%w: a control packet is past the limit of %d bytes", ErrMalformed, MaxPacket)
 	default:
 		m, err = decodeMessage(c.packet[:n])
@@ -138,6 +148,20 @@ func (c *Conn) Receive() (Message, *os.File, error) {
 		return m, nil, errors.Join(err, file.Close())
 	}
 	return m, file, err
+}
+
+// transfer is sendmsg or recvmsg, which never block here. It does not tell Go's scheduler of the
+// call, for that would wake the scheduler's monitor thread: a tenth of a quiet daemon's CPU.
+func transfer(call, fd uintptr, packet, control []byte, flags uintptr) (int, unix.Msghdr, error) {
+	vector := unix.Iovec{Base: &packet[0]}
+	vector.SetLen(len(packet))
+	header := unix.Msghdr{Iov: &vector, Iovlen: 1, Control: unsafe.SliceData(control)}
+	header.SetControllen(len(control))
+	n, _, errno := unix.RawSyscall(call, fd, uintptr(unsafe.Pointer(&header)), flags|unix.MSG_DONTWAIT)
+	if errno != 0 {
+		return 0, unix.Msghdr{}, errno
+	}
+	return int(n), header, nil
 }
 
 // firstFile returns the first descriptor of a packet and closes any others.

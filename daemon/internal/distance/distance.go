@@ -64,7 +64,7 @@ type Tracker struct {
 // Seed is what the tracker is told of a trace that is in the journal.
 type Seed struct {
 	Parent int32 // or -1
-	Size   int32 // in words
+	Size   int32 // in words, or a little more
 }
 
 // Start returns a tracker of a journal's seeds. The distances among the first of them may be

@@ -14,8 +14,9 @@ const (
 	// far cheaper. These bound the memory for one, and how long a Close can wait.
 	batchSeeds = 2048
 	batchWords = 8 << 20
-	// Seeds that nobody waits for are gathered for ten times as long as the last batch took,
-	// within these bounds. Waking for each would cost more than its distances do.
+	// Seeds that nobody waits for are gathered for gatheringTimes as long as the last batch
+	// took, within these bounds. Waking for each would cost more than its distances do.
+	gatheringTimes = 500
 	leastGathering, mostGathering = 500 * time.Millisecond, 3 * time.Second
 	// All scores change with every seed, so all are written each time. A SIGKILL costs the
 	// pairs of the seeds that came since.
@@ -99,7 +100,7 @@ func (w *worker) nextBatch() (batch []Seed, words int, full bool) {
 
 // gather waits for more seeds, unless there are enough or somebody wants these.
 func (w *worker) gather(ctx context.Context) {
-	enough := time.After(min(max(10*w.lastTook, leastGathering), mostGathering))
+	enough := time.After(min(max(gatheringTimes*w.lastTook, leastGathering), mostGathering))
 	for {
 		if batch, _, full := w.nextBatch(); len(batch) == 0 || full || w.matrix.Len() < w.stored {
 			return

@@ -16,9 +16,9 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/warnings"
 )
 
-// savePause spaces the commits. It bounds both their cost and the history that a SIGKILL
-// can take; seeds lost with it are sent again by their clients.
-const savePause = time.Second
+// A pause follows each commit. It bounds both their cost and the history that a SIGKILL can
+// take; seeds lost with it are sent again by their clients. It grows while changes keep coming.
+const firstPause, longestPause = time.Second, 5 * time.Second
 
 // Config says where a Writer keeps its campaigns.
 type Config struct {
@@ -116,18 +116,20 @@ func (w *Writer) Compact() error {
 }
 
 func (w *Writer) run() {
-	tick := time.NewTicker(savePause)
-	defer tick.Stop()
-	for {
+	for pause := firstPause; ; {
 		select {
-		case <-tick.C:
+		case <-time.After(pause):
 		case <-w.urgent:
 		case <-w.stop:
 			return
 		}
+		busy := slices.ContainsFunc(w.all(), func(j *Journal) bool { return !j.Saved() })
 		more, err := w.commitEach()
 		if more {
 			w.urgent.Ring()
+		}
+		if pause = min(pause+firstPause, longestPause); !busy || err != nil {
+			pause = firstPause
 		}
 		if err != nil {
 			err = fmt.Errorf("state is not being saved, but scheduling goes on: %w", err)
