@@ -13,7 +13,7 @@ import (
 
 const (
 	firstRetry = 50 * time.Millisecond
-	lastRetry  = time.Second
+	lastRetry  = 250 * time.Millisecond
 	// sendChunk is how much is encoded ahead of the ring.
 	sendChunk = 1 << 20
 )

@@ -6,7 +6,8 @@ import "time"
 // and keeps them in order on its Schedule. Seeds are numbered from 0 as they are added.
 // It is not safe for concurrent use.
 type Scheduler interface {
-	// Add takes the next seed.
+	// Add takes the next seed. Unless a focus is preferred, its trace may lack the edges that
+	// more than Common earlier seeds hit.
 	Add(trace []uint32, facts Facts)
 	// Amend replaces a seed's facts, after a round or a trim.
 	Amend(id int, facts Facts)
@@ -33,6 +34,9 @@ type Scheduler interface {
 	// Bytes returns about the memory held.
 	Bytes() int64
 }
+
+// Common is the number of seeds on one edge past which a Scheduler stops counting.
+const Common = common
 
 // Neighbours are the seeds nearest to one.
 type Neighbours struct {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -112,6 +113,9 @@ func (c *campaign) read(ctx context.Context, corp *corpus, ancestors []*persist.
 	work, reading := errgroup.WithContext(ctx)
 	work.Go(func() error {
 		known = c.readScores()
+		return nil
+	})
+	work.Go(func() error {
 		corp.legacy = readLegacy(reading, ancestors)
 		corp.seeds.Expect(n)
 		return c.journal.Seeds(reading, n, func(seed store.Seed) { corp.seeds.Add(seed) })
@@ -124,14 +128,19 @@ func (c *campaign) read(ctx context.Context, corp *corpus, ancestors []*persist.
 		return err
 	}
 	waiting := make([]distance.Seed, n)
-	for id, trace := range traces {
-		seed := &corp.seeds.At(id).Seed
-		corp.seeds.SetTrace(id, trace.hash)
-		corp.scheduler.Amend(id, factsOf(seed, Elsewhere{}))
-		waiting[id] = distance.Seed{Parent: int32(seed.Parent) - 1, Size: trace.size}
+	var indexing sync.WaitGroup
+	indexing.Go(func() {
+		for id, trace := range traces {
+			corp.seeds.SetTrace(id, trace.hash)
+			waiting[id] = distance.Seed{Parent: int32(corp.seeds.At(id).Parent) - 1, Size: trace.size}
+		}
+	})
+	for id := range traces {
+		corp.scheduler.Amend(id, factsOf(&corp.seeds.At(id).Seed, Elsewhere{}))
 	}
 	corp.scheduler.Measure(known.Sums, known.Maxima)
 	corp.schedule = corp.scheduler.Schedule()
+	indexing.Wait()
 	corp.charge()
 	c.recount(corp)
 	corp.distances = distance.Start(ctx, distance.Config{
@@ -181,7 +190,7 @@ func readLegacy(ctx context.Context, ancestors []*persist.Journal) map[Digest]*s
 
 type traceFacts struct {
 	hash seeds.TraceHash
-	size int32
+	size int32 // in bytes, which are at least as many as its words
 }
 
 // readTraces gives every trace to the scheduler and to the set's edges, and touches no more.
@@ -190,11 +199,16 @@ func (c *campaign) readTraces(ctx context.Context, corp *corpus, n int) ([]trace
 	defer stop(nil)
 	facts := make([]traceFacts, 0, n)
 	var words []uint32
+	rare := seeds.RareFilter{Most: policy.Common}
 	err := c.journal.Traces(ctx, 0, n, func(trace store.Trace) {
-		words = trace.AppendWords(words[:0])
+		if corp.focus == nil {
+			words = rare.Next(trace, words)
+		} else {
+			words = trace.AppendWords(words[:0])
+		}
 		corp.scheduler.Add(words, policy.Facts{})
 		corp.seeds.Edges.Mark(words)
-		facts = append(facts, traceFacts{seeds.HashTrace(trace), int32(len(words))})
+		facts = append(facts, traceFacts{seeds.HashTrace(trace), int32(len(trace))})
 		corp.share.Set(corp.scheduler.Bytes())
 		if c.registry.budget.Exhausted() {
 			stop(errors.New("its seeds do not fit in memory; give the daemon more, or drop other campaigns"))

@@ -3,6 +3,7 @@ package seeds
 import (
 	"math/bits"
 
+	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
@@ -33,4 +34,26 @@ func (set EdgeSet) Len() (n int) {
 		n += bits.OnesCount64(word)
 	}
 	return n
+}
+
+// A RareFilter is given a campaign's traces in order. It passes on the edges that at most Most
+// earlier ones hit, which in a large campaign are few. Most must be below 255.
+type RareFilter struct {
+	Most    uint8
+	holders []uint8 // by edge; it stops at Most + 1
+}
+
+// Next returns the rare words of the next trace, in buffer if it has room.
+func (f *RareFilter) Next(t store.Trace, buffer []uint32) trace.Trace {
+	words := t.AppendRareWords(buffer[:0], f.holders, f.Most)
+	for i, word := range words {
+		edge := int(trace.Edge(word))
+		if missing := edge + 1 - len(f.holders); missing > 0 {
+			f.holders = append(f.holders, make([]uint8, missing)...)
+		}
+		if i == 0 || trace.Edge(words[i-1]) != trace.Edge(word) {
+			f.holders[edge]++
+		}
+	}
+	return words
 }

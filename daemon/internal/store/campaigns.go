@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/vmihailenco/msgpack/v5"
 	bolt "go.etcd.io/bbolt"
 )
 
@@ -79,11 +78,9 @@ func (s *Store) Drop(build string) error {
 // be asked for few at a time: the file cannot grow while it is being read.
 func (s *Store) Seeds(build string, from, to int) ([]Seed, error) {
 	seeds := make([]Seed, to-from)
-	var reader bytes.Reader
-	decoder := msgpack.NewDecoder(&reader)
+	decoder := newSeedDecoder()
 	return seeds, s.walk(build, seedsBucket, from, to, func(id int, encoded []byte) error {
-		reader.Reset(encoded)
-		return decoder.Decode(&seeds[id-from])
+		return decoder.decode(encoded, &seeds[id-from])
 	})
 }
 
