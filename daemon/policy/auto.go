@@ -61,6 +61,12 @@ type autoSeed struct {
 	changed        bool
 }
 
+func (s *autoScheduler) Expect(seeds int) {
+	s.seeds, s.changed = slices.Grow(s.seeds, seeds), slices.Grow(s.changed, seeds)
+	s.frontier.rare = slices.Grow(s.frontier.rare, seeds)
+	s.schedule.expect(seeds)
+}
+
 func (s *autoScheduler) Add(trace []uint32, facts Facts) {
 	s.seeds = append(s.seeds, autoSeed{hasNewEdge: s.frontier.add(trace)})
 	b := &s.schedule

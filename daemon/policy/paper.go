@@ -28,6 +28,8 @@ type paperScheduler struct {
 	outdated bool
 }
 
+func (s *paperScheduler) Expect(seeds int) { s.schedule.expect(seeds) }
+
 func (s *paperScheduler) Add(trace []uint32, facts Facts) {
 	if s.focus != nil {
 		s.focus.Add(trace)

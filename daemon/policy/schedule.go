@@ -80,6 +80,11 @@ func (s *Schedule) touch(id int) {
 	}
 }
 
+func (s *Schedule) expect(seeds int) {
+	s.Keys, s.Eligible = slices.Grow(s.Keys, seeds), slices.Grow(s.Eligible, seeds)
+	s.marks = slices.Grow(s.marks, seeds)
+}
+
 func (s *Schedule) bytes() int64 {
 	const key, eligible, mark = 8, 1, 12
 	return (key+eligible)*int64(cap(s.Keys)) + mark*int64(cap(s.marks))

@@ -6,6 +6,8 @@ import "time"
 // and keeps them in order on its Schedule. Seeds are numbered from 0 as they are added.
 // It is not safe for concurrent use.
 type Scheduler interface {
+	// Expect makes room for so many more seeds.
+	Expect(seeds int)
 	// Add takes the next seed. Unless a focus is preferred, its trace may lack the edges that
 	// more than Common earlier seeds hit.
 	Add(trace []uint32, facts Facts)

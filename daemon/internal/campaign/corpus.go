@@ -197,6 +197,7 @@ type traceFacts struct {
 func (c *campaign) readTraces(ctx context.Context, corp *corpus, n int) ([]traceFacts, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
+	corp.scheduler.Expect(n)
 	facts := make([]traceFacts, 0, n)
 	var words []uint32
 	rare := seeds.RareFilter{Most: policy.Common}

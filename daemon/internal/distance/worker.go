@@ -16,7 +16,7 @@ const (
 	batchWords = 8 << 20
 	// Seeds that nobody waits for are gathered for gatheringTimes as long as the last batch
 	// took, within these bounds. Waking for each would cost more than its distances do.
-	gatheringTimes = 500
+	gatheringTimes                = 500
 	leastGathering, mostGathering = 500 * time.Millisecond, 3 * time.Second
 	// All scores change with every seed, so all are written each time. A SIGKILL costs the
 	// pairs of the seeds that came since.

@@ -14,8 +14,8 @@ func TestRareFilterAgreesWithCounting(t *testing.T) {
 	filter, holders := RareFilter{Most: 3}, map[uint32]int{}
 	for range 300 {
 		var words, want []uint32
-		for range rng.IntN(40) {
-			words = append(words, rng.Uint32N(1<<rng.IntN(28)))
+		for range rng.IntN(400) { // clusters, with gaps of every length between them
+			words = append(words, 1<<rng.IntN(23)+rng.Uint32N(1<<rng.IntN(10)))
 		}
 		slices.Sort(words)
 		words = slices.Compact(words)
