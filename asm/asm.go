@@ -54,7 +54,9 @@ func ColumnDistances(dst, from []uint32, growth int32, lines []Line, gained, los
 // sets bit j%64 of near[j/64] if row[j] is above 0 and at most limit or limits[j], and
 // clears it otherwise. It returns the row's own sum and maximum, and panics if a slice
 // is too short for row.
-func AccumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
+func AccumulateNear(
+	sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64,
+) (sum uint64, maximum uint32) {
 	if min(len(sums), len(maxima), len(limits), 64*len(near)) < len(row) {
 		panic("asm: AccumulateNear of a row longer than another argument")
 	}

@@ -92,7 +92,8 @@ func TestColumnDistances(t *testing.T) {
 		}
 		return counts
 	}
-	inputs := [][]uint32{random[uint32](5, lineCount*lineWords), slices.Repeat([]uint32{math.MaxUint32}, lineCount*lineWords)}
+	inputs := [][]uint32{random[uint32](5, lineCount*lineWords),
+		slices.Repeat([]uint32{math.MaxUint32}, lineCount*lineWords)}
 	counts := [][period + 1][tallest * LineBits]int{count(inputs[0]), count(inputs[1])}
 	list := slices.Repeat(starts, longest/period+1)
 
@@ -101,13 +102,16 @@ func TestColumnDistances(t *testing.T) {
 		dstRegion, fromRegion, lineRegion, gainedRegion, lostRegion := region(), region(), region(), region(), region()
 		try := func(input, height, gained, lost int, p placement) {
 			dst := place(dstRegion, list[:height*LineBits], p)
-			k.columnDistances(dst, place(fromRegion, from[:len(dst)], p), growth, asLines(place(lineRegion, inputs[input], p)),
+			k.columnDistances(dst, place(fromRegion, from[:len(dst)], p), growth,
+				asLines(place(lineRegion, inputs[input], p)),
 				place(gainedRegion, list[:gained], p), place(lostRegion, list[:lost], p))
 			c := &counts[input]
-			all, gainedRest, lostRest, periods := &c[period], &c[gained%period], &c[lost%period], lost/period-gained/period
+			all, gainedRest, lostRest, periods := &c[period], &c[gained%period], &c[lost%period],
+				lost/period-gained/period
 			for j, got := range dst {
 				if want := from[j] + uint32(growth+2*(periods*all[j]+lostRest[j]-gainedRest[j])); got != want {
-					t.Fatalf("%d gained and %d lost at %d: distance %d of %d is %d, want %d", gained, lost, p, j, len(dst), got, want)
+					t.Fatalf("%d gained and %d lost at %d: distance %d of %d is %d, want %d", gained, lost, p, j,
+						len(dst), got, want)
 				}
 			}
 		}
@@ -207,8 +211,10 @@ func TestAccumulateNear(t *testing.T) {
 					wantNear[j/64] |= 1 << (j % 64)
 				}
 			}
-			sum, maximum := k.accumulateNear(sums, maxima, place(rowRegion, row, p), place(limitRegion, limits, q), limit, near)
-			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) || !slices.Equal(maxima, wantMaxima) {
+			sum, maximum := k.accumulateNear(sums, maxima, place(rowRegion, row, p), place(limitRegion, limits, q),
+				limit, near)
+			if sum != wantSum || maximum != wantMaximum || !slices.Equal(sums, wantSums) ||
+				!slices.Equal(maxima, wantMaxima) {
 				t.Fatalf("%d distances at %d and %d: the scores are wrong", n, p, q)
 			}
 			if !slices.Equal(near, wantNear) {

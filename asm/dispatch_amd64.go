@@ -75,7 +75,9 @@ func (k kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, 
 	}
 }
 
-func (k kernel) accumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (sum uint64, maximum uint32) {
+func (k kernel) accumulateNear(
+	sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64,
+) (sum uint64, maximum uint32) {
 	clear(near[:(len(row)+63)/64])
 	done := 0
 	switch k {

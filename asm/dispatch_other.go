@@ -10,7 +10,9 @@ func (kernel) columnDistances(dst, from []uint32, growth int32, lines []Line, ga
 	columnDistancesPortable(dst, from, growth, lines, gained, lost)
 }
 
-func (kernel) accumulateNear(sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64) (uint64, uint32) {
+func (kernel) accumulateNear(
+	sums []uint64, maxima, row, limits []uint32, limit uint32, near []uint64,
+) (uint64, uint32) {
 	clear(near[:(len(row)+63)/64])
 	markNearPortable(row, limits, limit, near, 0)
 	return accumulatePortable(sums, maxima, row)

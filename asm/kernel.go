@@ -50,7 +50,8 @@ func choose(override string, usable []kernel) (kernel, error) {
 	case avx2.String():
 		cause = "that kernel needs an amd64 build without the purego tag, and a CPU with AVX2"
 	case avx512.String():
-		cause = "that kernel needs an amd64 build without the purego tag, and a CPU with AVX-512 F, BW, VL and VPOPCNTDQ"
+		cause = "that kernel needs an amd64 build without the purego tag, " +
+			"and a CPU with AVX-512 F, BW, VL and VPOPCNTDQ"
 	}
 	return fastest, fmt.Errorf("%s=%q: %s; unset the variable or choose one of: %s",
 		overrideVariable, override, cause, strings.Join(names, ", "))

@@ -50,7 +50,8 @@ type counter struct {
 func (s isa) columnDistances() {
 	s.function("columnDistances",
 		"func(dst, from []uint32, growth int32, lines *[16]uint32, lastStart int, gained, lost []uint32) bool",
-		fmt.Sprintf("takes up to %d columns in each list, of 1 to %d lines. It returns false if one starts past lastStart.", mostColumns, mostLines))
+		fmt.Sprintf("takes up to %d columns in each list, of 1 to %d lines. "+
+			"It returns false if one starts past lastStart.", mostColumns, mostLines))
 	register := func() Mem { return Mem{Base: GP64()} }
 	c := counter{s, register(), Load(Param("dst").Len(), GP64()), GP64(), register(), register(), register(), GP64()}
 	SHRQ(U8(3), c.height)

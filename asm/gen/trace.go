@@ -12,7 +12,8 @@ import (
 // second table is above every class in the first.
 var (
 	classOfLowNibble  = constant("classOfLowNibble", 0, 1, 2, 4, 8, 8, 8, 8, 16, 16, 16, 16, 16, 16, 16, 16)
-	classOfHighNibble = constant("classOfHighNibble", 0, 32, 64, 64, 64, 64, 64, 64, 128, 128, 128, 128, 128, 128, 128, 128)
+	classOfHighNibble = constant("classOfHighNibble",
+		0, 32, 64, 64, 64, 64, 64, 64, 128, 128, 128, 128, 128, 128, 128, 128)
 )
 
 // eachHitChunk walks the first cursor in chunks, skips those that are all zero,

@@ -32,7 +32,8 @@ func compareKernels(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	showKernels("One insert at 50,000 seeds of 540 bits", times, " ms", func(s series) series { return s.times(milliseconds) })
+	showKernels("One insert at 50,000 seeds of 540 bits", times, " ms",
+		func(s series) series { return s.times(milliseconds) })
 	return nil
 }
 
@@ -40,7 +41,8 @@ func rateOf(bytes int) func(series) series { return func(s series) series { retu
 
 func showKernels(work string, times map[string]series, unit string, convert func(series) series) {
 	figure := func(kernel string) string { return significant(convert(times[kernel]).median()) + unit }
-	fmt.Printf("| %s | %s | %s | %s |\n", work, figure("avx2"), figure("avx512"), times["avx2"].over(times["avx512"]).format("×"))
+	fmt.Printf("| %s | %s | %s | %s |\n", work, figure("avx2"), figure("avx512"),
+		times["avx2"].over(times["avx512"]).format("×"))
 }
 
 // raceInserts gives the same traces to a matrix on each kernel, in turn on one core.

@@ -26,7 +26,8 @@ func measureCPU(ctx context.Context) error {
 	_ = os.RemoveAll(out)
 	defer os.RemoveAll(out)
 	fuzzer := aflFuzz(ctx, program, seeds, out, "-V", fmt.Sprint(duration.Seconds()))
-	fuzzer.Env = append(fuzzer.Env, "DSSSCHED_SOCKET="+d.socket(), "DSSSCHED_BUILD="+build, "AFL_CUSTOM_MUTATOR_LIBRARY="+strings.TrimSpace(plugin))
+	fuzzer.Env = append(fuzzer.Env, "DSSSCHED_SOCKET="+d.socket(), "DSSSCHED_BUILD="+build,
+		"AFL_CUSTOM_MUTATOR_LIBRARY="+strings.TrimSpace(plugin))
 	if _, err := output(fuzzer); err != nil {
 		return err
 	}
@@ -37,10 +38,11 @@ func measureCPU(ctx context.Context) error {
 	if s.Campaigns[0].Picks == 0 {
 		return fmt.Errorf("afl-fuzz asked for no pick, so the daemon's load means nothing")
 	}
-	fmt.Printf("  the first %v of afl-fuzz on stb_image: %d seeds, %d picks\n", duration, s.Campaigns[0].Seeds, s.Campaigns[0].Picks)
+	fmt.Printf("  the first %v of afl-fuzz on stb_image: %d seeds, %d picks\n", duration, s.Campaigns[0].Seeds,
+		s.Campaigns[0].Picks)
 	show("daemon, start-up included", series{s.CPUSeconds}, " s")
 	// afl-fuzz and its target take turns on one core. Their own account leaves
 	// out a persistent target that is killed at the end, so the clock is used.
-	showAtMost("daemon against the fuzzer's core", series{100 * s.CPUSeconds / duration.Seconds()}, "%", 1.5)
+	showAtMost("daemon against the fuzzer's core", series{100 * s.CPUSeconds / duration.Seconds()}, "%", 1)
 	return nil
 }

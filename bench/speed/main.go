@@ -98,8 +98,9 @@ func measure(names []string) error {
 		}
 	}
 
-	fmt.Printf("%s (family %d, model %d), %d cores, %s, kernel %s\nFigures are medians, with the 10th to 90th percentile of the rounds.\n",
+	fmt.Printf("%s (family %d, model %d), %d cores, %s, kernel %s\n",
 		cpuid.CPU.BrandName, cpuid.CPU.Family, cpuid.CPU.Model, runtime.NumCPU(), runtime.Version(), asm.Kernel())
+	fmt.Println("Figures are medians, with the 10th to 90th percentile of the rounds.")
 	for _, r := range rows {
 		if len(names) > 0 && !slices.Contains(names, r.name) {
 			continue

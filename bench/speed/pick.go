@@ -24,7 +24,8 @@ const (
 var fallback = math.Inf(1)
 
 func measurePick(ctx context.Context) error {
-	if err := compile(ctx, picker, "-O2", "-Iclients/c/src", "bench/speed/c/picker.c", "clients/c/src/dsssched.c"); err != nil {
+	if err := compile(ctx, picker, "-O2", "-Iclients/c/src", "bench/speed/c/picker.c",
+		"clients/c/src/dsssched.c"); err != nil {
 		return err
 	}
 	traces, err := newSplicer(ctx)

@@ -50,7 +50,7 @@ func (d *daemon) timeRestart(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	showAtMost("restart: the feeder's first pick", elapsed(), " s", 5)
+	showAtMost("restart: the feeder's first pick", elapsed(), " s", 1)
 	if err := d.flush(ctx); err != nil {
 		return err
 	}

@@ -27,7 +27,8 @@ func buildInterpreter(ctx context.Context) error {
 		return err
 	}
 	const library = "build/targets/objects/duktape-library.o"
-	_, err := output(command(ctx, "afl-clang-fast", "-Wall", "-Wextra", "-Werror", "-o", interpreter, "bench/speed/c/interpreter.c", library, "-lm"))
+	_, err := output(command(ctx, "afl-clang-fast", "-Wall", "-Wextra", "-Werror", "-o", interpreter,
+		"bench/speed/c/interpreter.c", library, "-lm"))
 	return err
 }
 

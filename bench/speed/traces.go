@@ -35,7 +35,8 @@ func buildTarget(ctx context.Context, name string) (program, seeds string, err e
 // aflFuzz prepares a run of afl-fuzz that needs no tuning of the machine.
 func aflFuzz(ctx context.Context, program, seeds, out string, flags ...string) *exec.Cmd {
 	cmd := command(ctx, "afl-fuzz", append(flags, "-i", seeds, "-o", out, "--", program)...)
-	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1")
+	cmd.Env = append(os.Environ(), "AFL_NO_UI=1", "AFL_NO_AFFINITY=1", "AFL_SKIP_CPUFREQ=1",
+		"AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1")
 	return cmd
 }
 
@@ -181,6 +182,7 @@ func describeTraces(ctx context.Context) error {
 	}
 	show("real traces", series{float64(len(slices.Concat(s.stages...)) / 2)}, "")
 	show("set bits in a spliced trace", bits, "")
-	show("positions that any sets", series{float64(len(slices.DeleteFunc(seen, func(set bool) bool { return !set })))}, "")
+	seen = slices.DeleteFunc(seen, func(set bool) bool { return !set })
+	show("positions that any sets", series{float64(len(seen))}, "")
 	return s.writeTraces()
 }

@@ -21,7 +21,8 @@ import (
 
 func open(t *testing.T, folder string) (*Writer, *Journal) {
 	t.Helper()
-	w, journals, err := Open(Config{Folder: folder, Budget: memory.NewBudget(math.MaxInt64, 0), Warnings: warnings.New(slog.New(slog.DiscardHandler))})
+	w, journals, err := Open(Config{Folder: folder, Budget: memory.NewBudget(math.MaxInt64, 0),
+		Warnings: warnings.New(slog.New(slog.DiscardHandler))})
 	testenv.Must(t, err)
 	if len(journals) == 0 {
 		return w, w.Begin(store.Summary{Build: "build"})
@@ -37,7 +38,8 @@ func TestAJournalReadsTheSameWhereverItsSeedsAre(t *testing.T) {
 	for range 60 {
 		for range random.IntN(40) {
 			id := len(want)
-			want = append(want, store.Change{Seed: &store.Seed{Name: fmt.Sprint(id)}, Trace: store.Trace{byte(id)}, Input: fmt.Append(nil, id)})
+			want = append(want, store.Change{Seed: &store.Seed{Name: fmt.Sprint(id)}, Trace: store.Trace{byte(id)},
+				Input: fmt.Append(nil, id)})
 			j.Append(*want[id].Seed, want[id].Trace, want[id].Input)
 			amended := random.IntN(len(want))
 			want[amended].Seed.Picks++
@@ -51,7 +53,8 @@ func TestAJournalReadsTheSameWhereverItsSeedsAre(t *testing.T) {
 			w, j = open(t, folder)
 		}
 		var got []store.Change
-		testenv.Must(t, j.Seeds(t.Context(), j.Len(), func(seed store.Seed) { got = append(got, store.Change{Seed: &seed}) }))
+		testenv.Must(t, j.Seeds(t.Context(), j.Len(),
+			func(seed store.Seed) { got = append(got, store.Change{Seed: &seed}) }))
 		id := 0
 		testenv.Must(t, j.Traces(t.Context(), 0, j.Len(), func(trace store.Trace) {
 			got[id].Trace = slices.Clone(trace)
@@ -99,7 +102,8 @@ func TestAllIsSavedOnceTheDiskWorksAgain(t *testing.T) {
 	for range 20 {
 		j.Append(store.Seed{}, nil, make([]byte, probeBytes))
 	}
-	testenv.Eventually(t, "the failure is a warning", func() bool { return len(w.config.Warnings.Report(&status.Document{})) == 1 })
+	testenv.Eventually(t, "the failure is a warning",
+		func() bool { return len(w.config.Warnings.Report(&status.Document{})) == 1 })
 	testenv.Must(t, os.Remove(folder))
 	testenv.Eventually(t, "all is saved", j.Saved)
 	testenv.Must(t, w.Close())

@@ -37,13 +37,15 @@ func TestEvidenceTellsAChangedProgramFromAnUnstableOne(t *testing.T) {
 		inputs       uint64
 		steady, want bool
 	}{
-		"the same":                       {target{edges: 3000}, target{edges: 3000}, 64, true, false},
-		"rebuilt, by one input":          {target{edges: 3000}, target{edges: 3000, insertAt: 500}, 1, true, true},
-		"rebuilt near its end":           {target{edges: 3000}, target{edges: 3000, insertAt: 2800}, 64, true, true},
-		"rebuilt, by an earlier client":  {target{edges: 300}, target{edges: 300, insertAt: 1}, 64, false, true},
-		"another program":                {target{edges: 20}, target{edges: 60}, 1, true, true},
-		"small and mostly unstable":      {target{edges: 50, unstable: 40}, target{edges: 50, unstable: 40}, 64, false, false},
-		"large with 1000 unstable edges": {target{edges: 3000, unstable: 1000}, target{edges: 3000, unstable: 1000}, 64, false, false},
+		"the same":                      {target{edges: 3000}, target{edges: 3000}, 64, true, false},
+		"rebuilt, by one input":         {target{edges: 3000}, target{edges: 3000, insertAt: 500}, 1, true, true},
+		"rebuilt near its end":          {target{edges: 3000}, target{edges: 3000, insertAt: 2800}, 64, true, true},
+		"rebuilt, by an earlier client": {target{edges: 300}, target{edges: 300, insertAt: 1}, 64, false, true},
+		"another program":               {target{edges: 20}, target{edges: 60}, 1, true, true},
+		"small and mostly unstable": {target{edges: 50, unstable: 40}, target{edges: 50, unstable: 40}, 64, false,
+			false},
+		"large with 1000 unstable edges": {target{edges: 3000, unstable: 1000}, target{edges: 3000, unstable: 1000}, 64,
+			false, false},
 	} {
 		for trial := range uint64(10) {
 			luck, changed := rand.New(rand.NewPCG(trial, 1)), false

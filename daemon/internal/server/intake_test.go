@@ -53,7 +53,8 @@ func FuzzRingReader(f *testing.F) {
 			return
 		}
 
-		if _, err := file.WriteAt(binary.LittleEndian.AppendUint64(nil, uint64(int64(len(stream))+move)), 128); err != nil {
+		cursor := binary.LittleEndian.AppendUint64(nil, uint64(int64(len(stream))+move))
+		if _, err := file.WriteAt(cursor, 128); err != nil {
 			t.Fatal(err)
 		}
 		some, err := records.read(reader, new(batch))

@@ -26,16 +26,19 @@ import (
 func sample(seeds int) (Summary, []Change) {
 	at := func(second int) time.Time { return time.Unix(1_700_000_000+int64(second), 5) }
 	summary := Summary{
-		Build: "build", Target: "./t\xff", Created: at(0), LastAttached: at(1), LastFind: at(2), Cycle: 3, Seeds: seeds, SeedBytes: 4,
+		Build: "build", Target: "./t\xff", Created: at(0), LastAttached: at(1), LastFind: at(2), Cycle: 3, Seeds: seeds,
+		SeedBytes:   4,
 		SeedsPicked: 5, Edges: 6, Picks: 7, PickedBytes: 8, Fuzzed: 9, Refused: 10, Fallbacks: 11,
 	}
 	var changes []Change
 	for id := range seeds {
 		changes = append(changes, Change{
-			ID: id, Trace: AppendTrace(nil, []uint32{0, 9, uint32(1<<26 + id)}), Input: bytes.Repeat([]byte{byte(id)}, id*10),
+			ID: id, Trace: AppendTrace(nil, []uint32{0, 9, uint32(1<<26 + id)}),
+			Input: bytes.Repeat([]byte{byte(id)}, id*10),
 			Seed: &Seed{
-				Digests: []Digest{{byte(id)}, {1, 2}}, Name: fmt.Sprint("seed\n", id), Length: 1, ExecTime: 2, Added: at(3),
-				Due: 4, History: History{Picks: 5, LastPicked: at(6), Execs: 7, Spent: 8, Finds: 9},
+				Digests: []Digest{{byte(id)}, {1, 2}}, Name: fmt.Sprint("seed\n", id), Length: 1, ExecTime: 2,
+				Added: at(3),
+				Due:   4, History: History{Picks: 5, LastPicked: at(6), Execs: 7, Spent: 8, Finds: 9},
 			},
 		})
 	}
@@ -143,7 +146,9 @@ func TestNewerAndForeignFilesAreLeftAlone(t *testing.T) {
 		return read(t, path)
 	}
 	for words, content := range map[string][]byte{
-		"has format 2":      edited(func(tx *bolt.Tx) error { return tx.Bucket(metaBucket).Put(formatKey, []byte("2")) }),
+		"has format 2": edited(func(tx *bolt.Tx) error {
+			return tx.Bucket(metaBucket).Put(formatKey, []byte("2"))
+		}),
 		"no format version": edited(func(tx *bolt.Tx) error { return tx.DeleteBucket(metaBucket) }),
 		"it is empty":       {},
 		"is damaged":        bytes.Repeat([]byte("not a database "), 1000),
@@ -188,7 +193,8 @@ func TestRandomDamage(t *testing.T) {
 	used := len(bytes.TrimRight(whole, "\x00"))/4096 + 1
 	for range trials {
 		content := bytes.Clone(whole)
-		page := content[4096*(2+random.IntN(used-2)):][:4096] // a bad meta page is a torn commit, which bbolt rolls back
+		// a bad meta page is a torn commit, which bbolt rolls back
+		page := content[4096*(2+random.IntN(used-2)):][:4096]
 		switch random.IntN(3) {
 		case 0:
 			clear(page)

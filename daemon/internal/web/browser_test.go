@@ -36,7 +36,8 @@ func startBrowser(t *testing.T) *browser {
 	b := &browser{t: t}
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath("chromium"), chromedp.DisableGPU,
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("no-proxy-server", true), chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("no-proxy-server", true),
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
 	allocator, stop := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stop)
 	b.tab, stop = chromedp.NewContext(allocator, chromedp.WithListener(b.note))
@@ -102,7 +103,8 @@ func (b *browser) await(expression string, texts ...string) {
 
 // textOf is an expression for the visible text of some elements. Any white space is one space.
 func textOf(selector string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join().replace(/\s+/g, " ")`, selector)
+	return fmt.Sprintf(`[...document.querySelectorAll(%q)].filter(e => e.checkVisibility()).map(e => e.innerText).join()
+		.replace(/\s+/g, " ")`, selector)
 }
 
 // expect checks a condition now, without waiting.
@@ -177,7 +179,8 @@ func (b *browser) pointAt(expression string) (place object) {
 
 func (b *browser) click(place object, count int) {
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
-		b.call("Input.dispatchMouseEvent", object{"type": kind, "x": place["x"], "y": place["y"], "button": "left", "clickCount": count})
+		b.call("Input.dispatchMouseEvent",
+			object{"type": kind, "x": place["x"], "y": place["y"], "button": "left", "clickCount": count})
 	}
 }
 

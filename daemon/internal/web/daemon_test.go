@@ -32,7 +32,8 @@ func join(t *testing.T, daemon *testenv.Daemon, inputs ...string) *dss.Client {
 	testenv.Must(t, err)
 	t.Cleanup(func() { _ = client.Close() })
 	for i, input := range inputs {
-		testenv.Must(t, client.Publish(t.Context(), dss.Seed{Entry: uint32(i), Name: input, Input: []byte(input), Trace: dss.FromCounts([]byte(input))}))
+		testenv.Must(t, client.Publish(t.Context(),
+			dss.Seed{Entry: uint32(i), Name: input, Input: []byte(input), Trace: dss.FromCounts([]byte(input))}))
 	}
 	return client
 }
@@ -91,7 +92,8 @@ func testAHungAndAKilledDaemon(t *testing.T, b *browser) {
 	began := time.Now()
 	b.see("#silence", "does not answer", "What is shown is", "s old")
 	t.Logf("a hung daemon was noticed after %v", time.Since(began))
-	b.expect(`getComputedStyle(document.querySelector("main")).opacity < 1 && !/steering/i.test(document.title + ` + textOf("#verdict") + ")")
+	b.expect(`getComputedStyle(document.querySelector("main")).opacity < 1 && !/steering/i.test(document.title + ` +
+		textOf("#verdict") + ")")
 	daemon.Signal(syscall.SIGCONT)
 	b.await(`document.body.classList.contains("stale")`, "false")
 
@@ -114,7 +116,8 @@ func testAHungAndAKilledDaemon(t *testing.T, b *browser) {
 	b.see("#alerts", "the daemon was restarted")
 	b.expect(`!/fell back|core/.test(` + textOf("#alerts") + ")")
 	b.await(`document.querySelectorAll("#seeds .curve").length > 1`, "true") // with a gap
-	b.expect(fmt.Sprintf(`[...document.querySelectorAll("#seeds .curve")].reduce((n, e) => n + e.points.length, 0) > %d`, before))
+	b.expect(fmt.Sprintf(`[...document.querySelectorAll("#seeds .curve")]
+		.reduce((n, e) => n + e.points.length, 0) > %d`, before))
 }
 
 // startNATS returns the URL of a real server on loopback, and a way to end it.
@@ -124,7 +127,8 @@ func startNATS(t *testing.T) (url string, kill func()) {
 	program = cmp.Or(program, "/usr/sbin/nats-server") // Debian's, which only root has on PATH
 	testenv.Need(t, program)
 	folder := t.TempDir()
-	server := exec.Command(program, "-js", "-sd", folder, "-a", "127.0.0.1", "-p", keptPort(t), "--ports_file_dir", folder)
+	server := exec.Command(program, "-js", "-sd", folder, "-a", "127.0.0.1", "-p", keptPort(t), "--ports_file_dir",
+		folder)
 	testenv.Must(t, server.Start())
 	kill = func() {
 		_ = server.Process.Kill()
@@ -150,7 +154,8 @@ func testOtherMachines(t *testing.T, b *browser) {
 	testenv.Must(t, err)
 
 	b.visit(t, statusOf(t, here).Page)
-	b.see("#cluster", "NATS connected to", strings.TrimPrefix(url, "nats://"), "1 published, 3 imported, 0 skipped", "0 to read, 0 to send")
+	b.see("#cluster", "NATS connected to", strings.TrimPrefix(url, "nats://"), "1 published, 3 imported, 0 skipped",
+		"0 to read, 0 to send")
 	b.see("#cluster", "1 seed being fuzzed elsewhere")
 	b.see("#peers", machine+" 1 3")
 	killNATS()

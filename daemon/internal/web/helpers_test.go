@@ -39,7 +39,8 @@ type site struct {
 
 func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
 	t.Helper()
-	config := campaign.Config{Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt, MaxMemory: math.MaxInt64, Log: silent}
+	config := campaign.Config{Policy: policy.Paper(), Bits: policy.Classes, MaxSeeds: math.MaxInt,
+		MaxMemory: math.MaxInt64, Log: silent}
 	for _, change := range changes {
 		change(&config)
 	}
@@ -47,16 +48,17 @@ func startSite(t testing.TB, changes ...func(*campaign.Config)) *site {
 	var err error
 	s.campaigns, err = campaign.Open(config)
 	testenv.Must(t, err)
-	s.Server, err = Listen(Config{Address: "0", State: config.State, Campaigns: s.campaigns, Log: silent, Status: func() *status.Document {
-		document := &status.Document{
-			Policy: config.Policy.String(), Started: started, Warnings: []safetext.Text{},
-		}
-		document.Campaigns, document.Groups = s.campaigns.Describe()
-		if amend := s.amendment.Load(); amend != nil {
-			(*amend)(document)
-		}
-		return document
-	}})
+	s.Server, err = Listen(Config{Address: "0", State: config.State, Campaigns: s.campaigns, Log: silent,
+		Status: func() *status.Document {
+			document := &status.Document{
+				Policy: config.Policy.String(), Started: started, Warnings: []safetext.Text{},
+			}
+			document.Campaigns, document.Groups = s.campaigns.Describe()
+			if amend := s.amendment.Load(); amend != nil {
+				(*amend)(document)
+			}
+			return document
+		}})
 	testenv.Must(t, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var serving sync.WaitGroup
@@ -121,7 +123,8 @@ type fuzzer struct {
 
 func (s *site) attach(build, name string, records ...*shmproto.Record) *fuzzer {
 	s.t.Helper()
-	client, err := s.campaigns.Attach(campaign.Hello{Build: build, Target: "/targets/parser", Name: name, Output: s.output, Offer: func() {}})
+	client, err := s.campaigns.Attach(campaign.Hello{Build: build, Target: "/targets/parser", Name: name,
+		Output: s.output, Offer: func() {}})
 	testenv.Must(s.t, err)
 	f := &fuzzer{Client: client, t: s.t, site: s, build: build, leave: sync.OnceFunc(client.Detach)}
 	s.t.Cleanup(f.leave)
@@ -163,7 +166,8 @@ func (f *fuzzer) take() {
 func (f *fuzzer) fuzz(crashes uint64) {
 	f.t.Helper()
 	f.take()
-	f.Done(f.leases, campaign.Round{Outcome: shmproto.Fuzzed, Execs: 1500, Time: 2 * time.Second, Finds: 3, Crashes: crashes})
+	f.Done(f.leases, campaign.Round{Outcome: shmproto.Fuzzed, Execs: 1500, Time: 2 * time.Second, Finds: 3,
+		Crashes: crashes})
 }
 
 func record(entry int, name, input string, edges ...uint32) *shmproto.Record {
@@ -201,7 +205,8 @@ func grow(n, traceSize int) (records []*shmproto.Record) {
 			edges = append(edges, uint32(rng.IntN(16*traceSize)))
 		}
 		slices.Sort(edges)
-		records = append(records, record(i, fmt.Sprintf("id:%06d", i), fmt.Sprintf("%*d", 6+rng.IntN(40), i), slices.Compact(edges)...))
+		records = append(records, record(i, fmt.Sprintf("id:%06d", i), fmt.Sprintf("%*d", 6+rng.IntN(40), i),
+			slices.Compact(edges)...))
 	}
 	return records
 }
@@ -212,8 +217,10 @@ func digestOfInput(input string) string { return fmt.Sprintf("%x", sha256.Sum256
 // before, and adds the fuzzers' reports and another machine.
 func withEverything(d *status.Document) {
 	activity := status.Activity{
-		FuzzingSeconds: 200, SteeredSeconds: 190, SteeredShare: 0.95, Execs: 2_500_000, ExecsPerSecond: 12_300, Imports: 40, Crashes: 7, Hangs: 2,
-		LastEdge: time.Now().Add(-3 * time.Hour), LastCrash: time.Now().Add(-5 * time.Hour), LastHang: time.Unix(1_700_000_000, 0),
+		FuzzingSeconds: 200, SteeredSeconds: 190, SteeredShare: 0.95, Execs: 2_500_000, ExecsPerSecond: 12_300,
+		Imports: 40, Crashes: 7, Hangs: 2,
+		LastEdge: time.Now().Add(-3 * time.Hour), LastCrash: time.Now().Add(-5 * time.Hour),
+		LastHang: time.Unix(1_700_000_000, 0),
 	}
 	group := status.Group{Name: "/srv/<u>out</u>", Inputs: 99, Bugs: &status.Bugs{Count: 3, New: 1}}
 	for i := range d.Campaigns {

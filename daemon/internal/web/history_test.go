@@ -17,7 +17,8 @@ func TestASeriesOfAnyLengthKeepsItsEndsAndSpreadsEvenly(t *testing.T) {
 	for second := 0; second <= span; second += 16 {
 		s.add(sample{Time: start + int64(second), Edges: second})
 	}
-	if n := len(s.Samples); n > maxSamples || n < maxSamples/2 || s.Samples[0].Edges != 0 || s.Samples[n-1].Edges != span {
+	if n := len(s.Samples); n > maxSamples || n < maxSamples/2 || s.Samples[0].Edges != 0 ||
+		s.Samples[n-1].Edges != span {
 		t.Fatalf("%d samples, from %v to %v", n, s.Samples[0], s.Samples[n-1])
 	}
 	for i, next := range s.Samples[1:] {
@@ -58,14 +59,16 @@ func TestHistoryOutlivesTheDaemonButNotItsCampaign(t *testing.T) {
 	h.tick(t, 4000, status.Campaign{Build: "b", Created: time.Unix(3000, 0), Clients: 1, Edges: 9})
 	reopen(folder).expect(t, sample{Time: 4000, Edges: 9})
 
-	testenv.Must(t, os.WriteFile(filepath.Join(folder, historyFile), []byte(`{"b": {"samples": [{"time": 1}], "step": "`), 0o600))
+	testenv.Must(t, os.WriteFile(filepath.Join(folder, historyFile),
+		[]byte(`{"b": {"samples": [{"time": 1}], "step": "`), 0o600))
 	reopen(folder).expect(t)
 }
 
 func TestAPauseIsAGap(t *testing.T) {
 	folder := t.TempDir()
 	heardAt := func(seconds int64) status.Campaign {
-		return status.Campaign{Build: "b", Created: created, Clients: 1, Fuzzers: []status.Fuzzer{{LastHeard: time.Unix(seconds, 0)}}}
+		return status.Campaign{Build: "b", Created: created, Clients: 1,
+			Fuzzers: []status.Fuzzer{{LastHeard: time.Unix(seconds, 0)}}}
 	}
 	h := reopen(folder)
 	h.tick(t, 1002, heardAt(1002))
@@ -81,7 +84,8 @@ func TestAPauseIsAGap(t *testing.T) {
 
 func TestChartsWithoutCrashesOpen(t *testing.T) {
 	folder := t.TempDir()
-	const released = `{"b":{"created":"2026-01-02T03:04:05Z","step":1,"samples":[{"time":9,"edges":1,"seeds":2,"picks":3,"fallbacks":4}]}}`
+	const released = `{"b":{"created":"2026-01-02T03:04:05Z","step":1,
+		"samples":[{"time":9,"edges":1,"seeds":2,"picks":3,"fallbacks":4}]}}`
 	testenv.Must(t, os.WriteFile(filepath.Join(folder, historyFile), []byte(released), 0o600))
 	reopen(folder).expect(t, sample{Time: 9, Edges: 1, Seeds: 2, Picks: 3, Fallbacks: 4})
 }

@@ -35,12 +35,14 @@ func TestTheMapHoldsEachSeedsFigures(t *testing.T) {
 	f.fuzz(2)
 	f.take()
 	seeds, nan := s.corpusMap(), float32(math.NaN())
-	for id, want := range [][]float32{{nan, 0, 4, 0, 0}, {2.75, 1, 3, 0, 2}, {2.5, 0, 1, 1, 0}, {2, 0, 1, 0, 0}, {nan, 0, 4, 0, 0}} {
+	for id, want := range [][]float32{{nan, 0, 4, 0, 0}, {2.75, 1, 3, 0, 2}, {2.5, 0, 1, 1, 0}, {2, 0, 1, 0, 0},
+		{nan, 0, 4, 0, 0}} {
 		if got := seeds[id][fieldScore:]; slices.Compare(got, want) != 0 {
 			t.Errorf("seed %d has score, picks, length, lease and crashes %v, want %v", id, got, want)
 		}
 	}
-	if s1, s4, s5 := seeds[0][:2], seeds[3][:2], seeds[4][:2]; !slices.Equal(s1, s4) || math.Abs(math.Hypot(float64(s1[0]-s5[0]), float64(s1[1]-s5[1]))-5) > 0.5 {
+	if s1, s4, s5 := seeds[0][:2], seeds[3][:2], seeds[4][:2]; !slices.Equal(s1, s4) ||
+		math.Abs(math.Hypot(float64(s1[0]-s5[0]), float64(s1[1]-s5[1]))-5) > 0.5 {
 		t.Errorf("s1 is at %v, its twin at %v, and s5, at distance 5, at %v", s1, s4, s5)
 	}
 }
@@ -81,7 +83,8 @@ func TestLookingAtAStoredCampaignDoesNotLoadIt(t *testing.T) {
 		{"Origin", "http://other.invalid"},
 		{"Host", "other.invalid"},
 	} {
-		if code, _ := s.request(http.MethodPost, "page/load?campaign=b", headers...); code != http.StatusForbidden && code != http.StatusMisdirectedRequest {
+		if code, _ := s.request(http.MethodPost, "page/load?campaign=b", headers...); code != http.StatusForbidden &&
+			code != http.StatusMisdirectedRequest {
 			t.Errorf("a load with %v gets %d", headers, code)
 		}
 	}
@@ -101,7 +104,8 @@ func TestLookingAtAStoredCampaignDoesNotLoadIt(t *testing.T) {
 func TestALoadThatCannotBeDoneSaysWhy(t *testing.T) {
 	s := restartedSite(t, true)
 	for build, want := range map[string]string{"b": "earlier run", "other": "no campaign"} {
-		if code, body := s.request(http.MethodPost, "page/load?campaign="+build); code != http.StatusConflict || !strings.Contains(body, want) {
+		if code, body := s.request(http.MethodPost, "page/load?campaign="+build); code != http.StatusConflict ||
+			!strings.Contains(body, want) {
 			t.Errorf("loading %s: %d: %s", build, code, body)
 		}
 	}
@@ -152,7 +156,8 @@ func BenchmarkPage(b *testing.B) {
 		}
 	})
 	for _, route := range [][2]string{
-		{"map", "page/map?campaign=b"}, {"seed", "page/seed?campaign=b&id=777"}, {"search", "page/search?campaign=b&text=049999"},
+		{"map", "page/map?campaign=b"}, {"seed", "page/seed?campaign=b&id=777"},
+		{"search", "page/search?campaign=b&text=049999"},
 		{"state", "page/state"}, {"metrics", "metrics"},
 	} {
 		b.Run(route[0], func(b *testing.B) {

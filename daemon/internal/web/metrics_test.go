@@ -38,7 +38,8 @@ func TestMetricsFollowTheCampaign(t *testing.T) {
 		`dsssched_last_hang_timestamp_seconds{build="b",target="parser"} 1.7e+09`,
 		`dsssched_group_bugs{group="/srv/<u>out</u>"} 3`, `dsssched_group_new_bugs{group="/srv/<u>out</u>"} 1`,
 		`dsssched_group_member{build="b",follows="",group="/srv/<u>out</u>"} 1`,
-		`dsssched_cluster_imported_total{build="b"} 22`, `dsssched_cluster_lag_messages{build="b"} 33`, `dsssched_cluster_peers{build="b"} 1`)
+		`dsssched_cluster_imported_total{build="b"} 22`, `dsssched_cluster_lag_messages{build="b"} 33`,
+		`dsssched_cluster_peers{build="b"} 1`)
 }
 
 func TestMetricsAreWellNamedAndAllDocumented(t *testing.T) {

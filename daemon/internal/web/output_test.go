@@ -38,11 +38,15 @@ func (s *site) summarize(state status.State, unsorted int) {
 }
 
 const (
-	overflow = `{"id": "aaaa", "kind": "heap-buffer-overflow", "access": "write", "function": "copy", "file": "lib/copy.c",
-		"line": 1, "new": true, "count": 4, "reproducer": "/out/report/bugs/aaaa/reproducer", "reproducer_base64": "c2VjcmV0",
+	overflow = `{"id": "aaaa", "kind": "heap-buffer-overflow", "access": "write", "function": "copy",
+		"file": "lib/copy.c",
+		"line": 1, "new": true, "count": 4, "reproducer": "/out/report/bugs/aaaa/reproducer",
+			"reproducer_base64": "c2VjcmV0",
 		"input": "/out/main/crashes/id:000000,sig:06,src:000004,op:havoc",
-		"causes": [{"file": "/src/parse.c", "line": 2, "function": "parse", "evidence": "every crashing run came here"}]}`
-	hang = `{"id": "bbbb", "kind": "hang", "function": "<b>spin</b>", "file": "/usr/lib/other.c", "line": 9, "count": 1}`
+		"causes": [{"file": "/src/parse.c", "line": 2, "function": "parse",
+			"evidence": "every crashing run came here"}]}`
+	hang = `{"id": "bbbb", "kind": "hang", "function": "<b>spin</b>", "file": "/usr/lib/other.c", "line": 9,
+		"count": 1}`
 )
 
 // startFuzzSite serves figure1 as `dsssched fuzz` leaves it after a resume. Line 2 of parse.c is
@@ -60,9 +64,11 @@ func startFuzzSite(t *testing.T, output string, changes ...func(*campaign.Config
 		Build: plainBuild, Edges: 1884, Root: "/src/", Lines: sourceview.Count{Reached: 3, Total: 5},
 		Places: map[uint32]sourceview.Place{4: {File: "/src/parse.c", Line: 3}},
 		Files: []sourceview.File{
-			{Path: "/src/parse.c", Text: "int parse() {\n  if (a <b>c)\n    deep();\n  never();\n", Lines: []sourceview.Line{
-				{Number: 2, Reached: true, Edges: []uint32{2}}, {Number: 3, Reached: true, Edges: []uint32{4, 5}}, {Number: 4},
-			}},
+			{Path: "/src/parse.c", Text: "int parse() {\n  if (a <b>c)\n    deep();\n  never();\n",
+				Lines: []sourceview.Line{
+					{Number: 2, Reached: true, Edges: []uint32{2}}, {Number: 3, Reached: true, Edges: []uint32{4, 5}},
+					{Number: 4},
+				}},
 			{Path: "/src/lib/copy.c", Text: "memcpy(to, from, n);\n", Lines: []sourceview.Line{{Number: 1}}},
 		},
 	}
@@ -99,7 +105,8 @@ func TestOnlyTheViewsFilesAreServed(t *testing.T) {
 	s.attach(plainBuild, "main", figure1()...)
 	const source = "page/source?campaign=" + plainBuild + "&path="
 	s.expect(source+"/src/parse.c", http.StatusOK, "deep()")
-	for _, path := range []string{filepath.Join(s.output, ".corpus/sub/Spec.md"), "summary.json", "/src/lib/../parse.c"} {
+	for _, path := range []string{filepath.Join(s.output, ".corpus/sub/Spec.md"), "summary.json",
+		"/src/lib/../parse.c"} {
 		if got := s.expect(source+path, http.StatusOK); got != "null\n" {
 			t.Errorf("%s: %s", path, got)
 		}
@@ -111,7 +118,8 @@ func TestOnlyTheViewsFilesAreServed(t *testing.T) {
 	s.write(sourceview.FileName, "garbage")
 	s.expect("page/state", http.StatusOK, "the report cannot be read", "is damaged")
 
-	if conn, err := websocket.Dial("ws"+strings.TrimPrefix(s.URL(), "http")+"page/farewell", "", "http://other.invalid"); err == nil {
+	if conn, err := websocket.Dial("ws"+strings.TrimPrefix(s.URL(), "http")+"page/farewell", "",
+		"http://other.invalid"); err == nil {
 		_ = conn.Close()
 		t.Error("another site's page can wait for the last state")
 	}
@@ -181,7 +189,8 @@ func testFromALineToTheMap(t *testing.T, b *browser) {
 func testSeveralBuilds(t *testing.T, b *browser) {
 	s := startFuzzSite(t, t.TempDir())
 	plain := s.attach(plainBuild, "main", figure1()...)
-	client, err := s.campaigns.Attach(campaign.Hello{Build: "laf", Target: "/parser-laf", Name: "variant", Output: s.output, Offer: func() {}})
+	client, err := s.campaigns.Attach(campaign.Hello{Build: "laf", Target: "/parser-laf", Name: "variant",
+		Output: s.output, Offer: func() {}})
 	testenv.Must(t, err)
 	t.Cleanup(client.Detach)
 	variant := &fuzzer{Client: client, t: t, site: s, build: "laf"}

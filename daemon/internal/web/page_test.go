@@ -16,19 +16,23 @@ import (
 // sheet: how many there are, and their middle in the window.
 func inkOf(colour string) string {
 	return fmt.Sprintf(`(() => {
-		const map = document.querySelector("#map"), {data, width} = map.getContext("2d").getImageData(0, 0, map.width, map.height);
-		const hex = getComputedStyle(map).getPropertyValue("--%s").trim().split(" ").at(-1), box = map.getBoundingClientRect();
+		const map = document.querySelector("#map"),
+			{data, width} = map.getContext("2d").getImageData(0, 0, map.width, map.height);
+		const hex = getComputedStyle(map).getPropertyValue("--%s").trim().split(" ").at(-1),
+			box = map.getBoundingClientRect();
 		const wanted = [1, 3, 5].map(at => parseInt(hex.substr(at, 2), 16));
 		let n = 0, x = 0, y = 0;
 		for (let i = 0; i < data.length; i += 4) {
-			if (data[i + 3] > 200 && wanted.every((value, k) => Math.abs(data[i + k] - value) < 4)) n++, x += i / 4 %% width, y += Math.floor(i / 4 / width);
+			if (data[i + 3] > 200 && wanted.every((value, k) => Math.abs(data[i + k] - value) < 4))
+				n++, x += i / 4 %% width, y += Math.floor(i / 4 / width);
 		}
 		return {n, x: box.x + x / n, y: box.y + y / n};
 	})()`, colour)
 }
 
 func middleOf(selector string) string {
-	return fmt.Sprintf(`(({x, y, width, height}) => ({x: x + width / 2, y: y + height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector)
+	return fmt.Sprintf(`(({x, y, width, height}) => ({x: x + width / 2,
+		y: y + height / 2}))(document.querySelector(%q).getBoundingClientRect())`, selector)
 }
 
 // One browser serves every visit, as starting it is most of the cost.
@@ -78,17 +82,20 @@ func testFigures(t *testing.T, b *browser) {
 	b.see("#absence", "No fuzzer has attached yet")
 
 	const markup = `<img src=x onerror="document.title='ran'">`
-	f := s.attach("b", "<i>main</i>", append(figure1(), record(5, markup, "66666666", 1, 7, 8), record(6, "a\u202egnp.\xff", "77777777", 1, 7, 9))...)
+	f := s.attach("b", "<i>main</i>", append(figure1(), record(5, markup, "66666666", 1, 7, 8),
+		record(6, "a\u202egnp.\xff", "77777777", 1, 7, 9))...)
 	f.fuzz(0)
 	f.take()
 	s.attach("rebuilt", "watcher").observe("its layout is unknown")
 	s.amend(withEverything)
 	b.eval(`location.hash = "campaign=b"`)
-	b.see("#figures", "Time steered 95.0%", "Edges 9 none new in 0s of fuzzing", "Bugs 3 1 new", "Crashes 7 last 5h ago 2 hangs, last",
+	b.see("#figures", "Time steered 95.0%", "Edges 9 none new in 0s of fuzzing", "Bugs 3 1 new",
+		"Crashes 7 last 5h ago 2 hangs, last",
 		"Executions a second 12,300 2.5M in all 40 imports", "Seeds 7 6 never picked", "Picks 2 100.0% really fuzzed")
 	b.see("#verdict", "Steering 1 fuzzer")
 	b.see("#alerts", "Fault on parser (rebuilt): watcher only observes: its layout is unknown")
-	b.see("#group", "/srv/<u>out</u>", "3 bugs, 1 new", "All builds NOT STEERING 1 of 2 fuzzers 99 - 95.0% 24.6K 80 14 4",
+	b.see("#group", "/srv/<u>out</u>", "3 bugs, 1 new",
+		"All builds NOT STEERING 1 of 2 fuzzers 99 - 95.0% 24.6K 80 14 4",
 		"parser (rebuilt) rebuild of b; 4 seeds kept their history", "parser (b) steering 1 fuzzer 7 9")
 	b.see("#fuzzers", "<i>main</i> 0 95.0% 12.3K 7 6 9 2 0 0 40 7 2 3h ago s4")
 	b.see("#cluster", "22 imported", "33 to read, 44 to send", "<b>rack-2</b> 8 1,234")
@@ -107,7 +114,8 @@ func testFigures(t *testing.T, b *browser) {
 	for _, width := range []int{1300, 1241, 1000, 800, 360} {
 		b.resize(width, 800)
 		b.await(fmt.Sprintf(`innerWidth == %d && document.documentElement.scrollWidth <= innerWidth`, width), "true")
-		b.expect(`(e => e.clientWidth >= e.scrollWidth && e.clientWidth > 10 && e.getBoundingClientRect().right < innerWidth)(document.querySelector("#fuzzers button"))`)
+		b.expect(`(e => e.clientWidth >= e.scrollWidth && e.clientWidth > 10 &&
+			e.getBoundingClientRect().right < innerWidth)(document.querySelector("#fuzzers button"))`)
 	}
 	b.eval(`document.querySelector("#fuzzers button").click()`)
 	b.await("location.hash", digestOfInput("4"))
@@ -195,7 +203,8 @@ func testTheMapByFingers(t *testing.T, b *browser) {
 	b.call("Emulation.setTouchEmulationEnabled", object{"enabled": true, "maxTouchPoints": 2})
 	defer b.call("Emulation.setTouchEmulationEnabled", object{"enabled": false})
 	gap := fmt.Sprintf("Math.abs(%s.x - %s.x)", ring, inkOf("crashed"))
-	middle := b.pointAt(fmt.Sprintf("({x: (%[1]s.x + %[2]s.x) / 2, y: (%[1]s.y + %[2]s.y) / 2})", ring, inkOf("crashed")))
+	middle := b.pointAt(fmt.Sprintf("({x: (%[1]s.x + %[2]s.x) / 2, y: (%[1]s.y + %[2]s.y) / 2})", ring,
+		inkOf("crashed")))
 	before := b.eval(gap)
 	touch := func(kind string, spread float64) {
 		x := middle["x"].(float64)
@@ -214,7 +223,8 @@ func testARefreshDisturbsNothing(t *testing.T, b *browser) {
 	_, f := visitFigure1(t, b)
 	open := f.leases
 	const readout = "#charts section:has(#seeds) output"
-	b.pointAt(fmt.Sprintf("({x: document.querySelector('#seeds').getBoundingClientRect().x + 5, y: %s.y})", middleOf("#seeds")))
+	b.pointAt(fmt.Sprintf("({x: document.querySelector('#seeds').getBoundingClientRect().x + 5, y: %s.y})",
+		middleOf("#seeds")))
 	b.see(readout, "0 seeds at 0s")
 	for i, selector := range []string{"#fuzzers button", "#neighbours a", "#seeds"} {
 		b.eval(fmt.Sprintf(`(window.focused = document.querySelector(%q)).focus({preventScroll: true})`, selector))
@@ -278,10 +288,12 @@ func testSwitchingCampaigns(t *testing.T, b *browser) {
 	s.amend(func(*status.Document) { <-answer })
 	b.eval(`Object.assign(document.querySelector("#campaigns"), {value: "newer"}).dispatchEvent(new Event("change"))`)
 	b.await(`!document.querySelector("main").checkVisibility()`, "true")
-	b.expect(`[...document.querySelectorAll("#figures, #tip, #matches, #seed-facts, #fuzzers, output")].every(e => !e.textContent)`)
+	b.expect(`[...document.querySelectorAll("#figures, #tip, #matches, #seed-facts, #fuzzers, output")]
+		.every(e => !e.textContent)`)
 	close(answer)
 	b.see("#seed-names", "second only")
-	b.expect(`!document.querySelector("#tip").checkVisibility() && !document.querySelector("#crash-key").checkVisibility()`)
+	b.expect(`!document.querySelector("#tip").checkVisibility() &&
+		!document.querySelector("#crash-key").checkVisibility()`)
 }
 
 func testAStoredCampaign(t *testing.T, b *browser) {
@@ -309,7 +321,8 @@ func testALargeCampaign(t *testing.T, b *browser) {
 		t.Logf("a frame of zooming takes %s ms", b.eval(`(async () => {
 			const began = performance.now(), frames = 40;
 			for (let i = 0; i < frames; i++) {
-				document.querySelector("#map").dispatchEvent(new WheelEvent("wheel", {deltaY: -10, clientX: 450, clientY: 400}));
+				document.querySelector("#map").dispatchEvent(new WheelEvent("wheel", {deltaY: -10, clientX: 450,
+					clientY: 400}));
 				await new Promise(requestAnimationFrame);
 			}
 			return Math.round((performance.now() - began) / frames);

@@ -22,14 +22,16 @@ func TestASeedsScoreAndHistory(t *testing.T) {
 	f.fuzz(0)
 	f.take()
 	s3 := s.seed("id=2")
-	if s3.Name != "s3" || s3.Score != 2.5 || s3.Rank != 1 || s3.Of != 5 || s3.MeanDistance != 2.5 || s3.MaxDistance != 3 ||
+	if s3.Name != "s3" || s3.Score != 2.5 || s3.Rank != 1 || s3.Of != 5 || s3.MeanDistance != 2.5 ||
+		s3.MaxDistance != 3 ||
 		s3.Picks != 1 || s3.Execs != 1500 || s3.Seconds != 2 || s3.Finds != 3 || s3.LastPicked.IsZero() || s3.Leased {
 		t.Errorf("s3: %+v", s3)
 	}
 	if s4 := s.seed("id=3"); s4.Rank != 2 || !s4.Leased || s4.Picks != 0 {
 		t.Errorf("s4: %+v", s4)
 	}
-	for _, query := range []string{"b&id=5", "b&id=-1", "b&id=x", "b", "b&name=s6", "b&digest=12", "b&digest=" + digestOfInput("none"), "other&id=0"} {
+	for _, query := range []string{"b&id=5", "b&id=-1", "b&id=x", "b", "b&name=s6", "b&digest=12",
+		"b&digest=" + digestOfInput("none"), "other&id=0"} {
 		s.expect("page/seed?campaign="+query, http.StatusNotFound, "no ")
 	}
 }
@@ -47,12 +49,15 @@ func TestRanksAndNeighboursAgreeWithTheTraces(t *testing.T) {
 		var want []neighbour
 		for other, r := range records {
 			if other != id {
-				want = append(want, neighbour{seedBrief{other, r.Name, uint32(len(r.Input)), digestOfInput(string(r.Input))}, plainDistance(r.Trace, records[id].Trace)})
+				want = append(want, neighbour{seedBrief{other, r.Name, uint32(len(r.Input)),
+					digestOfInput(string(r.Input))}, plainDistance(r.Trace, records[id].Trace)})
 			}
 		}
 		slices.SortStableFunc(want, func(a, b neighbour) int { return cmp.Compare(a.Distance, b.Distance) })
-		if got := s.seed(fmt.Sprint("id=", id)); got.Rank != rank || got.Score != pick.Score || !slices.Equal(got.Neighbours, want[:neighbourCount]) {
-			t.Fatalf("pick %d, of score %v, is shown as %+v; want neighbours %v", rank, pick.Score, got, want[:neighbourCount])
+		if got := s.seed(fmt.Sprint("id=", id)); got.Rank != rank || got.Score != pick.Score ||
+			!slices.Equal(got.Neighbours, want[:neighbourCount]) {
+			t.Fatalf("pick %d, of score %v, is shown as %+v; want neighbours %v", rank, pick.Score, got,
+				want[:neighbourCount])
 		}
 	}
 }
@@ -90,7 +95,8 @@ func TestASeedIsFoundByItsDigestOrAsAFuzzersFile(t *testing.T) {
 
 func (s *site) search(text string) (result searchResult) {
 	s.t.Helper()
-	testenv.Must(s.t, json.Unmarshal([]byte(s.expect("page/search?campaign=b&text="+url.QueryEscape(text), http.StatusOK)), &result))
+	testenv.Must(s.t, json.Unmarshal([]byte(s.expect("page/search?campaign=b&text="+url.QueryEscape(text),
+		http.StatusOK)), &result))
 	return result
 }
 

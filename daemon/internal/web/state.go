@@ -96,7 +96,8 @@ func (s *Server) mainBuild(campaigns []status.Campaign) string {
 	return ""
 }
 
-// addOutput takes the source view from the campaign's own folder. That of the run is another if it has several harnesses.
+// addOutput takes the source view from the campaign's own folder. That of the run is another if it has
+// several harnesses.
 func (c *chosen) addOutput(own, out *output, campaigns []status.Campaign) {
 	if summary := out.readSummary(); summary != nil {
 		c.Run = &run{

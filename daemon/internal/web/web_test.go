@@ -39,7 +39,8 @@ func TestOnlyTheServersOwnNamesAreAnswered(t *testing.T) {
 	}
 	machine, err := os.Hostname()
 	testenv.Must(t, err)
-	if !namesOf("box", net.IPv4(127, 0, 0, 1)).allow("box:80") || !namesOf("0.0.0.0", net.IPv4zero).allow(machine+":80") {
+	if !namesOf("box", net.IPv4(127, 0, 0, 1)).allow("box:80") ||
+		!namesOf("0.0.0.0", net.IPv4zero).allow(machine+":80") {
 		t.Error("the name given to --http, or on every interface the machine's own, is refused")
 	}
 }
@@ -54,7 +55,8 @@ func TestTheServerIsReadOnlyAndWorksForNoOtherSite(t *testing.T) {
 		{http.MethodGet, "same-origin", "empty", 200}, {http.MethodGet, "cross-site", "document", 200},
 		{http.MethodGet, "cross-site", "image", 403}, {http.MethodGet, "same-site", "iframe", 403},
 	} {
-		if code, _ := s.request(c.method, "page/state", "Sec-Fetch-Site", c.site, "Sec-Fetch-Dest", c.destination); code != c.want {
+		if code, _ := s.request(c.method, "page/state", "Sec-Fetch-Site", c.site, "Sec-Fetch-Dest",
+			c.destination); code != c.want {
 			t.Errorf("%+v: got %d", c, code)
 		}
 	}
@@ -83,12 +85,15 @@ func TestTheFlag(t *testing.T) {
 	response, err := http.Get("http://127.0.0.1:" + port)
 	testenv.Must(t, err)
 	defer response.Body.Close()
-	if response.StatusCode != http.StatusOK || !strings.Contains(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
+	if response.StatusCode != http.StatusOK ||
+		!strings.Contains(response.Header.Get("Content-Security-Policy"), "default-src 'none'") {
 		t.Errorf("%s, %v", response.Status, response.Header)
 	}
 
-	for address, want := range map[string]string{port: "address already in use; name another", "nowhere": "is not a port or HOST:PORT"} {
-		text, err := exec.Command(program, "serve", "--socket", testenv.Socket(t), "--state", "none", "--http", address).CombinedOutput()
+	for address, want := range map[string]string{port: "address already in use; name another",
+		"nowhere": "is not a port or HOST:PORT"} {
+		text, err := exec.Command(program, "serve", "--socket", testenv.Socket(t), "--state", "none", "--http",
+			address).CombinedOutput()
 		if err == nil || !strings.Contains(string(text), want) {
 			t.Errorf("--http %s: %v: %s", address, err, text)
 		}

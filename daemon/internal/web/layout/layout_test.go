@@ -64,7 +64,9 @@ func TestFamiliesOfBitStringsStayApart(t *testing.T) {
 		}
 		words[i] = parents[family[i]] ^ 1<<rng.IntN(64) ^ 1<<rng.IntN(64)
 	}
-	rows := &table{n: len(words), distance: func(i, j int) uint32 { return uint32(bits.OnesCount64(words[i] ^ words[j])) }}
+	rows := &table{n: len(words), distance: func(i, j int) uint32 {
+		return uint32(bits.OnesCount64(words[i] ^ words[j]))
+	}}
 	l := laidOut(rows, rows.n)
 
 	var count, x, y, xx, yy, xy float64
@@ -148,7 +150,8 @@ func TestOnlyAPictureThatStandsOnEndIsTurned(t *testing.T) {
 func TestRowsReadDoNotGrowWithTheCorpus(t *testing.T) {
 	rows := plane(6000)
 	var l Layout
-	for _, step := range []struct{ n, most int }{{5000, landmarkCount + probeCount}, {5000, 0}, {5003, 3}, {6000, landmarkCount}} {
+	for _, step := range []struct{ n, most int }{{5000, landmarkCount + probeCount}, {5000, 0}, {5003, 3},
+		{6000, landmarkCount}} {
 		rows.read = 0
 		if l.Extend(rows, step.n); rows.read > step.most {
 			t.Errorf("growing to %d read %d rows, want at most %d", step.n, rows.read, step.most)
