@@ -17,7 +17,7 @@
 #   NAME_TREE      the folder of the library's sources, with a rule if it must be unpacked
 #   NAME_FILES     the C files to compile from there, without ".c"
 #   NAME_CFLAGS    flags for those files
-#   NAME_HEADERS   headers of ours that those files include
+#   NAME_HEADERS   headers of ours that those files or the harness include
 #   NAME_INCLUDE   folders of the tree that both they and the harness search
 #   NAME_HARNESS   flags for the harness
 #   NAME_LDFLAGS   flags for the linker
@@ -69,7 +69,7 @@ $(OUT)/$1$2 $(OUT)/$1$2-fork: $(OUT)/%: $(OBJECTS)/%.o $($1_FILES:%=$(OBJECTS)/$
 	$5 -Wl,--as-needed $$^ $$(RUNTIME) $($1_LDFLAGS) -lm -o $$@
 
 $(OBJECTS)/$1$2-fork.o: MODE := -DFORKING
-$(OBJECTS)/$1$2.o $(OBJECTS)/$1$2-fork.o: $(wildcard $1.c $1.cc) harness.h | $(OBJECTS) $($1_TREE)
+$(OBJECTS)/$1$2.o $(OBJECTS)/$1$2-fork.o: $(wildcard $1.c $1.cc) harness.h $($1_HEADERS) | $(OBJECTS) $($1_TREE)
 	$(call compile,$1,$(if $(wildcard $1.cc),$4,$3)) $(WARN) $($1_HARNESS) $$(MODE) -c $$< -o $$@
 
 $($1_FILES:%=$(OBJECTS)/$1$2/%.o): $(OBJECTS)/$1$2/%.o: $($1_HEADERS) | $($1_TREE)
