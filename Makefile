@@ -66,7 +66,7 @@ bench: build ## measure speed beside the peers (docs/reference/performance.md)
 	@.ci/packages $(BENCH_PACKAGES)
 	$(GO) run ./bench/speed $(ARGS)
 
-bench-fuzz: dssbench ## compare fuzzers by coverage (docs/guide/benchmarking.md)
+bench-fuzz: dssbench ## compare fuzzers by edges and bugs (docs/guide/benchmarking.md)
 	@.ci/packages $(BENCH_PACKAGES)
 	bin/dssbench $(ARGS)
 

@@ -42,17 +42,17 @@ func (e *experiment) adoptFromFolder() error {
 	return nil
 }
 
-var stockArms = []string{"afl", "afl-z", "afl-cmplog", "afl-z-cmplog"}
+var stockArms = []string{"afl", "afl-z", "afl-cmplog", "afl-z-cmplog", "libfuzzer"}
 
-// adoptArms takes every arm of the folder. Unless one was named, the baseline is stock
-// AFL++, or else an arm without a daemon.
+// adoptArms takes every arm of the folder. Unless one was named, the baseline is a stock
+// fuzzer, or else an arm without a daemon.
 func (e *experiment) adoptArms(recorded settings) {
 	var steered []string
 	for _, name := range recorded.names("arm ") {
-		switch known, err := parseArms([]string{name}); {
+		switch known, err := parseArm(name); {
 		case err != nil:
 			e.armTexts = append(e.armTexts, name+"="+recorded["arm "+name])
-		case known[0].steered():
+		case known.steered():
 			steered = append(steered, name)
 		default:
 			e.armTexts = append(e.armTexts, name)

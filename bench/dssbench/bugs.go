@@ -8,56 +8,138 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
+
+	"github.com/dsssched/dsssched/clients/afl"
+	executor "github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/clients/target/crash"
 )
 
-func (t target) triageBuild() string { return cmp.Or(t.sanitizer, t.command[0]) }
+// A bug is what triage says of one, by the keys of its JSON.
+type bug struct {
+	ID       string     `json:"id"`
+	Kind     crash.Kind `json:"kind"`
+	Function string     `json:"function"`
+	File     string     `json:"file"`
+	Line     int        `json:"line"`
+}
 
-// A triageReport is the part of `dsssched triage --json` that is counted.
-type triageReport struct{ Bugs, Hangs []json.RawMessage }
+// A sighting is a bug, and the second at which a trial first saved an input that shows it.
+type sighting struct {
+	bug
+	Second float64
+}
 
-// triage runs on a copy of the inputs. Given a fuzzer's own folder, it would replay the queue too.
-func (t target) triage(ctx context.Context, inputs []string) (report triageReport, err error) {
-	scratch, err := os.MkdirTemp("", "dssbench")
+// A find is an input that a trial has saved, and when.
+type find struct {
+	path   string
+	second float64
+}
+
+func (t target) triageCommand() []string {
+	return slices.Concat([]string{cmp.Or(t.sanitizer, t.command[0])}, t.command[1:])
+}
+
+// suspects returns the inputs that may fail on the build that counts the bugs.
+func (t target) suspects(ctx context.Context, finds []find) (suspects []find, err error) {
+	build, err := executor.Open(executor.Settings{Command: t.triageCommand()})
 	if err != nil {
-		return report, err
+		return nil, err
 	}
-	defer os.RemoveAll(scratch)
-	folder := filepath.Join(scratch, "inputs")
-	if err := copyInputs(inputs, folder); err != nil {
-		return report, err
+	defer build.Close()
+	const mostAtOnce = 512 // bounds the memory
+	for batch := range slices.Chunk(finds, mostAtOnce) {
+		inputs := make([]executor.Input, len(batch))
+		for i, f := range batch {
+			if inputs[i].Data, err = afl.ReadInput(f.path, executor.MaxInput); err != nil {
+				return nil, fmt.Errorf("%s: %w", f.path, err)
+			}
+		}
+		failing, err := build.Screen(ctx, inputs, t.replayTimeout())
+		if err != nil {
+			return nil, err
+		}
+		for _, i := range failing {
+			suspects = append(suspects, batch[i])
+		}
 	}
+	return suspects, nil
+}
+
+// bugsFile is triage's latest report on a target. Each triage takes it for --known, so a bug has one
+// id in all trials and arms, whenever they are measured.
+func (e *experiment) bugsFile(t target) string { return filepath.Join(e.folder, t.name, "bugs.json") }
+
+// sightings triages lists of finds together, and returns the bugs of each list.
+func (e *experiment) sightings(ctx context.Context, t target, lists ...[]find) ([][]sighting, error) {
+	var paths []string
+	for _, f := range slices.Concat(lists...) {
+		paths = append(paths, f.path)
+	}
+	shown, err := e.triage(ctx, t, paths)
+	if err != nil {
+		return nil, fmt.Errorf("sorting the crashes of %s: %w", t.title, err)
+	}
+	all := make([][]sighting, len(lists))
+	for i, finds := range lists {
+		slices.SortFunc(finds, func(a, b find) int { return cmp.Compare(a.second, b.second) })
+		for _, f := range finds {
+			for _, b := range shown[f.path] {
+				if _, seen := sightingOf(all[i], b.ID); !seen {
+					all[i] = append(all[i], sighting{b, f.second})
+				}
+			}
+		}
+	}
+	return all, nil
+}
+
+func sightingOf(sightings []sighting, id string) (sighting, bool) {
+	if i := slices.IndexFunc(sightings, func(s sighting) bool { return s.ID == id }); i >= 0 {
+		return sightings[i], true
+	}
+	return sighting{}, false
+}
+
+// triage returns the bugs that each file shows. Hangs are left out: each fuzzer has its own timeout.
+func (e *experiment) triage(ctx context.Context, t target, paths []string) (map[string][]bug, error) {
+	if len(paths) == 0 {
+		return nil, nil
+	}
+	// Given a fuzzer's own folder, triage would also replay the hangs, which takes long.
+	copies := filepath.Join(e.folder, t.name, ".triage")
+	if err := copyInputs(paths, copies); err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(copies)
 	args := []string{
-		"triage", "--json", "--shrink-time", "0", "--cause-time", "0", "--jobs", "1", "--timeout", t.replayTimeout(),
-		"--inputs", folder, "--", t.triageBuild(),
+		"triage", "--json", "--inputs", copies, "--shrink-time", "0", "--cause-time", "0",
+		"--jobs", strconv.Itoa(len(e.cpus)), "--timeout", fmt.Sprint(t.replayTimeout().Milliseconds()),
 	}
-	printed, err := dsssched(ctx, slices.Concat(args, t.command[1:])...)
-	if err == nil {
-		err = json.Unmarshal(printed, &report)
+	if exists(e.bugsFile(t)) {
+		args = append(args, "--known", e.bugsFile(t))
 	}
+	printed, err := dsssched(ctx, slices.Concat(args, []string{"--"}, t.triageCommand())...)
 	if err != nil {
-		return report, fmt.Errorf("running %s on the inputs in %s: %w", t.triageBuild(), filepath.Dir(inputs[0]), err)
+		return nil, err
 	}
-	return report, nil
-}
-
-func (t target) countBugs(ctx context.Context, crashes []string) (int, error) {
-	if len(crashes) == 0 {
-		return 0, nil
+	var report struct {
+		Bugs []struct {
+			bug
+			Inputs []string
+		}
 	}
-	report, err := t.triage(ctx, crashes)
-	return len(report.Bugs), err
-}
-
-// soundSanitizer returns the target's sanitizer build, or "" if that hangs on a mere seed.
-// On such a build each crash would wait out the timeout, and then count as no bug.
-func (e *experiment) soundSanitizer(ctx context.Context, t target, seeds []string) (string, error) {
-	if t.sanitizer == "" || len(seeds) == 0 {
-		return t.sanitizer, nil
+	if err := json.Unmarshal(printed, &report); err != nil {
+		return nil, err
 	}
-	report, err := t.triage(ctx, seeds[:1])
-	if err != nil || len(report.Hangs) == 0 {
-		return t.sanitizer, err
+	shown := map[string][]bug{}
+	for _, b := range report.Bugs {
+		for _, input := range b.Inputs {
+			i, err := strconv.Atoi(filepath.Base(input)) // see copyInputs
+			if err == nil && i < len(paths) && b.Kind != crash.Hang {
+				shown[paths[i]] = append(shown[paths[i]], b.bug)
+			}
+		}
 	}
-	e.note("warning: %s hangs on %s, so bugs are counted on %s; check that this build runs", t.sanitizer, seeds[0], t.command[0])
-	return "", nil
+	return shown, writeJSON(e.bugsFile(t), json.RawMessage(printed))
 }

@@ -50,12 +50,15 @@ func (e *experiment) growths(t target) (runs []trial) {
 		return nil
 	}
 	t.seeds = e.seedCopy(t)
-	for _, name := range []string{"afl", "dssfuzz"} {
-		grower := arm{name: name, command: []string{locate(knownFuzzers[name])}, fuzzers: 1}
+	stock := arm{name: "afl", command: []string{locate("afl-fuzz")}, fuzzers: 1}
+	if t.isLibFuzzer {
+		stock = arm{name: "libfuzzer", kind: libFuzzerArm, command: []string{"libfuzzer"}, fuzzers: 1}
+	}
+	for _, grower := range []arm{stock, {name: "dssfuzz", command: []string{locate("dssfuzz")}, fuzzers: 1}} {
 		if t.cmpLog != "" {
 			grower.command = append(grower.command, "-c", cmpLogMark)
 		}
-		runs = append(runs, trial{t, grower, e.grow, filepath.Join(e.folder, t.name, ".grown", name)})
+		runs = append(runs, trial{t, grower, e.grow, filepath.Join(e.folder, t.name, ".grown", grower.name)})
 	}
 	return runs
 }
@@ -66,10 +69,14 @@ func (e *experiment) harvest(ctx context.Context, t target) error {
 	if len(growths) == 0 {
 		return nil
 	}
-	args := []string{"cmin", "--hash-names", "--force", "--timeout", t.replayTimeout(), "--jobs", fmt.Sprint(len(e.cpus)), "--inputs", e.seedCopy(t)}
+	args := []string{
+		"cmin", "--hash-names", "--force", "--inputs", e.seedCopy(t),
+		"--timeout", fmt.Sprint(t.replayTimeout().Milliseconds()), "--jobs", fmt.Sprint(len(e.cpus)),
+	}
 	for _, growth := range growths {
 		if len(startedFuzzers(growth.out())) == 0 {
-			e.note("%s was still starting up when --grow %v ended, and added nothing to the corpus", growth.arm.name, e.grow)
+			e.note("%s was still starting up when --grow %v ended, and added nothing to the corpus",
+				growth.arm.name, e.grow)
 			continue
 		}
 		args = append(args, "--inputs", growth.out())

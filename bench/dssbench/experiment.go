@@ -78,18 +78,24 @@ func (e *experiment) growingTime() time.Duration {
 	return 2 * e.length
 }
 
-// chooseArms applies the defaults: dsssched against stock AFL++ at its best.
+// chooseArms applies the defaults: dsssched against the stock fuzzer at its best.
 func (e *experiment) chooseArms(ctx context.Context) (err error) {
 	baselines, others := e.baselineTexts, e.armTexts
 	variant := ""
 	if e.own.cmpLog != "" {
 		variant = "-cmplog"
 	}
+	ours := "afl" + variant + "+auto"
+	if e.hasLibFuzzerTarget() {
+		ours = "dssfuzz+auto"
+	}
 	switch {
 	case len(baselines) > 0:
 	case len(others) > 0:
 		baselines = others[:1]
 		others = others[1:]
+	case e.hasLibFuzzerTarget():
+		baselines = []string{"libfuzzer"}
 	case aflLacksZ(ctx):
 		e.note("this afl-fuzz is too old to have -z, so its default alone is the baseline")
 		baselines = []string{"afl" + variant}
@@ -97,7 +103,7 @@ func (e *experiment) chooseArms(ctx context.Context) (err error) {
 		baselines = []string{"afl" + variant, "afl-z" + variant}
 	}
 	if len(e.armTexts) == 0 {
-		others = []string{"afl" + variant + "+auto"}
+		others = []string{ours}
 	}
 	// So that adding --baseline to a command is enough for a report against another of its arms.
 	others = slices.DeleteFunc(slices.Clone(others), func(text string) bool {

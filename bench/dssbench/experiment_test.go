@@ -12,7 +12,8 @@ import (
 )
 
 func TestChoiceOfArms(t *testing.T) {
-	const newHelp, oldHelp = "  -z            - skip the enhanced deterministic fuzzing", "  -Z            - sequential queue selection"
+	const newHelp = "  -z            - skip the enhanced deterministic fuzzing"
+	const oldHelp = "  -Z            - sequential queue selection"
 	t.Chdir(t.TempDir())
 	putOnPath(t, "afl")
 	for _, c := range []struct{ help, flags, want string }{
@@ -43,7 +44,7 @@ func TestChoiceOfArms(t *testing.T) {
 func TestCorporaAreTakenAsTheyAre(t *testing.T) {
 	testenv.Need(t, "make")
 	t.Chdir(t.TempDir())
-	write(t, "bench/targets/Makefile", "png:\n")
+	write(t, "bench/targets/Makefile", "png png-asan:\n")
 	write(t, "bench/targets/png.seeds/tiny", "tiny")
 	write(t, "grown/png/id:000007,time:900", "grown")
 	write(t, "grown/png/empty", "")
@@ -68,7 +69,8 @@ func TestOwnProgramsAreFoundBesideTheExecutable(t *testing.T) {
 		t.Cleanup(func() { os.Remove(beside) })
 		write(t, "bin/"+program, "")
 	}
-	if got, want := fmt.Sprintln(locate("dssfuzz"), locate("afl-fuzz")), filepath.Dir(self)+"/dssfuzz bin/afl-fuzz\n"; got != want {
+	want := filepath.Dir(self) + "/dssfuzz bin/afl-fuzz\n"
+	if got := fmt.Sprintln(locate("dssfuzz"), locate("afl-fuzz")); got != want {
 		t.Errorf("got %swant %s", got, want)
 	}
 }

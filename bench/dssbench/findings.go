@@ -21,6 +21,14 @@ type targetFindings struct {
 	Baseline    string        `json:"baseline"` // "" if none has a complete trial
 	Plot        string        `json:"plot"`
 	Arms        []armFindings `json:"arms"`
+	StartBugs   []bug         `json:"start_bugs"`
+	Bugs        []bugFindings `json:"bugs"`
+}
+
+type bugFindings struct {
+	bug
+	// Seconds has for each arm the time to the bug in each trial, or nil where it was not found.
+	Seconds map[string][]*float64 `json:"seconds"`
 }
 
 // armFindings has one value for each trial in each list.
@@ -49,6 +57,7 @@ type ratios struct {
 	NewEdges       ratio `json:"new_edges"`
 	Edges          ratio `json:"edges"`
 	ExecsPerSecond ratio `json:"execs_per_second"`
+	Bugs           ratio `json:"bugs"`
 }
 
 // A series is the measured trials of one arm on one target.
@@ -73,6 +82,7 @@ type contest struct {
 func newEdges(r result) float64 { return float64(len(r.NewEdgeTimes)) }
 func edges(r result) float64    { return float64(r.Edges) }
 func speed(r result) float64    { return r.ExecsPerSecond }
+func bugs(r result) float64     { return float64(len(r.Bugs)) }
 
 func (s series) column(measure func(result) float64) (values []float64) {
 	for _, r := range s.trials {
@@ -102,7 +112,7 @@ func ratiosOf(contests ...contest) ratios {
 		}
 		return estimateRatio(pairings...)
 	}
-	return ratios{NewEdges: of(newEdges), Edges: of(edges), ExecsPerSecond: of(speed)}
+	return ratios{NewEdges: of(newEdges), Edges: of(edges), ExecsPerSecond: of(speed), Bugs: of(bugs)}
 }
 
 func (s series) findings() armFindings {
@@ -112,7 +122,7 @@ func (s series) findings() armFindings {
 		Edges:          s.column(edges),
 		ExecsPerSecond: s.column(speed),
 		Crashes:        s.column(func(r result) float64 { return float64(r.Crashes) }),
-		Bugs:           s.column(func(r result) float64 { return float64(r.Bugs) }),
+		Bugs:           s.column(bugs),
 	}
 	for _, r := range s.trials {
 		if r.Steering != nil {
@@ -122,12 +132,57 @@ func (s series) findings() armFindings {
 	return f
 }
 
+// bugFindings lists every bug that some trial has found, in the order of the source.
+func (m measurements) bugFindings() []bugFindings {
+	found := map[string]bug{}
+	for _, s := range m.series {
+		for _, r := range s.trials {
+			for _, seen := range r.Bugs {
+				found[seen.ID] = seen.bug
+			}
+		}
+	}
+	all := []bugFindings{}
+	for _, b := range found {
+		f := bugFindings{bug: b, Seconds: map[string][]*float64{}}
+		for _, s := range m.series {
+			f.Seconds[s.arm.name] = s.secondsTo(b)
+		}
+		all = append(all, f)
+	}
+	slices.SortFunc(all, func(a, b bugFindings) int {
+		return cmp.Or(cmp.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line), cmp.Compare(a.ID, b.ID))
+	})
+	return all
+}
+
+func (s series) secondsTo(b bug) []*float64 {
+	seconds := make([]*float64, len(s.trials))
+	for i, r := range s.trials {
+		if seen, found := sightingOf(r.Bugs, b.ID); found {
+			seconds[i] = &seen.Second
+		}
+	}
+	return seconds
+}
+
 func (e *experiment) analyse(all []measurements) findings {
 	f := findings{TrialSeconds: e.length.Seconds(), GrowSeconds: e.grow.Seconds(), Means: []meanFindings{}}
 	contests := map[string][]contest{}
 	for _, m := range all {
 		baseline, hasBaseline := m.betterBaseline()
-		t := targetFindings{Name: m.target.name, StartInputs: m.start.Inputs, StartEdges: len(m.start.Edges), Baseline: baseline.arm.name, Plot: e.plotFile(m.target)}
+		t := targetFindings{
+			Name:        m.target.name,
+			StartInputs: m.start.Inputs,
+			StartEdges:  len(m.start.Edges),
+			StartBugs:   []bug{},
+			Baseline:    baseline.arm.name,
+			Plot:        e.plotFile(m.target),
+			Bugs:        m.bugFindings(),
+		}
+		for _, seen := range m.start.Bugs {
+			t.StartBugs = append(t.StartBugs, seen.bug)
+		}
 		for _, s := range m.series {
 			a := s.findings()
 			if hasBaseline && s.arm.name != baseline.arm.name {

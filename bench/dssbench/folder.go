@@ -31,7 +31,8 @@ func (e *experiment) lockFolder() (*os.File, error) {
 	}
 	if err := unix.Flock(int(lock.Fd()), unix.LOCK_EX|unix.LOCK_NB); err != nil {
 		lock.Close()
-		return nil, fmt.Errorf("%s is in use by another benchmark (%w); wait for it, or choose another --out", e.folder, err)
+		return nil, fmt.Errorf("%s is in use by another benchmark (%w); wait for it, or choose another --out",
+			e.folder, err)
 	}
 	return lock, nil
 }
@@ -71,7 +72,8 @@ func (e *experiment) merge(now settings) (settings, error) {
 	}
 	for _, key := range slices.Sorted(maps.Keys(now)) {
 		if old, known := all[key]; known && old != now[key] {
-			return nil, fmt.Errorf("%s has trials for which %s was %s, and now it is %s; change it back, or choose another --out", e.folder, key, old, now[key])
+			return nil, fmt.Errorf("%s has trials for which %s was %s, and now it is %s; "+
+				"change it back, or choose another --out", e.folder, key, old, now[key])
 		}
 		all[key] = now[key]
 	}
@@ -84,7 +86,8 @@ func (e *experiment) recordSettings() error {
 	now := e.timing()
 	files := map[string]string{}
 	for _, t := range e.targets {
-		now["target "+t.name] = strings.Join(append([]string{fmt.Sprint(t.seeds, t.command)}, t.flags("--dict", "--timeout")...), " ")
+		words := append([]string{fmt.Sprint(t.seeds, t.command)}, t.flags("--dict", "--timeout")...)
+		now["target "+t.name] = strings.Join(words, " ")
 		files["the program of "+t.name] = t.command[0]
 		files["the corpus of "+t.name] = t.seeds
 		for kind, program := range map[string]string{"CmpLog": t.cmpLog, "sanitizer": t.sanitizer} {
@@ -98,12 +101,10 @@ func (e *experiment) recordSettings() error {
 	}
 	for _, a := range e.arms {
 		now["arm "+a.name] = strings.Join(slices.Concat(a.env, a.command), " ")
-		files["the program of arm "+a.name] = a.command[0]
-		if a.launches {
-			files["the fuzzer of arm "+a.name] = locate("afl-fuzz")
-		}
-		if len(a.daemon) > 0 {
-			files["the daemon of arm "+a.name] = locate("dsssched")
+		for _, t := range e.targets {
+			for role, program := range a.programs(t) {
+				files[fmt.Sprintf("the %s of arm %s", role, a.name)] = program
+			}
 		}
 	}
 	for key, path := range files {

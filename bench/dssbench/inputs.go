@@ -34,8 +34,8 @@ func listInputs(path string) (paths []string, err error) {
 	return paths, err
 }
 
-// copyInputs replaces a folder by one with the inputs under plain names. Given the names of
-// a queue, afl-fuzz would keep some, with their times of finding, and act as if resuming.
+// copyInputs replaces a folder by one with the inputs named by their indexes. Given the names
+// of a queue, afl-fuzz would keep some, with their times of finding, and act as if resuming.
 func copyInputs(inputs []string, folder string) error {
 	return fillFolder(folder, func(partial string) error {
 		for i, path := range inputs {
@@ -43,15 +43,13 @@ func copyInputs(inputs []string, folder string) error {
 			if err != nil {
 				return err
 			}
-			if err := os.WriteFile(filepath.Join(partial, copyName(i)), input, 0o644); err != nil {
+			if err := os.WriteFile(filepath.Join(partial, fmt.Sprintf("%06d", i)), input, 0o644); err != nil {
 				return err
 			}
 		}
 		return nil
 	})
 }
-
-func copyName(i int) string { return fmt.Sprintf("%06d", i) }
 
 // fillFolder gives a folder its name only once it is whole, since its presence marks work as done.
 func fillFolder(folder string, fill func(partial string) error) error {

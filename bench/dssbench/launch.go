@@ -9,8 +9,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
-	"strings"
 )
 
 // launchCommands returns `dsssched fuzz` on a trial's CPUs, or for a stock arm the commands
@@ -21,23 +19,22 @@ func (t trial) launchCommands(ctx context.Context, cpus []int, socket string) ([
 	if err := os.CopyFS(corpus, os.DirFS(t.target.seeds)); err != nil {
 		return nil, err
 	}
-	var list []string
-	for _, cpu := range cpus {
-		list = append(list, strconv.Itoa(cpu))
-	}
-	confined := []string{"taskset", "-c", strings.Join(list, ",")}
-	launch := slices.Concat(confined, t.arm.command, []string{"--corpus", corpus, "--output", t.out()}, t.target.flags("--dict", "--timeout"))
+	confined := onCPUs(cpus...)
+	folders := []string{"--corpus", corpus, "--output", t.out()}
+	launch := slices.Concat(confined, t.arm.command, folders, t.target.flags("--dict", "--timeout"))
 	if t.target.cmpLog != "" {
 		launch = append(launch, "--cmplog", t.target.cmpLog)
 	}
 	if t.target.sanitizer != "" {
 		launch = append(launch, "--sanitizer", t.target.sanitizer)
 	}
-	if !t.arm.stock {
-		return [][]string{slices.Concat([]string{"env", "DSSSCHED_SOCKET=" + socket}, launch, []string{"--"}, t.target.command)}, nil
+	program := slices.Concat([]string{"--"}, t.target.command)
+	if t.arm.kind == campaignArm {
+		return [][]string{slices.Concat([]string{"env", "DSSSCHED_SOCKET=" + socket}, launch, program)}, nil
 	}
 
-	dryRun := exec.CommandContext(ctx, launch[0], slices.Concat(launch[1:], []string{"--dry-run", "--json", "--"}, t.target.command)...)
+	launch = slices.Concat(launch, []string{"--dry-run", "--json"}, program)
+	dryRun := exec.CommandContext(ctx, launch[0], launch[1:]...)
 	dryRun.Env = t.environment()
 	printed, err := dryRun.Output()
 	if failure := new(exec.ExitError); errors.As(err, &failure) {

@@ -17,9 +17,13 @@ func TestLaunchArmGetsItsOwnCorpusAndEveryBuild(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	one := trial{target: target{seeds: "in", command: []string{"./t"}, cmpLog: "./c", sanitizer: "./s", dictionaries: []string{"d"}, timeout: 50}, arm: arms[0], folder: "T"}
+	one := trial{arm: arms[0], folder: "T", target: target{
+		seeds: "in", command: []string{"./t"}, cmpLog: "./c", sanitizer: "./s",
+		dictionaries: []string{"d"}, timeout: 50,
+	}}
 	commands, err := one.commands(t.Context(), []int{7, 8}, "S")
-	const want = "env DSSSCHED_SOCKET=S taskset -c 7,8 dsssched fuzz --fuzzer=dssfuzz --corpus T/corpus --output T/out --dict d --timeout 50 --cmplog ./c --sanitizer ./s -- ./t"
+	const want = "env DSSSCHED_SOCKET=S taskset -c 7,8 dsssched fuzz --fuzzer=dssfuzz --corpus T/corpus " +
+		"--output T/out --dict d --timeout 50 --cmplog ./c --sanitizer ./s -- ./t"
 	if err != nil || len(commands) != 1 || strings.Join(commands[0], " ") != want {
 		t.Errorf("got %q, %v\nwant %s", commands, err, want)
 	}

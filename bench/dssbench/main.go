@@ -37,13 +37,14 @@ func newCommand() *cobra.Command {
 		Long: `Measure whether dsssched helps on your target.
 
 It grows a copy of the corpus, fuzzes from there with and without dsssched in
-repeated trials on equal CPU time, and compares the new edges. It ends with a
-verdict and a plot. Ctrl-C stops it, and the same command carries on.
+repeated trials on equal CPU time, and compares the new edges and the bugs. It
+ends with a verdict and a plot. Ctrl-C stops it, and the same command carries on.
 
 ` + armHelp,
 		Example: `  ` + exampleCommand + `
   dssbench --seeds corpus --cmplog ./target.cmplog --time 10m -- ./target @@
   dssbench --seeds corpus --baseline afl --baseline afl-z --arm dssfuzz -- ./target @@
+  dssbench --seeds corpus -- ./libfuzzer_binary
   dssbench --targets json,demangle`,
 		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, target []string) error {
@@ -53,7 +54,9 @@ verdict and a plot. Ctrl-C stops it, and the same command carries on.
 		},
 	}
 	o.declare(cmd.Flags())
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return fmt.Errorf("%w (see dssbench --help)", err) })
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		return fmt.Errorf("%w (see dssbench --help)", err)
+	})
 	return cmd
 }
 

@@ -31,7 +31,8 @@ func (e *experiment) plot(m measurements) error {
 			second := e.length.Seconds() * float64(step) / plotSteps
 			s := summarize(one.column(func(r result) float64 { return float64(r.newEdgesAt(second)) }))
 			median = append(median, plotter.XY{X: second, Y: s.median})
-			low, high = append(low, plotter.XY{X: second, Y: s.low}), append(high, plotter.XY{X: second, Y: s.high})
+			low = append(low, plotter.XY{X: second, Y: s.low})
+			high = append(high, plotter.XY{X: second, Y: s.high})
 		}
 		slices.Reverse(high)
 		band, err := plotter.NewPolygon(slices.Concat(low, high))

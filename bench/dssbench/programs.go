@@ -47,12 +47,13 @@ func requireProgram(path string) error {
 	case strings.HasPrefix(path, "afl-"):
 		return fmt.Errorf("%s is not on PATH; install AFL++ (Debian and Ubuntu: apt install afl++)", path)
 	case slices.Contains(ownPrograms, path):
-		return fmt.Errorf("%s is neither beside dssbench nor on PATH; install the whole package, or run `make build` in the checkout", path)
+		return fmt.Errorf("%s is neither beside dssbench nor on PATH; "+
+			"install the whole package, or run `make build` in the checkout", path)
 	}
 	return fmt.Errorf("%s is missing or not executable; build or install it", path)
 }
 
-// useSuite puts the afl-fuzz and afl-showmap of a Debian suite first on PATH.
+// useSuite puts the afl-fuzz of a Debian suite first on PATH.
 func useSuite(suite string) error {
 	if suite == "" {
 		return nil
@@ -110,11 +111,4 @@ func lastWords(log []byte) string {
 		return ""
 	}
 	return "; its last words:" + strings.Join(lines[max(len(lines)-most, 0):], "")
-}
-
-func ending(err error) string {
-	if err == nil {
-		return "exit status 0"
-	}
-	return err.Error()
 }

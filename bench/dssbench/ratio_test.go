@@ -15,16 +15,19 @@ func TestRatioAgreesWithTheTTable(t *testing.T) {
 		return values
 	}
 	alike := pairing{counts(1, 2, 3), counts(0, 1, 2)}
+	further := pairing{counts(5, 6, 7), counts(1, 2, 3)}
 	for name, c := range map[string]struct {
 		pairings    []pairing
 		log, margin float64
 	}{
 		"equal spreads":     {[]pairing{alike}, 1, 2.776445 * math.Sqrt(2.0/3)},
 		"a steady baseline": {[]pairing{{counts(1, 2, 3), counts(5, 5, 5)}}, -3, 4.302653 * math.Sqrt(1.0/3)},
-		"two targets":       {[]pairing{alike, {counts(5, 6, 7), counts(1, 2, 3)}}, 2.5, 2.306004 * math.Sqrt(4.0/3) / 2},
+		"two targets":       {[]pairing{alike, further}, 2.5, 2.306004 * math.Sqrt(4.0/3) / 2},
 	} {
 		r := estimateRatio(c.pairings...)
-		for _, pair := range [][2]float64{{r.Value, c.log}, {r.Interval.Low, c.log - c.margin}, {r.Interval.High, c.log + c.margin}} {
+		for _, pair := range [][2]float64{
+			{r.Value, c.log}, {r.Interval.Low, c.log - c.margin}, {r.Interval.High, c.log + c.margin},
+		} {
 			if math.Abs(math.Log(pair[0])-pair[1]) > 1e-4 {
 				t.Errorf("%s: got %v, want %v", name, pair[0], math.Exp(pair[1]))
 			}
@@ -34,7 +37,8 @@ func TestRatioAgreesWithTheTTable(t *testing.T) {
 
 func TestZeroCountsAsAHalf(t *testing.T) {
 	none := []float64{0, 0, 0}
-	if r := estimateRatio(pairing{[]float64{8, 8, 8}, none}, pairing{none, none}); math.Abs(r.Value-4) > 1e-9 || !(r.Interval.Low < 4 && r.Interval.High < 100) {
+	r := estimateRatio(pairing{[]float64{8, 8, 8}, none}, pairing{none, none})
+	if math.Abs(r.Value-4) > 1e-9 || !(r.Interval.Low < 4 && r.Interval.High < 100) {
 		t.Errorf("16 and 1 gave %v, %v", r.Value, r.Interval)
 	}
 	if r := estimateRatio(pairing{[]float64{1, 1, 1}, none}); r.outcome() != unclear {

@@ -4,37 +4,37 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
-	"strings"
+
+	"github.com/dsssched/dsssched/clients/forkserver"
+	executor "github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/shmproto/trace"
 )
 
-// replay runs a folder on the target, and visits each edge of each of the given inputs in it.
-// Every arm's edges are counted by this one tool, and not by the arm's own word.
-func (t target) replay(ctx context.Context, folder string, inputs []string, visit func(input int, edge string)) error {
-	scratch, err := os.MkdirTemp("", "dssbench")
+// replay runs inputs on the target, and visits each edge of each.
+// Every arm's edges are counted in this one way, and not by the arm's own word.
+func (t target) replay(ctx context.Context, inputs []string, visit func(input int, edge uint32)) error {
+	build, err := executor.Open(executor.Settings{Command: t.command})
 	if err != nil {
 		return err
 	}
-	defer os.RemoveAll(scratch)
-	// Without -r, Debian's afl-showmap leaves out edges with certain hit counts.
-	args := []string{"-q", "-r", "-t", t.replayTimeout(), "-i", folder, "-o", scratch, "--"}
-	showmap := exec.CommandContext(ctx, locate("afl-showmap"), slices.Concat(args, t.command)...)
-	showmap.Env = append(os.Environ(), "TMPDIR="+scratch)
-	log, err := showmap.CombinedOutput()
-	if ctx.Err() != nil {
-		return ctx.Err()
+	defer build.Close()
+	server, err := build.Serve(ctx, executor.ServerOptions{Persistent: true})
+	if err != nil {
+		return err
 	}
-	for i, input := range inputs {
-		// The exit status is that of the last input; a missing map is what matters.
-		edges, readErr := os.ReadFile(filepath.Join(scratch, filepath.Base(input)))
-		if readErr != nil {
-			return fmt.Errorf("afl-showmap (%s) made no map of %s%s", ending(err), input, lastWords(log))
+	defer server.Close()
+	var words trace.Trace
+	for i, path := range inputs {
+		input, err := os.ReadFile(path)
+		if err != nil {
+			return err
 		}
-		for line := range strings.Lines(string(edges)) {
-			edge, _, _ := strings.Cut(line, ":")
-			visit(i, edge)
+		if _, err := server.Run(input[:min(len(input), forkserver.MaxInput)], t.replayTimeout()); err != nil {
+			return fmt.Errorf("replaying %s: %w", path, err)
+		}
+		words = trace.Take(words, server.Map())
+		for _, word := range words {
+			visit(i, trace.Edge(word))
 		}
 	}
 	return nil

@@ -9,8 +9,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // report prints the findings, and saves them with a plot for each target.
@@ -46,7 +44,9 @@ func (e *experiment) report(ctx context.Context, out io.Writer) error {
 // measureAll leaves out the targets and arms that have no complete trial.
 func (e *experiment) measureAll(ctx context.Context) (all []measurements, err error) {
 	for _, t := range e.targets {
-		trials := slices.DeleteFunc(e.plan(), func(one trial) bool { return one.target.name != t.name || !one.complete() })
+		trials := slices.DeleteFunc(e.plan(), func(one trial) bool {
+			return one.target.name != t.name || !one.complete()
+		})
 		if len(trials) == 0 {
 			continue
 		}
@@ -64,32 +64,12 @@ func (e *experiment) measureAll(ctx context.Context) (all []measurements, err er
 }
 
 func (e *experiment) measureTarget(ctx context.Context, t target, trials []trial) (m measurements, err error) {
-	if err := requireProgram(locate("afl-showmap")); err != nil {
-		return m, err
-	}
 	m.target = t
 	if m.start, err = e.measureStart(ctx, t); err != nil {
 		return m, err
 	}
-	seeds, err := listInputs(e.startingCorpus(t))
+	results, err := e.measureTrials(ctx, t, m.start, trials)
 	if err != nil {
-		return m, err
-	}
-	sanitizer, err := e.soundSanitizer(ctx, t, seeds)
-	if err != nil {
-		return m, err
-	}
-	results := make([]result, len(trials))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(max(len(e.cpus), 1))
-	for i, one := range trials {
-		one.target.sanitizer = sanitizer
-		group.Go(func() (err error) {
-			results[i], err = one.measure(ctx, m.start)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
 		return m, err
 	}
 	for _, a := range e.arms {

@@ -3,6 +3,7 @@ package main
 import (
 	"encoding/json"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -19,10 +20,10 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	write(t, "in/seed", "aaaa")
 	const folder = "out/maze/2xafl/7/"
 	for name, text := range map[string]string{
-		"../../../settings.json":                  `{"--time": "10s", "--grow": "0s", "arm 2xafl": "/usr/bin/afl-fuzz"}`,
+		"../../../settings.json":                  `{"--time": "10s", "--grow": "0s", "arm 2xafl": "afl-fuzz"}`,
 		"../../.seeds/000000":                     "aaaa",
 		"complete.json":                           "{}",
-		"result.json":                             `{"EdgeTimes": [0, 0], "ExecsPerSecond": 1, "Crashes": 9, "Stacks": 9}`,
+		"result.json":                             `{"Format": 2, "ExecsPerSecond": 1, "Crashes": 9}`,
 		"out/main/fuzzer_stats":                   "execs_done        : 300\nedges_found : 9999\n",
 		"out/main/queue/id:000000,time:0,orig:a":  "aaaa",
 		"out/main/queue/id:000001,time:8000":      "Faaa",
@@ -47,13 +48,19 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 	if got.newEdgesAt(1.9) != 0 || got.newEdgesAt(2) == 0 || got.newEdgesAt(5) != len(got.NewEdgeTimes) {
 		t.Errorf("newEdgesAt does not follow %v", got.NewEdgeTimes)
 	}
-	if got.ExecsPerSecond != 50 || got.Crashes != 3 || got.Bugs != 1 {
+	if got.ExecsPerSecond != 50 || got.Crashes != 3 || len(got.Bugs) != 1 {
 		t.Errorf("%+v", got)
 	}
 	var f findings
 	testenv.Must(t, readJSON("out/report.json", &f))
 	if maze := f.Targets[0]; float64(maze.StartEdges)+maze.Arms[0].NewEdges[0] != maze.Arms[0].Edges[0] {
 		t.Errorf("the start and the new edges do not add up: %+v", maze)
+	}
+	// Without -r, Debian's afl-showmap leaves out edges with certain hit counts.
+	showmap := exec.Command("afl-showmap", "-q", "-r", "-t", "20000", "-o", "/dev/stdout", "./maze", "in/seed")
+	shown, err := showmap.Output()
+	if want := strings.Count(string(shown), "\n"); err != nil || f.Targets[0].StartEdges != want {
+		t.Errorf("the start has %d edges, and afl-showmap says %d (%v)", f.Targets[0].StartEdges, want, err)
 	}
 	text, _ := os.ReadFile("out/report.txt")
 	plot, _ := os.ReadFile("out/maze.svg")
@@ -66,8 +73,8 @@ func TestOneCommandGivesAVerdict(t *testing.T) {
 	enterWithMaze(t)
 	write(t, "corpus/below/id:000000,time:77", "aaaa")
 	write(t, "tokens", `"FU"`+"\n")
-	shape := regexp.MustCompile(`(?m)^On \./maze, (dsssched found [\d.]+ times the new edges of afl-fuzz.*: that is too few to judge` +
-		`|neither dsssched nor afl-fuzz.* found anything new)`)
+	shape := regexp.MustCompile(`(?m)^On \./maze, (dsssched found [\d.]+ times the new edges of afl-fuzz.*` +
+		`: that is too few to judge|neither dsssched nor afl-fuzz.* found anything new)`)
 	var args []string
 	var printed, notes string
 	// On a busy machine a short trial ends before it is steered, so a longer one follows.
@@ -87,7 +94,8 @@ func TestOneCommandGivesAVerdict(t *testing.T) {
 	var f findings
 	testenv.Must(t, json.Unmarshal([]byte(printed), &f))
 	arms := f.Targets[0].Arms
-	if last := arms[len(arms)-1]; last.Name != "afl+auto" || !shape.MatchString(last.Verdict.Text) || f.Targets[0].StartEdges == 0 {
+	last := arms[len(arms)-1]
+	if last.Name != "afl+auto" || !shape.MatchString(last.Verdict.Text) || f.Targets[0].StartEdges == 0 {
 		t.Errorf("the JSON is %s", printed)
 	}
 	if strings.Contains(notes, "to go") || strings.Contains(notes, "grown corpus") {
@@ -114,7 +122,10 @@ func TestEveryKindOfArmForReal(t *testing.T) {
 	enterWithMaze(t)
 	write(t, "in/seed", "Faaa")
 	args := []string{"--time=3s", "--grow=2s", "--trials=1", "--seeds=in"}
-	arms := []string{"afl", "afl-Z", "afl-fast", "afl+avg/norm", "dssfuzz", "dssfuzz+max/norm", "2xafl", "2xafl+avg/norm", "2xfuzz", "2xmix"}
+	arms := []string{
+		"afl", "afl-Z", "afl-fast", "afl+avg/norm", "dssfuzz", "dssfuzz+max/norm",
+		"2xafl", "2xafl+avg/norm", "2xfuzz", "2xmix",
+	}
 	for _, name := range arms {
 		args = append(args, "--arm="+name)
 	}

@@ -92,7 +92,8 @@ func (e *experiment) announce(growing, trying time.Duration) {
 	for _, a := range e.arms {
 		names = append(names, a.name)
 	}
-	e.note("%s of %v for each of %s, on %s and %s", counted(e.trials, "trial"), e.length, strings.Join(names, ", "),
+	e.note("%s of %v for each of %s, on %s and %s",
+		counted(e.trials, "trial"), e.length, strings.Join(names, ", "),
 		counted(len(e.targets), "target"), counted(len(e.cpus), "CPU"))
 	growth := ""
 	if growing > 0 {
@@ -101,7 +102,9 @@ func (e *experiment) announce(growing, trying time.Duration) {
 	e.note("this will take about %v%s; keep the machine otherwise idle", growing+trying, growth)
 }
 
-func (e *experiment) runWaves(ctx context.Context, pending [][]trial, doing string, left time.Duration, started time.Time) error {
+func (e *experiment) runWaves(
+	ctx context.Context, pending [][]trial, doing string, left time.Duration, started time.Time,
+) error {
 	for _, wave := range pending {
 		length := wave[0].length
 		if e.limit > 0 && time.Since(started)+length > e.limit {

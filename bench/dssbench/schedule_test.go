@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -40,7 +41,10 @@ func TestCommandsOfArms(t *testing.T) {
 		if err != nil || arms[0].fuzzers != len(want) {
 			t.Fatalf("%s: %+v, %v", text, arms, err)
 		}
-		one := trial{target: target{seeds: "in", command: []string{"./t", "@@"}, cmpLog: "./t.cmplog", dictionaries: []string{"d"}, timeout: 50}, arm: arms[0], folder: "T"}
+		one := trial{arm: arms[0], folder: "T", target: target{
+			seeds: "in", command: []string{"./t", "@@"}, cmpLog: "./t.cmplog",
+			dictionaries: []string{"d"}, timeout: 50,
+		}}
 		for i := range want {
 			if got := strings.Join(one.command(i, 7+i, "S"), " "); got != want[i] {
 				t.Errorf("%s:\n got %s\nwant %s", text, got, want[i])
@@ -78,14 +82,15 @@ func idleBenchmark(t *testing.T) func(more ...string) []string {
 	write(t, "in/seed", "a")
 	cpu := fmt.Sprint(cpus.Allowed()[0])
 	return func(more ...string) []string {
-		args := append([]string{"--out=out", "--time=50ms", "--grow=0", "--trials=2", "--cpus=" + cpu, "--arm=a=./idle", "--seeds=in", "--no-report"}, more...)
-		return append(args, "--", "true")
+		args := []string{"--out=out", "--time=50ms", "--grow=0", "--trials=2", "--arm=a=./idle", "--seeds=in"}
+		return slices.Concat(args, []string{"--cpus=" + cpu, "--no-report"}, more, []string{"--", "true"})
 	}
 }
 
 func TestResumeRunsOnlyWhatIsMissing(t *testing.T) {
 	args := idleBenchmark(t)
-	if err := run(t.Context(), args("--trials=100", "--limit=99ms"), io.Discard, io.Discard); !errors.Is(err, errOutOfTime) {
+	err := run(t.Context(), args("--trials=100", "--limit=99ms"), io.Discard, io.Discard)
+	if !errors.Is(err, errOutOfTime) {
 		t.Fatalf("past the limit: %v", err)
 	}
 	first, err := os.ReadFile("out/true/a/1/complete.json")
@@ -141,6 +146,8 @@ func TestRefusals(t *testing.T) {
 	refused(t, "needs 2 CPUs", args("--arm=2xafl")...)
 	refused(t, "./absent is missing", args("--arm=b=./absent")...)
 	refused(t, "cannot read the dictionary absent", args("--dict=absent")...)
+	write(t, "hangs", "#!/bin/sh\nexec sleep 60\n")
+	refused(t, "./hangs hangs on in/seed", args("--sanitizer=./hangs")...)
 	refused(t, "cannot read the seeds", args("--seeds=absent")...)
 	refused(t, "leaves no room", args("--limit=10ms")...)
 	refused(t, "must be positive", args("--trials=0")...)
@@ -159,7 +166,8 @@ func TestRefusals(t *testing.T) {
 	lock.Close()
 	write(t, "idle", "#!/bin/sh\nprintf '\\033[1;91mno luck\\n'\nexit 1\n")
 	refused(t, "the program of arm a was SHA-256", args()...)
-	refused(t, "a on true ended early (exit status 1); its last words:\n  | no luck\n", args("--out=other", "--time=1h")...)
+	refused(t, "a on true ended early (exit status 1); its last words:\n  | no luck\n",
+		args("--out=other", "--time=1h")...)
 
 	write(t, "idle", "#!/bin/sh\nexec sleep 60\n")
 	write(t, "in/seed", "another")

@@ -15,8 +15,11 @@ func TestSummaryIsTheMedianAndItsOrderStatistics(t *testing.T) {
 		}
 		return values
 	}
-	for n, want := range map[int]summary{1: {1, 1, 1}, 2: {1.5, 1, 2}, 5: {3, 1, 5}, 6: {3.5, 1, 6}, 10: {5.5, 2, 9}, 20: {10.5, 6, 15}} {
-		if got := summarize(upTo(n)); math.Abs(got.median-want.median) > 1e-9 || got.low != want.low || got.high != want.high {
+	for n, want := range map[int]summary{
+		1: {1, 1, 1}, 2: {1.5, 1, 2}, 5: {3, 1, 5}, 6: {3.5, 1, 6}, 10: {5.5, 2, 9}, 20: {10.5, 6, 15},
+	} {
+		got := summarize(upTo(n))
+		if math.Abs(got.median-want.median) > 1e-9 || got.low != want.low || got.high != want.high {
 			t.Errorf("1 to %d: got %#v, want %#v", n, got, want)
 		}
 	}

@@ -11,14 +11,20 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"time"
 
 	"golang.org/x/sync/errgroup"
 )
 
-// stopPatience is how long a program gets to end after SIGINT.
-const stopPatience = 20 * time.Second
+const (
+	// stopPatience is how long a program gets to end after SIGINT.
+	stopPatience = 20 * time.Second
+	// campaignPatience is how long `dsssched fuzz` gets to stop its fuzzers. A second SIGINT then
+	// cuts its report short, which would take longer than a short trial.
+	campaignPatience = time.Second
+)
 
 // A trial is one run of one arm.
 type trial struct {
@@ -44,6 +50,10 @@ func (t trial) complete() bool { return exists(t.completionFile()) }
 // out is the fuzzers' output folder.
 func (t trial) out() string { return filepath.Join(t.folder, "out") }
 
+func (t trial) log(fuzzer int) string {
+	return filepath.Join(t.folder, fmt.Sprintf("fuzzer%d.log", fuzzer))
+}
+
 // run ends every arm by the same clock, so starting up counts against each.
 func (t trial) run(ctx context.Context, cpus []int) error {
 	if err := os.RemoveAll(t.folder); err != nil { // what an interruption left
@@ -52,29 +62,65 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 	if err := os.MkdirAll(t.folder, 0o755); err != nil {
 		return err
 	}
+	run := t.runCommands
+	if t.arm.kind == libFuzzerArm {
+		run = t.runLibFuzzer
+	}
+	done, err := run(ctx, cpus)
+	if err != nil {
+		return err
+	}
+	done.CPUs = cpus
+	return writeJSON(t.completionFile(), done)
+}
+
+func (t trial) runCommands(ctx context.Context, cpus []int) (done completion, err error) {
 	// A socket's path must be short.
 	private, err := os.MkdirTemp("", "dssbench")
 	if err != nil {
-		return err
+		return done, err
 	}
 	defer os.RemoveAll(private)
 	socket := filepath.Join(private, "socket")
 	commands, err := t.commands(ctx, cpus, socket)
 	if err != nil {
-		return err
+		return done, err
 	}
+	return t.sideBySide(ctx, len(commands), socket, func(ctx context.Context, i int) error {
+		if i > 0 && len(t.arm.daemon) > 0 {
+			awaitFile(ctx, socket) // the second joins the daemon of the first
+		}
+		return t.execute(ctx, t.log(i), commands[i])
+	})
+}
 
-	done := completion{Started: time.Now(), CPUs: cpus}
+func (t trial) runLibFuzzer(ctx context.Context, cpus []int) (done completion, err error) {
+	r := libFuzzerRun{t}
+	if err := r.prepare(); err != nil {
+		return done, err
+	}
+	var executions atomic.Int64
+	done, err = t.sideBySide(ctx, len(cpus), "", func(ctx context.Context, i int) error {
+		own, err := r.fuzz(ctx, t.log(i), cpus[i])
+		executions.Add(own)
+		return err
+	})
+	if err != nil {
+		return done, err
+	}
+	return done, r.finish(executions.Load())
+}
+
+// sideBySide runs the fuzzers for the length of the trial, or until one fails.
+func (t trial) sideBySide(
+	ctx context.Context, fuzzers int, socket string, fuzz func(ctx context.Context, fuzzer int) error,
+) (completion, error) {
+	done := completion{Started: time.Now()}
 	running, stop := context.WithCancel(ctx)
 	defer stop()
 	group, running := errgroup.WithContext(running)
-	for i, command := range commands {
-		group.Go(func() error {
-			if i > 0 && len(t.arm.daemon) > 0 {
-				awaitFile(running, socket) // the second joins the daemon of the first
-			}
-			return t.runUntilDone(running, fmt.Sprintf("fuzzer%d.log", i), command)
-		})
+	for i := range fuzzers {
+		group.Go(func() error { return fuzz(running, i) })
 	}
 	select {
 	case <-running.Done():
@@ -84,10 +130,7 @@ func (t trial) run(ctx context.Context, cpus []int) error {
 		}
 		stop()
 	}
-	if err := group.Wait(); err != nil || ctx.Err() != nil {
-		return errors.Join(err, ctx.Err())
-	}
-	return writeJSON(t.completionFile(), done)
+	return done, errors.Join(group.Wait(), ctx.Err())
 }
 
 func awaitFile(ctx context.Context, path string) {
@@ -98,7 +141,7 @@ func awaitFile(ctx context.Context, path string) {
 
 // commands returns all that a trial runs side by side.
 func (t trial) commands(ctx context.Context, cpus []int, socket string) (commands [][]string, err error) {
-	if t.arm.launches {
+	if t.arm.launches() {
 		return t.launchCommands(ctx, cpus, socket)
 	}
 	for i, cpu := range cpus {
@@ -107,9 +150,18 @@ func (t trial) commands(ctx context.Context, cpus []int, socket string) (command
 	return commands, nil
 }
 
+// onCPUs returns the words that confine a command, with all that it starts.
+func onCPUs(cpus ...int) []string {
+	var list []string
+	for _, cpu := range cpus {
+		list = append(list, strconv.Itoa(cpu))
+	}
+	return []string{"taskset", "-c", strings.Join(list, ",")}
+}
+
 // command confines a fuzzer, its target and its daemon to one CPU.
 func (t trial) command(instance, cpu int, socket string) []string {
-	command := []string{"taskset", "-c", strconv.Itoa(cpu)}
+	command := onCPUs(cpu)
 	if len(t.arm.daemon) > 0 {
 		command = append(command, locate("dsssched"), "run", "--socket", socket)
 		if instance == 0 {
@@ -117,7 +169,8 @@ func (t trial) command(instance, cpu int, socket string) []string {
 		}
 		command = append(command, "--")
 	}
-	command = slices.Concat(command, t.arm.command, []string{"-i", t.target.seeds, "-o", t.out()}, t.target.flags("-x", "-t"))
+	folders := []string{"-i", t.target.seeds, "-o", t.out()}
+	command = slices.Concat(command, t.arm.command, folders, t.target.flags("-x", "-t"))
 	if at := slices.Index(command, cmpLogMark); at >= 0 {
 		command[at] = t.target.cmpLog
 	}
@@ -133,14 +186,15 @@ func (t trial) environment() []string {
 	})
 	environ = append(environ, "AFL_SKIP_CPUFREQ=1", "AFL_NO_UI=1", "AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1",
 		"AFL_SYNC_TIME=1") // in minutes: the shortest that afl-fuzz allows
-	if !t.arm.launches { // dsssched fuzz binds its fuzzers itself
+	if !t.arm.launches() { // dsssched fuzz binds its fuzzers itself
 		environ = append(environ, "AFL_NO_AFFINITY=1")
 	}
 	return append(environ, t.arm.env...)
 }
 
-func (t trial) runUntilDone(ctx context.Context, logName string, command []string) error {
-	log, err := os.Create(filepath.Join(t.folder, logName))
+// execute runs a fuzzer until ctx is done. Any earlier end is an error.
+func (t trial) execute(ctx context.Context, logFile string, command []string) error {
+	log, err := os.Create(logFile)
 	if err != nil {
 		return err
 	}
@@ -149,7 +203,12 @@ func (t trial) runUntilDone(ctx context.Context, logName string, command []strin
 	cmd.Env = t.environment()
 	cmd.Stdout, cmd.Stderr = log, log
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
-	cmd.Cancel = func() error { return cmd.Process.Signal(os.Interrupt) }
+	cmd.Cancel = func() error {
+		if t.arm.kind == campaignArm {
+			time.AfterFunc(campaignPatience, func() { _ = cmd.Process.Signal(os.Interrupt) }) // it may have ended
+		}
+		return cmd.Process.Signal(os.Interrupt)
+	}
 	cmd.WaitDelay = stopPatience
 	runtime.LockOSThread() // the death signal follows the thread that forked
 	defer runtime.UnlockOSThread()
@@ -157,7 +216,12 @@ func (t trial) runUntilDone(ctx context.Context, logName string, command []strin
 	if ctx.Err() != nil {
 		return nil
 	}
-	words, _ := os.ReadFile(log.Name()) // the error stands without them
-	return fmt.Errorf("%s on %s ended early (%s)%s\nThe whole log is %s. Once the cause is removed, the same command carries on",
-		t.arm.name, t.target.title, ending(err), lastWords(words), log.Name())
+	ending := "exit status 0"
+	if err != nil {
+		ending = err.Error()
+	}
+	words, _ := os.ReadFile(logFile) // the error stands without them
+	return fmt.Errorf("%s on %s ended early (%s)%s\n"+
+		"The whole log is %s. Once the cause is removed, the same command carries on",
+		t.arm.name, t.target.title, ending, lastWords(words), logFile)
 }

@@ -46,11 +46,13 @@ func (r ratio) outcome() outcome {
 
 func (c contest) verdict(length time.Duration) verdict {
 	if o, reason := c.obstacle(); o != "" {
-		return verdict{o, fmt.Sprintf("On %s there is no verdict on %s: %s.", c.target.title, c.arm.arm.title(), reason)}
+		return verdict{o, fmt.Sprintf("On %s there is no verdict on %s: %s.",
+			c.target.title, c.arm.arm.title(), reason)}
 	}
 	trials := fmt.Sprintf("%s of %v", counted(min(len(c.arm.trials), len(c.baseline.trials)), "trial"), length)
 	if c.foundNothing() {
-		return verdict{nothingFound, fmt.Sprintf("On %s, neither %s nor %s found anything new, in %s: try a longer --time.",
+		return verdict{nothingFound, fmt.Sprintf(
+			"On %s, neither %s nor %s found anything new, in %s: try a longer --time.",
 			c.target.title, c.arm.arm.title(), c.baseline.arm.title(), trials)}
 	}
 	r := ratiosOf(c).NewEdges
@@ -66,17 +68,20 @@ func overallVerdict(contests []contest) verdict {
 	baseline := contests[0].baseline.arm.title()
 	for _, c := range contests {
 		if o, _ := c.obstacle(); o != "" {
-			return verdict{o, fmt.Sprintf("%s there is no verdict on %s, since there is none on %s.", over, subject, c.target.title)}
+			return verdict{o, fmt.Sprintf("%s there is no verdict on %s, since there is none on %s.",
+				over, subject, c.target.title)}
 		}
 		if c.baseline.arm.title() != baseline {
 			baseline = "the better baseline"
 		}
 	}
 	if !slices.ContainsFunc(contests, func(c contest) bool { return !c.foundNothing() }) {
-		return verdict{nothingFound, fmt.Sprintf("%s, neither %s nor %s found anything new: try a longer --time.", over, subject, baseline)}
+		return verdict{nothingFound, fmt.Sprintf("%s, neither %s nor %s found anything new: try a longer --time.",
+			over, subject, baseline)}
 	}
 	r := ratiosOf(contests...).NewEdges
-	return verdict{r.outcome(), fmt.Sprintf("%s, %s found %s, as a geometric mean: %s.", over, subject, r.phrase(baseline), conclusions[r.outcome()])}
+	return verdict{r.outcome(), fmt.Sprintf("%s, %s found %s, as a geometric mean: %s.",
+		over, subject, r.phrase(baseline), conclusions[r.outcome()])}
 }
 
 // obstacle returns why the trials do not measure what they claim to, or "".
@@ -93,10 +98,12 @@ func (c contest) obstacle() (outcome, string) {
 		}
 		of := fmt.Sprintf("of %s of %s", counted(len(s.trials), "trial"), s.arm.name)
 		if unstarted > 0 {
-			return notStarted, fmt.Sprintf("%d %s ended with no fuzzer_stats or no coverage; if the fuzzer was still starting up, try a longer --time", unstarted, of)
+			return notStarted, fmt.Sprintf("%d %s ended with no fuzzer_stats or no coverage; "+
+				"if the fuzzer was still starting up, try a longer --time", unstarted, of)
 		}
 		if len(failures) > 0 {
-			return notSteered, fmt.Sprintf("the daemon did not steer in %d %s (%s)", len(failures), of, strings.TrimSuffix(failures[0], "."))
+			return notSteered, fmt.Sprintf("the daemon did not steer in %d %s (%s)",
+				len(failures), of, strings.TrimSuffix(failures[0], "."))
 		}
 	}
 	return "", ""
