@@ -48,23 +48,31 @@ The same command again resumes. In the target's arguments @@ stands for a file w
 	flags.SortFlags = false
 	flags.StringVar(&o.Corpus, "corpus", "", "start from the inputs in `DIR`, and add the finds to it at the end")
 	flags.StringVarP(&o.Output, "output", "o", "", "keep the fuzzers' work and the report in `DIR`")
-	flags.StringVar(&o.Targets, "targets", "", "fuzz every harness in `DIR` by turns; the corpus and the other builds are then folders of the same names")
+	flags.StringVar(&o.Targets, "targets", "",
+		"fuzz every harness in `DIR` by turns; the corpus and the other builds are then folders of the same names")
 	flags.VarP((*Jobs)(&o.Jobs), "jobs", "j", "run `N` fuzzers (default: one for each core)")
 	flags.DurationVar(&o.Time, "time", 0, "stop after `TIME`, such as 10m or 8h (default: at Ctrl-C)")
 	flags.DurationVar(&o.Deadline, "deadline", 0, "have exited after `TIME`, start-up and report included")
-	flags.StringArrayVar(&o.Sanitizers, "sanitizer", nil, "also run every find on this sanitizer `BUILD`; may be repeated")
+	flags.StringArrayVar(&o.Sanitizers, "sanitizer", nil,
+		"also run every find on this sanitizer `BUILD`; may be repeated")
 	flags.StringVar(&o.CmpLog, "cmplog", "", "solve comparisons with this CmpLog `BUILD`")
-	flags.StringArrayVar(&o.Variants, "variant", nil, "also fuzz this `BUILD`, such as a laf-intel one; may be repeated")
-	flags.StringArrayVar(&o.Dictionaries, "dict", nil, "mutate with the tokens of this dictionary `FILE`; may be repeated")
-	flags.VarP((*afl.Timeout)(&o.Timeout), "timeout", "t", "`MS` after which a run of the target is a hang (default: from the seeds, at most 1000)")
+	flags.StringArrayVar(&o.Variants, "variant", nil,
+		"also fuzz this `BUILD`, such as a laf-intel one; may be repeated")
+	flags.StringArrayVar(&o.Dictionaries, "dict", nil,
+		"mutate with the tokens of this dictionary `FILE`; may be repeated")
+	flags.VarP((*afl.Timeout)(&o.Timeout), "timeout", "t",
+		"`MS` after which a run of the target is a hang (default: from the seeds, at most 1000)")
 	flags.StringVar(&o.Known, "known", "", "count the bugs in `FILE`, an earlier report.json, as known")
 	flags.BoolVar(&o.FailOnNew, "fail-on-new", false, "exit with status 3 if a bug is new")
-	flags.StringArrayVar(&skipFrames, "skip-frame", nil, "blame the caller of a function or file that matches `REGEXP`; may be repeated")
-	flags.StringVar(&o.Diff, "diff", "", "aim at the lines changed since a git `REVISION`, or by a patch file, and report them")
+	flags.StringArrayVar(&skipFrames, "skip-frame", nil,
+		"blame the caller of a function or file that matches `REGEXP`; may be repeated")
+	flags.StringVar(&o.Diff, "diff", "",
+		"aim at the lines changed since a git `REVISION`, or by a patch file, and report them")
 	flags.BoolVar(&o.FailOnUnreached, "fail-on-unreached", false, "exit with status 4 if none of the changed code ran")
 	flags.BoolVar(&o.Prune, "prune", false, "at the end, remove the files of the corpus that add no coverage")
 	flags.StringVar(&o.Fuzzer, "fuzzer", "afl-fuzz", "the fuzzer's `NAME`, afl-fuzz or dssfuzz, or the path of either")
-	flags.StringArrayVar(&fuzzerFlags, "fuzzer-flags", nil, "pass these `WORDS` to every fuzzer, such as '-G 4096'; may be repeated")
+	flags.StringArrayVar(&fuzzerFlags, "fuzzer-flags", nil,
+		"pass these `WORDS` to every fuzzer, such as '-G 4096'; may be repeated")
 	flags.BoolVar(&o.DryRun, "dry-run", false, "print the fuzzers' commands, and start nothing")
 	flags.BoolVar(&o.JSON, "json", false, "with --dry-run, print the commands as JSON")
 	daemon = daemonFlags(cmd, ".dsssched in the output folder")
@@ -80,7 +88,8 @@ func refuseFlagsAfterTarget(cmd *cobra.Command, target []string) error {
 	for _, word := range target {
 		flag, _, _ := strings.Cut(word, "=")
 		if name, isLong := strings.CutPrefix(flag, "--"); isLong && cmd.Flags().Lookup(name) != nil {
-			return fmt.Errorf("%s comes after the target; move it in front, or put -- before the target if it is the target's own", flag)
+			return fmt.Errorf("%s comes after the target; move it in front, "+
+				"or put -- before the target if it is the target's own", flag)
 		}
 	}
 	return nil

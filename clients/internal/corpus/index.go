@@ -48,7 +48,8 @@ func OpenIndex(cache string) *Index {
 func (x *Index) describe(f *File) {
 	var stat unix.Stat_t
 	isRegular := unix.Stat(f.Path, &stat) == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG
-	v := version{uint64(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()} //nolint:unconvert // 32 bits on some machines
+	device := uint64(stat.Dev) //nolint:unconvert // 32 bits on some machines
+	v := version{device, stat.Ino, stat.Size, stat.Mtim.Nano(), stat.Ctim.Nano()}
 	isSettled := isRegular && time.Since(time.Unix(0, v.Changed)) > settlingTime
 	if known, found := x.find(v); found && isSettled {
 		f.Length, f.Digest, f.HashName = int(v.Size), known.Digest, known.Name

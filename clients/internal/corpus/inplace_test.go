@@ -127,9 +127,11 @@ func TestInPlace(t *testing.T) {
 }
 
 func TestInPlaceAmongLinks(t *testing.T) {
-	tree(t, map[string]string{"in/real": "x", "in/sub/y": "y", "in/spare": "x spare", "outside/x": "x outside", "outside/y": "y outside"})
+	tree(t, map[string]string{"in/real": "x", "in/sub/y": "y", "in/spare": "x spare", "outside/x": "x outside",
+		"outside/y": "y outside"})
 	// Each link comes first by name, and so is the one that is kept.
-	for link, to := range map[string]string{"a-link": "b-link", "b-link": "real", "alias": "sub", "away": "../outside", "pointer": "../outside/y"} {
+	for link, to := range map[string]string{"a-link": "b-link", "b-link": "real", "alias": "sub", "away": "../outside",
+		"pointer": "../outside/y"} {
 		testenv.Must(t, os.Symlink(to, "in/"+link))
 	}
 	notes, err := minimizeInPlace(t, OwnNames, "in")

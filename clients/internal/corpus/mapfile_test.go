@@ -74,7 +74,8 @@ var badLines = []struct {
 func TestBadLines(t *testing.T) {
 	for _, c := range badLines {
 		_, _, err := parseMap(nil, []byte(c.text))
-		if bad, ok := errors.AsType[*lineError](err); !ok || bad.line != c.line || !strings.Contains(err.Error(), c.want) {
+		if bad, ok := errors.AsType[*lineError](err); !ok || bad.line != c.line ||
+			!strings.Contains(err.Error(), c.want) {
 			t.Errorf("%q: %#v; want line %d and %s", c.text, err, c.line, c.want)
 		}
 	}
@@ -100,7 +101,8 @@ func TestLimits(t *testing.T) {
 		text = append(strconv.AppendInt(text, int64(edge), 10), ":1\n"...)
 	}
 	for name, data := range map[string][]byte{
-		"lines": text, "bytes set": bytes.Repeat([]byte{1}, shmproto.MaxTrace+2), "map size": make([]byte, shmproto.MaxMapSize+1),
+		"lines": text, "bytes set": bytes.Repeat([]byte{1}, shmproto.MaxTrace+2),
+		"map size": make([]byte, shmproto.MaxMapSize+1),
 	} {
 		if _, _, err := parseMap(nil, data); err == nil || !strings.Contains(err.Error(), "past the limit") {
 			t.Errorf("%s: %v", name, err)

@@ -57,10 +57,12 @@ func TestChange(t *testing.T) {
 	testenv.Must(t, m.Check(change))
 	s := m.Summary(change)
 	loud, nested := marked(t, "parser.c", "loud"), marked(t, "parser.c", "nested")
-	if c := s.Change; !c.Unreached() || c.Lines.Total != 1 || c.Missed[0].Line != loud || c.Missed[0].Blocker.Line != nested {
+	if c := s.Change; !c.Unreached() || c.Lines.Total != 1 || c.Missed[0].Line != loud ||
+		c.Missed[0].Blocker.Line != nested {
 		t.Errorf("%+v", c)
 	}
-	testenv.ExpectText(t, s.Text(), fmt.Sprintf("not run: testdata/parser.c:%d in parse; blocked at testdata/parser.c:%d", loud, nested),
+	testenv.ExpectText(t, s.Text(),
+		fmt.Sprintf("not run: testdata/parser.c:%d in parse; blocked at testdata/parser.c:%d", loud, nested),
 		"no code in this build: b/other.c")
 	if names := preferred(m.Prefer(patchOf(t, "loud")), files); !slices.Equal(names, []string{"b?", "b??"}) {
 		t.Errorf("for the blocker, %q are preferred", names)
@@ -72,7 +74,8 @@ func TestChange(t *testing.T) {
 	if names := preferred(weights, files); !slices.Equal(names, []string{"b!"}) {
 		t.Errorf("for the change, %q are preferred", names)
 	}
-	if c := m.Summary(patchOf(t, "heading", "loud", "d")).Change; c.Unreached() || c.Lines != (Count{Reached: 2, Total: 3}) {
+	if c := m.Summary(patchOf(t, "heading", "loud", "d")).Change; c.Unreached() ||
+		c.Lines != (Count{Reached: 2, Total: 3}) {
 		t.Errorf("%+v", c)
 	}
 	if c := m.Summary(patchOf(t, "gone")).Change; c.Unreached() || c.Lines.Total != 0 {

@@ -105,7 +105,8 @@ func expectInputs(t *testing.T, m *Meter, file string, want map[string]string) {
 func expectBlocker(t *testing.T, m *Meter, file, comment, branch, input string) {
 	t.Helper()
 	b := ask(t, m, file, comment).Blocker
-	if b == nil || b.Line != marked(t, file, branch) || !strings.HasSuffix(b.Source, branch) || filepath.Base(b.Input) != input {
+	if b == nil || b.Line != marked(t, file, branch) || !strings.HasSuffix(b.Source, branch) ||
+		filepath.Base(b.Input) != input {
 		t.Errorf("line %q is blocked at %+v, want %q by %q", comment, b, branch, input)
 	}
 }

@@ -35,14 +35,16 @@ func expectParser(t *testing.T, m *Meter) {
 	}
 
 	r := m.Report(nil)
-	if first := r.Blockers[0]; first.Line != marked(t, "parser.c", "feature") || first.Behind < 10 || first.Enters[0] != "table" {
+	if first := r.Blockers[0]; first.Line != marked(t, "parser.c", "feature") || first.Behind < 10 ||
+		first.Enters[0] != "table" {
 		t.Errorf("the first blocker is %+v", first)
 	}
 	var unentered []string
 	for _, f := range r.Unentered {
 		unentered = append(unentered, f.Function)
 	}
-	if !slices.Equal(unentered, []string{"table", "row", "step1", "step2"}) || r.Functions != (Count{Reached: 3, Total: 7}) {
+	if !slices.Equal(unentered, []string{"table", "row", "step1", "step2"}) ||
+		r.Functions != (Count{Reached: 3, Total: 7}) {
 		t.Errorf("of %v functions, these were never entered: %q", r.Functions, unentered)
 	}
 	if len(r.Files) != 2 || r.Inputs != 5 || r.Unchecked != 0 {
@@ -79,7 +81,8 @@ func TestSharedLibraryBehindAScript(t *testing.T) {
 }
 
 func TestCxxAndRust(t *testing.T) {
-	for file, compiler := range map[string]string{"shapes.cc": "afl-clang-fast++ -g -O1", "shapes.rs": "rustc -g -Copt-level=1"} {
+	for file, compiler := range map[string]string{"shapes.cc": "afl-clang-fast++ -g -O1",
+		"shapes.rs": "rustc -g -Copt-level=1"} {
 		t.Run(file, func(t *testing.T) {
 			t.Parallel()
 			m := openMeter(t, Options{}, compile(t, compiler+" "+file))
@@ -124,7 +127,8 @@ func TestTracesAndJobsAndBatchesChangeNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	var inputs []string
 	for i := range 150 {
-		inputs = append(inputs, fmt.Sprintf("%c%c%s%d", "abcdx"[random.IntN(5)], "!?"[random.IntN(2)], strings.Repeat(".", random.IntN(40)), i))
+		inputs = append(inputs, fmt.Sprintf("%c%c%s%d", "abcdx"[random.IntN(5)], "!?"[random.IntN(2)],
+			strings.Repeat(".", random.IntN(40)), i))
 	}
 	lengths := func(m *Meter) map[Place]int {
 		shortest := map[Place]int{}
@@ -154,7 +158,8 @@ func TestTracesAndJobsAndBatchesChangeNothing(t *testing.T) {
 
 	view := traced.View()
 	path, _ := filepath.Abs("testdata/parser.c")
-	for comment, prefix := range map[string]string{"feature": "", "heading": "a", "b": "b", "nested": "b", "loud": "b!", "d": "d"} {
+	for comment, prefix := range map[string]string{"feature": "", "heading": "a", "b": "b", "nested": "b", "loud": "b!",
+		"d": "d"} {
 		edges := view.EdgesAt(path, marked(t, "parser.c", comment))
 		for _, f := range files {
 			hits := slices.ContainsFunc(f.Edges(), func(edge uint32) bool { return slices.Contains(edges, edge) })
@@ -212,7 +217,8 @@ func TestBuildsThatAllowLessNameTheRemedy(t *testing.T) {
 	testenv.ExpectText(t, openMeter(t, Options{}, compile(t, "afl-clang-fast -g main.c "+object)).Summary(nil).Text(),
 		"5 instrumented functions without debug information", "build all of it with -g")
 
-	hashed := openMeter(t, Options{}, compile(t, "env AFL_LLVM_INSTRUMENT=CLASSIC afl-clang-fast -g -O1 main.c parser.c"))
+	hashed := openMeter(t, Options{},
+		compile(t, "env AFL_LLVM_INSTRUMENT=CLASSIC afl-clang-fast -g -O1 main.c parser.c"))
 	expectParser(t, hashed)
 	testenv.ExpectText(t, hashed.Summary(nil).Text(), "edges cannot be placed", "afl-clang-fast -g")
 
@@ -243,7 +249,8 @@ func TestDominators(t *testing.T) {
 			seen := make([]bool, n)
 			for range n {
 				for i := range n {
-					seen[i] = i != without && (len(before[i]) == 0 || slices.ContainsFunc(before[i], func(j int) bool { return seen[j] }))
+					seen[i] = i != without && (len(before[i]) == 0 ||
+						slices.ContainsFunc(before[i], func(j int) bool { return seen[j] }))
 				}
 			}
 			return seen

@@ -45,7 +45,8 @@ func (m *Meter) Absorb(harness string, other *Meter) {
 		m.note(note)
 	}
 	if other.unreadable > 0 {
-		m.note(harness + ": " + counted(other.unreadable, "input") + " could not be read (" + other.firstUnreadable + ")")
+		m.note(harness + ": " + counted(other.unreadable, "input") + " could not be read (" +
+			other.firstUnreadable + ")")
 	}
 	functions := map[*function]*function{}
 	for key, f := range other.functions {

@@ -10,7 +10,10 @@ func TestFuzzingStopsInTimeForTheWorkThatIsLeft(t *testing.T) {
 	for _, c := range []struct {
 		left, work time.Duration
 		want       bool
-	}{{90 * s, 0, false}, {60 * s, 0, true}, {200 * s, 30 * s, false}, {200 * s, 90 * s, true}, {330 * s, time.Hour, false}, {290 * s, time.Hour, true}} {
+	}{
+		{90 * s, 0, false}, {60 * s, 0, true}, {200 * s, 30 * s, false}, {200 * s, 90 * s, true},
+		{330 * s, time.Hour, false}, {290 * s, time.Hour, true},
+	} {
 		if got := New(time.Now().Add(c.left-length), length).EndsFuzzing(c.work); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}

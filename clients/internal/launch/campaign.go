@@ -9,7 +9,7 @@
 //
 // Every step ends within its share of the [deadline.Deadline], and what it leaves undone is reported.
 //
-// With several harnesses, a [suite] has a campaign for each, and fuzzes them by turns.
+// With several harnesses, a [suite] has a campaign for each, and gives them the cores by turns.
 package launch
 
 import (
@@ -473,8 +473,8 @@ func causeWork(bugs status.Bugs) time.Duration {
 	return time.Duration(min(bugs.New, mostCauses)) * causeTime
 }
 
-var errNothingFuzzed = errors.New("nothing was fuzzed: no fuzzer got past its dry run, in which it runs each seed several times; " +
-	"allow more time, or shrink the corpus with `dsssched cmin`")
+var errNothingFuzzed = errors.New("nothing was fuzzed: no fuzzer got past its dry run, " +
+	"in which it runs each seed several times; allow more time, or shrink the corpus with `dsssched cmin`")
 
 // checkFuzzed keeps a campaign that has tried no new input from passing for one that found no bug.
 func (c *campaign) checkFuzzed() error {

@@ -17,7 +17,8 @@ func TestFuzzersAreRestartedResumedAndLeaveNothing(t *testing.T) {
 	t.Parallel()
 	eachFuzzer(t, func(t *testing.T, afl testenv.AFL, fuzzer string) {
 		p := newProject(t, afl)
-		arguments := []string{fuzzer, "--jobs=2", "--cmplog", afl.CmpLog(t, maze, "-DPERSISTENT"), "--", afl.Target(t, maze, "-DPERSISTENT")}
+		arguments := []string{fuzzer, "--jobs=2", "--cmplog", afl.CmpLog(t, maze, "-DPERSISTENT"), "--",
+			afl.Target(t, maze, "-DPERSISTENT")}
 		p.write("corpus/first", "the first seed")
 		p.environ = append(p.environ, "AFL_TMPDIR="+t.TempDir())
 		first := p.start(arguments...)
@@ -26,7 +27,9 @@ func TestFuzzersAreRestartedResumedAndLeaveNothing(t *testing.T) {
 		testenv.Must(t, syscall.Kill(victim.PID, syscall.SIGKILL))
 		first.awaitText("died (signal 9, killed), and will be resumed. Its last words:\n    ")
 		first.await("it is steered again", func() bool {
-			return !slices.ContainsFunc(first.awaitSteering(2), func(f status.Fuzzer) bool { return f.PID == victim.PID })
+			return !slices.ContainsFunc(first.awaitSteering(2), func(f status.Fuzzer) bool {
+				return f.PID == victim.PID
+			})
 		})
 		if n := testenv.SegmentsMadeBy(t, victim.PID); n > 0 {
 			t.Errorf("the killed fuzzer left %d segments of shared memory", n)
@@ -127,8 +130,10 @@ func TestPruneKeepsAFileThatHangsOnlyAVariant(t *testing.T) {
 	p.write("corpus/redundant", "aaaa")
 	p.write("corpus/stalls", "a stall")
 	p.write("corpus/tokens", `a="a"`)
-	p.fuzzBriefly(0, "--prune", "--dict=corpus/tokens", "--variant", afl.Target(t, source, "-DSTALL"), "--", afl.Target(t, source))
-	if names := p.corpusNames(); !slices.Contains(names, "stalls") || !slices.Contains(names, "tokens") || slices.Contains(names, "redundant") {
+	p.fuzzBriefly(0, "--prune", "--dict=corpus/tokens", "--variant", afl.Target(t, source, "-DSTALL"), "--",
+		afl.Target(t, source))
+	if names := p.corpusNames(); !slices.Contains(names, "stalls") || !slices.Contains(names, "tokens") ||
+		slices.Contains(names, "redundant") {
 		t.Errorf("the corpus has %q", names)
 	}
 }
@@ -163,7 +168,8 @@ func TestRebuildDuringACampaignChangesNothing(t *testing.T) {
 		t.Errorf("exit status %d", exit)
 	}
 	s := p.summary()
-	if s.State != status.Finished || s.Execs == 0 || s.Edges == 0 || p.read("out/"+s.Builds[0].Pinned) == p.read("target") {
+	if s.State != status.Finished || s.Execs == 0 || s.Edges == 0 ||
+		p.read("out/"+s.Builds[0].Pinned) == p.read("target") {
 		t.Errorf("the summary is %+v", s)
 	}
 }

@@ -71,7 +71,8 @@ func finish(ctx context.Context, c *campaign, failure error) error {
 }
 
 func errStopped(output outputFolder) error {
-	return fmt.Errorf("stopped before all was checked; all that was found is in %s, and the same command takes it up", output)
+	return fmt.Errorf("stopped before all was checked; all that was found is in %s, and the same command takes it up",
+		output)
 }
 
 // An ending is the work after the fuzzers have stopped.
@@ -138,7 +139,7 @@ func (e *ending) replayHangs(ctx context.Context) error {
 }
 
 // study shrinks the reproducers and looks for the causes. It always returns a report.
-func study(ctx context.Context, session *triage.Session, j *journal, by deadline.Deadline) (result *triage.Report, err error) {
+func study(ctx context.Context, session *triage.Session, j *journal, by deadline.Deadline) (*triage.Report, error) {
 	fuzzed := j.current().Fuzzed()
 	budget := triage.Budget{
 		Shrink: by.Limit(min(max(fuzzed/20, 2*time.Second), time.Minute), shrinkShare),
@@ -146,7 +147,8 @@ func study(ctx context.Context, session *triage.Session, j *journal, by deadline
 	}
 	ctx, cancel := by.Share(ctx, reportShare)
 	defer cancel()
-	if result, err = session.Report(ctx, budget); err != nil {
+	result, err := session.Report(ctx, budget)
+	if err != nil {
 		result = session.Snapshot()
 	}
 	if ctx.Err() != nil && len(result.Bugs) > 0 {
@@ -195,7 +197,8 @@ func (e *ending) growCorpus(ctx context.Context, result *triage.Report) error {
 		e.growth += fmt.Sprintf(", and %d were pruned", grown.Removed)
 	}
 	if !grown.CutShort {
-		e.growth += fmt.Sprintf("; it reaches %d edges, %d more than before", grown.Edges, grown.Edges-grown.EdgesBefore)
+		e.growth += fmt.Sprintf("; it reaches %d edges, %d more than before", grown.Edges,
+			grown.Edges-grown.EdgesBefore)
 	}
 	if !p.deadline.IsSet() || p.deadline.Left() > 0 {
 		e.c.saveCaches()

@@ -24,7 +24,8 @@ func startFourBuilds(t testing.TB, afl testenv.AFL, environ []string, flags ...s
 	const source = "clients/internal/launch/testdata/observed.c"
 	testenv.Need(t, "/usr/include/stb/stb_image.h")
 	build := func(settings []string, more ...string) string {
-		return afl.Variant(t, source, append(settings, "AFL_DONT_OPTIMIZE=1"), slices.Concat(flags, more, []string{"-lm"})...)
+		return afl.Variant(t, source, append(settings, "AFL_DONT_OPTIMIZE=1"),
+			slices.Concat(flags, more, []string{"-lm"})...)
 	}
 	p := newProject(t, afl)
 	p.environ = slices.Concat(p.environ, environ, []string{"AFL_DISABLE_TRIM=1"})
@@ -128,7 +129,8 @@ func TestFindOnAnyBuildIsTriedByAllOthers(t *testing.T) {
 	var finds []uint64
 	r.await("each build has a find of its own", func() bool {
 		r.catchUp()
-		byBuild := [][]uint64{slices.Concat(r.finds("main"), r.finds("cmplog")), r.finds("variant1"), r.finds("sanitizer1")}
+		byBuild := [][]uint64{slices.Concat(r.finds("main"), r.finds("cmplog")), r.finds("variant1"),
+			r.finds("sanitizer1")}
 		finds = slices.Concat(byBuild...)
 		return !slices.ContainsFunc(byBuild, func(own []uint64) bool { return len(own) == 0 })
 	})

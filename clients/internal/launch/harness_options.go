@@ -20,7 +20,8 @@ import (
 // checkTargets is the part of check that is about --targets.
 func (o *Options) checkTargets() error {
 	if len(o.Target) > 0 {
-		return fmt.Errorf("--targets names all the harnesses, so %s cannot follow it; leave one of them out", o.Target[0])
+		return fmt.Errorf("--targets names all the harnesses, so %s cannot follow it; leave one of them out",
+			o.Target[0])
 	}
 	if o.Environ.Get("DSSSCHED_BUILD") != "" {
 		return errors.New("DSSSCHED_BUILD would make all harnesses one build; unset it for --targets")

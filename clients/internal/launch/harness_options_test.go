@@ -34,7 +34,9 @@ func TestZipNamesAndSizesAreNotTrusted(t *testing.T) {
 		"folder/", "", "__MACOSX/._same", "litter", "long", long))
 	var notes []string
 	unzip := func() ([]string, error) {
-		return ossfuzz.UnzipSeeds(t.Context(), p.path("in/seeds.zip"), p.path("in/seeds"), func(text string) { notes = append(notes, text) })
+		return ossfuzz.UnzipSeeds(t.Context(), p.path("in/seeds.zip"), p.path("in/seeds"), func(text string) {
+			notes = append(notes, text)
+		})
 	}
 	paths, err := unzip()
 	testenv.Must(t, err)
@@ -82,13 +84,15 @@ func TestAnOptionIsObeyedOrNamed(t *testing.T) {
 	}
 	testenv.ExpectText(t, notes, "Theme in [env]")
 
-	own, notes, err = read(Options{Timeout: time.Second, FuzzerFlags: []string{"-G9"}, Sanitizers: []string{t.TempDir()}}, options)
+	own, notes, err = read(Options{Timeout: time.Second, FuzzerFlags: []string{"-G9"},
+		Sanitizers: []string{t.TempDir()}}, options)
 	testenv.Must(t, err)
 	if own.Timeout != time.Second || len(own.FuzzerFlags) != 1 || len(own.Sanitizers) > 0 {
 		t.Errorf("the command line has lost: %+v", own)
 	}
 	testenv.ExpectText(t, notes, "--timeout is given", "--fuzzer-flags has -G", "has no build of it")
-	for _, bad := range []string{"max_len=1", "[libfuzzer]\nmax_len=big", "[libfuzzer]\ndict=../secret", "[libfuzzer]\nwords"} {
+	for _, bad := range []string{"max_len=1", "[libfuzzer]\nmax_len=big", "[libfuzzer]\ndict=../secret",
+		"[libfuzzer]\nwords"} {
 		if _, _, err := read(Options{}, bad); err == nil || !strings.Contains(err.Error(), "h.options: line ") {
 			t.Errorf("%q gives %v", bad, err)
 		}
@@ -107,7 +111,8 @@ func TestOnlyHarnessesAreFound(t *testing.T) {
 	p.write("fuzzers/empty", "")
 	p.write("fuzzers/wrapper", "#!/bin/sh\n")
 	p.write("fuzzers/wrapper.options", "")
-	if names, err := ossfuzz.Harnesses(p.path("fuzzers")); err != nil || !slices.Equal(names, []string{"a", "wrapper"}) {
+	if names, err := ossfuzz.Harnesses(p.path("fuzzers")); err != nil ||
+		!slices.Equal(names, []string{"a", "wrapper"}) {
 		t.Errorf("found %q, %v", names, err)
 	}
 }

@@ -119,8 +119,8 @@ func (o outputFolder) lastRun(now *status.Summary) (before *status.Summary, isSa
 	case err != nil:
 		return nil, false, err
 	case before.Targets != "":
-		return nil, false, fmt.Errorf("%s holds a campaign of the harnesses in %s; give this one an --output of its own",
-			o, before.Targets)
+		return nil, false, fmt.Errorf("%s holds a campaign of the harnesses in %s; "+
+			"give this one an --output of its own", o, before.Targets)
 	case isSameHarness(before, now):
 		return before, true, nil
 	case before.Corpus == now.Corpus || within(before.Folder, before.Corpus) == within(now.Folder, now.Corpus),

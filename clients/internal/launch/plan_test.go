@@ -79,7 +79,8 @@ func TestEveryAFLFollowsItsGuideAndTakesEveryCommand(t *testing.T) {
 		o := usualOptions(t, afl)
 		o.Jobs = 11
 		script := dryRun(t, o, kernel(), fourCPUs)
-		want := map[string]int{" -M ": 1, " -S ": 10, " -p ": 10, "-P explore": 4, "-P exploit": 2, "-a text": 3, "-a binary": 3, "DISABLE_TRIM": 6, " -L ": 1}
+		want := map[string]int{" -M ": 1, " -S ": 10, " -p ": 10, "-P explore": 4, "-P exploit": 2, "-a text": 3,
+			"-a binary": 3, "DISABLE_TRIM": 6, " -L ": 1}
 		for words, count := range want {
 			isForAll := slices.Contains([]string{" -M ", " -S ", " -p "}, words)
 			if version := afl.Version(t); !isForAll && version < "4.09" || words == " -L " && version < "5" {
@@ -131,7 +132,10 @@ func TestResumedFuzzerGetsTimeForItsSlowestSeed(t *testing.T) {
 	for _, c := range []struct {
 		name                 string
 		given, slowest, want time.Duration
-	}{{"main", 0, 5 * ms, 0}, {"main", 0, 30 * ms, 60 * ms}, {"main", 0, 900 * ms, 1000 * ms}, {"main", 50 * ms, 30 * ms, 50 * ms}, {"new", 0, 30 * ms, 0}} {
+	}{
+		{"main", 0, 5 * ms, 0}, {"main", 0, 30 * ms, 60 * ms}, {"main", 0, 900 * ms, 1000 * ms},
+		{"main", 50 * ms, 30 * ms, 50 * ms}, {"new", 0, 30 * ms, 0},
+	} {
 		planned := &plan{options: &Options{Timeout: c.given}, output: outputFolder(p.folder)}
 		if got := planned.timeoutOf(&instance{name: c.name, build: &build{slowest: c.slowest}}); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
@@ -156,7 +160,11 @@ func TestJobsFollowTheCoresThatMayBeUsed(t *testing.T) {
 		{"part of a taskset", kernel(), []int{2, 3}, 1, 1, "AFL_NO_AFFINITY=1"},
 		{"2.5 cores", kernel(groups, "0::/", mount+"cpu.max", "250000 100000"), fourCPUs, 0, 2, "AFL_NO_AFFINITY=1"},
 		{"half a core", kernel(groups, "0::/", mount+"cpu.max", "50000 100000"), fourCPUs, 0, 1, "AFL_NO_AFFINITY=1"},
-		{"a limit further up", kernel(groups, "0::/a/b", mount+"a/b/cpu.max", "max 100000", mount+"a/cpu.max", "300000 100000"), fourCPUs, 0, 3, "AFL_NO_AFFINITY=1"},
+		{
+			"a limit further up",
+			kernel(groups, "0::/a/b", mount+"a/b/cpu.max", "max 100000", mount+"a/cpu.max", "300000 100000"),
+			fourCPUs, 0, 3, "AFL_NO_AFFINITY=1",
+		},
 		{
 			"version 1", kernel(groups, "5:memory:/docker/x\n3:cpu,cpuacct:/docker/x",
 				mount+"cpu,cpuacct/cpu.cfs_quota_us", "100000", mount+"cpu,cpuacct/cpu.cfs_period_us", "100000"),
@@ -177,8 +185,10 @@ func TestJobsFollowTheCoresThatMayBeUsed(t *testing.T) {
 func TestKernelSettingsAreExplainedAndWaived(t *testing.T) {
 	const pattern, cpu = "proc/sys/kernel/core_pattern", "sys/devices/system/cpu/cpu2/cpufreq/scaling_"
 	o := usualOptions(t, testenv.InstalledAFL)
-	desktop := kernel(pattern, "|/usr/share/apport/apport", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "4000")
-	testenv.ExpectText(t, dryRun(t, o, desktop, fourCPUs), "sudo sysctl kernel.core_pattern=core", "echo performance | sudo tee",
+	desktop := kernel(pattern, "|/usr/share/apport/apport", cpu+"governor", "powersave", cpu+"min_freq", "400",
+		cpu+"max_freq", "4000")
+	testenv.ExpectText(t, dryRun(t, o, desktop, fourCPUs), "sudo sysctl kernel.core_pattern=core",
+		"echo performance | sudo tee",
 		"AFL_I_DONT_CARE_ABOUT_MISSING_CRASHES=1 AFL_SKIP_CPUFREQ=1 ")
 
 	fixedSpeed := kernel(pattern, "core", cpu+"governor", "powersave", cpu+"min_freq", "400", cpu+"max_freq", "400")
@@ -221,7 +231,8 @@ func TestRefusalsNameTheRemedy(t *testing.T) {
 	} {
 		o := *usual
 		spoil(&o)
-		if _, err := newPlan(&o, machine{kernel(), fourCPUs}, func(string) {}, nil); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := newPlan(&o, machine{kernel(), fourCPUs}, func(string) {}, nil); err == nil ||
+			!strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}

@@ -25,14 +25,39 @@ func TestResumedQueueGainsEachSeedOnce(t *testing.T) {
 		p.write("main/plot_data", "")
 		p.write("main/fuzzer_stats", "start_ti")
 		for range 2 {
-			testenv.Must(t, prepareFolder(t.Context(), outputFolder(p.folder).fuzzer("main"), &engine{version: "4.04c"}, p.path(".seeds/main")))
+			testenv.Must(t, prepareFolder(t.Context(), outputFolder(p.folder).fuzzer("main"), &engine{version: "4.04c"},
+				p.path(".seeds/main")))
 		}
-		if got := testenv.ReadFiles(t, p.path("main/"+queue+"/id:*")); !slices.Equal(got, []string{"trim", "found here", "new"}) {
+		got := testenv.ReadFiles(t, p.path("main/"+queue+"/id:*"))
+		if !slices.Equal(got, []string{"trim", "found here", "new"}) {
 			t.Errorf("%s holds %q", queue, got)
 		}
 		if stats := testenv.ReadFiles(t, p.path("main/fuzzer_stats")); len(stats) > 0 {
 			t.Errorf("afl-fuzz would refuse %q", stats)
 		}
+	}
+}
+
+func TestAResumeCopiesOnlyTheSeedsThatAQueueLacks(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, testenv.InstalledAFL)
+	p.install("target", testenv.InstalledAFL.Target(t, maze, "-g", "-O0"))
+	p.write("corpus/old", "an old seed")
+	p.fuzzBriefly(0, "--", "./target", "@@")
+	oldCopy := "out/.seeds/main/" + afl.HashName([]byte("an old seed"))
+	testenv.Must(t, os.Remove(p.path(oldCopy)))
+
+	p.write("corpus/new", "a new seed")
+	p.fuzzBriefly(0, "--", "./target", "@@")
+	inQueue := func(fuzzer, seed string) int {
+		return len(testenv.ReadFiles(t, p.path("out/"+fuzzer+"/queue/*orig:"+afl.HashName([]byte(seed)))))
+	}
+	if exists(p.path(oldCopy)) || inQueue("main", "an old seed") != 1 || inQueue("main", "a new seed") != 1 {
+		t.Error("the queue should have each seed once, and the old one need no copy")
+	}
+	p.fuzzBriefly(0, "--jobs=2", "--", "./target", "@@")
+	if inQueue("plain1", "an old seed") != 1 {
+		t.Error("a new fuzzer lacks the old seed")
 	}
 }
 
@@ -43,7 +68,8 @@ func TestFolderOfTheLastReleaseResumesWhole(t *testing.T) {
 	testenv.Must(t, exec.Command("tar", "-xzf", "testdata/release-215f2b4.tar.gz", "-C", p.folder).Run())
 	p.install("target", testenv.InstalledAFL.Target(t, maze, "-g", "-O0"))
 	p.write("known.json", p.read("out/report/report.json"))
-	queue, crashes := testenv.ReadFiles(t, p.path("out/main/queue/id*")), testenv.ReadFiles(t, p.path("out/main/crashes/id*"))
+	queue := testenv.ReadFiles(t, p.path("out/main/queue/id*"))
+	crashes := testenv.ReadFiles(t, p.path("out/main/crashes/id*"))
 	id := p.report().Bugs[0].ID
 
 	p.environ = append(p.environ, "AFL_DISABLE_TRIM=1")
@@ -55,7 +81,8 @@ func TestFolderOfTheLastReleaseResumesWhole(t *testing.T) {
 	if exit := j.stop(syscall.SIGTERM); exit != 0 {
 		t.Errorf("exit status %d", exit)
 	}
-	now := slices.Concat(testenv.ReadFiles(t, p.path("out/main/queue/id*")), testenv.ReadFiles(t, p.path("out/main/crashes*/id*")))
+	now := slices.Concat(testenv.ReadFiles(t, p.path("out/main/queue/id*")),
+		testenv.ReadFiles(t, p.path("out/main/crashes*/id*")))
 	for _, input := range append(queue, crashes[0]) {
 		if !slices.Contains(now, input) {
 			t.Errorf("%q is lost", input)
@@ -91,7 +118,8 @@ func TestAnotherHarnessCostsTheFirstNothing(t *testing.T) {
 	for range 2 {
 		p.fuzzBriefly(0, "--", "./second", "@@")
 	}
-	if kept := testenv.ReadFiles(t, p.path("out/report.*"+reproducer)); !slices.Equal(kept, []string{"FUZ!"}) || len(p.report().Fixed) > 0 {
+	if kept := testenv.ReadFiles(t, p.path("out/report.*"+reproducer)); !slices.Equal(kept, []string{"FUZ!"}) ||
+		len(p.report().Fixed) > 0 {
 		t.Errorf("the earlier reports hold %q, and these count as fixed: %+v", kept, p.report().Fixed)
 	}
 }

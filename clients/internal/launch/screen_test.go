@@ -16,14 +16,16 @@ import (
 
 func busyView(fuzzers int) *view {
 	now := time.Now()
-	activity := status.Activity{FuzzingSeconds: 100, SteeredSeconds: 97, ExecsPerSecond: 123456, Crashes: 25000, LastEdge: now.Add(-93 * time.Second)}
+	activity := status.Activity{FuzzingSeconds: 100, SteeredSeconds: 97, ExecsPerSecond: 123456, Crashes: 25000,
+		LastEdge: now.Add(-93 * time.Second)}
 	v := &view{
 		now: now, program: "parser", elapsed: 50 * time.Hour, limit: 999 * time.Hour, answered: true,
 		edges: 1234567, total: activity, bugs: status.Bugs{Count: 3, New: 1, Unsorted: 2},
 		coverage: &coverage.Summary{Lines: coverage.Count{Reached: 40, Total: 90}},
 	}
 	for n := range fuzzers {
-		f := status.Fuzzer{Seeds: 1234567, Edges: 1234567, Tally: status.Tally{Picks: 1}, Activity: activity, LastFind: now.Add(-time.Hour)}
+		f := status.Fuzzer{Seeds: 1234567, Edges: 1234567, Tally: status.Tally{Picks: 1}, Activity: activity,
+			LastFind: now.Add(-time.Hour)}
 		v.fuzzers = append(v.fuzzers, fuzzerView{Fuzzer: f, name: fmt.Sprint("sanitizer", n), restarts: 99999})
 	}
 	return v
@@ -31,9 +33,13 @@ func busyView(fuzzers int) *view {
 
 func TestScreenHasEveryFigure(t *testing.T) {
 	v := busyView(2)
-	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "parser, 2d2h of 41d15h: steering 2 fuzzers", "1234567; last new edge 1m33s ago",
-		"123k executions a second", "3 bugs, 1 new; 2 crashes still to sort", "97.0% of the fuzzing time", "40 of 90", "sanitizer0", "sanitizer1")
-	if want := "[2d2h] 3 bugs, 1 new; 2 crashes still to sort; 1234567 edges, last new 1m33s ago; 123k execs/s, 97.0% steered"; v.line() != want {
+	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "parser, 2d2h of 41d15h: steering 2 fuzzers",
+		"1234567; last new edge 1m33s ago",
+		"123k executions a second", "3 bugs, 1 new; 2 crashes still to sort", "97.0% of the fuzzing time",
+		"40 of 90", "sanitizer0", "sanitizer1")
+	const want = "[2d2h] 3 bugs, 1 new; 2 crashes still to sort; 1234567 edges, last new 1m33s ago; " +
+		"123k execs/s, 97.0% steered"
+	if v.line() != want {
 		t.Errorf("got  %s\nwant %s", v.line(), want)
 	}
 }
@@ -44,11 +50,14 @@ func TestScreenFitsAnyTerminalAndPutsTroubleFirst(t *testing.T) {
 	v.fuzzers[63] = fuzzerView{name: "sanitizer63", absence: notAttached}
 	for rows := range 80 {
 		lines := v.lines(rows)
-		if len(lines) > rows || slices.ContainsFunc(lines, func(line string) bool { return uniseg.StringWidth(line) > status.Width }) {
+		if len(lines) > rows || slices.ContainsFunc(lines, func(line string) bool {
+			return uniseg.StringWidth(line) > status.Width
+		}) {
 			t.Fatalf("too much for %d rows:\n%s", rows, strings.Join(lines, "\n"))
 		}
 	}
-	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "NOT STEERING 1 of 64", "sanitizer63", "NOT ATTACHED", "and 51 more")
+	testenv.ExpectText(t, strings.Join(v.lines(23), "\n"), "NOT STEERING 1 of 64", "sanitizer63", "NOT ATTACHED",
+		"and 51 more")
 }
 
 func TestNothingIsCalledSteeredUnlessItIs(t *testing.T) {
@@ -91,10 +100,12 @@ func TestLogKeepsWhatMatters(t *testing.T) {
 	for piece := range slices.Chunk([]byte(printed), 7) {
 		_, _ = words.Write(piece)
 	}
-	if want := "    [-] Oops, the disk\n        is full\n    [-] PROGRAM ABORT : Short write"; words.lastWords() != want {
+	want := "    [-] Oops, the disk\n        is full\n    [-] PROGRAM ABORT : Short write"
+	if words.lastWords() != want {
 		t.Errorf("last words %q", words.lastWords())
 	}
-	if strings.Contains(words.file.Tail(), "test case") || !slices.Equal(warnings, []string{"Mistyped AFL environment variable: AFL_FAST=1"}) {
+	if strings.Contains(words.file.Tail(), "test case") ||
+		!slices.Equal(warnings, []string{"Mistyped AFL environment variable: AFL_FAST=1"}) {
 		t.Errorf("warnings %q, log %q", warnings, words.file.Tail())
 	}
 }

@@ -25,7 +25,9 @@ func TestBugIsNewThenKnownThenFixed(t *testing.T) {
 	}
 	awaitBugs := func(j *job, want status.Bugs) {
 		j.await("the daemon counts "+want.String(), func() bool {
-			return slices.ContainsFunc(j.status().Groups, func(g status.Group) bool { return g.Bugs != nil && sameBugs(*g.Bugs, want) })
+			return slices.ContainsFunc(j.status().Groups, func(g status.Group) bool {
+				return g.Bugs != nil && sameBugs(*g.Bugs, want)
+			})
 		})
 	}
 	build()
@@ -38,12 +40,14 @@ func TestBugIsNewThenKnownThenFixed(t *testing.T) {
 		t.Fatalf("with a new bug the exit status is %d", exit)
 	}
 	found := p.report().Bugs
-	if len(found) != 1 || found[0].Kind != "heap-buffer-overflow" || found[0].Function != "store_number" || !found[0].New {
+	if len(found) != 1 || found[0].Kind != "heap-buffer-overflow" || found[0].Function != "store_number" ||
+		!found[0].New {
 		t.Fatalf("the first job found %+v", found)
 	}
 	names := p.corpusNames()
 	hashName := regexp.MustCompile(`^[0-9a-f]{40}$`)
-	if others := slices.DeleteFunc(slices.Clone(names), hashName.MatchString); len(names) < 2 || !slices.Equal(others, []string{"first"}) {
+	if others := slices.DeleteFunc(slices.Clone(names), hashName.MatchString); len(names) < 2 ||
+		!slices.Equal(others, []string{"first"}) {
 		t.Fatalf("the corpus should have gained files named by hash: %q", names)
 	}
 	p.write("known.json", p.read("out/report/report.json"))
@@ -63,7 +67,9 @@ func TestBugIsNewThenKnownThenFixed(t *testing.T) {
 	third := ci("--known=known.json")
 	third.awaitSteering(1)
 	third.await("the rebuild takes over history", func() bool {
-		return slices.ContainsFunc(third.status().Campaigns, func(c status.Campaign) bool { return c.Follows != "" && c.Inherited > 0 })
+		return slices.ContainsFunc(third.status().Campaigns, func(c status.Campaign) bool {
+			return c.Follows != "" && c.Inherited > 0
+		})
 	})
 	if exit := third.stop(syscall.SIGTERM); exit != 0 {
 		t.Fatalf("after the fix the exit status is %d", exit)

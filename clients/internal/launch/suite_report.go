@@ -122,7 +122,9 @@ func (p *suite) finish(ctx context.Context, failure error) error {
 	p.console.show("studying the bugs")
 	result, err := study(ctx, p.session, p.journal, p.deadline)
 	_ = p.save(result) // in case we are killed; it is saved again at the very end
-	p.each(ctx, "adding the finds to the corpus", growthShare, func(h *harness) error { return h.growCorpus(ctx, result) })
+	p.each(ctx, "adding the finds to the corpus", growthShare, func(h *harness) error {
+		return h.growCorpus(ctx, result)
+	})
 
 	failure = errors.Join(failure, err, p.failures())
 	if ctx.Err() != nil {
@@ -145,7 +147,8 @@ func (p *suite) finish(ctx context.Context, failure error) error {
 		return errors.Join(failure, saveErr) // which a list of no bugs would only hide
 	}
 	summary := p.journal.current()
-	fmt.Fprint(p.console.out, "\n", strings.Join(status.HarnessTable(summary.Harnesses, len(p.harnesses), time.Now()), "\n"), "\n")
+	table := status.HarnessTable(summary.Harnesses, len(p.harnesses), time.Now())
+	fmt.Fprint(p.console.out, "\n", strings.Join(table, "\n"), "\n")
 	printResults(p.console, result, p.options.Output, hasFuzzed)
 	p.printGrowth()
 	if saveErr == nil {

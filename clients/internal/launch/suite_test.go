@@ -65,7 +65,8 @@ func TestHarnessesShareOneReport(t *testing.T) {
 	p.write("corpus/a/crash", "athe password")
 
 	j := p.fuzzBriefly(triage.ExitFindings, "--targets=fuzzers", "--fail-on-new")
-	testenv.ExpectText(t, j.printed(), "1 of 3 harnesses failed", "a: close_fd_mask in [libfuzzer] of a.options is ignored")
+	testenv.ExpectText(t, j.printed(), "1 of 3 harnesses failed",
+		"a: close_fd_mask in [libfuzzer] of a.options is ignored")
 	known := p.read("out/report/report.json")
 	first := decodeReport(t, []byte(known))
 	if len(first.Bugs) != 1 || !slices.Equal(first.Bugs[0].Harnesses, []string{"a", "b"}) {
@@ -84,7 +85,8 @@ func TestHarnessesShareOneReport(t *testing.T) {
 	// The bug is fixed only once both harnesses have passed their own inputs.
 	p.write("known.json", known)
 	retriage := func(arguments ...string) harnessReport {
-		return decodeReport(t, p.dsssched(append([]string{"triage", "--known=known.json", "--json", "--cause-time=0"}, arguments...)...))
+		return decodeReport(t, p.dsssched(append([]string{"triage", "--known=known.json", "--json", "--cause-time=0"},
+			arguments...)...))
 	}
 	p.installHarness("a", "-DFIXED")
 	if r := retriage("--inputs=out"); len(r.Bugs) != 1 || r.Bugs[0].New || r.Bugs[0].ID != first.Bugs[0].ID ||
@@ -118,12 +120,14 @@ func TestHarnessesOfClangAloneNeedNoAFL(t *testing.T) {
 	for _, name := range []string{"a", "b"} {
 		p.install("fuzzers/"+name, testenv.LibFuzzer(t, harnessSource, "-g", "-DLETTER='"+name+"'"))
 		p.write("corpus/"+name+"/crash", name+"the password")
-		p.write("fuzzers/"+name+".options", "[libfuzzer]\nrss_limit_mb = 1000\n[env]\nTheme = dark\n[ubsan]\nverbosity = 0")
+		p.write("fuzzers/"+name+".options",
+			"[libfuzzer]\nrss_limit_mb = 1000\n[env]\nTheme = dark\n[ubsan]\nverbosity = 0")
 	}
 	p.environ = append(p.environ, "PATH="+pathWithoutAFL(t))
 	p.fuzzBriefly(0, "--targets=fuzzers")
 	r := decodeReport(t, []byte(p.read("out/report/report.json")))
-	if len(r.Bugs) != 1 || len(r.Bugs[0].Harnesses) != 2 || r.Coverage.Lines.Reached == 0 || p.summary().Fuzzer != "dssfuzz" {
+	if len(r.Bugs) != 1 || len(r.Bugs[0].Harnesses) != 2 || r.Coverage.Lines.Reached == 0 ||
+		p.summary().Fuzzer != "dssfuzz" {
 		t.Errorf("the report is %+v", r)
 	}
 	testenv.ExpectText(t, p.read("out/harnesses/a/summary.json"), "-rss_limit_mb=1000")
@@ -172,7 +176,8 @@ func pathWithoutAFL(t *testing.T) string {
 		programs, _ := os.ReadDir(from)
 		for _, program := range programs {
 			if !strings.HasPrefix(program.Name(), "afl-") {
-				_ = os.Symlink(filepath.Join(from, program.Name()), filepath.Join(folder, program.Name())) // the first counts
+				// The first of a name counts.
+				_ = os.Symlink(filepath.Join(from, program.Name()), filepath.Join(folder, program.Name()))
 			}
 		}
 	}
@@ -187,9 +192,11 @@ func TestAChangeGetsTheTimeAndAPausedHarnessNoProcess(t *testing.T) {
 	p.write("corpus/b/seed", "bee")
 	lines := strings.Split(testenv.ReadFiles(t, testenv.Path(harnessSource))[0], "\n")
 	changed := slices.IndexFunc(lines, func(line string) bool { return strings.Contains(line, "the changed line") })
-	p.write("change.patch", fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -%d +%[2]d @@\n-old\n+%s\n", harnessSource, changed+1, lines[changed]))
+	p.write("change.patch", fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -%d +%[2]d @@\n-old\n+%s\n", harnessSource,
+		changed+1, lines[changed]))
 
-	j := p.start("--targets=fuzzers", "--jobs=1", "--fuzzer="+testenv.Program(t, "dssfuzz"), "--diff=change.patch", "--fail-on-unreached")
+	j := p.start("--targets=fuzzers", "--jobs=1", "--fuzzer="+testenv.Program(t, "dssfuzz"), "--diff=change.patch",
+		"--fail-on-unreached")
 	j.awaitSteering(1)
 	for _, command := range p.processes() {
 		if strings.Contains(strings.Join(command, " "), "harnesses/a/") {

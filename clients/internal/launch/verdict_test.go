@@ -24,7 +24,8 @@ func TestEveryKindOfBugInTheCorpusIsReportedAndKept(t *testing.T) {
 	}
 	p.write("corpus/empty", "") // afl-fuzz takes no such seed, and a find may get it pruned
 	sanitizer := afl.Target(t, maze, "-g", "-fsanitize=address")
-	j := p.fuzzBriefly(3, "--prune", "--fail-on-new", "--sanitizer", sanitizer, "--", afl.Target(t, maze, "-g", "-O0"), "@@")
+	j := p.fuzzBriefly(3, "--prune", "--fail-on-new", "--sanitizer", sanitizer, "--", afl.Target(t, maze, "-g", "-O0"),
+		"@@")
 	if kinds := p.report().kinds(); !slices.Equal(kinds, []string{"abort", "hang", "heap-buffer-overflow"}) {
 		t.Errorf("the report has %q", kinds)
 	}
@@ -96,7 +97,8 @@ func TestWhatTheDeadlineLeavesUncheckedIsReportedAndFails(t *testing.T) {
 	afl := testenv.InstalledAFL
 	p := newProject(t, afl)
 	p.write("out/main/hangs/id:000000", "#hang")
-	j := p.start("--jobs=1", "--deadline=15s", "--timeout=60000", "--fail-on-new", "--", afl.Target(t, maze, "-g", "-O0"), "@@")
+	j := p.start("--jobs=1", "--deadline=15s", "--timeout=60000", "--fail-on-new", "--",
+		afl.Target(t, maze, "-g", "-O0"), "@@")
 	j.expectStatus(3)
 	if left := p.report().Campaign.Unchecked; left.Hangs != 1 {
 		t.Errorf("the report has %+v as unchecked", left)
@@ -110,13 +112,15 @@ func TestChangeThatNeverRanFailsWithAStatusOfItsOwn(t *testing.T) {
 	p := newProject(t, afl)
 	const changed = "  block = malloc(100);"
 	line := 1 + slices.Index(strings.Split(testenv.ReadFiles(t, testenv.Path(faults))[0], "\n"), changed)
-	p.write("change.patch", fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -%d +%[2]d @@\n-  block = NULL;\n+%s\n", faults, line, changed))
+	p.write("change.patch", fmt.Sprintf("--- a/%s\n+++ b/%[1]s\n@@ -%d +%[2]d @@\n-  block = NULL;\n+%s\n", faults,
+		line, changed))
 	p.write("corpus/seed", "b")
 	arguments := []string{"--diff=change.patch", "--fail-on-unreached", "--", afl.Target(t, faults, "-g", "-O0"), "@@"}
 
 	j := p.fuzzBriefly(ExitUnreached, arguments...)
 	testenv.ExpectText(t, j.printed(), fmt.Sprint("faults.c:", line), "none of the change ran")
-	if missed := p.report().Coverage.Change.Missed; len(missed) != 1 || missed[0].Blocker == nil || !strings.Contains(missed[0].Blocker.Source, "strcmp") {
+	if missed := p.report().Coverage.Change.Missed; len(missed) != 1 || missed[0].Blocker == nil ||
+		!strings.Contains(missed[0].Blocker.Source, "strcmp") {
 		t.Errorf("the report has missed %+v", missed)
 	}
 
@@ -125,7 +129,9 @@ func TestChangeThatNeverRanFailsWithAStatusOfItsOwn(t *testing.T) {
 	p.write("corpus/redundant", "bbbb")
 	j = p.start(append([]string{"--jobs=1"}, arguments...)...)
 	j.await("the daemon prefers a seed", func() bool {
-		return slices.ContainsFunc(j.status().Campaigns, func(c status.Campaign) bool { return c.Preferred != nil && c.Preferred.Seeds > 0 })
+		return slices.ContainsFunc(j.status().Campaigns, func(c status.Campaign) bool {
+			return c.Preferred != nil && c.Preferred.Seeds > 0
+		})
 	})
 	j.awaitSteering(1)
 	if seeds := testenv.ReadFiles(t, p.path("out/.seeds/main/*")); !slices.Contains(seeds, "#leak\x00 and more") {

@@ -20,7 +20,8 @@ const (
 
 // notHarness matches what may hold a harness's strings, and is none: AFL++'s tools, which OSS-Fuzz
 // copies beside the harnesses, libraries, objects, and files of debug information.
-var notHarness = regexp.MustCompile(`^\.|^afl-(fuzz|showmap|tmin|analyze|gotcpu|cc|as|ld-lto)$|\.(so(\.\d+)*|o|debug|dwp)$`)
+var notHarness = regexp.MustCompile(
+	`^\.|^afl-(fuzz|showmap|tmin|analyze|gotcpu|cc|as|ld-lto)$|\.(so(\.\d+)*|o|debug|dwp)$`)
 
 // Harnesses returns their names, in order. One that cannot run is among them, so that it fails
 // and is not just missing.
