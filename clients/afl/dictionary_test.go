@@ -58,7 +58,7 @@ func TestFilesAsPeopleWriteThem(t *testing.T) {
 	} {
 		folder := folderWith(t, map[string]string{"words": c.text})
 		tokens, warnings := loadTokens(filepath.Join(folder, "words") + c.suffix)
-		if tokens != c.tokens || !strings.Contains(warnings, c.warning) || c.warning == "" && warnings != "" {
+		if tokens != c.tokens || !strings.Contains(warnings, c.warning) || (c.warning == "" && warnings != "") {
 			t.Errorf("%s: got %s and %q, want %s and %q", name, tokens, warnings, c.tokens, c.warning)
 		}
 	}

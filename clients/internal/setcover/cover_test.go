@@ -57,7 +57,7 @@ func (c toy) plainGreedy(shortest bool) (chosen []int) {
 		best, bestGain := 0, 0
 		for i, seed := range c.seeds {
 			gain := bits.OnesCount64(seed &^ c.union(chosen))
-			if gain > bestGain || gain == bestGain && shortest && c.lengths[i] < c.lengths[best] {
+			if gain > bestGain || (gain == bestGain && shortest && c.lengths[i] < c.lengths[best]) {
 				best, bestGain = i, gain
 			}
 		}
@@ -86,7 +86,7 @@ func TestMinimal(t *testing.T) {
 		for k, seed := range kept {
 			rest := c.union(slices.Delete(slices.Clone(kept), k, k+1))
 			for other := range c.seeds {
-				if rest == all || rest|c.seeds[other] == all && c.lengths[other] < c.lengths[seed] {
+				if rest == all || (rest|c.seeds[other] == all && c.lengths[other] < c.lengths[seed]) {
 					t.Fatalf("%v: in %v, %d is redundant or longer than %d", c, kept, seed, other)
 				}
 			}
@@ -127,7 +127,7 @@ func TestBudgetAndSpread(t *testing.T) {
 			for seed := range c.seeds {
 				widest = max(widest, gap(seed, kept[:n]))
 			}
-			if n < len(kept) && gap(kept[n], kept[:n]) != widest || n == len(kept) && radius != widest {
+			if (n < len(kept) && gap(kept[n], kept[:n]) != widest) || (n == len(kept) && radius != widest) {
 				t.Fatalf("%v: kept %v, radius %d; after %d seeds the widest gap is %d", c, kept, radius, n, widest)
 			}
 		}

@@ -11,6 +11,7 @@ import (
 )
 
 func TestCppInASharedLibraryBehindAHarness(t *testing.T) {
+	t.Parallel()
 	library := compile(t, "libcodec.so", "g++", "-O1", "-g", "-shared", "-fPIC", "testdata/library.cc")
 	link := []string{"-O1", "-g", "-DHARNESS", "testdata/library.cc", library}
 	for name, compiler := range map[string][]string{
@@ -18,6 +19,7 @@ func TestCppInASharedLibraryBehindAHarness(t *testing.T) {
 		"libfuzzer": {"clang++", "-fsanitize=fuzzer,address"},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			target := compile(t, "harness-"+name, append(compiler, link...)...)
 			r := on(target).run(t, writeInputs(t, "c", "i", "h", "t", "r", "fine")) // with no @@
 			const space = "codec::(anonymous namespace)::"
@@ -33,6 +35,7 @@ func TestCppInASharedLibraryBehindAHarness(t *testing.T) {
 }
 
 func TestOtherSanitizers(t *testing.T) {
+	t.Parallel()
 	undefined := []string{"add_up: signed-integer-overflow x1", "shift: invalid-shift-exponent x1"}
 	leak := "forget_line: memory-leak x1"
 	for _, build := range []struct {
@@ -46,6 +49,7 @@ func TestOtherSanitizers(t *testing.T) {
 	} {
 		name := build.compiler + "-" + build.sanitizer
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s := on(compile(t, name, build.compiler, "-O1", "-g", "-fsanitize="+build.sanitizer, "testdata/subtle.c"))
 			s.Tries = 1
 			expectBugs(t, s.run(t, writeInputs(t, "a", "s", "g", "l", "fine")), build.want...)
@@ -54,6 +58,7 @@ func TestOtherSanitizers(t *testing.T) {
 }
 
 func TestRustPanics(t *testing.T) {
+	t.Parallel()
 	r := on(compile(t, "panics", "rustc", "-g", "testdata/panics.rs")).run(t, writeInputs(t, "f", "ff", "n", "d", "ok"))
 	expectBugs(t, r, "panics::parser::field: panic x2", "panics::parser::number: panic x1",
 		"panics::parser::descend: stack-overflow x1")
@@ -65,6 +70,7 @@ func TestRustPanics(t *testing.T) {
 }
 
 func TestStrippedBuildsAreGroupedByAddress(t *testing.T) {
+	t.Parallel()
 	asan := compile(t, "planted-stripped", "clang", "-O1", "-s", "-fsanitize=address", "testdata/planted.c")
 	for target, triggers := range map[string]string{asan: "ABEH", plantedPlain(t, "-s"): "EFIH"} {
 		var inputs []string
@@ -143,6 +149,7 @@ func TestTheUsersSanitizerOptions(t *testing.T) {
 }
 
 func TestAMissingLibraryIsAnError(t *testing.T) {
+	t.Parallel()
 	library := compile(t, "libgone.so", "gcc", "-shared", "-Wl,-soname,libgone.so", "-xc", os.DevNull)
 	target := compile(t, "orphan", "gcc", "testdata/subtle.c", "-Wl,--no-as-needed", library)
 	_, err := on(target).try(t, writeInputs(t, "a"))

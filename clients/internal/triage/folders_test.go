@@ -13,6 +13,7 @@ import (
 )
 
 func TestAnOutputFolder(t *testing.T) {
+	t.Parallel()
 	const earliest = "second/crashes.2026-01-31-12:00:00/id:000000,sig:11"
 	out := writeFiles(t, map[string]string{
 		"main/crashes/README.txt":       "!F",
@@ -47,6 +48,7 @@ func TestAnOutputFolder(t *testing.T) {
 }
 
 func TestAQueueIsCheckedForLeaks(t *testing.T) {
+	t.Parallel()
 	s := on(plantedASan(t), "@@")
 	s.queue = true
 	r := s.run(t, writeFiles(t, map[string]string{"queue/id:000000": "fine", "queue/id:000001": "!K"}))
@@ -75,6 +77,7 @@ func TestOddFileNames(t *testing.T) {
 }
 
 func TestFarClustersSuggestTwoBugs(t *testing.T) {
+	t.Parallel()
 	inputs := writeInputs(t, "!E", "!E.", "0agz#Z!Z%E", "0agz#Z!Z%E.", "!F", "!F.", "a!F", "a!F.")
 	r := on(plantedASan(t), "@@").run(t, inputs)
 	if split := bugIn(t, r, "write_null").Split; split == nil || split.Clusters[0].Inputs != 2 || split.Within != 0 {

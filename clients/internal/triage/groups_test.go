@@ -62,12 +62,14 @@ func expectGroups(t *testing.T, r *triage.Report, want ...string) {
 		}
 		got = append(got, line)
 	}
-	if slices.Sort(got); !slices.Equal(got, want) {
+	slices.Sort(got)
+	if !slices.Equal(got, want) {
 		t.Errorf("got\n  %s\nwant\n  %s", strings.Join(got, "\n  "), strings.Join(want, "\n  "))
 	}
 }
 
 func TestGroupsAreRightAndStayKnownInAnotherBuild(t *testing.T) {
+	t.Parallel()
 	paths, err := filepath.Glob("testdata/groups/*.txtar")
 	if err != nil || len(paths) == 0 {
 		t.Fatalf("no groupings: %v", err)
@@ -89,6 +91,7 @@ func TestGroupsAreRightAndStayKnownInAnotherBuild(t *testing.T) {
 // The reports in testdata/format-1 are from the first release that wrote any. It joined the faults
 // behind a helper, a rethrow or a handler, and saw only the largest leak.
 func TestNoBugOfAFormat1ReportIsNew(t *testing.T) {
+	t.Parallel()
 	for _, name := range []string{"stops", "blocks", "throws"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -105,6 +108,7 @@ func TestNoBugOfAFormat1ReportIsNew(t *testing.T) {
 }
 
 func TestAKnownFaultInAHelperHidesNoOther(t *testing.T) {
+	t.Parallel()
 	s := readGrouping(t, "stops").on(t, 0)
 	known := jsonOf(t, s.run(t, writeInputs(t, "a", "e", "g")))
 	expectStates(t, s.knowing(t, known).run(t, writeInputs(t, "b", "f", "h")),
@@ -112,6 +116,7 @@ func TestAKnownFaultInAHelperHidesNoOther(t *testing.T) {
 }
 
 func TestDistinctStacksAndSkippedFrames(t *testing.T) {
+	t.Parallel()
 	s := readGrouping(t, "callers").on(t, 0)
 	inputs := writeInputs(t, "a", "b", "b2")
 	b := s.run(t, inputs).Bugs[0]

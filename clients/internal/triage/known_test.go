@@ -56,6 +56,7 @@ func expectStates(t *testing.T, r *triage.Report, want ...string) {
 }
 
 func TestNewKnownAndFixed(t *testing.T) {
+	t.Parallel()
 	s := on(plantedPlain(t), "@@")
 	old := writeInputs(t, "!E", "!F")
 	first := s.run(t, old)
@@ -77,6 +78,7 @@ func TestNewKnownAndFixed(t *testing.T) {
 }
 
 func TestASecondBugInAKnownFunctionIsNew(t *testing.T) {
+	t.Parallel()
 	s := on(plantedPlain(t), "@@")
 	first := s.run(t, writeInputs(t, "!Y"))
 	r := s.knowing(t, jsonOf(t, first)).run(t, writeInputs(t, "!X", "a!Y"))
@@ -87,6 +89,7 @@ func TestASecondBugInAKnownFunctionIsNew(t *testing.T) {
 }
 
 func TestOnlyAReplayCanShowAFix(t *testing.T) {
+	t.Parallel()
 	fixed := plantedPlain(t, "-DFIXED", "-DMOVED")
 	crashes := writeInputs(t, "!E")
 	earlier := on(plantedPlain(t), "@@").run(t, crashes)
@@ -117,6 +120,7 @@ func TestOnlyAReplayCanShowAFix(t *testing.T) {
 }
 
 func TestKnownFilesAsEditorsSaveThem(t *testing.T) {
+	t.Parallel()
 	const clean = "{\n\"bugs\": [{\"id\": \"0123456789\", \"function\": \"naïve\"}]\n}\n"
 	utf16, err := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(clean)
 	testenv.Must(t, err)
@@ -137,6 +141,7 @@ func TestKnownFilesAsEditorsSaveThem(t *testing.T) {
 }
 
 func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
+	t.Parallel()
 	const known = `{"bugs": [{"id": "0123456789", "function": "add",
 		"sanitizer": "UndefinedBehaviorSanitizer", "reproducer_base64": "b2s="}]}`
 	const unchecked = "add unchecked: it takes UndefinedBehaviorSanitizer to see it"
@@ -151,6 +156,7 @@ func TestOnlyABuildWithUBSanCanShowItsBugFixed(t *testing.T) {
 	} {
 		name := "add-" + build.compiler + "-" + build.sanitizers
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			s := on(compile(t, name, build.compiler, "-fsanitize="+build.sanitizers, source))
 			s.Tries = 1
 			expectStates(t, s.knowing(t, known).run(t, t.TempDir()), build.want)

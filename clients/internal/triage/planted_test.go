@@ -90,17 +90,19 @@ func expectPlanted(t *testing.T, r *triage.Report, sanitized bool) {
 		if size := len(testenv.ReadFiles(t, got.Reproducer)[0]); size > 2*bug.smallest {
 			t.Errorf("%s has a reproducer of %d bytes, and the smallest has %d", bug.function, size, bug.smallest)
 		}
-		if output, err := exec.Command("bash", "-c", got.Command).CombinedOutput(); err == nil {
+		cmd := exec.Command("bash", "-c", got.Command)
+		cmd.Env = append(os.Environ(), "LSAN_OPTIONS=symbolize=0") // it need only fail
+		if output, err := cmd.CombinedOutput(); err == nil {
 			t.Errorf("%s does not fail: %s", got.Command, output)
 		}
 	}
 }
 
 func TestPlantedBugsUnderASan(t *testing.T) {
+	t.Parallel()
 	s := on(plantedASan(t), "@@")
 	s.shrink = time.Hour
 	r := s.run(t, plantedCrashes(t))
-	t.Setenv("LSAN_OPTIONS", "symbolize=0") // the commands need only fail
 	expectPlanted(t, r, true)
 	expectFiles(t, "not reproduced", r.NotReproduced)
 
@@ -122,6 +124,7 @@ func TestPlantedBugsUnderASan(t *testing.T) {
 }
 
 func TestPlantedBugsWithoutASanitizer(t *testing.T) {
+	t.Parallel()
 	s := on(plantedPlain(t)) // on standard input
 	s.shrink = time.Hour
 	s.Tries = 1
@@ -144,6 +147,7 @@ func TestPlantedBugsWithoutASanitizer(t *testing.T) {
 }
 
 func TestIDsSurviveAnotherBuildAndMovedLines(t *testing.T) {
+	t.Parallel()
 	crashes := writeInputs(t, "!E", "!G", "!H", "!X", "!Y")
 	before := on(plantedASan(t), "@@").run(t, crashes)
 	after := on(plantedPlain(t, "-DMOVED", "-O0", "-no-pie"), "@@").run(t, crashes)
@@ -156,6 +160,7 @@ func TestIDsSurviveAnotherBuildAndMovedLines(t *testing.T) {
 }
 
 func TestABugOfTwoBuildsCountsOnce(t *testing.T) {
+	t.Parallel()
 	s := on(plantedASan(t), "@@")
 	s.commands = append(s.commands, []string{plantedPlain(t), "@@"})
 	session := s.open(t)
@@ -184,6 +189,7 @@ func TestABugOfTwoBuildsCountsOnce(t *testing.T) {
 }
 
 func TestExamine(t *testing.T) {
+	t.Parallel()
 	build := on(plantedASan(t), "@@").open(t).Builds[0]
 	fault, err := triage.Examine(t.Context(), build, target.Input{Data: []byte("!B")}, patience)
 	testenv.Must(t, err)

@@ -50,7 +50,8 @@ func TestMachinesDivideACycle(t *testing.T) {
 	for len(picked) < len(seeds) {
 		step(len(picked) % 3)
 	}
-	if slices.Sort(picked); len(slices.Compact(picked)) != len(seeds) {
+	slices.Sort(picked)
+	if len(slices.Compact(picked)) != len(seeds) {
 		t.Errorf("one cycle had the picks %v", picked)
 	}
 }

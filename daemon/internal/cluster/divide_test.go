@@ -47,7 +47,8 @@ func joinUnder(t *testing.T, p policy.Policy, share bool, n int) *joined {
 }
 
 func (j *joined) check(err error) {
-	if j.t.Helper(); err != nil {
+	j.t.Helper()
+	if err != nil {
 		j.t.Fatal(err)
 	}
 }
@@ -175,7 +176,7 @@ func TestAMachineKeepsToTheShortlistAndFinishesTheCycleAlone(t *testing.T) {
 			return binary.BigEndian.Uint32(digest[:])%daemons == 1
 		})
 		at := slices.Index(first, int(j.fuzz().Entry))
-		if at < 0 || own >= 0 && at != own {
+		if at < 0 || (own >= 0 && at != own) {
 			t.Fatalf("picked number %d of the shortlist, whose first own seed is number %d", at, own)
 		}
 		waiting = slices.Delete(waiting, at, at+1)

@@ -248,7 +248,8 @@ func BenchmarkOutages(b *testing.B) {
 			}
 		}
 	}
-	if b.Logf("every queue has all %d finds %.2f s after the cut is mended", finds, slowest); math.IsInf(slowest, 1) {
+	b.Logf("every queue has all %d finds %.2f s after the cut is mended", finds, slowest)
+	if math.IsInf(slowest, 1) {
 		b.Error("a find never arrived")
 	}
 }

@@ -71,7 +71,8 @@ func startHost(t testing.TB, url, fuzzer, target, seeds string, environment ...s
 		watching.Wait()
 	})
 	t.Cleanup(func() {
-		if h.stop(); t.Failed() {
+		h.stop()
+		if t.Failed() {
 			text := h.read("screen")
 			t.Logf("%s:\n%s\n%s", fuzzer, text[max(len(text)-2000, 0):], h.read("out/.dsssched/daemon.log"))
 		}

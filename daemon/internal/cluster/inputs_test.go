@@ -53,7 +53,8 @@ func TestEachInputIsStoredAndImportedOnce(t *testing.T) {
 	late := startMachine(t, server.where())
 	late.await(all...)
 	late.until("every import is counted", func(c status.ClusterCampaign) bool { return c.Imported == uint64(len(all)) })
-	if late.settle(); late.exchange().Published != 0 {
+	late.settle()
+	if late.exchange().Published != 0 {
 		t.Errorf("the late machine sent inputs back: %+v", late.exchange())
 	}
 }
@@ -250,7 +251,8 @@ func TestACutOffMachineCatchesUp(t *testing.T) {
 	a.await("before", "a", "b")
 	b.await("before", "a", "b")
 	a.until("the claims are back", claimCount(2))
-	if b.settle(); b.status().Cluster.Reconnects == 0 {
+	b.settle()
+	if b.status().Cluster.Reconnects == 0 {
 		t.Error("no reconnection was counted")
 	}
 }
@@ -303,7 +305,8 @@ func TestAnUnfitStreamIsLeftAlone(t *testing.T) {
 		must(js.CreateStream(t.Context(), config))
 		a := startMachine(t, server.where())
 		a.find("find")
-		if a.awaitWarning(warning); storedInputs(t, js) != 0 {
+		a.awaitWarning(warning)
+		if storedInputs(t, js) != 0 {
 			t.Error("it wrote to the stream")
 		}
 		a.stop()

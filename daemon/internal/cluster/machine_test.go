@@ -80,7 +80,8 @@ func startMachineAs(
 		_ = file.Close()
 	})
 	t.Cleanup(func() {
-		if m.stop(); t.Failed() {
+		m.stop()
+		if t.Failed() {
 			t.Logf("%+v\n%s", m.status().Cluster, m.log())
 		}
 	})
@@ -121,7 +122,8 @@ func (m *machine) await(inputs ...string) {
 	m.t.Helper()
 	testenv.Eventually(m.t, fmt.Sprint("the queue has ", len(inputs), " inputs"), func() bool {
 		for _, input := range must(m.client.Fetch()) {
-			if m.offered[string(input)]++; m.offered[string(input)] > 1 {
+			m.offered[string(input)]++
+			if m.offered[string(input)] > 1 {
 				m.t.Fatalf("%.20q was offered twice", input)
 			}
 			m.find(string(input))

@@ -49,7 +49,8 @@ func TestRealFuzzersTakeEachOthersFinds(t *testing.T) {
 		awaitEntry(h, "the input of 1 MiB", func(q queued) bool { return string(q.input) == large })
 	}
 	for _, h := range hosts {
-		if h.stop(); !bytes.Contains(h.read("screen"), []byte(" imported")) {
+		h.stop()
+		if !bytes.Contains(h.read("screen"), []byte(" imported")) {
 			t.Error("the summary counts no imports")
 		}
 	}

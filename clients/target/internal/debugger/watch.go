@@ -67,7 +67,8 @@ func (w *watcher) setAll(memory *space, m *machine) {
 			continue
 		}
 		set := func(address uint64, point watchpoint) {
-			if address += bias; address >= uint64(mapping.StartAddr) && address < uint64(mapping.EndAddr) {
+			address += bias
+			if address >= uint64(mapping.StartAddr) && address < uint64(mapping.EndAddr) {
 				w.set(memory.thread, m, address, point)
 			}
 		}
