@@ -1,13 +1,8 @@
 package shmproto
 
 import (
-	"bytes"
 	"fmt"
-	"io"
 	"strings"
-
-	"github.com/vmihailenco/msgpack/v5"
-	"github.com/vmihailenco/msgpack/v5/msgpcode"
 )
 
 // Op names a control message.
@@ -119,37 +114,6 @@ func (p Partners) Entries() []uint32 {
 	return entries
 }
 
-// EncodeMsgpack writes the numbers as binary data, which unlike a string need not be UTF-8.
-func (p Partners) EncodeMsgpack(encoder *msgpack.Encoder) error {
-	return encoder.EncodeBytes([]byte(p))
-}
-
-func (m *Message) encode() ([]byte, error) {
-	var packet bytes.Buffer
-	encoder := msgpack.GetEncoder()
-	defer msgpack.PutEncoder(encoder)
-	encoder.Reset(&packet)
-	encoder.UseCompactInts(true)
-	err := encoder.Encode(m)
-	return packet.Bytes(), err
-}
-
-// decodeMessage is the one place where a peer's packet becomes a checked value.
-func decodeMessage(packet []byte) (Message, error) {
-	var m Message
-	err := checkShape(packet)
-	if err == nil {
-		err = msgpack.Unmarshal(packet, &m)
-	}
-	if err == nil {
-		err = m.check()
-	}
-	if err != nil {
-		return Message{}, fmt.Errorf("%w: bad control packet: %w", ErrMalformed, err)
-	}
-	return m, nil
-}
-
 func (m *Message) check() error {
 	if m.Op == "" {
 		return fmt.Errorf(`it has no "op"`)
@@ -174,62 +138,4 @@ func CheckBuild(build string) error {
 			build, maxBuild)
 	}
 	return nil
-}
-
-// checkShape proves that packet is exactly one map, that its nesting is bounded
-// and that every declared length fits. The decoder recurses and allocates on the
-// word of those declarations, so it must not see a packet before this has.
-func checkShape(packet []byte) error {
-	if len(packet) == 0 || !isMap(packet[0]) {
-		return fmt.Errorf("it is not a msgpack map")
-	}
-	rest := bytes.NewReader(packet)
-	decoder := msgpack.GetDecoder()
-	defer msgpack.PutDecoder(decoder)
-	decoder.Reset(rest) // a bytes.Reader is not buffered again, so rest tracks the decoder
-	if err := skipValue(decoder, rest, 1); err != nil {
-		return err
-	}
-	if rest.Len() > 0 {
-		return fmt.Errorf("%d bytes follow the map", rest.Len())
-	}
-	return nil
-}
-
-func isMap(code byte) bool {
-	return msgpcode.IsFixedMap(code) || code == msgpcode.Map16 || code == msgpcode.Map32
-}
-
-func skipValue(decoder *msgpack.Decoder, rest *bytes.Reader, depth int) error {
-	code, err := decoder.PeekCode()
-	if err != nil {
-		return fmt.Errorf("it is cut short")
-	}
-	var children, payload int
-	switch {
-	case isMap(code):
-		children, err = decoder.DecodeMapLen()
-		children *= 2
-	case msgpcode.IsFixedArray(code) || code == msgpcode.Array16 || code == msgpcode.Array32:
-		children, err = decoder.DecodeArrayLen()
-	case msgpcode.IsString(code) || msgpcode.IsBin(code):
-		payload, err = decoder.DecodeBytesLen()
-	case msgpcode.IsExt(code):
-		_, payload, err = decoder.DecodeExtHeader()
-	default:
-		err = decoder.Skip()
-	}
-	switch {
-	case err != nil || children+payload > rest.Len():
-		return fmt.Errorf("it is cut short, or declares more than it holds")
-	case children > 0 && depth > maxNesting:
-		return fmt.Errorf("it is nested deeper than the limit of %d", maxNesting)
-	}
-	for range children {
-		if err := skipValue(decoder, rest, depth+1); err != nil {
-			return err
-		}
-	}
-	_, err = rest.Seek(int64(payload), io.SeekCurrent)
-	return err
 }
