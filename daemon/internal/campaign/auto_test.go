@@ -106,6 +106,40 @@ func TestAutoMovesOnFromASeedThatIsRefusedOrHeld(t *testing.T) {
 	}
 }
 
+// The seeds go on past the point at which their edges are common, and some still bring a rare one.
+func TestAutoNeedsOnlyTheRareEdges(t *testing.T) {
+	config := configFor(t, "auto")
+	config.State = t.TempDir()
+	var records []*shmproto.Record
+	for i := range uint32(4 * policy.Common) {
+		edges := []uint32{1, 2 + i%2, 10 + i/50}[:2+min(1, i%3)]
+		records = append(records, seedRecord(i, fmt.Sprint(i), fmt.Sprint(i), edges...))
+	}
+	for _, when := range []string{"before", "after"} {
+		r := mustOpen(t, config)
+		f := attachFuzzer(t, r, records...)
+		f.measured()
+		c, whole, common := f.campaign(), config.Policy.NewScheduler(), 0
+		c.mu.Lock()
+		for id, record := range records {
+			seed := &c.corpus.seeds.At(id).Seed
+			whole.Add(record.Trace, factsOf(seed, Elsewhere{}))
+			common += int(min(1, seed.Common))
+		}
+		for _, s := range []policy.Scheduler{whole, c.corpus.scheduler} {
+			s.UseNeighbours(c.corpus.distances.Near)
+			s.Prefer(nil) // which has every key worked out again
+		}
+		got, want := c.corpus.scheduler.Schedule().Keys, whole.Schedule().Keys
+		if !slices.Equal(got, want) || common != 42 {
+			t.Errorf("%s a restart, %d seeds are common and the keys are %v, want 42 and %v", when, common, got, want)
+		}
+		c.mu.Unlock()
+		f.Detach()
+		testenv.Must(t, r.Close())
+	}
+}
+
 func TestAutoGoesOnAfterARestart(t *testing.T) {
 	config := configFor(t, "auto")
 	config.State = t.TempDir()

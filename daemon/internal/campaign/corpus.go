@@ -36,6 +36,7 @@ type corpus struct {
 	loadedAt time.Time
 
 	seeds     seeds.Set
+	rare      seeds.RareFilter
 	scheduler policy.Scheduler
 	schedule  *policy.Schedule // the scheduler's, for what does not need it up to date
 	focus     *policy.Focus    // the scheduler's, or nil
@@ -60,7 +61,7 @@ func (corp *corpus) loading() bool {
 
 func (corp *corpus) charge() {
 	const legacyEntry = 150
-	corp.share.Set(corp.seeds.Bytes() + corp.scheduler.Bytes() + legacyEntry*int64(len(corp.legacy)))
+	corp.share.Set(corp.seeds.Bytes() + corp.rare.Bytes() + corp.scheduler.Bytes() + legacyEntry*int64(len(corp.legacy)))
 }
 
 // load returns a campaign's corpus, which it begins to load if need be. The caller holds r.mu.
@@ -73,7 +74,7 @@ func (r *Registry) load(c *campaign) *corpus {
 	}
 	ctx, cancel := context.WithCancel(r.working)
 	corp := &corpus{loaded: make(chan struct{}), cancel: cancel, share: r.budget.Share(),
-		scheduler: r.config.Policy.NewScheduler()}
+		rare: seeds.RareFilter{Most: policy.Common}, scheduler: r.config.Policy.NewScheduler()}
 	corp.setFocus(r.preferences[c.alias].newFocus())
 	c.corpus = corp
 	go func() {
@@ -110,18 +111,23 @@ func (c *campaign) read(ctx context.Context, corp *corpus, ancestors []*persist.
 	config, n := &c.registry.config, c.journal.Len()
 	var known matrix.Scores
 	var traces []traceFacts
+	common := make(chan bool, n) // for each seed, whether it is known to have no rare edge
 	work, reading := errgroup.WithContext(ctx)
 	work.Go(func() error {
 		known = c.readScores()
+		corp.legacy = readLegacy(reading, ancestors)
 		return nil
 	})
 	work.Go(func() error {
-		corp.legacy = readLegacy(reading, ancestors)
+		defer close(common)
 		corp.seeds.Expect(n)
-		return c.journal.Seeds(reading, n, func(seed store.Seed) { corp.seeds.Add(seed) })
+		return c.journal.Seeds(reading, n, func(seed store.Seed) {
+			corp.seeds.Add(seed)
+			common <- seed.Common >= policy.Common
+		})
 	})
 	work.Go(func() (err error) {
-		traces, err = c.readTraces(reading, corp, n)
+		traces, err = c.readTraces(reading, corp, n, common)
 		return err
 	})
 	if err := work.Wait(); err != nil && n > 0 {
@@ -131,7 +137,7 @@ func (c *campaign) read(ctx context.Context, corp *corpus, ancestors []*persist.
 	var indexing sync.WaitGroup
 	indexing.Go(func() {
 		for id, trace := range traces {
-			corp.seeds.SetTrace(id, trace.hash)
+			corp.seeds.Index(id, trace.hash)
 			waiting[id] = distance.Seed{Parent: int32(corp.seeds.At(id).Parent) - 1, Size: trace.size}
 		}
 	})
@@ -194,18 +200,20 @@ type traceFacts struct {
 }
 
 // readTraces gives every trace to the scheduler and to the set's edges, and touches no more.
-func (c *campaign) readTraces(ctx context.Context, corp *corpus, n int) ([]traceFacts, error) {
+func (c *campaign) readTraces(ctx context.Context, corp *corpus, n int, common <-chan bool) ([]traceFacts, error) {
 	ctx, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
 	corp.scheduler.Expect(n)
 	facts := make([]traceFacts, 0, n)
-	var words []uint32
-	rare := seeds.RareFilter{Most: policy.Common}
+	var whole []uint32
 	err := c.journal.Traces(ctx, 0, n, func(trace store.Trace) {
-		if corp.focus == nil {
-			words = rare.Next(trace, words)
-		} else {
-			words = trace.AppendWords(words[:0])
+		var words []uint32
+		if !<-common {
+			words = corp.rare.Next(trace)
+		}
+		if corp.focus != nil {
+			whole = trace.AppendWords(whole[:0])
+			words = whole
 		}
 		corp.scheduler.Add(words, policy.Facts{})
 		corp.seeds.Edges.Mark(words)

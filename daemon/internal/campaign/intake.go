@@ -14,6 +14,7 @@ import (
 	"github.com/dsssched/dsssched/daemon/internal/seeds"
 	"github.com/dsssched/dsssched/daemon/internal/store"
 	"github.com/dsssched/dsssched/daemon/matrix"
+	"github.com/dsssched/dsssched/daemon/policy"
 	"github.com/dsssched/dsssched/shmproto"
 )
 
@@ -179,11 +180,18 @@ func (f *fuzzer) addSeed(form seeds.Form) (id int) {
 		c.summary.Inherited++
 		c.summary.SeedsPicked += int(min(history.Picks, 1))
 	}
+	words := corp.rare.Next(form.Packed)
+	if len(words) == 0 {
+		stored.Common = policy.Common
+	}
+	if corp.focus != nil {
+		words = form.Trace
+	}
 	id = corp.seeds.Add(stored)
-	corp.seeds.SetTrace(id, form.Hash)
+	corp.seeds.Index(id, form.Hash)
 	corp.seeds.AddForm(id, form)
 	seed := &corp.seeds.At(id).Seed
-	corp.scheduler.Add(form.Trace, factsOf(seed, Elsewhere{}))
+	corp.scheduler.Add(words, factsOf(seed, Elsewhere{}))
 	c.reschedule(id)
 	c.journal.Append(*seed, slices.Clone(form.Packed), form.Input)
 	corp.distances.Add(distance.Seed{Parent: int32(seed.Parent) - 1, Size: int32(len(form.Trace))})

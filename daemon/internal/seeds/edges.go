@@ -41,11 +41,17 @@ func (set EdgeSet) Len() (n int) {
 type RareFilter struct {
 	Most    uint8
 	holders []uint8 // by edge; it stops at Most + 1
+	words   []uint32
 }
 
-// Next returns the rare words of the next trace, in buffer if it has room.
-func (f *RareFilter) Next(t store.Trace, buffer []uint32) trace.Trace {
-	words := t.AppendRareWords(buffer[:0], f.holders, f.Most)
+// Bytes returns the memory held.
+func (f *RareFilter) Bytes() int64 { return int64(cap(f.holders) + 4*cap(f.words)) }
+
+// Next returns the rare words of the next trace, which are valid until the call after.
+// A trace that is known to have none may be left out.
+func (f *RareFilter) Next(t store.Trace) trace.Trace {
+	words := t.AppendRareWords(f.words[:0], f.holders, f.Most)
+	f.words = words
 	for i, word := range words {
 		edge := int(trace.Edge(word))
 		if missing := edge + 1 - len(f.holders); missing > 0 {

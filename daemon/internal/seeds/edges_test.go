@@ -28,7 +28,7 @@ func TestRareFilterAgreesWithCounting(t *testing.T) {
 		for edge := range hit {
 			holders[edge]++
 		}
-		if got := filter.Next(store.AppendTrace(nil, words), nil); !slices.Equal(got, want) {
+		if got := filter.Next(store.AppendTrace(nil, words)); !slices.Equal(got, want) {
 			t.Fatalf("of %v it passed %v, want %v", words, got, want)
 		}
 	}

@@ -93,7 +93,7 @@ func (set *Set) Identify(form Form) (id int, known bool) {
 	return id, known
 }
 
-// Add gives a seed its number. Its trace follows with SetTrace.
+// Add gives a seed its number. It is found only after Index.
 func (set *Set) Add(stored store.Seed) (id int) {
 	if set.byDigest == nil {
 		set.Expect(0)
@@ -101,14 +101,14 @@ func (set *Set) Add(stored store.Seed) (id int) {
 	id = len(set.seeds)
 	set.seeds = append(set.seeds, &Seed{Seed: stored})
 	set.names += len(stored.Name)
-	for _, digest := range stored.Digests {
-		set.byDigest[digest] = int32(id)
-	}
 	return id
 }
 
-// SetTrace is called once for each seed, in order.
-func (set *Set) SetTrace(id int, hash TraceHash) {
+// Index is called once for each seed, in order. Meanwhile others may read the stored part of seeds.
+func (set *Set) Index(id int, hash TraceHash) {
+	for _, digest := range set.seeds[id].Digests {
+		set.byDigest[digest] = int32(id)
+	}
 	set.seeds[id].sameTrace = set.byTrace[hash]
 	set.byTrace[hash] = int32(id + 1)
 }

@@ -88,7 +88,9 @@ type Seed struct {
 	Added    time.Time     `msgpack:"added"`
 	Parent   uint32        `msgpack:"parent,omitempty"` // 1 + the seed from which it was mutated
 	Due      uint32        `msgpack:"due,omitempty"`    // the first cycle in which it may be picked again
-	History  `msgpack:",inline"`
+	// Common, if not 0, says that more than so many earlier seeds hit each of its edges.
+	Common  uint8 `msgpack:"common,omitempty"`
+	History `msgpack:",inline"`
 }
 
 // History is what a seed's rounds on this machine have cost and found.

@@ -47,6 +47,8 @@ func (d *seedDecoder) decode(encoded []byte, s *Seed) error {
 			s.Parent = uint32(number())
 		case "due":
 			s.Due = uint32(number())
+		case "common":
+			s.Common = uint8(number())
 		case "picks":
 			s.Picks = number()
 		case "own_rounds":

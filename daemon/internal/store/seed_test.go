@@ -19,7 +19,7 @@ func TestSeedDecoderReadsEveryFieldAndSkipsOthers(t *testing.T) {
 	for i, field := range reflect.VisibleFields(reflect.TypeFor[Seed]()) {
 		switch value := reflect.ValueOf(&want).Elem().FieldByIndex(field.Index); {
 		case value.CanUint():
-			value.SetUint(1 << i)
+			value.SetUint(1<<i + 1)
 		case value.CanInt():
 			value.SetInt(-1 << i)
 		case value.IsZero():
