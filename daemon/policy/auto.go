@@ -110,7 +110,6 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 // creditFind takes the finder's neighbours for those who have it as theirs, which most do.
 func (s *autoScheduler) creditFind(finder int) {
 	s.seeds[finder].finds++
-	s.noteChange(finder)
 	for _, neighbour := range s.neighbours(finder, s.arms[0].promise).Seeds {
 		if neighbour != 0 {
 			s.noteChange(int(neighbour) - 1)
@@ -156,11 +155,15 @@ func (s *autoScheduler) terms(id int) Terms {
 			nearFinds += float64(s.seeds[neighbour-1].finds)
 		}
 	}
+	pioneer := 1.0
+	if seed.hasNewEdge && seed.parent != 0 { // among given seeds it tells only their order
+		pioneer = 2
+	}
 	freshness, unreached := s.frontier.measure(id, seed.spent+effortOfGivenSeed)
 	return Terms{
 		freshnessTerm: freshness,
 		unreachedTerm: unreached,
-		findsTerm:     1 + float64(seed.finds),
+		pioneerTerm:   pioneer,
 		spentTerm:     (firstRound + seed.spent).Seconds(),
 		lengthTerm:    1 + float64(seed.length),
 		runTimeTerm:   (execFloor + seed.runTime).Seconds(),

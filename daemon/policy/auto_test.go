@@ -39,22 +39,33 @@ func TestPromise(t *testing.T) {
 		event func(Scheduler, Facts)
 		sign  int
 	}{
-		"its find of an edge":          {find(1, 9<<3), 1},
-		"its find of a hit count":      {find(1, 4<<3|1), 0},
-		"its neighbour's find":         {find(2, 9<<3), 1},
-		"a stranger's find":            {find(3, 9<<3), 0},
-		"a find with its edge":         {find(3, 2<<3), -1},
-		"a find beside its edge":       {find(3, 5<<3), -1},
-		"time on it":                   {amend(1, inVain), -1},
-		"time on a seed with its edge": {amend(0, inVain), -1},
-		"time on its neighbour":        {amend(2, inVain), -1},
-		"time on a stranger":           {amend(3, inVain), 0},
-		"quicker mutants":              {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
-		"trimming":                     {amend(1, func(f *Facts) { f.Length-- }), 1},
-		"many refusals":                {amend(1, func(f *Facts) { f.Rounds += 100 }), -1},
+		"its neighbour's find of a hit count": {find(2, 4<<3|1), 0},
+		"its neighbour's find of an edge":     {find(2, 9<<3), 1},
+		"a stranger's find":                   {find(3, 9<<3), 0},
+		"a find with its edge":                {find(3, 2<<3), -1},
+		"a find beside its edge":              {find(3, 5<<3), -1},
+		"time on it":                          {amend(1, inVain), -1},
+		"time on a seed with its edge":        {amend(0, inVain), -1},
+		"time on its neighbour":               {amend(2, inVain), -1},
+		"time on a stranger":                  {amend(3, inVain), 0},
+		"quicker mutants":                     {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
+		"trimming":                            {amend(1, func(f *Facts) { f.Length-- }), 1},
+		"many refusals":                       {amend(1, func(f *Facts) { f.Rounds += 100 }), -1},
 	} {
 		if after := promiseAfter(c.event); cmp.Compare(after, before) != c.sign {
 			t.Errorf("%s took the promise from %v to %v", name, before, after)
+		}
+	}
+}
+
+func TestAPioneerIsAFindWithANewEdge(t *testing.T) {
+	s := &autoScheduler{arms: arms[:1]}
+	s.Add([]uint32{1 << 3}, Facts{})
+	s.Add([]uint32{2 << 3}, Facts{Parent: 1})
+	s.Add([]uint32{2<<3 | 1}, Facts{Parent: 1})
+	for id, want := range []float64{1, 2, 1} {
+		if got := s.terms(id)[pioneerTerm]; got != want {
+			t.Errorf("seed %d has the term %v, want %v", id, got, want)
 		}
 	}
 }

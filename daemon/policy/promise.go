@@ -12,7 +12,7 @@ type Terms [termCount]float64
 const (
 	freshnessTerm = iota
 	unreachedTerm
-	findsTerm
+	pioneerTerm
 	spentTerm
 	lengthTerm
 	runTimeTerm
@@ -27,15 +27,15 @@ var model = [termCount]struct {
 	name  string
 	power float64
 }{
-	freshnessTerm: {"freshness", 0.2},
-	unreachedTerm: {"unreached", 0.65},
-	findsTerm:     {"finds", 0.1},
+	freshnessTerm: {"freshness", 0.35},
+	unreachedTerm: {"unreached", 0.55},
+	pioneerTerm:   {"pioneer", 0.7},
 	spentTerm:     {"spent", -0.6},
-	lengthTerm:    {"length", -0.12},
-	runTimeTerm:   {"run_time", -0.33},
+	lengthTerm:    {"length", -0.1},
+	runTimeTerm:   {"run_time", -0.4},
 	nearFindsTerm: {"near_finds", 0.25},
-	nearSpentTerm: {"near_spent", -0.55},
-	distanceTerm:  {"distance", 0},
+	nearSpentTerm: {"near_spent", -0.65},
+	distanceTerm:  {"distance", 0}, // only logged: it has predicted nothing on the tuning targets
 }
 
 const (

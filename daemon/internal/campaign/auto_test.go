@@ -43,25 +43,13 @@ func twinsAndALoner() []*shmproto.Record {
 		seedRecord(2, "loner", "c", 3, 4, 5, 6)}
 }
 
-func TestAutoSharesTimeByEdgesAndFinds(t *testing.T) {
-	work := func(finds ...*shmproto.Record) map[string]time.Duration {
-		f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...)
-		f.publish(finds...)
-		f.measured()
-		return f.work(400)
-	}
-	spent := work()
+func TestAutoSharesTimeByEdges(t *testing.T) {
+	f := attachFuzzer(t, mustOpen(t, configFor(t, "auto")), twinsAndALoner()...)
+	f.measured()
+	spent := f.work(400)
 	if spent["loner"] < spent["twin1"]*5/4 || spent["twin1"] < spent["loner"]/4 ||
 		(spent["twin1"]-spent["twin2"]).Abs() > spent["twin1"]/10 {
-		t.Errorf("with no finds: %v", spent)
-	}
-	var finds []*shmproto.Record
-	for i := range uint32(3) {
-		finds = append(finds, seedRecord(3+i, "find", fmt.Sprint(i), 10+i))
-		finds[i].Parent = 1 + 1
-	}
-	if spent := work(finds...); spent["twin2"] < spent["twin1"]*9/8 {
-		t.Errorf("with finds from twin2: %v", spent)
+		t.Errorf("the time went to %v", spent)
 	}
 }
 
