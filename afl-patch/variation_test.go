@@ -100,7 +100,7 @@ func testVariationRunsOnlyWhereItIsWanted(t *testing.T, in integration) {
 // Only a piece of the second seed completes the word.
 func TestCrossoverUsesThePicksPartners(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
-		daemon := scripted.Start(t, testenv.Socket(t), briefly(func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+		script := func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
 			if m.Op != shmproto.OpNext {
 				return nil
 			}
@@ -113,9 +113,11 @@ func TestCrossoverUsesThePicksPartners(t *testing.T) {
 				}
 			}
 			return pick
-		}))
+		}
+		daemon := scripted.Start(t, testenv.Socket(t), briefly(script))
 		seeds := seedFolder(t, "found elsewher---------", "----------where, second")
-		f := in.start(t, launch{socket: daemon.Socket, seeds: seeds, role: "-M", name: "main", environ: []string{"AFL_DISABLE_TRIM=1"}})
+		environ := []string{"AFL_DISABLE_TRIM=1"}
+		f := in.start(t, launch{socket: daemon.Socket, seeds: seeds, role: "-M", name: "main", environ: environ})
 		f.awaitEntry("the word is complete", func(path string) bool {
 			return named("op:dsssched")(path) && strings.HasPrefix(string(read(t, path)), "found elsewhere, second")
 		})

@@ -74,15 +74,10 @@ void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
   if (stage == DSS_VARIATION && variation->steps) dss_note_find(variation->mutator, find->number, has_new_edge);
 }
 
-/* Entries do not come from AFL's own copy, which CmpLog leaves changed. One that cannot be read is empty. */
-static struct dss_bytes dss_read_entry(const struct dss_core *core, uint32_t entry) {
-  return dss_copy_input(&core->client->entries, entry);
-}
-
-/* Returns the entry's size, or 0 if it was left out. */
+/* Returns the entry's size, or 0 if it was left out. AFL's own copy will not do, for CmpLog leaves it changed. */
 static size_t dss_add_to_neighbourhood(struct dss_core *core, uint32_t entry) {
   struct dss_neighbourhood *near = &core->variation.near;
-  struct dss_bytes input = dss_read_entry(core, entry);
+  struct dss_bytes input = dss_copy_input(&core->client->entries, entry);
   if (!input.size) {
     free(input.data);
     return 0;
@@ -119,7 +114,7 @@ static void dss_change_donor(struct dss_core *core) {
   if (dss_draw_donor(m, count > 0) == DSS_NAMED_DONOR) entry = named[dss_below(m, count)];
   else entry = (uint32_t)dss_below(m, core->host->queued(core->fuzzer));
   free(core->variation.donor.data);
-  core->variation.donor = dss_read_entry(core, entry);
+  core->variation.donor = dss_copy_input(&core->client->entries, entry);
 }
 
 struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {

@@ -41,7 +41,8 @@ func TestNeighboursLearnFromAFindForAWhile(t *testing.T) {
 		repeats(5, 6)
 	}
 	if later := repeats(7, 5); elsewhere >= 3 || beside <= 30 || later >= beside/2 {
-		t.Errorf("of 1,000 mutants, the find was repeated by %d elsewhere, %d beside it, and %d later", elsewhere, beside, later)
+		t.Errorf("of 1,000 mutants, the find was repeated by %d elsewhere, %d beside it, and %d later",
+			elsewhere, beside, later)
 	}
 }
 
