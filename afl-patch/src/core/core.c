@@ -6,6 +6,7 @@
 #include "../mutator/crossover.c"
 #include "../mutator/editing.c"
 #include "../mutator/experience.c"
+#include "../mutator/framing.c"
 #include "../mutator/lessons.c"
 #include "../mutator/masks.c"
 #include "../mutator/mutator.c"

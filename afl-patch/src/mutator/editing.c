@@ -58,9 +58,10 @@ struct dss_bytes dss_mutant(struct dss_mutator *m) { return (struct dss_bytes){m
 struct dss_bytes dss_open_gap(struct dss_mutator *m, size_t at, size_t removed, size_t size) {
   if (!size && removed == m->size) removed--;
   size = dss_smaller(size, m->max_size - (m->size - removed));
-  memmove(m->mutant + at + size, m->mutant + at + removed, m->size - at - removed);
-  m->size = m->size - removed + size;
-  return (struct dss_bytes){m->mutant + at, size};
+  struct dss_splice splice = dss_frame(m, (struct dss_splice){at, removed, size});
+  memmove(m->mutant + at + splice.size, m->mutant + at + splice.removed, m->size - at - splice.removed);
+  m->size = m->size - splice.removed + splice.size;
+  return (struct dss_bytes){m->mutant + at, splice.size};
 }
 
 void dss_replace(struct dss_mutator *m, size_t at, size_t removed, struct dss_bytes piece) {

@@ -35,6 +35,7 @@ void dss_remember_find(struct dss_mutator *m, uint32_t find, size_t at, double r
   const struct dss_recipe *recipe = &m->recipe;
   unsigned edits = 1u << recipe->height;
   experience->rewards.masks[recipe->mask] += (float)reward;
+  experience->rewards.framings[recipe->framing] += (float)reward;
   experience->rewards.donors[recipe->donor] += (float)reward;
   experience->rewards.heights[recipe->height] += (float)reward;
   for (unsigned i = 0; i < edits; i++) experience->rewards.edits[recipe->edits[i]] += (float)(reward / edits);
@@ -65,6 +66,7 @@ struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neig
     dss_add_and_fade(sums.edits, experience->rewards.edits, DSS_MOST_CHOICES);
     dss_add_and_fade(sums.heights, experience->rewards.heights, DSS_HEIGHTS);
     dss_add_and_fade(sums.masks, experience->rewards.masks, DSS_MASKS);
+    dss_add_and_fade(sums.framings, experience->rewards.framings, DSS_FRAMINGS);
     dss_add_and_fade(sums.donors, experience->rewards.donors, DSS_DONOR_KINDS);
     if (mask->offsets) dss_mask_places(mask, experience, near->inputs[0].size);
   }

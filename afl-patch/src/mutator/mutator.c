@@ -49,7 +49,8 @@ struct dss_mutator *dss_new_mutator(uint64_t seed) {
     struct dss_odds *odds = m->habits[is_text];
     for (int edit = 0; edit < DSS_EDITS; edit++) dss_add_choice(&odds[DSS_EDIT], dss_edits[edit].priors[is_text]);
     for (int height = 0; height < DSS_HEIGHTS; height++) dss_add_choice(&odds[DSS_HEIGHT], 1);
-    for (int mask = 0; mask < DSS_MASKS; mask++) dss_add_choice(&odds[DSS_MASK], 1);
+    for (int mask = 0; mask < DSS_MASKS; mask++) dss_add_choice(&odds[DSS_MASK], !(is_text && mask == DSS_ON_FIELDS));
+    for (int framing = 0; framing < DSS_FRAMINGS; framing++) dss_add_choice(&odds[DSS_FRAMING], 1);
     for (int kind = 0; kind < DSS_DONOR_KINDS; kind++) dss_add_choice(&odds[DSS_DONOR], 1);
   }
   return m;
@@ -80,11 +81,13 @@ void dss_set_input(struct dss_mutator *m, const struct dss_neighbourhood *near) 
   dss_free_masks(m->masks);
   dss_make_masks(m->masks, near);
   dss_find_sites(m);
+  dss_find_fields(m);
   struct dss_rewards nearby = dss_recall_finds(m, near);
   struct dss_odds *odds = m->habits[m->is_text];
   dss_update_odds(&odds[DSS_EDIT], nearby.edits);
   dss_update_odds(&odds[DSS_HEIGHT], nearby.heights);
   dss_update_odds(&odds[DSS_MASK], nearby.masks);
+  dss_update_odds(&odds[DSS_FRAMING], nearby.framings);
   dss_update_odds(&odds[DSS_DONOR], nearby.donors);
 }
 
@@ -111,6 +114,8 @@ struct dss_bytes dss_mutate(struct dss_mutator *m, struct dss_bytes donor, size_
   m->last_place = SIZE_MAX;
   recipe->mask = dss_draw(&odds[DSS_MASK], &m->random, DSS_MASKS);
   if (recipe->mask != DSS_TOWARDS_END && !m->masks[recipe->mask].count) recipe->mask = DSS_NO_MASK;
+  recipe->framing = m->is_text ? DSS_FREE : dss_draw(&odds[DSS_FRAMING], &m->random, DSS_FRAMINGS);
+  m->framing = recipe->framing;
   recipe->height = dss_draw(&odds[DSS_HEIGHT], &m->random, dss_heights_for(m->size));
   for (unsigned i = 0; i < 1u << recipe->height; i++) {
     recipe->edits[i] = (uint8_t)dss_draw(&odds[DSS_EDIT], &m->random, m->tokens.count ? DSS_EDITS : DSS_EDITS - 1);
@@ -126,6 +131,7 @@ static void dss_credit_recipe(struct dss_mutator *m, double micros, double rewar
   unsigned edits = 1u << recipe->height;
   dss_credit(&odds[DSS_MASK], recipe->mask, micros, reward);
   dss_credit(&odds[DSS_HEIGHT], recipe->height, micros, reward);
+  dss_credit(&odds[DSS_FRAMING], recipe->framing, micros, reward);
   dss_credit(&odds[DSS_DONOR], recipe->donor, micros, reward);
   for (unsigned i = 0; i < edits; i++) dss_credit(&odds[DSS_EDIT], recipe->edits[i], micros / edits, reward / edits);
 }

@@ -1,7 +1,7 @@
 /* The mutator behind the variation stage. It knows nothing of AFL or of the daemon.
  *
  * A mutant is the input after a stack of random edits. The mutator learns which edits,
- * heights of stack, masks and donors bring finds, on the whole target and in each
+ * heights of stack, masks, framings and donors bring finds, on the whole target and in each
  * neighbourhood. docs/internals/mutation.md explains it.
  *
  * clients/internal/mutate is the same in Go, and testdata/golden/mutants.txt holds the two together. */
@@ -13,6 +13,7 @@
 enum {
   DSS_AFL_MAX_INPUT = 1 << 20,
   DSS_LONGEST_BLOCK = 32 << 10,
+  DSS_SEARCHED_BYTES = 64 << 10, /* of an input, for constants and fields */
   DSS_HEIGHTS = 5, /* a stack has 1, 2, 4, 8 or 16 edits */
   DSS_TALLEST_STACK = 1 << (DSS_HEIGHTS - 1),
 };
@@ -62,6 +63,7 @@ enum dss_mask_kind {
   DSS_UNLIKE_NEAREST,
   DSS_UNLIKE_ALL,
   DSS_AROUND_FINDS,
+  DSS_ON_FIELDS,   /* the lowest bytes of what may be offsets and lengths */
   DSS_TOWARDS_END, /* no list, but a slope: a parser has often got only as far as the last bytes */
   DSS_MASKS
 };
@@ -117,7 +119,15 @@ struct dss_lessons {
 };
 
 /* The parts of a recipe, each of which has its odds. */
-enum { DSS_EDIT, DSS_HEIGHT, DSS_MASK, DSS_DONOR, DSS_PARTS };
+enum { DSS_EDIT, DSS_HEIGHT, DSS_MASK, DSS_FRAMING, DSS_DONOR, DSS_PARTS };
+
+/* What becomes of the edits that would move bytes. */
+enum {
+  DSS_FREE,     /* they are made, as they always are in text */
+  DSS_IN_PLACE, /* an insertion overwrites, and a deletion clears; only the end may move */
+  DSS_REPAIRED, /* the first is made, and the fields follow it; the others are made in place */
+  DSS_FRAMINGS
+};
 
 enum dss_donor_kind {
   DSS_NAMED_DONOR,  /* one of those that came with the pick, whose bytes are likely to fit where they land */
@@ -146,7 +156,8 @@ struct dss_constant_index {
 enum { DSS_REMEMBERED_PLACES = 4 };
 
 struct dss_rewards {
-  float edits[DSS_MOST_CHOICES], heights[DSS_HEIGHTS], masks[DSS_MASKS], donors[DSS_DONOR_KINDS];
+  float edits[DSS_MOST_CHOICES], heights[DSS_HEIGHTS], masks[DSS_MASKS];
+  float framings[DSS_FRAMINGS], donors[DSS_DONOR_KINDS];
 };
 
 /* How an entry's finds were made, and where they, or the entry itself, first differ from their parent. */
@@ -157,7 +168,7 @@ struct dss_experience {
 
 /* How the latest mutant was made. */
 struct dss_recipe {
-  unsigned mask, height, donor;
+  unsigned mask, height, framing, donor;
   uint8_t edits[DSS_TALLEST_STACK];
 };
 
@@ -174,11 +185,13 @@ struct dss_mutator {
   uint32_t entry;
   struct dss_bytes input; /* the caller's memory, like the donor */
   bool is_text;
+  bool big_endian; /* its fields */
   struct dss_mask masks[DSS_MASKS];
   struct dss_sites word_sites, number_sites;
 
   struct dss_recipe recipe;
   struct dss_bytes donor;
+  unsigned framing;  /* of the rest of the stack */
   size_t last_place; /* of the stack's previous edit, or SIZE_MAX */
   size_t size, max_size;
   uint8_t block[DSS_LONGEST_BLOCK]; /* an edit's scratch */
@@ -220,6 +233,19 @@ DSS_PRIVATE uint32_t dss_checksum(struct dss_bytes bytes);
 DSS_PRIVATE void dss_remember_find(struct dss_mutator *m, uint32_t find, size_t at, double reward);
 /* Returns the neighbourhood's rewards, and makes a mask of the places of its finds. */
 DSS_PRIVATE struct dss_rewards dss_recall_finds(struct dss_mutator *m, const struct dss_neighbourhood *near);
+
+/* framing.c */
+
+/* At an offset, `size` bytes take the place of `removed` others. */
+struct dss_splice {
+  size_t at, removed, size;
+};
+
+/* Takes the byte order in which more aligned integers are fields, and fills DSS_ON_FIELDS. */
+DSS_PRIVATE void dss_find_fields(struct dss_mutator *m);
+DSS_PRIVATE void dss_store_field(uint8_t *bytes, bool big_endian, uint32_t value);
+/* Returns what the framing makes of a splice that is about to be made. */
+DSS_PRIVATE struct dss_splice dss_frame(struct dss_mutator *m, struct dss_splice splice);
 
 /* editing.c: the means of every edit. None empties the mutant or takes it past max_size. */
 

@@ -3,8 +3,6 @@
  * it among the constants. */
 #include "mutator.h"
 
-enum { DSS_SEARCHED_BYTES = 64 << 10 };
-
 /* Returns the slot that holds a word, or the empty one in which it belongs. */
 static uint32_t *dss_slot_of_word(struct dss_mutator *m, struct dss_bytes word) {
   for (uint32_t hash = dss_checksum(word);; hash++) {
@@ -88,7 +86,7 @@ void dss_swap_word(struct dss_mutator *m) {
 }
 
 static struct dss_bytes dss_encode_number(struct dss_mutator *m, uint32_t number, bool big_endian) {
-  dss_store_le32(m->block, big_endian ? __builtin_bswap32(number) : number);
+  dss_store_field(m->block, big_endian, number);
   return (struct dss_bytes){m->block, 4};
 }
 

@@ -81,8 +81,8 @@ func (m *Mutator) open(at, removed, n int) []byte {
 	if n == 0 && removed == len(m.data) {
 		removed--
 	}
+	removed, n = m.frame(at, removed, min(n, m.options.Longest-len(m.data)+removed))
 	tail := m.data[at+removed:]
-	n = min(n, m.options.Longest-at-len(tail))
 	m.data = m.data[:at+n+len(tail)]
 	copy(m.data[at+n:], tail)
 	return m.data[at : at+n]

@@ -13,10 +13,11 @@ const (
 )
 
 type rewards struct {
-	edits   [mostEdits]float32
-	heights [heights]float32
-	masks   [maskKinds]float32
-	donors  [donorKinds]float32
+	edits    [mostEdits]float32
+	heights  [heights]float32
+	masks    [maskKinds]float32
+	framings [framings]float32
+	donors   [donorKinds]float32
 }
 
 // An experience is how an entry's finds were made, and where they, or the entry itself, first
@@ -42,6 +43,7 @@ func (m *Mutator) remember(find, at int, reward float32) {
 	parent, stack := &m.experiences[m.input.Entry], m.recipe.edits()
 	parent.addPlace(at)
 	parent.masks[m.recipe.mask] += reward
+	parent.framings[m.recipe.framing] += reward
 	parent.donors[m.recipe.donor] += reward
 	parent.heights[m.recipe.height] += reward
 	for _, edit := range stack {
@@ -58,6 +60,7 @@ func (m *Mutator) recall(entry int, sums *rewards) {
 	addAndFade(sums.edits[:], e.edits[:])
 	addAndFade(sums.heights[:], e.heights[:])
 	addAndFade(sums.masks[:], e.masks[:])
+	addAndFade(sums.framings[:], e.framings[:])
 	addAndFade(sums.donors[:], e.donors[:])
 	for _, place := range e.places[:min(e.placeCount, rememberedPlaces)] {
 		first := max(place-beforePlace, 0)

@@ -25,6 +25,7 @@ const (
 	unlikeNearest // the bytes that the nearest partner lacks
 	unlikeAll     // the bytes that all partners lack
 	aroundFinds   // where the input or a partner was changed into a find
+	onFields      // the lowest bytes of what may be offsets and lengths
 	towardsEnd    // no list, but a slope: a parser has often got only as far as the last bytes
 	maskKinds
 )

@@ -1,6 +1,6 @@
 // Package mutate derives new inputs from old ones by stacks of random edits. It learns which
-// edits, heights of stack, masks and donors bring finds, on the whole target and in each
-// neighbourhood. docs/internals/mutation.md explains it.
+// edits, heights of stack, masks, framings and donors bring finds, on the whole target and in
+// each neighbourhood. docs/internals/mutation.md explains it.
 //
 // afl-patch/src/mutator is the same in C. Both must give the mutants of testdata/golden/mutants.txt,
 // so an edit draws its random numbers in the same order in both.
@@ -85,6 +85,7 @@ type Mutator struct {
 	input       Input
 	text        bool
 	masks       [maskKinds]mask
+	bigEndian   bool // the fields
 	grams       gramSet
 	wordSites   []site
 	numberSites []site
@@ -92,19 +93,20 @@ type Mutator struct {
 	recipe    recipe
 	donor     []byte
 	donorKind DonorKind
+	framing   int    // of the rest of this stack
 	focus     int    // where the previous edit of this stack was, or -1
 	data      []byte // the mutant; its capacity is the longest length
 	scratch   []byte
 }
 
 // habits are the odds of each part of a recipe.
-type habits struct{ edits, heights, masks, donors odds }
+type habits struct{ edits, heights, masks, framings, donors odds }
 
 // A recipe is how the latest mutant was made.
 type recipe struct {
-	mask, height int
-	donor        DonorKind
-	stack        [1 << (heights - 1)]uint8
+	mask, height, framing int
+	donor                 DonorKind
+	stack                 [1 << (heights - 1)]uint8
 }
 
 func (r *recipe) edits() []uint8 { return r.stack[:1<<r.height] }
@@ -125,8 +127,10 @@ func New(seed uint64, options Options) *Mutator {
 	for _, h := range []*habits{&m.binaryHabits, &m.textHabits} {
 		h.heights = evenOdds(heights)
 		h.masks = evenOdds(maskKinds)
+		h.framings = evenOdds(framings)
 		h.donors = evenOdds(int(donorKinds))
 	}
+	m.textHabits.masks[onFields].prior = 0
 	return m
 }
 
@@ -151,6 +155,7 @@ func (m *Mutator) Aim(input Input, partners []Input) {
 	searched := input.Bytes[:min(len(input.Bytes), searchedBytes)]
 	m.findWords(searched)
 	m.findNumbers(searched)
+	m.findFields(searched)
 
 	var nearby rewards
 	m.masks[aroundFinds] = m.masks[aroundFinds][:0]
@@ -162,6 +167,7 @@ func (m *Mutator) Aim(input Input, partners []Input) {
 	h.edits.update(nearby.edits[:])
 	h.heights.update(nearby.heights[:])
 	h.masks.update(nearby.masks[:])
+	h.framings.update(nearby.framings[:])
 	h.donors.update(nearby.donors[:])
 }
 
@@ -206,6 +212,11 @@ func (m *Mutator) Mutate(donor []byte) []byte {
 	if r.mask = h.masks.draw(&m.random); r.mask != towardsEnd && len(m.masks[r.mask]) == 0 {
 		r.mask = noMask
 	}
+	r.framing = free
+	if !m.text {
+		r.framing = h.framings.draw(&m.random)
+	}
+	m.framing = r.framing
 	// A short input drowns under a tall stack, so it gets one edit for four bytes at most, or two.
 	allowed := min(max(bits.Len(uint(len(m.data)))-2, 2), heights)
 	r.height = h.heights[:allowed].draw(&m.random)
@@ -245,6 +256,7 @@ func (m *Mutator) credit(micros, reward float64) {
 	h, stack := m.habits(), m.recipe.edits()
 	h.masks[m.recipe.mask].credit(micros, reward)
 	h.heights[m.recipe.height].credit(micros, reward)
+	h.framings[m.recipe.framing].credit(micros, reward)
 	h.donors[m.recipe.donor].credit(micros, reward)
 	share := 1 / float64(len(stack))
 	for _, edit := range stack {

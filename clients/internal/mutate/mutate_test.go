@@ -26,7 +26,7 @@ func aim(m *Mutator, input []byte, partners ...[]byte) {
 func TestMutantsStayInBoundsAndLeaveTheirSourcesAlone(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	source := func() []byte {
-		alphabet := []string{"ab19 ([{}]),", "\x00\x01\x80\xff", "9"}[random.IntN(3)]
+		alphabet := []string{"ab19 ([{}]),", "\x00\x01\x80\xff", "\x00\x00\x00\x21", "9"}[random.IntN(4)]
 		made := make([]byte, 1+random.IntN([]int{3, 90, 400}[random.IntN(3)]))
 		for i := range made {
 			made[i] = alphabet[random.IntN(len(alphabet))]

@@ -24,7 +24,7 @@ const (
 
 func (m *Mutator) allOdds() (all []odds) {
 	for _, h := range []habits{m.binaryHabits, m.textHabits} {
-		all = append(all, h.edits, h.heights, h.masks, h.donors)
+		all = append(all, h.edits, h.heights, h.masks, h.framings, h.donors)
 	}
 	return all
 }

@@ -111,8 +111,6 @@ func (m *Mutator) swapNumber() {
 }
 
 func (m *Mutator) encode(number uint32, bigEndian bool) []byte {
-	if bigEndian {
-		number = bits.ReverseBytes32(number)
-	}
-	return binary.LittleEndian.AppendUint32(m.scratch[:0], number)
+	storeField(m.scratch, bigEndian, number)
+	return m.scratch[:fieldSize]
 }
