@@ -142,6 +142,7 @@ EXPORTED uint8_t afl_custom_queue_get(void *listing, const char *path) {
   struct plugin *plugin = listing;
   if (!plugin->started) start(plugin, path);
   if (!plugin->steers) return 1;
+  note_culling(plugin);
   end_attempt(plugin);
   if (!plugin->core.began && !finish_dry_run(plugin)) {
     only_observe(plugin, "afl-fuzz calibrated no seed, so there are no traces",
@@ -228,6 +229,7 @@ EXPORTED size_t afl_custom_post_process(void *listing, uint8_t *bytes, size_t si
     const char *problem = watch_execution(plugin, was_calibrating);
     if (problem) only_observe(plugin, problem, USE_THE_PATCH);
     else input = steer_step(plugin, input);
+    pace_culling(plugin);
   }
   if (!input.size) return 0;
   if (input.data == bytes) note_buffers(plugin);

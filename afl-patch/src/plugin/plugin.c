@@ -3,6 +3,7 @@
 
 #include "buffers.c"
 #include "callbacks.c"
+#include "culling.c"
 #include "entries.c"
 #include "imports.c"
 #include "layout.c"

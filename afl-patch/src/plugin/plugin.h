@@ -109,6 +109,12 @@ struct steering {
   uint32_t resume_at;
 };
 
+struct culling {
+  bool flag_confirmed;
+  bool asked, allowed; /* AFL has set the flag since it last culled, and it is set now */
+  uint64_t due;
+};
+
 struct imports {
   struct dss_bytes offer;  /* the one being run */
   uint32_t depth, queued; /* AFL's own, from before it */
@@ -142,6 +148,7 @@ struct plugin {
   struct others others;
   struct watch watch;
   struct steering steering;
+  struct culling culling;
   struct imports imports;
   struct trimming trimming;
   struct buffers buffers;
@@ -230,6 +237,13 @@ DSS_PRIVATE void steer(struct plugin *plugin);
 /* Call this once the entry has won AFL's lottery. */
 DSS_PRIVATE void finish_redirect(struct plugin *plugin);
 DSS_PRIVATE void reveal_favourites(struct plugin *plugin);
+
+/* culling.c */
+
+/* Call this at each step. */
+DSS_PRIVATE void pace_culling(struct plugin *plugin);
+/* Call this for each of AFL's candidates, before the last attempt is ended. */
+DSS_PRIVATE void note_culling(struct plugin *plugin);
 
 /* imports.c */
 
