@@ -74,7 +74,7 @@ func (f *fuzzer) runSeed(s seed, run *dryRun) error {
 		return err
 	}
 	if c.Outcome == f.usual() {
-		if !s.familiar || c.novelty != coverage.Nothing {
+		if !s.namesake || c.novelty != coverage.Nothing {
 			e := c.entry(s.input)
 			e.file = s.file
 			e.resumed = s.resumed
@@ -152,7 +152,7 @@ func (f *fuzzer) checkInputMatters() error {
 		return nil
 	}
 	first := f.queue.entries[0]
-	if f.queue.varied {
+	if slices.ContainsFunc(f.queue.entries, func(e *entry) bool { return !slices.Equal(e.trace, first.trace) }) {
 		return nil
 	}
 	const mutants = 64

@@ -23,16 +23,21 @@ type progress struct {
 	earlier      afl.History   // as the resumed run left it
 	history      afl.History   // up to date, but for RunTime, Execs and Timeout
 
-	lastTick      time.Duration // since started
-	execsAtTick   int64
-	speed         float64
-	nextStats     time.Time
-	nextSync      time.Time
-	daemonState   string
-	skipped       int // seeds
-	roundsInCycle int
-	foundAtCycle  int
-	barrenCycles  int
+	lastTick    time.Duration // since started
+	execsAtTick int64
+	speed       float64
+	nextStats   time.Time
+	nextSync    time.Time
+	daemonState string // as the user was last told
+	skipped     int    // seeds
+	cycle       cycle
+}
+
+// A cycle is AFL's pass through the queue. Here it is as many rounds as there are entries.
+type cycle struct {
+	rounds       int
+	foundBefore  int
+	withoutFinds int // the cycles in a row before this one
 }
 
 func (f *fuzzer) elapsed() time.Duration { return f.earlier.RunTime + time.Since(f.started) }
@@ -72,7 +77,8 @@ func (f *fuzzer) checkDone() error {
 	switch {
 	case f.justOne:
 		return f.finish("one round is done (AFL_BENCH_JUST_ONE)")
-	case f.exitWhenDone && f.barrenCycles > doneCycles && !slices.ContainsFunc(f.queue.entries, (*entry).pending):
+	case f.exitWhenDone && f.cycle.withoutFinds > doneCycles &&
+		!slices.ContainsFunc(f.queue.entries, (*entry).pending):
 		return f.finish("%d cycles found nothing (AFL_EXIT_WHEN_DONE)", doneCycles)
 	}
 	return nil
@@ -95,19 +101,17 @@ func (f *fuzzer) report() {
 	f.daemon.Report(activity)
 }
 
-// countRound keeps AFL's notion of cycles: one is as many rounds as entries.
 func (f *fuzzer) countRound() {
-	f.roundsInCycle++
-	if f.roundsInCycle < len(f.queue.entries) {
+	f.cycle.rounds++
+	if f.cycle.rounds < len(f.queue.entries) {
 		return
 	}
 	f.history.Cycles++
-	f.barrenCycles++
-	if f.history.Found > f.foundAtCycle {
-		f.barrenCycles = 0
+	next := cycle{foundBefore: f.history.Found}
+	if f.history.Found == f.cycle.foundBefore {
+		next.withoutFinds = f.cycle.withoutFinds + 1
 	}
-	f.roundsInCycle = 0
-	f.foundAtCycle = f.history.Found
+	f.cycle = next
 }
 
 func (f *fuzzer) stats() Stats {
@@ -115,9 +119,16 @@ func (f *fuzzer) stats() Stats {
 		return Stats{}
 	}
 	return Stats{
-		Elapsed: f.elapsed(), Execs: f.earlier.Execs + f.execs, ExecsPerSecond: f.speed,
-		Queue: len(f.queue.entries), Edges: f.queue.edges, UnstableEdges: f.coverage.Unstable(),
-		Crashes: f.crashes.saved, Hangs: f.hangs.saved, Daemon: f.daemon.Stats(), Crashed: f.crashed,
+		Elapsed:        f.elapsed(),
+		Execs:          f.earlier.Execs + f.execs,
+		ExecsPerSecond: f.speed,
+		Queue:          len(f.queue.entries),
+		Edges:          f.queue.edges,
+		UnstableEdges:  f.coverage.Unstable(),
+		Crashes:        f.crashes.saved,
+		Hangs:          f.hangs.saved,
+		Daemon:         f.daemon.Stats(),
+		Crashed:        f.crashed,
 	}
 }
 
@@ -125,23 +136,32 @@ func (f *fuzzer) writeStats() error {
 	f.nextStats = time.Now().Add(f.statsInterval - tickInterval/2)
 	now := f.stats()
 	s := afl.Progress{
-		History: f.history, Started: f.started, RecentSpeed: now.ExecsPerSecond, CyclesWithoutFinds: f.barrenCycles,
-		Entries: now.Queue, Edges: now.Edges, MapLen: f.target.mapSize,
-		Crashes: now.Crashes, Hangs: now.Hangs, Target: f.target.Path(),
+		History:            f.history,
+		Started:            f.started,
+		RecentSpeed:        now.ExecsPerSecond,
+		CyclesWithoutFinds: f.cycle.withoutFinds,
+		Entries:            now.Queue,
+		Edges:              now.Edges,
+		MapLen:             f.target.mapSize,
+		Crashes:            now.Crashes,
+		Hangs:              now.Hangs,
+		Target:             f.target.Path(),
+		Current:            int(f.turn.Entry),
 	}
 	s.Stability, s.UnstableEdges = f.coverage.Stability()
 	s.RunTime = now.Elapsed
 	s.Execs = now.Execs
 	s.Timeout = f.timeout
-	s.Current = int(f.turn.Entry)
 	for _, e := range f.queue.entries {
 		s.MaxDepth = max(s.MaxDepth, e.depth)
-		if e.edgesWon > 0 {
+		if e.favoured() {
 			s.Favoured++
 		}
 		if e.pending() {
 			s.Pending++
-			s.PendingFavoured += min(e.edgesWon, 1)
+		}
+		if e.pending() && e.favoured() {
+			s.PendingFavoured++
 		}
 	}
 	return f.dir.WriteProgress(s)

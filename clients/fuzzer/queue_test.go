@@ -24,11 +24,23 @@ func TestQueueFavoursCheapEntriesAndNewCode(t *testing.T) {
 		return percent / 10
 	}
 	long, short := add(100, 1, 1), add(10, 1, 1)
-	if got := share(long); long.edgesWon != 0 || short.edgesWon != 2 || got < 1 || got > 5 {
-		t.Errorf("a long entry with nothing of its own wins %d edges and %d%% of the picks", long.edgesWon, got)
+	if got := share(long); long.topRated != 0 || short.topRated != 2 || got < 1 || got > 5 {
+		t.Errorf("a long entry with nothing of its own is top-rated for %d edges and gets %d%% of the picks",
+			long.topRated, got)
 	}
 	q.charge(short, 10)
 	if got := share(add(100, 1, 1, 1)); got < 90 || q.edges != 3 {
 		t.Errorf("an entry with a new edge gets %d%% of the picks, among %d edges", got, q.edges)
+	}
+}
+
+func TestQueueChoosesAmongEntriesWithoutCoverage(t *testing.T) {
+	q := newQueue(rand.New(rand.NewPCG(1, 2)), 3)
+	rejected := &entry{input: []byte("x")}
+	q.add(rejected)
+	for range 100 {
+		if got := q.choose(); got != rejected {
+			t.Fatalf("chose %+v", got)
+		}
 	}
 }

@@ -21,9 +21,9 @@ type seed struct {
 	file    afl.File
 	input   []byte
 	resumed bool
-	// familiar says that the resumed queue has a seed of this name with other bytes. Mostly
+	// namesake says that the resumed queue has a seed of this name with other bytes. Mostly
 	// that is this one, trimmed, so it is kept only if it adds coverage.
-	familiar bool
+	namesake bool
 }
 
 // readSeeds returns the distinct inputs of all the seed folders.
@@ -84,7 +84,7 @@ func withNewSeeds(queue, seeds []seed) []seed {
 	}
 	for _, s := range seeds {
 		if !digests[sha256.Sum256(s.input)] {
-			s.familiar = names[originalName(s.file.Name)]
+			s.namesake = names[originalName(s.file.Name)]
 			queue = append(queue, s)
 		}
 	}

@@ -82,7 +82,7 @@ func (f *fuzzer) trim(e *entry) error {
 		return nil
 	}
 	e.input = input
-	f.queue.contend(e)
+	f.queue.rate(e)
 	f.publish(e)
 	return f.dir.Replace(e.file, input)
 }

@@ -79,8 +79,14 @@ func (f *fuzzer) takeTurn() error {
 	if err != nil {
 		return err
 	}
-	f.turn = turn{Pick: pick, partners: pick.Partners(), donors: pick.Donors(),
-		open: true, began: time.Now(), start: f.tally()}
+	f.turn = turn{
+		Pick:     pick,
+		partners: pick.Partners(),
+		donors:   pick.Donors(),
+		open:     true,
+		began:    time.Now(),
+		start:    f.tally(),
+	}
 	err = f.round(f.queue.entries[pick.Entry]) // the client passes on only entries that we published
 	f.steered += f.steeredInTurn()
 	f.turn.open = false
