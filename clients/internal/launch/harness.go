@@ -32,7 +32,7 @@ type harness struct {
 	crewLock    sync.Mutex // held for a whole turn
 	crew        *crew      // nil unless its fuzzers are at work or frozen
 	frozenBytes atomic.Int64
-	pausing     time.Duration // how long the last turn took to end
+	collecting  time.Duration // how long its finds took to list after the last turn
 
 	// measuredEdges is how many it had when its lines were last measured, which took so long in all.
 	measuredEdges int

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -177,7 +178,7 @@ func (p *plan) originalsFor(f *instance) fuzzerFiles {
 		files.cmpLog = f.cmpLog.program()
 	}
 	if len(p.options.targetEnv) > 0 {
-		files.environment = f.build.target.FuzzerEnvironment()
+		files.environment = (&exec.Cmd{Env: f.build.target.FuzzerEnvironment()}).Environ() // the last of each
 	}
 	return files
 }

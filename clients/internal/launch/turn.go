@@ -16,8 +16,12 @@ import (
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
-// frozenMemory is the bytes that frozen fuzzers may hold, for each job.
-const frozenMemory = 384 << 20
+const (
+	// frozenMemory is the bytes that frozen fuzzers may hold, for each job.
+	frozenMemory = 384 << 20
+	// longestFreezing bounds the wait for a moment at which no target hangs.
+	longestFreezing = 5 * time.Second
+)
 
 // A crew is the fuzzers of a harness, from their start to their end.
 type crew struct {
@@ -56,17 +60,19 @@ func (c *crew) pastDryRun() (count int) {
 }
 
 // freeze returns the bytes that they hold. If it fails, the crew must be ended.
-func (c *crew) freeze() (memory int64, ok bool) {
+func (c *crew) freeze(patience time.Duration) (memory int64, ok bool) {
 	// A pause in a dry run would count as a seed's time, from which the timeout follows.
 	if c.running.Err() != nil || c.pastDryRun() < len(c.fuzzers) {
 		return 0, false
 	}
+	ctx, cancel := context.WithTimeout(c.running, patience)
+	defer cancel()
 	for _, f := range c.fuzzers {
 		state := f.current()
 		if state.group == 0 {
 			return 0, false
 		}
-		frozen := state.process.Freeze()
+		frozen := state.process.Freeze(ctx)
 		if frozen == nil {
 			return 0, false
 		}
@@ -101,14 +107,12 @@ func (h *harness) turn(fuzzing context.Context, seats []seat, isBrief bool) {
 	h.frozenBytes.Store(0)
 	h.fuzz(fuzzing, seats, isBrief)
 
-	began := time.Now()
 	isAtWork := func(f *fuzzer) bool { return !f.current().finished }
 	state := status.HarnessPaused
 	if !slices.ContainsFunc(h.crew.fuzzers, isAtWork) {
 		state = status.HarnessDone
 	}
 	err := h.pause()
-	h.pausing = time.Since(began)
 	if h.fail(err); err == nil {
 		h.change(func(row *status.Harness) { row.State = state })
 	}
@@ -116,7 +120,7 @@ func (h *harness) turn(fuzzing context.Context, seats []seat, isBrief bool) {
 
 // fuzz starts or thaws the crew, and returns when the turn is over. That counts from the end of a dry run.
 func (h *harness) fuzz(fuzzing context.Context, seats []seat, isBrief bool) {
-	overhead, release := h.pausing, func() {}
+	overhead, release := h.collecting, func() {}
 	if h.crew != nil {
 		h.crew.thaw(seats)
 	} else {
@@ -166,7 +170,11 @@ func (h *harness) pause() error {
 	if h.c.plan.engine.endsByItself {
 		return h.dismiss()
 	}
-	memory, isFrozen := h.crew.freeze()
+	began := time.Now()
+	memory, isFrozen := h.crew.freeze(min(3*h.c.plan.hangTime(), longestFreezing))
+	if h.crew.pastDryRun() > 0 { // they were at work meanwhile
+		h.change(func(row *status.Harness) { rota.Credit(row, time.Since(began), row.Edges, time.Now()) })
+	}
 	if !isFrozen {
 		return h.dismiss()
 	}
@@ -205,6 +213,7 @@ func (h *harness) dismiss() error {
 
 // collect lists the finds. Triage is to know the crashes by names that the next start does not change.
 func (h *harness) collect() (err error) {
+	defer func(began time.Time) { h.collecting = time.Since(began) }(time.Now())
 	for _, f := range h.c.plan.fuzzers {
 		err = errors.Join(err, setFindingsAside(h.c.plan.output.fuzzer(f.name)))
 	}

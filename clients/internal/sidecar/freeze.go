@@ -1,6 +1,7 @@
 package sidecar
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -27,25 +28,25 @@ type Frozen struct {
 	threads []thread
 }
 
-// Freeze stops the fuzzer that a guardian runs, and waits for its target to come to rest. It returns
-// nil, with the fuzzer at work, if the target does not: nothing would end a run that hangs.
-func (p *Process) Freeze() *Frozen {
-	const tries, patience = 3, 100 * time.Millisecond
+// Freeze stops the fuzzer that a guardian runs, and waits for its target to come to rest. Nothing
+// would end a run that hangs, so during a long one the fuzzer goes on, and is stopped again a little later.
+// If ctx ends first it returns nil, with the fuzzer at work.
+func (p *Process) Freeze(ctx context.Context) *Frozen {
+	const patience = 100 * time.Millisecond
 	threads := threadsBelow(p.PID())
 	i := slices.IndexFunc(threads, func(t thread) bool { return t.PPID == p.PID() && t.PGRP == p.PID() })
 	if i < 0 {
 		return nil
 	}
 	fuzzer, _ := os.FindProcess(threads[i].process) // which never fails on Unix
-	for range tries {
-		if fuzzer.Signal(syscall.SIGSTOP) != nil {
-			break
-		}
+	for fuzzer.Signal(syscall.SIGSTOP) == nil {
 		if threads, atRest := awaitRest(p.PID(), patience); atRest {
 			return &Frozen{Memory: memoryOf(threads), fuzzer: fuzzer, threads: threads}
 		}
 		_ = fuzzer.Signal(syscall.SIGCONT) // if it has ended, the next signal says so
-		time.Sleep(patience)
+		if !sleep(ctx, patience) {
+			break
+		}
 	}
 	return nil
 }

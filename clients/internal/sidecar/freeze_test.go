@@ -2,6 +2,7 @@ package sidecar
 
 import (
 	"bufio"
+	"context"
 	"os/exec"
 	"slices"
 	"testing"
@@ -21,7 +22,9 @@ func TestAFuzzerWhoseTargetSpinsIsNotLeftFrozen(t *testing.T) {
 	_, err = bufio.NewReader(printed).ReadByte()
 	testenv.Must(t, err)
 
-	if p.Freeze() != nil {
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel() // which leaves it one try
+	if p.Freeze(ctx) != nil {
 		t.Error("nothing would end the run")
 	}
 	if slices.ContainsFunc(threadsBelow(p.PID()), func(t thread) bool { return t.State == "T" }) {
