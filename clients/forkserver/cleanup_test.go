@@ -125,7 +125,9 @@ func TestNothingSurvivesSIGKILL(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			victim, session := startVictim(t, c.input, c.target)
-			testenv.Eventually(t, "the server has a child", func() bool { return len(livingInSession(t, session)) == 2 })
+			testenv.Eventually(t, "the server has a child", func() bool {
+				return len(livingInSession(t, session)) == 2
+			})
 			if n := testenv.SegmentsMadeBy(t, victim.Process.Pid); n != 2 {
 				t.Errorf("%d segments while running, want 2", n)
 			}

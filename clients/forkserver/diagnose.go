@@ -22,7 +22,8 @@ func (t *Target) checkRunnable(options Options) error {
 		return fmt.Errorf("target %s has a sanitizer, which reserves more address space than any memory limit allows; "+
 			"run it with no limit, and set the sanitizer's hard_rss_limit_mb", t.Path)
 	case strings.Contains(options.InputExtension, "/"):
-		return fmt.Errorf("the extension %q has a slash in it; give only what follows the dot, such as png", options.InputExtension)
+		return fmt.Errorf("the extension %q has a slash in it; give only what follows the dot, such as png",
+			options.InputExtension)
 	}
 	return nil
 }
@@ -36,18 +37,23 @@ func (s *Server) explainStart(ctx context.Context, err error, job guardian.Job, 
 	case !silent && !errors.Is(err, errHungUp):
 		return fmt.Errorf("target %s cannot be run: %w", t.Path, err)
 	case !t.Instrumented && !t.IsLibFuzzer() && !t.Script:
-		return fmt.Errorf("target %s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers", t.Path)
+		return fmt.Errorf("target %s is not instrumented; rebuild it with afl-clang-fast or another of AFL's compilers",
+			t.Path)
 	case silent:
 		return fmt.Errorf("target %s did not answer the fork-server handshake within %v; "+
-			"check that it reaches main or __AFL_INIT without waiting for anything, or give it longer to start with AFL_FORKSRV_INIT_TMOUT", t.Path, timeout)
+			"check that it reaches main or __AFL_INIT without waiting for anything, "+
+			"or give it longer to start with AFL_FORKSRV_INIT_TMOUT", t.Path, timeout)
 	case status.Signaled():
-		return fmt.Errorf("target %s crashed on start, before it was given any input (%v); run it by hand to find the cause%s",
+		return fmt.Errorf("target %s crashed on start, before it was given any input (%v); "+
+			"run it by hand to find the cause%s",
 			t.Path, status.Signal(), lastWords(ctx, job, timeout))
 	case t.Script:
-		return fmt.Errorf("target %s is a script that exited with status %d and started no fork server; name the instrumented program itself%s",
+		return fmt.Errorf("target %s is a script that exited with status %d and started no fork server; "+
+			"name the instrumented program itself%s",
 			t.Path, status.ExitStatus(), lastWords(ctx, job, timeout))
 	}
-	return fmt.Errorf("target %s exited with status %d before its fork server started; check its arguments and libraries%s",
+	return fmt.Errorf("target %s exited with status %d before its fork server started; "+
+		"check its arguments and libraries%s",
 		t.Path, status.ExitStatus(), lastWords(ctx, job, timeout))
 }
 

@@ -28,7 +28,8 @@ func quirks(t testing.TB, flags ...string) string {
 func classicMaze(t testing.TB) string {
 	testenv.Need(t, "afl-gcc")
 	path := filepath.Join(t.TempDir(), "maze")
-	if log, err := exec.Command("afl-gcc", "-o", path, testenv.Path("testdata/targets/maze.c")).CombinedOutput(); err != nil {
+	compile := exec.Command("afl-gcc", "-o", path, testenv.Path("testdata/targets/maze.c"))
+	if log, err := compile.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, log)
 	}
 	return path
@@ -92,11 +93,15 @@ func TestOutcomes(t *testing.T) {
 
 func TestEachRunHasItsOwnTimeout(t *testing.T) {
 	s := start(t, Options{Command: []string{maze(t)}})
-	for _, timeouts := range [][2]time.Duration{{time.Hour, 20 * time.Millisecond}, {20 * time.Millisecond, 100 * time.Millisecond}} {
+	for _, timeouts := range [][2]time.Duration{
+		{time.Hour, 20 * time.Millisecond},
+		{20 * time.Millisecond, 100 * time.Millisecond},
+	} {
 		if _, err := s.Run([]byte("quick"), timeouts[0]); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := s.Run([]byte("#hang"), timeouts[1]); err != nil || got.Outcome != TimedOut || got.Time < timeouts[1] {
+		got, err := s.Run([]byte("#hang"), timeouts[1])
+		if err != nil || got.Outcome != TimedOut || got.Time < timeouts[1] {
 			t.Errorf("timeouts of %v: %+v, %v", timeouts, got, err)
 		}
 	}
@@ -113,7 +118,8 @@ func TestMapsEqualShowmaps(t *testing.T) {
 			if err := os.WriteFile(filepath.Join(in, "input"), []byte(input), 0o600); err != nil {
 				t.Fatal(err)
 			}
-			showmap := exec.Command("afl-showmap", append([]string{"-r", "-t", "60000", "-i", in, "-o", out, "--"}, command...)...)
+			flags := []string{"-r", "-t", "60000", "-i", in, "-o", out, "--"}
+			showmap := exec.Command("afl-showmap", append(flags, command...)...)
 			showmap.Dir = t.TempDir()
 			showmap.Env = []string{} // it refuses AFL_NO_FORKSRV
 			if log, err := showmap.CombinedOutput(); err != nil {
@@ -142,7 +148,8 @@ func TestPersistentTargetKeepsItsProcess(t *testing.T) {
 	run(t, s, "a")
 	first := livingInSession(t, s.process.pid)
 	run(t, s, "b")
-	if second := livingInSession(t, s.process.pid); !s.Persistent() || len(first) != 2 || fmt.Sprint(first) != fmt.Sprint(second) {
+	second := livingInSession(t, s.process.pid)
+	if !s.Persistent() || len(first) != 2 || fmt.Sprint(first) != fmt.Sprint(second) {
 		t.Errorf("processes %v, then %v", first, second)
 	}
 }
@@ -165,7 +172,8 @@ func TestMemoryLimit(t *testing.T) {
 			t.Errorf("limit %d: a greedy run %v and a modest one %v", limit, greedy.Outcome, modest.Outcome)
 		}
 	}
-	_, err := Start(t.Context(), Options{Command: []string{quirks(t, "-g", "-fsanitize=address,undefined")}, MemoryLimit: limit})
+	sanitized := quirks(t, "-g", "-fsanitize=address,undefined")
+	_, err := Start(t.Context(), Options{Command: []string{sanitized}, MemoryLimit: limit})
 	if err == nil || !strings.Contains(err.Error(), "has a sanitizer") {
 		t.Error(err)
 	}
@@ -201,7 +209,11 @@ func TestRunErrors(t *testing.T) {
 }
 
 func BenchmarkRun(b *testing.B) {
-	for name, command := range map[string][]string{"persistent": {maze(b, "-DPERSISTENT")}, "stdin": {maze(b)}, "file": {maze(b), "@@"}} {
+	for name, command := range map[string][]string{
+		"persistent": {maze(b, "-DPERSISTENT")},
+		"stdin":      {maze(b)},
+		"file":       {maze(b), "@@"},
+	} {
 		b.Run(name, func(b *testing.B) {
 			s := start(b, Options{Command: command})
 			input := []byte("hello")

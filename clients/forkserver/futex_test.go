@@ -20,7 +20,8 @@ func TestTakingTurnsGivesWhatThePipesGive(t *testing.T) {
 	}
 	quick, plain := launch(), launch("AFL_OLD_CHILD_SYNC=1")
 	if quick.turns.word == nil || plain.turns.word != nil {
-		t.Fatalf("the word is used by default: %v; when turned off: %v", quick.turns.word != nil, plain.turns.word != nil)
+		t.Fatalf("the word is used by default: %v; when turned off: %v",
+			quick.turns.word != nil, plain.turns.word != nil)
 	}
 	compare := func(input string, timeout time.Duration, want Outcome) {
 		t.Helper()
@@ -42,7 +43,9 @@ func TestTakingTurnsGivesWhatThePipesGive(t *testing.T) {
 	}
 
 	testenv.Must(t, unix.Kill(quick.turns.waiting, unix.SIGKILL))
-	testenv.Eventually(t, "the server has seen the child's end", func() bool { return quick.turns.word.Load() == turnExited })
+	testenv.Eventually(t, "the server has seen the child's end", func() bool {
+		return quick.turns.word.Load() == turnExited
+	})
 	if result, err := quick.Run([]byte("hello"), time.Minute); err != nil || result.Outcome != Finished {
 		t.Errorf("after a child was killed between runs: %v, %v", result.Outcome, err)
 	}

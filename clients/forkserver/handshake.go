@@ -66,7 +66,8 @@ func handshake(p *pipes, silentMap int, deadline time.Time) (features, error) {
 		c.packed(hello)
 	}
 	if c.err == nil && (c.mapSize < 1 || c.mapSize+c.extraBytes > maxMapSize) {
-		c.err = fmt.Errorf("it announces a map of %d edges, and 1 to %d are supported; instrument less of it (AFL_LLVM_ALLOWLIST)", c.mapSize, maxMapSize-c.extraBytes)
+		c.err = fmt.Errorf("it announces a map of %d edges, and 1 to %d are supported; "+
+			"instrument less of it (AFL_LLVM_ALLOWLIST)", c.mapSize, maxMapSize-c.extraBytes)
 	}
 	return c.features, c.err
 }
@@ -111,7 +112,8 @@ func (c *conversation) packed(hello uint32) {
 
 func (c *conversation) versioned(hello uint32) {
 	if version := hello & 0xff; version != knownVersion {
-		c.err = fmt.Errorf("it speaks version %d of AFL++'s fork-server protocol, and only version %d is known; build it with another AFL++", version, knownVersion)
+		c.err = fmt.Errorf("it speaks version %d of AFL++'s fork-server protocol, and only version %d is known; "+
+			"build it with another AFL++", version, knownVersion)
 		return
 	}
 	c.say(^hello)
@@ -135,7 +137,8 @@ func (c *conversation) versioned(hello uint32) {
 		c.hearDictionary()
 	}
 	if last := c.hear(); c.err == nil && last != hello {
-		c.err = fmt.Errorf("its handshake, with options %#x, ends in %#x and not in %#x; build it with another AFL++", options, last, hello)
+		c.err = fmt.Errorf("its handshake, with options %#x, ends in %#x and not in %#x; "+
+			"build it with another AFL++", options, last, hello)
 	}
 }
 
@@ -164,11 +167,13 @@ func (c *conversation) hearDictionary() {
 func startupFailure(code uint32) error {
 	switch code {
 	case 1:
-		return fmt.Errorf("its map has more than the %d edges that are supported; instrument less of it (AFL_LLVM_ALLOWLIST)", maxMapSize)
+		return fmt.Errorf("its map has more than the %d edges that are supported; "+
+			"instrument less of it (AFL_LLVM_ALLOWLIST)", maxMapSize)
 	case 2:
 		return errors.New("its fixed map address is taken; rebuild it without AFL_LLVM_MAP_ADDR")
 	case 4, 8, 16:
-		return errors.New("it could not attach the shared memory; it must run as this user, in this IPC namespace, and come from an AFL++ built without USEMMAP")
+		return errors.New("it could not attach the shared memory; " +
+			"it must run as this user, in this IPC namespace, and come from an AFL++ built without USEMMAP")
 	}
 	return fmt.Errorf("its AFL++ runtime gave up with error %d; run it with AFL_DEBUG=1 to see why", code)
 }

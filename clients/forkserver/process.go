@@ -48,8 +48,10 @@ func (p *process) limitMemory(bytes int64) error {
 	if bytes <= 0 {
 		return nil
 	}
-	if err := unix.Prlimit(p.pid, unix.RLIMIT_AS, &unix.Rlimit{Cur: uint64(bytes), Max: uint64(bytes)}, nil); err != nil {
-		return fmt.Errorf("limiting the target's memory to %d bytes: %w; ask for no more than `ulimit -Hv` allows", bytes, err)
+	limit := unix.Rlimit{Cur: uint64(bytes), Max: uint64(bytes)}
+	if err := unix.Prlimit(p.pid, unix.RLIMIT_AS, &limit, nil); err != nil {
+		return fmt.Errorf("limiting the target's memory to %d bytes: %w; ask for no more than `ulimit -Hv` allows",
+			bytes, err)
 	}
 	return nil
 }

@@ -27,7 +27,8 @@ func TestSanitizers(t *testing.T) {
 		{ubsan, "UBSAN_OPTIONS=abort_on_error=0", "signed", "x,exit 1"},
 	} {
 		t.Run(c.sanitizer+" "+c.setting, func(t *testing.T) {
-			s := start(t, Options{Command: []string{quirks(t, "-g", "-fsanitize="+c.sanitizer)}, Env: []string{c.setting}})
+			sanitized := quirks(t, "-g", "-fsanitize="+c.sanitizer)
+			s := start(t, Options{Command: []string{sanitized}, Env: []string{c.setting}})
 			for want, inputs := range map[Outcome]string{Crashed: c.crashing, Finished: c.finishing} {
 				for input := range strings.SplitSeq(inputs, ",") {
 					if got := run(t, s, input); got.Outcome != want {

@@ -16,7 +16,8 @@ func newSegment(size int) (memory []byte, id int, err error) {
 	}
 	if err != nil {
 		return nil, 0, fmt.Errorf("the kernel refused %d bytes of System V shared memory: %w; "+
-			"compare `ipcs -m` with the limits in `ipcs -lm` (sysctl kernel.shmmax, kernel.shmall and kernel.shmmni)", size, err)
+			"compare `ipcs -m` with the limits in `ipcs -lm` (sysctl kernel.shmmax, kernel.shmall and kernel.shmmni)",
+			size, err)
 	}
 	return memory, id, nil
 }

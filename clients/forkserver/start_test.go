@@ -119,7 +119,8 @@ func TestSilentTarget(t *testing.T) {
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	if _, err := Start(ctx, Options{Command: command, StartTimeout: time.Hour}); !errors.Is(err, context.DeadlineExceeded) {
+	options := Options{Command: command, StartTimeout: time.Hour}
+	if _, err := Start(ctx, options); !errors.Is(err, context.DeadlineExceeded) {
 		t.Error(err)
 	}
 }

@@ -29,7 +29,8 @@ func write(fd int, p []byte) (int, error) {
 }
 
 func writeAt(fd int, p []byte, offset int) (int, error) {
-	return outcome(unix.RawSyscall6(unix.SYS_PWRITE64, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), uintptr(offset), 0, 0))
+	return outcome(unix.RawSyscall6(unix.SYS_PWRITE64,
+		uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), uintptr(offset), 0, 0))
 }
 
 func seek(fd, whence int) (int, error) {
@@ -51,7 +52,8 @@ func create(path *byte) (int, error) {
 // goroutine's processor. A request to preempt the goroutine ends it early.
 func holdUntilReadable(fd int, limit time.Duration) bool {
 	poll, timeout := unix.PollFd{Fd: int32(fd), Events: unix.POLLIN}, unix.NsecToTimespec(int64(limit))
-	n, _, _ := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
+	n, _, _ := unix.RawSyscall6(unix.SYS_PPOLL,
+		uintptr(unsafe.Pointer(&poll)), 1, uintptr(unsafe.Pointer(&timeout)), 0, 0, 0)
 	return n == 1
 }
 

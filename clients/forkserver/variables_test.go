@@ -50,7 +50,8 @@ func TestTargetsEnvironment(t *testing.T) {
 		names[i] = "print " + names[i]
 	}
 	got := printed(t, Options{Command: []string{quirks(t)}, Env: []string{"E=caller"}}, names...)
-	if want := []string{"1=2", "two words", "it's", "", "caller", "\xff", "libm.so.6", "unset", "unset"}; !slices.Equal(got, want) {
+	want := []string{"1=2", "two words", "it's", "", "caller", "\xff", "libm.so.6", "unset", "unset"}
+	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
@@ -74,7 +75,8 @@ func TestNoForkServer(t *testing.T) {
 		}
 	}
 	s := start(t, Options{Command: []string{maze(t, "-DPERSISTENT")}, Env: []string{"AFL_NO_FORKSRV=1"}})
-	if bad, good := run(t, s, "FUZ!"), run(t, s, "FUZ."); bad.Outcome != Crashed || good.Outcome != Finished || s.Persistent() {
+	bad, good := run(t, s, "FUZ!"), run(t, s, "FUZ.")
+	if bad.Outcome != Crashed || good.Outcome != Finished || s.Persistent() {
 		t.Errorf("a persistent target %v and %v", bad.Outcome, good.Outcome)
 	}
 }
@@ -101,7 +103,11 @@ func TestKillSignal(t *testing.T) {
 }
 
 func TestStartTimeoutFromTheEnvironment(t *testing.T) {
-	_, err := Start(t.Context(), Options{Command: standIn(t, "idle"), Env: []string{"AFL_FORKSRV_INIT_TMOUT=30"}, StartTimeout: time.Hour})
+	_, err := Start(t.Context(), Options{
+		Command:      standIn(t, "idle"),
+		Env:          []string{"AFL_FORKSRV_INIT_TMOUT=30"},
+		StartTimeout: time.Hour,
+	})
 	testenv.ExpectText(t, fmt.Sprint(err), "within 30ms", "AFL_FORKSRV_INIT_TMOUT")
 }
 
@@ -123,11 +129,14 @@ func TestMapSizeIsForATargetThatAnnouncesNone(t *testing.T) {
 
 func TestBadVariablesAreNamed(t *testing.T) {
 	for _, setting := range []string{
-		"AFL_CRASH_EXITCODE=256", "AFL_CRASH_EXITCODE=one", "AFL_KILL_SIGNAL=SIGTERM", "AFL_KILL_SIGNAL=0", "AFL_MAP_SIZE=64k",
-		"AFL_FORKSRV_INIT_TMOUT=5s", "AFL_TMPDIR=/no/such/folder", "AFL_TARGET_ENV=A", "AFL_TARGET_ENV=A='open", "AFL_TARGET_ENV=1=2",
+		"AFL_CRASH_EXITCODE=256", "AFL_CRASH_EXITCODE=one",
+		"AFL_KILL_SIGNAL=SIGTERM", "AFL_KILL_SIGNAL=0", "AFL_MAP_SIZE=64k",
+		"AFL_FORKSRV_INIT_TMOUT=5s", "AFL_TMPDIR=/no/such/folder",
+		"AFL_TARGET_ENV=A", "AFL_TARGET_ENV=A='open", "AFL_TARGET_ENV=1=2",
 	} {
 		name, _, _ := strings.Cut(setting, "=")
-		if _, err := Inspect(Options{Command: []string{"true"}, Env: []string{setting}}); err == nil || !strings.HasPrefix(err.Error(), name) {
+		_, err := Inspect(Options{Command: []string{"true"}, Env: []string{setting}})
+		if err == nil || !strings.HasPrefix(err.Error(), name) {
 			t.Errorf("%s: %v", setting, err)
 		}
 	}
@@ -135,10 +144,14 @@ func TestBadVariablesAreNamed(t *testing.T) {
 
 func TestIgnoredVariables(t *testing.T) {
 	before := IgnoredVariables()
-	for name, value := range map[string]string{"AFL_PRELOAD": "x", "AFL_TYPO": "1", "AFL_EMPTY": "", "AFL_MINE": "1", "AFLOAT": "1"} {
+	for name, value := range map[string]string{
+		"AFL_PRELOAD": "x", "AFL_TYPO": "1", "AFL_EMPTY": "", "AFL_MINE": "1", "AFLOAT": "1",
+	} {
 		t.Setenv(name, value)
 	}
-	added := slices.DeleteFunc(IgnoredVariables("AFL_MINE"), func(name string) bool { return slices.Contains(before, name) })
+	added := slices.DeleteFunc(IgnoredVariables("AFL_MINE"), func(name string) bool {
+		return slices.Contains(before, name)
+	})
 	if !slices.Equal(added, []string{"AFL_TYPO"}) {
 		t.Errorf("named %q", added)
 	}

@@ -71,15 +71,18 @@ func (f *fuzzer) checkCmpLog() error {
 			return err
 		}
 		if c.reader.Layout() != "" {
-			f.notice("following the comparisons of %s, whose table is laid out as in AFL++ %s", c.Path(), c.reader.Layout())
+			f.notice("following the comparisons of %s, whose table is laid out as in AFL++ %s",
+				c.Path(), c.reader.Layout())
 			return nil
 		}
 		crashed = crashed || outcome != f.usual() && outcome == forkserver.Crashed
 	}
 	if crashed {
-		f.notice("warning: %s crashes on seeds that the target survives, and logs no comparison; run it by hand, and if it works there, %v", c.Path(), compare.ErrUnknownLayout)
+		f.notice("warning: %s crashes on seeds that the target survives, and logs no comparison; "+
+			"run it by hand, and if it works there, %v", c.Path(), compare.ErrUnknownLayout)
 	} else {
-		f.notice("warning: %s logs no comparison on the seeds; check that it was built with AFL_LLVM_CMPLOG=1", c.Path())
+		f.notice("warning: %s logs no comparison on the seeds; "+
+			"check that it was built with AFL_LLVM_CMPLOG=1", c.Path())
 	}
 	return nil
 }

@@ -24,7 +24,8 @@ func expectCrash(t *testing.T, options Options, start string) (notices string) {
 	stats, notices := run(t, options)
 	t.Logf("%d executions", stats.Execs)
 	if crashes := saved(t, options, "crashes"); len(crashes) != 1 || !strings.HasPrefix(crashes[0], start) {
-		t.Errorf("crashes %q after %d executions; the queue is %.100q\n%s", crashes, stats.Execs, saved(t, options, "queue"), notices)
+		t.Errorf("crashes %q after %d executions; the queue is %.100q\n%s",
+			crashes, stats.Execs, saved(t, options, "queue"), notices)
 	}
 	return notices
 }
@@ -100,8 +101,11 @@ func TestStepsKeepToTheLimitAndGoOnLater(t *testing.T) {
 			t.Fatalf("round %d took %d executions", round, f.execs-before)
 		}
 	}
-	passed := slices.ContainsFunc(f.queue.entries, func(e *entry) bool { return bytes.HasPrefix(e.input, []byte(threeKeys[:4])) })
+	passed := slices.ContainsFunc(f.queue.entries, func(e *entry) bool {
+		return bytes.HasPrefix(e.input, []byte(threeKeys[:4]))
+	})
 	if !passed || len(e.input) >= len(seed) || e.rounds < 10 {
-		t.Errorf("after %d rounds the seed has %d bytes, and the queue is %q", e.rounds, len(e.input), saved(t, options, "queue"))
+		t.Errorf("after %d rounds the seed has %d bytes, and the queue is %q",
+			e.rounds, len(e.input), saved(t, options, "queue"))
 	}
 }

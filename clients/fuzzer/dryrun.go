@@ -103,9 +103,11 @@ func (f *fuzzer) checkDryRun(run dryRun, seeds int) error {
 	case len(run.usable) == 0 && f.ExploreCrashes:
 		return fmt.Errorf("target %s crashes on no seed; with -C the seeds must be crashes", path)
 	case run.failures[forkserver.Crashed] == seeds:
-		return fmt.Errorf("target %s crashes on every seed; run it on one by hand to find the cause, or add a seed that it survives", path)
+		return fmt.Errorf("target %s crashes on every seed; "+
+			"run it on one by hand to find the cause, or add a seed that it survives", path)
 	case len(run.usable) == 0:
-		return fmt.Errorf("target %s times out (after %v) or crashes on every seed; raise the timeout with -t, or add a quicker seed", path, f.timeout)
+		return fmt.Errorf("target %s times out (after %v) or crashes on every seed; "+
+			"raise the timeout with -t, or add a quicker seed", path, f.timeout)
 	case f.isLibFuzzer: // whose harness may reject every seed
 	case !slices.ContainsFunc(run.usable, func(e *entry) bool { return len(e.trace) > 0 }):
 		return fmt.Errorf("target %s reports no coverage on any seed; the code that it runs is not instrumented", path)
@@ -182,7 +184,8 @@ func (f *fuzzer) checkInputMatters() error {
 	if f.target.takesFile {
 		remedy = "if it reads standard input, leave out @@"
 	}
-	f.notice("warning: the target seems to ignore its input: %d different inputs gave the same coverage; %s, and check that the seeds are valid",
+	f.notice("warning: the target seems to ignore its input: %d different inputs gave the same coverage; "+
+		"%s, and check that the seeds are valid",
 		len(probes), remedy)
 	return nil
 }
