@@ -24,8 +24,10 @@ static ssize_t discard(void *cookie, const char *text, size_t size) {
 }
 
 static void print_symbols(const uint8_t *data, size_t size) {
+  static const bfd_target format;
+  static bfd file = {.xvec = &format};
   void *debug = debug_init();
-  void *reader = start_stab(debug, NULL, true, NULL, 0);
+  void *reader = start_stab(debug, &file, true, NULL, 0);
   bfd_vma address = 0;
   for (const uint8_t *line = data, *end = data + size; end - line > 3;) {
     const uint8_t *stop = memchr(line + 3, '\n', (size_t)(end - line - 3));
@@ -36,7 +38,7 @@ static void print_symbols(const uint8_t *data, size_t size) {
     if (!parse_stab(debug, reader, type, 0, address++, string)) return;
     line = stop + (stop < end);
   }
-  if (finish_stab(debug, reader)) print_debugging_info(stdout, debug, NULL, NULL, NULL, false);
+  if (finish_stab(debug, reader)) print_debugging_info(stdout, debug, &file, NULL, NULL, false);
 }
 
 static void run_one(const uint8_t *data, size_t size) {
