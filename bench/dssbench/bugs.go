@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/dsssched/dsssched/clients/afl"
-	executor "github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/clients/target/crash"
 )
 
@@ -30,40 +28,8 @@ type sighting struct {
 	Second float64
 }
 
-// A find is an input that a trial has saved, and when.
-type find struct {
-	path   string
-	second float64
-}
-
 func (t target) triageCommand() []string {
 	return slices.Concat([]string{cmp.Or(t.sanitizer, t.command[0])}, t.command[1:])
-}
-
-// suspects returns the inputs that may fail on the build that counts the bugs.
-func (t target) suspects(ctx context.Context, finds []find) (suspects []find, err error) {
-	build, err := executor.Open(executor.Settings{Command: t.triageCommand()})
-	if err != nil {
-		return nil, err
-	}
-	defer build.Close()
-	const mostAtOnce = 512 // bounds the memory
-	for batch := range slices.Chunk(finds, mostAtOnce) {
-		inputs := make([]executor.Input, len(batch))
-		for i, f := range batch {
-			if inputs[i].Data, err = afl.ReadInput(f.path, executor.MaxInput); err != nil {
-				return nil, fmt.Errorf("%s: %w", f.path, err)
-			}
-		}
-		failing, err := build.Screen(ctx, inputs, t.replayTimeout())
-		if err != nil {
-			return nil, err
-		}
-		for _, i := range failing {
-			suspects = append(suspects, batch[i])
-		}
-	}
-	return suspects, nil
 }
 
 // bugsFile is triage's latest report on a target. Each triage takes it for --known, so a bug has one
@@ -82,7 +48,7 @@ func (e *experiment) sightings(ctx context.Context, t target, lists ...[]find) (
 	}
 	all := make([][]sighting, len(lists))
 	for i, finds := range lists {
-		slices.SortFunc(finds, func(a, b find) int { return cmp.Compare(a.second, b.second) })
+		slices.SortFunc(finds, byTime)
 		for _, f := range finds {
 			for _, b := range shown[f.path] {
 				if _, seen := sightingOf(all[i], b.ID); !seen {

@@ -30,11 +30,13 @@ func TestBugsOfCrashesAndQueuesKeepTheirIDs(t *testing.T) {
 		"queue/id:000000,time:1000":   "r",
 		"queue/id:000001,time:2000":   "w2",
 		"queue/id:000002,time:2500":   "passes",
+		"queue/id:000003,time:2600":   "w3",
+		"queue/id:000004,time:1500":   "w4",
 		"crashes/id:000000,time:9000": "a",
 		"crashes/id:000001,time:3000": "a2",
 	})
 	testenv.ExpectText(t, printed, "and with 1 bug that no trial counts", " bugs.c:8 - 1/1 3.0s\n",
-		" bugs.c:9 - 1/1 1.0s\n", " bugs.c:10 1/1 4.0s 1/1 2.0s\n", "in any trial 1 3\n", " 2.0 3.0 3.00\n")
+		" bugs.c:9 - 1/1 1.0s\n", " bugs.c:10 1/1 4.0s 1/1 1.5s\n", "in any trial 1 3\n", " 2.0 3.0 3.00\n")
 
 	var f findings
 	testenv.Must(t, readJSON("out/report.json", &f))

@@ -147,8 +147,12 @@ func (t trial) measure(ctx context.Context, from start) (r result, failures []fi
 	}
 	// The seeds were screened with the start.
 	queue = slices.DeleteFunc(queue, func(entry afl.Entry) bool { return entry.Original != "" })
-	suspects, err := t.target.suspects(ctx, t.finds(queue, done.Started))
-	return r, append(t.finds(crashes, done.Started), suspects...), err
+	finds := t.finds(crashes, done.Started)
+	for i := range finds {
+		finds[i].crashed = true
+	}
+	failures, err = t.target.suspects(ctx, append(finds, t.finds(queue, done.Started)...))
+	return r, failures, err
 }
 
 // finds prefers the time in an entry's name to its file's, which trimming changes.
@@ -158,7 +162,7 @@ func (t trial) finds(entries []afl.Entry, started time.Time) (finds []find) {
 		if !entry.Timed {
 			after = max(entry.Found(nil).Sub(started), 0)
 		}
-		finds = append(finds, find{entry.Path, min(after, t.length).Seconds()})
+		finds = append(finds, find{path: entry.Path, second: min(after, t.length).Seconds()})
 	}
 	return finds
 }

@@ -72,6 +72,7 @@ func TestReportReplaysWhatThePairLeft(t *testing.T) {
 func TestOneCommandGivesAVerdict(t *testing.T) {
 	enterWithMaze(t)
 	write(t, "corpus/below/id:000000,time:77", "aaaa")
+	t.Setenv("ASAN_OPTIONS", "detect_leaks=0") // which afl-fuzz would refuse as it is
 	write(t, "tokens", `"FU"`+"\n")
 	shape := regexp.MustCompile(`(?m)^On \./maze, (dsssched found [\d.]+ times the new edges of afl-fuzz.*` +
 		`: that is too few to judge|neither dsssched nor afl-fuzz.* found anything new)`)

@@ -189,6 +189,9 @@ func (t trial) environment() []string {
 	if !t.arm.launches() { // dsssched fuzz binds its fuzzers itself
 		environ = append(environ, "AFL_NO_AFFINITY=1")
 	}
+	if options := os.Getenv("ASAN_OPTIONS"); options != "" { // afl-fuzz refuses any that lack these
+		environ = append(environ, "ASAN_OPTIONS="+options+":abort_on_error=1:symbolize=0")
+	}
 	return append(environ, t.arm.env...)
 }
 
