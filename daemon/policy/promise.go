@@ -31,7 +31,7 @@ var model = [termCount]struct {
 	unreachedTerm: {"unreached", 0.55},
 	pioneerTerm:   {"pioneer", 0.7},
 	spentTerm:     {"spent", -0.6},
-	lengthTerm:    {"length", -0.1},
+	lengthTerm:    {"length", -0.2},
 	runTimeTerm:   {"run_time", -0.4},
 	nearFindsTerm: {"near_finds", 0.25},
 	nearSpentTerm: {"near_spent", -0.65},

@@ -61,7 +61,8 @@ func (corp *corpus) loading() bool {
 
 func (corp *corpus) charge() {
 	const legacyEntry = 150
-	corp.share.Set(corp.seeds.Bytes() + corp.rare.Bytes() + corp.scheduler.Bytes() + legacyEntry*int64(len(corp.legacy)))
+	corp.share.Set(corp.seeds.Bytes() + corp.rare.Bytes() + corp.scheduler.Bytes() +
+		legacyEntry*int64(len(corp.legacy)))
 }
 
 // load returns a campaign's corpus, which it begins to load if need be. The caller holds r.mu.
