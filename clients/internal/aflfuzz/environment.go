@@ -15,6 +15,7 @@ const (
 	libraryVariable = "AFL_CUSTOM_MUTATOR_LIBRARY"
 	noCalibration   = "AFL_NO_STARTUP_CALIBRATION"
 	noFastResume    = "AFL_NO_FASTRESUME"
+	frameShiftShare = "AFL_FRAMESHIFT_MAX_OVERHEAD"
 	// moptExcludesMutators begins the error of the versions in which that is so.
 	moptExcludesMutators = "MOpt and custom mutator"
 )
@@ -45,6 +46,10 @@ func (c *Command) Environment(environ []string, say func(string)) ([]string, err
 	// A fast resume calibrates nothing. Versions from before it pause over the variable.
 	if needsPlugin && c.knowsFastResume() {
 		env = append(slices.DeleteFunc(env, sets(noFastResume)), noFastResume+"=1")
+	}
+	// FrameShift serves only AFL's own havoc, which gets a small part of a steered round.
+	if c.Fuzzer.Mentions(frameShiftShare) && !slices.ContainsFunc(env, sets(frameShiftShare)) {
+		env = append(env, frameShiftShare+"=0.02")
 	}
 	return env, nil
 }
