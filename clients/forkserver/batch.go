@@ -1,74 +1,117 @@
 package forkserver
 
-import "time"
+import (
+	"strings"
+	"sync/atomic"
+	"time"
 
-// Two context switches take longer than a quick harness does. So the driver for libFuzzer binaries
-// runs several inputs in one turn, and gives each a map of its own, behind the usual one.
+	"golang.org/x/sys/unix"
+
+	"github.com/dsssched/dsssched/clients/afl"
+	preload "github.com/dsssched/dsssched/clients/internal/batch"
+)
+
+// Two context switches take longer than a quick target does. So a persistent process can be given
+// several inputs for one turn, and keeps the map of each.
 const (
 	maxBatch = 16
-	// batchMaps bounds those maps together, which should stay in the cache.
-	batchMaps = 256 << 10
-	// batchTime is how long the driver goes on to a further input.
+	// batchBytes bounds a batch's inputs, and likewise its maps, which should stay in the cache.
+	batchBytes = 256 << 10
+	// batchTime is how long the target goes on to a further input.
 	batchTime = 250 * time.Microsecond
 )
 
-// A batch is the part of the mailbox that describes them. The inputs lie end to end in its data.
+// A batch is the part of the mailbox for that. Its times are nanoseconds of CLOCK_MONOTONIC.
 type batch struct {
-	count   uint32 // 0 outside a batch
-	nanos   uint32 // batchTime
-	current uint32 // the last input that the driver has begun
-	sizes   [maxBatch]uint32
-	ends    [maxBatch]uint32 // of the runs before it, in nanoseconds from the start
+	ends     [maxBatch]int64 // of the runs before the current one
+	deadline int64
+
+	offered uint32
+	count   atomic.Uint32 // which the target clears at the end of its turn
+	current uint32
+	mapSize uint32
+	starts  [maxBatch + 2]uint32 // in inputs
+
+	inputs, maps [batchBytes]byte
 }
 
-// BatchSize returns the most inputs that RunBatch runs at once. It is 1 for most targets.
+// withBatches has a target with AFL++'s runtime offer batches. Without a C compiler it is only slower.
+// A sanitizer wants libc's functions for itself.
+func withBatches(t *Target, env afl.Environment) afl.Environment {
+	if !t.Persistent || t.noForkServer || t.IsLibFuzzer() || t.Runtime != "" {
+		return env
+	}
+	library, err := preload.Library()
+	if err != nil {
+		return env
+	}
+	preloaded := "LD_PRELOAD=" + strings.TrimSpace(env.Get("LD_PRELOAD")+" "+library)
+	return compact(append(env, preloaded, "__DSSSCHED_BATCHES=1"))
+}
+
+// BatchSize returns the most inputs that RunBatch runs at once. It is 1 without Options.Batches, before
+// the first run, and for a target that is not persistent, has no shared input or has a large map.
 func (s *Server) BatchSize() int {
-	if s.turns.word == nil || !s.target.IsLibFuzzer() {
+	f := &s.features
+	if !s.options.Batches || s.options.Isolate || !f.sharedInput || f.extraBytes > 0 || s.mailbox().batch.offered == 0 {
 		return 1
 	}
-	return min(max(batchMaps/s.features.mapSize, 1), maxBatch)
+	return min(max(batchBytes/f.mapSize, 1), maxBatch)
 }
 
 // RunBatch is Run for the first few of inputs, at least one. Only the last of them can have ended
 // badly. The results hold until the next batch, and Recall gives their maps.
-func (s *Server) RunBatch(inputs [][]byte, timeout time.Duration) ([]Result, error) {
-	count, size := 0, 0
-	for _, input := range inputs[:min(len(inputs), s.BatchSize())] {
-		if size += len(input); size <= MaxInput {
-			count++
-		}
-	}
-	if count < 2 || timeout <= 0 || s.broken != nil {
-		var err error
+func (s *Server) RunBatch(inputs [][]byte, timeout time.Duration) (_ []Result, err error) {
+	count := s.pack(inputs[:min(len(inputs), s.BatchSize())])
+	if count < 2 || timeout <= 0 {
 		s.results[0], err = s.Run(inputs[0], timeout)
 		return s.results[:1], err
 	}
+	var clock unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &clock) // which cannot fail
+	began := clock.Nano()
+	b, mapSize := &s.mailbox().batch, s.features.mapSize
+	b.deadline = began + int64(batchTime)
+	b.current = 0
+	b.mapSize = uint32(mapSize)
+	b.count.Store(uint32(count))
+	last, err := s.Run(inputs[0], timeout+batchTime)
+	b.count.Store(0)
 
-	box := s.mailbox()
-	box.batch = batch{count: uint32(count), nanos: uint32(batchTime)}
-	free := box.data[:]
-	for i, input := range inputs[:count] {
-		size := copy(free, s.cut(input))
-		box.batch.sizes[i] = uint32(size)
-		free = free[size:]
+	results := s.results[:min(int(b.current)+1, count)]
+	for i := range results {
+		result := last
+		counts := b.maps[i*mapSize:][:mapSize:mapSize]
+		if i == len(results)-1 {
+			copy(counts, s.coverage)
+		} else {
+			result = Result{Status: stoppedStatus, Time: time.Duration(b.ends[i] - began)}
+			began = b.ends[i]
+			last.Time = max(last.Time-result.Time, 0)
+			clear(counts[:s.features.scratchHead])
+		}
+		result.place = i + 1
+		results[i] = result
 	}
-	mapSize := s.features.mapSize
-	clear(s.coverage[mapSize:][:mapSize]) // in case the child dies before it begins
-	last, err := s.execute(timeout + batchTime)
-	box.batch.count = 0
+	return results, err
+}
 
-	current := min(int(box.batch.current), count-1)
-	var began time.Duration
-	for i, end := range box.batch.ends[:current] {
-		s.results[i] = Result{Status: stoppedStatus, Time: time.Duration(end) - began, mapAt: (i + 1) * mapSize}
-		began = time.Duration(end)
+// pack copies as many inputs into the batch as fit.
+func (s *Server) pack(inputs [][]byte) (count int) {
+	if len(inputs) < 2 {
+		return 0
 	}
-	last.Time -= began
-	last.mapAt = (current + 1) * mapSize
-	s.results[current] = last
-	return s.results[:current+1], err
+	b := &s.mailbox().batch
+	for i, input := range inputs {
+		input = s.cut(input)
+		if len(input) > batchBytes-int(b.starts[i]) {
+			return i
+		}
+		b.starts[i+1] = b.starts[i] + uint32(copy(b.inputs[b.starts[i]:], input))
+	}
+	return len(inputs)
 }
 
 // Recall has Map return the hit counts of a run of the last batch, until the next Run. Other runs may
 // come in between, unless the batch had only that one.
-func (s *Server) Recall(result Result) { s.mapAt = result.mapAt }
+func (s *Server) Recall(result Result) { s.recalled = result.place }

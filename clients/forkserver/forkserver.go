@@ -58,6 +58,9 @@ type Options struct {
 	// Isolate gives each input a fresh process even if the target is
 	// persistent. It is slower, but no run depends on those before it.
 	Isolate bool
+	// Batches lets RunBatch run several inputs at once. It preloads a small library into a
+	// persistent target, which it compiles on first use.
+	Batches bool
 	// ComparisonTable, if positive, is the size of a table that a CmpLog build is
 	// given for its comparisons. Pages that are never touched cost nothing.
 	ComparisonTable int
@@ -96,7 +99,7 @@ type Result struct {
 	Status  syscall.WaitStatus // a persistent process that waits for its next input is stopped
 	Time    time.Duration
 
-	mapAt int // see Server.mapAt
+	place int // in its batch, from 1; 0 for a run by itself
 }
 
 // A Server owns one running target. It is not safe for concurrent use; start
@@ -113,11 +116,11 @@ type Server struct {
 	unbind   func() bool // from the context of EndWith; nil if there is none
 
 	coverage    []byte // the whole segment; the target uses features.mapSize bytes
-	mapAt       int    // where in it Map begins, which is 0 but for the runs of a batch
 	sharedInput []byte // a mailbox
 	comparisons []byte
 	file        *inputFile
 	results     [maxBatch]Result // memory for RunBatch
+	recalled    int              // the place of the result whose map Map returns
 
 	killedChild bool  // the fork server must be told, or it would resume a dead process
 	broken      error // once set, every Run returns it
@@ -143,7 +146,7 @@ func (s *Server) Run(input []byte, timeout time.Duration) (Result, error) {
 		s.broken = err
 		return Result{}, err
 	}
-	s.mapAt = 0
+	s.recalled = 0
 	clear(s.coverage[:s.features.mapSize+s.features.extraBytes])
 	result, err := s.execute(timeout)
 	clear(s.coverage[:s.features.scratchHead])
@@ -243,7 +246,13 @@ func (s *Server) requestRun(how wait) (child int, err error) {
 // always 0, and what IJON and AFL++'s other passes keep in the map is left out.
 // The slice is the shared memory itself: the caller may change it,
 // each Run overwrites it, and it must not be touched after Close.
-func (s *Server) Map() []byte { return s.coverage[s.mapAt:][:s.features.mapSize:s.features.mapSize] }
+func (s *Server) Map() []byte {
+	size := s.features.mapSize
+	if s.recalled > 0 {
+		return s.mailbox().batch.maps[(s.recalled-1)*size:][:size:size]
+	}
+	return s.coverage[:size:size]
+}
 
 // ComparisonTable returns the table that Options.ComparisonTable asked for. It is shared
 // memory, as Map is, but Run does not clear it.

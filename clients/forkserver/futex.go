@@ -32,15 +32,21 @@ const (
 // turns is our side of that word. The zero value stands for a target without one.
 type turns struct {
 	word    *atomic.Uint32
+	batch   *batch
 	waiting int // the child that waits for its next input, or 0
 }
 
-func newTurns(coverage []byte) turns {
-	return turns{word: (*atomic.Uint32)(unsafe.Pointer(&coverage[turnOffset]))}
+func newTurns(coverage []byte, b *batch) turns {
+	return turns{word: (*atomic.Uint32)(unsafe.Pointer(&coverage[turnOffset])), batch: b}
 }
 
 // takeTurn is exchange for a target that has the word.
 func (s *Server) takeTurn(how wait) (child int, status syscall.WaitStatus, err error) {
+	// A run by itself is a batch of one. Or we could go on before the child has looked for more
+	// inputs, and it would find those of the next batch.
+	if b := s.turns.batch; b.offered != 0 {
+		b.count.CompareAndSwap(0, 1)
+	}
 	child = s.turns.waiting
 	s.turns.waiting = 0
 	if child != 0 && (s.killedChild || !s.turns.resume()) {
@@ -73,23 +79,33 @@ func (t *turns) resume() bool {
 	return true
 }
 
-// hold waits for the run's end, for at most limit. It keeps the goroutine's processor, as the calls
+// look returns the word, and whether the turn has ended. Within a batch the word says so after each
+// run, for a moment.
+func (t *turns) look() (state uint32, ended bool) {
+	inBatch := t.batch.count.Load() > 0
+	state = t.word.Load()
+	return state, state == turnExited || (state == turnDone && !inBatch)
+}
+
+// hold waits for the turn's end, for at most limit. It keeps the goroutine's processor, as the calls
 // in syscalls.go do.
-func (t *turns) hold(limit time.Duration) (ended bool) {
-	if state := t.word.Load(); state < turnDone {
+func (t *turns) hold(limit time.Duration) bool {
+	state, ended := t.look()
+	if !ended {
 		timeout := unix.NsecToTimespec(int64(limit))
 		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state),
 			uintptr(unsafe.Pointer(&timeout)), 0, 0)
+		_, ended = t.look()
 	}
-	return t.word.Load() >= turnDone
+	return ended
 }
 
 // awaitDone returns true when the child waits again, and false when the pipe has news instead.
 func (t *turns) awaitDone(p *pipes) bool {
 	t.hold(timeSlice)
 	for {
-		state := t.word.Load()
-		if state >= turnDone {
+		state, ended := t.look()
+		if ended {
 			return state == turnDone
 		}
 		if len(p.unread) > 0 || awaitReadable(p.status, 0) { // a server that has died sets no word

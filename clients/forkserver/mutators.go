@@ -29,9 +29,9 @@ type mailbox struct {
 	seed, maxSize, donorSize uint32
 	donor                    [MaxInput]byte
 
-	batch      batch
 	mapSize    uint32
 	hasThreads uint32 // the harness has started some by the end of its initialisation
+	batch      batch
 }
 
 const mailboxSize = int(unsafe.Sizeof(mailbox{}))

@@ -41,7 +41,11 @@ func (s *Server) watch(child int) {
 // outlasts waits for limit, and then for the child to compute for as long again. So a quick run
 // does not pay for the system call that reads another process's clock.
 func (s *Server) outlasts(child int, limit time.Duration) bool {
-	if s.hold(limit) {
+	first := limit
+	if s.mailbox().batch.count.Load() > 1 {
+		first += batchTime
+	}
+	if s.hold(first) {
 		return false
 	}
 	before, alive := cpuTime(child)

@@ -91,7 +91,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	}
 	s.watchdog = newWatchdog(s.process, s.target.KillSignal)
 	if s.features.takesTurns {
-		s.turns = newTurns(s.coverage)
+		s.turns = newTurns(s.coverage, &s.mailbox().batch)
 		s.watchdog.turn = s.turns.word
 	}
 	return nil
@@ -117,6 +117,9 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 			return job, err
 		}
 		job.Env = compact(job.Env)
+	}
+	if options.Batches {
+		job.Env = withBatches(t, job.Env)
 	}
 	if job.Output == nil && t.showOutput {
 		job.Output = os.Stderr

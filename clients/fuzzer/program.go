@@ -23,6 +23,8 @@ func (f *fuzzer) startProgram(options forkserver.Options) (*program, error) {
 	if err != nil {
 		return nil, err
 	}
+	// How far a batch gets depends on the clock.
+	options.Batches = f.RandomSeed == nil && options.ComparisonTable == 0
 	if options.InputFile == "" && target.TakesFile() && os.Getenv("AFL_TMPDIR") == "" {
 		// Where afl-fuzz keeps it.
 		options.InputFile = f.dir.Path(".cur_input")

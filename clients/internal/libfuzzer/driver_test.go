@@ -29,7 +29,7 @@ func harness(t *testing.T, name string, flags ...string) string {
 }
 
 func serve(t *testing.T, command ...string) *forkserver.Server {
-	s, err := forkserver.Start(t.Context(), forkserver.Options{Command: command})
+	s, err := forkserver.Start(t.Context(), forkserver.Options{Command: command, Batches: true})
 	testenv.Must(t, err)
 	t.Cleanup(func() { s.Close() })
 	return s
@@ -51,7 +51,7 @@ func expectRun(t *testing.T, s *forkserver.Server, input string, want forkserver
 func TestTheDriverCompilesWithoutWarnings(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "gcc", "clang")
-	files, _ := filepath.Glob("src/*.c")
+	files, _ := filepath.Glob("../*/src/*.c") // with those of package batch
 	for _, compiler := range []string{"gcc", "clang"} {
 		cmd := exec.Command(compiler, append([]string{"-fsyntax-only", "-Wall", "-Wextra", "-Werror"}, files...)...)
 		if log, err := cmd.CombinedOutput(); err != nil {

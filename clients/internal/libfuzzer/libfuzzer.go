@@ -5,10 +5,12 @@ package libfuzzer
 import (
 	"embed"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/clients/internal/batch"
 	"github.com/dsssched/dsssched/clients/internal/clibrary"
 )
 
@@ -24,13 +26,17 @@ var CrashExits = []int{71, 77}
 const InitialiseEachChild = "__DSSSCHED_INITIALISE_EACH_CHILD=1"
 
 func driver() clibrary.Library {
+	// A builtin could become a call of memcpy, which a sanitizer intercepts.
+	arguments := []string{"-fno-builtin", "-fno-omit-frame-pointer"}
+	for _, name := range []string{"server", "harness", "counters", "compare", "image"} {
+		arguments = append(arguments, "libfuzzer/src/"+name+".c")
+	}
+	files := batch.Files()
+	maps.Copy(files, clibrary.FolderOf(source, "src", "libfuzzer/"))
 	return clibrary.Library{
 		Title: "the driver for libFuzzer binaries", Name: "libdsssched-driver.so",
 		Loader: "the dynamic loader", Separators: " :",
-		Files: clibrary.FolderOf(source, "src", ""),
-		// A builtin could become a call of memcpy, which a sanitizer intercepts.
-		Arguments: []string{"-fno-builtin", "-fno-omit-frame-pointer",
-			"src/server.c", "src/harness.c", "src/counters.c", "src/compare.c", "src/image.c", "-ldl", "-pthread"},
+		Files: files, Arguments: append(arguments, "-ldl", "-pthread"),
 	}
 }
 

@@ -66,17 +66,17 @@ void counters_begin_run(void) {
   *running = true;
 }
 
-void counters_end_run(uint8_t *map, bool counts) {
+void counters_end_run(bool counts) {
   for (struct module *m = modules; m < end; m++) {
-    if (counts) copy_bytes(map + m->first, m->counters.start, m->counters.size);
-    else clear_bytes(map + m->first, m->counters.size);
+    if (counts) copy_bytes(fuzzer.map + m->first, m->counters.start, m->counters.size);
+    else clear_bytes(fuzzer.map + m->first, m->counters.size);
   }
   *running = false;
 }
 
-void counters_salvage(uint8_t *map) {
+void counters_salvage(void) {
   for (struct module *m = modules; m < end && *running; m++) {
-    copy_bytes(map + m->first, m->shared + (m->counters.start - m->pages.start), m->counters.size);
+    copy_bytes(fuzzer.map + m->first, m->shared + (m->counters.start - m->pages.start), m->counters.size);
   }
   *running = false;
 }

@@ -20,6 +20,8 @@ static inline void clear_bytes(void *to, size_t size) {
   __asm__ volatile("rep stosb" : "+D"(to), "+c"(size) : "a"(0) : "memory");
 }
 
+#include "../../batch/src/mailbox.h"
+
 static inline size_t least(size_t a, size_t b) { return a < b ? a : b; }
 
 /* image.c: the program's symbols, sections and code. */
@@ -48,9 +50,9 @@ size_t counters_find(void);
 void counters_share(void);
 void counters_begin_run(void);
 /* Fills the map, or empties it if the run does not count. */
-void counters_end_run(uint8_t *map, bool counts);
+void counters_end_run(bool counts);
 /* In the server: fills the map if the child has died during a run. */
-void counters_salvage(uint8_t *map);
+void counters_salvage(void);
 
 /* compare.c: the log of comparisons. */
 
@@ -60,27 +62,10 @@ extern bool compare_logging;
 
 /* harness.c: runs what the fuzzer has put into the mailbox. */
 
-enum { MAX_INPUT = 1 << 20, MAX_BATCH = 16 };
-
-/* The layout of forkserver.mailbox. */
-struct mailbox {
-  uint32_t size;
-  uint8_t data[MAX_INPUT];
-  uint32_t offers;   /* the harness's own mutators */
-  uint32_t mutation; /* to apply to data before it is run; cleared when that is done */
-  uint32_t seed, max_size, donor_size;
-  uint8_t donor[MAX_INPUT];
-  struct {
-    uint32_t count, nanos, current;
-    uint32_t sizes[MAX_BATCH], ends[MAX_BATCH];
-  } batch;
-  uint32_t map_size, has_threads;
-};
-
 /* What the fuzzer has shared and asked for. */
 extern struct fuzzer {
   volatile struct mailbox *mailbox;
-  uint8_t *maps;
+  uint8_t *map;
   void *comparisons;  /* or NULL */
   bool watches_leaks; /* which takes a persistent child */
 } fuzzer;
@@ -90,7 +75,5 @@ typedef int harness_function(const uint8_t *data, size_t size);
 /* Call this once the harness is initialised. */
 void harness_open(harness_function *harness);
 void harness_take_turn(void);
-/* Returns the map of the run that began last. */
-uint8_t *harness_current_map(void);
 
 #endif

@@ -3,7 +3,6 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
 
 enum { MUTATE = 1, CROSS_OVER = 2 };
 
@@ -11,7 +10,6 @@ static harness_function *harness;
 static size_t (*custom_mutator)(uint8_t *data, size_t size, size_t max_size, unsigned seed);
 static size_t (*custom_cross_over)(const uint8_t *, size_t, const uint8_t *, size_t, uint8_t *, size_t, unsigned);
 static void (*unpoison_parameters)(size_t count); /* MemorySanitizer's */
-static bool has_leak_edge;                        /* which is the map's last */
 
 /* A block of exactly this size, so that a sanitizer sees any access past its end. */
 static uint8_t *own_copy(const volatile uint8_t *data, size_t size, size_t room) {
@@ -53,7 +51,9 @@ static bool is_intact(const uint8_t *copy, const volatile uint8_t *input, size_t
 }
 
 /* Returns how many more blocks the run has allocated than freed. */
-static long run_harness(const volatile uint8_t *input, size_t size, uint8_t *map) {
+static long run_harness(void) {
+  const volatile uint8_t *input = fuzzer.mailbox->data;
+  size_t size = fuzzer.mailbox->size;
   uint8_t *copy = own_copy(input, size, size);
   long before = live_blocks;
   counters_begin_run();
@@ -62,59 +62,29 @@ static long run_harness(const volatile uint8_t *input, size_t size, uint8_t *map
   bool accepted = harness(copy, size) != -1;
   compare_logging = false;
   if (!is_intact(copy, input, size)) abort();
-  counters_end_run(map, accepted);
+  counters_end_run(accepted);
   long kept = live_blocks - before;
   free(copy);
   return accepted ? kept : 0;
 }
 
-uint8_t *harness_current_map(void) {
-  volatile struct mailbox *mailbox = fuzzer.mailbox;
-  size_t place = mailbox->batch.count ? 1 + mailbox->batch.current % MAX_BATCH : 0;
-  return fuzzer.maps + place * mailbox->map_size;
-}
-
 /* A search for leaks takes as long as thousands of runs, and is left to triage, which sees the
  * inputs that the fuzzer keeps. To have one kept that leaks by known edges alone, the blocks that
  * it leaves behind count as one more edge. What only a first run allocates is no leak. */
-static void run_input(const volatile uint8_t *input, size_t size) {
+static void run_input(void) {
   static bool has_leaked;
-  uint8_t *map = harness_current_map();
-  uint8_t *leak_edge = map + fuzzer.mailbox->map_size - 1;
-  if (has_leak_edge) *leak_edge = 0;
-  long kept = run_harness(input, size, map);
+  long kept = run_harness();
   if (kept <= 0) return;
-  if (!has_leaked) kept = run_harness(input, size, map);
+  if (!has_leaked) kept = run_harness();
   has_leaked = kept > 0;
-  if (has_leaked) *leak_edge = (uint8_t)least((size_t)kept, UINT8_MAX);
+  if (has_leaked) fuzzer.map[fuzzer.mailbox->map_size - 1] = (uint8_t)least((size_t)kept, UINT8_MAX);
 }
 
-static uint64_t nanos(void) {
-  static struct timespec now;
-  clock_gettime(CLOCK_MONOTONIC, &now);
-  return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-/* A slow input ends its batch. So it has the whole timeout, and takes the blame for the memory that it has used. */
-static void run_batch(void) {
-  volatile struct mailbox *mailbox = fuzzer.mailbox;
-  const volatile uint8_t *input = mailbox->data;
-  uint64_t began = nanos();
-  for (uint32_t i = 0; i < mailbox->batch.count; i++) {
-    mailbox->batch.current = i;
-    run_input(input, mailbox->batch.sizes[i]);
-    input += mailbox->batch.sizes[i];
-    uint64_t spent = nanos() - began;
-    if (spent > mailbox->batch.nanos) return;
-    mailbox->batch.ends[i] = (uint32_t)spent;
-  }
-}
-
+/* An input that fills much memory is slow and ends its batch, so it is the one that takes the blame. */
 void harness_take_turn(void) {
-  volatile struct mailbox *mailbox = fuzzer.mailbox;
-  if (mailbox->mutation) mutate();
-  if (mailbox->batch.count) run_batch();
-  else run_input(mailbox->data, mailbox->size);
+  if (fuzzer.mailbox->mutation) mutate();
+  do run_input();
+  while (advance_batch(fuzzer.mailbox, fuzzer.map));
 }
 
 void harness_open(harness_function *users_harness) {
@@ -131,7 +101,7 @@ void harness_open(harness_function *users_harness) {
 
   int (*install_hooks)(void *, void *) = find_function("__sanitizer_install_malloc_and_free_hooks");
   /* The edge is there under -detect_leaks=0 too, so that a build has one size. */
-  has_leak_edge = install_hooks && find_function("__lsan_do_recoverable_leak_check");
+  bool has_leak_edge = install_hooks && find_function("__lsan_do_recoverable_leak_check");
   if (has_leak_edge && fuzzer.watches_leaks) install_hooks(on_malloc, on_free);
 
   fuzzer.mailbox->offers = (custom_mutator ? MUTATE : 0) | (custom_cross_over ? CROSS_OVER : 0);

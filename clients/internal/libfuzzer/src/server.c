@@ -23,7 +23,6 @@
 #endif
 
 enum { CONTROL = 198, STATUS = 199, HELLO = 0x41464c01, MAP_SIZE = 1, SHARED_INPUT = 2, TAKES_TURNS = 4 };
-enum { TURN_RUN = 1, TURN_DONE = 2, TURN_EXITED = 3 };
 enum { MEMORY_CHECK_MS = 100, OUT_OF_MEMORY_EXIT = 71 };
 
 struct fuzzer fuzzer;
@@ -145,7 +144,7 @@ static void serve(bool initialised) {
     if (child == 0) break;
     say((uint32_t)child);
     int status = await(child);
-    counters_salvage(harness_current_map());
+    counters_salvage();
     say((uint32_t)status);
     if (turn) announce(TURN_EXITED);
   }
@@ -192,10 +191,11 @@ __attribute__((constructor)) static void take_over(void) {
   if (number_in(claim) < 0) return; /* a program that the harness has started */
   memory_limit = number_in(claim) << 10;
   unsetenv(claim);
-  fuzzer.maps = attach("__AFL_SHM_ID");
+  fuzzer.map = attach("__AFL_SHM_ID");
   fuzzer.mailbox = attach("__AFL_SHM_FUZZ_ID");
   fuzzer.comparisons = attach("__AFL_CMPLOG_SHM_ID");
-  if (number_in("AFL_CHILD_SYNC_SHM") >= 0) turn = (void *)(fuzzer.maps + number_in("AFL_CHILD_SYNC_SHM"));
+  if (number_in("AFL_CHILD_SYNC_SHM") >= 0) turn = (void *)(fuzzer.map + number_in("AFL_CHILD_SYNC_SHM"));
+  fuzzer.mailbox->batch.offered = turn != NULL;
   fuzzer.watches_leaks = turn && number_in("__DSSSCHED_DETECT_LEAKS") != 0;
   threads_at_start = count_threads();
 
