@@ -35,12 +35,13 @@ type batch struct {
 	inputs, maps [batchBytes]byte
 }
 
-// withBatches has a target with AFL++'s runtime offer batches. Without a C compiler it is only slower.
-// A sanitizer wants libc's functions for itself.
-func withBatches(t *Target, env afl.Environment) afl.Environment {
-	if !t.Persistent || t.noForkServer || t.IsLibFuzzer() || t.Runtime != "" {
-		return env
-	}
+// needsBatchLibrary leaves out a sanitizer's build, since that wants libc's functions for itself.
+func (t *Target) needsBatchLibrary() bool {
+	return t.Persistent && !t.noForkServer && !t.IsLibFuzzer() && t.Runtime == ""
+}
+
+// withBatchLibrary does nothing without a C compiler, and the target is then only slower.
+func withBatchLibrary(env afl.Environment) afl.Environment {
 	library, err := preload.Library()
 	if err != nil {
 		return env

@@ -33,7 +33,7 @@ func TestABatchGivesWhatSingleRunsGive(t *testing.T) {
 				testenv.Must(t, err)
 				batched.Recall(result)
 				if result.Outcome != want.Outcome || !slices.Equal(batched.Map(), single.Map()) {
-					t.Fatalf("%s: in a batch %q has %v, and alone %v; or their maps differ", afl, inputs[i], result, want)
+					t.Fatalf("%s: %q gives %v, and alone %v; or the maps differ", afl, inputs[i], result, want)
 				}
 			}
 			inputs = inputs[len(results):]

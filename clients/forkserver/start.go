@@ -27,6 +27,10 @@ func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{target: target, options: options}
 	if err := s.start(ctx, options); err != nil {
 		s.Close()
+		if options.Batches && target.needsBatchLibrary() && ctx.Err() == nil { // which its libc may not load
+			options.Batches = false
+			return Start(ctx, options)
+		}
 		return nil, err
 	}
 	return s, nil
@@ -118,8 +122,8 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 		}
 		job.Env = compact(job.Env)
 	}
-	if options.Batches {
-		job.Env = withBatches(t, job.Env)
+	if options.Batches && t.needsBatchLibrary() {
+		job.Env = withBatchLibrary(job.Env)
 	}
 	if job.Output == nil && t.showOutput {
 		job.Output = os.Stderr

@@ -24,7 +24,7 @@ func build(t *testing.T, folder, name, text string, flags ...string) string {
 }
 
 // Programs with the strings by which fuzzers are known.
-type pretenders struct{ classic, older, newer, patched string }
+type pretenders struct{ classic, older, newer, newest, patched string }
 
 func pretend(t *testing.T) pretenders {
 	testenv.Need(t, "cc")
@@ -38,6 +38,7 @@ func pretend(t *testing.T) pretenders {
 		classic: mentioning("classic", classic),
 		older:   mentioning("older", plus+moptExcludesMutators),
 		newer:   mentioning("newer", plus+noFastResume),
+		newest:  mentioning("newest", plus+frameShiftShare),
 		patched: mentioning("patched", plus+moptExcludesMutators+" DSSSCHED_SOCKET"),
 	}
 }
@@ -64,6 +65,8 @@ func TestEnvironment(t *testing.T) {
 		{"timeout 5 env A=b " + afl.older + " -L -1 ./target -L 0", "", loading(plugin)},
 		{afl.older + " -T -Lucky -- -L", "", loading(plugin)},
 		{afl.newer + " -L -i in", "", loading(plugin) + " AFL_NO_FASTRESUME=1"},
+		{afl.newest, "", loading(plugin) + " " + frameShiftShare + "=0.02"},
+		{afl.newest, frameShiftShare + "=0.5", frameShiftShare + "=0.5 " + loading(plugin)},
 		{afl.older, loading("a.so,/old/" + pluginName + ":b.so"), loading(plugin, "a.so", "b.so")},
 		{afl.older, "AFL_CUSTOM_MUTATOR_ONLY=1", "AFL_CUSTOM_MUTATOR_ONLY=1 " + loading(plugin)},
 		{afl.patched + " -L 0", "HOME=/h", "HOME=/h"},
