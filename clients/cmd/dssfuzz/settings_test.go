@@ -123,7 +123,8 @@ func TestExploringCrashesKeepsOnlyCrashes(t *testing.T) {
 	w.expect(quick+"-C -i in -o out -- ./quirks", 1, "with -C the seeds must be crashes")
 	w.seeds("in", "abort y", "hello")
 	w.seeds("out/neighbour/queue", "abort x", "x")
-	w.expect(quick+"-C -i in -o out -E 100 -- ./quirks", 0, "it does not crash", "crashes 2")
+	// The target's own words would make it crash in other ways, or hang.
+	w.expect("AFL_NO_AUTODICT=1 "+quick+"-C -i in -o out -E 100 -- ./quirks", 0, "it does not crash", "crashes 2")
 	queue := testenv.ReadFiles(t, w.path("out/default/queue/*"))
 	harmless := func(input string) bool { return !strings.HasPrefix(input, "abort") }
 	if len(queue) < 2 || slices.ContainsFunc(queue, harmless) {
