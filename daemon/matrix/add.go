@@ -55,7 +55,7 @@ func (m *Matrix) insert(positions []uint32) {
 	seed := m.Len()
 	m.probe = m.positions.bitmap(m.probe, positions)
 	newest := m.recent.spare
-	newest.seed = seed
+	newest.seed, newest.claim = seed, seed
 	newest.ids = append(newest.ids[:0], m.probe...)
 	newest.distances = m.row(newest.distances, m.probe)
 

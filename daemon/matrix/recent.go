@@ -1,13 +1,19 @@
 package matrix
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
-// The last seeds keep their rows, up to these limits. A fuzzer's finds come in
-// runs from one parent, so one of them is usually near the next. More rows
-// would push more columns out of the cache than they spare.
+// Some of the last seeds keep their rows, up to these limits. A fuzzer's finds come in
+// runs from one parent, so one of them is usually near the next. More rows would push
+// more columns out of the cache than they spare.
 const (
 	recentSeeds     = 32
 	mostRecentBytes = 32 << 20
+
+	// mostCredit lets a row go once it has been of no use for so many seeds.
+	mostCredit = 512
 )
 
 // recentRows are the seeds that were last added one by one.
@@ -18,6 +24,7 @@ type recentRows struct {
 
 type recentRow struct {
 	seed      int
+	claim     int // to its place: its seed's number, plus the columns that it has spared
 	ids       bitmap
 	distances []uint32 // to every seed
 }
@@ -33,24 +40,35 @@ func (r *recentRows) kept() int64 {
 	return n
 }
 
-// fit drops the oldest rows until the rest take at most so many bytes.
+// fit drops the rows with the least claim until the rest take at most so many bytes.
 func (r *recentRows) fit(bytes int64) {
 	for len(r.rows) > recentSeeds || len(r.rows) > 0 && r.kept() > bytes {
-		r.spare = r.rows[0]
-		r.rows = slices.Delete(r.rows, 0, 1)
+		weakest := 0
+		for i := range len(r.rows) - 1 { // the newest goes last
+			if r.rows[i].claim < r.rows[weakest].claim {
+				weakest = i
+			}
+		}
+		r.spare = r.rows[weakest]
+		r.rows = slices.Delete(r.rows, weakest, weakest+1)
 	}
 }
 
 // nearest returns the row of the recent seed nearest to ids, unless the given one
-// is nearer.
-func (r *recentRows) nearest(ids bitmap, best recentRow) recentRow {
-	least := ids.distance(best.ids)
-	for _, row := range r.rows {
-		if d := ids.distance(row.ids); d < least {
-			best, least = row, d
+// is nearer. That row is credited with its lead over the next best.
+func (r *recentRows) nearest(ids bitmap, otherwise recentRow) recentRow {
+	best, least, second := &otherwise, ids.distance(otherwise.ids), uint32(math.MaxUint32)
+	for i := range r.rows {
+		if d := ids.distance(r.rows[i].ids); d < least {
+			best, least, second = &r.rows[i], d, least
+		} else {
+			second = min(second, d)
 		}
 	}
-	return best
+	if best != &otherwise {
+		best.claim = min(best.claim+int(second-least), r.rows[len(r.rows)-1].seed+mostCredit)
+	}
+	return *best
 }
 
 // push adds the row of the newest seed, which was made in the spare's memory,
