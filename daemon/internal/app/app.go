@@ -133,6 +133,7 @@ func (d *daemon) campaignConfig() campaign.Config {
 
 // services returns what runs beside the socket, until its context ends.
 func (d *daemon) services() (services []func(context.Context), err error) {
+	services = append(services, fitThreads)
 	if d.Cluster != nil {
 		d.node = cluster.New(*d.Cluster, d.campaigns, d.Log)
 		services = append(services, d.node.Run)
