@@ -116,6 +116,9 @@ func parseArm(text string) (arm, error) {
 		a.kind, command = stockMixArm, "dsssched fuzz "+flags
 	case word == "libfuzzer" && !scheduled:
 		a.kind, command = libFuzzerArm, fuzzer
+		if strings.Contains(flags, "-fork=") || strings.Contains(flags, "-jobs=") {
+			return a, fmt.Errorf("arm %s would lose what its running jobs have found; use 2xlibfuzzer", name)
+		}
 	default:
 		command = knownFuzzers[fuzzer]
 	}

@@ -140,6 +140,7 @@ func TestRefusals(t *testing.T) {
 	refused(t, "inside the seeds' folder", args("--out=in/out")...)
 	refused(t, `unknown arm "honggfuzz"`, args("--arm=honggfuzz")...)
 	refused(t, `unknown arm "afl+"`, args("--arm=afl+")...)
+	refused(t, "use 2xlibfuzzer", args("--arm=libfuzzer -fork=2")...)
 	refused(t, "two arms are called a", args("--arm=a=true")...)
 	refused(t, "needs the target's CmpLog build", args("--arm=afl-cmplog")...)
 	refused(t, "run `.ci/debian-afl sid`", args("--suite=sid")...)

@@ -21,9 +21,8 @@ import (
 const (
 	// stopPatience is how long a program gets to end after SIGINT.
 	stopPatience = 20 * time.Second
-	// campaignPatience is how long `dsssched fuzz` gets to stop its fuzzers. A second SIGINT then
-	// cuts its report short, which would take longer than a short trial.
-	campaignPatience = time.Second
+	// interruptPeriod is the time between the SIGINTs for `dsssched fuzz`.
+	interruptPeriod = 400 * time.Millisecond
 )
 
 // A trial is one run of one arm.
@@ -195,6 +194,16 @@ func (t trial) environment() []string {
 	return append(environ, t.arm.env...)
 }
 
+// keepInterrupting cuts the report of `dsssched fuzz` short, which would take longer than a short trial.
+// It takes the signals of the first second for echoes, and meanwhile stops its fuzzers.
+func keepInterrupting(campaign *os.Process) {
+	for range time.Tick(interruptPeriod) {
+		if campaign.Signal(os.Interrupt) != nil { // it has ended
+			return
+		}
+	}
+}
+
 // execute runs a fuzzer until ctx is done. Any earlier end is an error.
 func (t trial) execute(ctx context.Context, logFile string, command []string) error {
 	log, err := os.Create(logFile)
@@ -208,7 +217,7 @@ func (t trial) execute(ctx context.Context, logFile string, command []string) er
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGTERM}
 	cmd.Cancel = func() error {
 		if t.arm.kind == campaignArm {
-			time.AfterFunc(campaignPatience, func() { _ = cmd.Process.Signal(os.Interrupt) }) // it may have ended
+			go keepInterrupting(cmd.Process)
 		}
 		return cmd.Process.Signal(os.Interrupt)
 	}
