@@ -98,6 +98,8 @@ type Result struct {
 	Signal  syscall.Signal     // what ended a crash; 0 if it was an exit status
 	Status  syscall.WaitStatus // a persistent process that waits for its next input is stopped
 	Time    time.Duration
+	// Site is a hash of the place of a crash and of its caller. Only a libFuzzer binary gives one.
+	Site uint32
 
 	place int // in its batch, from 1; 0 for a run by itself
 }
@@ -183,6 +185,9 @@ func (s *Server) execute(timeout time.Duration) (Result, error) {
 		result.Signal = status.Signal()
 	case status.Exited() && s.target.IsCrashExit(status.ExitStatus()):
 		result.Outcome = Crashed
+	}
+	if s.target.IsLibFuzzer() && !status.Stopped() {
+		result.Site, s.mailbox().faultSite = s.mailbox().faultSite, 0
 	}
 	if status.Stopped() && (s.options.Isolate || s.killedChild) {
 		_ = unix.Kill(child, unix.SIGKILL) // the watchdog may have been first

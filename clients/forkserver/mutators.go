@@ -31,6 +31,7 @@ type mailbox struct {
 
 	mapSize    uint32
 	hasThreads uint32 // the harness has started some by the end of its initialisation
+	faultSite  uint32 // see Result.Site
 	batch      batch
 }
 

@@ -34,9 +34,20 @@ const (
 // findings is the crashes, or the hangs, that have been saved.
 type findings struct {
 	coverage.Findings
+	sites    map[uint32]bool // see forkserver.Result.Site
 	kind     afl.Kind
 	saved    int
 	recalled int // of those, by earlier runs
+}
+
+// add records a finding, and reports whether its trace or its site is distinct.
+func (s *findings) add(t dss.Trace, site uint32) bool {
+	if s.sites == nil {
+		s.sites = map[uint32]bool{0: true}
+	}
+	isNewSite := !s.sites[site]
+	s.sites[site] = true
+	return s.Add(t) || isNewSite
 }
 
 // steadyTrace returns the last run's trace without its unreliable edges.
@@ -91,7 +102,7 @@ func (f *fuzzer) saveHang(input []byte, from origin) error {
 }
 
 func (f *fuzzer) keepCrash(input []byte, from origin, result forkserver.Result) error {
-	if result.Outcome != forkserver.Crashed || !f.crashes.Add(f.steadyTrace()) {
+	if result.Outcome != forkserver.Crashed || !f.crashes.add(f.steadyTrace(), result.Site) {
 		return nil
 	}
 	f.history.LastCrash = time.Now().Unix()
@@ -132,7 +143,7 @@ func (f *fuzzer) recall(into *findings) error {
 			return err
 		}
 		if result.Outcome != forkserver.Finished {
-			into.Add(f.steadyTrace())
+			into.add(f.steadyTrace(), result.Site)
 		}
 	}
 	return nil

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
+	"github.com/dsssched/dsssched/clients/fuzzer"
 	"github.com/dsssched/dsssched/clients/target"
 	"github.com/dsssched/dsssched/shmproto/trace"
 	"github.com/dsssched/dsssched/testdata/testenv"
@@ -252,5 +253,23 @@ func TestWhatCannotBeServedIsRefused(t *testing.T) {
 	} {
 		_, err := forkserver.Start(t.Context(), forkserver.Options{Command: []string{program}})
 		testenv.ExpectText(t, fmt.Sprint(err), want)
+	}
+}
+
+func TestFaultsWithTheSameCoverageAreEachSaved(t *testing.T) {
+	t.Parallel()
+	options := fuzzer.Options{
+		Target: forkserver.Options{Command: []string{harness(t, "straight", asan, "-O0")}},
+		Seeds:  testenv.WriteQueue(t, t.TempDir(), "aaa"), Output: t.TempDir(),
+		Timeout: patience, RandomSeed: new(uint64(1)), MaxExecs: 3000,
+	}
+	_, err := fuzzer.Run(t.Context(), options)
+	testenv.Must(t, err)
+	var faults []int
+	for _, crash := range testenv.ReadFiles(t, options.Output, "default", "crashes", "id:*") {
+		faults = append(faults, strings.IndexByte(crash, 'x'))
+	}
+	if slices.Sort(faults); !slices.Equal(faults, []int{0, 1, 2}) {
+		t.Errorf("the saved crashes have the faults %v", faults)
 	}
 }

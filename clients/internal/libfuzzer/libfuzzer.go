@@ -28,7 +28,7 @@ const InitialiseEachChild = "__DSSSCHED_INITIALISE_EACH_CHILD=1"
 func driver() clibrary.Library {
 	// A builtin could become a call of memcpy, which a sanitizer intercepts.
 	arguments := []string{"-fno-builtin", "-fno-omit-frame-pointer"}
-	for _, name := range []string{"server", "harness", "counters", "compare", "image"} {
+	for _, name := range []string{"server", "harness", "counters", "compare", "fault", "image"} {
 		arguments = append(arguments, "libfuzzer/src/"+name+".c")
 	}
 	files := batch.Files()

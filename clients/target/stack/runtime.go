@@ -23,6 +23,7 @@ var (
 		`operator (new|delete))|^(_start|start_thread|clone3?|raise|gsignal|abort|pthread_kill|malloc_printerr|` +
 		`malloc_consolidate|unlink_chunk|munmap_chunk|sysmalloc|malloc|calloc|realloc|c?free|` +
 		`mem(cpy|move|set|cmp|chr)|strn?(cpy|cat|cmp|len|dup)|v?(f|s|sn)?printf|rust_panic|rust_begin_unwind|` +
+		`(printf|scanf)_common|MemcmpInterceptorCommon|StrstrCheck|StrtolFixAndCheck|` +
 		`ExecuteFilesOnyByOne|LLVMFuzzerRunDriver)$`)
 
 	sanitizerEntry = regexp.MustCompile(`^(___?interceptor_|__(a|m|t|ub)san_(mem|report|handle|warning))`)

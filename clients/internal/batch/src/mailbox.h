@@ -25,7 +25,7 @@ struct mailbox {
   uint32_t mutation; /* to apply to data before it is run; cleared when that is done */
   uint32_t seed, max_size, donor_size;
   uint8_t donor[MAX_INPUT];
-  uint32_t map_size, has_threads;
+  uint32_t map_size, has_threads, fault_site;
   struct batch batch;
 };
 

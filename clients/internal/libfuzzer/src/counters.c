@@ -9,7 +9,7 @@
 enum { PAGE = 4096, MOST_MODULES = 1024 };
 
 static struct module {
-  struct section counters;
+  struct section counters, places;
   struct section pages; /* that hold them */
   uint8_t *shared;      /* the server's view of the child's pages */
   size_t first;         /* edge */
@@ -31,7 +31,7 @@ static void add_module(struct section counters, struct section places) {
   if (end == modules + MOST_MODULES) fail("too many libraries are instrumented");
   size_t lead = (uintptr_t)counters.start % PAGE;
   struct section pages = {counters.start - lead, (lead + counters.size + PAGE - 1) / PAGE * PAGE};
-  *end++ = (struct module){counters, pages, new_pages(pages.size, MAP_SHARED), map_size};
+  *end++ = (struct module){counters, places, pages, new_pages(pages.size, MAP_SHARED), map_size};
   /* Package source reads the first edge's number from the unused half of the first place's flags. */
   uint32_t first = (uint32_t)map_size;
   if (places.size > 0) overwrite(places.start + 12, &first, sizeof first);
@@ -79,4 +79,14 @@ void counters_salvage(void) {
     copy_bytes(fuzzer.map + m->first, m->shared + (m->counters.start - m->pages.start), m->counters.size);
   }
   *running = false;
+}
+
+uintptr_t counters_module_of(uintptr_t function) {
+  for (struct module *m = modules; m < end; m++) {
+    const struct place { uintptr_t address, flags; } *places = (const void *)m->places.start;
+    for (size_t i = 0; i < m->places.size / sizeof *places; i++) {
+      if (places[i].address == function) return (uintptr_t)places;
+    }
+  }
+  return 0;
 }

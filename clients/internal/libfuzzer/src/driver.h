@@ -53,6 +53,13 @@ void counters_begin_run(void);
 void counters_end_run(bool counts);
 /* In the server: fills the map if the child has died during a run. */
 void counters_salvage(void);
+/* Returns an address that moves with the file in which a function has counters, or 0 if it has none. */
+uintptr_t counters_module_of(uintptr_t function);
+
+/* fault.c: the site of a crash. */
+
+/* Handles the fatal signals that neither the harness nor a sanitizer does. */
+void fault_watch(void);
 
 /* compare.c: the log of comparisons. */
 

@@ -93,6 +93,7 @@ void harness_open(harness_function *users_harness) {
   if (map_size == 1) {
     fail("none of its code has libFuzzer's counters; compile it with -fsanitize=fuzzer or -fsanitize=fuzzer-no-link");
   }
+  fault_watch();
   unpoison_parameters = find_function("__msan_unpoison_param");
   custom_mutator = find_function("LLVMFuzzerCustomMutator");
   custom_cross_over = find_function("LLVMFuzzerCustomCrossOver");
