@@ -91,7 +91,7 @@ func TestRefusedSeedsGetTheirShareOfTheTime(t *testing.T) {
 	config.MaxSeeds = 10
 	f := attachFuzzer(t, mustOpen(t, config))
 	for entry := range uint32(40) {
-		err := f.Apply([]*shmproto.Record{seedRecord(entry, fmt.Sprint(entry), fmt.Sprint(entry), entry)})
+		err := f.Apply([]*shmproto.Record{seedRecord(entry, fmt.Sprint(entry), fmt.Sprint(entry), 10*entry)})
 		if (err != nil) != (entry >= 10) {
 			t.Fatalf("entry %d: %v", entry, err)
 		}
