@@ -15,7 +15,8 @@ func TestABatchGivesWhatSingleRunsGive(t *testing.T) {
 	for _, afl := range []testenv.AFL{testenv.InstalledAFL, testenv.SidAFL} {
 		target := afl.Target(t, "testdata/targets/maze.c", "-DPERSISTENT")
 		launch := func(batches bool) *Server {
-			s, err := Start(t.Context(), Options{Command: []string{target}, Batches: batches, StartTimeout: time.Minute})
+			options := Options{Command: []string{target}, Batches: batches, StartTimeout: time.Minute}
+			s, err := Start(t.Context(), options)
 			testenv.Must(t, err)
 			t.Cleanup(func() { s.Close() })
 			return s

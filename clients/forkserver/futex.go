@@ -91,11 +91,10 @@ func (t *turns) look() (state uint32, ended bool) {
 // in syscalls.go do.
 func (t *turns) hold(limit time.Duration) bool {
 	state, ended := t.look()
-	if !ended {
-		timeout := unix.NsecToTimespec(int64(limit))
-		_, _, _ = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state),
+	timeout := unix.NsecToTimespec(int64(limit))
+	for errno := unix.EAGAIN; !ended && errno == unix.EAGAIN; state, ended = t.look() { // a batch changes the word
+		_, _, errno = unix.RawSyscall6(unix.SYS_FUTEX, uintptr(unsafe.Pointer(t.word)), futexWait, uintptr(state),
 			uintptr(unsafe.Pointer(&timeout)), 0, 0)
-		_, ended = t.look()
 	}
 	return ended
 }

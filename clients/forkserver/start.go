@@ -108,10 +108,11 @@ func (s *Server) prepare(options Options) (job guardian.Job, err error) {
 	if err != nil {
 		return job, err
 	}
+	setsMapSize := func(setting string) bool { return strings.HasPrefix(setting, "AFL_MAP_SIZE=") }
 	job = guardian.Job{
 		Path:     t.Path,
 		Args:     t.Arguments(s.file.path),
-		Env:      slices.DeleteFunc(slices.Clone(t.Env), func(setting string) bool { return strings.HasPrefix(setting, "AFL_MAP_SIZE=") }),
+		Env:      slices.DeleteFunc(slices.Clone(t.Env), setsMapSize),
 		Stdin:    s.file.stdin,
 		Output:   options.Output,
 		Settings: guardian.Settings{MemoryLimit: options.MemoryLimit, AllowCores: t.allowCores, Litter: s.file.tempDir},

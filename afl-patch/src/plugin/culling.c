@@ -18,7 +18,8 @@ void pace_culling(struct plugin *plugin) {
   uint8_t *flag = culling_flag(plugin);
   if (!flag || !(*flag || culling->asked)) return;
   culling->asked = true;
-  if (culling->flag_confirmed) *flag = !dss_steering(&plugin->core) || plugin->core.attempt.charged_until >= culling->due;
+  bool is_due = !dss_steering(&plugin->core) || plugin->core.attempt.charged_until >= culling->due;
+  if (culling->flag_confirmed) *flag = is_due;
   culling->allowed = *flag == 1;
 }
 
@@ -29,5 +30,6 @@ void note_culling(struct plugin *plugin) {
   if (!culling->allowed || *culling_flag(plugin) || !core->attempt.open) return;
   uint64_t now = dss_now();
   uint64_t took = dss_minus(now - core->attempt.charged_until, core->run_micros);
-  *culling = (struct culling){.flag_confirmed = true, .due = now + dss_smaller(PAUSE_PER_CULLING * took, LONGEST_PAUSE)};
+  uint64_t pause = dss_smaller(PAUSE_PER_CULLING * took, LONGEST_PAUSE);
+  *culling = (struct culling){.flag_confirmed = true, .due = now + pause};
 }

@@ -144,7 +144,8 @@ func (s *search) decimalField(l *lead) (found bool) {
 		coloured = digits(1, l.coloured)
 	}
 	isDigit := func(at int) bool { return at >= 0 && s.plain[at] >= '0' && s.plain[at] <= '9' }
-	places := slices.DeleteFunc(s.find(plain, coloured), func(at int) bool { return isDigit(at-1) || isDigit(at+len(plain)) })
+	inLongerNumber := func(at int) bool { return isDigit(at-1) || isDigit(at+len(plain)) }
+	places := slices.DeleteFunc(s.find(plain, coloured), inLongerNumber)
 	doubt := len(places)
 	if !l.moved() {
 		doubt *= chanceDoubt

@@ -118,11 +118,15 @@ func (s *search) add(l *lead, offset, removed int, inserted []byte, doubt int) {
 		removed--
 		inserted = inserted[1:]
 	}
-	for removed > 0 && len(inserted) > 0 && offset+removed <= s.length && s.plain[offset+removed-1] == inserted[len(inserted)-1] {
+	for removed > 0 && len(inserted) > 0 && offset+removed <= s.length &&
+		s.plain[offset+removed-1] == inserted[len(inserted)-1] {
 		removed--
 		inserted = inserted[:len(inserted)-1]
 	}
-	p := Patch{offset: offset, removed: removed, inserted: string(inserted), site: l.site, goal: goalOf(l.site, l.want), doubt: doubt}
+	p := Patch{
+		offset: offset, removed: removed, inserted: string(inserted),
+		site: l.site, goal: goalOf(l.site, l.want), doubt: doubt,
+	}
 	s.patches = append(s.patches, p)
 	if doubt == 1 && l.moved() && !l.ordered {
 		s.certain = append(s.certain, p)

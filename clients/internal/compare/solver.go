@@ -80,7 +80,9 @@ func NewSolver(random *rand.Rand, learn func(token []byte)) *Solver {
 func (s *Solver) Plan(plain, coloured Run) []Patch {
 	s.search.begin(plain.Input, coloured.Input)
 	spans := slices.Clone(plain.Log.spans)
-	slices.SortStableFunc(spans, func(a, b span) int { return cmp.Compare(s.sites[a.site].visits, s.sites[b.site].visits) })
+	slices.SortStableFunc(spans, func(a, b span) int {
+		return cmp.Compare(s.sites[a.site].visits, s.sites[b.site].visits)
+	})
 	budget := max(searchBudget/max(len(plain.Input), 1), integerSlots)
 	for _, span := range spans {
 		if budget <= 0 || len(s.search.patches) > maxProposals {

@@ -25,7 +25,8 @@ const (
 )
 
 // ErrUnknownLayout says that a table holds something, but nothing that can be read.
-var ErrUnknownLayout = errors.New("its table of comparisons has an unknown layout; those of AFL++ 4.04c, 4.21c and 5.02c are known")
+var ErrUnknownLayout = errors.New("its table of comparisons has an unknown layout; " +
+	"those of AFL++ 4.04c, 4.21c and 5.02c are known")
 
 // A kind is what a comparison compares.
 type kind uint8
