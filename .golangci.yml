@@ -1,7 +1,9 @@
 version: "2"
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [errorlint, lll, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  settings:
+    lll: {line-length: 120, tab-width: 4}
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -83,7 +83,8 @@ func HarnessTable(harnesses []Harness, room int, now time.Time) []string {
 			state = strings.ToUpper(state)
 		}
 		rows = append(rows, []string{
-			safetext.Terminal(h.Name), state, strconv.Itoa(h.Turns), Brief(time.Duration(h.Seconds * float64(time.Second))),
+			safetext.Terminal(h.Name), state, strconv.Itoa(h.Turns),
+			Brief(time.Duration(h.Seconds * float64(time.Second))),
 			Compact(float64(h.Execs)), strconv.Itoa(h.Edges), Ago(h.LastEdge, now), strconv.Itoa(h.Bugs),
 		})
 	}

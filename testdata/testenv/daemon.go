@@ -59,7 +59,8 @@ func (d *Daemon) Launch() {
 		d.t.Fatal(err)
 	}
 	defer log.Close()
-	cmd := exec.Command(Program(d.t, "dsssched"), append([]string{"serve", "--socket", d.Socket, "--state", d.State, "--pick-log", d.PickLog}, d.flags...)...)
+	args := []string{"serve", "--socket", d.Socket, "--state", d.State, "--pick-log", d.PickLog}
+	cmd := exec.Command(Program(d.t, "dsssched"), append(args, d.flags...)...)
 	cmd.Stderr, cmd.Env = log, append(os.Environ(), d.Env...)
 	if err := cmd.Start(); err != nil {
 		d.t.Fatal(err)

@@ -15,7 +15,8 @@ func WriteQueue(t testing.TB, folder string, inputs ...string) string {
 		t.Fatal(err)
 	}
 	for i, input := range inputs {
-		if err := os.WriteFile(filepath.Join(folder, fmt.Sprintf("id:%06d,test", i)), []byte(input), 0o600); err != nil {
+		path := filepath.Join(folder, fmt.Sprintf("id:%06d,test", i))
+		if err := os.WriteFile(path, []byte(input), 0o600); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -114,11 +114,7 @@ func run(ctx context.Context, s *settings, target []string, console *console) er
 func untilSignalled(ctx context.Context) (context.Context, context.CancelFunc) {
 	// A campaign outlives whatever was reading its status lines.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	endings := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		endings = append(endings, syscall.SIGHUP)
-	}
-	ctx, stop := signal.NotifyContext(ctx, endings...)
+	ctx, stop := signal.NotifyContext(ctx, program.Endings()...)
 	// A later signal ends the process at once. A wrapper may pass on the Ctrl-C that
 	// we got too, and that one must not.
 	context.AfterFunc(ctx, func() { time.AfterFunc(time.Second, stop) })

@@ -6,6 +6,8 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+
+	"github.com/dsssched/dsssched/clients/program"
 )
 
 // echoTime is how long after a signal another is taken for the same one, which a wrapper
@@ -15,10 +17,7 @@ const echoTime = time.Second
 // catchSignals returns a context that the first signal ends, and one that the second ends.
 func catchSignals(ctx context.Context, say func(string)) (fuzzing, finishing context.Context, release func()) {
 	signals := make(chan os.Signal, 4)
-	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	signal.Notify(signals, program.Endings()...)
 	// Caught and not ignored, because the fuzzers and their targets would inherit that.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 

@@ -44,7 +44,8 @@ func ParseFlags(args []string, placeholder string) (Flags, error) {
 			return f, fmt.Errorf("libFuzzer would take %q for a corpus or an input; give those to dsssched, and put "+
 				"the harness's own arguments after %s", arg, lastFlag)
 		case slices.Contains(modes, name):
-			return f, fmt.Errorf("%q would have libFuzzer run by itself; leave it out, and use dsssched's own options", arg)
+			return f, fmt.Errorf("%q would have libFuzzer run by itself; leave it out, and use dsssched's own options",
+				arg)
 		case numbers[name] != nil:
 			n, err := strconv.ParseUint(value, 10, 31)
 			if err != nil {

@@ -33,7 +33,8 @@ func Picking(choose func(numbers []uint32) uint32) Script {
 		if m.Op != shmproto.OpNext || len(entries) == 0 {
 			return nil
 		}
-		return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(choose(slices.Sorted(maps.Keys(entries))))}
+		chosen := choose(slices.Sorted(maps.Keys(entries)))
+		return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(chosen)}
 	}
 }
 
