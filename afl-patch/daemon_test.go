@@ -104,8 +104,11 @@ func TestTwoFuzzersShareFindsAndNoSeed(t *testing.T) {
 			return count["main"] >= 10 && count["one"] >= 10
 		})
 		// This one has an output folder of its own, so only the daemon can pass its seed on.
-		third := in.start(t, launch{socket: d.Socket, role: "-S", name: "apart", seeds: seedFolder(t, "found elsewhere, first", "a")})
-		third.await("the others have its seed", func() bool { return len(imports(first)) > 0 && len(imports(second)) > 0 })
+		own := seedFolder(t, "found elsewhere, first", "a")
+		third := in.start(t, launch{socket: d.Socket, role: "-S", name: "apart", seeds: own})
+		third.await("the others have its seed", func() bool {
+			return len(imports(first)) > 0 && len(imports(second)) > 0
+		})
 
 		picks := d.fuzzedPicks()
 		for i, a := range picks {
@@ -149,7 +152,8 @@ func TestFuzzingOutlivesTheDaemon(t *testing.T) {
 		if before.Seeds > queued || before.Fallbacks == 0 {
 			t.Errorf("%d entries have made %+v", queued, before)
 		}
-		if in.patched && (f.stat("dsssched_attached") != 1 || f.stat("dsssched_picks") < 6 || f.stat("dsssched_fallback") < 9) {
+		if in.patched && (f.stat("dsssched_attached") != 1 || f.stat("dsssched_picks") < 6 ||
+			f.stat("dsssched_fallback") < 9) {
 			t.Error("fuzzer_stats does not tell the story")
 		}
 
@@ -170,7 +174,8 @@ func TestFuzzingOutlivesTheDaemon(t *testing.T) {
 			t.Errorf("%d finds have turned %+v into %+v", finds, before, after)
 		}
 		for _, p := range d.fuzzedPicks()[len(earlier):] {
-			if slices.ContainsFunc(earlier[unsaved:], func(e pick) bool { return e.Seed == p.Seed && e.Cycle >= p.Cycle }) {
+			repeats := func(e pick) bool { return e.Seed == p.Seed && e.Cycle >= p.Cycle }
+			if slices.ContainsFunc(earlier[unsaved:], repeats) {
 				t.Errorf("a seed has forgotten its turn: %+v", p)
 			}
 		}

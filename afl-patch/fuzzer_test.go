@@ -157,7 +157,8 @@ func (f *fuzzer) awaitRounds(more int) {
 // stat returns a number from fuzzer_stats.
 func (f *fuzzer) stat(key string) int {
 	f.t.Helper()
-	match := regexp.MustCompile(`(?m)^` + key + ` *: (\d+)`).FindSubmatch(read(f.t, filepath.Join(f.output, f.name, "fuzzer_stats")))
+	stats := read(f.t, filepath.Join(f.output, f.name, "fuzzer_stats"))
+	match := regexp.MustCompile(`(?m)^` + key + ` *: (\d+)`).FindSubmatch(stats)
 	if match == nil {
 		f.t.Fatalf("fuzzer_stats has no %s", key)
 	}

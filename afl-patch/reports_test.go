@@ -42,10 +42,12 @@ func TestReportsAgreeWithTheFuzzersOwnFigures(t *testing.T) {
 		if saved := uint64(len(crashes())); sum.Crashes != saved || inRounds != saved {
 			t.Errorf("of %d crashes, %d are reported and %d are in rounds", saved, sum.Crashes, inRounds)
 		}
-		if sum.Imports != 1 || f.stat("(?:corpus|paths)_imported") != 1 || sum.Steered == 0 || sum.Steered > sum.Micros {
+		if sum.Imports != 1 || f.stat("(?:corpus|paths)_imported") != 1 ||
+			sum.Steered == 0 || sum.Steered > sum.Micros {
 			t.Errorf("the reports add up to %+v", sum)
 		}
-		if last := reports[len(reports)-1]; !reports[0].Starting || last.Starting || len(f.queue())-int(last.Queued) > 1 {
+		last := reports[len(reports)-1]
+		if !reports[0].Starting || last.Starting || len(f.queue())-int(last.Queued) > 1 {
 			t.Errorf("with %d entries, the reports go from %+v to %+v", len(f.queue()), reports[0], last)
 		}
 	})
@@ -55,7 +57,8 @@ func TestTheFirstPickWaitsForTheDryRunsSeeds(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		settled := -1 // the entries that the daemon had then
 		atFirstPick := make(chan int, 1)
-		daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+		socket := testenv.Socket(t)
+		daemon := scripted.Start(t, socket, func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
 			if m.Op == shmproto.OpRing && m.ID != 0 {
 				settled = len(entries)
 			}
@@ -86,7 +89,8 @@ func TestAFastResumeIsNamed(t *testing.T) {
 	l.socket, l.seeds = daemon.Socket, "-"
 	f = in.start(t, l)
 	f.await("it says that it only observes", func() bool {
-		return slices.ContainsFunc(daemon.Heard(shmproto.OpReport), func(m shmproto.Message) bool { return m.Observing })
+		observing := func(m shmproto.Message) bool { return m.Observing }
+		return slices.ContainsFunc(daemon.Heard(shmproto.OpReport), observing)
 	})
 	if !bytes.Contains(f.log(), []byte("set AFL_NO_FASTRESUME=1")) {
 		t.Error("it names no remedy")

@@ -56,7 +56,8 @@ func TestItsOwnChoicesAreReportedExactly(t *testing.T) {
 		execs := uint64(0)
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			entries, execs = append(entries, done.Entry), execs+done.Execs
-			if unreported[done.Entry] -= int(done.Finds); unreported[done.Entry] < 0 || done.Outcome == shmproto.Fuzzed && done.Micros < done.Execs {
+			unreported[done.Entry] -= int(done.Finds)
+			if unreported[done.Entry] < 0 || done.Outcome == shmproto.Fuzzed && done.Micros < done.Execs {
 				t.Errorf("got %+v", done)
 			}
 		}
@@ -118,7 +119,8 @@ func TestPicksDoNotDisturbAWalkInOrder(t *testing.T) {
 				return nil
 			}
 			asked++
-			return &shmproto.Message{Op: []shmproto.Op{shmproto.OpPick, shmproto.OpChoose}[asked%2], ID: m.ID, Micros: 1}
+			op := []shmproto.Op{shmproto.OpPick, shmproto.OpChoose}[asked%2]
+			return &shmproto.Message{Op: op, ID: m.ID, Micros: 1}
 		})
 		l := launch{socket: daemon.Socket}
 		if !in.classic {
@@ -136,7 +138,8 @@ func TestALimitShortensTheRound(t *testing.T) {
 	eachIntegration(t, func(t *testing.T, in integration) {
 		const sleep, limit = 2000, 40_000
 		daemon := scripted.Start(t, testenv.Socket(t), within(limit*time.Microsecond, scripted.Picking(slices.Min)))
-		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, sleep), seeds: seedFolder(t, "ab", "cd x")})
+		slowTarget := in.slowWords(t, sleep)
+		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget, seeds: seedFolder(t, "ab", "cd x")})
 		f.awaitFuzzed(daemon, 4)
 		for _, done := range daemon.Heard(shmproto.OpDone) {
 			// Each random stage may overrun by a step, and a find is calibrated.
@@ -146,7 +149,9 @@ func TestALimitShortensTheRound(t *testing.T) {
 		}
 		// After runs that a busy machine has slowed, a single round may rightly end early.
 		f.await("a round uses its limit", func() bool {
-			return slices.ContainsFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool { return m.Micros >= limit/2 })
+			return slices.ContainsFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool {
+				return m.Micros >= limit/2
+			})
 		})
 	})
 }
@@ -163,7 +168,8 @@ func TestOffersArriveInTheMiddleOfHavoc(t *testing.T) {
 		target := in.words(t, "-DPERSISTENT", "-DSLOW=20000", "-DQUICK_SIZE=2")
 		f := in.start(t, launch{socket: daemon.Socket, target: target, seeds: seedFolder(t, "ab")})
 		f.await("the first round has a find", func() bool { return len(f.queue()) > 1 })
-		daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"), []byte("found elsewhere, second"))
+		daemon.Offer([]byte("found elsewhere, first"), []byte("found elsewhere, first, again"),
+			[]byte("found elsewhere, second"))
 		f.await("the offers are queued", func() bool { return len(imports(f)) == 2 })
 		if f.rounds() != 1 {
 			t.Errorf("they waited until round %d", f.rounds())

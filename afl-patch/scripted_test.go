@@ -50,7 +50,8 @@ func within(limit time.Duration, script scripted.Script) scripted.Script {
 func briefly(script scripted.Script) scripted.Script { return within(10*time.Millisecond, script) }
 
 func outcomes(daemon *scripted.Daemon, outcome shmproto.Outcome) int {
-	return len(slices.DeleteFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool { return m.Outcome != outcome }))
+	differs := func(m shmproto.Message) bool { return m.Outcome != outcome }
+	return len(slices.DeleteFunc(daemon.Heard(shmproto.OpDone), differs))
 }
 
 func (f *fuzzer) awaitFuzzed(daemon *scripted.Daemon, picks int) {
@@ -95,7 +96,8 @@ func checkEntries(t *testing.T, f *fuzzer, entries scripted.Entries) {
 	var held []shmproto.Trace
 	for number, entry := range entries {
 		held = append(held, entry.Trace)
-		if entry.Name != filepath.Base(queue[number]) || !slices.Equal(entry.Trace, traces[entry.Name]) || entry.ExecTime == 0 {
+		if entry.Name != filepath.Base(queue[number]) || !slices.Equal(entry.Trace, traces[entry.Name]) ||
+			entry.ExecTime == 0 {
 			t.Errorf("%s:\n got %+v\nwant trace %v", queue[number], entry, traces[entry.Name])
 		}
 		// The fuzzer may have been stopped just after trimming.
@@ -106,7 +108,9 @@ func checkEntries(t *testing.T, f *fuzzer, entries scripted.Entries) {
 	// AFL++ disables the seeds that crash or repeat a trace. The last entry may
 	// have been stopped in its calibration.
 	for _, path := range queue[:len(queue)-1] {
-		known := slices.ContainsFunc(held, func(trace shmproto.Trace) bool { return slices.Equal(trace, traces[filepath.Base(path)]) })
+		known := slices.ContainsFunc(held, func(trace shmproto.Trace) bool {
+			return slices.Equal(trace, traces[filepath.Base(path)])
+		})
 		if !known && !bytes.HasPrefix(read(t, path), []byte("crash")) {
 			t.Errorf("%s was never published", path)
 		}
@@ -123,7 +127,9 @@ func TestEveryKindOfEntryHasItsTrace(t *testing.T) {
 func testEveryKindOfEntryHasItsTrace(t *testing.T, in integration) {
 	long := "long" + strings.Repeat("-", 200)
 	l := launch{
-		target: in.words(t), seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash", "b xx", "c xxx", "d "+strings.Repeat("x", 70)), output: t.TempDir(),
+		target: in.words(t), output: t.TempDir(),
+		seeds: seedFolder(t, long, "a x", "a x, the same trace", "crash",
+			"b xx", "c xxx", "d "+strings.Repeat("x", 70)),
 		environ: []string{"AFL_IMPORT_FIRST=1", "AFL_SKIP_CRASHES=1"},
 	}
 	write(t, filepath.Join(l.output, "peer", "is_main_node"), "")
@@ -138,7 +144,8 @@ func testEveryKindOfEntryHasItsTrace(t *testing.T, in integration) {
 		}
 		return found
 	}
-	daemon := scripted.Start(t, testenv.Socket(t), func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
+	socket := testenv.Socket(t)
+	daemon := scripted.Start(t, socket, func(m shmproto.Message, entries scripted.Entries) *shmproto.Message {
 		if first := withName(entries, "orig:seed0"); m.Op == shmproto.OpNext && first != nil {
 			return &shmproto.Message{Op: shmproto.OpPick, ID: m.ID, Entry: uint64(first[0].Entry)}
 		}
@@ -161,7 +168,8 @@ func testEveryKindOfEntryHasItsTrace(t *testing.T, in integration) {
 		t.Errorf("%d synced entries", len(synced))
 	}
 	for _, entry := range entries {
-		if int(entry.Parent) != parent(entry.Name)+1 || entry.Imported != strings.Contains(entry.Name, "sync:") || !entry.Steady {
+		if int(entry.Parent) != parent(entry.Name)+1 || entry.Imported != strings.Contains(entry.Name, "sync:") ||
+			!entry.Steady {
 			t.Errorf("got %+v", entry)
 		}
 	}
@@ -169,7 +177,8 @@ func testEveryKindOfEntryHasItsTrace(t *testing.T, in integration) {
 		t.Error("a disabled entry is still eligible")
 	}
 	hello := daemon.Heard(shmproto.OpHello)[0]
-	if hello.Name != "one" || hello.Output != l.output || hello.Target != l.target || hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
+	if hello.Name != "one" || hello.Output != l.output || hello.Target != l.target ||
+		hello.Build != fmt.Sprintf("%x", sha256.Sum256(read(t, l.target))) {
 		t.Errorf("got %+v", hello)
 	}
 
@@ -194,15 +203,18 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 		folder := t.TempDir()
 		write(t, filepath.Join(folder, "dictionary"), `word="xxx"`)
 		launches := map[string]launch{
-			"main node":  {role: "-M", name: "main"},
-			"dictionary": {flags: []string{"-x", filepath.Join(folder, "dictionary")}, environ: []string{"AFL_FAST_CAL=1"}},
+			"main node": {role: "-M", name: "main"},
+			"dictionary": {
+				flags: []string{"-x", filepath.Join(folder, "dictionary")}, environ: []string{"AFL_FAST_CAL=1"},
+			},
 		}
 		if !in.classic {
 			mutator := usersMutator(t)
 			launches["in order"] = launch{flags: []string{"-Z"}}
 			launches["deterministic"] = launch{flags: []string{"-D"}}
 			if !in.mentions(t, "outdated CMPLOG") { // later versions refuse the older compilers' builds
-				launches["CmpLog"] = launch{flags: []string{"-l", "3", "-c", in.afl.CmpLog(t, "afl-patch/testdata/words.c", "-DPERSISTENT")}}
+				cmpLog := in.afl.CmpLog(t, "afl-patch/testdata/words.c", "-DPERSISTENT")
+				launches["CmpLog"] = launch{flags: []string{"-l", "3", "-c", cmpLog}}
 			}
 			launches["MOpt beside havoc"] = launch{flags: []string{"-L", "-1"}}
 			launches["own mutator"] = launch{mutator: mutator}
@@ -223,8 +235,11 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 				f.awaitFuzzed(daemon, 3)
 				daemon.Offer([]byte("found elsewhere, first"))
 				f.await("the offer is queued", func() bool { return len(imports(f)) == 1 })
-				f.await("the daemon knows the queue", func() bool { return daemon.Entries()[uint32(len(f.queue())-1)] != nil })
-				if hellos, refused := len(daemon.Heard(shmproto.OpHello)), outcomes(daemon, shmproto.Refused); hellos != 1 || refused != 0 {
+				f.await("the daemon knows the queue", func() bool {
+					return daemon.Entries()[uint32(len(f.queue())-1)] != nil
+				})
+				hellos, refused := len(daemon.Heard(shmproto.OpHello)), outcomes(daemon, shmproto.Refused)
+				if hellos != 1 || refused != 0 {
 					t.Errorf("%d connections, %d refusals", hellos, refused)
 				}
 				if bytes.Contains(f.log(), []byte("only observing")) {
@@ -236,7 +251,8 @@ func TestUsersOptionsKeepWorking(t *testing.T) {
 }
 
 func usersMutator(t *testing.T, flags ...string) string {
-	return scripted.Compile(t, "afl-patch/testdata/mutator.c", filepath.Join(t.TempDir(), "own.so"), append(flags, "-shared", "-fPIC")...)
+	library := filepath.Join(t.TempDir(), "own.so")
+	return scripted.Compile(t, "afl-patch/testdata/mutator.c", library, append(flags, "-shared", "-fPIC")...)
 }
 
 // imports returns the offered inputs that AFL has kept, if they are whole.
@@ -262,7 +278,9 @@ func TestABacklogOfOffersIsJudgedByCoverage(t *testing.T) {
 		start := time.Now()
 		daemon.Offer(append(offers, []byte("found elsewhere, second"))...)
 		f.await("the last offer is queued", func() bool {
-			return slices.ContainsFunc(imports(f), func(path string) bool { return bytes.HasSuffix(read(t, path), []byte("second")) })
+			return slices.ContainsFunc(imports(f), func(path string) bool {
+				return bytes.HasSuffix(read(t, path), []byte("second"))
+			})
 		})
 		t.Logf("%d offers took %v", len(offers), time.Since(start))
 		if kept := imports(f); len(kept) != 2 {
@@ -318,7 +336,8 @@ func TestAVetoedPickIsRefusedAndFuzzingGoesOn(t *testing.T) {
 	testenv.Need(t, "afl-fuzz")
 	veto := usersMutator(t, `-DVETO="id:000001"`)
 	daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(func([]uint32) uint32 { return 1 }))
-	f := plugIn.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}})
+	customOnly := []string{"AFL_CUSTOM_MUTATOR_ONLY=1"}
+	f := plugIn.start(t, launch{socket: daemon.Socket, mutator: veto, flags: []string{"-Z"}, environ: customOnly})
 	f.await("picks are refused", func() bool { return outcomes(daemon, shmproto.Refused) >= 2 })
 	f.awaitRounds(2)
 	for _, done := range daemon.Heard(shmproto.OpDone) {

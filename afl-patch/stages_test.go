@@ -51,8 +51,9 @@ func TestCmpLogIsFinishedOverSeveralRounds(t *testing.T) {
 			// Any other entry would need fewer steps, so CmpLog has the first one only.
 			daemon := scripted.Start(t, testenv.Socket(t), pickingTheFirst())
 			f := integration{afl: afl}.start(t, launch{
-				socket: daemon.Socket, target: afl.Target(t, source, slow), seeds: seedFolder(t, strings.Repeat("x", 128)),
-				role: "-M", name: "main", flags: []string{"-z", "-c", afl.CmpLog(t, source, slow)},
+				socket: daemon.Socket, target: afl.Target(t, source, slow),
+				seeds: seedFolder(t, strings.Repeat("x", 128)),
+				role:  "-M", name: "main", flags: []string{"-z", "-c", afl.CmpLog(t, source, slow)},
 			})
 			f.awaitEntry("the word is found", func(path string) bool {
 				return named("op:its")(path) && bytes.Contains(read(t, path), []byte("!UNLOCK!"))
@@ -134,7 +135,8 @@ func TestAFLTrimsBesidePostProcessing(t *testing.T) {
 	testenv.SidAFL.Run(t, func(t *testing.T, afl testenv.AFL) {
 		in := integration{afl: afl}
 		daemon := scripted.Start(t, testenv.Socket(t), scripted.Picking(slices.Min))
-		f := in.start(t, launch{socket: daemon.Socket, target: in.words(t), mutator: fixer, seeds: seedFolder(t, strings.Repeat("o", 64))})
+		seeds := seedFolder(t, strings.Repeat("o", 64))
+		f := in.start(t, launch{socket: daemon.Socket, target: in.words(t), mutator: fixer, seeds: seeds})
 		f.await("the seed is trimmed", func() bool {
 			seed := daemon.Entries()[0]
 			return seed != nil && len(seed.Input) < 64
@@ -151,7 +153,8 @@ func TestFallbacksAreBoundedAndReported(t *testing.T) {
 			}
 			return nil
 		})
-		f := in.start(t, launch{socket: daemon.Socket, target: in.slowWords(t, int(sleep.Microseconds())), role: "-M", name: "main",
+		slowTarget := in.slowWords(t, int(sleep.Microseconds()))
+		f := in.start(t, launch{socket: daemon.Socket, target: slowTarget, role: "-M", name: "main",
 			impatient: true})
 		f.awaitFuzzed(daemon, 3)
 		checkBounded(t, daemon, 250*time.Millisecond, sleep)
@@ -182,5 +185,6 @@ func TestMutatorOnlyWithPostProcessingAloneStillFuzzes(t *testing.T) {
 }
 
 func pythonMutator(module string) []string {
-	return []string{"PYTHONPATH=" + testenv.Path("afl-patch", "testdata"), "PYTHONDONTWRITEBYTECODE=1", "AFL_PYTHON_MODULE=" + module}
+	testdata := testenv.Path("afl-patch", "testdata")
+	return []string{"PYTHONPATH=" + testdata, "PYTHONDONTWRITEBYTECODE=1", "AFL_PYTHON_MODULE=" + module}
 }

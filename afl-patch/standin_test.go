@@ -68,7 +68,8 @@ func TestHooksInAStandInHost(t *testing.T) {
 				append([]string{define}, scripted.Sanitizers...)...)
 			t.Run("unconfigured", func(t *testing.T) { testOwnOrder(t, program, "", "") })
 			t.Run("no daemon", func(t *testing.T) {
-				testOwnOrder(t, program, testenv.Socket(t), "dsssched_attached : 0\ndsssched_picks    : 0\ndsssched_fallback : 4\n")
+				counts := "dsssched_attached : 0\ndsssched_picks    : 0\ndsssched_fallback : 4\n"
+				testOwnOrder(t, program, testenv.Socket(t), counts)
 			})
 			t.Run("steered", func(t *testing.T) { testSteering(t, program) })
 		})
@@ -123,7 +124,8 @@ func testSteering(t *testing.T, program string) {
 	if len(entries) != 4 || entries[2] != nil || entries[3] != nil || entries[5].Name != "5,dsssched" {
 		t.Errorf("got %v", entries)
 	}
-	if got := entries[1]; string(got.Input) != "b" || got.Origin != sha256.Sum256([]byte("bbbb")) || !slices.Equal(got.Trace, shmproto.Trace{'b'<<3 | 2}) {
+	if got := entries[1]; string(got.Input) != "b" || got.Origin != sha256.Sum256([]byte("bbbb")) ||
+		!slices.Equal(got.Trace, shmproto.Trace{'b'<<3 | 2}) {
 		t.Errorf("the trimmed pick is %+v", got)
 	}
 	for _, done := range daemon.Heard(shmproto.OpDone) {
@@ -135,7 +137,8 @@ func testSteering(t *testing.T, program string) {
 
 func TestPluginOnlyObservesAnUnknownLayout(t *testing.T) {
 	t.Parallel()
-	program := scripted.Compile(t, "afl-patch/testdata/stranger.c", filepath.Join(t.TempDir(), "stranger"), pluginPath(t))
+	binary := filepath.Join(t.TempDir(), "stranger")
+	program := scripted.Compile(t, "afl-patch/testdata/stranger.c", binary, pluginPath(t))
 	path := filepath.Join(t.TempDir(), "default", "queue", "id:000000")
 	write(t, path, "input")
 	daemon := scripted.Start(t, testenv.Socket(t), nil)
@@ -147,11 +150,13 @@ func TestPluginOnlyObservesAnUnknownLayout(t *testing.T) {
 	stranger.await("the find arrives", func() bool { return daemon.Entries()[0] != nil })
 	stdin.Close()
 	<-stranger.exited
-	if log := string(stranger.log()); !strings.Contains(log, "only observing") || !strings.Contains(log, "dsssched afl patch") {
+	log := string(stranger.log())
+	if !strings.Contains(log, "only observing") || !strings.Contains(log, "dsssched afl patch") {
 		t.Errorf("it says %q", log)
 	}
 	daemon.AwaitDeparture()
-	if reports := daemon.Heard(shmproto.OpReport); !reports[len(reports)-1].Observing || daemon.Heard(shmproto.OpNext) != nil {
+	reports := daemon.Heard(shmproto.OpReport)
+	if !reports[len(reports)-1].Observing || daemon.Heard(shmproto.OpNext) != nil {
 		t.Errorf("got %+v", reports)
 	}
 	if find := daemon.Entries()[0]; !slices.Equal(find.Trace, shmproto.Trace{9000<<3 | 1}) {
@@ -168,7 +173,8 @@ func TestAnUnknownVersionIsSteeredOrNamed(t *testing.T) {
 		`-DCALIBRATION="warming up"`: "calibrated no seed",
 	} {
 		t.Run(change, func(t *testing.T) {
-			cmd := exec.Command(scripted.Compile(t, "afl-patch/testdata/future.c", filepath.Join(t.TempDir(), "future"), change, pluginPath(t)))
+			binary := filepath.Join(t.TempDir(), "future")
+			cmd := exec.Command(scripted.Compile(t, "afl-patch/testdata/future.c", binary, change, pluginPath(t)))
 			queue := filepath.Join(t.TempDir(), "default", "queue")
 			for _, name := range []string{"a", "b", "c"} {
 				write(t, filepath.Join(queue, name), name)
@@ -190,7 +196,8 @@ func TestAnUnknownVersionIsSteeredOrNamed(t *testing.T) {
 			stdin.Close()
 			<-future.exited
 			entries := daemon.Entries()
-			if reason == "" && (len(entries) != 2 || entries[1] != nil || !slices.Equal(entries[2].Trace, shmproto.Trace{102 << 3})) {
+			if reason == "" &&
+				(len(entries) != 2 || entries[1] != nil || !slices.Equal(entries[2].Trace, shmproto.Trace{102 << 3})) {
 				t.Errorf("got %v", entries)
 			}
 		})

@@ -30,7 +30,8 @@ func TestNamesItsGroupAndOutput(t *testing.T) {
 		d.pollUntil("it says hello", func() bool { return daemon.Heard(shmproto.OpHello) != nil })
 		output, err := filepath.EvalSymlinks(filepath.Join(d.folder, "out"))
 		testenv.Must(t, err)
-		if hello := daemon.Heard(shmproto.OpHello)[0]; hello.Group != group[:min(length, 4096)] || hello.Output != output {
+		hello := daemon.Heard(shmproto.OpHello)[0]
+		if hello.Group != group[:min(length, 4096)] || hello.Output != output {
 			t.Errorf("got %+v", hello)
 		}
 	}
@@ -53,7 +54,8 @@ func TestReportsWhatItDid(t *testing.T) {
 
 	sum := daemon.Totals()
 	reports := daemon.Heard(shmproto.OpReport)
-	if sum.Execs != d.polls || sum.Steered == 0 || sum.Steered > sum.Micros || sum.Crashes != 3 || sum.Hangs != 1 || sum.Imports != 1 {
+	if sum.Execs != d.polls || sum.Steered == 0 || sum.Steered > sum.Micros ||
+		sum.Crashes != 3 || sum.Hangs != 1 || sum.Imports != 1 {
 		t.Errorf("after %d executions the reports add up to %+v", d.polls, sum)
 	}
 	if last := reports[len(reports)-1]; !reports[0].Starting || last.Starting || last.Queued != 7 {
@@ -62,7 +64,8 @@ func TestReportsWhatItDid(t *testing.T) {
 	if ended := daemon.Heard(shmproto.OpDone); ended[len(ended)-1].Crashes != 2 {
 		t.Errorf("got %+v", ended)
 	}
-	if entries := daemon.Entries(); entries[0].Parent != 0 || entries[1].Parent != 1 || entries[1].Imported || !entries[2].Imported {
+	entries := daemon.Entries()
+	if entries[0].Parent != 0 || entries[1].Parent != 1 || entries[1].Imported || !entries[2].Imported {
 		t.Errorf("got %v", entries)
 	}
 }
@@ -94,7 +97,9 @@ func TestARoundOfItsOwnIsReportedOnce(t *testing.T) {
 	}
 	d.stop()
 	daemon.AwaitDeparture()
-	want := shmproto.Message{Op: shmproto.OpDone, Entry: 4, Outcome: shmproto.Fuzzed, Execs: 1000, Micros: 250, Finds: 2}
+	want := shmproto.Message{
+		Op: shmproto.OpDone, Entry: 4, Outcome: shmproto.Fuzzed, Execs: 1000, Micros: 250, Finds: 2,
+	}
 	if got := daemon.Heard(shmproto.OpDone); len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v, want %+v", got, want)
 	}

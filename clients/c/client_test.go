@@ -41,8 +41,11 @@ func TestNamesTheBuild(t *testing.T) {
 		"release-1.2": {"DSSSCHED_BUILD=release-1.2"},
 	} {
 		daemon := scripted.Start(t, testenv.Socket(t), nil)
-		openClient(t, daemon.Socket, environ...).pollUntil("it says hello", func() bool { return daemon.Heard(shmproto.OpHello) != nil })
-		if hello := daemon.Heard(shmproto.OpHello)[0]; hello.Build != want || hello.Target != "target" || hello.Name != "driver" {
+		openClient(t, daemon.Socket, environ...).pollUntil("it says hello", func() bool {
+			return daemon.Heard(shmproto.OpHello) != nil
+		})
+		hello := daemon.Heard(shmproto.OpHello)[0]
+		if hello.Build != want || hello.Target != "target" || hello.Name != "driver" {
 			t.Errorf("got %+v, want build %s", hello, want)
 		}
 	}
@@ -56,7 +59,8 @@ func TestCatchesUpWithEveryDaemon(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	want := scripted.Entries{}
 	add := func(number uint32, inputSize, mapSize, edges int) {
-		record := &shmproto.Record{Name: fmt.Sprint("entry", number), Input: bytes.Repeat([]byte{byte(number)}, inputSize)}
+		content := bytes.Repeat([]byte{byte(number)}, inputSize)
+		record := &shmproto.Record{Name: fmt.Sprint("entry", number), Input: content}
 		classified := make([]byte, mapSize)
 		for range edges {
 			classified[random.IntN(mapSize)] = 1 << random.IntN(8)
@@ -90,7 +94,8 @@ func TestCatchesUpWithEveryDaemon(t *testing.T) {
 		})
 		for number, got := range daemon.Entries() {
 			w := want[number]
-			if got.Name != w.Name || got.Origin != w.Origin || !bytes.Equal(got.Input, w.Input) || !slices.Equal(got.Trace, w.Trace) {
+			if got.Name != w.Name || got.Origin != w.Origin ||
+				!bytes.Equal(got.Input, w.Input) || !slices.Equal(got.Trace, w.Trace) {
 				t.Errorf("entry %d differs", number)
 			}
 		}
@@ -115,7 +120,8 @@ func TestPickTrimAndDone(t *testing.T) {
 
 	asked, ended := daemon.Heard(shmproto.OpNext), daemon.Heard(shmproto.OpDone)
 	done := ended[len(ended)-1]
-	if done.Lease != asked[len(asked)-1].ID || done.Outcome != shmproto.Fuzzed || done.Execs != 1000 || done.Finds != 2 || done.Micros != 250 {
+	if done.Lease != asked[len(asked)-1].ID || done.Outcome != shmproto.Fuzzed ||
+		done.Execs != 1000 || done.Finds != 2 || done.Micros != 250 {
 		t.Errorf("got %+v", done)
 	}
 	if got := daemon.Entries()[5]; string(got.Input) != "un" || got.Origin != sha256.Sum256([]byte("untrimmed")) {
@@ -185,7 +191,8 @@ func TestItsOwnChoiceIsReportedAndNoFallback(t *testing.T) {
 
 	asked := daemon.Heard(shmproto.OpNext)
 	want := shmproto.Message{
-		Op: shmproto.OpDone, Lease: asked[len(asked)-1].ID, Entry: 9, Outcome: shmproto.Fuzzed, Execs: 1000, Micros: 250, Finds: 2,
+		Op: shmproto.OpDone, Lease: asked[len(asked)-1].ID, Entry: 9, Outcome: shmproto.Fuzzed,
+		Execs: 1000, Micros: 250, Finds: 2,
 	}
 	if got := daemon.Heard(shmproto.OpDone); len(got) != 1 || got[0] != want {
 		t.Errorf("got %+v, want %+v", got, want)
@@ -202,7 +209,9 @@ func TestRefusesAnEntryThatItDoesNotHold(t *testing.T) {
 	d.publish(0, []byte("seed"), oneEdge)
 	d.pollUntil("it refuses", func() bool {
 		d.want("none", "next")
-		return slices.ContainsFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool { return m.Outcome == shmproto.Refused })
+		return slices.ContainsFunc(daemon.Heard(shmproto.OpDone), func(m shmproto.Message) bool {
+			return m.Outcome == shmproto.Refused
+		})
 	})
 }
 
@@ -251,7 +260,8 @@ func TestHangsUpOnAFileThatItCannotTrust(t *testing.T) {
 			})
 			daemon.Offer()
 			d.pollUntil("it fetches", func() bool { return daemon.Heard(shmproto.OpFetch) != nil })
-			daemon.Say(shmproto.Message{Op: shmproto.OpInputs, ID: daemon.Heard(shmproto.OpFetch)[0].ID, Count: 1}, file)
+			fetch := daemon.Heard(shmproto.OpFetch)[0]
+			daemon.Say(shmproto.Message{Op: shmproto.OpInputs, ID: fetch.ID, Count: 1}, file)
 			d.pollUntil("it hangs up", func() bool { return d.do("attached") == "0" })
 			d.want("", "take")
 		})
@@ -276,7 +286,8 @@ func TestLeavesOutWhatIsPastALimit(t *testing.T) {
 		if d.publish(c.number, c.input, c.classified) || d.publish(c.number+1, c.input, c.classified) {
 			t.Errorf("%s, yet published", c.warning)
 		}
-		if log := d.warnings(); strings.Count(log, c.warning) != 1 || !strings.Contains(log, fmt.Sprint("entry", c.number)) {
+		log := d.warnings()
+		if strings.Count(log, c.warning) != 1 || !strings.Contains(log, fmt.Sprint("entry", c.number)) {
 			t.Errorf("want one warning of %q, got:\n%s", c.warning, log)
 		}
 		d.publish(2, nil, oneEdge)
@@ -301,7 +312,8 @@ func TestADeletedFileIsRetracted(t *testing.T) {
 	testenv.Must(t, os.Remove(filepath.Join(d.folder, "entry0")))
 	daemon := scripted.Start(t, socket, nil)
 	d.pollUntil("the other entry arrives", func() bool { return daemon.Entries()[1] != nil })
-	if len(daemon.Entries()) != 1 || !strings.Contains(d.warnings(), "entry0 is left to the fuzzer's own order: No such file") {
+	if len(daemon.Entries()) != 1 ||
+		!strings.Contains(d.warnings(), "entry0 is left to the fuzzer's own order: No such file") {
 		t.Errorf("%d entries, and warnings:\n%s", len(daemon.Entries()), d.warnings())
 	}
 }

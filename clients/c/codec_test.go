@@ -72,14 +72,17 @@ func packets(t *testing.T) map[string]string {
 	}
 	for _, bad := range []string{
 		"", "90", "8000", "810101", nested(9), "dfffffffff", id + "ff", id + "d080", id + "a131", "81a26f7001",
-		partners + "c403000000", partners + "01", unknown + "c1", unknown + "ddffffffff", unknown + "dbffffffff", unknown + "c9ffffffff00",
+		partners + "c403000000", partners + "01",
+		unknown + "c1", unknown + "ddffffffff", unknown + "dbffffffff", unknown + "c9ffffffff00",
 	} {
 		cases[bad] = malformed
 	}
 	for _, value := range []string{
 		"c2", "e0", "c40100", "c5000100", "c60000000100", "c7010500", "c800010500", "c9000000010500",
-		"ca00000000", "cb0000000000000000", "d1ffff", "d2ffffffff", "d40500", "d5050000", "d705" + strings.Repeat("00", 8),
-		"d805" + strings.Repeat("00", 16), "da000161", "db0000000161", "dc000101", "dd0000000101", "de00010101", "df000000010101",
+		"ca00000000", "cb0000000000000000", "d1ffff", "d2ffffffff", "d40500", "d5050000",
+		"d705" + strings.Repeat("00", 8),
+		"d805" + strings.Repeat("00", 16),
+		"da000161", "db0000000161", "dc000101", "dd0000000101", "de00010101", "df000000010101",
 	} {
 		cases[unknown+value], cases[unknown+value[:len(value)-2]] = empty, malformed
 	}
@@ -144,12 +147,14 @@ func TestEachFileCompilesAlone(t *testing.T) {
 	t.Parallel()
 	sources, err := filepath.Glob(testenv.Path("clients", "c", "src", "dss_*.c"))
 	testenv.Must(t, err)
-	scripted.Compile(t, sources[0], filepath.Join(t.TempDir(), "client.so"), append(sources[1:], "-shared", "-fPIC", "-Wl,--no-undefined")...)
+	library := filepath.Join(t.TempDir(), "client.so")
+	scripted.Compile(t, sources[0], library, append(sources[1:], "-shared", "-fPIC", "-Wl,--no-undefined")...)
 }
 
 func TestExportsOnlyItsHeader(t *testing.T) {
 	t.Parallel()
-	object := scripted.Compile(t, "clients/c/src/dsssched.c", filepath.Join(t.TempDir(), "client.o"), "-c", "-O2", "-Wpedantic")
+	output := filepath.Join(t.TempDir(), "client.o")
+	object := scripted.Compile(t, "clients/c/src/dsssched.c", output, "-c", "-O2", "-Wpedantic")
 	testenv.Need(t, "nm")
 	symbols, err := exec.Command("nm", "--defined-only", "--extern-only", "--format=posix", object).Output()
 	testenv.Must(t, err)

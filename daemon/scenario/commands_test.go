@@ -43,7 +43,9 @@ func TestStatusNamesTheKernel(t *testing.T) {
 
 func TestStatusText(t *testing.T) {
 	daemon := testenv.StartDaemon(t)
-	client, err := dss.Attach(dss.Options{Socket: daemon.Socket, Build: "b", Target: "/x/parser", Name: "odd\x1b[2J", Patience: 1 << 40})
+	client, err := dss.Attach(dss.Options{
+		Socket: daemon.Socket, Build: "b", Target: "/x/parser", Name: "odd\x1b[2J", Patience: 1 << 40,
+	})
 	must(t, err)
 	defer client.Close()
 	publish(t, client, 0, 5)
@@ -51,7 +53,8 @@ func TestStatusText(t *testing.T) {
 	_, err = client.Next(t.Context())
 	must(t, err)
 	output, _ := dsssched(t, "status", "--socket", daemon.Socket)
-	expectText(t, output, "parser (build b): steering 1 fuzzer", "5, 2 never picked", "4, 100.0% really fuzzed; 0 fallbacks", `"odd\x1b[2J"`)
+	expectText(t, output, "parser (build b): steering 1 fuzzer", "5, 2 never picked",
+		"4, 100.0% really fuzzed; 0 fallbacks", `"odd\x1b[2J"`)
 }
 
 func TestEachBuildHasACampaignThatCanBeDropped(t *testing.T) {

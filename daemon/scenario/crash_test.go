@@ -45,7 +45,8 @@ func expectUndisturbed(t *testing.T, daemon *testenv.Daemon, seeds []dss.Seed, t
 	for _, s := range trims {
 		must(t, reference.Publish(t.Context(), s))
 	}
-	if got, want := fuzz(t, reader, 2*len(seeds)), fuzz(t, reference, len(seeds)); len(want) != len(seeds) || !maps.Equal(got, want) {
+	got, want := fuzz(t, reader, 2*len(seeds)), fuzz(t, reference, len(seeds))
+	if len(want) != len(seeds) || !maps.Equal(got, want) {
 		t.Errorf("the scores of %d seeds differ from the %d of an undisturbed run", len(got), len(want))
 	}
 }
@@ -78,7 +79,9 @@ func TestKillsLoseNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for kill := range testenv.Scale(6, 200) { // at any moment: starting, loading, serving, saving
 		if kill%3 != 0 { // or most would come before any client is back
-			testenv.Eventually(t, "a client is back", func() bool { return clients[kill%len(clients)].Stats().Attached })
+			testenv.Eventually(t, "a client is back", func() bool {
+				return clients[kill%len(clients)].Stats().Attached
+			})
 		}
 		time.Sleep(time.Duration(random.Float64() * random.Float64() * float64(1200*time.Millisecond)))
 		if exit := daemon.Stop(syscall.SIGKILL); exit != -1 {
@@ -168,7 +171,9 @@ func TestFullDiskCostsOnlyDurability(t *testing.T) {
 	warnings := func() string { return strings.Join(daemon.Status().Warnings, "\n") }
 	limitFiles(20_000)
 	publish(t, client, 0, 300)
-	testenv.Eventually(t, "the status warns", func() bool { return strings.Contains(warnings(), "state is not being saved") })
+	testenv.Eventually(t, "the status warns", func() bool {
+		return strings.Contains(warnings(), "state is not being saved")
+	})
 	if got := len(fuzz(t, client, 300)); got != 300 {
 		t.Errorf("%d of 300 seeds were scheduled", got)
 	}

@@ -75,7 +75,8 @@ func attach(t *testing.T, daemon *testenv.Daemon, build string) *dss.Client {
 // seed returns the same seed for the same number.
 func seed(n int) dss.Seed {
 	random := rand.New(rand.NewPCG(uint64(n), 0))
-	s := dss.Seed{Entry: uint32(n), Name: fmt.Sprint("seed", n), Input: fmt.Appendf(nil, "%d:%*d", n, 1+random.IntN(300), 0)}
+	input := fmt.Appendf(nil, "%d:%*d", n, 1+random.IntN(300), 0)
+	s := dss.Seed{Entry: uint32(n), Name: fmt.Sprint("seed", n), Input: input}
 	for range 20 + random.IntN(200) {
 		s.Trace = append(s.Trace, random.Uint32N(5000))
 	}

@@ -200,7 +200,8 @@ func TestAnotherUserCannotConnect(t *testing.T) {
 	}
 	// Even with the permissions opened up, both ends must refuse.
 	program := filepath.Join(folder, "stranger")
-	must(t, errors.Join(exec.Command("cp", self(t), program).Run(), os.Chmod(program, 0o755), os.Chmod(folder, 0o755), os.Chmod(daemon.Socket, 0o666)))
+	copied := exec.Command("cp", self(t), program).Run()
+	must(t, errors.Join(copied, os.Chmod(program, 0o755), os.Chmod(folder, 0o755), os.Chmod(daemon.Socket, 0o666)))
 	cmd := exec.Command(program, "stranger", daemon.Socket)
 	cmd.Dir, cmd.SysProcAttr = folder, &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: 65534, Gid: 65534}}
 	output, err := cmd.CombinedOutput()

@@ -87,7 +87,8 @@ func (r *running) finish() (summary string) {
 
 func TestRunEndsAsItsFuzzerDoes(t *testing.T) {
 	for script, want := range map[string]string{
-		"exit 0": "exit status 0", "exit 7": "exit status 7", "kill -SEGV $$": "signal: segmentation fault", "kill -KILL $$": "signal: killed",
+		"exit 0": "exit status 0", "exit 7": "exit status 7",
+		"kill -SEGV $$": "signal: segmentation fault", "kill -KILL $$": "signal: killed",
 	} {
 		r := startRun(t, "--", "sh", "-c", "ulimit -c 0; echo $DSSSCHED_SOCKET; "+script)
 		r.finish()
@@ -101,7 +102,8 @@ func TestRunEndsAsItsFuzzerDoes(t *testing.T) {
 }
 
 func TestRunPassesSignalsOn(t *testing.T) {
-	for name, signal := range map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "USR1": syscall.SIGUSR1} {
+	signals := map[string]syscall.Signal{"INT": syscall.SIGINT, "TERM": syscall.SIGTERM, "USR1": syscall.SIGUSR1}
+	for name, signal := range signals {
 		r := startRun(t, "--", "sh", "-c", "trap 'exit 42' "+name+"; echo; for i in $(seq 6000); do sleep 0.01; done")
 		testenv.Must(t, r.cmd.Process.Signal(signal))
 		r.finish()
@@ -115,9 +117,11 @@ func TestRunKeepsStateBesideTheOutput(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
 	run := func(first, input string, picks int) string {
-		return startRun(t, "--policy", "max/none", "--", self(t), "fuzzer", first, "-i", input, "-o", out).fuzz(picks).finish()
+		started := startRun(t, "--policy", "max/none", "--", self(t), "fuzzer", first, "-i", input, "-o", out)
+		return started.fuzz(picks).finish()
 	}
-	testenv.ExpectText(t, run("0", "seeds", 3), "10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
+	testenv.ExpectText(t, run("0", "seeds", 3),
+		"10 seeds, 3 picks, 100.0% really fuzzed, 0 fallbacks", "daemon CPU", "policy max/none")
 	testenv.ExpectText(t, run("5", "-", 2), "15 seeds, 2 picks")
 	// As when AFL will not overwrite a run:
 	if _, exit := dsssched(t, "run", "--", "false", "-i", "seeds", "-o", out); exit != 1 {

@@ -27,7 +27,8 @@ func TestManyClientsLeakNothing(t *testing.T) {
 	}
 	idle := func() testenv.Status {
 		testenv.Eventually(t, "every client has left", func() bool {
-			return !slices.ContainsFunc(daemon.Status().Campaigns, func(c testenv.Campaign) bool { return c.Clients > 0 })
+			attended := func(c testenv.Campaign) bool { return c.Clients > 0 }
+			return !slices.ContainsFunc(daemon.Status().Campaigns, attended)
 		})
 		return daemon.Status()
 	}
@@ -57,7 +58,8 @@ func TestManyClientsLeakNothing(t *testing.T) {
 		time.Sleep(length / 20)
 		s := daemon.Status()
 		peaks[sample/10] = max(peaks[sample/10], s.MemoryBytes)
-		t.Logf("%8d inputs handed over: %3d MiB, %d descriptors, %d goroutines", fetched.Load(), s.MemoryBytes>>20, s.Descriptors, s.Goroutines)
+		t.Logf("%8d inputs handed over: %3d MiB, %d descriptors, %d goroutines",
+			fetched.Load(), s.MemoryBytes>>20, s.Descriptors, s.Goroutines)
 	}
 	cancel()
 	workers.Wait()
@@ -66,7 +68,8 @@ func TestManyClientsLeakNothing(t *testing.T) {
 	if peaks[1] > peaks[0]*3/2+testenv.Scale[int64](32<<20, 0) {
 		t.Errorf("memory went from %d to %d bytes", peaks[0], peaks[1])
 	}
-	if after := idle(); after.Descriptors > before.Descriptors+3 || after.Goroutines > before.Goroutines+3 || after.Campaigns[0].Seeds != corpus || fetched.Load() == 0 {
+	if after := idle(); after.Descriptors > before.Descriptors+3 || after.Goroutines > before.Goroutines+3 ||
+		after.Campaigns[0].Seeds != corpus || fetched.Load() == 0 {
 		t.Errorf("before %+v\nafter  %+v", before, after)
 	}
 }

@@ -31,7 +31,8 @@ func TestTutorial(t *testing.T) {
 			must(t, os.WriteFile(filepath.Join(folder, "decode.c"), []byte(text+"\n"), 0o644))
 		case "sh":
 			// The fuzzer stops at the bug and not at a time, which a busy machine could miss.
-			cmd := exec.CommandContext(t.Context(), "bash", "-ec", strings.Replace(text, "--time 10s", "--time 5m -j 1", 1))
+			adjusted := strings.Replace(text, "--time 10s", "--time 5m -j 1", 1)
+			cmd := exec.CommandContext(t.Context(), "bash", "-ec", adjusted)
 			cmd.Dir = folder
 			cmd.Env = append(append(os.Environ(), testenv.QuietAFL()...), "PATH="+path, "AFL_BENCH_UNTIL_CRASH=1")
 			printed, err := cmd.CombinedOutput()

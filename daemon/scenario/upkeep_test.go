@@ -60,7 +60,8 @@ func TestADeletedSocketAndStateComeBack(t *testing.T) {
 
 func TestADaemonShortOfAddressesRefusesAndLives(t *testing.T) {
 	for _, gigabytes := range testenv.Scale([]int{2}, []int{2, 4}) {
-		for name, size := range map[string]struct{ words, input int }{"long traces": {100_000, 10}, "long inputs": {10, 1 << 20}} {
+		sizes := map[string]struct{ words, input int }{"long traces": {100_000, 10}, "long inputs": {10, 1 << 20}}
+		for name, size := range sizes {
 			socket := testenv.Socket(t)
 			daemon := exec.Command("sh", "-c", fmt.Sprintf(`ulimit -v %d; exec "$@"`, gigabytes*1_000_000), "sh",
 				testenv.Program(t, "dsssched"), "serve", "--socket", socket, "--state", t.TempDir())
@@ -87,7 +88,8 @@ func TestADaemonShortOfAddressesRefusesAndLives(t *testing.T) {
 			must(t, client.Close())
 			must(t, daemon.Process.Signal(syscall.SIGTERM))
 			if err := daemon.Wait(); err != nil || !strings.Contains(problem.Error(), "--max-memory") {
-				t.Errorf("%d GB, %s: the client was told %q, and the daemon ended with %v:\n%.2000s", gigabytes, name, problem, err, &log)
+				t.Errorf("%d GB, %s: the client was told %q, and the daemon ended with %v:\n%.2000s",
+					gigabytes, name, problem, err, &log)
 			}
 		}
 	}

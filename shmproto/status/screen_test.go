@@ -18,7 +18,8 @@ var now = time.Unix(1_800_000_000, 0)
 func before(seconds int) time.Time { return now.Add(-time.Duration(seconds) * time.Second) }
 
 func working(name string) Fuzzer {
-	return Fuzzer{Name: safetext.Text(name), PID: 4100, Seeds: 775, Tally: Tally{Picks: 80, Fuzzed: 80}, Activity: Activity{
+	tally := Tally{Picks: 80, Fuzzed: 80}
+	return Fuzzer{Name: safetext.Text(name), PID: 4100, Seeds: 775, Tally: tally, Activity: Activity{
 		FuzzingSeconds: 100, SteeredSeconds: 97.3, Execs: 1_230_000, ExecsPerSecond: 12_300, Imports: 40,
 		Crashes: 2, LastCrash: before(5), LastEdge: before(200),
 	}}
@@ -26,7 +27,8 @@ func working(name string) Fuzzer {
 
 func build(id, target string, fuzzers ...Fuzzer) Campaign {
 	c := Campaign{
-		Build: id, Target: safetext.Text(target), Seeds: 795, NeverPicked: 616, Edges: 1021, Cycle: 1, LastFind: before(1),
+		Build: id, Target: safetext.Text(target), Seeds: 795, NeverPicked: 616, Edges: 1021,
+		Cycle: 1, LastFind: before(1),
 		MeanLength: 44, MeanPickedLength: 11, Clients: len(fuzzers), Fuzzers: fuzzers,
 	}
 	for _, f := range fuzzers {
@@ -104,7 +106,8 @@ Campaigns without a fuzzer: 1 more; ` + "`dsssched campaigns`" + ` lists them.
 	if text := d.TextFor(Screen{Colour: true}, now); !strings.Contains(text, "\x1b[1;31m  FAULT: asan") {
 		t.Errorf("the fault is not red:\n%s", text)
 	}
-	if text := grouped("out", rebuilt).Text(now); strings.Count(text, "97.3% of") != 1 || !strings.Contains(text, "3 bugs, 1 new") {
+	text := grouped("out", rebuilt).Text(now)
+	if strings.Count(text, "97.3% of") != 1 || !strings.Contains(text, "3 bugs, 1 new") {
 		t.Errorf("a group of one build should give its bugs, and its figures once:\n%s", text)
 	}
 }
@@ -134,7 +137,8 @@ func TestTheVerdictSaysSteeringOnlyWhenItIsSo(t *testing.T) {
 	}
 	c := build("b", "t", limited, faulty, faulty)
 	alerts := c.Alerts()
-	if len(alerts) != 2 || alerts[0].Text != "each of f and f is frozen" || !strings.Contains(alerts[1].Text, "403 queue entries") {
+	if len(alerts) != 2 || alerts[0].Text != "each of f and f is frozen" ||
+		!strings.Contains(alerts[1].Text, "403 queue entries") {
 		t.Errorf("alerts: %v", alerts)
 	}
 }
@@ -155,12 +159,16 @@ func crowded(name string) *Document {
 	builds[3].Fuzzers[15].Fault = "is frozen"
 	d := grouped(name, builds...)
 	d.Version, d.Socket, d.State = "v0.0.0-20261225194813-2e5c1e0aca53+dirty", safetext.Text(name), safetext.Text(name)
-	d.Cluster = &Cluster{Server: safetext.Text(name), Campaigns: []ClusterCampaign{{Build: name, Peers: []Peer{{Name: safetext.Text(name)}}}}}
+	peers := []Peer{{Name: safetext.Text(name)}}
+	d.Cluster = &Cluster{Server: safetext.Text(name), Campaigns: []ClusterCampaign{{Build: name, Peers: peers}}}
 	return d
 }
 
 func TestAnyStatusFitsEightyColumns(t *testing.T) {
-	for _, name := range []string{"x", strings.Repeat("long", 70), strings.Repeat("解析器", 40), strings.Repeat("\x1b[2J\t\n\xff ", 30)} {
+	names := []string{
+		"x", strings.Repeat("long", 70), strings.Repeat("解析器", 40), strings.Repeat("\x1b[2J\t\n\xff ", 30),
+	}
+	for _, name := range names {
 		d := crowded(name)
 		d.Warnings = []safetext.Text{safetext.Text(name + " " + name)}
 		text := d.Text(now) + (&Document{Socket: d.Socket}).Text(now)
@@ -214,19 +222,22 @@ func TestWrappingLosesOnlySpaces(t *testing.T) {
 
 func TestFiguresAsWords(t *testing.T) {
 	for n, want := range map[float64]string{
-		0: "0", 0.26: "0.3", 7: "7", 9.99: "10", 9999: "9999", 9999.6: "10k", 12_345: "12.3k", 999_600: "1M", math.MaxUint64: "18.4E",
+		0: "0", 0.26: "0.3", 7: "7", 9.99: "10", 9999: "9999",
+		9999.6: "10k", 12_345: "12.3k", 999_600: "1M", math.MaxUint64: "18.4E",
 	} {
 		if got := Compact(n); got != want {
 			t.Errorf("%v reads %q, want %q", n, got, want)
 		}
 	}
-	for seconds, want := range map[int]string{-3: "0s ago", 59: "59s ago", 93: "1m33s ago", 7500: "2h5m ago", 273_600: "3d4h ago"} {
+	ages := map[int]string{-3: "0s ago", 59: "59s ago", 93: "1m33s ago", 7500: "2h5m ago", 273_600: "3d4h ago"}
+	for seconds, want := range ages {
 		if got := Ago(before(seconds), now); got != want {
 			t.Errorf("%d s reads %q, want %q", seconds, got, want)
 		}
 	}
 	run := working("f").Since(Activity{FuzzingSeconds: 90, SteeredSeconds: 92.3, Crashes: 1, Imports: 50})
-	if run.SteeredPercent() != "50.0%" || run.Imports != 0 || run.CrashesAndHangs(now) != "1 crash, last 5s ago; no hangs" {
+	if run.SteeredPercent() != "50.0%" || run.Imports != 0 ||
+		run.CrashesAndHangs(now) != "1 crash, last 5s ago; no hangs" {
 		t.Errorf("the difference is %+v", run)
 	}
 }

@@ -27,7 +27,8 @@ func TestPluginIsBuiltOnceAndWhole(t *testing.T) {
 		})
 	}
 	users.Wait()
-	if left, err := os.ReadDir(filepath.Dir(paths[0])); err != nil || len(left) != 1 || paths[0] != paths[1] || paths[0] != paths[2] {
+	if left, err := os.ReadDir(filepath.Dir(paths[0])); err != nil || len(left) != 1 ||
+		paths[0] != paths[1] || paths[0] != paths[2] {
 		t.Errorf("%q, beside %v: %v", paths, left, err)
 	}
 	if exports(paths[0], "dss_open") {
@@ -79,7 +80,8 @@ func dynamicSymbols(library string) ([]string, error) {
 // standInCompiler puts a cc on PATH that takes no time.
 func standInCompiler(t *testing.T) {
 	folder := t.TempDir()
-	testenv.Must(t, os.WriteFile(filepath.Join(folder, "cc"), []byte("#!/bin/sh\necho the whole library >"+pluginName), 0o700))
+	compiler := []byte("#!/bin/sh\necho the whole library >" + pluginName)
+	testenv.Must(t, os.WriteFile(filepath.Join(folder, "cc"), compiler, 0o700))
 	t.Setenv("PATH", folder)
 }
 
@@ -98,7 +100,8 @@ func TestADamagedPluginIsBuiltAgain(t *testing.T) {
 		said = ""
 		_, err := cachedPlugin(say)
 		testenv.Must(t, err)
-		if got := testenv.ReadFiles(t, path)[0]; got != whole || strings.Contains(said, "is damaged") == (damaged == whole) {
+		got := testenv.ReadFiles(t, path)[0]
+		if got != whole || strings.Contains(said, "is damaged") == (damaged == whole) {
 			t.Errorf("%q became %q, with the words %q", damaged, got, said)
 		}
 	}

@@ -88,7 +88,10 @@ func TestPatchAndRevertTwiceEach(t *testing.T) {
 			action  func(string, []patch) (Change, error)
 			changed bool
 			want    files
-		}{{patchTree, true, want}, {patchTree, false, want}, {revertTree, true, standIn}, {revertTree, false, standIn}} {
+		}{
+			{patchTree, true, want}, {patchTree, false, want},
+			{revertTree, true, standIn}, {revertTree, false, standIn},
+		} {
 			change, err := step.action(tree, standInPatches(t))
 			check(t, err)
 			if change != (Change{"Stand-in 2.0", step.changed}) || !maps.Equal(filesOf(t, tree), step.want) {
@@ -105,7 +108,8 @@ func TestARefusedTreeIsLeftAsItWas(t *testing.T) {
 	}{
 		{standIn.with("src/run.c", "shifted\nrun\r\n"), `src/run.c: not as in Stand-in 2.0.*dsssched afl plugin`},
 		{files{"src": "", "src/main.c": standIn["src/main.c"]}, `src/run.c: not as in Stand-in 2.0`},
-		{files{"src": "", "src/main.c": "3.0"}, `src/main.c is edited, or of a version other than Other 1.0, Stand-in 2.0.*dsssched afl plugin`},
+		{files{"src": "", "src/main.c": "3.0"},
+			`src/main.c is edited, or of a version other than Other 1.0, Stand-in 2.0.*dsssched afl plugin`},
 		{files{"README": "elsewhere"}, `holds no afl-fuzz.c`},
 		{standIn.with(hooksFolder, "a file"), `dsssched: not a directory`},
 		// One of the files cannot be written.
@@ -120,13 +124,15 @@ func TestARefusedTreeIsLeftAsItWas(t *testing.T) {
 			t.Errorf("%s: the tree became %v", c.message, got)
 		}
 	}
-	if _, err := Patch(filepath.Join(t.TempDir(), "missing")); err == nil || !strings.Contains(err.Error(), "missing: no such file") {
+	missing := filepath.Join(t.TempDir(), "missing")
+	if _, err := Patch(missing); err == nil || !strings.Contains(err.Error(), "missing: no such file") {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestAPatchMayOnlyInsertMarkedLines(t *testing.T) {
-	for _, hunk := range []string{"@@ -1,0 +2 @@\n+unmarked\n", "@@ -1 +0,0 @@\n-removed\n", "@@ -1,0 +2 @@\n context\n"} {
+	hunks := []string{"@@ -1,0 +2 @@\n+unmarked\n", "@@ -1 +0,0 @@\n-removed\n", "@@ -1,0 +2 @@\n context\n"}
+	for _, hunk := range hunks {
 		if _, err := parsePatch("Version\nsha256 00\n+++ b/file\n" + hunk); err == nil {
 			t.Errorf("accepted %q", hunk)
 		}

@@ -90,7 +90,8 @@ func TestAnyTableAndInputGivePatchesThatApply(t *testing.T) {
 }
 
 func logOf(of kind, ordered bool, have, want string) *Log {
-	c := comparison{kind: of, ordered: ordered, operands: [2]operand{newOperand([]byte(have)), newOperand([]byte(want))}}
+	operands := [2]operand{newOperand([]byte(have)), newOperand([]byte(want))}
+	c := comparison{kind: of, ordered: ordered, operands: operands}
 	return &Log{comparisons: []comparison{c}, spans: []span{{site: 7, end: 1}}}
 }
 
@@ -101,16 +102,23 @@ func TestPlanHoldsTheSolution(t *testing.T) {
 		input, coloured                 string
 		have, colouredHave, want, fixed string
 	}{
-		"the coloured place of many":     {integers, false, "\x00\x00\x00\x00\x00\x00", "abcdef", "\x00\x00", "cd", "XY", "\x00\x00XY\x00\x00"},
-		"big-endian and narrow":          {integers, false, "-ab-", "-cd-", "ba\x00\x00", "dc\x00\x00", "YX\x00\x00", "-XY-"},
-		"widened by its sign":            {integers, false, "-\xfe-", "-\xf0-", "\xfe\xff\xff\xff", "\xf0\xff\xff\xff", "\x85\xff\xff\xff", "-\x85-"},
-		"beyond a bound":                 {integers, true, "-ab-", "-cd-", "ab", "cd", "\xff\x70", "-\x00\x71-"},
-		"less a constant":                {integers, false, "-\x15\x20-", "-\x47\x33-", "\x05\x10", "\x37\x23", "\x01\x02", "-\x11\x12-"},
-		"less a constant, half coloured": {integers, false, "-\x20\x15-", "-\x33\x15-", "\x05\x10", "\x05\x23", "\x01\x02", "-\x12\x11-"},
-		"in decimal":                     {integers, false, "[12]", "[34]", "\x0c\x00", "\x22\x00", "\xd2\x04", "[1234]"},
-		"past the end":                   {integers, false, "ab", "cd", "\x00\x00", "\x00\x00", "XY", "abXY"},
-		"a word that was copied":         {cStrings, false, "if (x)", "gh (y)", "if", "gh", "while", "while (x)"},
-		"memory of unknown length":       {memory, false, "-abcdefgh", "-stuvwxyz", "abcdefgh", "stuvwxyz", "GIF\x00junk", "-GIFdefgh"},
+		"the coloured place of many": {integers, false, "\x00\x00\x00\x00\x00\x00", "abcdef",
+			"\x00\x00", "cd", "XY", "\x00\x00XY\x00\x00"},
+		"big-endian and narrow": {integers, false, "-ab-", "-cd-",
+			"ba\x00\x00", "dc\x00\x00", "YX\x00\x00", "-XY-"},
+		"widened by its sign": {integers, false, "-\xfe-", "-\xf0-",
+			"\xfe\xff\xff\xff", "\xf0\xff\xff\xff", "\x85\xff\xff\xff", "-\x85-"},
+		"beyond a bound": {integers, true, "-ab-", "-cd-", "ab", "cd", "\xff\x70", "-\x00\x71-"},
+		"less a constant": {integers, false, "-\x15\x20-", "-\x47\x33-",
+			"\x05\x10", "\x37\x23", "\x01\x02", "-\x11\x12-"},
+		"less a constant, half coloured": {integers, false, "-\x20\x15-", "-\x33\x15-",
+			"\x05\x10", "\x05\x23", "\x01\x02", "-\x12\x11-"},
+		"in decimal": {integers, false, "[12]", "[34]",
+			"\x0c\x00", "\x22\x00", "\xd2\x04", "[1234]"},
+		"past the end":           {integers, false, "ab", "cd", "\x00\x00", "\x00\x00", "XY", "abXY"},
+		"a word that was copied": {cStrings, false, "if (x)", "gh (y)", "if", "gh", "while", "while (x)"},
+		"memory of unknown length": {memory, false, "-abcdefgh", "-stuvwxyz",
+			"abcdefgh", "stuvwxyz", "GIF\x00junk", "-GIFdefgh"},
 	} {
 		plain := Run{[]byte(c.input), logOf(c.of, c.ordered, c.have, c.want)}
 		coloured := Run{[]byte(c.coloured), logOf(c.of, c.ordered, c.colouredHave, c.want)}
@@ -147,7 +155,8 @@ func TestColouringChangesAllButWhatMatters(t *testing.T) {
 	for !c.Done() {
 		c.Settle(bytes.HasPrefix(c.Next(random, false), []byte("MAGIC")))
 	}
-	if got := c.Input(); len(got) != len(input)+3 || !bytes.HasPrefix(got, []byte("MAGIC")) || bytes.Contains(got, []byte{0}) {
+	got := c.Input()
+	if len(got) != len(input)+3 || !bytes.HasPrefix(got, []byte("MAGIC")) || bytes.Contains(got, []byte{0}) {
 		t.Errorf("%q", got)
 	}
 }

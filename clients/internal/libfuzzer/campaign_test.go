@@ -94,7 +94,8 @@ func TestTheGuidesRecipeForRust(t *testing.T) {
 	testenv.Need(t, "rustc", "clang")
 	folder := t.TempDir()
 	guide := testenv.ReadFiles(t, testenv.Path("docs/guide/libfuzzer.md"))[0]
-	testenv.Must(t, os.WriteFile(filepath.Join(folder, "parse.rs"), []byte(testenv.ReadFiles(t, "testdata/crate.rs")[0]), 0o600))
+	crateSource := testenv.ReadFiles(t, "testdata/crate.rs")[0]
+	testenv.Must(t, os.WriteFile(filepath.Join(folder, "parse.rs"), []byte(crateSource), 0o600))
 	run(t, "env", "-C", folder, "sh", "-c", regexp.MustCompile("RUSTC_BOOTSTRAP=1 rustc[^`]*").FindString(guide))
 	firstCrash(t, folder, "zzzzzzzz", "./parse")
 	expectBugs(t, filepath.Join(folder, "out", "report"), "panic in parse::field")

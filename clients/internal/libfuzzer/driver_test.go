@@ -188,12 +188,16 @@ func TestFlagsAreObeyed(t *testing.T) {
 func TestTheHarnesssMutatorsAreCalled(t *testing.T) {
 	t.Parallel()
 	s := serve(t, harness(t, "mutator"))
-	m := forkserver.Mutation{Mutator: forkserver.CustomCrossOver, Input: []byte("11"), Donor: []byte("22"), MaxLength: 9}
-	if mutant, result, err := s.RunMutant(nil, m, patience); string(mutant) != "12c" || result.Outcome != forkserver.Finished {
+	m := forkserver.Mutation{
+		Mutator: forkserver.CustomCrossOver, Input: []byte("11"), Donor: []byte("22"), MaxLength: 9,
+	}
+	if mutant, result, err := s.RunMutant(nil, m, patience); string(mutant) != "12c" ||
+		result.Outcome != forkserver.Finished {
 		t.Errorf("got %q, which has %v: %v", mutant, result.Outcome, err)
 	}
 	m.Mutator, m.Seed = forkserver.CustomMutator, 13
-	if _, result, err := s.RunMutant(nil, m, patience); !errors.Is(err, forkserver.ErrMutator) || result.Signal != syscall.SIGABRT {
+	if _, result, err := s.RunMutant(nil, m, patience); !errors.Is(err, forkserver.ErrMutator) ||
+		result.Signal != syscall.SIGABRT {
 		t.Errorf("a crash of the mutator gives %v and %v", result, err)
 	}
 	expectRun(t, s, "11", forkserver.Finished)

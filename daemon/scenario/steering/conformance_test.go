@@ -96,7 +96,8 @@ func leavesImportsOut(t *testing.T, c client) {
 	j.fuzzMore("tested", 1)
 	testenv.WriteQueue(t, w.path("elsewhere"), member('H', 0))
 	// In another output folder, so that only the daemon can hand the input over.
-	w.start([]string{testenv.Program(t, "dssfuzz"), "-i", "elsewhere", "-o", "other", "-t", "5000", "-E", "50", "--", c.painter}).wait()
+	dssfuzz := testenv.Program(t, "dssfuzz")
+	w.start([]string{dssfuzz, "-i", "elsewhere", "-o", "other", "-t", "5000", "-E", "50", "--", c.painter}).wait()
 	j.until("it reports the import", func() bool { return w.fuzzer("tested").Imports > 0 })
 	j.fuzzMore("tested", 2)
 	j.stop()

@@ -70,7 +70,9 @@ func TestADeletedStateFolderComesBack(t *testing.T) {
 	j := w.start(w.paint(testenv.InstalledAFL))
 	j.fuzzMore("default", 1)
 	testenv.Must(t, os.RemoveAll(w.path("out", ".dsssched")))
-	j.until("the state is back", func() bool { return len(testenv.ReadFiles(t, w.path("out", ".dsssched", "state.db"))) == 1 })
+	j.until("the state is back", func() bool {
+		return len(testenv.ReadFiles(t, w.path("out", ".dsssched", "state.db"))) == 1
+	})
 	j.fuzzMore("default", 1)
 	j.stop()
 	w.expectQueueStored("default")
@@ -111,7 +113,8 @@ func TestANoexecCacheIsNamed(t *testing.T) {
 	w := newWorkspace(t)
 	// The mount is in a namespace of the command's own, and ends with it.
 	cmd := exec.Command("unshare", "--map-root-user", "--mount", "sh", "-c",
-		`mount -t tmpfs -o noexec none "$XDG_CACHE_HOME" && exec "$0" run -- afl-fuzz -i in -o out ./target`, testenv.Program(t, "dsssched"))
+		`mount -t tmpfs -o noexec none "$XDG_CACHE_HOME" && exec "$0" run -- afl-fuzz -i in -o out ./target`,
+		testenv.Program(t, "dsssched"))
 	cmd.Dir = w.folder
 	cmd.Env = append(w.env, "XDG_CACHE_HOME="+t.TempDir())
 	output, _ := cmd.CombinedOutput()

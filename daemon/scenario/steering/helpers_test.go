@@ -70,7 +70,8 @@ func (w *workspace) writeScript(name, text string) {
 // mutator compiles a custom mutator, and has afl-fuzz load it.
 func (w *workspace) mutator(flags ...string) {
 	library := w.path("mine.so")
-	flags = append(flags, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, testenv.Path(sources, "mutator.c"))
+	source := testenv.Path(sources, "mutator.c")
+	flags = append(flags, "-Wall", "-Wextra", "-Werror", "-shared", "-fPIC", "-o", library, source)
 	if log, err := exec.Command("cc", flags...).CombinedOutput(); err != nil {
 		w.t.Fatalf("%v\n%s", err, log)
 	}
@@ -110,7 +111,8 @@ func (w *workspace) start(command []string, flags ...string) *job {
 	testenv.Must(w.t, err)
 	defer log.Close()
 	arguments := slices.Concat([]string{"run", "--pick-log", w.path("picks")}, flags, []string{"--"}, command)
-	j := &job{workspace: w, cmd: exec.Command(testenv.Program(w.t, "dsssched"), arguments...), log: log.Name(), ended: make(chan struct{})}
+	cmd := exec.Command(testenv.Program(w.t, "dsssched"), arguments...)
+	j := &job{workspace: w, cmd: cmd, log: log.Name(), ended: make(chan struct{})}
 	j.cmd.Dir = w.folder
 	j.cmd.Env = w.env
 	j.cmd.Stdout = log
@@ -243,7 +245,9 @@ func (j *job) untilFindBy(name string, pieces ...string) {
 	j.t.Helper()
 	j.until(fmt.Sprintf("the queue has an entry with one of %q", pieces), func() bool {
 		return slices.ContainsFunc(j.entries(name, afl.Queue), func(e afl.Entry) bool {
-			return slices.ContainsFunc(pieces, func(piece string) bool { return strings.Contains(filepath.Base(e.Path), piece) })
+			return slices.ContainsFunc(pieces, func(piece string) bool {
+				return strings.Contains(filepath.Base(e.Path), piece)
+			})
 		})
 	})
 }
@@ -259,7 +263,8 @@ func (w *workspace) expectBounded(name string, pause time.Duration) {
 	for _, p := range picks {
 		most := int((2*p.Limit + 1) / pause.Seconds())
 		if p.Limit == 0 || p.Execs > most {
-			w.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d", p.Entry, p.Execs, p.Limit, most)
+			w.t.Errorf("a round on entry %d ran %d inputs, where its limit of %.3f s allows %d",
+				p.Entry, p.Execs, p.Limit, most)
 		}
 	}
 }

@@ -24,7 +24,9 @@ func TestTheDeterministicStageKeepsNobodyWaiting(t *testing.T) {
 		w.set("PAINTER_FERTILE=1", "PAINTER_PAUSE=1000", "AFL_DISABLE_TRIM=1")
 		j := w.start(w.paint(afl, "-D"))
 		j.until("the long seed has had a round", func() bool {
-			return slices.ContainsFunc(w.picks("default"), func(p pick) bool { return p.Entry <= 1 && p.Length == 3000 })
+			return slices.ContainsFunc(w.picks("default"), func(p pick) bool {
+				return p.Entry <= 1 && p.Length == 3000
+			})
 		})
 		j.fuzzMore("default", 5)
 		j.stop()

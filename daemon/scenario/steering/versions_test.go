@@ -70,7 +70,8 @@ func (j *job) expectCleanEnd(name string) {
 // expectQueueStored checks the state that the last run of an output folder has left.
 func (w *workspace) expectQueueStored(name string) {
 	w.t.Helper()
-	text, err := exec.Command(testenv.Program(w.t, "dsssched"), "campaigns", "--json", "--state", w.path("out", ".dsssched")).Output()
+	dsssched := testenv.Program(w.t, "dsssched")
+	text, err := exec.Command(dsssched, "campaigns", "--json", "--state", w.path("out", ".dsssched")).Output()
 	testenv.Must(w.t, err)
 	var campaigns []struct{ Seeds int }
 	testenv.Must(w.t, json.Unmarshal(text, &campaigns))

@@ -26,7 +26,8 @@ func (w *workspace) expectStateInTheOutput() {
 func TestWrappersHideNeitherTheOutputNorASignal(t *testing.T) {
 	t.Parallel()
 	testenv.Need(t, "time")
-	for _, wrapper := range []string{"stdbuf -oL", "time -o times", "env A=b nice timeout 600", "stdbuf -oL ./forward.sh"} {
+	wrappers := []string{"stdbuf -oL", "time -o times", "env A=b nice timeout 600", "stdbuf -oL ./forward.sh"}
+	for _, wrapper := range wrappers {
 		t.Run(wrapper, func(t *testing.T) {
 			w := newWorkspace(t, "hello")
 			w.set("PAINTER_PAUSE=1000")
@@ -47,7 +48,8 @@ func TestWrappersHideNeitherTheOutputNorASignal(t *testing.T) {
 
 func TestDssfuzzWithLongFlags(t *testing.T) {
 	w := newWorkspace(t, "hello")
-	w.start([]string{testenv.Program(t, "dssfuzz"), "--input", "in", "--output=out", "-E", "200", painter(t, testenv.InstalledAFL)}).wait()
+	dssfuzz, painted := testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL)
+	w.start([]string{dssfuzz, "--input", "in", "--output=out", "-E", "200", painted}).wait()
 	w.expectStateInTheOutput()
 }
 
@@ -78,7 +80,8 @@ func TestAWrapperWithItsOwnAFL(t *testing.T) {
 func TestScriptsThatHoldTheWholeCommandShareTheOutputsDaemon(t *testing.T) {
 	w := newWorkspace(t, "hello")
 	w.set("PAINTER_PAUSE=1000", "DSSSCHED_SOCKET=")
-	w.writeScript("fuzz.sh", `OUT=out; afl-fuzz -S "$1" -i in -o "$OUT" -- `+safetext.Command(painter(t, testenv.InstalledAFL)))
+	quoted := safetext.Command(painter(t, testenv.InstalledAFL))
+	w.writeScript("fuzz.sh", `OUT=out; afl-fuzz -S "$1" -i in -o "$OUT" -- `+quoted)
 	var jobs []*job
 	for _, name := range []string{"one", "two"} {
 		j := w.start([]string{"./fuzz.sh", name})
