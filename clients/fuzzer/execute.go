@@ -66,12 +66,12 @@ func (f *fuzzer) usual() forkserver.Outcome {
 func (f *fuzzer) patientTimeout() time.Duration { return 2*f.timeout + 50*time.Millisecond }
 
 // try runs an input and keeps it if it is of interest.
-func (f *fuzzer) try(input []byte, from origin, timeout time.Duration) (coverage.Novelty, error) {
+func (f *fuzzer) try(input []byte, from origin, timeout time.Duration) error {
 	result, err := f.execute(input, timeout)
-	if err != nil {
-		return coverage.Nothing, err
+	if err == nil {
+		_, err = f.judge(input, from, result)
 	}
-	return f.judge(input, from, result)
+	return err
 }
 
 // tryPath is try for a variant of an entry. It reports whether the variant took the

@@ -320,8 +320,7 @@ func TestCrashesThatOutlastTheTimeoutAreSavedEvenAfterAHang(t *testing.T) {
 	f.timeouts.nextRetry = time.Hour // as after a hang
 	for _, input := range []string{"linger x", "linger y"} {
 		f.hangs = findings{kind: f.hangs.kind} // a busy machine may stop both runs at the same place
-		_, err := f.try([]byte(input), origin{stage: "test"}, f.timeout)
-		testenv.Must(t, err)
+		testenv.Must(t, f.try([]byte(input), origin{stage: "test"}, f.timeout))
 	}
 	f.timeouts.nextRetry = 0
 	testenv.Must(t, f.retryTimeouts())

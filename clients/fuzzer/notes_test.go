@@ -16,7 +16,8 @@ func TestNotesReachTheNextRunAndThePeers(t *testing.T) {
 	teacher := opened(t, repeatable(t, target, 0, "hello"))
 	teacher.mutator.Learn([]byte(token))
 	teacher.aim(teacher.queue.entries[0])
-	for string(teacher.mutator.Mutate([]byte("hello"))) != token+"hello" {
+	for mutant := ""; mutant != token+"hello"; {
+		mutant = string(teacher.mutator.Mutate([]byte("hello")))
 	}
 	teacher.mutator.NoteFind(1, true)
 	teacher.saveNotes()

@@ -157,6 +157,5 @@ func (f *fuzzer) adopt(input []byte, source string) error {
 	if len(input) == 0 || len(input) > forkserver.MaxInput {
 		return nil
 	}
-	_, err := f.try(input, origin{stage: source}, f.patientTimeout())
-	return err
+	return f.try(input, origin{stage: source}, f.patientTimeout())
 }

@@ -23,7 +23,7 @@ func TestThePauseOfAHarnessIsNoFaultAndCostsItsSeedNothing(t *testing.T) {
 		f.campaign.mu.Unlock()
 
 		client.Done(client.request, Round{Outcome: shmproto.Fuzzed, Time: time.Hour})
-		spent := f.corpus.seeds.At(seed).History.Spent
+		spent := f.corpus.seeds.At(seed).Spent
 		if (fault.code == status.Frozen) == takesTurns || (spent < time.Minute) != takesTurns {
 			t.Errorf("%s: the fault is %q, and the seed has had %v", output, fault.code, spent)
 		}
