@@ -98,7 +98,8 @@ type Result struct {
 	Signal  syscall.Signal     // what ended a crash; 0 if it was an exit status
 	Status  syscall.WaitStatus // a persistent process that waits for its next input is stopped
 	Time    time.Duration
-	// Site is a hash of the place of a crash and of its caller. Only a libFuzzer binary gives one.
+	// Site is a hash of the place of a fault and of its caller, also if the run was ended during
+	// ASan's report. Only a libFuzzer binary gives one.
 	Site uint32
 
 	place int // in its batch, from 1; 0 for a run by itself

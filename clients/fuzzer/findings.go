@@ -33,21 +33,26 @@ const (
 
 // findings is the crashes, or the hangs, that have been saved.
 type findings struct {
-	coverage.Findings
-	sites    map[uint32]bool // see forkserver.Result.Site
+	distinct
 	kind     afl.Kind
 	saved    int
 	recalled int // of those, by earlier runs
 }
 
-// add records a finding, and reports whether its trace or its site is distinct.
-func (s *findings) add(t dss.Trace, site uint32) bool {
-	if s.sites == nil {
-		s.sites = map[uint32]bool{0: true}
+// distinct tells runs that have failed in a new way from the rest.
+type distinct struct {
+	traces coverage.Findings
+	sites  map[uint32]bool // see forkserver.Result.Site
+}
+
+// add records a run, and reports whether its trace or its site is new.
+func (d *distinct) add(t dss.Trace, site uint32) bool {
+	if d.sites == nil {
+		d.sites = map[uint32]bool{0: true}
 	}
-	isNewSite := !s.sites[site]
-	s.sites[site] = true
-	return s.Add(t) || isNewSite
+	isNewSite := !d.sites[site]
+	d.sites[site] = true
+	return d.traces.Add(t) || isNewSite
 }
 
 // steadyTrace returns the last run's trace without its unreliable edges.
@@ -62,7 +67,7 @@ func (f *fuzzer) keepCrashOrHang(input []byte, from origin, result forkserver.Re
 		return f.keepCrash(input, from, result)
 	}
 	// One for which there is no room stays distinct, for when it happens again.
-	if f.ignoreTimeouts || len(f.timeouts.waiting) == mostTimeouts || !f.hangs.Add(f.steadyTrace()) {
+	if f.ignoreTimeouts || len(f.timeouts.waiting) == mostTimeouts || !f.hangs.add(f.steadyTrace(), result.Site) {
 		return nil
 	}
 	if f.timeout >= f.hangTimeout {

@@ -4,7 +4,6 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/forkserver"
-	"github.com/dsssched/dsssched/clients/fuzzer/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/mutate"
 )
 
@@ -22,7 +21,7 @@ type variants struct {
 	batch
 	mutants   []mutate.Saved // whose bytes are the batch's inputs, in havoc
 	slowTime  time.Duration  // that slow variants have taken and need not have
-	abandoned coverage.Findings
+	abandoned distinct
 }
 
 // A batch is variants that are made ahead, for a target that takes several at once.
@@ -92,8 +91,8 @@ func (f *fuzzer) executeNext(e *entry) (forkserver.Result, error) {
 
 	var err error
 	switch {
-	case result.Outcome == forkserver.Abandoned && v.abandoned.Add(f.steadyTrace()):
-		result, err = f.execute(input, f.timeout) // it is slow in a new way, and may be a find or a hang
+	case result.Outcome == forkserver.Abandoned && v.abandoned.add(f.steadyTrace(), result.Site):
+		result, err = f.execute(input, f.timeout) // it is slow in a new way, and may be a find, a crash or a hang
 		v.slowTime += result.Time
 	case !impatient:
 		v.slowTime += max(result.Time-2*patience, 0)

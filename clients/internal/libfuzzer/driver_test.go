@@ -277,3 +277,20 @@ func TestFaultsWithTheSameCoverageAreEachSaved(t *testing.T) {
 		t.Errorf("the saved crashes have the faults %v", faults)
 	}
 }
+
+func TestARunThatIsEndedDuringItsReportHasItsSite(t *testing.T) {
+	t.Parallel()
+	s := serve(t, harness(t, "straight", asan, "-O0", "-DENDLESS_REPORT"))
+	sites := map[uint32]bool{0: true}
+	for _, input := range []string{"xaa", "axa"} {
+		testenv.Eventually(t, "the run gets as far as its report", func() bool {
+			result, err := s.Run([]byte(input), 300*time.Millisecond)
+			if err != nil || result.Outcome != forkserver.TimedOut {
+				t.Fatalf("%q has %v (%v)", input, result.Outcome, err)
+			}
+			isNew := !sites[result.Site]
+			sites[result.Site] = true
+			return isNew
+		})
+	}
+}

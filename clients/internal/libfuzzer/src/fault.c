@@ -28,8 +28,10 @@ static _Unwind_Reason_Code take_frame(struct _Unwind_Context *frame, void *argum
   return search->taken < FRAMES_OF_A_SITE && ++search->seen < DEEPEST_SEARCH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
+static void note_site(void) { _Unwind_Backtrace(take_frame, &(struct search){0}); }
+
 static void on_fault(int signal) {
-  _Unwind_Backtrace(take_frame, &(struct search){0});
+  note_site();
   syscall(SYS_tgkill, syscall(SYS_getpid), syscall(SYS_gettid), signal); /* the handler is gone by now */
 }
 
@@ -40,4 +42,9 @@ void fault_watch(void) {
   for (size_t i = 0; i < COUNT(signals); i++) {
     if (sigaction(signals[i], NULL, &present) == 0 && present.sa_handler == SIG_DFL) sigaction(signals[i], &ours, NULL);
   }
+  /* ASan's report takes so long that the fuzzer may abandon the run before it aborts. This hook
+   * comes first, and is an empty function unless the harness has its own. */
+  enum { RETURN = 0xc3 };
+  uint8_t *on_error = find_function("__asan_on_error");
+  if (on_error && *on_error == RETURN) redirect(on_error, note_site);
 }

@@ -11,3 +11,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
   sink = *(volatile int *)((uintptr_t)&sink * (data[2] != 'x'));
   return 0;
 }
+
+#ifdef ENDLESS_REPORT
+/* ASan calls this with each piece of its report. The first is only a rule. */
+void __sanitizer_on_print(const char *text) {
+  static int pieces;
+  if (++pieces > 1)
+    for (;;) sink = *text;
+}
+#endif
