@@ -84,3 +84,8 @@ func (e Environment) ForTarget() (Environment, error) {
 	}
 	return settings, nil
 }
+
+// Preloading returns the setting that has the loader preload a library after those that it already would.
+func (e Environment) Preloading(library string) string {
+	return "LD_PRELOAD=" + strings.TrimSpace(e.Get("LD_PRELOAD")+" "+library)
+}

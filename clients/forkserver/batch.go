@@ -1,7 +1,6 @@
 package forkserver
 
 import (
-	"strings"
 	"sync/atomic"
 	"time"
 
@@ -46,8 +45,7 @@ func withBatchLibrary(env afl.Environment) afl.Environment {
 	if err != nil {
 		return env
 	}
-	preloaded := "LD_PRELOAD=" + strings.TrimSpace(env.Get("LD_PRELOAD")+" "+library)
-	return compact(append(env, preloaded, "__DSSSCHED_BATCHES=1"))
+	return compact(append(env, env.Preloading(library), "__DSSSCHED_BATCHES=1"))
 }
 
 // BatchSize returns the most inputs that RunBatch runs at once. It is 1 without Options.Batches, before

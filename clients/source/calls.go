@@ -65,9 +65,10 @@ func (m *Module) CallsFrom(file string, matches func(name string) bool) (path st
 	isMatch := func(address uint64) bool { return matches(m.calleeAt(address).name) }
 	blocks, _ := m.Blocks()
 	for _, b := range blocks {
-		isCall := slices.ContainsFunc(b.Imports, matches) || slices.ContainsFunc(b.Uses, isMatch)
-		if isCall && pathAt(b.High-1) != "" {
-			return pathAt(b.High - 1), true
+		if slices.ContainsFunc(b.Imports, matches) || slices.ContainsFunc(b.Uses, isMatch) {
+			if caller := pathAt(b.High - 1); caller != "" {
+				return caller, true
+			}
 		}
 		if path == "" {
 			path = pathAt(b.Low)

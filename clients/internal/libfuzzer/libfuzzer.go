@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/batch"
@@ -59,7 +58,7 @@ func Serving(args []string, env afl.Environment, flags Flags) (_ []string, _ afl
 	}
 	// Given any file, libFuzzer calls the harness at once, and saves no artifacts.
 	return Insert(args, append(ours, library)...), slices.Concat(env, []string{
-		"LD_PRELOAD=" + strings.TrimSpace(env.Get("LD_PRELOAD")+" "+library),
+		env.Preloading(library),
 		fmt.Sprint("__DSSSCHED_RSS_LIMIT_MB=", flags.RSSLimit),
 		"__DSSSCHED_DETECT_LEAKS=" + detectLeaks,
 	}), nil
