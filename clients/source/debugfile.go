@@ -26,7 +26,7 @@ func debugSection(file *elf.File, name string) *elf.Section {
 }
 
 // readDWARF is File.DWARF without the locations of variables, which are a third of the bytes.
-func readDWARF(file *elf.File) (_ *dwarf.Data, lineTable []byte, _ error) {
+func readDWARF(file *elf.File) (*dwarf.Data, lineTables, error) {
 	first := []string{"abbrev", "info", "line", "ranges", "str"}
 	added := []string{"addr", "line_str", "rnglists", "str_offsets"} // by DWARF 5
 	data := map[string][]byte{}
@@ -34,20 +34,20 @@ func readDWARF(file *elf.File) (_ *dwarf.Data, lineTable []byte, _ error) {
 		if s := debugSection(file, name); s != nil {
 			var err error
 			if data[name], err = s.Data(); err != nil {
-				return nil, nil, err
+				return nil, lineTables{}, err
 			}
 		}
 	}
 	d, err := dwarf.New(data["abbrev"], nil, nil, data["info"], data["line"], nil, data["ranges"], data["str"])
 	if err != nil {
-		return nil, nil, err
+		return nil, lineTables{}, err
 	}
 	for _, name := range added {
 		if err := d.AddSection(".debug_"+name, data[name]); err != nil {
-			return nil, nil, err
+			return nil, lineTables{}, err
 		}
 	}
-	return d, data["line"], nil
+	return d, lineTables{data["line"], data["line_str"]}, nil
 }
 
 // findDebugFile follows gdb's rules. It passes over a file that belongs to another build, whose

@@ -46,7 +46,7 @@ type Module struct {
 
 	mu        sync.Mutex
 	dwarf     *dwarf.Data // nil if there is none
-	lineTable []byte
+	lines     lineTables
 	units     []*unit
 	unitAt    spans[*unit]
 	functions map[dwarf.Offset]*function
@@ -174,7 +174,7 @@ func (m *Module) Address(name string) uint64 {
 // DWARF 5 has the checksums for that.
 func (m *Module) BuiltFrom(text []byte) bool {
 	sum := md5.Sum(text)
-	return bytes.Contains(m.lineTable, sum[:])
+	return bytes.Contains(m.lines.tables, sum[:])
 }
 
 // isCode reports whether an address lies in an executable section. The linker leaves the debug

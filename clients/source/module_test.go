@@ -139,6 +139,21 @@ func TestFramesOfEachCompiler(t *testing.T) {
 	})
 }
 
+// Build systems name a source by its whole path, from a folder that may share no part of it.
+func TestSourceOutsideTheFolderOfTheBuild(t *testing.T) {
+	source, err := filepath.Abs("testdata/calls.cc")
+	testenv.Must(t, err)
+	t.Chdir("/dev")
+	for _, compiler := range []string{
+		"clang++ -O2 -gdwarf-5", "clang++ -O2 -gdwarf-4", "clang++ -O2 -gdwarf-5 -fdebug-compilation-dir=.",
+		"clang++ -O2 -gdwarf-5 -gsplit-dwarf=single -fsplit-dwarf-inlining", "g++ -O2 -gdwarf-5",
+	} {
+		t.Run(compiler, func(t *testing.T) {
+			expectInlinedSide(t, open(t, compile(t, compiler+" "+source)), source)
+		})
+	}
+}
+
 func TestInlinedFunctionsHaveOneNameInAllBuilds(t *testing.T) {
 	for _, compiler := range []string{"clang++ -O2 -g", "g++ -O2 -g", "g++ -O0 -g"} {
 		names := map[string]bool{}

@@ -45,7 +45,7 @@ type scope struct {
 }
 
 func (m *Module) indexUnits(debug *elf.File) (err error) {
-	if m.dwarf, m.lineTable, err = readDWARF(debug); err != nil {
+	if m.dwarf, m.lines, err = readDWARF(debug); err != nil {
 		return err
 	}
 	for reader := m.dwarf.Reader(); ; reader.SkipChildren() {
@@ -104,8 +104,13 @@ func (m *Module) readRows(u *unit) ([]string, error) {
 	folder := text(u.entry, dwarf.AttrCompDir)
 	names := map[*dwarf.LineFile]string{}
 	var files []string
-	for _, file := range reader.Files() {
-		if file != nil {
+	primary := m.lines.primaryFile(u.entry, m.file.ByteOrder)
+	for i, file := range reader.Files() {
+		switch {
+		case file == nil:
+		case i == 0 && path.IsAbs(primary):
+			names[file] = path.Clean(primary)
+		default:
 			names[file] = absolute(folder, file.Name)
 		}
 		files = append(files, names[file])
