@@ -83,6 +83,7 @@ type Message struct {
 	Output   string   `msgpack:"output,omitempty"`
 	Partners Partners `msgpack:"partners,omitempty"`
 	Donors   Partners `msgpack:"donors,omitempty"`
+	Explore  bool     `msgpack:"explore,omitempty"`
 	Steered  uint64   `msgpack:"steered,omitempty"`
 	Crashes  uint64   `msgpack:"crashes,omitempty"`
 	Hangs    uint64   `msgpack:"hangs,omitempty"`

@@ -38,6 +38,47 @@ static uint32_t checksum_of_rounds(struct dss_mutator *m, const struct dss_neigh
   return checksum;
 }
 
+enum { EDGES = 203 };
+
+struct run {
+  uint32_t checksum;
+  uint8_t counts[EDGES];
+  struct dss_map map;
+  uint64_t micros;
+};
+
+static void pretend_to_run(struct run *run, struct dss_bytes input) {
+  memset(run->counts, 0, EDGES);
+  for (size_t i = 0; i < input.size; i++) run->checksum = (run->checksum ^ input.data[i]) * 16777619;
+  for (size_t i = 1; i < input.size; i++) run->counts[(input.data[i - 1] * 31 + input.data[i]) % EDGES]++;
+  uint32_t sum = run->checksum >> 8;
+  run->map = (struct dss_map){.bytes = sum % 101 ? run->counts : NULL, .size = EDGES, .raw = true};
+  run->micros = sum % 101 == 0 ? 0 : sum % 101 == 1 ? 20 * DSS_MS : sum % 500;
+}
+
+static uint32_t checksum_of_exploration(const struct dss_mutator *m, const struct dss_neighbourhood *queue,
+                                        size_t mutants, size_t longest) {
+  struct run run = {.checksum = 2166136261};
+  struct dss_explorer *x = dss_new_explorer(m, 1, EDGES, queue->count * DSS_PART_SHARE, 0);
+  for (size_t i = 0; dss_needs_seed(x); i++) {
+    pretend_to_run(&run, queue->inputs[i % queue->count]);
+    dss_add_seed(x, queue->inputs[i % queue->count], run.map, run.micros);
+  }
+  while (mutants--) {
+    dss_advance_explorer(x);
+    pretend_to_run(&run, dss_explorers_mutant(x, longest));
+    dss_judge_mutant(x, run.map, run.micros);
+  }
+  dss_free_explorer(x);
+  return run.checksum;
+}
+
+static void check_classes(void) {
+  for (unsigned hits = 1; hits < 256; hits++)
+    for (unsigned beside = 0; beside < 256; beside++)
+      CHECK((dss_classes_of_counts(hits << 8 | beside * 0x10001) >> 8 & 255) == 1u << dss_class_of_count(hits));
+}
+
 /* Returns a fresh mutator in the old one's place. */
 static struct dss_mutator *restart(struct dss_mutator *old, uint32_t checksum) {
   static uint8_t buffer[DSS_LONGEST_NOTES];
@@ -82,6 +123,8 @@ static void check_golden_mutants(void) {
       CHECK(checksum_of_rounds(m, &queue, rounds, longest) == checksum && !memcmp(m->mutant, last.data, last.size));
       free(last.data);
       checked++;
+    } else if (sscanf(line, "explore %zu %" SCNx32, &rounds, &checksum) == 2) {
+      CHECK(checksum_of_exploration(m, &queue, rounds, longest) == checksum);
     } else if (sscanf(line, "restart %" SCNx32, &checksum) == 1) {
       m = restart(m, checksum);
     } else if (sscanf(line, "code %s", hex) == 1) {
@@ -141,6 +184,7 @@ static void check_words(void) {
 
 int main(void) {
   check_golden_mutants();
+  check_classes();
   check_words();
   puts("ok");
 }

@@ -40,6 +40,8 @@ type Options struct {
 	Group string
 	// Output is the folder that this fuzzer shares with others, like afl-fuzz's -o.
 	Output string
+	// Explores says that the fuzzer obeys Pick.Explore.
+	Explores bool
 }
 
 // Stats says how a client is faring.

@@ -23,6 +23,9 @@ type Pick struct {
 	Limit time.Duration
 	// Own says that the daemon did not choose the entry. Only NextOr sets it.
 	Own bool
+	// Explore says that the picks have stalled, and that this round is for fuzzing a small part of the
+	// queue afresh. The entry only stands as the parent of its finds. It takes Options.Explores.
+	Explore bool
 
 	partners shmproto.Partners
 	donors   shmproto.Partners
@@ -101,7 +104,7 @@ func (c *Client) ask(ctx context.Context) (Pick, error) {
 
 	c.mu.Lock()
 	link := c.link
-	request := shmproto.Message{Op: shmproto.OpNext, Partial: c.queue.backlog() > 0}
+	request := shmproto.Message{Op: shmproto.OpNext, Partial: c.queue.backlog() > 0, Explore: c.options.Explores}
 	worthAsking := c.usable(ctx) == nil && link.responsive()
 	c.mu.Unlock()
 	var answer shmproto.Message
@@ -128,7 +131,7 @@ func (c *Client) accept(ctx context.Context, link *link, answer shmproto.Message
 	if answer.Op == shmproto.OpPick && c.queue.holds(answer.Entry) {
 		c.stats.Picks++
 		return Pick{
-			Entry: uint32(answer.Entry), Score: answer.Score, Limit: c.limit,
+			Entry: uint32(answer.Entry), Score: answer.Score, Limit: c.limit, Explore: answer.Explore,
 			partners: c.held(answer.Partners), donors: c.held(answer.Donors), link: link, lease: answer.ID,
 		}, nil
 	}

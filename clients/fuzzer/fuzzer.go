@@ -122,6 +122,9 @@ type fuzzer struct {
 	trace    dss.Trace // memory for the trace of the last run
 	scratch  []byte    // memory for an input that trimming or a patch makes
 
+	explorer  *mutate.Explorer // nil until the daemon asks for one
+	explorers int              // so far
+
 	timeout       time.Duration
 	timeouts      timeouts
 	busy          time.Duration // in the target

@@ -15,7 +15,6 @@ const (
 	maxRoundExecs = 512
 	maxShares     = 4 // of a round that keeps finding edges
 	maxOvertime   = 2
-	donorExecs    = 8 // with one donor, which spares a cache miss on each
 )
 
 // havoc runs random mutants of an entry, at least one.
@@ -31,7 +30,7 @@ func (f *fuzzer) havoc(e *entry) error {
 	overtime := 0.0
 	var donor []byte
 	for done := 0; f.turn.fillsLimit() || done < shares*share && overtime < maxOvertime; done++ {
-		if done%donorExecs == 0 {
+		if done%mutate.StepsPerDonor == 0 {
 			donor = f.donor().input
 		}
 		novelty, err := f.tryMutant(e, donor)
@@ -61,7 +60,7 @@ func (f *fuzzer) tryMutant(e *entry, donor []byte) (coverage.Novelty, error) {
 	if mutator := f.chooseCustom(); mutator != 0 {
 		return f.tryCustomMutant(e, donor, mutator)
 	}
-	mutant, result, err := f.executeMutant(e, donor)
+	mutant, result, err := f.executeMutant(f.mutator, e, donor)
 	if err != nil {
 		return coverage.Nothing, err
 	}

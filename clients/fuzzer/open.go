@@ -45,10 +45,11 @@ func (f *fuzzer) open() error {
 		return err
 	}
 	f.daemon, err = dss.Attach(dss.Options{
-		Socket: f.Socket,
-		Target: f.target.Path(),
-		Name:   "dssfuzz " + f.Name,
-		Output: f.Output,
+		Socket:   f.Socket,
+		Target:   f.target.Path(),
+		Name:     "dssfuzz " + f.Name,
+		Output:   f.Output,
+		Explores: f.canExplore(),
 	})
 	if err != nil {
 		return err

@@ -56,8 +56,11 @@ func (f *fuzzer) begin() error {
 // They go on in the entry's next round.
 const stepsShare = 0.5
 
-// round fuzzes one entry.
+// round fuzzes one entry, unless the daemon has given its time to the explorer.
 func (f *fuzzer) round(e *entry) error {
+	if f.turn.Explore {
+		return f.explore(e)
+	}
 	// Comparisons come first, because trimming removes a field that has no effect yet.
 	if err := f.followComparisons(e); err != nil {
 		return err

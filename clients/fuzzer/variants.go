@@ -41,12 +41,12 @@ func (f *fuzzer) executeVariant(e *entry, input []byte) (forkserver.Result, erro
 	return f.executeNext(e)
 }
 
-// executeMutant is execute for the mutator's next mutant, which is its latest on return.
-func (f *fuzzer) executeMutant(e *entry, donor []byte) ([]byte, forkserver.Result, error) {
+// executeMutant is execute for a mutator's next mutant, which is its latest on return.
+func (f *fuzzer) executeMutant(m *mutate.Mutator, e *entry, donor []byte) ([]byte, forkserver.Result, error) {
 	v := &f.variants
 	size := f.target.BatchSize()
 	if size == 1 {
-		mutant := f.mutator.Mutate(donor)
+		mutant := m.Mutate(donor)
 		result, err := f.executeVariant(e, mutant)
 		return mutant, result, err
 	}
@@ -56,13 +56,13 @@ func (f *fuzzer) executeMutant(e *entry, donor []byte) ([]byte, forkserver.Resul
 			v.mutants = make([]mutate.Saved, size)
 		}
 		for i := range v.mutants {
-			f.mutator.Mutate(donor)
-			f.mutator.Save(&v.mutants[i])
+			m.Mutate(donor)
+			m.Save(&v.mutants[i])
 			v.inputs = append(v.inputs, v.mutants[i].Bytes)
 		}
 	}
 	mutant := &v.mutants[v.next]
-	f.mutator.Restore(mutant)
+	m.Restore(mutant)
 	result, err := f.executeNext(e)
 	return mutant.Bytes, result, err
 }

@@ -36,12 +36,13 @@ func schedulerAtRest(seeds Seeds) *autoScheduler {
 func (r autoRule) NewScheduler() Scheduler { return &autoScheduler{arms: r.arms} }
 
 // autoScheduler is lazy. A round lowers the promise of all seeds that share a rare edge with
-// its seed or have it for a neighbour, but their keys stay as they were. A key that is too
-// high does no harm until it comes to the top, and there it is reviewed.
+// its seed, but their keys stay as they were. A key that is too high does no harm until it
+// comes to the top, and there it is reviewed.
 type autoScheduler struct {
-	arms     []arm // which agree on the promise
+	arms     []arm
 	schedule Schedule
 	frontier frontier
+	stall    stall
 	near     Near   // nil until UseNeighbours
 	focus    *Focus // or nil
 	seeds    []autoSeed
@@ -54,11 +55,11 @@ type autoSeed struct {
 	effort         time.Duration // with which its edges are charged
 	parent         uint32        // as in Facts
 	rounds         uint32
-	finds          uint32 // of seeds with a new edge
 	length         uint32
 	reviewedAt     uint32 // the count of events
 	hasNewEdge     bool
 	changed        bool
+	isExplored     bool // an explorer has had its latest round
 }
 
 func (s *autoScheduler) Expect(seeds int) {
@@ -71,7 +72,12 @@ func (s *autoScheduler) Add(trace []uint32, facts Facts) {
 	s.seeds = append(s.seeds, autoSeed{hasNewEdge: s.frontier.add(trace)})
 	b := &s.schedule
 	b.Keys, b.Eligible, b.marks, b.divisor = append(b.Keys, 0), append(b.Eligible, true), append(b.marks, mark{}), 1
-	s.Amend(len(s.seeds)-1, facts)
+	id := len(s.seeds) - 1
+	s.Amend(id, facts)
+	// An explorer's find gets its rounds, but ends the stall only if those find more.
+	if seed := &s.seeds[id]; seed.hasNewEdge && (seed.parent == 0 || !s.seeds[seed.parent-1].isExplored) {
+		s.stall = stall{}
+	}
 	if s.focus != nil && s.focus.Add(trace) {
 		s.Prefer(s.focus)
 	}
@@ -88,9 +94,6 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 	seed := &s.seeds[id]
 	if seed.parent == 0 && facts.Parent != 0 && int(facts.Parent) <= id {
 		seed.parent = facts.Parent
-		if seed.hasNewEdge {
-			s.creditFind(int(facts.Parent) - 1)
-		}
 	}
 	seed.spent, seed.runTime, seed.length = facts.countedTime(), facts.runTime(), facts.Length
 	seed.rounds = uint32(min(facts.Rounds, math.MaxInt32-1))
@@ -107,16 +110,6 @@ func (s *autoScheduler) Amend(id int, facts Facts) {
 	s.noteChange(id)
 }
 
-// creditFind takes the finder's neighbours for those who have it as theirs, which most do.
-func (s *autoScheduler) creditFind(finder int) {
-	s.seeds[finder].finds++
-	for _, neighbour := range s.neighbours(finder, s.arms[0].promise).Seeds {
-		if neighbour != 0 {
-			s.noteChange(int(neighbour) - 1)
-		}
-	}
-}
-
 func (s *autoScheduler) noteChange(id int) {
 	if !s.seeds[id].changed {
 		s.seeds[id].changed = true
@@ -124,13 +117,10 @@ func (s *autoScheduler) noteChange(id int) {
 	}
 }
 
-func (s *autoScheduler) UseNeighbours(near Near) {
-	s.near = near
-	s.events++
-}
+func (s *autoScheduler) UseNeighbours(near Near) { s.near = near }
 
 // neighbours lets a find's parent and the parent's neighbours stand in until its own are known.
-func (s *autoScheduler) neighbours(id int, byChance bool) Neighbours {
+func (s *autoScheduler) neighbours(id int) Neighbours {
 	if s.near == nil {
 		return Neighbours{}
 	}
@@ -140,21 +130,11 @@ func (s *autoScheduler) neighbours(id int, byChance bool) Neighbours {
 		copy(near.Seeds[1:], near.Seeds[:])
 		near.Seeds[0] = parent
 	}
-	if byChance {
-		return near.byChance(id, len(s.seeds))
-	}
 	return near
 }
 
 func (s *autoScheduler) terms(id int) Terms {
-	seed, near := &s.seeds[id], s.neighbours(id, s.arms[0].promise)
-	nearSpent, nearFinds := leastNearSpent, 1.0
-	for _, neighbour := range near.Seeds {
-		if neighbour != 0 {
-			nearSpent += s.seeds[neighbour-1].spent
-			nearFinds += float64(s.seeds[neighbour-1].finds)
-		}
-	}
+	seed := &s.seeds[id]
 	pioneer := 1.0
 	if seed.hasNewEdge && seed.parent != 0 { // among given seeds it tells only their order
 		pioneer = 2
@@ -167,10 +147,19 @@ func (s *autoScheduler) terms(id int) Terms {
 		spentTerm:     (firstRound + seed.spent).Seconds(),
 		lengthTerm:    1 + float64(seed.length),
 		runTimeTerm:   (execFloor + seed.runTime).Seconds(),
-		nearFindsTerm: nearFinds,
-		nearSpentTerm: nearSpent.Seconds(),
-		distanceTerm:  1 + float64(near.Distance),
 	}
+}
+
+// withNeighbours adds the terms that are only logged.
+func (s *autoScheduler) withNeighbours(terms Terms, near Neighbours) Terms {
+	spent := leastNearSpent
+	for _, neighbour := range near.Seeds {
+		if neighbour != 0 {
+			spent += s.seeds[neighbour-1].spent
+		}
+	}
+	terms[nearSpentTerm], terms[distanceTerm] = spent.Seconds(), 1+float64(near.Distance)
+	return terms
 }
 
 // review brings a seed's key up to date.
@@ -183,8 +172,8 @@ func (s *autoScheduler) review(id int) {
 	}
 }
 
-// Measure means that neighbours may have changed. Nothing else of the distances counts.
-func (s *autoScheduler) Measure([]uint64, []uint32) { s.events++ }
+// Measure has no use here: of the distances, only the neighbours count.
+func (*autoScheduler) Measure([]uint64, []uint32) {}
 
 func (s *autoScheduler) Scored() int { return len(s.seeds) }
 
@@ -206,13 +195,29 @@ func (s *autoScheduler) Due(queue *Queue, _ bool) (id int, ok bool) {
 	return id, id >= 0
 }
 
+func (s *autoScheduler) NoteRound(execs uint64, took time.Duration) {
+	s.stall.noteRound(execs, bounded(took))
+}
+
+// Explore leaves a campaign that is aimed at a change alone, since an explorer knows nothing of that.
+func (s *autoScheduler) Explore(id int) (limit time.Duration) {
+	if s.focus == nil {
+		limit = s.stall.claim()
+	}
+	s.seeds[id].isExplored = s.seeds[id].isExplored || limit > 0
+	return limit
+}
+
 func (s *autoScheduler) Begin(_ *Queue, id int) Turn {
-	rounds := s.seeds[id].rounds
+	s.seeds[id].isExplored = false
+	rounds, near := s.seeds[id].rounds, s.neighbours(id)
 	arm := s.arms[(uint(id)+uint(rounds))%uint(len(s.arms))] // each begins on as many seeds
-	turn := Turn{Score: s.schedule.Score(id), Terms: s.terms(id), Arm: arm.name, Number: rounds + 1}
-	turn.Partners = s.partners(id, arm.masks)
+	turn := Turn{
+		Score: s.schedule.Score(id), Terms: s.withNeighbours(s.terms(id), near), Arm: arm.name, Number: rounds + 1,
+		Partners: s.partners(id, near, arm.masks),
+	}
 	if arm.donors != arm.masks {
-		turn.Donors = s.partners(id, arm.donors)
+		turn.Donors = s.partners(id, near, arm.donors)
 	}
 	if s.focus.spend(s.Limit(History{Spent: s.seeds[id].spent})) {
 		s.Prefer(s.focus)
@@ -220,8 +225,11 @@ func (s *autoScheduler) Begin(_ *Queue, id int) Turn {
 	return turn
 }
 
-func (s *autoScheduler) partners(id int, byChance bool) (partners []int) {
-	for _, neighbour := range s.neighbours(id, byChance).Seeds {
+func (s *autoScheduler) partners(id int, near Neighbours, byChance bool) (partners []int) {
+	if byChance {
+		near = near.byChance(id, len(s.seeds))
+	}
+	for _, neighbour := range near.Seeds {
 		if partner := int(neighbour) - 1; partner >= 0 && partner != id && !slices.Contains(partners, partner) {
 			partners = append(partners, partner)
 		}

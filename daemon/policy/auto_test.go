@@ -39,18 +39,17 @@ func TestPromise(t *testing.T) {
 		event func(Scheduler, Facts)
 		sign  int
 	}{
-		"its neighbour's find of a hit count": {find(2, 4<<3|1), 0},
-		"its neighbour's find of an edge":     {find(2, 9<<3), 1},
-		"a stranger's find":                   {find(3, 9<<3), 0},
-		"a find with its edge":                {find(3, 2<<3), -1},
-		"a find beside its edge":              {find(3, 5<<3), -1},
-		"time on it":                          {amend(1, inVain), -1},
-		"time on a seed with its edge":        {amend(0, inVain), -1},
-		"time on its neighbour":               {amend(2, inVain), -1},
-		"time on a stranger":                  {amend(3, inVain), 0},
-		"quicker mutants":                     {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
-		"trimming":                            {amend(1, func(f *Facts) { f.Length-- }), 1},
-		"many refusals":                       {amend(1, func(f *Facts) { f.Rounds += 100 }), -1},
+		"its neighbour's find":         {find(2, 9<<3), 0},
+		"a stranger's find":            {find(3, 9<<3), 0},
+		"a find with its edge":         {find(3, 2<<3), -1},
+		"a find beside its edge":       {find(3, 5<<3), -1},
+		"time on it":                   {amend(1, inVain), -1},
+		"time on a seed with its edge": {amend(0, inVain), -1},
+		"time on its neighbour":        {amend(2, inVain), 0},
+		"time on a stranger":           {amend(3, inVain), 0},
+		"quicker mutants":              {amend(1, func(f *Facts) { f.Execs *= 2 }), 1},
+		"trimming":                     {amend(1, func(f *Facts) { f.Length-- }), 1},
+		"many refusals":                {amend(1, func(f *Facts) { f.Rounds += 100 }), -1},
 	} {
 		if after := promiseAfter(c.event); cmp.Compare(after, before) != c.sign {
 			t.Errorf("%s took the promise from %v to %v", name, before, after)
@@ -70,19 +69,10 @@ func TestAPioneerIsAFindWithANewEdge(t *testing.T) {
 	}
 }
 
-// A find raises keys at once only for the finder's neighbours, so here neighbours are mutual.
 func TestLazyPicksEqualThoseFromFreshKeys(t *testing.T) {
 	random, s := rand.New(rand.NewPCG(1, 2)), &autoScheduler{arms: arms[:1]}
 	queue := s.Schedule().Join()
 	var facts []Facts
-	s.UseNeighbours(func(id int) (near Neighbours, known bool) {
-		for i := range 4 {
-			if other := id/4*4 + i; other != id && other < len(facts) {
-				near.Seeds[i] = uint32(1 + other)
-			}
-		}
-		return near, true
-	})
 	add := func(parent uint32) {
 		facts = append(facts, Facts{Parent: parent, Length: random.Uint32N(1000)})
 		s.Add(randomTrace(random), facts[len(facts)-1])

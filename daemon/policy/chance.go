@@ -8,16 +8,15 @@ import (
 )
 
 // An arm is auto or one of its controls, which show what the distances are worth. It says for
-// which of their three uses the neighbours are replaced by random seeds.
+// which of their two uses the neighbours are replaced by random seeds.
 type arm struct {
-	name                   string
-	promise, masks, donors bool
+	name          string
+	masks, donors bool
 }
 
 var arms = []arm{
 	{name: "auto"},
-	{name: "chance", promise: true, masks: true, donors: true},
-	{name: "chance-promise", promise: true},
+	{name: "chance", masks: true, donors: true},
 	{name: "chance-masks", masks: true},
 	{name: "chance-donors", donors: true},
 }
@@ -30,11 +29,8 @@ func parseArms(list string) (chosen []arm, err error) {
 		case i < 0 && chosen == nil:
 			return nil, nil
 		case i < 0:
-			return nil, fmt.Errorf("policy %q has the unknown arm %q; join auto, chance-masks and chance-donors",
-				list, name)
-		case chosen != nil && arms[i].promise != chosen[0].promise:
-			return nil, fmt.Errorf("policy %q: arms take turns on the same seeds, and %s would choose others than %s; "+
-				"give them a run each", list, name, chosen[0].name)
+			return nil, fmt.Errorf("policy %q has the unknown arm %q; join auto, chance, chance-masks and "+
+				"chance-donors", list, name)
 		}
 		chosen = append(chosen, arms[i])
 	}

@@ -46,19 +46,17 @@ func turnOf(t *testing.T, name string, rounds uint64) Turn {
 
 func TestEachControlReplacesOnlyItsOwnUse(t *testing.T) {
 	for _, want := range []arm{
-		{"auto", false, false, false},
-		{"chance", true, true, true},
-		{"chance-promise", true, false, false},
-		{"chance-masks", false, true, false},
-		{"chance-donors", false, false, true},
+		{"auto", false, false},
+		{"chance", true, true},
+		{"chance-masks", true, false},
+		{"chance-donors", false, true},
 	} {
 		turn, near := turnOf(t, want.name, 0), []int{1, 2}
 		if turn.Donors == nil {
 			turn.Donors = turn.Partners
 		}
-		got := arm{turn.Arm, turn.Terms[nearSpentTerm] < 2, !slices.Equal(turn.Partners, near),
-			!slices.Equal(turn.Donors, near)}
-		if got != want || turn.Score != turn.Terms.promise() {
+		got := arm{turn.Arm, !slices.Equal(turn.Partners, near), !slices.Equal(turn.Donors, near)}
+		if got != want || turn.Score != turn.Terms.promise() || turn.Terms[nearSpentTerm] != 2.2 {
 			t.Errorf("got %+v from %+v, want %+v", got, turn, want)
 		}
 	}
@@ -70,8 +68,7 @@ func TestArmsTakeTurnsOnASeed(t *testing.T) {
 			t.Errorf("after %d rounds came %s, want %s", rounds, got, want)
 		}
 	}
-	for name, want := range map[string]string{"auto,chance": "a run each", "auto,": "unknown arm",
-		"auto,avg/norm": "unknown arm"} {
+	for name, want := range map[string]string{"auto,": "unknown arm", "auto,avg/norm": "unknown arm"} {
 		if _, err := Parse(name); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", name, err)
 		}

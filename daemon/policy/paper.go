@@ -96,6 +96,10 @@ func (s *paperScheduler) Begin(queue *Queue, id int) Turn {
 	return Turn{Score: b.Score(id), Number: b.cycle + 1, Due: b.cycle + 1}
 }
 
+func (*paperScheduler) NoteRound(uint64, time.Duration) {}
+
+func (*paperScheduler) Explore(int) time.Duration { return 0 }
+
 // Limit leaves each round the length that the fuzzer gives it.
 func (*paperScheduler) Limit(History) time.Duration { return 0 }
 

@@ -6,7 +6,7 @@ import (
 	"time"
 )
 
-// Terms are what a seed's promise is made of. All are above 0.
+// Terms are what a seed's promise is made of. Those that have been worked out are above 0.
 type Terms [termCount]float64
 
 const (
@@ -16,7 +16,6 @@ const (
 	spentTerm
 	lengthTerm
 	runTimeTerm
-	nearFindsTerm
 	nearSpentTerm
 	distanceTerm
 	termCount
@@ -29,13 +28,13 @@ var model = [termCount]struct {
 }{
 	freshnessTerm: {"freshness", 0.35},
 	unreachedTerm: {"unreached", 0.55},
-	pioneerTerm:   {"pioneer", 0.7},
-	spentTerm:     {"spent", -0.6},
+	pioneerTerm:   {"pioneer", 1.4},
+	spentTerm:     {"spent", -0.9},
 	lengthTerm:    {"length", -0.2},
 	runTimeTerm:   {"run_time", -0.4},
-	nearFindsTerm: {"near_finds", 0.25},
-	nearSpentTerm: {"near_spent", -0.65},
-	distanceTerm:  {"distance", 0}, // only logged: it has predicted nothing on the tuning targets
+	// These two are only logged, for the next fit. Runs with them have found no more than runs without.
+	nearSpentTerm: {"near_spent", 0},
+	distanceTerm:  {"distance", 0},
 }
 
 const (
@@ -52,9 +51,8 @@ const (
 )
 
 // promise estimates, up to a factor that all seeds share, how many new edges the next second on
-// a seed will find. It is the product of what its edges, its own record and its neighbours' say.
-// Each falls with the time spent, so always picking the highest moves on from a seed, an edge or
-// a neighbourhood that is worn out.
+// a seed will find. It is the product of what its edges and its own record say. Each falls
+// with the time spent, so always picking the highest moves on from a seed or an edge that is worn out.
 func (t *Terms) promise() float64 {
 	var sum float64
 	for i, term := range t {

@@ -28,6 +28,10 @@ type Scheduler interface {
 	// Due returns the seed that a fuzzer should get next, or false if it should choose
 	// for itself. A partial queue still lacks some of the fuzzer's seeds.
 	Due(queue *Queue, partial bool) (id int, ok bool)
+	// NoteRound takes the cost of a round that has ended on one of this machine's picks.
+	NoteRound(execs uint64, took time.Duration)
+	// Explore returns how long a fuzzer's explorer should have in place of a round on that seed, or 0.
+	Explore(id int) time.Duration
 	// Begin starts a round on that seed, or on one of its Rivals.
 	Begin(queue *Queue, id int) Turn
 	// Limit returns how long a round may last on an input with this history, or 0.

@@ -135,10 +135,11 @@ type Fuzzer struct {
 	Fault            safetext.Text   `json:"fault,omitempty"` // what keeps it from being steered, and the remedy
 	FaultCode        FaultCode       `json:"fault_code,omitempty"`
 
-	Starting  bool      `json:"starting"` // it is in its dry run
-	Unscored  int       `json:"unscored"` // entries refused at a limit, which take turns without a score
-	LastHeard time.Time `json:"last_heard"`
-	LastPick  time.Time `json:"last_pick,omitzero"`
+	ExploredSeconds float64   `json:"explored_seconds"` // of those steered
+	Starting        bool      `json:"starting"`         // it is in its dry run
+	Unscored        int       `json:"unscored"`         // entries refused at a limit, which take turns without a score
+	LastHeard       time.Time `json:"last_heard"`
+	LastPick        time.Time `json:"last_pick,omitzero"`
 }
 
 // FaultCode names a fault for programs, since its text may change.

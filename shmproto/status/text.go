@@ -241,6 +241,13 @@ func (s *sheet) figures(c *Campaign) {
 	}
 	s.fact("picks", "%d, %s; %s; cycle %d", c.Picks, outcome, counted(c.Fallbacks, "fallback"), c.Cycle)
 	s.fact("length", "%.0f bytes for the mean pick, %.0f for the mean seed", c.MeanPickedLength, c.MeanLength)
+	var explored, fuzzing float64
+	for _, f := range c.Fuzzers {
+		explored, fuzzing = explored+f.ExploredSeconds, fuzzing+f.FuzzingSeconds
+	}
+	if explored > 0 {
+		s.fact("stalls", "explorers have had %s of the time", Percent(min(explored, fuzzing), fuzzing))
+	}
 	if p := c.Preferred; p != nil {
 		s.fact("change", "%d of its %s reached, by %s", p.Reached, counted(p.Edges, "edge"), counted(p.Seeds, "seed"))
 	}

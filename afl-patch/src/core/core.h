@@ -9,7 +9,7 @@
 #ifndef DSS_CORE_H
 #define DSS_CORE_H
 
-#include "../mutator/mutator.h"
+#include "../mutator/explorer.h"
 
 enum dss_stage {
   DSS_NO_STAGE,
@@ -39,8 +39,8 @@ struct dss_host {
   /* Returns the byte in which AFL notes that an entry has had a stage, or NULL.
    * The stage is DSS_TRIMMING, DSS_COLORIZATION or DSS_DETERMINISTIC. */
   uint8_t *(*done_flag)(void *fuzzer, uint32_t entry, enum dss_stage stage);
-  /* Returns the coverage map, or NULL. */
-  uint8_t *(*map)(void *fuzzer);
+  /* Returns the coverage map as AFL leaves it after an ordinary run. Its bytes may be NULL. */
+  struct dss_map (*map)(void *fuzzer);
   /* Returns a token of the dictionaries that AFL has loaded, or no bytes past the last. */
   struct dss_bytes (*token)(void *fuzzer, uint32_t index);
 };
@@ -120,6 +120,7 @@ struct dss_turn {
   enum dss_turn_kind kind;
   uint32_t attempts;
   uint64_t limit; /* 0 for none */
+  bool explores;  /* the variation stage is the explorer's, and has the whole limit */
   struct dss_round round;
 };
 
@@ -201,11 +202,20 @@ struct dss_variation {
   struct dss_bytes donor; /* a copy; empty if the entry could not be read */
 };
 
+struct dss_exploration {
+  struct dss_explorer *explorer; /* NULL until the daemon asks for one */
+  uint32_t earlier;              /* explorers */
+  /* What has been handed to AFL, and not yet judged. */
+  enum { DSS_NO_RUN, DSS_RUN_OF_SEED, DSS_RUN_OF_MUTANT } run;
+  struct dss_bytes seed; /* a copy */
+};
+
 struct dss_core {
   struct dss_client *client; /* NULL while the core is idle */
   const struct dss_host *host;
   void *fuzzer;
   struct dss_mutators mutators;
+  bool keeps_only_crashes; /* as under -C */
 
   struct dss_step step;
   struct dss_attempt attempt;
@@ -225,6 +235,7 @@ struct dss_core {
   struct dss_leftover *leftovers; /* oldest first */
   size_t leftover_memory;         /* as of the last round's end */
   struct dss_variation variation;
+  struct dss_exploration exploration;
   struct dss_findings findings;
   struct dss_warning cut_short;
 };
@@ -316,6 +327,15 @@ DSS_PRIVATE void dss_start_sharing(struct dss_sharing *sharing, struct dss_mutat
 /* Writes our notes and reads the others', if it is time to. */
 DSS_PRIVATE void dss_share_notes(struct dss_sharing *sharing, struct dss_mutator *m);
 DSS_PRIVATE void dss_stop_sharing(struct dss_sharing *sharing, struct dss_mutator *m, bool save);
+
+/* exploration.c */
+
+DSS_PRIVATE bool dss_can_explore(const struct dss_core *core);
+/* Returns the explorer's next input, or none if memory is short. */
+DSS_PRIVATE struct dss_bytes dss_next_exploration(struct dss_core *core, size_t max_size);
+/* Shows the explorer the map of its last input. Call this after dss_charge, before any other is run. */
+DSS_PRIVATE void dss_judge_exploration(struct dss_core *core);
+DSS_PRIVATE void dss_stop_exploration(struct dss_exploration *exploration);
 
 /* variation.c */
 

@@ -138,7 +138,7 @@ bool dss_find_catch_up(struct dss_core *core, uint32_t *entry) {
 /* After a skipped step AFL looks at the map of an earlier run. With one byte changed
  * it takes that for another trace. */
 static void dss_toggle_map(struct dss_core *core) {
-  uint8_t *map = core->host->map(core->fuzzer);
+  uint8_t *map = (uint8_t *)core->host->map(core->fuzzer).bytes;
   if (map) map[0] ^= 0x55;
   core->map_spoiled = !core->map_spoiled;
 }

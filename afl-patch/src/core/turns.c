@@ -28,6 +28,7 @@ void dss_stop_core(struct dss_core *core) {
     if (attempt->open) core->turn.round.micros += dss_charge(core, DSS_NO_STAGE) - attempt->began - attempt->spent[DSS_IMPORT];
     dss_end_turn(core, attempt->mutated ? DSS_FUZZED : DSS_ABANDONED);
   }
+  dss_stop_exploration(&core->exploration);
   dss_stop_variation(core);
   dss_close(core->client);
   dss_free_leftovers(core);
@@ -90,12 +91,14 @@ static bool dss_find_withheld(struct dss_core *core, uint32_t *entry) {
 
 static void dss_ask_for_turn(struct dss_core *core) {
   struct dss_pick pick;
+  core->client->explores = dss_can_explore(core);
   bool picked = dss_next(core->client, &pick);
   bool answered = core->client->session.lease.id != 0;
   if (answered) core->own_limit = dss_smaller(pick.micros, DSS_LONGEST_OWN_LIMIT);
   core->turn = (struct dss_turn){
       .kind = picked ? DSS_PICKED : DSS_OWN_ORDER,
       .limit = answered ? pick.micros : core->own_limit,
+      .explores = picked && core->client->explores && core->client->session.lease.explore,
       .round.entry = pick.entry,
   };
   if (picked && !core->host->can_fuzz(core->fuzzer, pick.entry)) {
@@ -149,6 +152,7 @@ void dss_end_attempt(struct dss_core *core) {
   dss_close_leftovers(core);
   dss_score_variation(core);
   dss_end_variation(&core->variation);
+  core->exploration.run = DSS_NO_RUN;
 
   bool fuzzed = attempt->mutated || core->turn.round.finds;
   *attempt = (struct dss_attempt){0};
@@ -179,6 +183,7 @@ struct dss_bytes dss_begin_import(struct dss_core *core, size_t max_size) {
   struct dss_bytes offer = {0};
   if (!dss_offered(core->client) || !core->attempt.open) return offer;
   dss_charge(core, core->attempt.charged);
+  dss_judge_exploration(core);
   if (dss_is_overdue(core, DSS_IMPORT)) return offer;
   while (dss_offered(core->client)) {
     offer.data = dss_take(core->client, &offer.size);

@@ -2,11 +2,6 @@
  * It runs only in a picked round with a limit, which is to say under `auto`. */
 #include "core.h"
 
-enum {
-  DSS_STEPS_PER_DONOR = 8,
-  DSS_PARTNER_BYTES = 256 << 10, /* no further partner is read once they hold so many */
-};
-
 /* The two that divide a round's limit. */
 enum { DSS_OUR_STAGE, DSS_AFLS_STAGES };
 
@@ -52,14 +47,14 @@ static uint64_t dss_share_of_limit(struct dss_core *core) {
 
 void dss_plan_variation(struct dss_core *core) {
   if (!core->variation.mutator || core->turn.kind != DSS_PICKED || !core->turn.limit) return;
-  core->variation.allowance = dss_share_of_limit(core);
+  core->variation.allowance = core->turn.explores ? core->turn.limit : dss_share_of_limit(core);
   core->variation.due = true;
 }
 
 void dss_score_variation(struct dss_core *core) {
   const uint64_t *spent = core->attempt.spent;
   struct dss_choice *sides = core->variation.contest.choices;
-  if (!core->variation.allowance) return;
+  if (!core->variation.allowance || core->turn.explores) return;
   sides[DSS_OUR_STAGE].micros += (double)spent[DSS_VARIATION];
   sides[DSS_AFLS_STAGES].micros += (double)(spent[DSS_MUTATOR] + spent[DSS_HAVOC] + spent[DSS_SPLICING]);
 }
@@ -67,7 +62,7 @@ void dss_score_variation(struct dss_core *core) {
 void dss_credit_find(struct dss_core *core, const struct dss_facts *find) {
   struct dss_variation *variation = &core->variation;
   enum dss_stage stage = core->attempt.charged;
-  if (!variation->allowance || stage < DSS_VARIATION) return;
+  if (!variation->allowance || core->turn.explores || stage < DSS_VARIATION) return;
   bool has_new_edge = strstr(dss_base_name(find->path), "+cov") != NULL;
   struct dss_choice *side = &variation->contest.choices[stage == DSS_VARIATION ? DSS_OUR_STAGE : DSS_AFLS_STAGES];
   side->reward += dss_reward_of_find(has_new_edge);
@@ -117,11 +112,21 @@ static void dss_change_donor(struct dss_core *core) {
   core->variation.donor = dss_copy_input(&core->client->entries, entry);
 }
 
+static struct dss_extra dss_explore(struct dss_core *core, size_t max_size) {
+  dss_judge_exploration(core);
+  if (!core->variation.steps) dss_copy_new_tokens(core);
+  struct dss_bytes input = {0};
+  if (!dss_is_overdue(core, DSS_VARIATION)) input = dss_next_exploration(core, max_size);
+  core->variation.due = input.size != 0;
+  return (struct dss_extra){input, "explorer"};
+}
+
 struct dss_extra dss_next_variation(struct dss_core *core, size_t max_size) {
   struct dss_variation *variation = &core->variation;
   if (!variation->due) return (struct dss_extra){0};
   max_size = dss_smaller(max_size, DSS_AFL_MAX_INPUT);
   dss_charge(core, DSS_VARIATION);
+  if (core->turn.explores) return dss_explore(core, max_size);
   uint64_t spent = core->attempt.spent[DSS_VARIATION];
   if (variation->steps) dss_note_run(variation->mutator, spent - variation->spent_before_step);
   variation->spent_before_step = spent;

@@ -15,7 +15,10 @@ static uint8_t *dss_afl_done_flag(void *fuzzer, uint32_t entry, enum dss_stage s
   return (uint8_t *)(stage == DSS_TRIMMING ? &q->trim_done : &q->passed_det);
 }
 
-static uint8_t *dss_afl_map(void *fuzzer) { return ((afl_state_t *)fuzzer)->fsrv.trace_bits; }
+static struct dss_map dss_afl_map(void *fuzzer) {
+  const afl_state_t *afl = fuzzer;
+  return (struct dss_map){.bytes = afl->fsrv.trace_bits, .first = 1, .size = afl->fsrv.real_map_size, .raw = true};
+}
 
 static struct dss_bytes dss_afl_token(void *fuzzer, uint32_t index) {
   const afl_state_t *afl = fuzzer;
@@ -74,6 +77,7 @@ static struct dss_hooks *dss_hooks_of(afl_state_t *afl) {
     hooks->stage =
         (struct dss_stage_fields){&afl->stage_name, &afl->stage_short, &afl->stage_cur, &afl->stage_max, &afl->skip_requested};
     hooks->max_size = MAX_FILE;
+    hooks->core.keeps_only_crashes = afl->crash_mode;
     hooks->core.mutators = (struct dss_mutators){.count = afl->custom_mutators_count, .only = afl->custom_only};
     struct dss_fuzzer_names names = {
         .target = (const char *)afl->fsrv.target_path,

@@ -40,9 +40,9 @@ static uint8_t *dss_afl_done_flag(void *fuzzer, uint32_t entry, enum dss_stage s
   return stage == DSS_TRIMMING ? &q->trim_done : &q->passed_det;
 }
 
-static uint8_t *dss_afl_map(void *fuzzer) {
+static struct dss_map dss_afl_map(void *fuzzer) {
   (void)fuzzer;
-  return trace_bits;
+  return (struct dss_map){.bytes = trace_bits, .first = 1, .size = MAP_SIZE};
 }
 
 static struct dss_bytes dss_afl_token(void *fuzzer, uint32_t index) {
@@ -82,6 +82,7 @@ static struct dss_hooks *dss_hooks_of(char **argv) {
     hooks->host = &host;
     hooks->stage = (struct dss_stage_fields){&stage_name, &stage_short, (uint32_t *)&stage_cur, (uint32_t *)&stage_max, &skip_requested};
     hooks->max_size = MAX_FILE;
+    hooks->core.keeps_only_crashes = crash_mode;
     struct dss_fuzzer_names names = {
         /* Under -Q, target_path has become QEMU, whose arguments are "--" and the target. */
         .target = qemu_mode ? argv[2] : (const char *)target_path,

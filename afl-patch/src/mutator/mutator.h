@@ -14,6 +14,8 @@ enum {
   DSS_AFL_MAX_INPUT = 1 << 20,
   DSS_LONGEST_BLOCK = 32 << 10,
   DSS_SEARCHED_BYTES = 64 << 10, /* of an input, for constants and fields */
+  DSS_PARTNER_BYTES = 256 << 10,  /* no further partner is read once they hold so many */
+  DSS_STEPS_PER_DONOR = 8,
   DSS_HEIGHTS = 5, /* a stack has 1, 2, 4, 8 or 16 edits */
   DSS_TALLEST_STACK = 1 << (DSS_HEIGHTS - 1),
 };

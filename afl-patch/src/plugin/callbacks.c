@@ -78,6 +78,7 @@ static void open_client(struct plugin *plugin, const char *path) {
   const struct process *process = &plugin->process;
   read_output_folder(&plugin->process, path);
   struct dss_fuzzer_names names = {process->target, dss_base_name(process->folder), process->output, process->folder};
+  plugin->core.keeps_only_crashes = process->keeps_only_crashes;
   plugin->output = calloc(1, DSS_MAX_INPUT);
   if (plugin->output && dss_start_core(&plugin->core, plugin_host(), plugin, names))
     dss_start_variation(&plugin->core, plugin->seed, names);

@@ -110,9 +110,9 @@ static uint8_t *host_done_flag(void *fuzzer, uint32_t id, enum dss_stage stage) 
   return calibrations + (stage == DSS_COLORIZATION ? CMPLOG_DONE : DETERMINISTIC_DONE);
 }
 
-static uint8_t *host_map(void *fuzzer) {
-  const struct plugin *plugin = fuzzer;
-  return plugin->process.segment;
+static struct dss_map host_map(void *fuzzer) {
+  const struct process *process = &((const struct plugin *)fuzzer)->process;
+  return (struct dss_map){process->segment, process->first_edge, process->map_size, .raw = true};
 }
 
 static struct dss_bytes host_token(void *fuzzer, uint32_t index) {

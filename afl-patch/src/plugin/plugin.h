@@ -68,6 +68,7 @@ struct process {
   bool sequential; /* -Z or -M: AFL walks its queue in order */
   bool resumed;
   bool keeps_originals; /* AFL saves an input as it was before post-processing */
+  bool keeps_only_crashes; /* -C */
   uint8_t *segment;     /* the coverage map */
   size_t segment_size, map_size, first_edge;
 };

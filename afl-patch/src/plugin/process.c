@@ -49,6 +49,7 @@ void read_command_line(struct process *process) {
     if (names_cmplog || option[0] == 'c')
       snprintf(process->cmplog, sizeof process->cmplog, "%s", names_cmplog ? word : option + 1);
     names_cmplog = strcmp(option, "c") == 0;
+    process->keeps_only_crashes |= i < optind && word[0] == '-' && memchr(word, 'C', (size_t)(option - word));
     process->sequential |= option[0] == 'Z' || option[0] == 'M';
   }
   free(word);

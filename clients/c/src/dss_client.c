@@ -202,7 +202,7 @@ bool dss_next(struct dss_client *client, struct dss_pick *pick) {
   dss_pump(client);
 
   if (client->link.ring && !session->next && !session->result.owed && !session->declined.owed) {
-    dss_encode_next(&client->out, ++session->last_id, dss_has_backlog(client));
+    dss_encode_next(&client->out, ++session->last_id, dss_has_backlog(client), client->explores);
     if (dss_send(client)) {
       session->next = session->last_id;
       session->waiting = true;

@@ -11,7 +11,7 @@ struct dss_reader {
   const uint8_t *at, *end;
 };
 
-enum dss_kind { DSS_NIL, DSS_NUMBER, DSS_STRING, DSS_BINARY, DSS_ARRAY, DSS_MAP, DSS_OTHER };
+enum dss_kind { DSS_NIL, DSS_BOOLEAN, DSS_NUMBER, DSS_STRING, DSS_BINARY, DSS_ARRAY, DSS_MAP, DSS_OTHER };
 
 /* A msgpack value, less the elements of an array or a map. */
 struct dss_token {
@@ -49,7 +49,7 @@ static struct dss_format dss_format_of(unsigned tag) {
   if (tag <= 0x9f) return (format){.kind = DSS_ARRAY, .value = tag & 15};
   if (tag <= 0xbf) return (format){.kind = DSS_STRING, .value = tag & 31, .sized = true};
   if (tag == 0xc0) return (format){.kind = DSS_NIL};
-  if (tag <= 0xc3) return (format){.kind = DSS_OTHER}; /* boolean */
+  if (tag <= 0xc3) return (format){.kind = DSS_BOOLEAN, .value = tag & 1};
   if (tag <= 0xc6) return (format){.kind = DSS_BINARY, .width = 1u << (tag - 0xc4), .sized = true};
   if (tag <= 0xc9) return (format){.kind = DSS_OTHER, .width = 1u << (tag - 0xc7), .fixed = 1, .sized = true}; /* extension */
   if (tag <= 0xcb) return (format){.kind = DSS_OTHER, .fixed = 4u << (tag - 0xca)};                            /* float */
@@ -95,6 +95,11 @@ static bool dss_as_number(const struct dss_token *token, uint64_t *number) {
   return token->kind == DSS_NUMBER || token->kind == DSS_NIL;
 }
 
+static bool dss_as_flag(const struct dss_token *token, bool *flag) {
+  *flag = token->value;
+  return token->kind == DSS_BOOLEAN || token->kind == DSS_NIL;
+}
+
 static bool dss_as_partners(const struct dss_token *token, struct dss_partners *partners) {
   if (token->kind != DSS_BINARY) return token->kind == DSS_NIL;
   partners->count = dss_smaller(token->value / 4, DSS_MAX_PARTNERS);
@@ -115,6 +120,7 @@ static bool dss_get_field(struct dss_reader *reader, struct dss_message *message
   if (dss_text_is(key, "count")) return dss_as_number(&value, &message->count);
   if (dss_text_is(key, "partners")) return dss_as_partners(&value, &message->partners);
   if (dss_text_is(key, "donors")) return dss_as_partners(&value, &message->donors);
+  if (dss_text_is(key, "explore")) return dss_as_flag(&value, &message->explore);
   return dss_skip_elements(reader, &value, 1);
 }
 

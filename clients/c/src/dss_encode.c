@@ -64,9 +64,10 @@ void dss_encode_hello(struct dss_packet *packet, uint64_t id, const struct dss_i
   dss_put_text(packet, "output", identity->output);
 }
 
-void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial) {
+void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial, bool explores) {
   dss_encode(packet, "next", id);
   dss_put_flag(packet, "partial", partial);
+  dss_put_flag(packet, "explore", explores);
 }
 
 static const char *dss_outcome_name(enum dss_outcome outcome) {

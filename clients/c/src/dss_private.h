@@ -118,7 +118,7 @@ struct dss_report {
 /* Starts a message. For `ring` and `fetch` this is all there is. */
 DSS_PRIVATE void dss_encode(struct dss_packet *packet, const char *op, uint64_t id);
 DSS_PRIVATE void dss_encode_hello(struct dss_packet *packet, uint64_t id, const struct dss_identity *identity);
-DSS_PRIVATE void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial);
+DSS_PRIVATE void dss_encode_next(struct dss_packet *packet, uint64_t id, bool partial, bool explores);
 DSS_PRIVATE void dss_encode_done(struct dss_packet *packet, const struct dss_result *result);
 DSS_PRIVATE void dss_encode_report(struct dss_packet *packet, const struct dss_report *report);
 
@@ -139,6 +139,7 @@ struct dss_message {
   struct dss_text op, text;
   uint64_t id, version, entry, micros, count;
   struct dss_partners partners, donors;
+  bool explore;
 };
 
 DSS_PRIVATE bool dss_text_is(struct dss_text text, const char *word);
@@ -186,6 +187,9 @@ struct dss_map {
   size_t first, size; /* the bytes before `first` are not edges */
   bool raw;           /* they are hit counts, and not a bit for the class */
 };
+
+/* Returns the class, from 0 to 7, of one of the map's bytes that is not zero. */
+DSS_PRIVATE unsigned dss_class_in(struct dss_map map, uint8_t byte);
 
 /* A trace as the gaps between its words, seven bits to a byte. Its memory serves
  * one scan after another. */
@@ -278,6 +282,7 @@ struct dss_lease {
   bool picked; /* otherwise the fuzzer chooses */
   struct dss_pick pick;
   struct dss_partners partners, donors;
+  bool explore; /* the round is the explorer's */
   uint64_t crashes;
 };
 
@@ -315,6 +320,7 @@ struct dss_client {
   char *socket_path, *observing;
   pid_t owner;
   uint64_t picks, fallbacks;
+  bool explores; /* the fuzzer has an explorer */
   bool outage_told;
   struct dss_warning outage, recovery, daemon_error;
   struct dss_packet in, out;

@@ -83,6 +83,7 @@ static void dss_on_pick(struct dss_client *client, const struct dss_message *mes
   session->lease = (struct dss_lease){.id = message->id, .picked = true, .pick = {(uint32_t)message->entry, message->micros}};
   session->lease.partners = dss_still_held(client, &message->partners);
   session->lease.donors = dss_still_held(client, &message->donors);
+  session->lease.explore = message->explore;
 }
 
 /* Returns false if the daemon broke the protocol. */

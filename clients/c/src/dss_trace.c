@@ -15,6 +15,8 @@ static unsigned dss_class_of_count(unsigned hits) {
   return hits < 4 ? of_few[hits] : by_top_bit[dss_top_bit(hits)];
 }
 
+unsigned dss_class_in(struct dss_map map, uint8_t byte) { return map.raw ? dss_class_of_count(byte) : dss_top_bit(byte); }
+
 static bool dss_make_room_for_block(struct dss_trace *trace) {
   if (trace->capacity - trace->size >= DSS_MAP_BLOCK * DSS_MAX_GAP_BYTES) return true;
   size_t capacity = 2 * trace->capacity + 4096;
@@ -72,7 +74,7 @@ static const char *dss_pack_map(struct dss_trace *trace, struct dss_map map) {
     for (uint64_t hits = dss_hits_in_block(block); hits; hits &= hits - 1) {
       unsigned at = (unsigned)__builtin_ctzll(hits);
       if (start + at >= DSS_MAX_EDGES) return "it hits an edge numbered 16 Mi or more";
-      uint32_t word = (uint32_t)(start + at) << 3 | (map.raw ? dss_class_of_count(block[at]) : dss_top_bit(block[at]));
+      uint32_t word = (uint32_t)(start + at) << 3 | dss_class_in(map, block[at]);
       dss_append_gap(trace, word - previous);
       previous = word;
     }

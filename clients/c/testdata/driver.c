@@ -27,7 +27,7 @@ static void encode(const char *op) {
   const struct dss_result result = {.lease = 300, .round = {DSS_FUZZED, 0, 200, 5000000000, 3}};
   const struct dss_report report = {.tally.fallbacks = 2, .observing = "unknown layout"};
   if (!strcmp(op, "hello")) dss_encode_hello(&packet, 1, &identity);
-  else if (!strcmp(op, "next")) dss_encode_next(&packet, 300, true);
+  else if (!strcmp(op, "next")) dss_encode_next(&packet, 300, true, false);
   else if (!strcmp(op, "done")) dss_encode_done(&packet, &result);
   else if (!strcmp(op, "report")) dss_encode_report(&packet, &report);
   else dss_encode(&packet, op, !strcmp(op, "fetch") ? 4 : 0);

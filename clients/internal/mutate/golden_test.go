@@ -44,6 +44,8 @@ func TestGoldenMutants(t *testing.T) {
 				m = New(1, options)
 			}
 			got = fmt.Sprintln("rounds", number, goldenRounds(m, inputs, number))
+		case "explore":
+			got = fmt.Sprintf("explore %d %08x\n", number, goldenExploration(m.Anew(1), inputs, number))
 		case "restart":
 			notes := m.Notes()
 			m = New(1, options)
@@ -79,4 +81,33 @@ func goldenRounds(m *Mutator, inputs []Input, rounds int) string {
 		}
 	}
 	return fmt.Sprintf("%08x %.32x", checksum.Sum32(), mutant)
+}
+
+func goldenExploration(m *Mutator, inputs []Input, mutants int) uint32 {
+	checksum := fnv.New32a()
+	run := func(input []byte) ([]byte, time.Duration) {
+		checksum.Write(input)
+		counts, sum := make([]byte, 203), checksum.Sum32()>>8
+		for i := 1; i < len(input); i++ {
+			counts[(int(input[i-1])*31+int(input[i]))%len(counts)]++
+		}
+		switch sum % 101 {
+		case 0:
+			return nil, 0
+		case 1:
+			return counts, 20 * time.Millisecond
+		}
+		return counts, time.Duration(sum%500) * time.Microsecond
+	}
+	x := NewExplorer(m, 203, len(inputs)*partShare, 0)
+	for i := 0; x.NeedsSeed(); i++ {
+		seed := inputs[i%len(inputs)].Bytes
+		counts, took := run(seed)
+		x.AddSeed(seed, counts, took)
+	}
+	for range mutants {
+		x.Advance()
+		x.Judge(run(x.Mutate(x.Donor())))
+	}
+	return checksum.Sum32()
 }

@@ -8,6 +8,7 @@ package mutate
 
 import (
 	"math/bits"
+	"slices"
 	"time"
 )
 
@@ -17,6 +18,8 @@ const (
 	longestCharge = 50 * time.Millisecond
 	// partnerBytes is how much the partners may hold before no further one is read.
 	partnerBytes = 256 << 10
+	// StepsPerDonor is how many mutants a donor should serve for, which spares a cache miss on each.
+	StepsPerDonor = 8
 )
 
 // edits gives each edit's prior share of the choices, for binary inputs and for text.
@@ -132,6 +135,13 @@ func New(seed uint64, options Options) *Mutator {
 	}
 	m.textHabits.masks[onFields].prior = 0
 	return m
+}
+
+// Anew returns a Mutator that has the same options and tokens, and has learnt nothing else.
+func (m *Mutator) Anew(seed uint64) *Mutator {
+	fresh := New(seed, m.options)
+	fresh.learned = slices.Clone(m.learned)
+	return fresh
 }
 
 func (m *Mutator) habits() *habits {

@@ -98,7 +98,7 @@ func (e *Exchange) Census() (clients, seeds int, leased [][]Digest) {
 	defer c.mu.Unlock()
 	for _, f := range c.fuzzers {
 		for _, l := range f.leases {
-			if l.unscored == nil {
+			if l.holdsSeed() {
 				leased = append(leased, e.corpus.seeds.At(l.seed).Digests)
 			}
 		}

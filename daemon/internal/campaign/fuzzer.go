@@ -20,6 +20,7 @@ type fuzzer struct {
 	queue      *policy.Queue // nil before the first record, and after the fuzzer has left
 	left       bool
 	proven     bool // its traces have been judged, and did not contradict the campaign
+	explores   bool // it has an explorer
 	takesTurns bool // it is a harness's, under `fuzz --targets`
 
 	entries  map[uint32]binding
@@ -36,6 +37,7 @@ type fuzzer struct {
 	neverPicked int           // seeds that it holds and that no fuzzer has had
 	tally       status.Tally
 	pickedBytes uint64
+	explored    time.Duration
 	lastFind    time.Time // when it last brought a seed that the campaign lacked
 	health      health
 }

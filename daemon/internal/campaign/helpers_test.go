@@ -103,7 +103,7 @@ func (f *testFuzzer) checkInvariants() {
 			f.t.Fatalf("%d seeds count as never picked, want %d", s.neverPicked, neverPicked)
 		}
 		for _, l := range s.leases {
-			if l.unscored == nil {
+			if l.holdsSeed() {
 				leased[l.seed] = true
 			}
 		}

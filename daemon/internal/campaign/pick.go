@@ -17,6 +17,7 @@ type Pick struct {
 	Score         float64
 	Terms         policy.Terms // of the score under auto
 	Arm           string       // auto, or the control whose turn it is
+	Explore       bool         // the round goes to the client's explorer, and not to the seed
 	Length        uint32
 	Cycle         uint32        // counted from 1; without cycles, which of the seed's rounds this is
 	Limit         time.Duration // on the round, or 0
@@ -33,6 +34,9 @@ type lease struct {
 	unscored *unscoredEntry // in place of a seed
 	paused   time.Duration  // see [fuzzer.hear]
 }
+
+// holdsSeed reports whether the lease keeps other fuzzers off its seed, and its round counts for that.
+func (l *lease) holdsSeed() bool { return l.unscored == nil && !l.Explore }
 
 // Next leases the best seed that the client holds, under the given number. It
 // returns no pick if the client should choose for itself: it holds no scored seed,
@@ -82,7 +86,28 @@ func (f *fuzzer) choose(partial bool) (l lease, ok bool) {
 	if !ok {
 		return l, false
 	}
+	if f.explores {
+		if limit := f.corpus.scheduler.Explore(id); limit > 0 {
+			return f.beginExploring(id, limit), true
+		}
+	}
 	return f.begin(f.divide(id)), true
+}
+
+// AllowExploring says that the client has an explorer.
+func (client *Client) AllowExploring() {
+	f := client.lock()
+	defer f.unlock()
+	f.explores = true
+}
+
+// beginExploring leases no seed. It names one, which the round's finds will have for their parent.
+func (f *fuzzer) beginExploring(id int, limit time.Duration) lease {
+	seed, entry := f.corpus.seeds.At(id), f.entryOf(id)
+	return lease{Pick: Pick{
+		Entry: entry, Name: f.entries[entry].name, Digest: seed.Digests[0], Length: seed.Length,
+		Limit: limit, Explore: true, Arm: "explorer",
+	}}
 }
 
 // divide lets the Peers put one of the best seed's rivals in its place.

@@ -41,16 +41,19 @@ func (f *fuzzer) end(number uint64, round Round) Pick {
 	delete(f.leases, number)
 	round = l.withoutPauses(round)
 	l.Ended = time.Now() // under the lock, so that it precedes the seed's next pick
-	if l.unscored == nil {
+	if l.holdsSeed() {
 		f.corpus.schedule.Release(l.seed)
 	}
 	if round.Outcome == shmproto.Abandoned {
 		return l.Pick
 	}
-	if l.unscored == nil {
+	switch {
+	case l.Explore:
+		f.explored += round.Time
+	case l.unscored == nil:
 		f.recordPick(l, round)
 		f.unscored.earn(round.Time, len(f.entries))
-	} else {
+	default:
 		f.unscored.spend(l.unscored, round)
 	}
 	c := f.campaign
@@ -81,6 +84,7 @@ func (f *fuzzer) recordPick(l lease, round Round) {
 	seed.Due = max(seed.Due, l.due)
 	round.addTo(&seed.History)
 	c.amend(l.seed)
+	f.corpus.scheduler.NoteRound(round.Execs, round.Time)
 	c.peers.Ended(seed.Digests, l.Cycle, historyOf(&seed.Seed))
 }
 

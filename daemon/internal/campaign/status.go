@@ -118,5 +118,6 @@ func (f *fuzzer) status(now time.Time) status.Fuzzer {
 		MeanPickedLength: float64(f.pickedBytes) / float64(max(f.tally.Picks, 1)), LastFind: f.lastFind,
 		Fuzzing: fuzzing, Observing: h.observing, Fault: safetext.Text(fault.text), FaultCode: fault.code,
 		Starting: h.starting, Unscored: f.unscored.line.Len(), LastHeard: h.lastHeard, LastPick: h.lastPick,
+		ExploredSeconds: f.explored.Seconds(),
 	}
 }

@@ -214,6 +214,9 @@ func (s *session) next(request shmproto.Message) error {
 		return fmt.Errorf("%w: next has no id to lease its pick under", shmproto.ErrMalformed)
 	}
 	s.intake.noteRequest()
+	if request.Explore {
+		s.client.AllowExploring()
+	}
 	behind := s.intake.behind()
 	pick, err := s.client.Next(request.ID, request.Partial || behind)
 	if pick == nil && err == nil && !request.Partial && s.intake.catchUp() {
@@ -226,6 +229,7 @@ func (s *session) next(request shmproto.Message) error {
 	return s.answer(request, shmproto.Message{
 		Op: shmproto.OpPick, Entry: uint64(pick.Entry), Score: pick.Score, Micros: uint64(pick.Limit.Microseconds()),
 		Partners: shmproto.MakePartners(pick.Partners), Donors: shmproto.MakePartners(pick.Donors),
+		Explore: pick.Explore,
 	}, nil)
 }
 

@@ -9,11 +9,15 @@ import (
 	"time"
 
 	"github.com/dsssched/dsssched/clients/afl"
+	"github.com/dsssched/dsssched/shmproto"
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// client is a fuzzer with one of our clients in it, and a painter that it can run.
-type client struct{ fuzzer, painter string }
+// client is a fuzzer with one of our clients in it, and the AFL++ that builds its targets.
+type client struct {
+	fuzzer, painter string
+	runtime         testenv.AFL
+}
 
 // behaviours is what the daemon counts on from every client.
 var behaviours = map[string]func(*testing.T, client){
@@ -22,6 +26,8 @@ var behaviours = map[string]func(*testing.T, client){
 	"leaves imports out of a round's cost": leavesImportsOut,
 	"sends done after choose":              reportsItsOwnRounds,
 	"sends heartbeats with its crashes":    reportsCrashes,
+	"explores in a stall":                  exploresInAStall,
+	"explores only if it may":              exploresOnlyIfItMay,
 }
 
 func TestConformance(t *testing.T) {
@@ -33,14 +39,14 @@ func TestConformance(t *testing.T) {
 	}
 	testenv.EachAFL(t, func(t *testing.T, afl testenv.AFL) {
 		t.Parallel()
-		conform(t, client{afl.Fuzz(t), painter(t, afl)})
+		conform(t, client{afl.Fuzz(t), painter(t, afl), afl})
 	})
 	t.Run("dssfuzz", func(t *testing.T) {
 		t.Parallel()
-		conform(t, client{testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL)})
+		conform(t, client{testenv.Program(t, "dssfuzz"), painter(t, testenv.InstalledAFL), testenv.InstalledAFL})
 	})
 	testenv.EachPatchedAFL(t, func(t *testing.T, patched string) {
-		conform(t, client{patched, painter(t, testenv.InstalledAFL)})
+		conform(t, client{patched, painter(t, testenv.InstalledAFL), testenv.InstalledAFL})
 	})
 }
 
@@ -120,7 +126,7 @@ func leavesImportsOut(t *testing.T, c client) {
 func reportsItsOwnRounds(t *testing.T, c client) {
 	w := newWorkspace(t, member('A', 0), "hello")
 	daemon := testenv.StartDaemon(t, "--policy", "avg/none")
-	relay := startRelay(t, w.socket, daemon.Socket)
+	relay := startRelay(t, w.socket, daemon.Socket, func(m *shmproto.Message) { m.Partial = m.Op == shmproto.OpNext })
 	j := w.start(c.command())
 	j.until("it has ended three rounds of its own choice", func() bool { return relay.chosenRoundsDone.Load() >= 3 })
 	j.until("the daemon has recorded them", func() bool { return w.fuzzer("tested").OwnRounds >= 3 })

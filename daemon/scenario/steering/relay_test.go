@@ -11,16 +11,17 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// relay passes packets between clients and a real daemon. It marks every request for a
-// pick as partial, and counts the rounds that end after a "choose".
+// relay passes packets between clients and a real daemon. It edits the clients', and counts
+// the rounds that end after a "choose".
 type relay struct {
+	edit             func(*shmproto.Message)
 	chosenRoundsDone atomic.Int64
 }
 
-func startRelay(t *testing.T, socket, daemon string) *relay {
+func startRelay(t *testing.T, socket, daemon string, edit func(*shmproto.Message)) *relay {
 	listener, err := net.ListenUnix("unixpacket", &net.UnixAddr{Name: socket})
 	testenv.Must(t, err)
-	r := &relay{}
+	r := &relay{edit: edit}
 	var connections sync.WaitGroup
 	connections.Go(func() {
 		for {
@@ -56,7 +57,7 @@ func (r *relay) serve(t *testing.T, accepted *net.UnixConn, socket string) {
 		}
 	})
 	forward(client, daemon, func(m *shmproto.Message) {
-		m.Partial = m.Op == shmproto.OpNext
+		r.edit(m)
 		_, wasChosen := chosen.Load(m.Lease)
 		if wasChosen && m.Op == shmproto.OpDone && m.Outcome == shmproto.Fuzzed && m.Execs > 0 {
 			r.chosenRoundsDone.Add(1)
