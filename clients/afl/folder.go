@@ -12,6 +12,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // An Instance is the folder of one fuzzer.
@@ -138,11 +140,8 @@ func (i Instance) Entries(kind Kind) ([]Entry, error) {
 // Owner returns the fuzzer that folder belongs to and what it holds, if it is
 // one of that fuzzer's Folders.
 func Owner(folder string) (instance Instance, kind Kind, found bool) {
-	resolved, err := filepath.EvalSymlinks(folder)
-	if err == nil {
-		resolved, err = filepath.Abs(resolved)
-	}
-	if err != nil || !isInstance(filepath.Dir(resolved)) {
+	resolved := places.Real(folder)
+	if _, err := os.Stat(resolved); err != nil || !isInstance(filepath.Dir(resolved)) {
 		return Instance{}, "", false
 	}
 	instance = Instances(filepath.Dir(resolved))[0]

@@ -8,6 +8,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // A Library is a shared library that a program loads at its start.
@@ -24,13 +26,10 @@ var listedLibrary = regexp.MustCompile(`(?m)^\s*(?:(\S+) => )?(.*/.*) \(0x[0-9a-
 func (f *File) Libraries(environment []string) []Library {
 	interpreter, _ := f.section(".interp")
 	loader := string(bytes.TrimRight(interpreter, "\x00"))
-	program, err := filepath.EvalSymlinks(f.path) // $ORIGIN is the folder of the file itself
-	if err == nil {
-		program, err = filepath.Abs(program)
-	}
-	if loader == "" || err != nil {
+	if loader == "" {
 		return nil
 	}
+	program := places.Real(f.path) // $ORIGIN is the folder of the file itself
 	list := exec.Command(loader, "--list", program)
 	list.Env = environment
 	listing, _ := list.Output()

@@ -10,6 +10,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 const systemDebugFolder = "/usr/lib/debug"
@@ -53,11 +55,7 @@ func readDWARF(file *elf.File) (*dwarf.Data, lineTables, error) {
 // findDebugFile follows gdb's rules. It passes over a file that belongs to another build, whose
 // lines would be wrong.
 func findDebugFile(program *elf.File, path string, folders []string) *elf.File {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	path, _ = filepath.Abs(path)
-	folders = append([]string{filepath.Dir(path)}, folders...)
+	folders = append([]string{filepath.Dir(places.Real(path))}, folders...)
 	id := buildID(program)
 	name, checksum := debugLink(program)
 

@@ -13,6 +13,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/binary"
 	"github.com/dsssched/dsssched/clients/target/stack"
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // A pinned build is laid out so that the program still finds what lies around the original:
@@ -75,16 +76,7 @@ func (b *Build) Pin(folder string) error {
 }
 
 func (b *Build) pin(folder string) error {
-	original, err := resolve(b.path)
-	if err != nil {
-		return err
-	}
-	if err := os.MkdirAll(folder, 0o755); err != nil {
-		return err
-	}
-	if folder, err = resolve(folder); err != nil {
-		return err
-	}
+	original, folder := places.Real(b.path), places.Real(folder)
 	if isWithin(original, folder) { // it is the copy
 		return nil
 	}
@@ -180,8 +172,8 @@ func linkNeighbours(from, to string, wanted func(name string) bool) {
 		return
 	}
 	for _, entry := range entries {
-		path, err := resolve(filepath.Join(from, entry.Name()))
-		if err == nil && wanted(entry.Name()) && !isWithin(to, path) && !holdsPinned(path) {
+		path := places.Real(filepath.Join(from, entry.Name()))
+		if _, err := os.Stat(path); err == nil && wanted(entry.Name()) && !isWithin(to, path) && !holdsPinned(path) {
 			_ = os.Symlink(path, filepath.Join(to, entry.Name())) // the program's own name is taken
 		}
 	}
@@ -191,14 +183,6 @@ func linkNeighbours(from, to string, wanted func(name string) bool) {
 func holdsPinned(folder string) bool {
 	found, _ := fs.Glob(os.DirFS(folder), ".*/*/bin/"+searchPathFile) // the pattern is well formed
 	return len(found) > 0
-}
-
-func resolve(path string) (string, error) {
-	path, err := filepath.Abs(path)
-	if err != nil {
-		return "", err
-	}
-	return filepath.EvalSymlinks(path)
 }
 
 func isWithin(path, folder string) bool { return strings.HasPrefix(path+"/", folder+"/") }

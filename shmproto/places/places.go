@@ -63,20 +63,11 @@ func Socket(flag string) (string, error) {
 // RunSocket returns the socket of the daemon that `dsssched run` starts for a key, which is
 // usually its state folder.
 func RunSocket(key string) (string, error) {
+	if filepath.IsAbs(key) { // all the names of one folder lead to one daemon
+		key = Real(key)
+	}
 	folder, err := socketFolder()
-	return filepath.Join(folder, "run-"+shortDigest(withoutLinks(key))), err
-}
-
-// withoutLinks resolves as much of an absolute path as exists, so that all the names of
-// one folder lead to one daemon.
-func withoutLinks(path string) string {
-	if !filepath.IsAbs(path) {
-		return path
-	}
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	return filepath.Join(withoutLinks(filepath.Dir(path)), filepath.Base(path))
+	return filepath.Join(folder, "run-"+shortDigest(key)), err
 }
 
 // RunSockets returns every socket that RunSocket has named and that still exists.

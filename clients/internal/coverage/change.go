@@ -2,11 +2,13 @@ package coverage
 
 import (
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/dsssched/dsssched/clients/internal/diff"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -106,11 +108,8 @@ func (m *Meter) agreement(change *diff.Change, d diff.File, f *file) int {
 
 // below returns the name of a file within a folder, if it is there.
 func (m *Meter) below(root string, f *file) (string, bool) {
-	path, err := filepath.Abs(m.locate(f.name))
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	if err != nil || root == "" {
+	path := places.Real(m.locate(f.name))
+	if _, err := os.Stat(path); err != nil || root == "" {
 		return "", false
 	}
 	return strings.CutPrefix(path, root+"/")

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/coverage/breakpoint"
 	"github.com/dsssched/dsssched/clients/source"
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // A program is the code of a target and its libraries, and the source that it comes from.
@@ -146,9 +147,7 @@ func (m *Meter) load(path string) (*breakpoint.Module, error) {
 	}
 	module := &breakpoint.Module{}
 	m.modules[path] = module
-	own, _ := filepath.EvalSymlinks(m.build.Path())
-	own, _ = filepath.Abs(own)
-	system := path != own && (systemLibrary.MatchString(path) || systemProgram.MatchString(path))
+	system := path != places.Real(m.build.Path()) && (systemLibrary.MatchString(path) || systemProgram.MatchString(path))
 	if system && !loader.MatchString(path) && !source.HasGuards(path) {
 		return module, nil
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/corpus"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
 
@@ -128,7 +129,7 @@ func (bs *builds) describe(output outputFolder) (described []status.Build, err e
 		if d.ID, err = binary.Digest(b.target.Path()); err != nil {
 			return nil, err
 		}
-		if pinned, _ := filepath.Rel(resolve(string(output)), resolve(b.target.Path())); filepath.IsLocal(pinned) {
+		if pinned, _ := filepath.Rel(places.Real(string(output)), places.Real(b.target.Path())); filepath.IsLocal(pinned) {
 			d.Pinned = pinned
 		}
 		described = append(described, d)

@@ -32,6 +32,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/diff"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -346,7 +347,7 @@ func (c *campaign) countBugs(s *status.Summary) {
 // tellDaemon gives `dsssched status` its count of bugs. Only that is at stake.
 func (c *campaign) tellDaemon(ctx context.Context, bugs status.Bugs) {
 	o := c.plan.options
-	_ = status.ReportBugs(ctx, c.keeper.Socket(), o.Environ.Get("DSSSCHED_GROUP"), resolve(o.Output), bugs)
+	_ = status.ReportBugs(ctx, c.keeper.Socket(), o.Environ.Get("DSSSCHED_GROUP"), places.Real(o.Output), bugs)
 }
 
 // save writes a report, with the campaign's health and coverage as they are now.
@@ -360,7 +361,7 @@ func (c *campaign) save(r *triage.Report) error {
 func (c *campaign) fuzz(ctx, fuzzing context.Context) (err error) {
 	p := c.plan
 	daemon := p.options.Daemon
-	daemon.Output = resolve(p.options.Output)
+	daemon.Output = places.Real(p.options.Output)
 	keeping, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
 	if c.keeper, err = sidecar.Keep(keeping, daemon, c.console.say); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"time"
@@ -16,6 +15,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/internal/triage/report"
+	"github.com/dsssched/dsssched/shmproto/places"
 )
 
 // Options describe a campaign. Paths are as the user gave them.
@@ -89,8 +89,8 @@ func (o *Options) check() error {
 			return fmt.Errorf("%s %s is a file, but must be a folder", flag, folder)
 		}
 	}
-	inputs := resolve(o.Corpus) + "/"
-	output := resolve(o.Output) + "/"
+	inputs := places.Real(o.Corpus) + "/"
+	output := places.Real(o.Output) + "/"
 	if strings.HasPrefix(inputs, output) || strings.HasPrefix(output, inputs) {
 		return fmt.Errorf("one of --corpus %s and --output %s lies within the other; give them folders side by side",
 			o.Corpus, o.Output)
@@ -125,16 +125,4 @@ func (o *Options) until() string {
 		return fmt.Sprint("to be done within ", o.Deadline)
 	}
 	return "until Ctrl-C"
-}
-
-// resolve returns an absolute path without symbolic links. Its last parts need not exist.
-func resolve(path string) string {
-	path, _ = filepath.Abs(path) // without a working folder, the first use of the path fails
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		return resolved
-	}
-	if path == "" {
-		return ""
-	}
-	return filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))
 }

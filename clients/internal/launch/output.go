@@ -150,5 +150,5 @@ func within(folder, path string) string {
 	if !filepath.IsAbs(path) {
 		path = filepath.Join(folder, path)
 	}
-	return resolve(path)
+	return places.Real(path)
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/internal/aflfuzz"
 	"github.com/dsssched/dsssched/clients/internal/deadline"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -142,7 +143,7 @@ func (p *plan) scratchOf(f *instance) string {
 	if shared == "" {
 		return ""
 	}
-	campaign := sha256.Sum256([]byte(resolve(p.options.Output)))
+	campaign := sha256.Sum256([]byte(places.Real(p.options.Output)))
 	return filepath.Join(shared, fmt.Sprintf("dsssched-%x-%s", campaign[:4], f.name))
 }
 
@@ -261,7 +262,7 @@ func (p *plan) print(w io.Writer) error {
 func (p *plan) describe() (*status.Summary, error) {
 	builds, err := p.builds.describe(p.output)
 	s := &status.Summary{
-		State: status.Running, PID: os.Getpid(), Folder: resolve("."), Corpus: p.options.Corpus, Builds: builds,
+		State: status.Running, PID: os.Getpid(), Folder: places.Real("."), Corpus: p.options.Corpus, Builds: builds,
 		Fuzzer: p.engine.String(), Started: time.Now(),
 	}
 	s.Limits = status.Limits{TimeoutMillis: p.options.Timeout.Milliseconds(), AddressSpaceBytes: p.engine.memoryLimit}

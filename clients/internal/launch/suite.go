@@ -25,6 +25,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/rota"
 	"github.com/dsssched/dsssched/clients/internal/sidecar"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 	"github.com/dsssched/dsssched/shmproto/status"
 )
@@ -285,7 +286,7 @@ func (p *suite) fuzz(ctx, fuzzing context.Context) (err error) {
 		return nil
 	}
 	daemon := p.options.Daemon
-	daemon.Output = resolve(p.options.Output)
+	daemon.Output = places.Real(p.options.Output)
 	keeping, cancel := p.deadline.Share(ctx, 1)
 	defer cancel()
 	if p.keeper, err = sidecar.Keep(keeping, daemon, p.console.say); err != nil {

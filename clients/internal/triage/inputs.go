@@ -14,6 +14,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/target"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -117,14 +118,7 @@ func findBelow(folder string, instance afl.Instance, kind afl.Kind) ([]Input, er
 		}
 		return inputs, err
 	}
-	resolved, err := filepath.EvalSymlinks(folder)
-	if err != nil {
-		return nil, err
-	}
-	resolved, err = filepath.Abs(resolved)
-	if err != nil {
-		return nil, err
-	}
+	resolved := places.Real(folder)
 	inputs = slices.DeleteFunc(inputs, func(input Input) bool { return filepath.Dir(input.Path) != resolved })
 	queue, err := findSaved(instance, afl.Queue)
 	return append(inputs, queue...), err

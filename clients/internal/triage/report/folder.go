@@ -16,6 +16,7 @@ import (
 
 	"github.com/dsssched/dsssched/clients/afl"
 	"github.com/dsssched/dsssched/clients/internal/triage"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -42,7 +43,7 @@ func CheckFolder(folder string, inputs []string) error {
 	name := safetext.Terminal(folder)
 	for _, input := range inputs {
 		// Of a fuzzer's output folder only the queues, crashes and hangs are inputs.
-		isPlainFolder := resolve(folder) == resolve(input) && afl.Instances(input) == nil
+		isPlainFolder := places.Real(folder) == places.Real(input) && afl.Instances(input) == nil
 		liesIn := func(part string) bool { return contains(filepath.Join(folder, part), input) }
 		if isPlainFolder || liesIn(bugsFolder) || liesIn(nearbyFolder) {
 			return fmt.Errorf("--output %s would write among the inputs in %s; name another folder",
@@ -74,9 +75,9 @@ func CheckFolder(folder string, inputs []string) error {
 
 // PartOf returns a test for the inputs that are files of the report in folder.
 func PartOf(folder string) func(triage.Input) bool {
-	folder = resolve(folder)
+	folder = places.Real(folder)
 	return func(input triage.Input) bool {
-		relative, _ := filepath.Rel(folder, resolve(input.Path))
+		relative, _ := filepath.Rel(folder, places.Real(input.Path))
 		top, _, _ := strings.Cut(relative, "/")
 		return slices.Contains(ownNames, top)
 	}
@@ -84,16 +85,8 @@ func PartOf(folder string) func(triage.Input) bool {
 
 // contains reports whether a path is a folder or lies below it.
 func contains(folder, path string) bool {
-	relative, err := filepath.Rel(resolve(folder), resolve(path))
+	relative, err := filepath.Rel(places.Real(folder), places.Real(path))
 	return err == nil && filepath.IsLocal(relative)
-}
-
-func resolve(path string) string {
-	if resolved, err := filepath.EvalSymlinks(path); err == nil {
-		path = resolved
-	}
-	absolute, _ := filepath.Abs(path)
-	return absolute
 }
 
 // Save writes the report into a folder, in place of an earlier one, and points each bug to its

@@ -13,6 +13,7 @@ import (
 	"github.com/dsssched/dsssched/clients/internal/coverage"
 	"github.com/dsssched/dsssched/clients/internal/triage"
 	"github.com/dsssched/dsssched/clients/target/stack"
+	"github.com/dsssched/dsssched/shmproto/places"
 	"github.com/dsssched/dsssched/shmproto/safetext"
 )
 
@@ -42,7 +43,7 @@ func writeSARIF(w io.Writer, r *triage.Report) error {
 	if err != nil {
 		return err
 	}
-	log := sarifLog{root: resolve(root), rules: []object{}, results: []object{}}
+	log := sarifLog{root: places.Real(root), rules: []object{}, results: []object{}}
 	for _, b := range slices.Concat(r.Bugs, r.Nearby) {
 		result := log.addBug(b)
 		switch {
@@ -218,7 +219,7 @@ func (l *sarifLog) location(frame stack.Frame) object {
 // checkout to a file outside it keeps its own name.
 func (l *sarifLog) relative(path string) (relative string, inside bool) {
 	absolute, _ := filepath.Abs(path)
-	for _, path := range []string{resolve(path), filepath.Join(resolve(filepath.Dir(path)), filepath.Base(path))} {
+	for _, path := range []string{places.Real(path), filepath.Join(places.Real(filepath.Dir(path)), filepath.Base(path))} {
 		if relative, err := filepath.Rel(l.root, path); err == nil && filepath.IsLocal(relative) {
 			return relative, true
 		}
