@@ -74,9 +74,10 @@ static uint32_t checksum_of_exploration(const struct dss_mutator *m, const struc
 }
 
 static void check_classes(void) {
-  for (unsigned hits = 1; hits < 256; hits++)
-    for (unsigned beside = 0; beside < 256; beside++)
-      CHECK((dss_classes_of_counts(hits << 8 | beside * 0x10001) >> 8 & 255) == 1u << dss_class_of_count(hits));
+  for (unsigned hits = 1; hits < 256; hits++) {
+    dss_lanes classes = dss_classes_of_counts((dss_lanes){[5] = (uint8_t)hits});
+    CHECK(classes[5] == 1u << dss_class_of_count(hits) && !classes[4]);
+  }
 }
 
 /* Returns a fresh mutator in the old one's place. */

@@ -16,7 +16,7 @@ func TestACrashInABatchIsBlamedOnItsOwnMutant(t *testing.T) {
 	e := f.queue.entries[0]
 	f.aim(e)
 	for crashes := 0; crashes < 5; {
-		mutant, result, err := f.executeMutant(e, []byte("FUZ!"))
+		mutant, result, err := f.executeMutant(f.mutator, e, []byte("FUZ!"))
 		testenv.Must(t, err)
 		crashed := result.Outcome == forkserver.Crashed
 		if crashed != bytes.HasPrefix(mutant, []byte("FUZ!")) {

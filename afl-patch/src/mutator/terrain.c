@@ -28,39 +28,35 @@ void dss_free_terrain(struct dss_terrain *terrain) {
   free(terrain->news);
 }
 
-/* Sets the top bit of each byte that is at least `least`, which is from 1 to 128, and clears the rest. */
-static uint64_t dss_bytes_from(uint64_t word, unsigned least) {
-  const uint64_t ones = 0x0101010101010101, tops = 128 * ones;
-  return (((word & ~tops) + (128 - least) * ones) | word) & tops;
+typedef uint8_t dss_lanes __attribute__((vector_size(16)));
+
+static bool dss_any_lane(dss_lanes lanes) {
+  uint64_t halves[2];
+  memcpy(halves, &lanes, sizeof halves);
+  return halves[0] | halves[1];
 }
 
-/* Turns eight hit counts into the bits of their classes. Each class from the second on doubles the bit. */
-static uint64_t dss_classes_of_counts(uint64_t counts) {
-  uint64_t classes = dss_bytes_from(counts, 1) >> 7;
-  if (counts == classes) return classes;
-  classes += dss_bytes_from(counts, 2) >> 7;
-  classes += dss_bytes_from(counts, 3) >> 6;
-  classes += dss_bytes_from(counts, 4) >> 5;
-  classes += dss_bytes_from(counts, 8) >> 4;
-  classes += dss_bytes_from(counts, 16) >> 3;
-  classes += dss_bytes_from(counts, 32) >> 2;
-  return classes + (dss_bytes_from(counts, 128) >> 1);
+/* Turns hit counts into the bits of their classes. Each bound that a count reaches doubles its bit. */
+static dss_lanes dss_classes_of_counts(dss_lanes c) {
+  return (dss_lanes)(((c >= 1) & 1) + ((c >= 2) & 1) + ((c >= 3) & 2) + ((c >= 4) & 4) + ((c >= 8) & 8) + ((c >= 16) & 16) +
+                     ((c >= 32) & 32)) + (dss_lanes)((c >= 128) & 64);
 }
 
 /* This is the only work that most runs need. */
 bool dss_has_news(const struct dss_terrain *terrain, struct dss_map map) {
+  dss_lanes hits, seen, news = {0};
   size_t edge = map.first;
-  for (uint64_t hits, seen; edge + sizeof hits <= map.size; edge += sizeof hits) {
+  for (; edge + sizeof hits <= map.size; edge += sizeof hits) {
     memcpy(&hits, map.bytes + edge, sizeof hits);
-    if (!hits) continue;
+    if (!dss_any_lane(hits)) continue;
     memcpy(&seen, terrain->seen + edge, sizeof seen);
-    if ((map.raw ? dss_classes_of_counts(hits) : hits) & ~seen) return true;
+    news |= (map.raw ? dss_classes_of_counts(hits) : hits) & ~seen;
   }
   for (; edge < map.size; edge++) {
-    uint8_t hits = map.bytes[edge];
-    if (hits && !(terrain->seen[edge] >> dss_class_in(map, hits) & 1)) return true;
+    uint8_t last = map.bytes[edge];
+    if (last && !(terrain->seen[edge] >> dss_class_in(map, last) & 1)) return true;
   }
-  return false;
+  return dss_any_lane(news);
 }
 
 bool dss_keeps_news(const struct dss_footprint *footprint, struct dss_map map) {
