@@ -41,7 +41,7 @@ static char *queue_folder;
 static struct queue_entry *queue = all_entries, *queue_cur;
 static u32 queued_paths, queued_at_start, queued_imported, current_entry, cur_depth, syncing_case;
 static u32 exec_tmout, stats_update_freq = 1, stage_cur, stage_max, queued_discovered, pending_not_fuzzed, pending_favored;
-static u8 stop_soon, dumb_mode, qemu_mode, resuming_fuzz, skip_requested, skip_deterministic;
+static u8 stop_soon, dumb_mode, crash_mode, qemu_mode, resuming_fuzz, skip_requested, skip_deterministic;
 static u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir;
 static const char *target_path = "/proc/self/exe";
 static uint64_t total_execs;
@@ -64,7 +64,7 @@ typedef struct {
   u32 queued_items, queued_at_start, queued_imported, current_entry, cur_depth, syncing_case, stats_update_freq;
   u32 stage_cur, stage_max, queued_discovered, custom_mutators_count, extras_cnt;
   struct extra_data *extras;
-  u8 stop_soon, non_instrumented_mode, in_place_resume, old_seed_selection, skip_requested, custom_only;
+  u8 stop_soon, non_instrumented_mode, crash_mode, in_place_resume, old_seed_selection, skip_requested, custom_only;
   u8 *stage_name, *stage_short, *syncing_party, *sync_id, *sync_dir, *out_dir, *out_buf, *out_scratch_buf;
 } afl_state_t;
 static afl_state_t whole_state = {

@@ -75,8 +75,8 @@ static uint32_t checksum_of_exploration(const struct dss_mutator *m, const struc
 
 static void check_classes(void) {
   for (unsigned hits = 1; hits < 256; hits++) {
-    dss_lanes classes = dss_classes_of_counts((dss_lanes){[5] = (uint8_t)hits});
-    CHECK(classes[5] == 1u << dss_class_of_count(hits) && !classes[4]);
+    dss_lanes classes = dss_classes_of_counts((dss_lanes){0, (uint8_t)hits});
+    CHECK(classes[1] == 1u << dss_class_of_count(hits) && !classes[0]);
   }
 }
 

@@ -147,7 +147,8 @@ func (m *Meter) load(path string) (*breakpoint.Module, error) {
 	}
 	module := &breakpoint.Module{}
 	m.modules[path] = module
-	system := path != places.Real(m.build.Path()) && (systemLibrary.MatchString(path) || systemProgram.MatchString(path))
+	own := places.Real(m.build.Path())
+	system := path != own && (systemLibrary.MatchString(path) || systemProgram.MatchString(path))
 	if system && !loader.MatchString(path) && !source.HasGuards(path) {
 		return module, nil
 	}

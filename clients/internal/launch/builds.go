@@ -129,7 +129,8 @@ func (bs *builds) describe(output outputFolder) (described []status.Build, err e
 		if d.ID, err = binary.Digest(b.target.Path()); err != nil {
 			return nil, err
 		}
-		if pinned, _ := filepath.Rel(places.Real(string(output)), places.Real(b.target.Path())); filepath.IsLocal(pinned) {
+		pinned, _ := filepath.Rel(places.Real(string(output)), places.Real(b.target.Path()))
+		if filepath.IsLocal(pinned) {
 			d.Pinned = pinned
 		}
 		described = append(described, d)

@@ -219,7 +219,8 @@ func (l *sarifLog) location(frame stack.Frame) object {
 // checkout to a file outside it keeps its own name.
 func (l *sarifLog) relative(path string) (relative string, inside bool) {
 	absolute, _ := filepath.Abs(path)
-	for _, path := range []string{places.Real(path), filepath.Join(places.Real(filepath.Dir(path)), filepath.Base(path))} {
+	inRealFolder := filepath.Join(places.Real(filepath.Dir(path)), filepath.Base(path))
+	for _, path := range []string{places.Real(path), inRealFolder} {
 		if relative, err := filepath.Rel(l.root, path); err == nil && filepath.IsLocal(relative) {
 			return relative, true
 		}
