@@ -1,6 +1,7 @@
 package steering
 
 import (
+	"os"
 	"strings"
 	"testing"
 
@@ -9,7 +10,8 @@ import (
 	"github.com/dsssched/dsssched/testdata/testenv"
 )
 
-// startOnStairs fuzzes testdata/stairs.c. The relay multiplies each round's executions, so that a stall comes soon.
+// startOnStairs fuzzes testdata/stairs.c. After the dry run the lift closes, or an explorer might draw
+// it for a seed. Then the relay multiplies each round's executions, so that a stall comes at once.
 func startOnStairs(t *testing.T, c client, settings ...string) *job {
 	seeds, counts := []string{"a-lift...."}, []byte{1, 2, 3, 4, 8, 16, 40, 200}
 	for _, first := range counts {
@@ -20,8 +22,10 @@ func startOnStairs(t *testing.T, c client, settings ...string) *job {
 	w := newWorkspace(t, seeds...)
 	w.set(settings...)
 	daemon := testenv.StartDaemon(t, "--policy", "auto")
+	testenv.Must(t, os.WriteFile(w.path("lift"), nil, 0o644))
 	startRelay(t, w.socket, daemon.Socket, func(m *shmproto.Message) {
 		if m.Op == shmproto.OpDone {
+			_ = os.Remove(w.path("lift")) // it is gone after the first round
 			m.Execs *= 1_000_000
 		}
 	})

@@ -1,6 +1,7 @@
 /* Aborts at the top of eight stairs. Each takes the right four bits in one more byte, and has an edge
- * of its own. A seed that begins with "a-lift" hits those edges all at once, so a fuzzer that holds it sees
- * no progress on the stairs. The first two bytes give seeds different hit counts. */
+ * of its own. While there is a file "lift", a seed that begins with "a-lift" hits those edges all at
+ * once. A fuzzer that has run it sees no progress on the stairs.
+ * The first two bytes give seeds different hit counts. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -22,7 +23,7 @@ static void run(const uint8_t *data, size_t size) {
   unsigned from_lift = 0, climbs = 1, height = 0;
   for (size_t i = 0; i < sizeof lift - 1; i++) from_lift |= data[i] ^ lift[i];
   for (int i = 0; i < STAIRS; i++) height += climbs &= (((data[2 + i] & 15u) ^ secret[i]) - 1) >> 31;
-  if (from_lift) stairs[height]();
+  if (from_lift || access("lift", F_OK) != 0) stairs[height]();
   else for (int i = 0; i < STAIRS; i++) stairs[i]();
 }
 
