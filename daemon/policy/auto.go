@@ -196,7 +196,7 @@ func (s *autoScheduler) Due(queue *Queue, _ bool) (id int, ok bool) {
 }
 
 func (s *autoScheduler) NoteRound(execs uint64, took time.Duration) {
-	s.stall.noteRound(execs, bounded(took))
+	s.stall.noteRound(execs, bounded(took), len(s.seeds))
 }
 
 // Explore leaves a campaign that is aimed at a change alone, since an explorer knows nothing of that.

@@ -67,8 +67,8 @@ type round struct {
 	limit, spent time.Duration
 	steps        int
 	donor        []byte
-	// shorter is a mutant that has all the stone's news, and takes its place at the end. Without
-	// that drift, explorers found no more than the fuzzer's own rounds.
+	// shorter is a mutant that has all the stone's news, and takes its place at the end. It
+	// stands in for trimming, and costs no execution.
 	shorter []byte
 }
 
