@@ -116,8 +116,8 @@ func testAHungAndAKilledDaemon(t *testing.T, b *browser) {
 	b.see("#alerts", "the daemon was restarted")
 	b.expect(`!/fell back|core/.test(` + textOf("#alerts") + ")")
 	b.await(`document.querySelectorAll("#seeds .curve").length > 1`, "true") // with a gap
-	b.expect(fmt.Sprintf(`[...document.querySelectorAll("#seeds .curve")]
-		.reduce((n, e) => n + e.points.length, 0) > %d`, before))
+	b.await(fmt.Sprintf(`[...document.querySelectorAll("#seeds .curve")]
+		.reduce((n, e) => n + e.points.length, 0) > %d`, before), "true")
 }
 
 // startNATS returns the URL of a real server on loopback, and a way to end it.
