@@ -86,16 +86,10 @@ static bool dss_make_room_for_stone(struct dss_explorer *x) {
   return stones && order;
 }
 
-/* Returns no bytes if memory is short. */
-static struct dss_bytes dss_clone(struct dss_bytes bytes) {
-  uint8_t *copy = malloc(bytes.size);
-  return copy ? (struct dss_bytes){memcpy(copy, bytes.data, bytes.size), bytes.size} : (struct dss_bytes){0};
-}
-
 /* Returns NULL if memory is short. */
 static const struct dss_stone *dss_keep_stone(struct dss_explorer *x, struct dss_bytes input, uint32_t parent,
                                               struct dss_map map, uint64_t took) {
-  struct dss_stone stone = {.input = dss_clone(input), .parent = parent, .run_time = took};
+  struct dss_stone stone = {.input = dss_duplicate(input), .parent = parent, .run_time = took};
   if (!stone.input.size || !dss_make_room_for_stone(x) || !dss_add_footprint(&x->terrain, map, &stone.footprint)) {
     free(stone.input.data);
     x->lacks_memory = true;
@@ -190,6 +184,6 @@ void dss_judge_mutant(struct dss_explorer *x, struct dss_map map, uint64_t micro
     if (find->footprint.has_new_edge) x->quiet = 0;
   } else if (mutant.size < (shorter->size ? shorter->size : parent->input.size) && dss_keeps_news(&parent->footprint, map)) {
     free(shorter->data);
-    *shorter = dss_clone(mutant);
+    *shorter = dss_duplicate(mutant);
   }
 }

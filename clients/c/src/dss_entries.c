@@ -12,7 +12,7 @@ struct dss_seed *dss_seed_of(const struct dss_entries *entries, uint64_t number)
   return number < entries->capacity ? entries->slots[number].seed : NULL;
 }
 
-static struct dss_bytes dss_duplicate(struct dss_bytes bytes) {
+struct dss_bytes dss_duplicate(struct dss_bytes bytes) {
   uint8_t *data = malloc(bytes.size);
   return data ? (struct dss_bytes){memcpy(data, bytes.data, bytes.size), bytes.size} : (struct dss_bytes){0};
 }

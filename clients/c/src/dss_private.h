@@ -243,6 +243,8 @@ DSS_PRIVATE void dss_remember(struct dss_entries *entries, const struct dss_fact
 DSS_PRIVATE void dss_fix_origin(struct dss_entries *entries, uint32_t number);
 /* Returns an entry's input, which the caller frees, or no bytes. It is read from memory if possible. */
 DSS_PRIVATE struct dss_bytes dss_copy_input(struct dss_entries *entries, uint32_t number);
+/* Returns a copy for the caller to free, or no bytes if memory is short. */
+DSS_PRIVATE struct dss_bytes dss_duplicate(struct dss_bytes bytes);
 DSS_PRIVATE void dss_forget(struct dss_entries *entries, uint32_t number);
 DSS_PRIVATE void dss_mark_unsent(struct dss_entries *entries, uint32_t number);
 DSS_PRIVATE void dss_mark_all_unsent(struct dss_entries *entries);
